@@ -1,0 +1,3 @@
+//! The madrigal command: sweep, query and simulate InfiniBand fabrics.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Lists RDMA devices and opens them by GUID.

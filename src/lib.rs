@@ -1,0 +1,1 @@
+//! The InfiniBand management stack for Linux.

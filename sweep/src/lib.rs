@@ -1,0 +1,1 @@
+//! Whole-fabric InfiniBand jobs: discovery, inventory and counters.

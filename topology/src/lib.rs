@@ -1,0 +1,1 @@
+//! An InfiniBand fabric as a graph: file formats, generators and routes.

@@ -1,0 +1,79 @@
+//! The names of nodes and ports.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+/// The 64-bit name of a node, port or system. Prints as `0x` and 16 digits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Guid(pub u64);
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#018x}", self.0)
+    }
+}
+
+impl fmt::Debug for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A port's address within its subnet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lid(pub u16);
+
+impl Lid {
+    /// The highest LID that can name a port.
+    pub const MAX_UNICAST: Lid = Lid(0xbfff);
+    /// Accepted by any port; the address of directed-route packets.
+    pub const PERMISSIVE: Lid = Lid(0xffff);
+
+    /// Whether this LID can name a port.
+    #[inline]
+    pub const fn is_unicast(self) -> bool {
+        self.0 != 0 && self.0 <= Self::MAX_UNICAST.0
+    }
+}
+
+impl fmt::Display for Lid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A port's global address, in network byte order. Prints like an IPv6 address.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Gid(pub [u8; 16]);
+
+impl Gid {
+    /// The subnet prefix that ports have until a subnet manager sets another.
+    pub const DEFAULT_PREFIX: u64 = 0xfe80 << 48;
+
+    /// The GID of the port `guid` in the subnet `prefix`.
+    pub const fn new(prefix: u64, guid: Guid) -> Gid {
+        Gid(((prefix as u128) << 64 | guid.0 as u128).to_be_bytes())
+    }
+
+    /// The upper half.
+    pub const fn prefix(self) -> u64 {
+        (u128::from_be_bytes(self.0) >> 64) as u64
+    }
+
+    /// The lower half.
+    pub const fn guid(self) -> Guid {
+        Guid(u128::from_be_bytes(self.0) as u64)
+    }
+}
+
+impl fmt::Display for Gid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ipv6Addr::from(self.0).fmt(f)
+    }
+}
+
+impl fmt::Debug for Gid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

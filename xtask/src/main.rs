@@ -1,0 +1,3 @@
+//! Development tasks for madrigal.
+
+fn main() {}
