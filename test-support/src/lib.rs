@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod ibsim;
 mod peers;
 
+pub use ibsim::{Ibsim, OpenSm};
 pub use peers::{have_file, have_program, repository, skip};

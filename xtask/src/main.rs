@@ -1,3 +1,22 @@
-//! Development tasks for madrigal.
+//! Development tasks for madrigal, run as `cargo xtask TASK`. Each task has a module.
 
-fn main() {}
+#![forbid(unsafe_code)]
+
+mod bench;
+mod workspace;
+
+use clap::Parser;
+
+/// Development tasks for madrigal.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Measure madrigal beside its peers, in one run.
+    Bench(bench::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
+    }
+}
