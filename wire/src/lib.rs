@@ -2,12 +2,26 @@
 
 #![forbid(unsafe_code)]
 
+mod common;
+mod field;
 mod header;
 mod ids;
+mod macros;
 mod mad;
+mod perf;
+mod smp;
 mod status;
+mod text;
 
+pub use common::{ClassPortInfo, InformInfo, Notice};
 pub use header::{AttributeId, Class, Kind, Method};
 pub use ids::{Gid, Guid, Lid};
 pub use mad::{Attribute, Layout, Mad};
+pub use perf::{Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended};
+pub use smp::{
+    DirectedRoute, GuidInfo, LinearForwardingBlock, LinkSpeed, LinkWidth, MlnxExtPortInfo,
+    MulticastForwardingBlock, NodeDescription, NodeInfo, NodeType, PKeyBlock, PhysicalState,
+    PortCapabilities, PortInfo, PortState, SlToVlTable, SmInfo, SwitchInfo, VlArbitrationBlock,
+};
 pub use status::Status;
+pub use text::{UnknownName, printable};

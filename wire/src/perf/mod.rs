@@ -1,0 +1,9 @@
+//! Performance management (IBA volume 1, section 16.1).
+
+mod attributes;
+mod capabilities;
+mod counter;
+
+pub use attributes::{PortCounters, PortCountersExtended};
+pub use capabilities::PerfCapabilities;
+pub use counter::{Counter, CounterSet};

@@ -1,0 +1,247 @@
+//! Link widths and speeds, and how PortInfo spreads them over its fields.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::macros::wire_enum;
+use crate::text::{UnknownName, find_by_name};
+
+use super::{MlnxExtPortInfo, PortCapabilities, PortInfo};
+
+wire_enum! {
+    /// The number of lanes in a link. Prints and parses as `4x`.
+    pub enum LinkWidth {
+        /// One lane.
+        X1 = 1, "1x";
+        /// Two lanes.
+        X2 = 16, "2x";
+        /// Four lanes.
+        X4 = 2, "4x";
+        /// Eight lanes.
+        X8 = 4, "8x";
+        /// Twelve lanes.
+        X12 = 8, "12x";
+    } else "??"
+}
+
+impl LinkWidth {
+    /// What it prints as: `??` if it is unknown.
+    #[inline]
+    pub fn as_str(self) -> &'static str {
+        self.name().unwrap_or("??")
+    }
+
+    /// The number of lanes, unless the width is unknown.
+    pub const fn lanes(self) -> Option<u8> {
+        match self {
+            Self::X1 => Some(1),
+            Self::X2 => Some(2),
+            Self::X4 => Some(4),
+            Self::X8 => Some(8),
+            Self::X12 => Some(12),
+            Self::Unknown(_) => None,
+        }
+    }
+
+    /// What a port must announce for this width to be believed.
+    #[inline]
+    pub const fn capabilities(self) -> PortCapabilities {
+        match self {
+            Self::X2 => PortCapabilities::WIDTH_2X,
+            _ => PortCapabilities(0),
+        }
+    }
+}
+
+impl FromStr for LinkWidth {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        use LinkWidth::*;
+        let all = [X1, X2, X4, X8, X12, Unknown(0)];
+        find_by_name("link width", &all, Self::as_str, text)
+    }
+}
+
+/// The signalling rate of a lane. Prints and parses as `HDR`; ordered from slowest to fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum LinkSpeed {
+    /// The port names no speed known here. Prints as `???`.
+    Unknown,
+    /// 2.5 Gb/s.
+    Sdr,
+    /// 5 Gb/s.
+    Ddr,
+    /// 10 Gb/s.
+    Qdr,
+    /// 10.3125 Gb/s, Mellanox's own.
+    Fdr10,
+    /// 14.0625 Gb/s.
+    Fdr,
+    /// 25.78125 Gb/s.
+    Edr,
+    /// 53.125 Gb/s.
+    Hdr,
+    /// 106.25 Gb/s.
+    Ndr,
+    /// 212.5 Gb/s.
+    Xdr,
+}
+
+const FDR10_BIT: u8 = 1;
+const XDR_BIT: u8 = 2;
+
+impl LinkSpeed {
+    /// What it prints as.
+    #[inline]
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Unknown => "???",
+            Self::Sdr => "SDR",
+            Self::Ddr => "DDR",
+            Self::Qdr => "QDR",
+            Self::Fdr10 => "FDR10",
+            Self::Fdr => "FDR",
+            Self::Edr => "EDR",
+            Self::Hdr => "HDR",
+            Self::Ndr => "NDR",
+            Self::Xdr => "XDR",
+        }
+    }
+
+    /// What a port (on a switch, port 0) must announce for this speed to be believed.
+    #[inline]
+    pub fn capabilities(self) -> PortCapabilities {
+        use PortCapabilities as Can;
+        let from = |speed, bits| if self >= speed { bits } else { Can(0) };
+        from(Self::Fdr, Can::EXTENDED_SPEEDS)
+            | from(Self::Hdr, Can::MASK2 | Can::HDR)
+            | from(Self::Ndr, Can::NDR)
+            | from(Self::Xdr, Can::EXTENDED_SPEEDS2 | Can::XDR)
+    }
+
+    /// This speed, or FDR10 if it is QDR and the port's `extended` attribute says so.
+    #[inline]
+    pub fn refined(self, extended: &MlnxExtPortInfo) -> LinkSpeed {
+        match self {
+            Self::Qdr if extended.link_speed_active() & FDR10_BIT != 0 => Self::Fdr10,
+            other => other,
+        }
+    }
+
+    /// Its bit in the basic and in the extended fields. A field too old for it shows its best.
+    #[inline]
+    const fn bits(self) -> (u8, u8) {
+        match self {
+            Self::Unknown => (0, 0),
+            Self::Sdr => (1, 0),
+            Self::Ddr => (2, 0),
+            Self::Qdr | Self::Fdr10 => (4, 0),
+            Self::Fdr => (4, 1),
+            Self::Edr => (4, 2),
+            Self::Hdr => (4, 4),
+            Self::Ndr | Self::Xdr => (4, 8),
+        }
+    }
+}
+
+impl fmt::Display for LinkSpeed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for LinkSpeed {
+    type Err = UnknownName;
+
+    fn from_str(text: &str) -> Result<Self, UnknownName> {
+        use LinkSpeed::*;
+        let all = [Sdr, Ddr, Qdr, Fdr10, Fdr, Edr, Hdr, Ndr, Xdr, Unknown];
+        find_by_name("link speed", &all, Self::as_str, text)
+    }
+}
+
+impl PortInfo {
+    /// The speed in use, given the [`capabilities`](Self::capabilities) of this port or, on a
+    /// switch, of port 0. FDR10 reads as QDR until it is [`refined`](LinkSpeed::refined).
+    #[inline]
+    pub fn speed(&self, capabilities: PortCapabilities) -> LinkSpeed {
+        let valid = |capability, field| {
+            if capabilities.contains(capability) {
+                field
+            } else {
+                0
+            }
+        };
+        match (
+            valid(
+                PortCapabilities::EXTENDED_SPEEDS2,
+                self.link_speed_ext2_active(),
+            ),
+            valid(
+                PortCapabilities::EXTENDED_SPEEDS,
+                self.link_speed_ext_active(),
+            ),
+            self.link_speed_active(),
+        ) {
+            // rdma-core takes 2 for XDR, and Linux's mlx5 driver the bit below it.
+            (1 | XDR_BIT, _, _) => LinkSpeed::Xdr,
+            (0, 8, _) => LinkSpeed::Ndr,
+            (0, 4, _) => LinkSpeed::Hdr,
+            (0, 2, _) => LinkSpeed::Edr,
+            (0, 1, _) => LinkSpeed::Fdr,
+            (0, 0, 4) => LinkSpeed::Qdr,
+            (0, 0, 2) => LinkSpeed::Ddr,
+            (0, 0, 1) => LinkSpeed::Sdr,
+            _ => LinkSpeed::Unknown,
+        }
+    }
+
+    /// Makes `speed` active, and it and all below it supported and enabled. The caller announces
+    /// [`LinkSpeed::capabilities`], since on a switch they belong to another port.
+    #[inline]
+    pub fn set_speed(&mut self, speed: LinkSpeed) {
+        let up_to = |bit: u8| (bit * 2).saturating_sub(1);
+        let (basic, extended) = speed.bits();
+        self.set_link_speed_active(basic);
+        self.set_link_speed_supported(up_to(basic) | 1);
+        self.set_link_speed_enabled(up_to(basic) | 1);
+        self.set_link_speed_ext_active(extended);
+        self.set_link_speed_ext_supported(up_to(extended));
+        self.set_link_speed_ext_enabled(up_to(extended));
+        let second = if speed == LinkSpeed::Xdr { XDR_BIT } else { 0 };
+        self.set_link_speed_ext2_active(second);
+        self.set_link_speed_ext2_supported(second);
+        self.set_link_speed_ext2_enabled(second);
+    }
+
+    /// Makes `width` active, and it and the narrower ones that it implies supported and enabled.
+    #[inline]
+    pub fn set_width(&mut self, width: LinkWidth) {
+        let mask = match width {
+            LinkWidth::X8 | LinkWidth::X12 => u8::from(width) | 3,
+            LinkWidth::Unknown(_) => 1,
+            _ => u8::from(width) | 1,
+        };
+        self.set_link_width_active(width);
+        self.set_link_width_supported(mask);
+        self.set_link_width_enabled(mask);
+    }
+}
+
+impl MlnxExtPortInfo {
+    /// The attribute of a port that runs at `speed`.
+    pub fn for_speed(speed: LinkSpeed) -> MlnxExtPortInfo {
+        let bit = if speed == LinkSpeed::Fdr10 {
+            FDR10_BIT
+        } else {
+            0
+        };
+        let mut info = MlnxExtPortInfo::default();
+        info.set_link_speed_supported(bit);
+        info.set_link_speed_enabled(bit);
+        info.set_link_speed_active(bit);
+        info
+    }
+}
