@@ -3,5 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+pub mod rmpp;
 
 pub use agent::{Agent, Verdict};

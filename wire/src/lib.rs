@@ -9,6 +9,7 @@ mod ids;
 mod macros;
 mod mad;
 mod perf;
+mod rmpp;
 mod smp;
 mod status;
 mod text;
@@ -18,6 +19,7 @@ pub use header::{AttributeId, Class, Kind, Method};
 pub use ids::{Gid, Guid, Lid};
 pub use mad::{Attribute, Layout, Mad};
 pub use perf::{Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended};
+pub use rmpp::{RmppHeader, RmppStatus, RmppType};
 pub use smp::{
     DirectedRoute, GuidInfo, LinearForwardingBlock, LinkSpeed, LinkWidth, MlnxExtPortInfo,
     MulticastForwardingBlock, NodeDescription, NodeInfo, NodeType, PKeyBlock, PhysicalState,

@@ -1,0 +1,62 @@
+//! What tells one exchange from another.
+
+use madrigal_device::Datagram;
+use madrigal_wire::{Class, Gid, Lid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Peer {
+    Local(Lid),
+    /// Behind a router, and on RoCE, the LID does not name the peer.
+    Global(Gid),
+}
+
+/// One request and its response: at most one transfer in each direction.
+///
+/// Whatever its type, a packet has the response bit exactly when the responder sent it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    tid: u64,
+    qp: u32,
+    class: Class,
+    started_here: bool,
+    peer: Peer,
+}
+
+impl Key {
+    /// The exchange of a datagram that arrived.
+    #[inline]
+    pub fn of_received(datagram: &Datagram) -> Key {
+        Key::new(datagram, datagram.mad.method().has_response_bit())
+    }
+
+    /// The exchange of a datagram that leaves.
+    #[inline]
+    pub fn of_sent(datagram: &Datagram) -> Key {
+        Key::new(datagram, !datagram.mad.method().has_response_bit())
+    }
+
+    #[inline]
+    fn new(Datagram { mad, address, .. }: &Datagram, started_here: bool) -> Key {
+        // The kernel overwrites the upper half of our requests' ids.
+        let tid_mask = if started_here {
+            u32::MAX.into()
+        } else {
+            u64::MAX
+        };
+        Key {
+            tid: mad.tid() & tid_mask,
+            qp: address.qp,
+            class: mad.class(),
+            started_here,
+            peer: match address.grh {
+                Some(grh) => Peer::Global(grh.gid),
+                None => Peer::Local(address.lid),
+            },
+        }
+    }
+
+    /// Whether this end is the requester.
+    pub fn started_here(&self) -> bool {
+        self.started_here
+    }
+}
