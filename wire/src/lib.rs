@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod baseboard;
 mod common;
 mod field;
 mod header;
@@ -13,7 +14,12 @@ mod rmpp;
 mod smp;
 mod status;
 mod text;
+mod vendor;
 
+pub use baseboard::{
+    BKeyInfo, ChassisRecord, Completion, Dialect, FirmwareVersion, ModuleRecord, SerialNumber,
+    VpdCommand, VpdDevice, VpdRecord, VpdReply,
+};
 pub use common::{ClassPortInfo, InformInfo, Notice};
 pub use header::{AttributeId, Class, Kind, Method};
 pub use ids::{Gid, Guid, Lid};
@@ -27,3 +33,4 @@ pub use smp::{
 };
 pub use status::Status;
 pub use text::{UnknownName, printable};
+pub use vendor::{CrAccess, CrAttribute, CrMode, CrWords, GeneralInfo};
