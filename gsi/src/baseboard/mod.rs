@@ -1,0 +1,6 @@
+//! Baseboard management: vital product data (VPD) and the key that guards it.
+
+mod agent;
+mod memory;
+
+pub use agent::BaseboardAgent;

@@ -1,0 +1,7 @@
+//! Performance management: port counters.
+
+mod agent;
+mod table;
+
+pub use agent::{CounterSource, PerfAgent};
+pub use table::CounterTable;
