@@ -1,1 +1,34 @@
 //! An InfiniBand fabric as a graph: file formats, generators and routes.
+//!
+//! ```
+//! let fabric = madrigal_topology::load("fat-tree:36")?.topology;
+//! let host = fabric.find("host00020 HCA-1")?;
+//! let leaf = host.port(1).and_then(|port| port.peer()).unwrap().node();
+//! assert_eq!(leaf.description(), "leaf002");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod fat_tree;
+mod find;
+mod graph;
+mod lids;
+pub mod limits;
+mod read;
+mod routes;
+mod source;
+mod text;
+mod view;
+mod write;
+
+pub use builder::{BuildError, NodeSpec, TopologyBuilder};
+pub use fat_tree::{FatTreeError, fat_tree};
+pub use find::{FindError, NodeName};
+pub use graph::{NodeId, PortId, Topology};
+pub use lids::{LidChange, OutOfLids};
+pub use read::{LoadError, Loaded, Warning, parse};
+pub use routes::Routes;
+pub use source::load;
+pub use view::{Node, Port};

@@ -1,0 +1,21 @@
+//! The sizes past which a topology is refused. A subnet that uses every unicast LID stays far
+//! below them.
+
+/// Nodes in one topology.
+pub const MAX_NODES: usize = 1 << 18;
+/// Ports in one topology, cabled or not, counting a port 0 for each node.
+pub const MAX_PORTS: usize = 1 << 22;
+/// Bytes in a topology file, with everything that it includes.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+/// Lines in a topology file, with everything that it includes.
+pub const MAX_LINES: u32 = 1 << 23;
+/// Bytes in one line.
+pub const MAX_LINE_BYTES: usize = 64 << 10;
+/// Bytes in a node's id, a module's name or a port's name.
+pub const MAX_NAME_BYTES: usize = 256;
+/// How deep `include` lines may nest.
+pub const MAX_INCLUDE_DEPTH: usize = 16;
+/// `include` lines followed in all.
+pub const MAX_INCLUDES: usize = 1 << 14;
+/// Hosts in a generated fat tree: with their switches they take the 49,151 unicast LIDs.
+pub const MAX_FAT_TREE_HOSTS: usize = 48_054;

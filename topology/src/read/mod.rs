@@ -1,0 +1,188 @@
+//! The reader of `ibnetdiscover` files and of ibsim's dialect of them.
+//!
+//! `lines` cuts the input up, `syntax` tells each line's kind and `fields` takes it apart.
+//! `records` adds the nodes and notes each port line; once all nodes are known, `cables` joins
+//! them.
+
+mod cables;
+mod fields;
+mod lines;
+mod names;
+mod rate;
+mod records;
+mod report;
+mod scan;
+mod syntax;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::Topology;
+use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+
+use lines::{Budget, Lines, split_at_returns};
+use records::Records;
+pub use report::{LoadError, Warning};
+use report::{Place, excerpt};
+use scan::Scanner;
+use syntax::{Statement, classify};
+
+/// A fabric, with what was odd about its source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The fabric, with the LIDs that the source gives, usable or not.
+    pub topology: Topology,
+    /// What the user should be told.
+    pub warnings: Vec<Warning>,
+}
+
+/// Reads the text of a topology file. Messages call it `name`.
+///
+/// Since the text may come from anywhere, `include` lines are refused.
+pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Loaded, LoadError> {
+    let mut reader = Reader::default();
+    let start = reader.start_file(name.as_ref());
+    reader.records.expect_bytes(text.len() as u64);
+    reader.read(text, start)?;
+    reader.records.finish()
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
+    let mut reader = Reader::default();
+    reader.read_path(path)?;
+    reader.records.finish()
+}
+
+#[derive(Default)]
+struct Reader {
+    records: Records,
+    budget: Budget,
+    /// The files being read, the outermost first.
+    open: Vec<PathBuf>,
+}
+
+impl Reader {
+    fn start_file(&mut self, path: &Path) -> Place {
+        let file = self.records.report.add_file(path);
+        Place { file, line: 0 }
+    }
+
+    fn error(&self, place: Place, cause: impl std::fmt::Display) -> LoadError {
+        self.records.report.error(place, cause)
+    }
+
+    fn read_path(&mut self, path: &Path) -> Result<(), LoadError> {
+        let start = self.start_file(path);
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let (size, file) =
+            opened.map_err(|e| self.error(start, format!("cannot open the file: {e}")))?;
+        self.budget.check(size).map_err(|e| self.error(start, e))?;
+        self.records.expect_bytes(size);
+        self.open
+            .push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        self.read(file, start)?;
+        self.open.pop();
+        Ok(())
+    }
+
+    fn read(&mut self, input: impl Read, mut place: Place) -> Result<(), LoadError> {
+        let mut lines = Lines::new(input, &mut self.budget).map_err(|e| self.error(place, e))?;
+        loop {
+            place.line = lines.number() + 1;
+            match lines.next(&mut self.budget) {
+                Err(error) => return Err(self.error(place, error)),
+                Ok(None) => return Ok(()),
+                Ok(Some((line, true))) if line.trim_ascii().contains(&b'\r') => {
+                    for line in split_at_returns(line) {
+                        self.statement(&line, place)?;
+                    }
+                }
+                Ok(Some((line, _))) => self.statement(line, place)?,
+            }
+        }
+    }
+
+    fn statement(&mut self, text: &[u8], place: Place) -> Result<(), LoadError> {
+        let text = text.trim_ascii_end();
+        let mut line = Scanner(text);
+        let records = &mut self.records;
+        let result = match classify(&mut line) {
+            Statement::Port => records.port(line, place),
+            Statement::Setting(key) => records.setting(key, line, place),
+            Statement::Header(node_type) => records.header(node_type, line, place),
+            Statement::GuidOffset(node_type) => records.guid_offset(node_type, line),
+            Statement::PortName => records.port_name(line, place),
+            Statement::Include => return self.include(line, place),
+            Statement::Blank => Ok(()),
+            Statement::Comment => {
+                records.comment(line, place);
+                Ok(())
+            }
+            Statement::Command => {
+                let cause = format!("ibsim's console commands are not run: {}", excerpt(text));
+                records.report.warn(place, cause);
+                Ok(())
+            }
+            Statement::Other => {
+                records.skip(text, place);
+                Ok(())
+            }
+        };
+        result.map_err(|cause| self.error(place, cause))
+    }
+
+    fn include(&mut self, line: Scanner, place: Place) -> Result<(), LoadError> {
+        let path = self
+            .included_path(line, place)
+            .map_err(|cause| self.error(place, cause))?;
+        self.records.end_record();
+        self.read_path(&path)?;
+        self.records.end_record();
+        Ok(())
+    }
+
+    /// Looks beside the including file, and then, as ibsim does, in the working directory.
+    fn included_path(&self, mut line: Scanner, place: Place) -> Result<PathBuf, String> {
+        let name = fields::quoted(&mut line, "the file's name")?;
+        let refuse = |why: &str| format!("cannot include {}: {why}", excerpt(name));
+        let report = &self.records.report;
+        if self.open.is_empty() {
+            return Err(refuse("this text is not from a file"));
+        } else if self.open.len() > MAX_INCLUDE_DEPTH {
+            return Err(refuse(&format!(
+                "includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"
+            )));
+        } else if report.file_count() > MAX_INCLUDES {
+            return Err(refuse(&format!(
+                "there are more than the limit of {MAX_INCLUDES} includes"
+            )));
+        }
+        let given = Path::new(OsStr::from_bytes(name));
+        let beside = report
+            .path(place)
+            .parent()
+            .unwrap_or(Path::new(""))
+            .join(given);
+        let path = if beside.exists() {
+            beside
+        } else {
+            given.to_owned()
+        };
+        let real = path
+            .canonicalize()
+            .map_err(|error| refuse(&error.to_string()))?;
+        if self.open.contains(&real) {
+            Err(refuse(
+                "it is already being read, so the includes form a loop",
+            ))
+        } else if !real.is_file() {
+            Err(refuse("it is not a regular file"))
+        } else {
+            Ok(path)
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The free-text ids, modules and port names of ibsim's dialect.
+
+use foldhash::HashMap;
+
+use crate::limits::MAX_NODES;
+use crate::{NodeId, PortId};
+
+use super::rate::Masks;
+use super::report::Place;
+
+/// More than a sound file can use, with a name for each node and for several of its ports.
+const MAX_NAMES: usize = 2 * MAX_NODES;
+
+#[derive(Clone, Copy)]
+pub(super) enum Meaning {
+    Undefined,
+    Node(NodeId),
+    Port(PortId, Masks, Place),
+}
+
+/// Numbers each name at its first mention, since peers may be defined later.
+#[derive(Default)]
+pub(super) struct Names {
+    module: Vec<u8>,
+    numbers: HashMap<Box<[u8]>, u32>,
+    meanings: Vec<Meaning>,
+}
+
+impl Names {
+    pub fn set_module(&mut self, module: &[u8]) {
+        module.clone_into(&mut self.module);
+    }
+
+    /// `module#id` for a node and `module@name` for a port, unless `name` says its module itself.
+    pub fn qualified(&self, name: &[u8]) -> Vec<u8> {
+        if name.starts_with(b"@") {
+            [&self.module, name].concat()
+        } else if self.module.is_empty() || memchr::memchr2(b'#', b'@', name).is_some() {
+            name.to_vec()
+        } else {
+            [&self.module, &b"#"[..], name].concat()
+        }
+    }
+
+    pub fn number(&mut self, name: &[u8]) -> Result<u32, String> {
+        let next = self.meanings.len();
+        if next == MAX_NAMES {
+            return Err(format!("more than the limit of {MAX_NAMES} names"));
+        }
+        let name = self.qualified(name).into();
+        Ok(*self.numbers.entry(name).or_insert_with(|| {
+            self.meanings.push(Meaning::Undefined);
+            next as u32
+        }))
+    }
+
+    pub fn meaning(&self, number: u32) -> Meaning {
+        self.meanings[number as usize]
+    }
+
+    pub fn define(&mut self, number: u32, meaning: Meaning) {
+        self.meanings[number as usize] = meaning;
+    }
+
+    /// For messages: this is a search.
+    pub fn text(&self, number: u32) -> &[u8] {
+        let entry = self.numbers.iter().find(|(_, each)| **each == number);
+        entry.map_or(&[], |(text, _)| text)
+    }
+}

@@ -1,0 +1,426 @@
+//! What each statement does: settings gather, a header adds a node, port lines are noted.
+
+use madrigal_wire::{Guid, Lid, NodeType};
+
+use crate::builder::DESCRIPTION_BYTES;
+use crate::text::{EXACT_DESCRIPTION, push_quotable};
+use crate::{BuildError, NodeId, NodeSpec, PortId, TopologyBuilder};
+
+use super::cables::{End, Peer};
+use super::fields::{self, Header, Id, Notes, RateCache};
+use super::names::{Meaning, Names};
+use super::rate::Masks;
+use super::report::{Place, Report, excerpt};
+use super::scan::{Scanner, hex, hex_digits};
+use super::syntax::Key;
+
+/// Where the GUIDs of nodes that have none count up from.
+#[derive(Clone, Copy)]
+struct GuidCounter {
+    base: u64,
+    next: u64,
+}
+
+struct GuidCounters([GuidCounter; 3]);
+
+impl Default for GuidCounters {
+    fn default() -> Self {
+        GuidCounters([0x10_0000, 0x20_0000, 0x30_0000].map(|base| GuidCounter { base, next: base }))
+    }
+}
+
+impl GuidCounters {
+    fn of(&mut self, node_type: NodeType) -> &mut GuidCounter {
+        &mut self.0[usize::from(u8::from(node_type)) - 1]
+    }
+}
+
+/// The settings that hold for the next node alone.
+#[derive(Default)]
+struct Pending {
+    vendor_id: u32,
+    system_guid: Option<Guid>,
+    guid: Option<(NodeType, Guid)>,
+    port0_guid: Option<Guid>,
+    description: Option<Vec<u8>>,
+    /// The first of these lines that only a record of `ibnetdiscover` starts with.
+    start: Option<Place>,
+}
+
+#[derive(Default)]
+pub(super) struct Records {
+    pub builder: TopologyBuilder,
+    pub report: Report,
+    pub names: Names,
+    /// The header line of each node.
+    pub headers: Vec<Place>,
+    pub ends: Vec<End>,
+    /// For each port, its line's index in `ends` plus 1, or 0.
+    pub listed: Vec<u32>,
+    /// The node and port GUIDs of `Initiated from`.
+    pub origin: Option<(Guid, Option<Guid>, Place)>,
+    /// The first line skipped since the last statement, and how many there were.
+    pub skipped: Option<(Place, String, usize)>,
+    current: Option<NodeId>,
+    pending: Pending,
+    device_id: u16,
+    masks: Masks,
+    guids: GuidCounters,
+    rates: RateCache,
+}
+
+impl Records {
+    /// Makes room for what a real file of this size holds.
+    pub fn expect_bytes(&mut self, size: u64) {
+        let size = size.min(64 << 20) as usize;
+        self.builder.reserve(size / 500, size / 60);
+        self.ends.reserve(size / 90);
+    }
+
+    pub fn end_record(&mut self) {
+        self.current = None;
+    }
+
+    /// Where a record starts that has had no header.
+    pub fn unfinished_record(&self) -> Option<Place> {
+        self.pending.start
+    }
+
+    pub fn skip(&mut self, text: &[u8], place: Place) {
+        self.skipped
+            .get_or_insert_with(|| (place, excerpt(text), 0))
+            .2 += 1;
+    }
+
+    /// Banners and prompts around the text are no news; a strange line inside it is.
+    #[inline]
+    fn report_skipped(&mut self) {
+        if self.skipped.is_none() {
+            return;
+        }
+        match self
+            .skipped
+            .take()
+            .filter(|_| !self.headers.is_empty() || self.pending.start.is_some())
+        {
+            Some((place, text, 1)) => self.report.warn(place, format_args!("skipped {text}")),
+            Some((place, text, n)) => self
+                .report
+                .warn(place, format_args!("skipped {n} lines, from {text}")),
+            None => {}
+        }
+    }
+
+    pub fn comment(&mut self, mut line: Scanner, place: Place) {
+        if line.eat_word(EXACT_DESCRIPTION) {
+            let byte = |pair| hex_digits(pair).map(|value| value as u8);
+            self.pending.description = line.rest().chunks(2).map(byte).collect();
+        } else if self.origin.is_none()
+            && ["Initiated", "from", "node"]
+                .iter()
+                .all(|w| line.eat_word(w))
+        {
+            let node = self.guid(Some(line.word()), place);
+            let port = line
+                .eat_word("port")
+                .then(|| line.word())
+                .and_then(hex)
+                .map(Guid);
+            self.origin = node.map(|node| (node, port, place));
+        }
+    }
+
+    pub fn setting(&mut self, key: Key, mut line: Scanner, place: Place) -> Result<(), String> {
+        self.report_skipped();
+        self.end_record();
+        let value = |line: &mut Scanner<'_>| -> Option<u64> {
+            line.number()
+                .filter(|_| matches!(line.peek(), None | Some(b'#')))
+        };
+        let text = line.rest();
+        let bad = |what: &str| format!("{} is not a {what}", excerpt(text));
+        match key {
+            Key::Vendor => {
+                let id = value(&mut line).filter(|&id| id < 1 << 24);
+                self.pending.vendor_id = id.ok_or_else(|| bad("vendor id of 24 bits"))? as u32;
+                self.pending.start.get_or_insert(place);
+            }
+            Key::Device => {
+                let id = value(&mut line).and_then(|id| id.try_into().ok());
+                self.device_id = id.ok_or_else(|| bad("device id of 16 bits"))?;
+            }
+            Key::SystemGuid => self.pending.system_guid = self.guid_setting(&mut line, place),
+            Key::NodeGuid(node_type) => {
+                let guid = self.guid_setting(&mut line, place);
+                self.pending.guid = guid.map(|guid| (node_type, guid));
+                self.pending.port0_guid = self.guid(fields::parenthesised(&mut line)?, place);
+                if let Some(Guid(base)) = guid {
+                    *self.guids.of(node_type) = GuidCounter { base, next: base };
+                }
+            }
+            Key::Mask(option) => self.masks.set(option, value(&mut line))?,
+            Key::Module => self
+                .names
+                .set_module(fields::name(&mut line, "the module's name")?),
+            Key::Debug => {}
+        }
+        Ok(())
+    }
+
+    /// A GUID is hex, with or without `0x`, but for the short decimal numbers that ibsim takes.
+    fn guid_setting(&mut self, line: &mut Scanner, place: Place) -> Option<Guid> {
+        let text = line.take_while(|byte| byte != b'(' && byte != b'#');
+        match text.len() < 12 && text.iter().all(u8::is_ascii_digit) && !text.is_empty() {
+            true => Scanner(text).number().map(Guid),
+            false => self.guid(Some(text), place),
+        }
+    }
+
+    #[inline]
+    fn guid(&mut self, text: Option<&[u8]>, place: Place) -> Option<Guid> {
+        fields::guid(text?)
+            .map_err(|cause| self.report.warn(place, cause))
+            .ok()
+    }
+
+    pub fn guid_offset(&mut self, node_type: NodeType, mut line: Scanner) -> Result<(), String> {
+        self.report_skipped();
+        self.end_record();
+        let text = line.rest();
+        let counter = self.guids.of(node_type);
+        let next = line
+            .number()
+            .and_then(|offset| counter.base.checked_add(offset));
+        counter.next = next.ok_or_else(|| format!("{} is not a GUID offset", excerpt(text)))?;
+        self.pending.guid = None;
+        Ok(())
+    }
+
+    pub fn header(
+        &mut self,
+        node_type: NodeType,
+        line: Scanner,
+        place: Place,
+    ) -> Result<(), String> {
+        self.report_skipped();
+        let header = fields::header(line)?;
+        let pending = std::mem::take(&mut self.pending);
+        let name = self.new_name(header.id, place)?;
+        let guid = self.node_guid(node_type, &header, &pending, place)?;
+        let spec = NodeSpec {
+            system_guid: pending.system_guid.unwrap_or(guid),
+            vendor_id: pending.vendor_id,
+            device_id: self.device_id,
+            ..NodeSpec::new(node_type, guid, header.port_count)
+        };
+        let node = self
+            .builder
+            .add_node(spec)
+            .map_err(|error| self.explain(error, place))?;
+        self.headers.push(place);
+        self.listed.resize(self.builder.topology().port_slots(), 0);
+        self.current = Some(node);
+        if let Some(name) = name {
+            self.names.define(name, Meaning::Node(node));
+        }
+        self.describe(node, &header, pending.description, place);
+        if let Some(port0) = self
+            .builder
+            .topology()
+            .node(node)
+            .port(0)
+            .map(|port| port.id())
+        {
+            let address = header.address;
+            self.builder.set_enhanced_port0(node, header.enhanced_port0);
+            self.builder
+                .set_lid(port0, Lid(address.lid.unwrap_or(0)), address.lmc);
+            self.builder
+                .set_port_guid(port0, pending.port0_guid.unwrap_or(guid));
+        }
+        Ok(())
+    }
+
+    fn new_name(&mut self, id: Id, place: Place) -> Result<Option<u32>, String> {
+        if id.says.is_some() {
+            return Ok(None);
+        } else if memchr::memchr2(b'#', b'@', id.text).is_some() {
+            return Err(format!(
+                "the id {} holds `#` or `@`, which are reserved",
+                excerpt(id.text)
+            ));
+        }
+        let name = self.names.number(id.text)?;
+        if let Meaning::Node(other) = self.names.meaning(name) {
+            let other = self.report.refer(place, self.headers[other.index()]);
+            return Err(format!(
+                "the node {} is already defined at {other}",
+                excerpt(id.text)
+            ));
+        }
+        Ok(Some(name))
+    }
+
+    /// The GUID in the id; else that of the line before; else the next free one.
+    fn node_guid(
+        &mut self,
+        node_type: NodeType,
+        header: &Header,
+        pending: &Pending,
+        place: Place,
+    ) -> Result<Guid, String> {
+        let set = pending
+            .guid
+            .filter(|&(of, _)| of == node_type)
+            .map(|(_, guid)| guid);
+        let step = match node_type {
+            NodeType::Switch => 1,
+            _ => u64::from(header.port_count) + 1,
+        };
+        let mut guid = match header.id.says {
+            Some((says, _)) if says != node_type => {
+                return Err(format!(
+                    "the id {} is that of a {says}, not of a {node_type}",
+                    excerpt(header.id.text)
+                ));
+            }
+            Some((_, guid)) => guid,
+            None => set.unwrap_or(Guid(self.guids.of(node_type).next)),
+        };
+        match set {
+            // For a director's chip, ibdiagnet gives the chassis GUID and then the chip's.
+            Some(set) if set != guid && pending.port0_guid != Some(guid) => {
+                self.report.warn(
+                    place,
+                    format_args!("the id's GUID is used, not the {set} given before it"),
+                );
+            }
+            None if header.id.says.is_none() => {
+                while self.builder.topology().node_by_guid(guid).is_some() {
+                    guid.0 = guid.0.wrapping_add(step);
+                }
+            }
+            _ => {}
+        }
+        if header.id.says.is_none() || set == Some(guid) {
+            self.guids.of(node_type).next = guid.0.wrapping_add(step);
+        }
+        Ok(guid)
+    }
+
+    fn explain(&self, error: BuildError, place: Place) -> String {
+        let topology = self.builder.topology();
+        match error {
+            BuildError::DuplicateGuid(guid) if let Some(other) = topology.node_by_guid(guid) => {
+                let other = self.report.refer(place, self.headers[other.id().index()]);
+                format!("the node {guid} is already defined at {other}")
+            }
+            error => error.to_string(),
+        }
+    }
+
+    fn describe(&mut self, node: NodeId, header: &Header, exact: Option<Vec<u8>>, place: Place) {
+        // An edit of the description outranks the comment that was written with it.
+        let exact = exact.filter(|exact| {
+            let mut quotable = Vec::new();
+            push_quotable(&mut quotable, exact);
+            Some(&quotable[..]) == header.description
+        });
+        let id;
+        let text = match exact.as_deref().or(header.description) {
+            Some(text) => text,
+            None => {
+                id = self.names.qualified(header.id.text);
+                &id
+            }
+        };
+        self.builder.set_description(node, text);
+        if self.builder.topology().node(node).description_bytes().len() < text.len() {
+            let cause = format_args!(
+                "a description ends at a zero byte or after {DESCRIPTION_BYTES} bytes; the rest is dropped"
+            );
+            self.report.warn(place, cause);
+        }
+    }
+
+    /// The port `number` of the current node, which no earlier line has listed.
+    #[inline]
+    fn own_port(&self, number: u8, place: Place) -> Result<PortId, String> {
+        let node = self
+            .current
+            .ok_or("this port line has no `Switch`, `Ca` or `Rt` line before it")?;
+        let node = self.builder.topology().node(node);
+        let Some(port) = node.port(number) else {
+            let header = self.report.refer(place, self.headers[node.id().index()]);
+            return Err(format!(
+                "there is no port {number}: the node at {header} has {}",
+                node.port_count()
+            ));
+        };
+        match self.listed[port.id().index()].checked_sub(1) {
+            None => Ok(port.id()),
+            Some(end) => {
+                let other = self.report.refer(place, self.ends[end as usize].place);
+                Err(format!("port {number} is already listed at {other}"))
+            }
+        }
+    }
+
+    pub fn port(&mut self, line: Scanner, place: Place) -> Result<(), String> {
+        self.report_skipped();
+        let on_switch = self
+            .current
+            .is_some_and(|node| self.builder.topology().node(node).is_switch());
+        let line = fields::port_line(line, on_switch, &mut self.rates)?;
+        let port = self.own_port(line.number, place)?;
+        let Notes {
+            own,
+            peer,
+            rate,
+            masks,
+        } = line.notes;
+        if let Some(guid) = self.guid(line.guid, place) {
+            self.builder.set_port_guid(port, guid);
+        }
+        if !on_switch {
+            self.builder
+                .set_lid(port, Lid(own.lid.unwrap_or(0)), own.lmc);
+        }
+        let end = End {
+            place,
+            port,
+            peer: match line.peer.says {
+                Some((node_type, guid)) => Peer::Guid(node_type, guid),
+                None => Peer::Name(self.names.number(line.peer.text)?),
+            },
+            peer_number: line.peer_number.unwrap_or(1),
+            peer_guid: self.guid(line.peer_guid, place).unwrap_or_default(),
+            peer_lid: Lid(peer.lid.unwrap_or(0)),
+            rate,
+            masks: masks.or(self.masks),
+        };
+        self.ends.push(end);
+        self.listed[port.index()] = self.ends.len() as u32;
+        Ok(())
+    }
+
+    /// Reads `[1] "name"` after an `@`.
+    pub fn port_name(&mut self, mut line: Scanner, place: Place) -> Result<(), String> {
+        self.report_skipped();
+        let port = self.own_port(fields::port_number(&mut line)?, place)?;
+        let text = fields::name(&mut line, "the port's name")?;
+        let mut notes = Notes::default();
+        notes.read_options(&mut line, &mut self.rates)?;
+        let name = self.names.number(&[b"@", text].concat())?;
+        if let Meaning::Port(_, _, other) = self.names.meaning(name) {
+            let other = self.report.refer(place, other);
+            return Err(format!(
+                "the port name {} is already defined at {other}",
+                excerpt(text)
+            ));
+        }
+        self.names
+            .define(name, Meaning::Port(port, notes.masks.or(self.masks), place));
+        Ok(())
+    }
+}
