@@ -11,6 +11,7 @@ mod macros;
 mod mad;
 mod perf;
 mod rmpp;
+mod sa;
 mod smp;
 mod status;
 mod text;
@@ -26,6 +27,12 @@ pub use ids::{Gid, Guid, Lid};
 pub use mad::{Attribute, Layout, Mad};
 pub use perf::{Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended};
 pub use rmpp::{RmppHeader, RmppStatus, RmppType};
+pub use sa::{
+    ComponentMask, ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord, NodeRecord,
+    PKeyRecord, PathRate, PathRecord, PortInfoRecord, Query, Record, SaHeader, SaStatus,
+    ServiceName, ServiceRecord, SmInfoRecord, SwitchInfoRecord, TableError, append_record,
+    parse_table,
+};
 pub use smp::{
     DirectedRoute, GuidInfo, LinearForwardingBlock, LinkSpeed, LinkWidth, MlnxExtPortInfo,
     MulticastForwardingBlock, NodeDescription, NodeInfo, NodeType, PKeyBlock, PhysicalState,
