@@ -1,6 +1,7 @@
 //! Subnet administration (IBA volume 1, chapter 15): its header, its records and queries for them.
 
 mod header;
+mod inform;
 mod path;
 mod query;
 mod records;

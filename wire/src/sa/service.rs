@@ -41,7 +41,7 @@ layout! {
     /// A service that a port offers, known by its id, GID and P_Key. Get, GetTable, Set and Delete.
     pub struct ServiceRecord[176]: SUBNET_ADMIN 0x0031 {
         /// The service's number.
-        id: u64 = 0, 64;
+        service_id: u64 = 0, 64;
         /// The port that offers it.
         gid: Gid = 64, 128;
         /// The partition in which it is offered.
@@ -61,7 +61,7 @@ record! {
         64, 128, 16, 16, 32, 128, 512, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 16, 16, 16,
         16, 16, 16, 16, 16, 32, 32, 32, 32, 64, 64,
     ];
-    id: u64 = 1 << 0;
+    service_id: u64 = 1 << 0;
     gid: Gid = 1 << 1;
     p_key: u16 = 1 << 2;
     lease: u32 = 1 << 4;
@@ -77,7 +77,7 @@ impl ServiceRecord {
     /// The service `id` of the port `gid`, in the default partition, with no end to its lease.
     pub fn new(id: u64, gid: Gid, name: ServiceName) -> ServiceRecord {
         let mut record = ServiceRecord::default();
-        record.set_id(id);
+        record.set_service_id(id);
         record.set_gid(gid);
         record.set_p_key(0xffff);
         record.set_lease(ServiceRecord::FOR_EVER);
