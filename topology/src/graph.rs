@@ -176,16 +176,22 @@ impl Topology {
         let start = self.port(start);
         let mut reached = vec![false; self.nodes.len()];
         reached[start.node().id().index()] = true;
-        let mut exits: Vec<Port> = match start.node().is_switch() {
-            true => start.node().cabled_ports().collect(),
-            false => vec![start],
+        let mut switches = Vec::new();
+        let mut cross = |exit: Port, switches: &mut Vec<NodeId>| {
+            if let Some(node) = exit.peer().map(Port::node)
+                && !std::mem::replace(&mut reached[node.id().index()], true)
+                && node.is_switch()
+            {
+                switches.push(node.id());
+            }
         };
-        while let Some(exit) = exits.pop() {
-            let Some(node) = exit.peer().map(Port::node) else {
-                continue;
-            };
-            if !std::mem::replace(&mut reached[node.id().index()], true) && node.is_switch() {
-                exits.extend(node.cabled_ports());
+        match start.node().is_switch() {
+            true => switches.push(start.node().id()),
+            false => cross(start, &mut switches),
+        }
+        while let Some(switch) = switches.pop() {
+            for exit in self.node(switch).ports() {
+                cross(exit, &mut switches);
             }
         }
         reached

@@ -141,7 +141,7 @@ impl Records {
         };
         let busy = topology.port(busy);
         let peer = busy.peer().unwrap_or(busy);
-        let lines = [peer, busy].map(|port| self.line_of(port.id()));
+        let lines = [busy, peer].map(|port| self.line_of(port.id()));
         let earlier = lines
             .into_iter()
             .flatten()

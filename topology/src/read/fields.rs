@@ -1,12 +1,11 @@
 //! The fields of header lines and port lines.
 
 use madrigal_wire::{Guid, NodeType};
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memmem, memrchr};
 
-use crate::builder::MAX_LMC;
 use crate::limits::MAX_NAME_BYTES;
 
-use super::rate::{Masks, Rate, looks_like_rate, parse_rate};
+use super::notes::{Address, Notes, RateCache};
 use super::report::excerpt;
 use super::scan::{Scanner, hex, hex_digits};
 
@@ -16,13 +15,6 @@ pub(super) struct Id<'a> {
     pub text: &'a [u8],
     /// What an id such as `S-00aa000000000010` says.
     pub says: Option<(NodeType, Guid)>,
-}
-
-/// A LID and an LMC, as far as they are given.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Address {
-    pub lid: Option<u16>,
-    pub lmc: u8,
 }
 
 pub(super) struct Header<'a> {
@@ -42,21 +34,8 @@ pub(super) struct PortLine<'a> {
     pub notes: Notes,
 }
 
-/// What follows the id on a line, before and after the `#`.
-#[derive(Default)]
-pub(super) struct Notes {
-    pub own: Address,
-    pub peer: Address,
-    pub rate: Option<Rate>,
-    pub masks: Masks,
-}
-
-/// The last rate read, since the next is nearly always the same.
-#[derive(Default)]
-pub(super) struct RateCache(Vec<u8>, Option<Rate>);
-
 #[cold]
-fn expected(what: &str, mut found: Scanner) -> String {
+pub(super) fn expected(what: &str, mut found: Scanner) -> String {
     match found.rest() {
         [] => format!("expected {what}, but the line ends"),
         rest => format!("expected {what}, but found {}", excerpt(rest)),
@@ -211,157 +190,4 @@ pub(super) fn port_line<'a>(
         peer_guid,
         notes,
     })
-}
-
-impl Notes {
-    /// Reads up to and including the `#`, where nothing unknown may stand.
-    #[inline]
-    pub fn read_options(
-        &mut self,
-        line: &mut Scanner,
-        rates: &mut RateCache,
-    ) -> Result<(), String> {
-        while line.peek().is_some() && !line.eat(b'#') {
-            let start = *line;
-            if let Some(option) = option_letter(line) {
-                self.masks.set(option, line.number())?;
-            } else if !self.own.read(line, &mut false)? {
-                let word = line.take_while(|byte| byte.is_ascii_graphic() && byte != b'#');
-                if !looks_like_rate(word) {
-                    return Err(expected(
-                        "`w=`, `s=`, `e=`, a rate such as `4xHDR`, or `#`",
-                        start,
-                    ));
-                }
-                self.rate = Some(rates.parse(word)?);
-            }
-        }
-        Ok(())
-    }
-
-    /// `by_tool` says that a program wrote the line, so that its comment is data and not prose.
-    #[inline]
-    fn read_port_comment(
-        &mut self,
-        line: Scanner,
-        on_switch: bool,
-        by_tool: bool,
-        rates: &mut RateCache,
-    ) -> Result<(), String> {
-        let comment = line.0;
-        let (Some(open), Some(close)) = (memchr(b'"', comment), memrchr(b'"', comment)) else {
-            return self.read_comment(line, !on_switch, Some(by_tool), rates);
-        };
-        if open == close && by_tool {
-            return Err("the peer's description has no closing quote".into());
-        }
-        self.read_comment(Scanner(&comment[..open]), !on_switch, Some(by_tool), rates)?;
-        self.read_comment(Scanner(&comment[close + 1..]), false, Some(by_tool), rates)
-    }
-
-    /// Picks the fields out of a comment. A first LID is the line's `own` or else the peer's.
-    /// `link` is `None` on a header line, and otherwise says whether a bad rate is an error.
-    #[inline(always)]
-    fn read_comment(
-        &mut self,
-        mut line: Scanner,
-        mut own: bool,
-        link: Option<bool>,
-        rates: &mut RateCache,
-    ) -> Result<(), String> {
-        let mut seen_lid = false;
-        while let Some(first) = line.peek() {
-            if first | 0x20 == b'l' {
-                own &= !(seen_lid && { line }.eat_word("lid"));
-                let address = if own { &mut self.own } else { &mut self.peer };
-                if address.read(&mut line, &mut seen_lid)? {
-                    continue;
-                }
-            }
-            // After a rate, `w=` and `s=` are the full form's raw codes for it.
-            if let (Some(_), None) = (link, self.rate)
-                && let Some(option) = option_letter(&mut line)
-            {
-                self.masks.set(option, line.number())?;
-                continue;
-            }
-            let word = line.word();
-            match link.filter(|_| looks_like_rate(word)) {
-                Some(true) => self.rate = Some(rates.parse(word)?),
-                Some(false) => self.rate = rates.parse(word).ok().or(self.rate),
-                None => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-#[inline(always)]
-fn option_letter(line: &mut Scanner) -> Option<u8> {
-    let letter = line.peek()?.to_ascii_lowercase();
-    let mut after = Scanner(&line.0[1..]);
-    (matches!(letter, b'w' | b's' | b'e') && after.eat(b'=')).then(|| {
-        *line = after;
-        letter
-    })
-}
-
-impl Address {
-    /// Takes `lid N` or `lmc N`, if that comes next. A LID that is empty or out of range is no
-    /// LID, as hand edits mean it.
-    #[inline(always)]
-    fn read(&mut self, line: &mut Scanner, seen_lid: &mut bool) -> Result<bool, String> {
-        let mut after = *line;
-        let is_lid = after.eat_word("lid");
-        if !(is_lid || after.eat_word("lmc"))
-            || after.0.first().is_some_and(u8::is_ascii_alphabetic)
-        {
-            return Ok(false);
-        }
-        let value = whole_number(&mut after);
-        if is_lid {
-            self.lid = value.and_then(|lid| lid.try_into().ok());
-            *seen_lid = true;
-        } else {
-            self.lmc = match value.unwrap_or(0) {
-                lmc if lmc <= MAX_LMC.into() => lmc as u8,
-                lmc => return Err(format!("lmc {lmc} is above the highest LMC, {MAX_LMC}")),
-            };
-        }
-        *line = after;
-        Ok(true)
-    }
-}
-
-/// Takes a number only if it is a word of its own, and so not the 4 of `4xHDR`.
-#[inline(always)]
-fn whole_number(line: &mut Scanner) -> Option<u64> {
-    let mut after = *line;
-    let value = match after.rest() {
-        [b'0', b'x' | b'X', ..] => after.number()?,
-        _ => after.decimal()?.into(),
-    };
-    let ends = match after.0 {
-        [b'.' | b',', next, ..] => !next.is_ascii_digit(),
-        [next, ..] => !next.is_ascii_alphanumeric(),
-        [] => true,
-    };
-    ends.then(|| {
-        *line = after;
-        value
-    })
-}
-
-impl RateCache {
-    #[inline]
-    fn parse(&mut self, word: &[u8]) -> Result<Rate, String> {
-        match self.1 {
-            Some(rate) if self.0 == word => Ok(rate),
-            _ => {
-                let rate = parse_rate(word)?;
-                word.clone_into(&mut self.0);
-                Ok(*self.1.insert(rate))
-            }
-        }
-    }
 }

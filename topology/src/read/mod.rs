@@ -1,6 +1,7 @@
 //! The reader of `ibnetdiscover` files and of ibsim's dialect of them.
 //!
-//! `lines` cuts the input up, `syntax` tells each line's kind and `fields` takes it apart.
+//! `lines` cuts the input up, `syntax` tells each line's kind and `fields` and `notes` take it
+//! apart.
 //! `records` adds the nodes and notes each port line; once all nodes are known, `cables` joins
 //! them.
 
@@ -8,10 +9,12 @@ mod cables;
 mod fields;
 mod lines;
 mod names;
+mod notes;
 mod rate;
 mod records;
 mod report;
 mod scan;
+mod settings;
 mod syntax;
 
 use std::ffi::OsStr;

@@ -18,6 +18,7 @@ pub(super) enum Key {
     Debug,
 }
 
+/// The five that fill a real file come first.
 const KEYS: [(&str, Key); 12] = [
     ("vendid", Key::Vendor),
     ("devid", Key::Device),
@@ -72,6 +73,12 @@ pub(super) fn classify(line: &mut Scanner) -> Statement {
 }
 
 fn classify_by_word(line: &mut Scanner) -> Statement {
+    for (name, key) in &KEYS[..5] {
+        if let Some([b'=', value @ ..]) = line.0.strip_prefix(name.as_bytes()) {
+            line.0 = value;
+            return Statement::Setting(*key);
+        }
+    }
     let mut whole = *line;
     let word = line.take_while(|byte| byte.is_ascii_alphabetic());
     let is = |name: &str| word.len() == name.len() && word.eq_ignore_ascii_case(name.as_bytes());
@@ -108,7 +115,7 @@ fn is_header(mut line: Scanner) -> bool {
     match line.peek() {
         Some(b'"') => true,
         None | Some(b'#') => numeric,
-        Some(byte) => numeric && (!byte.is_ascii_alphabetic() || has_id(line.0)),
+        Some(byte) => numeric && (!byte.is_ascii_alphanumeric() || has_id(line.0)),
     }
 }
 

@@ -1,0 +1,150 @@
+//! The `key=value` lines, and the GUID that they give each node.
+
+use madrigal_wire::{Guid, NodeType};
+
+use super::fields::{self, Header};
+use super::records::Records;
+use super::report::{Place, excerpt};
+use super::scan::Scanner;
+use super::syntax::Key;
+
+/// Where the GUIDs of nodes that have none count up from.
+#[derive(Clone, Copy)]
+struct GuidCounter {
+    base: u64,
+    next: u64,
+}
+
+pub(super) struct GuidCounters([GuidCounter; 3]);
+
+impl Default for GuidCounters {
+    fn default() -> Self {
+        GuidCounters([0x10_0000, 0x20_0000, 0x30_0000].map(|base| GuidCounter { base, next: base }))
+    }
+}
+
+impl GuidCounters {
+    fn of(&mut self, node_type: NodeType) -> &mut GuidCounter {
+        &mut self.0[usize::from(u8::from(node_type)) - 1]
+    }
+}
+
+/// The settings that hold for the next node alone.
+#[derive(Default)]
+pub(super) struct Pending {
+    pub vendor_id: u32,
+    pub system_guid: Option<Guid>,
+    pub guid: Option<(NodeType, Guid)>,
+    pub port0_guid: Option<Guid>,
+    pub description: Option<Vec<u8>>,
+    /// The first of these lines that only a record of `ibnetdiscover` starts with.
+    pub start: Option<Place>,
+}
+
+impl Records {
+    pub fn setting(&mut self, key: Key, mut line: Scanner, place: Place) -> Result<(), String> {
+        self.report_skipped();
+        self.end_record();
+        let value = |line: &mut Scanner<'_>| -> Option<u64> {
+            line.number()
+                .filter(|_| matches!(line.peek(), None | Some(b'#')))
+        };
+        let text = line.rest();
+        let bad = |what: &str| format!("{} is not a {what}", excerpt(text));
+        match key {
+            Key::Vendor => {
+                let id = value(&mut line).filter(|&id| id < 1 << 24);
+                self.pending.vendor_id = id.ok_or_else(|| bad("vendor id of 24 bits"))? as u32;
+                self.pending.start.get_or_insert(place);
+            }
+            Key::Device => {
+                let id = value(&mut line).and_then(|id| id.try_into().ok());
+                self.device_id = id.ok_or_else(|| bad("device id of 16 bits"))?;
+            }
+            Key::SystemGuid => self.pending.system_guid = self.guid_setting(&mut line, place),
+            Key::NodeGuid(node_type) => {
+                let guid = self.guid_setting(&mut line, place);
+                self.pending.guid = guid.map(|guid| (node_type, guid));
+                self.pending.port0_guid = self.guid(fields::parenthesised(&mut line)?, place);
+                if let Some(Guid(base)) = guid {
+                    *self.guids.of(node_type) = GuidCounter { base, next: base };
+                }
+            }
+            Key::Mask(option) => self.masks.set(option, value(&mut line))?,
+            Key::Module => self
+                .names
+                .set_module(fields::name(&mut line, "the module's name")?),
+            Key::Debug => {}
+        }
+        Ok(())
+    }
+
+    /// A GUID is hex, with or without `0x`, but for the short decimal numbers that ibsim takes.
+    fn guid_setting(&mut self, line: &mut Scanner, place: Place) -> Option<Guid> {
+        let text = line.take_while(|byte| byte != b'(' && byte != b'#');
+        match text.len() < 12 && text.iter().all(u8::is_ascii_digit) && !text.is_empty() {
+            true => Scanner(text).number().map(Guid),
+            false => self.guid(Some(text), place),
+        }
+    }
+
+    pub fn guid_offset(&mut self, node_type: NodeType, mut line: Scanner) -> Result<(), String> {
+        self.report_skipped();
+        self.end_record();
+        let text = line.rest();
+        let counter = self.guids.of(node_type);
+        let next = line
+            .number()
+            .and_then(|offset| counter.base.checked_add(offset));
+        counter.next = next.ok_or_else(|| format!("{} is not a GUID offset", excerpt(text)))?;
+        self.pending.guid = None;
+        Ok(())
+    }
+
+    /// The GUID in the id; else that of the line before; else the next free one.
+    pub fn node_guid(
+        &mut self,
+        node_type: NodeType,
+        header: &Header,
+        pending: &Pending,
+        place: Place,
+    ) -> Result<Guid, String> {
+        let set = pending
+            .guid
+            .filter(|&(of, _)| of == node_type)
+            .map(|(_, guid)| guid);
+        let step = match node_type {
+            NodeType::Switch => 1,
+            _ => u64::from(header.port_count) + 1,
+        };
+        let mut guid = match header.id.says {
+            Some((says, _)) if says != node_type => {
+                return Err(format!(
+                    "the id {} is that of a {says}, not of a {node_type}",
+                    excerpt(header.id.text)
+                ));
+            }
+            Some((_, guid)) => guid,
+            None => set.unwrap_or(Guid(self.guids.of(node_type).next)),
+        };
+        match set {
+            // For a director's chip, ibdiagnet gives the chassis GUID and then the chip's.
+            Some(set) if set != guid && pending.port0_guid != Some(guid) => {
+                self.report.warn(
+                    place,
+                    format_args!("the id's GUID is used, not the {set} given before it"),
+                );
+            }
+            None if header.id.says.is_none() => {
+                while self.builder.topology().node_by_guid(guid).is_some() {
+                    guid.0 = guid.0.wrapping_add(step);
+                }
+            }
+            _ => {}
+        }
+        if header.id.says.is_none() || set == Some(guid) {
+            self.guids.of(node_type).next = guid.0.wrapping_add(step);
+        }
+        Ok(guid)
+    }
+}
