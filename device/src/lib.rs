@@ -1,5 +1,18 @@
 //! RDMA device objects and their datagram rings over mapped memory.
+//!
+//! Programs use this crate through the `madrigal` package. What that does not re-export
+//! is plumbing between madrigal's crates, and may change in any release.
 
+mod attributes;
 mod datagram;
+mod device;
+pub mod driver;
+mod error;
+mod port;
+pub mod ring;
 
+pub use attributes::{DeviceInfo, LinkLayer, PortAttributes};
 pub use datagram::{Address, Datagram, Grh};
+pub use device::Device;
+pub use error::DeviceError;
+pub use port::Port;

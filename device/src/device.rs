@@ -1,0 +1,77 @@
+//! The handle of an open device.
+
+#![forbid(unsafe_code)]
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_wire::Guid;
+
+use crate::driver::DeviceDriver;
+use crate::{DeviceError, DeviceInfo, Port};
+
+/// An open RDMA device. Clones share it, and it keeps its provider alive.
+#[derive(Clone)]
+pub struct Device(Arc<Open>);
+
+struct Open {
+    at_open: DeviceInfo,
+    // Declared, and so dropped, before the provider that it may depend on.
+    driver: Box<dyn DeviceDriver>,
+    _provider: Arc<dyn Any + Send + Sync>,
+}
+
+static_assertions::assert_impl_all!(Device: Send, Sync);
+
+impl Device {
+    /// For providers: wraps what a driver opened.
+    #[doc(hidden)]
+    pub fn new(
+        driver: Box<dyn DeviceDriver>,
+        provider: Arc<dyn Any + Send + Sync>,
+    ) -> Result<Device, DeviceError> {
+        let at_open = driver.query()?;
+        Ok(Device(Arc::new(Open { at_open, driver, _provider: provider })))
+    }
+
+    /// Its name, such as `mlx5_0`.
+    pub fn name(&self) -> &str {
+        &self.0.at_open.name
+    }
+
+    /// Its node GUID.
+    pub fn guid(&self) -> Guid {
+        self.0.at_open.node_guid
+    }
+
+    /// Its attributes as they are now.
+    pub fn query(&self) -> Result<DeviceInfo, DeviceError> {
+        self.0.driver.query()
+    }
+
+    /// One of its ports. They count from 1, but a switch has only port 0.
+    pub fn port(&self, number: u8) -> Result<Port, DeviceError> {
+        let numbers = self.0.at_open.port_numbers();
+        if !numbers.contains(&number) {
+            let device = self.name().to_owned();
+            return Err(DeviceError::UnknownPort { device, port: number, last: *numbers.end() });
+        }
+        Ok(Port::new(self.clone(), number))
+    }
+
+    /// All its ports.
+    pub fn ports(&self) -> impl Iterator<Item = Port> + '_ {
+        self.0.at_open.port_numbers().map(|number| Port::new(self.clone(), number))
+    }
+
+    pub(crate) fn driver(&self) -> &dyn DeviceDriver {
+        &*self.0.driver
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).field(&self.guid()).finish()
+    }
+}

@@ -1,0 +1,129 @@
+//! What the umad, bypass and simulator drivers each provide.
+
+#![forbid(unsafe_code)]
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use madrigal_wire::{Class, Gid};
+
+use crate::ring::{Consumer, Producer};
+use crate::{DeviceError, DeviceInfo, PortAttributes};
+
+/// A device that a [`Driver`] found.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// The name to open it by.
+    pub name: String,
+    /// What it is, or why that cannot be read.
+    pub info: Result<DeviceInfo, DeviceError>,
+}
+
+/// A source of devices.
+pub trait Driver: Send + Sync {
+    /// Every device. One that cannot be read does not hide the others.
+    fn devices(&self) -> Result<Vec<Found>, DeviceError>;
+
+    /// Opens a device that [`Driver::devices`] named.
+    fn open(&self, name: &str) -> Result<Box<dyn DeviceDriver>, DeviceError>;
+}
+
+/// An open device. Callers check port numbers first.
+pub trait DeviceDriver: Send + Sync {
+    /// The device as it is now.
+    fn query(&self) -> Result<DeviceInfo, DeviceError>;
+
+    /// A port as it is now.
+    fn query_port(&self, port: u8) -> Result<PortAttributes, DeviceError>;
+
+    /// A port's whole GID table.
+    fn gids(&self, port: u8) -> Result<Vec<Gid>, DeviceError>;
+
+    /// A port's whole P_Key table.
+    fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError>;
+
+    /// Makes a new pair of rings on a port.
+    fn open_rings(&self, port: u8) -> Result<Rings, DeviceError>;
+}
+
+/// A port as the layers above see it.
+///
+/// Every driver follows the kernel: it may overwrite the upper half of the TID of anything
+/// but a response, and it delivers only responses to this port's requests and what
+/// [`PortDriver::listen`] asked for.
+pub struct Rings {
+    /// Datagrams to send.
+    pub send: Producer,
+    /// Datagrams that arrived.
+    pub receive: Consumer,
+    /// What moves them.
+    pub driver: Arc<dyn PortDriver>,
+}
+
+/// The unsolicited MADs of one class that a port wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listen {
+    /// The class.
+    pub class: Class,
+    /// Its version.
+    pub version: u8,
+    /// Its OUI, in vendor range 2; otherwise 0.
+    pub oui: u32,
+    /// Bit n asks for method n.
+    pub methods: u128,
+    /// Whether other versions of the class are welcome too, if the driver can deliver them.
+    pub any_version: bool,
+}
+
+/// Moves datagrams between a port's rings and the fabric.
+///
+/// An error from [`transmit`](PortDriver::transmit), [`collect`](PortDriver::collect) or
+/// [`woken`](PortDriver::woken) is final: the port is dead. A single datagram that cannot
+/// be sent is dropped, as the fabric might.
+pub trait PortDriver: Send + Sync {
+    /// Called after datagrams were published on the send ring, with what
+    /// [`Producer::publish`] returned.
+    fn transmit(&self, consumer_sleeps: bool) -> Result<(), DeviceError>;
+
+    /// Called before the receive ring is read, to fill it without blocking.
+    fn collect(&self) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    /// Whether the receive ring fills by itself, so that spinning on it pays.
+    fn fills_unprompted(&self) -> bool;
+
+    /// The most responses that the port can take at once without losing any.
+    fn receive_depth(&self) -> usize {
+        crate::ring::SLOTS / 2
+    }
+
+    /// Names the descriptors to sleep on. One turns readable when there is something to
+    /// collect, when an armed receive ring gets a datagram, or when the port dies.
+    fn descriptors<'a>(&'a self, each: &mut dyn FnMut(BorrowedFd<'a>));
+
+    /// Called after a descriptor was readable or in error, before the next `collect`.
+    fn woken(&self) -> Result<(), DeviceError>;
+
+    /// Replaces the methods wanted for this class, version and OUI. None stops listening.
+    fn listen(&self, listen: Listen) -> Result<(), DeviceError>;
+
+    /// Sets or clears bits of the port's CapabilityMask until the rings are dropped. A
+    /// driver that has no way to do so does nothing.
+    fn set_capabilities(&self, bits: u32, on: bool) -> Result<(), DeviceError>;
+
+    /// The clock of a fabric that runs on virtual time.
+    fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
+        None
+    }
+}
+
+/// Time that passes only while someone waits for it.
+pub trait VirtualClock: Send + Sync {
+    /// The time since the fabric started.
+    fn now(&self) -> Duration;
+
+    /// Runs the fabric's next event, or moves to `deadline` if that comes first.
+    fn advance(&self, deadline: Duration);
+}

@@ -1,0 +1,78 @@
+//! The handle of a device's port.
+
+#![forbid(unsafe_code)]
+
+use madrigal_wire::Gid;
+
+use crate::driver::Rings;
+use crate::{Device, DeviceError, PortAttributes};
+
+/// A port of an open device, which it keeps open.
+#[derive(Clone, Debug)]
+pub struct Port {
+    device: Device,
+    number: u8,
+}
+
+impl Port {
+    pub(crate) fn new(device: Device, number: u8) -> Port {
+        Port { device, number }
+    }
+
+    /// The device that it belongs to.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Its number on the device.
+    pub fn number(&self) -> u8 {
+        self.number
+    }
+
+    /// Its attributes as they are now.
+    pub fn query(&self) -> Result<PortAttributes, DeviceError> {
+        self.device.driver().query_port(self.number)
+    }
+
+    /// Its GID table. Unused entries have a zero GUID.
+    pub fn gids(&self) -> Result<Vec<Gid>, DeviceError> {
+        self.device.driver().gids(self.number)
+    }
+
+    /// One entry of its GID table.
+    pub fn gid(&self, index: usize) -> Result<Gid, DeviceError> {
+        entry("GID", &self.gids()?, index)
+    }
+
+    /// Where `gid` is in its GID table.
+    pub fn find_gid(&self, gid: Gid) -> Result<Option<usize>, DeviceError> {
+        Ok(self.gids()?.iter().position(|entry| *entry == gid))
+    }
+
+    /// Its P_Key table.
+    pub fn pkeys(&self) -> Result<Vec<u16>, DeviceError> {
+        self.device.driver().pkeys(self.number)
+    }
+
+    /// One entry of its P_Key table.
+    pub fn pkey(&self, index: u16) -> Result<u16, DeviceError> {
+        entry("P_Key", &self.pkeys()?, index.into())
+    }
+
+    /// Where `pkey` is in its P_Key table. The membership bit is compared too.
+    pub fn find_pkey(&self, pkey: u16) -> Result<Option<u16>, DeviceError> {
+        let mut entries = (0..=u16::MAX).zip(self.pkeys()?);
+        Ok(entries.find(|(_, entry)| *entry == pkey).map(|(index, _)| index))
+    }
+
+    /// For the dispatcher: a new pair of rings on this port.
+    #[doc(hidden)]
+    pub fn open_rings(&self) -> Result<Rings, DeviceError> {
+        self.device.driver().open_rings(self.number)
+    }
+}
+
+fn entry<T: Copy>(table: &'static str, entries: &[T], index: usize) -> Result<T, DeviceError> {
+    let length = entries.len();
+    entries.get(index).copied().ok_or(DeviceError::UnknownIndex { table, index, length })
+}

@@ -1,0 +1,126 @@
+//! The reading end of a ring.
+
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::Mapped;
+use super::memory::{Memory, Word};
+use super::spin::cpu_mark;
+use crate::{Datagram, DeviceError};
+
+/// How many slots are on their way from the producer's cache while one is handled.
+const PREFETCH_DISTANCE: u32 = 8;
+
+/// Empties slots a batch at a time: [`refresh`](Consumer::refresh), then
+/// [`pop`](Consumer::pop) as often as wanted, then [`release`](Consumer::release).
+pub struct Consumer<M = Mapped> {
+    memory: M,
+    next: u32,
+    tail: u32,
+    timeout_ms: u16,
+    malformed: u64,
+}
+
+impl<M: Memory> Consumer<M> {
+    pub(super) fn new(memory: M) -> Self {
+        Consumer { memory, next: 0, tail: 0, timeout_ms: 0, malformed: 0 }
+    }
+
+    /// Looks for new datagrams, and says how many wait.
+    ///
+    /// Fails if the producer's index is impossible, after which the ring is useless.
+    #[inline]
+    pub fn refresh(&mut self) -> Result<usize, DeviceError> {
+        let tail = self.memory.load(Word::Tail, Acquire);
+        let waiting = tail.wrapping_sub(self.next);
+        if waiting > self.memory.slots() {
+            return Err(DeviceError::CorruptRing);
+        }
+        for ahead in self.tail.wrapping_sub(self.next)..waiting.min(PREFETCH_DISTANCE) {
+            self.memory.prefetch(self.next.wrapping_add(ahead));
+        }
+        self.tail = tail;
+        Ok(waiting as usize)
+    }
+
+    /// Copies out the next datagram that the last refresh saw. False if there is none,
+    /// which may leave anything in `datagram`. Short MADs are counted and skipped.
+    #[inline]
+    #[must_use]
+    pub fn pop(&mut self, datagram: &mut Datagram) -> bool {
+        while self.next != self.tail {
+            let position = self.next;
+            self.next = position.wrapping_add(1);
+            if self.tail.wrapping_sub(position) > PREFETCH_DISTANCE {
+                self.memory.prefetch(position.wrapping_add(PREFETCH_DISTANCE));
+            }
+            let descriptor = self.memory.read(position, &mut datagram.mad);
+            if !descriptor.is_well_formed() {
+                self.malformed += 1;
+                continue;
+            }
+            datagram.address = descriptor.address();
+            if descriptor.is_global() {
+                datagram.address.grh = Some(self.memory.read_route(position).into());
+            }
+            self.timeout_ms = descriptor.timeout_ms();
+            return true;
+        }
+        false
+    }
+
+    /// How long the sender of the datagram last popped waits for a response, or 0.
+    #[inline]
+    pub fn timeout_ms(&self) -> u16 {
+        self.timeout_ms
+    }
+
+    /// Gives the popped slots back to the producer.
+    #[inline]
+    pub fn release(&mut self) {
+        self.memory.store(Word::Head, self.next, Release);
+    }
+
+    /// How many short or malformed slots were skipped.
+    pub fn malformed(&self) -> u64 {
+        self.malformed
+    }
+
+    /// A handle for waiting on this ring without holding the consumer.
+    pub fn watch(&self) -> Watch<M> {
+        Watch(self.memory.clone())
+    }
+}
+
+/// Tells when a ring holds unreleased datagrams, and asks for its doorbell.
+#[derive(Clone)]
+pub struct Watch<M = Mapped>(M);
+
+impl<M: Memory> Watch<M> {
+    /// Whether a datagram is published and not yet released.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.0.load(Word::Tail, Relaxed) != self.0.load(Word::Head, Relaxed)
+    }
+
+    /// Whether the producer last ran on this processor, where spinning only delays it.
+    #[inline]
+    pub fn shares_cpu(&self) -> bool {
+        self.0.load(Word::ProducerCpu, Relaxed) == cpu_mark()
+    }
+
+    /// Asks for one ring of the doorbell at the next publication. True if it is now safe
+    /// to sleep; false if a datagram is already there.
+    #[must_use]
+    pub fn arm(&self) -> bool {
+        self.0.swap(Word::Sleeping, 1, Relaxed);
+        self.0.fence();
+        !self.is_ready()
+    }
+
+    /// Withdraws the request for the doorbell.
+    pub fn disarm(&self) {
+        self.0.swap(Word::Sleeping, 0, Relaxed);
+    }
+}

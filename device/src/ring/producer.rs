@@ -1,0 +1,105 @@
+//! The writing end of a ring.
+
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use madrigal_wire::Mad;
+
+use super::Mapped;
+use super::descriptor::Descriptor;
+use super::memory::{Memory, Word};
+use super::spin::cpu_mark;
+use crate::{Address, Datagram};
+
+/// Fills slots, and makes them visible a batch at a time.
+pub struct Producer<M = Mapped> {
+    memory: M,
+    next: u32,
+    published: u32,
+    /// The first position not known to be free.
+    limit: u32,
+}
+
+impl<M: Memory> Producer<M> {
+    pub(super) fn new(memory: M) -> Self {
+        Producer { limit: memory.slots(), memory, next: 0, published: 0 }
+    }
+
+    /// Whether a push would succeed.
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        self.next != self.limit || self.room() != 0
+    }
+
+    /// How many slots are free now. A consumer that claims the impossible frees none.
+    pub fn room(&mut self) -> usize {
+        let head = self.memory.load(Word::Head, Acquire);
+        if self.published.wrapping_sub(head) <= self.memory.slots() {
+            let used = self.next.wrapping_sub(head);
+            self.limit = self.next.wrapping_add(self.memory.slots().saturating_sub(used));
+        }
+        self.limit.wrapping_sub(self.next) as usize
+    }
+
+    /// Adds a datagram that awaits no response. False if the ring is full.
+    #[inline]
+    #[must_use]
+    pub fn push(&mut self, datagram: &Datagram) -> bool {
+        self.push_parts(&datagram.address, &datagram.mad, 0)
+    }
+
+    /// Adds a MAD whose response is awaited for `timeout_ms`: the kernel delivers a
+    /// response only while it knows that someone waits. False if the ring is full.
+    #[inline]
+    #[must_use]
+    pub fn push_parts(&mut self, address: &Address, mad: &Mad, timeout_ms: u16) -> bool {
+        if let Some(grh) = address.grh
+            && self.has_room()
+        {
+            self.memory.write_route(self.next, grh.into());
+        } else if address.grh.is_some() {
+            return false;
+        }
+        self.fill(Descriptor::new(address, mad, timeout_ms), mad)
+    }
+
+    /// Notes the arrival of a MAD that was too short, for the consumer to count and drop.
+    #[must_use]
+    pub fn push_short(&mut self) -> bool {
+        self.fill(Descriptor::short(), &Mad::ZERO)
+    }
+
+    #[inline]
+    fn fill(&mut self, descriptor: Descriptor, mad: &Mad) -> bool {
+        let has_room = self.has_room();
+        if has_room {
+            self.memory.write(self.next, descriptor, mad);
+            self.next = self.next.wrapping_add(1);
+        }
+        has_room
+    }
+
+    /// How many datagrams were pushed since the last [`Producer::publish`].
+    #[inline]
+    pub fn unpublished(&self) -> usize {
+        self.next.wrapping_sub(self.published) as usize
+    }
+
+    /// Shows the consumer what was pushed. True if it sleeps: ring its doorbell.
+    #[inline]
+    #[must_use]
+    pub fn publish(&mut self) -> bool {
+        if self.next == self.published {
+            return false;
+        }
+        self.published = self.next;
+        self.memory.store(Word::ProducerCpu, cpu_mark(), Relaxed);
+        self.memory.store(Word::Tail, self.next, Release);
+        // Pairs with the fence in `Watch::arm`: either the consumer sees this tail, or
+        // this end sees that it sleeps.
+        self.memory.fence();
+        self.memory.load(Word::Sleeping, Relaxed) != 0
+            && self.memory.swap(Word::Sleeping, 0, Relaxed) != 0
+    }
+}
