@@ -53,7 +53,11 @@ impl DeviceInfo {
 
     /// The ports that carry MADs: port 0 of a switch, or all ports of anything else.
     pub fn port_numbers(&self) -> std::ops::RangeInclusive<u8> {
-        if self.node_type == NodeType::Switch { 0..=0 } else { 1..=self.port_count }
+        if self.node_type == NodeType::Switch {
+            0..=0
+        } else {
+            1..=self.port_count
+        }
     }
 }
 

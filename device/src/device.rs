@@ -32,7 +32,11 @@ impl Device {
         provider: Arc<dyn Any + Send + Sync>,
     ) -> Result<Device, DeviceError> {
         let at_open = driver.query()?;
-        Ok(Device(Arc::new(Open { at_open, driver, _provider: provider })))
+        Ok(Device(Arc::new(Open {
+            at_open,
+            driver,
+            _provider: provider,
+        })))
     }
 
     /// Its name, such as `mlx5_0`.
@@ -55,14 +59,21 @@ impl Device {
         let numbers = self.0.at_open.port_numbers();
         if !numbers.contains(&number) {
             let device = self.name().to_owned();
-            return Err(DeviceError::UnknownPort { device, port: number, last: *numbers.end() });
+            return Err(DeviceError::UnknownPort {
+                device,
+                port: number,
+                last: *numbers.end(),
+            });
         }
         Ok(Port::new(self.clone(), number))
     }
 
     /// All its ports.
     pub fn ports(&self) -> impl Iterator<Item = Port> + '_ {
-        self.0.at_open.port_numbers().map(|number| Port::new(self.clone(), number))
+        self.0
+            .at_open
+            .port_numbers()
+            .map(|number| Port::new(self.clone(), number))
     }
 
     pub(crate) fn driver(&self) -> &dyn DeviceDriver {
@@ -72,6 +83,9 @@ impl Device {
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Device").field(&self.name()).field(&self.guid()).finish()
+        f.debug_tuple("Device")
+            .field(&self.name())
+            .field(&self.guid())
+            .finish()
     }
 }

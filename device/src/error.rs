@@ -75,7 +75,10 @@ pub enum DeviceError {
 impl DeviceError {
     /// For `map_err`: "cannot `action`: ...".
     pub fn os<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> DeviceError {
-        |error| DeviceError::Os { action: action.into(), cause: Arc::new(error.into()) }
+        |error| DeviceError::Os {
+            action: action.into(),
+            cause: Arc::new(error.into()),
+        }
     }
 
     pub fn unknown_device(wanted: String, known: Vec<(String, Guid)>) -> DeviceError {
@@ -84,6 +87,13 @@ impl DeviceError {
 }
 
 fn list(known: &[(String, Guid)]) -> String {
-    let names: Vec<_> = known.iter().map(|(name, guid)| format!("{guid} ({name})")).collect();
-    if names.is_empty() { "none".into() } else { names.join(", ") }
+    let names: Vec<_> = known
+        .iter()
+        .map(|(name, guid)| format!("{guid} ({name})"))
+        .collect();
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
 }

@@ -62,7 +62,9 @@ impl Port {
     /// Where `pkey` is in its P_Key table. The membership bit is compared too.
     pub fn find_pkey(&self, pkey: u16) -> Result<Option<u16>, DeviceError> {
         let mut entries = (0..=u16::MAX).zip(self.pkeys()?);
-        Ok(entries.find(|(_, entry)| *entry == pkey).map(|(index, _)| index))
+        Ok(entries
+            .find(|(_, entry)| *entry == pkey)
+            .map(|(index, _)| index))
     }
 
     /// For the dispatcher: a new pair of rings on this port.
@@ -74,5 +76,12 @@ impl Port {
 
 fn entry<T: Copy>(table: &'static str, entries: &[T], index: usize) -> Result<T, DeviceError> {
     let length = entries.len();
-    entries.get(index).copied().ok_or(DeviceError::UnknownIndex { table, index, length })
+    entries
+        .get(index)
+        .copied()
+        .ok_or(DeviceError::UnknownIndex {
+            table,
+            index,
+            length,
+        })
 }

@@ -54,7 +54,13 @@ impl Channel {
         let memory = sealed_memory().map_err(DeviceError::os("make the shared rings"))?;
         let (ours, theirs) = UnixStream::pair().map_err(DeviceError::os("make a doorbell"))?;
         let channel = Channel::map(&memory, ours.into(), [0, 1])?;
-        Ok((channel, Handoff { memory, doorbell: theirs.into() }))
+        Ok((
+            channel,
+            Handoff {
+                memory,
+                doorbell: theirs.into(),
+            },
+        ))
     }
 
     /// Joins a channel that another process made. Memory that could be taken away under
@@ -100,7 +106,11 @@ impl Doorbell {
     /// Wakes the other end. If that is gone, [`Doorbell::clear`] will say so.
     pub fn ring(&self) {
         // A full socket already has a wake-up in it.
-        let _ = send(self.0.as_raw_fd(), &[1], MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL);
+        let _ = send(
+            self.0.as_raw_fd(),
+            &[1],
+            MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL,
+        );
     }
 
     /// Takes the wake-ups that made the descriptor readable. False if the other end is gone.
@@ -132,7 +142,9 @@ mod tests {
     fn numbered(number: usize) -> Datagram {
         let mut datagram = Datagram::new(Address::gsi(Lid(number as u16)), Mad::ZERO);
         datagram.mad.bytes_mut()[number % Mad::SIZE] = 0xff;
-        datagram.address.grh = number.is_multiple_of(7).then(|| Grh::new(Gid([number as u8; 16])));
+        datagram.address.grh = number
+            .is_multiple_of(7)
+            .then(|| Grh::new(Gid([number as u8; 16])));
         datagram
     }
 
@@ -179,8 +191,13 @@ mod tests {
     fn scribbled_indices_are_an_error_and_free_no_slot() {
         let (mut near, handoff) = Channel::create().unwrap();
         assert!((0..SLOTS).all(|number| near.send.push(&numbered(number))));
-        File::from(handoff.memory).write_all_at(&vec![0x55; CHANNEL_BYTES], 0).unwrap();
-        assert!(matches!(near.receive.refresh(), Err(DeviceError::CorruptRing)));
+        File::from(handoff.memory)
+            .write_all_at(&vec![0x55; CHANNEL_BYTES], 0)
+            .unwrap();
+        assert!(matches!(
+            near.receive.refresh(),
+            Err(DeviceError::CorruptRing)
+        ));
         assert_eq!(near.send.room(), 0);
     }
 
@@ -190,8 +207,14 @@ mod tests {
         assert!(File::from(handoff.memory).set_len(0).is_err());
         let impostor = tempfile::tempfile().unwrap();
         impostor.set_len(CHANNEL_BYTES as u64).unwrap();
-        let handoff = Handoff { memory: impostor.into(), doorbell: handoff.doorbell };
-        assert!(matches!(Channel::join(handoff), Err(DeviceError::Protocol(_))));
+        let handoff = Handoff {
+            memory: impostor.into(),
+            doorbell: handoff.doorbell,
+        };
+        assert!(matches!(
+            Channel::join(handoff),
+            Err(DeviceError::Protocol(_))
+        ));
     }
 
     #[test]

@@ -24,7 +24,13 @@ pub struct Consumer<M = Mapped> {
 
 impl<M: Memory> Consumer<M> {
     pub(super) fn new(memory: M) -> Self {
-        Consumer { memory, next: 0, tail: 0, timeout_ms: 0, malformed: 0 }
+        Consumer {
+            memory,
+            next: 0,
+            tail: 0,
+            timeout_ms: 0,
+            malformed: 0,
+        }
     }
 
     /// Looks for new datagrams, and says how many wait.
@@ -53,7 +59,8 @@ impl<M: Memory> Consumer<M> {
             let position = self.next;
             self.next = position.wrapping_add(1);
             if self.tail.wrapping_sub(position) > PREFETCH_DISTANCE {
-                self.memory.prefetch(position.wrapping_add(PREFETCH_DISTANCE));
+                self.memory
+                    .prefetch(position.wrapping_add(PREFETCH_DISTANCE));
             }
             let descriptor = self.memory.read(position, &mut datagram.mad);
             if !descriptor.is_well_formed() {

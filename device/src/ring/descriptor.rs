@@ -32,7 +32,10 @@ impl Descriptor {
     #[inline]
     pub fn new(address: &Address, mad: &Mad, timeout_ms: u16) -> Descriptor {
         let (words, _) = mad.bytes()[Mad::SIZE / 2..].as_chunks::<8>();
-        let is_half = words.iter().fold(0, |any, word| any | u64::from_ne_bytes(*word)) == 0;
+        let is_half = words
+            .iter()
+            .fold(0, |any, word| any | u64::from_ne_bytes(*word))
+            == 0;
         let flags = (u8::from(is_half) * HALF) | (u8::from(address.grh.is_some()) * GLOBAL);
         Descriptor {
             qp_and_flags: address.qp << 8 | u32::from(flags),
@@ -46,7 +49,10 @@ impl Descriptor {
     }
 
     pub fn short() -> Descriptor {
-        Descriptor { qp_and_flags: (SHORT | HALF).into(), ..Descriptor::default() }
+        Descriptor {
+            qp_and_flags: (SHORT | HALF).into(),
+            ..Descriptor::default()
+        }
     }
 
     #[inline]
@@ -103,14 +109,40 @@ pub struct Route {
 
 impl From<Grh> for Route {
     fn from(grh: Grh) -> Route {
-        let Grh { gid, flow_label, gid_index, hop_limit, traffic_class } = grh;
-        Route { gid: gid.0, flow_label, gid_index, hop_limit, traffic_class, reserved: 0 }
+        let Grh {
+            gid,
+            flow_label,
+            gid_index,
+            hop_limit,
+            traffic_class,
+        } = grh;
+        Route {
+            gid: gid.0,
+            flow_label,
+            gid_index,
+            hop_limit,
+            traffic_class,
+            reserved: 0,
+        }
     }
 }
 
 impl From<Route> for Grh {
     fn from(route: Route) -> Grh {
-        let Route { gid, flow_label, gid_index, hop_limit, traffic_class, .. } = route;
-        Grh { gid: Gid(gid), flow_label, gid_index, hop_limit, traffic_class }
+        let Route {
+            gid,
+            flow_label,
+            gid_index,
+            hop_limit,
+            traffic_class,
+            ..
+        } = route;
+        Grh {
+            gid: Gid(gid),
+            flow_label,
+            gid_index,
+            hop_limit,
+            traffic_class,
+        }
     }
 }

@@ -48,7 +48,10 @@ impl Mapped {
         let region = mapping.as_mut_ptr().cast::<Region>().wrapping_add(index);
         assert!(region.is_aligned());
         let region = NonNull::new(region).expect("a mapping is never at address 0");
-        Mapped { region, _mapping: Arc::clone(mapping) }
+        Mapped {
+            region,
+            _mapping: Arc::clone(mapping),
+        }
     }
 
     #[inline]
@@ -117,7 +120,8 @@ impl Memory for Mapped {
         unsafe {
             slot.copy_from_nonoverlapping(source, HALF);
             if !descriptor.is_half() {
-                slot.add(HALF).copy_from_nonoverlapping(source.add(HALF), HALF);
+                slot.add(HALF)
+                    .copy_from_nonoverlapping(source.add(HALF), HALF);
             }
             descriptor_slot.write(descriptor);
         }
@@ -137,7 +141,9 @@ impl Memory for Mapped {
             if descriptor.is_half() {
                 target.add(HALF).write_bytes(0, HALF);
             } else {
-                target.add(HALF).copy_from_nonoverlapping(slot.add(HALF), HALF);
+                target
+                    .add(HALF)
+                    .copy_from_nonoverlapping(slot.add(HALF), HALF);
                 forget_mapping_contents(slot);
             }
             descriptor

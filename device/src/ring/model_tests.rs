@@ -33,9 +33,17 @@ struct Model(Arc<State>);
 
 impl Model {
     fn ring(has_fences: bool, has_ordering: bool) -> (Producer<Model>, Consumer<Model>) {
-        let slot = |_| Slot { access: UnsafeCell::new(()), tid: AtomicU64::new(0) };
+        let slot = |_| Slot {
+            access: UnsafeCell::new(()),
+            tid: AtomicU64::new(0),
+        };
         let (words, slots) = (Default::default(), std::array::from_fn(slot));
-        let model = Model(Arc::new(State { words, slots, has_fences, has_ordering }));
+        let model = Model(Arc::new(State {
+            words,
+            slots,
+            has_fences,
+            has_ordering,
+        }));
         (Producer::new(model.clone()), Consumer::new(model))
     }
 
@@ -44,7 +52,11 @@ impl Model {
     }
 
     fn order(&self, order: Ordering) -> Ordering {
-        if self.0.has_ordering { order } else { Ordering::Relaxed }
+        if self.0.has_ordering {
+            order
+        } else {
+            Ordering::Relaxed
+        }
     }
 }
 
@@ -73,7 +85,8 @@ impl Memory for Model {
 
     fn write(&self, position: u32, _: Descriptor, mad: &Mad) {
         let slot = self.slot(position);
-        slot.access.with_mut(|_| slot.tid.store(mad.tid(), Ordering::Relaxed));
+        slot.access
+            .with_mut(|_| slot.tid.store(mad.tid(), Ordering::Relaxed));
     }
 
     fn read(&self, position: u32, mad: &mut Mad) -> Descriptor {

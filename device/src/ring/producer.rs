@@ -23,7 +23,12 @@ pub struct Producer<M = Mapped> {
 
 impl<M: Memory> Producer<M> {
     pub(super) fn new(memory: M) -> Self {
-        Producer { limit: memory.slots(), memory, next: 0, published: 0 }
+        Producer {
+            limit: memory.slots(),
+            memory,
+            next: 0,
+            published: 0,
+        }
     }
 
     /// Whether a push would succeed.
@@ -37,7 +42,9 @@ impl<M: Memory> Producer<M> {
         let head = self.memory.load(Word::Head, Acquire);
         if self.published.wrapping_sub(head) <= self.memory.slots() {
             let used = self.next.wrapping_sub(head);
-            self.limit = self.next.wrapping_add(self.memory.slots().saturating_sub(used));
+            self.limit = self
+                .next
+                .wrapping_add(self.memory.slots().saturating_sub(used));
         }
         self.limit.wrapping_sub(self.next) as usize
     }
