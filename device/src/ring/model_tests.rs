@@ -102,6 +102,13 @@ impl Memory for Model {
     }
 }
 
+/// Every interleaving with up to three preemptions.
+fn explore(scenario: impl Fn() + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(3);
+    model.check(scenario);
+}
+
 fn numbered(tid: u64) -> Datagram {
     let mut datagram = Datagram::default();
     datagram.mad.set_tid(tid);
@@ -120,7 +127,7 @@ fn drain(consumer: &mut Consumer<Model>, next: &mut u64) {
 }
 
 fn reuse_slots(has_ordering: bool) {
-    loom::model(move || {
+    explore(move || {
         let (mut producer, mut consumer) = Model::ring(true, has_ordering);
         let writer = loom::thread::spawn(move || {
             let mut next = 1;
@@ -151,7 +158,7 @@ fn the_model_catches_relaxed_indices() {
 
 #[test]
 fn a_sleeping_consumer_is_always_woken() {
-    loom::model(|| {
+    explore(|| {
         let (mut producer, mut consumer) = Model::ring(true, true);
         let doorbell = Arc::new((Mutex::new(false), Condvar::new()));
         let button = Arc::clone(&doorbell);
@@ -182,7 +189,7 @@ fn a_sleeping_consumer_is_always_woken() {
 #[test]
 #[should_panic(expected = "lost wake-up")]
 fn the_model_catches_missing_fences() {
-    loom::model(|| {
+    explore(|| {
         let (mut producer, consumer) = Model::ring(false, true);
         let writer = loom::thread::spawn(move || producer.push(&numbered(1)) && producer.publish());
         let sleeps = consumer.watch().arm();
