@@ -8,6 +8,7 @@ mod datagram;
 mod device;
 pub mod driver;
 mod error;
+pub mod link;
 mod port;
 pub mod ring;
 
