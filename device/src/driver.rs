@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +25,16 @@ pub struct Found {
 pub trait Driver: Send + Sync {
     /// Every device. One that cannot be read does not hide the others.
     fn devices(&self) -> Result<Vec<Found>, DeviceError>;
+
+    /// By name, why devices that can be queried cannot carry MADs.
+    fn obstacles(&self) -> HashMap<String, DeviceError> {
+        HashMap::new()
+    }
+
+    /// The port to use unless the user names one, if the driver has an opinion.
+    fn default_port(&self) -> Option<u8> {
+        None
+    }
 
     /// Opens a device that [`Driver::devices`] named.
     fn open(&self, name: &str) -> Result<Box<dyn DeviceDriver>, DeviceError>;

@@ -10,6 +10,7 @@ pub mod driver;
 mod error;
 pub mod link;
 mod port;
+mod readiness;
 pub mod ring;
 
 pub use attributes::{DeviceInfo, LinkLayer, PortAttributes};

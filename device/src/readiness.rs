@@ -1,0 +1,61 @@
+//! Why a port cannot reach the fabric, in words that tell an operator what to do.
+
+#![forbid(unsafe_code)]
+
+use madrigal_wire::{PhysicalState, PortState};
+
+use crate::{DeviceError, LinkLayer, Port, PortAttributes};
+
+impl Port {
+    /// Fails, with the remedy, unless directed-route SMPs can leave this port. They need an
+    /// InfiniBand link, but no subnet manager.
+    pub fn check_directed(&self) -> Result<(), DeviceError> {
+        self.query_infiniband().map(drop)
+    }
+
+    /// Fails, with the remedy, unless this port can reach others by their LIDs.
+    pub fn check_routed(&self) -> Result<(), DeviceError> {
+        const REMEDY: &str =
+            "start a subnet manager such as opensm, or see why it ignores the port";
+        let now = self.query_infiniband()?;
+        if !now.lid.is_unicast() {
+            return Err(self.unusable(&format!("has no LID: {REMEDY}")));
+        }
+        if now.state != PortState::Active {
+            return Err(self.unusable(&format!("is in state {}, not Active: {REMEDY}", now.state)));
+        }
+        Ok(())
+    }
+
+    /// For providers: fails if `now` says that this port's link is down.
+    #[doc(hidden)]
+    pub fn check_link(&self, now: &PortAttributes) -> Result<(), DeviceError> {
+        if now.state != PortState::Down {
+            return Ok(());
+        }
+        let remedy = match (now.link_layer, now.physical_state) {
+            (LinkLayer::Ethernet, _) => "check its cable, and bring its network interface up",
+            (_, PhysicalState::Disabled) => "enable it with ibportstate",
+            _ => "check its cable and the port at the other end",
+        };
+        Err(self.unusable(&format!("is down ({}): {remedy}", now.physical_state)))
+    }
+
+    fn query_infiniband(&self) -> Result<PortAttributes, DeviceError> {
+        let now = self.query()?;
+        if now.link_layer != LinkLayer::InfiniBand {
+            let why = "is RoCE, which has no LIDs and no subnet management: use an InfiniBand port";
+            return Err(self.unusable(why));
+        }
+        self.check_link(&now)?;
+        Ok(now)
+    }
+
+    fn unusable(&self, why: &str) -> DeviceError {
+        DeviceError::Unusable(format!(
+            "{} port {} {why}",
+            self.device().name(),
+            self.number()
+        ))
+    }
+}

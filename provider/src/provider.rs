@@ -1,0 +1,167 @@
+//! The handle from which devices are listed and opened.
+
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_device::driver::Driver;
+use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
+use madrigal_wire::Guid;
+
+use crate::choice;
+use crate::umad::Umad;
+
+/// A source of devices: this machine's adapters, or a simulator.
+///
+/// Clones share it, and every device opened from it keeps it alive.
+#[derive(Clone)]
+pub struct Provider(Arc<Box<dyn Driver>>);
+
+static_assertions::assert_impl_all!(Provider: Send, Sync);
+
+/// A line of [`Provider::devices`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceEntry {
+    /// The name to open it by.
+    pub name: String,
+    /// Its attributes, unless they cannot be read.
+    pub info: Option<DeviceInfo>,
+    /// Why it cannot carry MADs, and what to do about that.
+    pub problem: Option<DeviceError>,
+}
+
+impl Provider {
+    /// This machine's adapters, through the kernel's umad interface.
+    ///
+    /// If there are none, listing and opening say why. They never fall back to a simulator.
+    pub fn local() -> Provider {
+        Provider::with_driver(Umad::system())
+    }
+
+    /// The devices of any driver.
+    #[doc(hidden)]
+    pub fn with_driver(driver: impl Driver + 'static) -> Provider {
+        Provider(Arc::new(Box::new(driver)))
+    }
+
+    /// Every device, unusable ones too. Having none is [`DeviceError::NoDevice`].
+    pub fn devices(&self) -> Result<Vec<DeviceEntry>, DeviceError> {
+        let devices = self.0.devices()?;
+        let mut obstacles = self.0.obstacles();
+        let entries = devices.into_iter().map(|found| {
+            let (info, problem) = match found.info {
+                Ok(info) => (Some(info), obstacles.remove(&found.name)),
+                Err(unreadable) => (None, Some(unreadable)),
+            };
+            DeviceEntry {
+                name: found.name,
+                info,
+                problem,
+            }
+        });
+        Ok(entries.collect())
+    }
+
+    /// Opens the device that has `guid` as its node GUID, or as the GUID of one of its ports.
+    pub fn open_device(&self, guid: Guid) -> Result<Device, DeviceError> {
+        Ok(self.find_guid(guid)?.0)
+    }
+
+    /// Opens the device called `name`, such as `mlx5_0`.
+    pub fn open_named(&self, name: &str) -> Result<Device, DeviceError> {
+        let devices = self.0.devices()?;
+        if devices.iter().any(|found| found.name == name) {
+            return self.open_listed(name);
+        }
+        let wanted = name.escape_debug().to_string();
+        Err(DeviceError::unknown_device(wanted, self.known()?))
+    }
+
+    /// The attributes of the device that [`open_device`](Self::open_device) would open.
+    /// Nothing stays open.
+    pub fn query_device(&self, guid: Guid) -> Result<DeviceInfo, DeviceError> {
+        self.open_device(guid)?.query()
+    }
+
+    /// The best port of any device, as [`open_port`](Self::open_port) chooses it.
+    pub fn default_port(&self) -> Result<Port, DeviceError> {
+        self.open_port(None, None)
+    }
+
+    /// The best port that fits a user's choice.
+    ///
+    /// `device` is a name, a node GUID or a port GUID, and `number` a port number. The first
+    /// active InfiniBand port wins, then the first whose link is up. A RoCE port is chosen only
+    /// if no InfiniBand port fits. If no port will do, the error gives the reason for each.
+    pub fn open_port(&self, device: Option<&str>, number: Option<u8>) -> Result<Port, DeviceError> {
+        let or_default = |number: Option<u8>| number.or_else(|| self.0.default_port());
+        let Some(wanted) = device else {
+            let devices = self
+                .devices()?
+                .into_iter()
+                .map(|entry| match entry.problem {
+                    Some(problem) => Err(problem),
+                    None => self.open_listed(&entry.name),
+                });
+            return choice::best_port(devices, or_default(number));
+        };
+        let (device, by_guid) = match parse_guid(wanted) {
+            Some(guid) => self.find_guid(guid)?,
+            None => (self.open_named(wanted)?, None),
+        };
+        choice::best_port([Ok(device)], or_default(number.or(by_guid)))
+    }
+
+    fn open_listed(&self, name: &str) -> Result<Device, DeviceError> {
+        Device::new(self.0.open(name)?, self.0.clone())
+    }
+
+    /// The name and node GUID of every readable device.
+    fn known(&self) -> Result<Vec<(String, Guid)>, DeviceError> {
+        let devices = self.0.devices()?.into_iter();
+        Ok(devices
+            .filter_map(|found| Some((found.name, found.info.ok()?.node_guid)))
+            .collect())
+    }
+
+    /// The device with this GUID, and the port's number if it is only a port's GUID.
+    fn find_guid(&self, guid: Guid) -> Result<(Device, Option<u8>), DeviceError> {
+        let known = self.known()?;
+        if let Some((name, _)) = known.iter().find(|(_, node_guid)| *node_guid == guid) {
+            return Ok((self.open_listed(name)?, None));
+        }
+        let has_guid = |port: &Port| port.query().is_ok_and(|now| now.guid == guid);
+        let mut devices = known
+            .iter()
+            .filter_map(|(name, _)| self.open_listed(name).ok());
+        match devices.find_map(|device| device.ports().find(has_guid)) {
+            Some(port) => Ok((port.device().clone(), Some(port.number()))),
+            None => Err(DeviceError::unknown_device(guid.to_string(), known)),
+        }
+    }
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Provider").finish_non_exhaustive()
+    }
+}
+
+/// Reads a GUID as ibstat prints it (`0x2c903000f1234`), or as 16 digits, with or without
+/// the colons of sysfs.
+pub(crate) fn parse_guid(text: &str) -> Option<Guid> {
+    let digits = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => digits.to_owned(),
+        None => Some(text.replace(':', "")).filter(|digits| digits.len() == 16)?,
+    };
+    let is_hex = digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    u64::from_str_radix(&digits, 16)
+        .ok()
+        .filter(|_| is_hex)
+        .map(Guid)
+}
+
+#[cfg(test)]
+mod tests;

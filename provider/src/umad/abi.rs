@@ -1,0 +1,227 @@
+//! The structures and ioctl numbers of `rdma/ib_user_mad.h`.
+
+#![forbid(unsafe_code)]
+
+use std::ffi::c_ulong;
+
+use madrigal_device::driver::Listen;
+use madrigal_device::{Address, Grh};
+use madrigal_wire::{Gid, Lid};
+use zerocopy::big_endian::{U16, U32};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+/// The version of the interface.
+pub const VERSION: u32 = 5;
+
+/// Where an architecture keeps the direction bits of an ioctl number. Both encodings are
+/// spelled out, so that a test on any machine can compare each with its kernel headers.
+#[derive(Clone, Copy)]
+pub struct IoctlEncoding {
+    read: u32,
+    write: u32,
+}
+
+impl IoctlEncoding {
+    pub const GENERIC: IoctlEncoding = IoctlEncoding {
+        read: 2 << 30,
+        write: 1 << 30,
+    };
+    /// Also that of MIPS and SPARC.
+    pub const POWER: IoctlEncoding = IoctlEncoding {
+        read: 2 << 29,
+        write: 4 << 29,
+    };
+
+    const NATIVE: IoctlEncoding = if nix::request_code_none!(0, 0) == 0 {
+        Self::GENERIC
+    } else {
+        Self::POWER
+    };
+
+    /// The numbers of `REGISTER_AGENT`, `UNREGISTER_AGENT` and `REGISTER_AGENT2`.
+    pub const fn requests(self) -> [u32; 3] {
+        const fn request<T>(direction: u32, number: u32) -> u32 {
+            direction | (size_of::<T>() as u32) << 16 | 0x1b << 8 | number
+        }
+        [
+            request::<OldRegistration>(self.read | self.write, 1),
+            request::<u32>(self.write, 2),
+            request::<Registration>(self.read | self.write, 4),
+        ]
+    }
+}
+
+pub const REGISTER_AGENT: u32 = IoctlEncoding::NATIVE.requests()[0];
+pub const UNREGISTER_AGENT: u32 = IoctlEncoding::NATIVE.requests()[1];
+pub const REGISTER_AGENT2: u32 = IoctlEncoding::NATIVE.requests()[2];
+
+// On the architecture that is being built for, nix must agree.
+const _: () = assert!(UNREGISTER_AGENT == nix::request_code_write!(0x1b, 2, 4) as u32);
+
+/// Which registration call a descriptor took first, which decides the size of its headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// [`REGISTER_AGENT2`], and whole headers.
+    Current,
+    /// [`REGISTER_AGENT`], and headers that end before the P_Key index.
+    Old,
+}
+
+impl Dialect {
+    pub fn header_size(self) -> usize {
+        match self {
+            Dialect::Current => size_of::<Header>(),
+            Dialect::Old => std::mem::offset_of!(Header, pkey_index),
+        }
+    }
+}
+
+/// `ib_user_mad_hdr`, which precedes each MAD that is read or written.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Header {
+    pub id: u32,
+    pub status: u32,
+    pub timeout_ms: u32,
+    pub retries: u32,
+    pub length: u32,
+    pub qpn: U32,
+    pub qkey: U32,
+    pub lid: U16,
+    pub sl: u8,
+    pub path_bits: u8,
+    pub grh_present: u8,
+    pub gid_index: u8,
+    pub hop_limit: u8,
+    pub traffic_class: u8,
+    pub gid: [u8; 16],
+    pub flow_label: U32,
+    pub pkey_index: u16,
+    pub reserved: [u8; 6],
+}
+
+impl Header {
+    /// For a MAD that agent `id` sends once, and whose response is awaited for `timeout_ms`.
+    pub fn new(id: u32, address: &Address, timeout_ms: u16) -> Header {
+        let grh = address.grh.unwrap_or_default();
+        Header {
+            id,
+            timeout_ms: timeout_ms.into(),
+            qpn: address.qp.into(),
+            qkey: address.qkey.into(),
+            lid: address.lid.0.into(),
+            sl: address.sl,
+            path_bits: address.path_bits,
+            grh_present: address.grh.is_some().into(),
+            gid_index: grh.gid_index,
+            hop_limit: grh.hop_limit,
+            traffic_class: grh.traffic_class,
+            gid: grh.gid.0,
+            flow_label: grh.flow_label.into(),
+            pkey_index: address.pkey_index,
+            ..Header::new_zeroed()
+        }
+    }
+
+    /// Reads a header of either dialect.
+    pub fn parse(bytes: &[u8]) -> Header {
+        let mut header = Header::new_zeroed();
+        let length = bytes.len().min(size_of::<Header>());
+        header.as_mut_bytes()[..length].copy_from_slice(&bytes[..length]);
+        header
+    }
+
+    /// The other end. The kernel does not report its Q_Key, and replies with QP 1's.
+    pub fn address(&self) -> Address {
+        let lid = Lid(self.lid.get());
+        let mut address = if self.qpn == 0 {
+            Address::smi(lid)
+        } else {
+            Address::gsi(lid)
+        };
+        address.qp = self.qpn.get();
+        address.pkey_index = self.pkey_index;
+        address.sl = self.sl;
+        address.path_bits = self.path_bits;
+        address.grh = (self.grh_present != 0).then(|| {
+            let mut grh = Grh::new(Gid(self.gid));
+            grh.flow_label = self.flow_label.get();
+            grh.gid_index = self.gid_index;
+            grh.hop_limit = self.hop_limit;
+            grh.traffic_class = self.traffic_class;
+            grh
+        });
+        address
+    }
+}
+
+const MASK_WORDS: usize = (u128::BITS / c_ulong::BITS) as usize;
+
+/// `ib_user_mad_reg_req2`.
+#[derive(Clone, Copy, Debug, FromBytes)]
+#[repr(C, align(8))]
+pub struct Registration {
+    pub id: u32,
+    pub qpn: u32,
+    pub mgmt_class: u8,
+    pub mgmt_class_version: u8,
+    pub res: u16,
+    pub flags: u32,
+    pub method_mask: [u64; 2],
+    pub oui: u32,
+    pub rmpp_version: u8,
+    pub reserved: [u8; 3],
+}
+
+impl Registration {
+    /// An agent of no class, which sends anything on `qp` and receives only responses.
+    pub fn classless(qp: u8) -> Registration {
+        Registration {
+            qpn: qp.into(),
+            ..Registration::new_zeroed()
+        }
+    }
+}
+
+impl From<Listen> for Registration {
+    fn from(listen: Listen) -> Registration {
+        Registration {
+            mgmt_class: listen.class.0,
+            mgmt_class_version: listen.version,
+            method_mask: [listen.methods as u64, (listen.methods >> 64) as u64],
+            oui: listen.oui,
+            ..Registration::classless(u8::from(!listen.class.is_subnet_management()))
+        }
+    }
+}
+
+/// `ib_user_mad_reg_req`.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub struct OldRegistration {
+    pub id: u32,
+    pub method_mask: [c_ulong; MASK_WORDS],
+    pub qpn: u8,
+    pub mgmt_class: u8,
+    pub mgmt_class_version: u8,
+    pub oui: [u8; 3],
+    pub rmpp_version: u8,
+}
+
+impl From<Registration> for OldRegistration {
+    fn from(new: Registration) -> OldRegistration {
+        let methods = u128::from(new.method_mask[0]) | u128::from(new.method_mask[1]) << 64;
+        let [_, oui @ ..] = new.oui.to_be_bytes();
+        OldRegistration {
+            id: 0,
+            method_mask: std::array::from_fn(|word| {
+                (methods >> (word as u32 * c_ulong::BITS)) as _
+            }),
+            qpn: new.qpn as u8,
+            mgmt_class: new.mgmt_class,
+            mgmt_class_version: new.mgmt_class_version,
+            oui,
+            rmpp_version: new.rmpp_version,
+        }
+    }
+}

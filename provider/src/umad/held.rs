@@ -1,0 +1,108 @@
+//! Sends that the kernel has refused for now.
+//!
+//! The kernel refuses a MAD while it still has one with the same TID and class. So a retry
+//! that comes just before the kernel's own timeout, or just after a "busy" response, has to
+//! wait. Other causes give the same error, so each wait is bounded.
+
+#![forbid(unsafe_code)]
+
+use std::time::{Duration, Instant};
+
+use madrigal_device::Datagram;
+use madrigal_wire::{Kind, Mad};
+
+/// The pause before a send is first tried again. Later pauses grow with the time waited,
+/// since the kernel logs some refusals.
+const FIRST_PAUSE: Duration = Duration::from_micros(200);
+
+/// How long a send is held if nobody waits for a response to it.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// More than this, and the refusals are not the passing kind.
+const CAPACITY: usize = 4096;
+
+/// A datagram on its way to the kernel.
+#[derive(Clone, Copy, Default)]
+pub struct Outgoing {
+    pub datagram: Datagram,
+    /// How long its response is awaited, or 0.
+    pub timeout_ms: u16,
+    /// When the kernel first refused it.
+    pub held_since: Option<Instant>,
+}
+
+impl Outgoing {
+    /// What is left of the timeout, so that the kernel's wait ends with the sender's.
+    pub fn remaining_ms(&self) -> u16 {
+        match self.held_since {
+            Some(since) if self.timeout_ms != 0 => {
+                let waited = u16::try_from(since.elapsed().as_millis()).unwrap_or(u16::MAX);
+                self.timeout_ms.saturating_sub(waited).max(1)
+            }
+            _ => self.timeout_ms,
+        }
+    }
+
+    /// Whether this is a request with the class and TID of `mad`, as far as a sender owns the TID.
+    fn is_request_of(&self, mad: &Mad) -> bool {
+        let own = &self.datagram.mad;
+        own.kind() != Kind::Response
+            && own.class() == mad.class()
+            && own.tid() as u32 == mad.tid() as u32
+    }
+}
+
+/// The held sends, each with the time of its next try.
+#[derive(Default)]
+pub struct Held(Vec<(Instant, Outgoing)>);
+
+impl Held {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn hold(&mut self, mut refused: Outgoing, now: Instant) {
+        let waited = now - *refused.held_since.get_or_insert(now);
+        if self.0.len() < CAPACITY {
+            self.0.push((now + FIRST_PAUSE.max(waited / 2), refused));
+        }
+    }
+
+    /// Drops the held tries of a request that was answered or tried anew. Sent later, a Set
+    /// could undo the one after it.
+    pub fn forget(&mut self, mad: &Mad) {
+        self.0.retain(|(_, held)| !held.is_request_of(mad));
+    }
+
+    /// The kernel has timed this request out, so its next try can go at once.
+    pub fn release(&mut self, mad: &Mad, now: Instant) {
+        for (due, _) in self
+            .0
+            .iter_mut()
+            .filter(|(_, held)| held.is_request_of(mad))
+        {
+            *due = now;
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.0.iter().map(|(due, _)| *due).min()
+    }
+
+    /// Takes out the sends to try again. Those that their sender has given up on are dropped.
+    pub fn take_due(&mut self, now: Instant) -> Vec<Outgoing> {
+        let is_wanted = |held: &Outgoing| {
+            let patience = match held.timeout_ms {
+                0 => PATIENCE,
+                timeout_ms => Duration::from_millis(timeout_ms.into()),
+            };
+            let is_wanted = held.held_since.is_some_and(|since| now < since + patience);
+            if !is_wanted {
+                tracing::warn!(mad = ?held.datagram.mad, "the kernel kept refusing a MAD");
+            }
+            is_wanted
+        };
+        let due = self.0.extract_if(.., |(due, _)| *due <= now);
+        due.map(|(_, held)| held).filter(is_wanted).collect()
+    }
+}

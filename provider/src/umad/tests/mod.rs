@@ -1,0 +1,9 @@
+//! The driver against sysfs trees in a temporary folder and a model of the kernel.
+
+#![forbid(unsafe_code)]
+
+mod devices;
+mod headers;
+mod kernel;
+mod machine;
+mod traffic;
