@@ -3,9 +3,11 @@
 #![forbid(unsafe_code)]
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use madrigal_device::driver::Driver;
+use madrigal_device::link::SimDriver;
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
 use madrigal_wire::Guid;
 
@@ -38,6 +40,14 @@ impl Provider {
     /// If there are none, listing and opening say why. They never fall back to a simulator.
     pub fn local() -> Provider {
         Provider::with_driver(Umad::system())
+    }
+
+    /// The simulator that listens on `socket`, as `madrigal sim serve` does. It is contacted
+    /// on first use.
+    ///
+    /// Its one device is the node that `MADRIGAL_NODE` names, or else the fabric's default.
+    pub fn simulator(socket: impl Into<PathBuf>) -> Provider {
+        Provider::with_driver(SimDriver::new(socket.into(), None))
     }
 
     /// The devices of any driver.

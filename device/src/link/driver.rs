@@ -76,6 +76,10 @@ impl Driver for SimDriver {
         }])
     }
 
+    fn default_port(&self) -> Option<u8> {
+        self.preferred_port().ok()
+    }
+
     fn open(&self, name: &str) -> Result<Box<dyn DeviceDriver>, DeviceError> {
         let (device, _) = self.attach()?;
         let info = device.query()?;

@@ -190,3 +190,12 @@ fn an_absent_gid_is_reported_like_an_absent_pkey() {
     assert_eq!(port.find_gid(Gid([9; 16])).unwrap(), None);
     assert_eq!(port.find_pkey(0x8001).unwrap(), None);
 }
+
+#[test]
+fn a_missing_simulator_is_an_error_that_names_its_socket() {
+    let folder = tempfile::tempdir().unwrap();
+    let error = Provider::simulator(folder.path().join("nobody.sock"))
+        .default_port()
+        .unwrap_err();
+    assert!(error.to_string().contains("nobody.sock"), "{error}");
+}

@@ -4,6 +4,7 @@
 
 mod devices;
 mod headers;
+mod ibsim;
 mod kernel;
 mod machine;
 mod traffic;
