@@ -3,4 +3,5 @@
 mod links;
 mod packets;
 mod peers;
+mod records;
 mod text;
