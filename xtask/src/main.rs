@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod install;
 mod workspace;
 
 use clap::Parser;
@@ -13,10 +14,16 @@ use clap::Parser;
 enum Task {
     /// Measure madrigal beside its peers, in one run.
     Bench(bench::Options),
+    /// Build the command and, beside it, the shared libraries.
+    Build(install::Build),
+    /// Build, and install the command and the shared libraries.
+    Install(install::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
+        Task::Build(build) => build.run(),
+        Task::Install(options) => install::install(&options),
     }
 }

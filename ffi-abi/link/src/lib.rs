@@ -1,0 +1,120 @@
+//! Links a staticlib into a shared library with a SONAME and symbol versions.
+//!
+//! A cdylib cannot have those on every linker, since rustc passes a version script of its own.
+
+#![forbid(unsafe_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+/// What Rust's standard library needs of the system.
+const SYSTEM_LIBRARIES: [&str; 6] = ["-lgcc_s", "-lutil", "-lrt", "-lpthread", "-lm", "-ldl"];
+
+/// A shared library that is made from a package's staticlib.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedLibrary {
+    /// The package.
+    pub package: &'static str,
+    /// The name that programs load it by.
+    pub soname: &'static str,
+    /// Its folder under an installation's `lib`, or under `lib` beside a cargo-built command.
+    pub folder: &'static str,
+    /// Its version script, from the root of the source tree, with one symbol to a line.
+    pub version_script: &'static str,
+}
+
+/// The replacement for rdma-core's library, in a folder that the loader does not search.
+pub const UMAD: SharedLibrary = SharedLibrary {
+    package: "madrigal-umad",
+    soname: "libibumad.so.3",
+    folder: "madrigal",
+    version_script: "ffi-abi/umad/libibumad.map",
+};
+
+impl SharedLibrary {
+    /// Where it lies under `root`: a prefix, or the folder of a cargo-built command.
+    pub fn path_under(&self, root: &Path) -> PathBuf {
+        root.join("lib").join(self.folder).join(self.soname)
+    }
+
+    /// The staticlib's file name, without its hash and extension.
+    pub fn archive_stem(&self) -> String {
+        format!("lib{}", self.package.replace('-', "_"))
+    }
+
+    /// Every exported symbol, as `NAME@@VERSION`.
+    pub fn symbols(&self) -> io::Result<Vec<String>> {
+        let (mut symbols, mut version) = (Vec::new(), "");
+        let script = fs::read_to_string(self.script_path())?;
+        for line in script.lines().map(str::trim) {
+            if let Some(name) = line.strip_suffix(" {") {
+                version = name;
+            } else if let Some(name) = line.strip_suffix(';').filter(|it| !it.contains([' ', '}']))
+            {
+                symbols.push(format!("{name}@@{version}"));
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// Links `archive` as `output`, which is replaced in one step.
+    pub fn link(&self, archive: &Path, output: &Path) -> io::Result<()> {
+        fs::create_dir_all(output.parent().unwrap_or(Path::new(".")))?;
+        let draft = output.with_added_extension(std::process::id().to_string());
+        let mut cc = Command::new(env::var_os("CC").unwrap_or_else(|| "cc".into()));
+        cc.args(["-shared", "-o"])
+            .arg(&draft)
+            .arg(format!("-Wl,-soname,{}", self.soname));
+        cc.args(["-Xlinker", "--version-script", "-Xlinker"])
+            .arg(self.script_path());
+        // Threads of its own may outlive a dlclose, hence nodelete.
+        cc.arg("-Wl,--gc-sections,--as-needed,-Bsymbolic,-z,defs,-z,nodelete,-z,relro,-z,now");
+        for symbol in self.symbols()? {
+            cc.args(
+                symbol
+                    .split('@')
+                    .next()
+                    .map(|name| format!("-Wl,--require-defined={name}")),
+            );
+        }
+        let status = cc
+            .arg(archive)
+            .args(SYSTEM_LIBRARIES)
+            .stdin(Stdio::null())
+            .status()?;
+        if !status.success() {
+            return Err(io::Error::other(format!(
+                "linking {} ended with {status}",
+                self.soname
+            )));
+        }
+        fs::rename(draft, output)
+    }
+
+    /// For a test whose package has this one as a dev-dependency: links the staticlib that
+    /// cargo built beside the test, unless that is done, and gives the library's path.
+    pub fn link_for_test(&self) -> io::Result<PathBuf> {
+        let test = env::current_exe()?;
+        let deps = test.parent().ok_or(io::ErrorKind::NotFound)?;
+        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let prefix = self.archive_stem() + "-";
+        let archive = fs::read_dir(deps)?
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
+            .filter(|name| name.starts_with(&prefix) && name.ends_with(".a"))
+            .map(|name| deps.join(name))
+            .max_by_key(|path| modified(path))
+            .ok_or_else(|| io::Error::other(format!("cargo has not built {}", self.package)))?;
+        let output = self.path_under(deps.parent().unwrap_or(deps));
+        if modified(&output) <= modified(&archive).max(modified(&self.script_path())) {
+            self.link(&archive, &output)?;
+        }
+        Ok(output)
+    }
+
+    fn script_path(&self) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../..")
+            .join(self.version_script)
+    }
+}

@@ -1,0 +1,132 @@
+//! Reading, filling and printing the header of a caller's buffer.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use nix::errno::Errno;
+
+use super::fail;
+use crate::header::{Header, MadAddress};
+use crate::system::warn;
+
+static DEBUG_LEVEL: AtomicI32 = AtomicI32::new(0);
+
+/// Prints a header that is passing, if the program asked for debugging.
+#[inline]
+pub fn trace(direction: &str, header: &Header) {
+    if DEBUG_LEVEL.load(Relaxed) > 0 {
+        warn(format_args!("{direction}: {header}"));
+    }
+}
+
+#[inline]
+fn change(umad: Option<&mut Header>, edit: impl FnOnce(&mut MadAddress)) -> c_int {
+    umad.map(|header| edit(&mut header.address))
+        .map_or_else(|| fail(Errno::EINVAL), |()| 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_size() -> usize {
+    Header::SIZE
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_get_mad(umad: *mut u8) -> *mut u8 {
+    umad.wrapping_add(Header::SIZE)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_get_mad_addr(umad: *mut u8) -> *mut MadAddress {
+    umad.wrapping_add(std::mem::offset_of!(Header, address))
+        .cast()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_status(umad: Option<&Header>) -> c_int {
+    umad.map_or(Errno::EINVAL as c_int, |header| {
+        header.status.get() as c_int
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_set_addr(
+    umad: Option<&mut Header>,
+    lid: c_int,
+    qp: c_int,
+    sl: c_int,
+    qkey: c_int,
+) -> c_int {
+    change(umad, |address| {
+        address.lid.set(lid as u16);
+        address.qpn.set(qp as u32);
+        address.qkey.set(qkey as u32);
+        address.sl = sl as u8;
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_set_addr_net(
+    umad: Option<&mut Header>,
+    lid: u16,
+    qp: c_int,
+    sl: c_int,
+    qkey: c_int,
+) -> c_int {
+    umad_set_addr(
+        umad,
+        u16::from_be(lid).into(),
+        c_int::from_be(qp),
+        sl,
+        c_int::from_be(qkey),
+    )
+}
+
+/// Takes the flow label of `route` in host order. The route may be the buffer's own address.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_set_grh(umad: *mut Header, route: *const MadAddress) -> c_int {
+    // SAFETY: each is null or valid, and the route is copied before the header is borrowed.
+    let (route, umad) = unsafe { (route.as_ref().copied(), umad.as_mut()) };
+    change(umad, |address| {
+        address.grh_present = route.is_some().into();
+        if let Some(route) = route {
+            address.gid = route.gid;
+            address.hop_limit = route.hop_limit;
+            address.traffic_class = route.traffic_class;
+            address
+                .flow_label
+                .set(u32::from_ne_bytes(route.flow_label.to_bytes()));
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_set_pkey(umad: Option<&mut Header>, index: c_int) -> c_int {
+    change(umad, |address| address.pkey_index.set(index as u16))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_get_pkey(umad: Option<&Header>) -> c_int {
+    umad.map_or_else(
+        || fail(Errno::EINVAL),
+        |header| header.address.pkey_index.get().into(),
+    )
+}
+
+/// A negative `level` only asks for the present one.
+#[unsafe(no_mangle)]
+extern "C" fn umad_debug(level: c_int) -> c_int {
+    if level >= 0 {
+        DEBUG_LEVEL.store(level, Relaxed);
+    }
+    DEBUG_LEVEL.load(Relaxed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_addr_dump(address: Option<&MadAddress>) {
+    address.into_iter().for_each(warn);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_dump(umad: Option<&Header>) {
+    umad.into_iter().for_each(warn);
+}

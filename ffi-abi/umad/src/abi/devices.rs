@@ -1,0 +1,207 @@
+//! Listing and describing devices. There is one: the simulated node.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::ptr;
+
+use nix::errno::Errno;
+
+use super::layouts::{DevicePair, DeviceReport, ListedDevice, Name, PortReport, c_text, to_c_heap};
+use super::{control, fail, optional_name, store};
+use crate::fabric::{Node, explain};
+use crate::issm;
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_init() -> c_int {
+    control(|| Node::attach(None).map(|_| 0)).max(-1)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_done() -> c_int {
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_cas_names(names: *mut Name, max: c_int) -> c_int {
+    if max < 1 {
+        return 0;
+    }
+    let name = || Ok(c_text(&Node::attach(None)?.info.name));
+    // SAFETY: the caller has room for `max` names.
+    control(|| unsafe { store(names, name) }.map(|()| 1)).max(-1)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_ca_portguids(
+    name: *const c_char,
+    guids: *mut u64,
+    max: c_int,
+) -> c_int {
+    control(|| {
+        // SAFETY: the caller passes a name or null.
+        let node = Node::attach(unsafe { optional_name(name) })?;
+        let numbers = node.info.port_numbers();
+        let count = c_int::from(*numbers.end()) + 1;
+        if guids.is_null() {
+            return Ok(0);
+        } else if count > max {
+            return Err(Errno::ENOMEM);
+        }
+        for number in 0..=*numbers.end() {
+            let port = numbers
+                .contains(&number)
+                .then(|| node.device.query_port(number));
+            let guid = port
+                .transpose()
+                .map_err(explain)?
+                .map_or(0, |port| port.guid.0);
+            // SAFETY: the caller has room for `max` GUIDs.
+            unsafe { guids.add(number.into()).write_unaligned(guid.to_be()) };
+        }
+        Ok(count)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_ca(name: *const c_char, report: *mut DeviceReport) -> c_int {
+    // SAFETY: the caller passes a name or null.
+    let name = unsafe { optional_name(name) };
+    let read = || DeviceReport::read(&Node::attach(name)?);
+    // SAFETY: the caller has room for a report.
+    control(|| unsafe { store(report, read) }.map(|()| 0))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_release_ca(report: Option<&mut DeviceReport>) -> c_int {
+    // SAFETY: the caller got the report from `umad_get_ca`.
+    report
+        .map(|report| unsafe { report.release() })
+        .map_or_else(|| fail(Errno::ENODEV), |()| 0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_port(
+    name: *const c_char,
+    port: c_int,
+    report: *mut PortReport,
+) -> c_int {
+    // SAFETY: the caller passes a name or null.
+    let name = unsafe { optional_name(name) };
+    let read = || Node::attach(name).and_then(|node| PortReport::read(&node, node.port(port)?));
+    // SAFETY: the caller has room for a report.
+    control(|| unsafe { store(report, read) }.map(|()| 0))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_release_port(report: Option<&mut PortReport>) -> c_int {
+    // SAFETY: the caller got the report from `umad_get_port`.
+    report
+        .map(|report| unsafe { report.release() })
+        .map_or_else(|| fail(Errno::ENODEV), |()| 0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_issm_path(
+    name: *const c_char,
+    port: c_int,
+    path: *mut u8,
+    max: c_int,
+) -> c_int {
+    control(|| {
+        // SAFETY: the caller passes a name or null.
+        let node = Node::attach(unsafe { optional_name(name) })?;
+        let port = node.port(port)?;
+        let text = issm::path(node, port)? + "\0";
+        if path.is_null() || text.len() as c_int > max {
+            return Err(Errno::EINVAL);
+        }
+        // SAFETY: the caller has room for `max` bytes.
+        unsafe { path.copy_from_nonoverlapping(text.as_ptr(), text.len()) };
+        Ok(0)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn umad_get_ca_device_list() -> *mut ListedDevice {
+    let mut list = ptr::null_mut();
+    control(|| {
+        let name = Node::attach(None)?.info.name + "\0";
+        let name = to_c_heap(name.as_bytes()).cast();
+        list = to_c_heap(&[ListedDevice {
+            next: ptr::null_mut(),
+            name,
+        }]);
+        Ok(0)
+    });
+    if !list.is_null() {
+        Errno::clear();
+    }
+    list
+}
+
+/// # Safety
+/// `first` is null or starts a valid list.
+unsafe fn entries(first: *mut ListedDevice) -> Vec<*mut ListedDevice> {
+    let present = |entry: *mut ListedDevice| (!entry.is_null()).then_some(entry);
+    // SAFETY: the caller's promise.
+    std::iter::successors(present(first), |&entry| present(unsafe { (*entry).next })).collect()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_free_ca_device_list(first: *mut ListedDevice) {
+    // SAFETY: the caller got the list from `umad_get_ca_device_list`, so each entry and
+    // its name are on the C heap.
+    unsafe {
+        for entry in entries(first) {
+            libc::free((*entry).name.cast_mut().cast());
+            libc::free(entry.cast());
+        }
+    }
+}
+
+/// Fails with a positive errno. A `length` of 0 is unknown.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_sort_ca_device_list(
+    first: Option<&mut *mut ListedDevice>,
+    length: usize,
+) -> c_int {
+    let Some(first) = first else {
+        return Errno::EINVAL as c_int;
+    };
+    // SAFETY: the caller passes a valid list, whose names are C strings.
+    unsafe {
+        let mut entries = entries(*first);
+        if length != 0 && length != entries.len() {
+            return Errno::EINVAL as c_int;
+        }
+        entries.sort_by_key(|&entry| CStr::from_ptr((*entry).name));
+        *first = entries.into_iter().rfold(ptr::null_mut(), |next, entry| {
+            (*entry).next = next;
+            entry
+        });
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_smi_gsi_pairs(pairs: *mut DevicePair, max: usize) -> c_int {
+    if max == 0 {
+        return 0;
+    }
+    let pair = || DevicePair::new(&Node::attach(None)?, 0);
+    // SAFETY: the caller has room for `max` pairs.
+    control(|| unsafe { store(pairs, pair) }.map(|()| 1)).max(-1)
+}
+
+/// Fails with 1. A fourth argument, by which later callers insist on an SMI, changes nothing.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_smi_gsi_pair_by_ca_name(
+    name: *const c_char,
+    port: u8,
+    pair: *mut DevicePair,
+) -> c_int {
+    // SAFETY: the caller passes a name or null.
+    let name = unsafe { optional_name(name) };
+    let find = || DevicePair::new(&Node::attach(name)?, port.into());
+    // SAFETY: the caller has room for a pair.
+    (control(|| unsafe { store(pair, find) }.map(|()| 0)) != 0).into()
+}

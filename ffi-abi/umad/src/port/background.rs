@@ -1,0 +1,81 @@
+//! The thread that works a port while the program is not calling the library.
+//!
+//! The kernel carries on with a transfer or a full queue by itself, and makes its descriptor
+//! readable. So a thread is started for those cases alone. Unless the descriptor was exported,
+//! it stands aside while the program's own threads do the work, and ends when none is left.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::errno::Errno;
+
+use super::Port;
+use super::table::{Locked, find};
+use crate::system::{NEVER, now, spawn};
+
+/// How long the program may stay away before the thread steps in.
+const ABSENCE: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub(super) struct Background {
+    /// Tells this port's thread from that of an earlier port with the same id.
+    thread: Option<Arc<()>>,
+    caller_came: bool,
+}
+
+impl Background {
+    #[inline]
+    pub fn note_caller(&mut self) {
+        self.caller_came = true;
+    }
+}
+
+impl Port {
+    /// Starts the thread, unless it runs.
+    pub(super) fn keep_running(&mut self) -> Result<(), Errno> {
+        if self.background.thread.is_none() {
+            let (id, mark) = (self.id(), Arc::new(()));
+            let ticket = Arc::downgrade(&mark);
+            let delay = if self.exported.is_some() {
+                Duration::ZERO
+            } else {
+                ABSENCE
+            };
+            spawn("umad-port", move || {
+                std::thread::sleep(delay);
+                while let Ok(port) = find(id)
+                    && ticket.strong_count() != 0
+                {
+                    take_turn(port);
+                }
+            })?;
+            self.background.thread = Some(mark);
+        }
+        Ok(())
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.is_congested() || !self.transfers.is_empty() || !self.pending.is_empty()
+    }
+}
+
+fn take_turn(mut port: Locked) {
+    let is_exported = port.exported.is_some();
+    let is_attended = std::mem::take(&mut port.background.caller_came) || !port.sleepers.is_empty();
+    if !is_exported && is_attended && port.is_unfinished() && !port.is_dead {
+        drop(port);
+        return std::thread::sleep(ABSENCE);
+    }
+    port.pump(now());
+    if port.is_dead || !(is_exported || port.is_unfinished()) {
+        port.background.thread = None;
+        return;
+    }
+    let sleeper = port.lie_down(NEVER, false);
+    drop(port);
+    match sleeper {
+        Ok(Some(sleeper)) => sleeper.sleep(),
+        Ok(None) => {}
+        Err(_) => std::thread::sleep(ABSENCE),
+    }
+}

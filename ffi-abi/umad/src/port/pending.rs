@@ -1,0 +1,158 @@
+//! The requests that await a response.
+
+use std::collections::hash_map::Entry;
+
+use madrigal_gsi::rmpp;
+use madrigal_wire::{Kind, Mad};
+
+use crate::header::Header;
+use crate::system::{MILLISECOND, NEVER, Nanos};
+
+/// The simulator owns a request's top 24 TID bits and the program the low 32. The byte
+/// between names the agent.
+const AGENT_BYTE: usize = 11;
+
+/// Whether `mad` travels from responder to requester, and so is routed by its TID.
+#[inline]
+pub fn is_response(mad: &Mad) -> bool {
+    match mad.kind() {
+        Kind::Response => true,
+        // The acknowledgement of a multi-packet Send.
+        Kind::Message => mad.method().has_response_bit() && rmpp::is_active(mad),
+        _ => false,
+    }
+}
+
+/// Marks `mad` as sent by `agent`, so that its response finds the way back.
+#[inline]
+pub fn mark(mad: &mut Mad, agent: u8) {
+    mad.set_tid(mad.tid() & 0xffff_ffff | u64::from(agent) << 32);
+}
+
+/// The agent that sent the request to which `response` belongs.
+#[inline]
+pub fn requester(response: &Mad) -> u8 {
+    response.bytes()[AGENT_BYTE]
+}
+
+/// What a marked request and its response have in common: class, agent and TID.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key(u64);
+
+impl Key {
+    #[inline]
+    pub fn of(mad: &Mad) -> Key {
+        Key(mad.tid() & 0xff_ffff_ffff | u64::from(mad.class().0) << 40)
+    }
+}
+
+pub struct Request {
+    /// As the program sent it.
+    pub header: Header,
+    pub mad: Mad,
+    pub retries_left: u32,
+    deadline: Nanos,
+}
+
+impl Request {
+    #[inline]
+    pub fn timeout(&self) -> Nanos {
+        Nanos::from(self.header.timeout_ms.get()) * MILLISECOND
+    }
+}
+
+/// Nearly every request is answered, so deadlines are not kept in order. Only the earliest
+/// is remembered, and when it comes all are looked at.
+pub struct Pending {
+    places: foldhash::HashMap<Key, usize>,
+    requests: Vec<Request>,
+    free: Vec<usize>,
+    earliest: Nanos,
+}
+
+impl Default for Pending {
+    fn default() -> Pending {
+        let places = Default::default();
+        Pending {
+            places,
+            requests: Vec::new(),
+            free: Vec::new(),
+            earliest: NEVER,
+        }
+    }
+}
+
+impl Pending {
+    /// False if a request with the same key is already there.
+    #[inline]
+    pub fn insert(&mut self, header: &Header, mad: &Mad, deadline: Nanos) -> bool {
+        let Entry::Vacant(entry) = self.places.entry(Key::of(mad)) else {
+            return false;
+        };
+        let retries_left = header.retries.get();
+        let request = || Request {
+            header: *header,
+            mad: *mad,
+            retries_left,
+            deadline,
+        };
+        match self.free.pop() {
+            Some(place) => self.requests[*entry.insert(place)] = request(),
+            None => {
+                entry.insert(self.requests.len());
+                self.requests.push(request());
+            }
+        }
+        self.earliest = self.earliest.min(deadline);
+        true
+    }
+
+    /// Ends a request. It can still be read until the next is inserted.
+    #[inline]
+    pub fn remove(&mut self, key: Key) -> Option<&Request> {
+        let place = self.places.remove(&key)?;
+        self.free.push(place);
+        Some(&self.requests[place])
+    }
+
+    pub fn get_mut(&mut self, key: Key) -> Option<&mut Request> {
+        Some(&mut self.requests[*self.places.get(&key)?])
+    }
+
+    pub fn reschedule(&mut self, key: Key, deadline: Nanos) {
+        if let Some(request) = self.get_mut(key) {
+            request.deadline = deadline;
+            self.earliest = self.earliest.min(deadline);
+        }
+    }
+
+    pub fn forget_agent(&mut self, agent: u8) {
+        let of_agent = |_: &Key, place: &mut usize| requester(&self.requests[*place].mad) == agent;
+        self.free
+            .extend(self.places.extract_if(of_agent).map(|(_, place)| place));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// No request is due before this.
+    #[inline]
+    pub fn earliest(&self) -> Nanos {
+        self.earliest
+    }
+
+    /// The requests whose time has come, oldest first. Each must be removed or rescheduled.
+    pub fn due(&mut self, now: Nanos) -> Vec<Key> {
+        let mut due = Vec::new();
+        self.earliest = NEVER;
+        for (&key, &place) in &self.places {
+            match self.requests[place].deadline {
+                deadline if deadline <= now => due.push((deadline, key)),
+                deadline => self.earliest = self.earliest.min(deadline),
+            }
+        }
+        due.sort_unstable_by_key(|&(deadline, _)| deadline);
+        due.into_iter().map(|(_, key)| key).collect()
+    }
+}

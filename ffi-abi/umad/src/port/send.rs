@@ -1,0 +1,187 @@
+//! From the program to the send ring.
+
+use std::time::Duration;
+
+use madrigal_device::Datagram;
+use madrigal_gsi::rmpp::{self, SendOptions};
+use madrigal_wire::Mad;
+use nix::errno::Errno;
+
+use super::Port;
+use super::pending::{Key, is_response, mark};
+use crate::header::Header;
+use crate::system::{MILLISECOND, NEVER, Nanos, now};
+use crate::{cancellation, issm};
+
+/// The common and RMPP headers: the least that the kernel takes.
+const SHORTEST: usize = 36;
+
+/// How many datagrams may wait for room in the send ring.
+const MAX_BACKLOG: usize = 1 << 20;
+
+impl Port {
+    /// Sends a MAD or a whole RMPP message, without ever waiting.
+    #[inline]
+    pub fn send(&mut self, header: &Header, message: &[u8]) -> Result<(), Errno> {
+        let (agent, registration) = self.agents.get(header.agent_id.get() as i32)?;
+        let mut datagram = Datagram::new(header.address.destination(), padded(message)?);
+        let has_rmpp = registration.has_rmpp() && datagram.mad.class().has_rmpp();
+        if self.is_dead {
+            return Err(Errno::EIO);
+        }
+        if self.backlog.len() >= MAX_BACKLOG {
+            return Err(Errno::ENOMEM);
+        }
+        let is_response = is_response(&datagram.mad);
+        if !is_response {
+            mark(&mut datagram.mad, agent);
+        }
+        let awaits = !is_response && header.timeout_ms != 0;
+        if has_rmpp {
+            self.send_for_rmpp_agent(header, &datagram, message, awaits)?;
+        } else {
+            self.send_packet(header, &datagram, message.len(), awaits)?;
+        }
+        self.flush();
+        self.settle();
+        Ok(())
+    }
+
+    #[inline]
+    fn send_packet(
+        &mut self,
+        header: &Header,
+        datagram: &Datagram,
+        length: usize,
+        awaits: bool,
+    ) -> Result<(), Errno> {
+        if length > Mad::SIZE {
+            return Err(Errno::EINVAL);
+        }
+        if awaits {
+            let deadline = now() + Nanos::from(header.timeout_ms.get()) * MILLISECOND;
+            // The segments that a program cuts itself all have one TID.
+            if !self.pending.insert(header, &datagram.mad, deadline)
+                && !rmpp::is_active(&datagram.mad)
+            {
+                return Err(Errno::EINVAL);
+            }
+        }
+        issm::before_sending(&datagram.mad);
+        self.enqueue(datagram);
+        Ok(())
+    }
+
+    fn send_for_rmpp_agent(
+        &mut self,
+        header: &Header,
+        datagram: &Datagram,
+        message: &[u8],
+        awaits: bool,
+    ) -> Result<(), Errno> {
+        if rmpp::is_active(&datagram.mad) {
+            self.start_transfer(header, datagram, message, awaits)?;
+        } else {
+            self.send_packet(header, datagram, message.len(), awaits)?;
+        }
+        if awaits {
+            self.rmpp.forget_response(datagram);
+        }
+        // Without the thread, transfers advance only during the program's calls.
+        let _ = self.keep_running();
+        Ok(())
+    }
+
+    fn start_transfer(
+        &mut self,
+        header: &Header,
+        first: &Datagram,
+        message: &[u8],
+        awaits: bool,
+    ) -> Result<(), Errno> {
+        let data = message
+            .get(first.mad.class().data_offset()..)
+            .ok_or(Errno::EINVAL)?;
+        if data.len() > rmpp::Limits::default().message_bytes {
+            return Err(Errno::ENOMEM);
+        }
+        // The wait for the response starts when the whole request has arrived.
+        if awaits && !self.pending.insert(header, &first.mad, NEVER) {
+            return Err(Errno::EINVAL);
+        }
+        let options = SendOptions {
+            timeout: Duration::from_millis(header.timeout_ms.get().into()),
+            retries: header.retries.get(),
+            expects_response: awaits,
+        };
+        self.last_token += 1;
+        self.transfers
+            .insert(self.last_token, awaits.then(|| Key::of(&first.mad)));
+        let now = now();
+        self.rmpp.send(
+            Duration::from_nanos(now),
+            self.last_token,
+            first,
+            data.to_vec(),
+            options,
+        );
+        self.take_rmpp_events(now);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn enqueue(&mut self, datagram: &Datagram) {
+        if !(self.backlog.is_empty() && self.outgoing.push(datagram)) {
+            self.backlog.push_back(*datagram);
+            let _ = self.keep_running();
+        }
+    }
+
+    /// Whether something waits for room in the send ring.
+    #[inline]
+    pub(super) fn is_congested(&self) -> bool {
+        !self.backlog.is_empty() || self.rmpp.wants_transmit()
+    }
+
+    /// Shows the simulator all that fits in the ring.
+    #[inline]
+    pub(super) fn flush(&mut self) {
+        if self.is_congested() {
+            self.fill_ring();
+        }
+        if self.outgoing.publish()
+            && let Err(cause) = cancellation::deferred(|| self.driver.transmit(true))
+        {
+            self.die(cause);
+        }
+    }
+
+    fn fill_ring(&mut self) {
+        while self
+            .backlog
+            .pop_front_if(|next| self.outgoing.push(next))
+            .is_some()
+        {}
+        let now = Duration::from_nanos(now());
+        while self.outgoing.has_room()
+            && let Some(packet) = self.rmpp.poll_transmit(now)
+        {
+            let was_taken = self.outgoing.push(packet);
+            debug_assert!(was_taken);
+        }
+    }
+}
+
+/// The first packet of a message.
+#[inline]
+fn padded(message: &[u8]) -> Result<Mad, Errno> {
+    match message.first_chunk() {
+        Some(whole) => Ok(Mad::from_bytes(*whole)),
+        None if message.len() < SHORTEST => Err(Errno::EINVAL),
+        None => {
+            let mut mad = Mad::ZERO;
+            mad.bytes_mut()[..message.len()].copy_from_slice(message);
+            Ok(mad)
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Time, locks, threads and messages, as a guest in someone else's process needs them.
+
+#![forbid(unsafe_code)]
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::time::{ClockId, clock_gettime};
+
+use crate::cancellation;
+
+/// A time on the monotonic clock, or a span of it.
+pub type Nanos = u64;
+
+pub const MILLISECOND: Nanos = 1_000_000;
+pub const NEVER: Nanos = Nanos::MAX;
+
+#[inline]
+pub fn now() -> Nanos {
+    let time = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
+    time.tv_sec() as Nanos * 1000 * MILLISECOND + time.tv_nsec() as Nanos
+}
+
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a detached thread that takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Errno> {
+    cancellation::deferred(|| {
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
+        mask.thread_set_mask()?;
+        spawned.map(drop).map_err(|_| Errno::EAGAIN)
+    })
+}
+
+/// Explains on stderr what an errno cannot.
+pub fn warn(message: impl Display) {
+    let line = format!("madrigal libibumad: {message}\n");
+    let _ = cancellation::deferred(|| std::io::stderr().write_all(line.as_bytes()));
+}
