@@ -4,3 +4,6 @@ pub use madrigal_device::{
     Address, Datagram, Device, DeviceError, DeviceInfo, Grh, LinkLayer, Port, PortAttributes,
 };
 pub use madrigal_provider::{DeviceEntry, Provider};
+pub use madrigal_sim::{
+    ControlError, SimulatedNode, Simulator, SimulatorBuilder, StartError, Statistics,
+};

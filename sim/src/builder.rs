@@ -1,0 +1,114 @@
+//! The choices made before a simulator starts.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use madrigal_topology::{Loaded, Topology};
+
+use crate::fabric::Fabric;
+use crate::server::{Clock, Lockstep, ServerThread, Switchboard};
+use crate::simulator::Engine;
+use crate::subnet::Subnet;
+use crate::{Simulator, StartError};
+
+/// The most ports whose new LID gets a warning of its own.
+const CLASHES_LISTED: usize = 8;
+
+/// Sets up a [`Simulator`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SimulatorBuilder {
+    seed: u64,
+    blank: bool,
+    virtual_time: bool,
+    socket: Option<PathBuf>,
+}
+
+impl SimulatorBuilder {
+    /// The seed of the random faults. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Starts as after power-on, for a subnet manager to bring up: no LIDs, no routes, and
+    /// every link in Initialize.
+    pub fn blank(mut self) -> Self {
+        self.blank = true;
+        self
+    }
+
+    /// Runs the fabric inside its clients' calls, on a clock that jumps ahead whenever they
+    /// wait. Timeouts then cost no real time, and a run on one thread repeats exactly.
+    pub fn virtual_time(mut self) -> Self {
+        self.virtual_time = true;
+        self
+    }
+
+    /// Also serves other processes, at a unix socket that only its owner can use. A socket
+    /// that a killed simulator left there is replaced; anything else there is an error.
+    pub fn socket(mut self, path: impl Into<PathBuf>) -> Self {
+        self.socket = Some(path.into());
+        self
+    }
+
+    /// Starts on `source`: the path of a topology file, or `fat-tree:HOSTS`.
+    pub fn start(self, source: impl AsRef<OsStr>) -> Result<Simulator, StartError> {
+        let Loaded {
+            topology, warnings, ..
+        } = madrigal_topology::load(source)?;
+        self.launch(topology, warnings.iter().map(ToString::to_string).collect())
+    }
+
+    /// Starts on a topology that is already in memory.
+    pub fn start_topology(self, topology: Topology) -> Result<Simulator, StartError> {
+        self.launch(topology, Vec::new())
+    }
+
+    fn launch(
+        self,
+        mut topology: Topology,
+        mut warnings: Vec<String>,
+    ) -> Result<Simulator, StartError> {
+        if topology.node_count() == 0 {
+            return Err(StartError::Empty);
+        }
+        let subnet = if self.blank {
+            Subnet::blank(topology)
+        } else {
+            warnings.extend(assign_lids(&mut topology)?);
+            Subnet::configured(topology)
+        };
+        let fabric = Fabric::new(subnet, self.seed);
+        let engine = match (self.virtual_time, self.socket.as_deref()) {
+            (true, Some(_)) => return Err(StartError::VirtualTimeWithSocket),
+            (true, None) => {
+                Engine::Lockstep(Lockstep::new(Switchboard::new(fabric, Clock::Virtual)))
+            }
+            (false, socket) => {
+                let board = Switchboard::new(fabric, Clock::Real(Instant::now()));
+                Engine::Thread(ServerThread::start(board, socket)?)
+            }
+        };
+        Ok(Simulator::new(engine, warnings))
+    }
+}
+
+/// Gives every port a LID of its own, and warns of those that had another port's.
+fn assign_lids(topology: &mut Topology) -> Result<Vec<String>, StartError> {
+    let changes = topology.assign_lids()?;
+    let mut clashes = changes.iter().filter(|change| change.old.is_unicast());
+    let listed = clashes.by_ref().take(CLASHES_LISTED).map(|change| {
+        let port = topology.port(change.port);
+        format!(
+            "{port} cannot keep LID {}, and gets LID {}",
+            change.old, change.new
+        )
+    });
+    let mut warnings: Vec<_> = listed.collect();
+    if let more @ 1.. = clashes.count() {
+        warnings.push(format!("{more} more ports get a new LID"));
+    }
+    Ok(warnings)
+}

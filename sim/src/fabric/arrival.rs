@@ -1,0 +1,160 @@
+//! Who gets a datagram that has reached its node.
+
+use madrigal_device::Datagram;
+use madrigal_gsi::{Agent, Verdict};
+use madrigal_topology::PortId;
+use madrigal_wire::{Attribute, Class, Kind, Mad, Method, SmInfo, Status};
+
+use super::faults::Obstacle;
+use super::station::{Station, untouched_counters};
+use super::{ClientId, Fabric, Terminal, is_response};
+
+impl Fabric {
+    /// Names the client that the datagram, or what it has become, is for.
+    #[inline(always)]
+    pub(super) fn arrive(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        if is_response(&datagram.mad) {
+            return self.take_response(at, datagram);
+        }
+        // Most requests are Gets of a node that nobody has touched.
+        let is_plain = self.stations[self.subnet.node(at.port).index()].is_none()
+            && datagram.mad.method() == Method::GET
+            && datagram.mad.class() != Class::SUBNET_ADMIN
+            && at.qp == Terminal::of(at.port, datagram.mad.class()).qp
+            && !self.faults.hinders_agents();
+        if is_plain {
+            self.serve(at, datagram)
+        } else {
+            self.take_request(at, datagram)
+        }
+    }
+
+    #[inline(always)]
+    fn take_response(&mut self, at: Terminal, datagram: &Datagram) -> Option<ClientId> {
+        let port = self.subnet.end_port(at.port);
+        match ClientId::of_tid(datagram.mad.tid()) {
+            Some(client) if self.clients.is_at(client, port) => Some(client),
+            Some(_) => self.unclaimed(),
+            None => self.take_own_response(port, datagram),
+        }
+    }
+
+    /// The answer to a trap or a report.
+    #[cold]
+    fn take_own_response(&mut self, port: PortId, datagram: &Datagram) -> Option<ClientId> {
+        let mad = &datagram.mad;
+        let is_taken = match mad.class() {
+            Class::SUBNET => {
+                mad.method() == Method::TRAP_REPRESS && self.traps.repress(port, mad.tid())
+            }
+            _ => self.offer_to_manager(port, datagram),
+        };
+        if is_taken { None } else { self.unclaimed() }
+    }
+
+    #[inline(never)]
+    fn take_request(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        match self.obstacle(at, &mut datagram.mad) {
+            Some(Obstacle::Dropped) => return None,
+            Some(Obstacle::Refused) => return self.reply(at, datagram),
+            None => {}
+        }
+        let port = self.subnet.end_port(at.port);
+        let listener = self.listener(port, &datagram.mad);
+        // The built-in subnet manager hears of a trap even if a client does too.
+        let is_trap = datagram.mad.method() == Method::TRAP;
+        if (listener.is_none() || is_trap) && self.offer_to_manager(port, datagram)
+            || listener.is_some()
+        {
+            return listener;
+        }
+        if self.faults.has_processors() {
+            self.enqueue(at, datagram);
+            return None;
+        }
+        self.serve(at, datagram)
+    }
+
+    /// A client comes before a node's general services, but after its subnet-management agent.
+    fn listener(&self, port: PortId, mad: &Mad) -> Option<ClientId> {
+        let station = self.stations[self.subnet.node(port).index()].as_ref()?;
+        let is_for_agent = mad.class().is_subnet_management()
+            && is_get_or_set(mad)
+            && mad.attribute_id() != SmInfo::ID;
+        if is_for_agent {
+            None
+        } else {
+            station.listener(port, mad)
+        }
+    }
+
+    /// Has the node's own agents answer a request.
+    #[inline(always)]
+    pub(super) fn serve(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        let mad = &mut datagram.mad;
+        let verdict = match mad.class().is_subnet_management() {
+            true => self.ask_subnet_agent(at.port, datagram),
+            false => self.ask_services(at.port, mad),
+        };
+        match verdict {
+            Verdict::Reply => {}
+            Verdict::Pass if is_get_or_set(&datagram.mad) => {
+                datagram.mad.make_response(Status::UNSUPPORTED_ATTRIBUTE)
+            }
+            Verdict::Pass => return self.unclaimed(),
+            _ => return None,
+        }
+        self.reply(at, datagram)
+    }
+
+    #[inline(always)]
+    fn ask_services(&mut self, port: PortId, mad: &mut Mad) -> Verdict {
+        let id = self.subnet.node(port);
+        let node = self.subnet.topology().node(id);
+        match &mut self.stations[id.index()] {
+            None if mad.class() == Class::PERFORMANCE => untouched_counters(node).answer(mad),
+            station => station
+                .get_or_insert_with(|| Station::new(node))
+                .answer(node, mad),
+        }
+    }
+
+    #[inline]
+    fn ask_subnet_agent(&mut self, entry: PortId, datagram: &mut Datagram) -> Verdict {
+        let mad = &mut datagram.mad;
+        if mad.kind() != Kind::Request || mad.method() == Method::TRAP {
+            return Verdict::Pass;
+        }
+        if mad.attribute_id() == SmInfo::ID {
+            return self.ask_manager(self.subnet.end_port(entry), mad);
+        }
+        if !self.subnet.check_key(entry, mad, self.now) {
+            self.report_bad_key(self.subnet.end_port(entry), datagram);
+            return Verdict::Ignore;
+        }
+        self.subnet.answer(entry, mad);
+        self.settle();
+        Verdict::Reply
+    }
+
+    #[inline(always)]
+    fn reply(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        let from = Terminal {
+            port: self.subnet.end_port(at.port),
+            ..at
+        };
+        let back = self.transit(from, datagram)?;
+        self.take_response(back, datagram)
+    }
+
+    #[cold]
+    fn unclaimed(&mut self) -> Option<ClientId> {
+        self.statistics.unclaimed += 1;
+        None
+    }
+}
+
+#[inline]
+fn is_get_or_set(mad: &Mad) -> bool {
+    matches!(mad.method(), Method::GET | Method::SET)
+}

@@ -1,0 +1,225 @@
+//! The simulator's core. It has no clock and does no I/O.
+//!
+//! Its caller tells it the time by [`Fabric::advance`], gives it each datagram that a client
+//! sent by [`Fabric::send`], then empties [`Fabric::outbox`], and calls `advance` again no later
+//! than [`Fabric::next_deadline`].
+
+mod arrival;
+mod clients;
+mod control;
+mod events;
+mod faults;
+mod manager;
+mod station;
+mod transit;
+mod traps;
+
+use std::time::Duration;
+
+use madrigal_device::Datagram;
+use madrigal_gsi::rmpp;
+use madrigal_topology::{NodeId, PortId};
+use madrigal_wire::{Class, DirectedRoute, Kind, Mad};
+
+pub(crate) use clients::ClientId;
+use clients::Clients;
+use events::{Event, Events};
+use faults::Faults;
+use manager::Manager;
+use station::Station;
+use traps::Traps;
+
+use crate::Statistics;
+use crate::subnet::Subnet;
+
+/// The most events that one call of [`Fabric::advance`] runs, so that clients get their turn.
+const EVENT_BUDGET: usize = 256;
+
+/// One end of an exchange: a queue pair, and the port by which it is reached.
+#[derive(Clone, Copy, Debug)]
+struct Terminal {
+    port: PortId,
+    qp: u32,
+}
+
+impl Terminal {
+    /// The well-known queue pair of `class` at `port`.
+    #[inline]
+    fn of(port: PortId, class: Class) -> Terminal {
+        Terminal {
+            port,
+            qp: (!class.is_subnet_management()).into(),
+        }
+    }
+}
+
+pub(crate) struct Fabric {
+    subnet: Subnet,
+    /// By node.
+    stations: Vec<Option<Box<Station>>>,
+    clients: Clients,
+    faults: Faults,
+    events: Events,
+    traps: Traps,
+    manager: Manager,
+    now: Duration,
+    /// The client whose datagram is being followed, and who is charged for what waits.
+    cause: Option<ClientId>,
+    /// Datagrams for clients, in order.
+    pub outbox: Vec<(ClientId, Datagram)>,
+    pub statistics: Statistics,
+}
+
+impl Fabric {
+    pub fn new(subnet: Subnet, seed: u64) -> Fabric {
+        Fabric {
+            stations: (0..subnet.topology().node_count()).map(|_| None).collect(),
+            subnet,
+            clients: Clients::default(),
+            faults: Faults::new(seed),
+            events: Events::default(),
+            traps: Traps::default(),
+            manager: Manager::default(),
+            now: Duration::ZERO,
+            cause: None,
+            outbox: Vec::new(),
+            statistics: Statistics::default(),
+        }
+    }
+
+    pub fn subnet(&self) -> &Subnet {
+        &self.subnet
+    }
+
+    #[inline]
+    pub fn now(&self) -> Duration {
+        self.now
+    }
+
+    /// Takes a datagram from an open client. True if it has become, in place, one for that
+    /// same client: usually its answer.
+    #[inline]
+    pub fn send(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
+        let mad = &mut datagram.mad;
+        self.statistics.sent += 1;
+        if !is_well_formed(mad) {
+            self.statistics.malformed += 1;
+            return false;
+        }
+        if !is_response(mad) {
+            mad.set_tid(client.stamp(mad.tid()));
+        }
+        self.cause = Some(client);
+        let from = Terminal::of(self.clients.port(client), mad.class());
+        let receiver = self.carry(from, datagram);
+        if receiver == Some(client) {
+            return true;
+        }
+        self.post(receiver, datagram);
+        self.send_for_manager();
+        false
+    }
+
+    /// Moves on to `now`, and runs what has come due.
+    #[inline]
+    pub fn advance(&mut self, now: Duration) {
+        if self.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.run_due(now);
+        }
+        self.now = self.now.max(now);
+    }
+
+    /// When something will happen by itself.
+    #[inline]
+    pub fn next_deadline(&self) -> Option<Duration> {
+        match (self.events.next_time(), self.manager.deadline) {
+            (Some(event), Some(manager)) => Some(event.min(manager)),
+            (event, manager) => event.or(manager),
+        }
+    }
+
+    /// Whether a few microseconds matter: if so, the time must be fresh at each `send`.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.faults.is_timed()
+    }
+
+    fn run_due(&mut self, now: Duration) {
+        for _ in 0..EVENT_BUDGET {
+            let Some((time, cause, event)) = self.events.pop_due(now) else {
+                break;
+            };
+            self.now = self.now.max(time);
+            self.cause = cause;
+            self.clients.release(cause);
+            self.run(event);
+        }
+        self.now = self.now.max(now);
+        self.send_for_manager();
+    }
+
+    fn run(&mut self, event: Event) {
+        match event {
+            Event::Arrive(at, mut datagram) => {
+                let receiver = self.arrive(at, &mut datagram);
+                self.post(receiver, &datagram);
+            }
+            Event::Serve(at, mut datagram) => {
+                let receiver = self.serve(at, &mut datagram);
+                self.post(receiver, &datagram);
+            }
+            Event::Trap(trap) => self.send_trap(trap),
+        }
+    }
+
+    fn schedule(&mut self, time: Duration, event: Event) {
+        self.clients.hold(self.cause);
+        self.events.push(time, self.cause, event);
+    }
+
+    /// Sends a datagram of the fabric's own.
+    fn emit(&mut self, from: PortId, datagram: &mut Datagram) {
+        let receiver = self.carry(Terminal::of(from, datagram.mad.class()), datagram);
+        self.post(receiver, datagram);
+    }
+
+    /// Follows a datagram as far as it gets now, and names the client that it is then for.
+    #[inline(always)]
+    fn carry(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        let at = self.transit(from, datagram)?;
+        self.arrive(at, datagram)
+    }
+
+    fn post(&mut self, receiver: Option<ClientId>, datagram: &Datagram) {
+        self.outbox
+            .extend(receiver.map(|client| (client, *datagram)));
+    }
+
+    fn station_mut(&mut self, node: NodeId) -> &mut Station {
+        let topology = self.subnet.topology();
+        self.stations[node.index()].get_or_insert_with(|| Station::new(topology.node(node)))
+    }
+}
+
+/// Whether `mad` finds its receiver by its TID. Every packet of an RMPP transfer does so if
+/// its R bit is set, whatever its method.
+#[inline]
+pub(crate) fn is_response(mad: &Mad) -> bool {
+    match mad.kind() {
+        Kind::Request => false,
+        Kind::Response => true,
+        Kind::Message => mad.method().has_response_bit() && rmpp::is_active(mad),
+    }
+}
+
+/// What the kernel checks before it sends.
+#[inline]
+fn is_well_formed(mad: &Mad) -> bool {
+    let route = mad.route();
+    let is_steerable = || {
+        usize::from(route.hop_count()) <= DirectedRoute::MAX_HOPS
+            && (route.returning() || route.hop_pointer() == 0)
+    };
+    mad.base_version() == Mad::BASE_VERSION
+        && (mad.class() != Class::SUBNET_DIRECTED || is_steerable())
+}

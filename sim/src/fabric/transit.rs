@@ -1,0 +1,73 @@
+//! A datagram's way from one port to another.
+
+use madrigal_device::{Address, Datagram, Grh};
+use madrigal_topology::PortId;
+use madrigal_wire::{Class, Lid};
+
+use super::{Fabric, Terminal};
+use crate::subnet::Lane;
+
+impl Fabric {
+    /// Takes a datagram from an end port to its destination, and makes its address that of its
+    /// sender. `None` if it does not get there, or not now.
+    #[inline(always)]
+    pub(super) fn transit(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<Terminal> {
+        let reached = match datagram.mad.class() {
+            Class::SUBNET_DIRECTED => self.route_directed(from.port, datagram),
+            Class::SUBNET => self.route_management(from.port, &mut datagram.address),
+            _ => self.route_data(from, &mut datagram.address),
+        };
+        let Some(at) = reached else {
+            self.statistics.unroutable += 1;
+            return None;
+        };
+        (!self.faults.disturbs() || self.disturb(at, datagram)).then_some(at)
+    }
+
+    #[inline]
+    fn route_directed(&mut self, from: PortId, datagram: &mut Datagram) -> Option<Terminal> {
+        let (port, source) =
+            self.subnet
+                .steer(from, datagram.address.lid, datagram.mad.route_mut())?;
+        datagram.address = Address::smi(source);
+        Some(Terminal { port, qp: 0 })
+    }
+
+    fn route_management(&mut self, from: PortId, address: &mut Address) -> Option<Terminal> {
+        let port = self.subnet.forward(from, address.lid, Lane::Management)?;
+        self.swap_lids(from, port, address);
+        (address.qp, address.qkey, address.pkey_index, address.grh) = (0, 0, 0, None);
+        Some(Terminal { port, qp: 0 })
+    }
+
+    #[inline(always)]
+    fn route_data(&mut self, from: Terminal, address: &mut Address) -> Option<Terminal> {
+        let entry = self.subnet.forward(from.port, address.lid, Lane::Data)?;
+        let to = Terminal {
+            port: self.subnet.end_port(entry),
+            qp: address.qp,
+        };
+        address.pkey_index = self.subnet.admit(from.port, address.pkey_index, to.port)?;
+        if let Some(grh) = &mut address.grh {
+            self.swap_gids(from.port, to.port, grh)?;
+        }
+        self.swap_lids(from.port, to.port, address);
+        (address.qp, address.qkey) = (from.qp, Address::GSI_QKEY);
+        Some(to)
+    }
+
+    #[inline(always)]
+    fn swap_lids(&self, from: PortId, to: PortId, address: &mut Address) {
+        let source_bits = u16::from(address.path_bits) & ((1 << self.subnet.lmc(from)) - 1);
+        address.path_bits = address.lid.0.wrapping_sub(self.subnet.lid(to).0) as u8;
+        address.lid = Lid(self.subnet.lid(from).0 + source_bits);
+    }
+
+    #[cold]
+    fn swap_gids(&self, from: PortId, to: PortId, grh: &mut Grh) -> Option<()> {
+        let source = *self.subnet.gids(from).get(usize::from(grh.gid_index))?;
+        grh.gid_index = self.subnet.find_gid(to, grh.gid)?;
+        grh.gid = source;
+        Some(())
+    }
+}

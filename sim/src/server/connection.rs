@@ -1,0 +1,167 @@
+//! One client's rings, and what does not fit in them yet.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use madrigal_device::link::ClientRings;
+use madrigal_device::ring::Watch;
+use madrigal_device::{Datagram, DeviceError};
+
+use crate::Statistics;
+use crate::fabric::{ClientId, Fabric, is_response};
+
+/// The most datagrams that one client has served before the next has its turn.
+const TURN: usize = 64;
+/// Answers are shown this many at a time, so that the client works while more are made.
+const BATCH: usize = 16;
+
+// Three marks on a client's backlog. The first is lowest so that other people's requests
+// cannot stop a client from sending its answers to them.
+/// Past this, unsolicited MADs are dropped.
+const UNSOLICITED_LIMIT: usize = 16 << 10;
+/// Past this, with what waits in the fabric, the client's own ring is left unread.
+const PAUSE_LIMIT: usize = 32 << 10;
+/// Past this, responses are dropped too.
+const RESPONSE_LIMIT: usize = 64 << 10;
+
+pub(super) struct Connection {
+    pub client: ClientId,
+    rings: ClientRings,
+    watch: Watch,
+    backlog: VecDeque<Datagram>,
+    malformed: u64,
+    /// The client has been asked to ring its doorbell.
+    armed: bool,
+    /// When it last made progress. `None` while it is not polled.
+    pub active_at: Option<Duration>,
+}
+
+impl Connection {
+    pub fn new(client: ClientId, rings: ClientRings) -> Connection {
+        let watch = rings.receive.watch();
+        Connection {
+            client,
+            rings,
+            watch,
+            backlog: VecDeque::new(),
+            malformed: 0,
+            armed: false,
+            active_at: None,
+        }
+    }
+
+    /// Gives the client one turn, and says whether anything moved.
+    #[inline]
+    pub fn serve(&mut self, fabric: &mut Fabric) -> Result<bool, DeviceError> {
+        let flushed = self.has_backlog() && self.flush();
+        if self.is_paused(fabric) || self.rings.receive.refresh()? == 0 {
+            return Ok(flushed);
+        }
+        let mut datagram = Datagram::default();
+        for _ in 0..TURN {
+            if !self.rings.receive.pop(&mut datagram) {
+                break;
+            }
+            if fabric.send(self.client, &mut datagram) {
+                self.deliver(&datagram, &mut fabric.statistics);
+            }
+        }
+        self.publish();
+        self.rings.receive.release();
+        let malformed = self.rings.receive.malformed();
+        fabric.statistics.malformed +=
+            malformed - std::mem::replace(&mut self.malformed, malformed);
+        Ok(true)
+    }
+
+    /// Queues a datagram for the client. [`Connection::publish`] must follow.
+    #[inline(always)]
+    pub fn deliver(&mut self, datagram: &Datagram, statistics: &mut Statistics) {
+        if self.has_backlog() || !self.rings.send.push(datagram) {
+            return self.hold(datagram, statistics);
+        }
+        statistics.delivered += 1;
+        if self.rings.send.unpublished() >= BATCH {
+            self.publish();
+        }
+    }
+
+    #[cold]
+    fn hold(&mut self, datagram: &Datagram, statistics: &mut Statistics) {
+        let limit = if is_response(&datagram.mad) {
+            RESPONSE_LIMIT
+        } else {
+            UNSOLICITED_LIMIT
+        };
+        if self.backlog.len() < limit {
+            self.backlog.push_back(*datagram);
+            statistics.delivered += 1;
+        } else {
+            statistics.unread += 1;
+        }
+    }
+
+    #[cold]
+    fn flush(&mut self) -> bool {
+        let room = self.rings.send.room();
+        let fitting = self.backlog.iter().take(room);
+        let moved = fitting
+            .take_while(|datagram| self.rings.send.push(datagram))
+            .count();
+        self.backlog.drain(..moved);
+        if self.backlog.is_empty() {
+            self.backlog = VecDeque::new();
+        }
+        self.publish();
+        moved != 0
+    }
+
+    #[inline]
+    pub fn publish(&mut self) {
+        if self.rings.send.publish() {
+            self.rings.doorbell.ring();
+        }
+    }
+
+    /// Whether it waits for room in its ring, of which no doorbell tells.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    #[inline]
+    fn is_paused(&self, fabric: &Fabric) -> bool {
+        self.backlog.len() + fabric.waiting(self.client) >= PAUSE_LIMIT
+    }
+
+    /// Whether a turn now would take something from it.
+    #[inline]
+    pub fn is_ready(&mut self, fabric: &Fabric) -> bool {
+        // The watch reads a word that the client can scribble on, so it is not believed.
+        !matches!(self.rings.receive.refresh(), Ok(0)) && !self.is_paused(fabric)
+    }
+
+    #[inline]
+    pub fn watch(&self) -> &Watch {
+        &self.watch
+    }
+
+    /// Asks for the doorbell. False if there is work already.
+    pub fn arm(&mut self, fabric: &Fabric) -> bool {
+        self.armed = true;
+        let _ = self.watch.arm();
+        !self.is_ready(fabric)
+    }
+
+    /// Spares the client its system call.
+    pub fn disarm(&mut self) {
+        if std::mem::take(&mut self.armed) {
+            self.watch.disarm();
+        }
+    }
+
+    /// Whether its doorbell is all that needs watching.
+    pub fn can_rest(&self, fabric: &Fabric) -> bool {
+        !self.has_backlog() && !self.is_paused(fabric)
+    }
+}

@@ -1,0 +1,11 @@
+//! What joins the core to clients' rings, and the two ways of running it.
+
+mod connection;
+mod host;
+mod lockstep;
+mod switchboard;
+mod thread;
+
+pub(crate) use lockstep::Lockstep;
+pub(crate) use switchboard::{Clock, Switchboard};
+pub(crate) use thread::ServerThread;

@@ -1,0 +1,261 @@
+//! Moves datagrams between the core and every connection, a fair share at a time.
+
+use std::time::{Duration, Instant};
+
+use madrigal_device::DeviceError;
+use madrigal_device::link::ClientRings;
+use madrigal_device::ring::SLOTS;
+use madrigal_topology::PortId;
+
+use super::connection::Connection;
+use crate::ControlError;
+use crate::command::Command;
+use crate::fabric::{ClientId, Fabric};
+
+/// A connection that has been quiet for this long is no longer polled.
+const QUIET: Duration = Duration::from_millis(1);
+/// The bounds on how often a full ring is looked at for room.
+const SOONEST_RETRY: Duration = Duration::from_micros(50);
+const LATEST_RETRY: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Clock {
+    /// The time since this instant.
+    Real(Instant),
+    /// The core's own, which moves only when it is told to.
+    Virtual,
+}
+
+pub(crate) struct Switchboard {
+    pub fabric: Fabric,
+    clock: Clock,
+    /// By [`ClientId::index`].
+    connections: Vec<Option<Box<Connection>>>,
+    /// The connections that are polled. All others have been asked to ring.
+    active: Vec<usize>,
+    /// Clients that were thrown out, whose control connections must be ended.
+    pub(super) evicted: Vec<ClientId>,
+}
+
+impl Switchboard {
+    pub fn new(fabric: Fabric, clock: Clock) -> Switchboard {
+        Switchboard {
+            fabric,
+            clock,
+            connections: Vec::new(),
+            active: Vec::new(),
+            evicted: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Duration {
+        match self.clock {
+            Clock::Real(start) => start.elapsed(),
+            Clock::Virtual => self.fabric.now(),
+        }
+    }
+
+    /// Tells the core the time, and hands out what that brings.
+    #[inline]
+    pub fn tick(&mut self) {
+        self.fabric.advance(self.now());
+        self.distribute();
+    }
+
+    /// Gives each active connection one turn, and says whether anything moved.
+    #[inline]
+    pub(super) fn round(&mut self) -> bool {
+        if self.fabric.is_timed() {
+            self.tick();
+        }
+        let (mut moved, mut turn) = (false, 0);
+        while let Some(&index) = self.active.get(turn) {
+            moved |= self.serve(index);
+            turn += 1;
+        }
+        // The clock is read while the clients are busy with their answers.
+        self.tick();
+        moved
+    }
+
+    #[inline]
+    fn serve(&mut self, index: usize) -> bool {
+        let Some(connection) = &mut self.connections[index] else {
+            return false;
+        };
+        match connection.serve(&mut self.fabric) {
+            Ok(false) => return false,
+            Ok(true) => connection.active_at = Some(self.fabric.now()),
+            Err(error) => {
+                let client = connection.client;
+                tracing::warn!("dropped a client of the simulator: {error}");
+                self.evict(client);
+            }
+        }
+        self.distribute();
+        true
+    }
+
+    #[inline]
+    fn distribute(&mut self) {
+        if !self.fabric.outbox.is_empty() {
+            self.empty_outbox();
+        }
+    }
+
+    fn empty_outbox(&mut self) {
+        let mut outbox = std::mem::take(&mut self.fabric.outbox);
+        for run in outbox.chunk_by(|(one, _), (other, _)| one == other) {
+            let client = run[0].0;
+            // Whoever is given something is likely to send something soon.
+            self.activate(client);
+            let Some(connection) = find(&mut self.connections, client) else {
+                continue;
+            };
+            for (_, datagram) in run {
+                connection.deliver(datagram, &mut self.fabric.statistics);
+            }
+            connection.publish();
+        }
+        outbox.clear();
+        self.fabric.outbox = outbox;
+    }
+
+    /// Starts polling a client. False if it is gone.
+    pub(super) fn activate(&mut self, client: ClientId) -> bool {
+        let Some(connection) = find(&mut self.connections, client) else {
+            return false;
+        };
+        connection.disarm();
+        if connection.active_at.replace(self.fabric.now()).is_none() {
+            self.active.push(client.index());
+        }
+        true
+    }
+
+    /// Stops polling the connections that have been quiet, and spares the others their doorbell.
+    pub(super) fn retire_quiet(&mut self) {
+        let fabric = &self.fabric;
+        self.active.retain(|&index| {
+            let Some(connection) = &mut self.connections[index] else {
+                return false;
+            };
+            let is_quiet = connection
+                .active_at
+                .is_none_or(|time| time + QUIET < fabric.now());
+            if is_quiet && connection.can_rest(fabric) && connection.arm(fabric) {
+                connection.active_at = None;
+                return false;
+            }
+            connection.disarm();
+            true
+        });
+    }
+
+    /// Whether an active connection has sent something.
+    #[inline]
+    pub(super) fn is_ready(&mut self) -> bool {
+        let mut active = self.active.iter();
+        active.any(|&index| {
+            self.connections[index]
+                .as_mut()
+                .is_some_and(|connection| connection.is_ready(&self.fabric))
+        })
+    }
+
+    fn active(&self) -> impl Iterator<Item = &Connection> {
+        self.active
+            .iter()
+            .filter_map(|&index| self.connections[index].as_deref())
+    }
+
+    pub(super) fn has_active(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    /// Whether an active client last ran on this processor, where spinning only delays it.
+    #[inline]
+    pub(super) fn shares_cpu(&self) -> bool {
+        self.active()
+            .any(|connection| connection.watch().shares_cpu())
+    }
+
+    /// Asks every active client to ring. False if one has sent something already.
+    pub(super) fn arm(&mut self) -> bool {
+        let mut active = self.active.iter();
+        active.all(|&index| {
+            self.connections[index]
+                .as_mut()
+                .is_none_or(|connection| connection.arm(&self.fabric))
+        })
+    }
+
+    /// How soon to look at full rings again: the longer they have been full, the later.
+    pub(super) fn retry_in(&self) -> Option<Duration> {
+        let stuck = self.active().filter(|connection| connection.has_backlog());
+        let newest = stuck.filter_map(|connection| connection.active_at).max()?;
+        Some((self.fabric.now().saturating_sub(newest) / 8).clamp(SOONEST_RETRY, LATEST_RETRY))
+    }
+
+    pub(super) fn connect(
+        &mut self,
+        port: PortId,
+        rings: ClientRings,
+    ) -> Result<ClientId, DeviceError> {
+        let client = self.fabric.open(port)?;
+        if self.connections.len() <= client.index() {
+            self.connections.resize_with(client.index() + 1, || None);
+        }
+        self.connections[client.index()] = Some(Box::new(Connection::new(client, rings)));
+        self.activate(client);
+        Ok(client)
+    }
+
+    /// Sends what a client left in its ring, such as a last answer, and then frees all it held.
+    pub(super) fn hang_up(&mut self, client: ClientId) {
+        self.tick();
+        if self.activate(client) {
+            let last = self.fabric.statistics.sent + SLOTS as u64;
+            for _ in 0..SLOTS {
+                if self.fabric.statistics.sent >= last || !self.serve(client.index()) {
+                    break;
+                }
+            }
+        }
+        self.remove(client);
+    }
+
+    fn evict(&mut self, client: ClientId) {
+        self.remove(client);
+        self.evicted.push(client);
+    }
+
+    fn remove(&mut self, client: ClientId) {
+        if find(&mut self.connections, client).is_some() {
+            self.connections[client.index()] = None;
+            self.active.retain(|&index| index != client.index());
+            self.fabric.close(client);
+        }
+    }
+
+    /// Carries out a command, and gives what it prints.
+    pub fn execute(&mut self, command: &Command) -> Result<String, ControlError> {
+        self.tick();
+        for client in self.fabric.execute(command)? {
+            self.evict(client);
+        }
+        self.tick();
+        Ok(match command {
+            Command::Statistics => self.fabric.statistics.to_string(),
+            _ => String::new(),
+        })
+    }
+}
+
+fn find(connections: &mut [Option<Box<Connection>>], client: ClientId) -> Option<&mut Connection> {
+    connections
+        .get_mut(client.index())?
+        .as_deref_mut()
+        .filter(|connection| connection.client == client)
+}

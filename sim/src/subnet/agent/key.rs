@@ -1,0 +1,45 @@
+//! The M_Key check (IBA volume 1, section 14.2.4).
+
+use std::time::Duration;
+
+use madrigal_topology::PortId;
+use madrigal_wire::{Mad, Method};
+
+use crate::subnet::Subnet;
+
+impl Subnet {
+    /// Whether an SMP that came in by `entry` may be served. If not, the violation is counted.
+    #[inline]
+    pub fn check_key(&mut self, entry: PortId, mad: &Mad, now: Duration) -> bool {
+        let port = self.end_port(entry);
+        let Some(settings) = &mut self.ports[port.index()] else {
+            return true;
+        };
+        let info = &mut settings.info;
+        if settings.lease_ends.take_if(|end| *end <= now).is_some() {
+            info.set_m_key_protect_bits(0);
+        }
+        if info.m_key() == 0 || info.m_key() == mad.key() {
+            settings.lease_ends = None;
+            return true;
+        }
+        if mad.method() == Method::GET && info.m_key_protect_bits() < 2 {
+            return true;
+        }
+        info.set_m_key_violations(info.m_key_violations().saturating_add(1));
+        if info.m_key_lease_period() != 0 {
+            let lease = Duration::from_secs(info.m_key_lease_period().into());
+            settings.lease_ends.get_or_insert(now + lease);
+        }
+        false
+    }
+
+    /// Whether someone who gave `key` at `entry` may not see the M_Key.
+    #[inline]
+    pub(super) fn hides_key(&self, entry: PortId, key: u64) -> bool {
+        self.settings(self.end_port(entry)).is_some_and(|settings| {
+            let info = &settings.info;
+            info.m_key_protect_bits() != 0 && ![0, key].contains(&info.m_key())
+        })
+    }
+}

@@ -1,0 +1,316 @@
+//! The state of the links, ports and tables, and the subnet-management agent that changes it.
+
+mod agent;
+mod attributes;
+mod directed;
+mod forwarding;
+mod links;
+mod partitions;
+mod settings;
+mod walks;
+
+use std::cell::OnceCell;
+
+use madrigal_topology::{Node, NodeId, PortId, Routes, Topology};
+use madrigal_wire::{Gid, Lid, LinkSpeed, LinkWidth, PortCapabilities};
+
+pub(crate) use forwarding::Lane;
+use settings::{PortSettings, SwitchSettings};
+use walks::Walks;
+
+/// How far a link has come. Each stage carries all that the one before it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Down,
+    Init,
+    Armed,
+    Active,
+}
+
+/// All that forwarding needs of a port, close together.
+#[derive(Clone, Copy)]
+struct Slot {
+    node: NodeId,
+    /// The port itself if it has no cable.
+    peer: PortId,
+    /// Zero on a switch's external ports.
+    lid: Lid,
+    lmc: u8,
+    number: u8,
+    port_count: u8,
+    is_switch: bool,
+    stage: Stage,
+    width: LinkWidth,
+    speed: LinkSpeed,
+    /// By a subnet manager.
+    disabled: bool,
+    /// By the simulator's user.
+    unplugged: bool,
+    /// With its whole node.
+    removed: bool,
+    /// The manager's port reaches it. Only end ports have this set.
+    in_service: bool,
+}
+
+/// Something that the subnet's manager should hear of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// The link at this port went down.
+    LinkDown(PortId),
+    /// The link at this port came up.
+    LinkUp(PortId),
+    /// The manager reaches this end port again, or no longer does.
+    Service(PortId, bool),
+    /// This end port's CapabilityMask changed.
+    Capabilities(PortId),
+}
+
+/// A fabric as subnet management sees it.
+pub(crate) struct Subnet {
+    topology: Topology,
+    slots: Vec<Slot>,
+    ports: Vec<Option<Box<PortSettings>>>,
+    switches: Vec<Option<Box<SwitchSettings>>>,
+    switch_count: usize,
+    /// What the forwarding tables hold where nobody has written. A blank subnet has none.
+    routes: Option<Routes>,
+    /// The port that was last the master subnet manager's.
+    manager: Option<PortId>,
+    /// What ports take for the manager's LID until they are told.
+    first_manager_lid: Lid,
+    /// The built-in subnet manager still activates links and routes round broken ones.
+    self_managed: bool,
+    /// No LID, table or link differs from what `routes` was made for.
+    as_planned: bool,
+    /// Some end port's P_Key table has been written.
+    partitioned: bool,
+    /// The ports by LID, once these differ from the topology's.
+    renumbered: Option<OnceCell<Vec<Option<PortId>>>>,
+    walks: Walks,
+    changes: Vec<Change>,
+}
+
+impl Subnet {
+    /// A subnet that is up and routed. The topology must have its LIDs.
+    pub fn configured(topology: Topology) -> Subnet {
+        let mut subnet = Subnet::new(topology, Stage::Active);
+        subnet.routes = Some(Routes::new(&subnet.topology));
+        subnet.manager = subnet.origin();
+        subnet.first_manager_lid = subnet.manager.map_or(Lid(0), |port| subnet.lid(port));
+        (subnet.self_managed, subnet.as_planned) = (true, true);
+        subnet.survey();
+        subnet.changes = Vec::new();
+        subnet
+    }
+
+    /// A subnet just after power-on: links up, but no LIDs and no routes.
+    pub fn blank(topology: Topology) -> Subnet {
+        let mut subnet = Subnet::new(topology, Stage::Init);
+        for slot in &mut subnet.slots {
+            (slot.lid, slot.lmc) = (Lid(0), 0);
+        }
+        subnet.renumbered = Some(OnceCell::new());
+        subnet
+    }
+
+    fn new(topology: Topology, stage: Stage) -> Subnet {
+        let mut slots = Vec::with_capacity(topology.port_slots());
+        for node in topology.nodes() {
+            push_slots(&mut slots, node, stage);
+        }
+        Subnet {
+            ports: vec![None; slots.len()],
+            switches: vec![None; topology.node_count()],
+            switch_count: topology.nodes().filter(|node| node.is_switch()).count(),
+            slots,
+            topology,
+            routes: None,
+            manager: None,
+            first_manager_lid: Lid(0),
+            self_managed: false,
+            as_planned: false,
+            partitioned: false,
+            renumbered: None,
+            walks: Walks::default(),
+            changes: Vec::new(),
+        }
+    }
+
+    /// The nodes and cables. Its LIDs are those at the start.
+    #[inline]
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// Where clients attach unless they name a node.
+    pub fn origin(&self) -> Option<PortId> {
+        Some(self.topology.origin()?.end_port().id())
+    }
+
+    /// The port of the master subnet manager, or of the last that there was.
+    #[inline]
+    pub fn manager(&self) -> Option<PortId> {
+        self.manager
+    }
+
+    /// Whether the built-in subnet manager is still in charge.
+    pub fn is_self_managed(&self) -> bool {
+        self.self_managed
+    }
+
+    #[inline]
+    fn slot(&self, port: PortId) -> &Slot {
+        &self.slots[port.index()]
+    }
+
+    /// The node that has `port`.
+    #[inline]
+    pub fn node(&self, port: PortId) -> NodeId {
+        self.slot(port).node
+    }
+
+    /// Port `number` of the node that has `port`, if it has so many.
+    #[inline]
+    fn sibling(&self, port: PortId, number: u8) -> Option<PortId> {
+        let slot = self.slot(port);
+        let first = port.index() - usize::from(slot.number);
+        (number <= slot.port_count).then(|| PortId::from_index(first + usize::from(number)))
+    }
+
+    /// The port that holds the addresses of `port`: port 0 on a switch, otherwise itself.
+    #[inline]
+    pub fn end_port(&self, port: PortId) -> PortId {
+        let slot = self.slot(port);
+        PortId::from_index(port.index() - usize::from(slot.number) * usize::from(slot.is_switch))
+    }
+
+    /// The base LID that `port` has now.
+    #[inline]
+    pub fn lid(&self, port: PortId) -> Lid {
+        self.slot(self.end_port(port)).lid
+    }
+
+    /// The LMC that `port` has now.
+    #[inline]
+    pub fn lmc(&self, port: PortId) -> u8 {
+        self.slot(self.end_port(port)).lmc
+    }
+
+    /// The first GID of `port`.
+    pub fn gid(&self, port: PortId) -> Gid {
+        let prefix = self.port_info(self.end_port(port)).gid_prefix();
+        Gid::new(prefix, self.topology.port(port).guid())
+    }
+
+    /// Whether the manager's port reaches `port`.
+    #[inline]
+    pub fn in_service(&self, port: PortId) -> bool {
+        self.slot(self.end_port(port)).in_service
+    }
+
+    /// The end port that answers to `lid` now. If several do, the first.
+    pub fn port_by_lid(&self, lid: Lid) -> Option<PortId> {
+        match &self.renumbered {
+            None => self.topology.port_by_lid(lid).map(|port| port.id()),
+            Some(index) => *index
+                .get_or_init(|| self.index_lids())
+                .get(usize::from(lid.0))?,
+        }
+    }
+
+    fn index_lids(&self) -> Vec<Option<PortId>> {
+        let mut index = vec![None; usize::from(Lid::MAX_UNICAST.0) + 1];
+        let addressed = self
+            .slots
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| slot.lid.is_unicast());
+        for (port, slot) in addressed {
+            for owner in index[usize::from(slot.lid.0)..]
+                .iter_mut()
+                .take(1 << slot.lmc)
+            {
+                owner.get_or_insert(PortId::from_index(port));
+            }
+        }
+        index
+    }
+
+    fn set_lid(&mut self, port: PortId, lid: Lid, lmc: u8) {
+        let slot = &mut self.slots[port.index()];
+        if (slot.lid, slot.lmc) != (lid, lmc) {
+            (slot.lid, slot.lmc) = (lid, lmc);
+            self.renumbered = Some(OnceCell::new());
+            self.depart_from_plan();
+        }
+    }
+
+    /// From now on, where a packet ends up is known only by following it.
+    fn depart_from_plan(&mut self) {
+        self.as_planned = false;
+        self.walks.forget();
+    }
+
+    /// Sets the bits of the CapabilityMask that the clients of `port` hold. IsSM among them
+    /// ends the rule of the built-in subnet manager, for good.
+    pub fn claim_capabilities(&mut self, port: PortId, bits: u32) {
+        if self.settings(port).map_or(0, |settings| settings.claimed) != bits {
+            self.settings_mut(port).claimed = bits;
+            self.self_managed &= !PortCapabilities(bits.into()).contains(PortCapabilities::IS_SM);
+            self.changes.push(Change::Capabilities(port));
+        }
+    }
+
+    /// Whether [`Subnet::settle`] has work to do.
+    #[inline]
+    pub fn is_unsettled(&self) -> bool {
+        !self.changes.is_empty()
+    }
+}
+
+/// Appends the slots of `node`, from port 0 on.
+fn push_slots(slots: &mut Vec<Slot>, node: Node, stage: Stage) {
+    let fastest = node.cabled_ports().map(|port| port.speed()).max();
+    let unused = Slot {
+        node: node.id(),
+        peer: PortId::from_index(slots.len()),
+        lid: Lid(0),
+        lmc: 0,
+        number: 0,
+        port_count: node.port_count(),
+        is_switch: node.is_switch(),
+        stage: Stage::Down,
+        width: LinkWidth::X4,
+        speed: fastest.unwrap_or(LinkSpeed::Sdr).max(LinkSpeed::Sdr),
+        disabled: false,
+        unplugged: false,
+        removed: false,
+        in_service: false,
+    };
+    slots.push(node.port(0).map_or(unused, |port| Slot {
+        lid: port.lid(),
+        lmc: port.lmc(),
+        // Only an enhanced port 0 has a state machine.
+        stage: if node.enhanced_port0() {
+            stage
+        } else {
+            Stage::Active
+        },
+        ..unused
+    }));
+    slots.extend(node.ports().map(|port| {
+        let mut slot = Slot {
+            number: port.number(),
+            peer: port.id(),
+            ..unused
+        };
+        if let Some(peer) = port.peer() {
+            (slot.peer, slot.stage) = (peer.id(), stage);
+            (slot.width, slot.speed) = (port.width(), port.speed());
+        }
+        if !node.is_switch() && port.lid().is_unicast() {
+            (slot.lid, slot.lmc) = (port.lid(), port.lmc());
+        }
+        slot
+    }));
+}

@@ -1,0 +1,73 @@
+//! What an end port checks of a general-services packet: its P_Key and its GID.
+
+use madrigal_topology::PortId;
+use madrigal_wire::{Gid, Guid};
+
+use super::Subnet;
+use super::attributes::GUID_CAP;
+
+const FULL_MEMBER: u16 = 0x8000;
+const DEFAULT_TABLE: &[u16] = &[0xffff];
+
+impl Subnet {
+    /// The start of the P_Key table of `port`. The rest is zero.
+    pub fn pkeys(&self, port: PortId) -> &[u16] {
+        match self.settings(port) {
+            Some(settings) if !settings.pkeys.is_empty() => &settings.pkeys,
+            _ => DEFAULT_TABLE,
+        }
+    }
+
+    /// The index by which the end port `to` knows the partition that `from` has at `index`.
+    #[inline]
+    pub fn admit(&mut self, from: PortId, index: u16, to: PortId) -> Option<u16> {
+        if self.partitioned {
+            self.match_pkey(from, index, to)
+        } else {
+            (index == 0).then_some(0)
+        }
+    }
+
+    fn match_pkey(&mut self, from: PortId, index: u16, to: PortId) -> Option<u16> {
+        let sent = *self.pkeys(from).get(usize::from(index))?;
+        if sent & !FULL_MEMBER == 0 {
+            return None;
+        }
+        // Two limited members do not hear each other.
+        let admits =
+            |own: &u16| (own ^ sent) & !FULL_MEMBER == 0 && (own | sent) & FULL_MEMBER != 0;
+        let found = self.pkeys(to).iter().position(admits);
+        if found.is_none() {
+            let info = &mut self.settings_mut(to).info;
+            info.set_p_key_violations(info.p_key_violations().saturating_add(1));
+        }
+        found.map(|index| index as u16)
+    }
+
+    /// The GUID table of the end port `port`.
+    pub(super) fn guids(&self, port: PortId) -> [Guid; GUID_CAP] {
+        let written = self
+            .settings(port)
+            .and_then(|settings| settings.guids.as_deref());
+        let mut guids = written.copied().unwrap_or_default();
+        guids[0] = self.topology.port(port).guid();
+        guids
+    }
+
+    /// The GID table of the end port `port`.
+    pub fn gids(&self, port: PortId) -> [Gid; GUID_CAP] {
+        let prefix = self.gid(port).prefix();
+        self.guids(port).map(|guid| Gid::new(prefix, guid))
+    }
+
+    /// Where the end port `port` has `gid`. It always accepts the link-local prefix.
+    pub fn find_gid(&self, port: PortId, gid: Gid) -> Option<u8> {
+        let prefixes = [Gid::DEFAULT_PREFIX, self.gid(port).prefix()];
+        let index = self
+            .guids(port)
+            .iter()
+            .position(|&guid| guid == gid.guid())?;
+        (prefixes.contains(&gid.prefix()) && (index == 0 || gid.guid() != Guid(0)))
+            .then_some(index as u8)
+    }
+}

@@ -1,0 +1,228 @@
+//! The text form of commands.
+
+use std::fmt::Write;
+use std::str::FromStr;
+use std::time::Duration;
+
+use madrigal_wire::{Counter, printable};
+
+use crate::ControlError;
+use crate::command::{Chance, Command, NodeCommand, Processor, Span};
+
+type Parsed<T> = Result<T, ControlError>;
+
+struct Verb {
+    name: &'static str,
+    /// Those in brackets may be left out.
+    arguments: &'static str,
+    meaning: &'static str,
+    /// Is given a possible number of arguments.
+    parse: fn(&[&str]) -> Parsed<Command>,
+}
+
+/// How long `reorder` holds a datagram back at most, unless it is told.
+const REORDER_MICROSECONDS: &str = "1000";
+
+const VERBS: &[Verb] = &[
+    Verb {
+        name: "link-down",
+        arguments: "NODE PORT",
+        meaning: "Pull the cable at a port",
+        parse: |words| on(words[0], NodeCommand::LinkDown(port(words[1])?)),
+    },
+    Verb {
+        name: "link-up",
+        arguments: "NODE PORT",
+        meaning: "Put the cable back",
+        parse: |words| on(words[0], NodeCommand::LinkUp(port(words[1])?)),
+    },
+    Verb {
+        name: "set-counter",
+        arguments: "NODE PORT NAME VALUE",
+        meaning: "Set a port counter, such as SymbolErrorCounter",
+        parse: |words| {
+            let counter = Counter::from_str(words[2])
+                .map_err(|error| ControlError::Usage(error.to_string()))?;
+            let value = number(words[3], "a counter's value")?;
+            on(
+                words[0],
+                NodeCommand::SetCounter(port(words[1])?, counter, value),
+            )
+        },
+    },
+    Verb {
+        name: "silence",
+        arguments: "NODE",
+        meaning: "Make a node ignore every request; a switch still forwards",
+        parse: |words| on(words[0], NodeCommand::Silence),
+    },
+    Verb {
+        name: "silence-services",
+        arguments: "NODE",
+        meaning: "Make a node ignore all but subnet management",
+        parse: |words| on(words[0], NodeCommand::SilenceServices),
+    },
+    Verb {
+        name: "make-busy",
+        arguments: "NODE COUNT",
+        meaning: "Answer a node's next general-services requests with busy",
+        parse: |words| on(words[0], NodeCommand::Busy(number(words[1], "a count")?)),
+    },
+    Verb {
+        name: "redirect",
+        arguments: "NODE [TARGET]",
+        meaning: "Redirect a node's general services to another queue pair, or node",
+        parse: |words| {
+            on(
+                words[0],
+                NodeCommand::Redirect(words[words.len() - 1].into()),
+            )
+        },
+    },
+    Verb {
+        name: "remove",
+        arguments: "NODE",
+        meaning: "Remove a device: its links go down and its clients fail",
+        parse: |words| on(words[0], NodeCommand::Remove),
+    },
+    Verb {
+        name: "restore",
+        arguments: "NODE",
+        meaning: "End a node's silence, busyness, redirection and removal",
+        parse: |words| on(words[0], NodeCommand::Restore),
+    },
+    Verb {
+        name: "loss",
+        arguments: "PERCENT",
+        meaning: "Drop this share of requests, and of responses",
+        parse: |words| Ok(Command::Loss(percent(words[0])?)),
+    },
+    Verb {
+        name: "duplicate",
+        arguments: "PERCENT",
+        meaning: "Deliver this share of datagrams twice",
+        parse: |words| Ok(Command::Duplication(percent(words[0])?)),
+    },
+    Verb {
+        name: "reorder",
+        arguments: "PERCENT [MICROSECONDS]",
+        meaning: "Hold this share of datagrams back, for up to 1000 µs unless told",
+        parse: |words| {
+            let longest = microseconds(words.get(1).unwrap_or(&REORDER_MICROSECONDS))?;
+            Ok(Command::Reordering(percent(words[0])?, Span::new(longest)?))
+        },
+    },
+    Verb {
+        name: "delay",
+        arguments: "MICROSECONDS",
+        meaning: "Make every response this much later",
+        parse: |words| Ok(Command::Delay(Span::new(microseconds(words[0])?)?)),
+    },
+    Verb {
+        name: "busy",
+        arguments: "PERCENT",
+        meaning: "Answer this share of general-services requests with busy",
+        parse: |words| Ok(Command::Busy(percent(words[0])?)),
+    },
+    Verb {
+        name: "processor",
+        arguments: "MICROSECONDS [DEPTH]",
+        meaning: "Give each node a service time, and a queue of 64 unless told",
+        parse: |words| {
+            let depth = words
+                .get(1)
+                .map(|depth| number(depth, "a queue's depth"))
+                .transpose()?;
+            let depth = depth.unwrap_or(Processor::DEFAULT_DEPTH);
+            Ok(Command::Processor(Processor::new(
+                microseconds(words[0])?,
+                depth,
+            )?))
+        },
+    },
+    Verb {
+        name: "seed",
+        arguments: "NUMBER",
+        meaning: "Start the random faults afresh from this seed",
+        parse: |words| Ok(Command::Seed(number(words[0], "a seed")?)),
+    },
+    Verb {
+        name: "heal",
+        arguments: "",
+        meaning: "End every fault, and put back every cable and device",
+        parse: |_| Ok(Command::Heal),
+    },
+    Verb {
+        name: "stats",
+        arguments: "",
+        meaning: "Print what has happened to the datagrams so far",
+        parse: |_| Ok(Command::Statistics),
+    },
+];
+
+/// A line for each verb, with its arguments and meaning.
+pub(crate) fn help() -> String {
+    VERBS.iter().fold(String::new(), |mut text, verb| {
+        let usage = format!("{} {}", verb.name, verb.arguments);
+        let _ = writeln!(text, "  {usage:34}{}", verb.meaning);
+        text
+    })
+}
+
+pub(crate) fn parse(words: &[impl AsRef<str>]) -> Parsed<Command> {
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    let (name, arguments) = words.split_first().unwrap_or((&"", &[]));
+    let Some(verb) = VERBS.iter().find(|verb| verb.name == *name) else {
+        let names: Vec<_> = VERBS.iter().map(|verb| verb.name).collect();
+        return Err(not_a(
+            name,
+            &format!("a verb; the verbs are {}", names.join(", ")),
+        ));
+    };
+    let expected = verb.arguments.split_whitespace();
+    let required = expected
+        .clone()
+        .filter(|argument| !argument.starts_with('['));
+    if !(required.count()..=expected.count()).contains(&arguments.len()) {
+        let expected = if verb.arguments.is_empty() {
+            "no arguments"
+        } else {
+            verb.arguments
+        };
+        return Err(ControlError::Usage(format!("{name} takes {expected}")));
+    }
+    (verb.parse)(arguments)
+}
+
+fn on(node: &str, command: NodeCommand) -> Parsed<Command> {
+    Ok(Command::Node(node.into(), command))
+}
+
+fn not_a(word: &str, what: &str) -> ControlError {
+    ControlError::Usage(format!("\"{}\" is not {what}", printable(word.as_bytes())))
+}
+
+/// Decimal, or hexadecimal after `0x`.
+fn number<T: TryFrom<u64>>(word: &str, what: &str) -> Parsed<T> {
+    let (digits, radix) = word
+        .strip_prefix("0x")
+        .map_or((word, 10), |digits| (digits, 16));
+    let value = u64::from_str_radix(digits, radix).ok();
+    value
+        .and_then(|value| value.try_into().ok())
+        .ok_or_else(|| not_a(word, what))
+}
+
+fn port(word: &str) -> Parsed<u8> {
+    number(word, "a port number")
+}
+
+fn microseconds(word: &str) -> Parsed<Duration> {
+    number(word, "a whole number of microseconds").map(Duration::from_micros)
+}
+
+fn percent(word: &str) -> Parsed<Chance> {
+    let percent = word.strip_suffix('%').unwrap_or(word).parse::<f64>().ok();
+    let chance = percent.and_then(|percent| Chance::new(percent / 100.0).ok());
+    chance.ok_or_else(|| not_a(word, "a percentage from 0 to 100"))
+}
