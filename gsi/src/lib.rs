@@ -4,12 +4,29 @@
 
 mod agent;
 mod baseboard;
+mod callers;
+mod capture;
 mod class_agent;
+mod dispatch;
+mod engine;
+mod exchange;
+mod gsi;
+mod options;
 mod perf;
+mod pool;
 pub mod rmpp;
+mod statistics;
+mod transactions;
 mod vendor;
 
 pub use agent::{Agent, Verdict};
 pub use baseboard::BaseboardAgent;
+pub use callers::{Batch, Binding, Client, Controller, Pending, ResponseFuture};
+pub use dispatch::{Disposition, Incoming, RegisterError, Registrar, Registration, Sent};
+pub use exchange::{Destination, ErrorKind, Request, RequestError, Response};
+pub use gsi::Gsi;
+pub use options::Options;
 pub use perf::{CounterSource, CounterTable, PerfAgent};
+pub use pool::{Pool, PoolError, Pooled};
+pub use statistics::GsiStatistics;
 pub use vendor::VendorAgent;

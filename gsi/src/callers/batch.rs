@@ -1,0 +1,212 @@
+//! Many requests in flight from one thread.
+
+use std::fmt;
+
+use slab::Slab;
+
+use super::Client;
+use crate::engine::{Completion, State};
+use crate::transactions::{self, Owner};
+use crate::{Request, RequestError, Response};
+
+/// How many pushed requests are handed to the port at a time, at most.
+const MAX_STAGED: usize = 32;
+
+/// How many requests may wait for the port's window, so that it never runs dry.
+const LOOK_AHEAD: isize = 32;
+
+/// Enough to look past many slow or dead destinations.
+const DEFAULT_LIMIT: usize = 16_384;
+
+/// Requests in flight together, each with a tag that comes back with its result.
+///
+/// Results come in the order in which they end, and more requests can be pushed at any
+/// time. Once warm, a batch allocates nothing. Dropping it cancels what is left.
+pub struct Batch<T> {
+    client: Client,
+    staging: Staging,
+    tags: Slab<T>,
+    /// Results taken from the mailbox, of which the first `taken` were given out.
+    results: Vec<Completion>,
+    taken: usize,
+    limit: usize,
+    /// How many more requests the port could use, as of the last turn.
+    credit: isize,
+}
+
+/// Requests that the engine has not seen yet: handing them over together takes one lock.
+struct Staging {
+    client: u8,
+    mailbox: u32,
+    requests: Vec<(u32, Request)>,
+    /// The port and lane of the latest, whose window gives the credit.
+    lane: (usize, usize),
+}
+
+impl Staging {
+    #[inline]
+    fn submit(&mut self, state: &mut State) {
+        for (token, request) in &self.requests {
+            state.submit(
+                self.client,
+                request,
+                Owner {
+                    mailbox: self.mailbox,
+                    token: *token,
+                },
+            );
+        }
+        if let Some((_, last)) = self.requests.last() {
+            self.lane = (last.local_port.into(), transactions::lane(last));
+        }
+        self.requests.clear();
+    }
+
+    #[inline]
+    fn credit(&self, state: &State) -> isize {
+        let (port, lane) = self.lane;
+        state.ports.get(port).map_or(0, |port| port.room(lane)) + LOOK_AHEAD
+    }
+}
+
+impl<T> Batch<T> {
+    pub(super) fn new(client: Client) -> Batch<T> {
+        let mailbox = client.engine().lock().mail.open_box();
+        Batch {
+            staging: Staging {
+                client: client.id(),
+                mailbox,
+                requests: Vec::new(),
+                lane: (0, 0),
+            },
+            client,
+            tags: Slab::new(),
+            results: Vec::new(),
+            taken: 0,
+            limit: DEFAULT_LIMIT,
+            credit: LOOK_AHEAD,
+        }
+    }
+
+    /// The number of unfinished requests at which [`Batch::has_room`] says no; at least 1.
+    /// Default: 16,384. The port's windows apply besides.
+    #[must_use]
+    pub fn limit(mut self, requests: usize) -> Batch<T> {
+        self.limit = requests.max(1);
+        self
+    }
+
+    /// How many results are still to come.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// Whether every result has been taken.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.tags.is_empty()
+    }
+
+    /// Adds a request, room or not. It leaves when the batch next waits, or sooner.
+    #[inline]
+    pub fn push(&mut self, tag: T, request: &Request) {
+        if self.staging.requests.len() >= MAX_STAGED {
+            self.flush();
+        }
+        let token = self.tags.insert(tag) as u32;
+        self.staging.requests.push((token, request.clone()));
+        self.credit -= 1;
+    }
+
+    /// Sends what was pushed, as far as the windows allow, without waiting for anything.
+    pub fn flush(&mut self) {
+        let engine = self.client.engine();
+        let mut state = engine.lock();
+        self.staging.submit(&mut state);
+        engine.finish(state);
+    }
+
+    /// Whether to push another request before taking a result. When the windows are full
+    /// it waits, until they are not or there is a result.
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        if self.len() >= self.limit {
+            return false;
+        }
+        if self.credit <= 0 && !self.is_empty() && self.taken == self.results.len() {
+            self.wait(true);
+        }
+        self.credit > 0 || self.is_empty()
+    }
+
+    /// Waits for the next result. `None` if no request is left.
+    #[inline]
+    pub fn next_result(&mut self) -> Option<(T, Result<&Response, RequestError>)> {
+        if self.is_empty() {
+            return None;
+        }
+        if self.taken == self.results.len() {
+            self.wait(false);
+        }
+        let Completion { token, result } = &self.results[self.taken];
+        self.taken += 1;
+        Some((
+            self.tags.remove(*token as usize),
+            result.as_ref().map_err(RequestError::clone),
+        ))
+    }
+
+    /// Pushes `requests` as there is room, and gives every result to `each`.
+    #[inline]
+    pub fn run(
+        &mut self,
+        requests: impl IntoIterator<Item = (T, Request)>,
+        mut each: impl FnMut(T, Result<&Response, RequestError>),
+    ) {
+        for (tag, request) in requests {
+            self.push(tag, &request);
+            while !self.has_room()
+                && let Some((tag, result)) = self.next_result()
+            {
+                each(tag, result);
+            }
+        }
+        while let Some((tag, result)) = self.next_result() {
+            each(tag, result);
+        }
+    }
+
+    /// Refills `results`, all of which have been taken, unless room will do.
+    fn wait(&mut self, is_room_enough: bool) {
+        self.results.clear();
+        self.taken = 0;
+        let (engine, staging) = (self.client.engine(), &mut self.staging);
+        let mut state = engine.lock();
+        staging.submit(&mut state);
+        let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;
+        let mut state = engine.wait(state, staging.mailbox, is_enough);
+        self.credit = staging.credit(&state);
+        std::mem::swap(&mut self.results, state.mail.contents(staging.mailbox));
+    }
+}
+
+impl<T> Drop for Batch<T> {
+    fn drop(&mut self) {
+        let (engine, mailbox) = (self.client.engine(), self.staging.mailbox);
+        let mut state = engine.lock();
+        if !self.is_empty() {
+            engine.cancel_where(&mut state, |_, owner| owner.mailbox == mailbox);
+        }
+        state.mail.close_box(mailbox);
+        engine.finish(state);
+    }
+}
+
+impl<T> fmt::Debug for Batch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch")
+            .field("len", &self.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! A client that makes requests and gets their responses.
+
+use std::sync::{Arc, Weak};
+
+use super::{Batch, ResponseFuture};
+use crate::engine::{Engine, Ticket};
+use crate::gsi::ClientId;
+use crate::transactions::Owner;
+use crate::{ErrorKind, Gsi, Request, RequestError, Response};
+
+/// Makes requests of any class. Each ends exactly once, with its own response or an error.
+///
+/// Timeouts, retries, windows, busy agents, redirects and RMPP are dealt with below. Clones
+/// share one client id, and any number of threads can use it at once.
+#[derive(Clone, Debug)]
+pub struct Client(Arc<ClientId>);
+
+static_assertions::assert_impl_all!(Client: Send, Sync);
+
+impl Client {
+    pub(crate) fn new(id: ClientId) -> Client {
+        Client(Arc::new(id))
+    }
+
+    /// The dispatcher that it belongs to.
+    #[inline]
+    pub fn gsi(&self) -> &Gsi {
+        self.0.gsi()
+    }
+
+    #[inline]
+    pub(super) fn id(&self) -> u8 {
+        self.0.get()
+    }
+
+    #[inline]
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        self.gsi().engine()
+    }
+
+    /// Sends a request and waits for its end. A response with a bad status is an error.
+    pub fn request(&self, request: &Request) -> Result<Response, RequestError> {
+        let engine = self.engine();
+        let mut state = engine.lock();
+        let mailbox = state.mail.open_box();
+        state.submit(self.id(), request, Owner { mailbox, token: 0 });
+        loop {
+            state = engine.wait(state, mailbox, |_| false);
+            if let Some(completion) = state.mail.contents(mailbox).pop() {
+                state.mail.close_box(mailbox);
+                return completion.result;
+            }
+        }
+    }
+
+    /// Sends a request, and has `callback` run once with its end. It runs inside this call
+    /// only if the system refuses the dispatcher a thread.
+    pub fn request_with(
+        &self,
+        request: &Request,
+        callback: impl FnOnce(Result<Response, RequestError>) + Send + 'static,
+    ) -> Pending {
+        let engine = self.engine();
+        let mut state = engine.lock();
+        if let Err(error) = engine.start_standby(&mut state) {
+            drop(state);
+            callback(Err(RequestError::unsent(ErrorKind::Port(error), request)));
+            return Pending {
+                engine: Weak::new(),
+                ticket: None,
+            };
+        }
+        // The clone keeps the client id and the dispatcher for as long as the request lives.
+        let client = self.clone();
+        let callback = Box::new(move |result| {
+            callback(result);
+            drop(client);
+        });
+        let owner = state.mail.add_callback(callback);
+        let ticket = state.submit(self.id(), request, owner);
+        engine.finish(state);
+        Pending {
+            engine: Arc::downgrade(engine),
+            ticket,
+        }
+    }
+
+    /// Sends a request now, and gives its end as a future that any runtime can poll.
+    /// Dropping the future cancels the request.
+    pub fn request_async(&self, request: &Request) -> ResponseFuture {
+        ResponseFuture::start(self, request)
+    }
+
+    /// Starts a batch, whose requests are tagged with a `T`. This is the fastest way.
+    pub fn batch<T>(&self) -> Batch<T> {
+        Batch::new(self.clone())
+    }
+
+    /// Runs all `requests`, as many at once as the windows allow, and gives each result to
+    /// `each` as it comes. Requests are drawn only as there is room for them.
+    pub fn stream<T>(
+        &self,
+        requests: impl IntoIterator<Item = (T, Request)>,
+        each: impl FnMut(T, Result<&Response, RequestError>),
+    ) {
+        self.batch().run(requests, each);
+    }
+
+    /// Runs all `requests`, and gives their results in the same order.
+    pub fn request_all(&self, requests: &[Request]) -> Vec<Result<Response, RequestError>> {
+        let mut results: Vec<_> = requests.iter().map(|_| None).collect();
+        self.stream(requests.iter().cloned().enumerate(), |index, result| {
+            results[index] = Some(result.cloned());
+        });
+        results.into_iter().flatten().collect()
+    }
+
+    /// Cancels all its requests, on every thread.
+    pub(super) fn cancel_all(&self) {
+        let mut state = self.engine().lock();
+        self.engine()
+            .cancel_where(&mut state, |client, _| client == self.id());
+        self.engine().finish(state);
+    }
+}
+
+/// A request whose callback may not have run yet. Dropping this lets the request go on.
+#[derive(Clone, Debug)]
+pub struct Pending {
+    engine: Weak<Engine>,
+    ticket: Option<Ticket>,
+}
+
+impl Pending {
+    /// Ends the request with [`ErrorKind::Cancelled`], unless it has ended.
+    pub fn cancel(&self) {
+        if let (Some(engine), Some(ticket)) = (self.engine.upgrade(), self.ticket) {
+            engine.cancel(ticket);
+        }
+    }
+}

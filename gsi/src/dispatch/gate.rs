@@ -1,0 +1,65 @@
+//! A callback that can be withdrawn: once it is closed it is not running, and never will.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use crate::engine::lock;
+
+pub struct Gate<T> {
+    callback: Mutex<Option<T>>,
+    is_closed: AtomicBool,
+    /// The thread that is inside. Only that thread can find its own mark here.
+    inside: AtomicUsize,
+}
+
+fn thread_mark() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+/// Clears the mark, even when the callback panics.
+struct Visit<'a>(&'a AtomicUsize);
+
+impl Drop for Visit<'_> {
+    fn drop(&mut self) {
+        self.0.store(0, Ordering::Relaxed);
+    }
+}
+
+impl<T> Gate<T> {
+    pub fn new(callback: T) -> Gate<T> {
+        Gate {
+            callback: Mutex::new(Some(callback)),
+            is_closed: AtomicBool::new(false),
+            inside: AtomicUsize::new(0),
+        }
+    }
+
+    /// Runs `call` on the callback, unless the gate is closed.
+    #[inline]
+    pub fn enter<R>(&self, call: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut callback = lock(&self.callback);
+        self.inside.store(thread_mark(), Ordering::Relaxed);
+        let visit = Visit(&self.inside);
+        let result = callback.as_mut().filter(|_| !self.is_closed()).map(call);
+        let withdrawn = callback.take_if(|_| self.is_closed());
+        // What the callback owns may close this gate again as it is dropped.
+        drop((visit, callback));
+        drop(withdrawn);
+        result
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Relaxed)
+    }
+
+    /// Waits for a running callback to return, unless this is that callback, and drops it.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        if self.inside.load(Ordering::Relaxed) != thread_mark() {
+            let withdrawn = lock(&self.callback).take();
+            drop(withdrawn);
+        }
+    }
+}

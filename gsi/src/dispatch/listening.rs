@@ -1,0 +1,60 @@
+//! Keeps what the ports listen for, and advertise, in step with the registrations.
+
+use madrigal_device::DeviceError;
+use madrigal_device::driver::Listen;
+use madrigal_wire::Class;
+
+use super::registry::Interest;
+use crate::engine::Engine;
+
+/// PortInfo's IsCommunicationManagementSupported. No other class has a bit that tools read.
+const HAS_COMMUNICATION_MANAGER: u32 = 1 << 16;
+
+/// Tells every live port what the registrations like `changed` now want together. It goes
+/// on past a port that refuses, and gives the first refusal. The caller holds `registering`.
+pub fn update_ports(engine: &Engine, changed: &Interest) -> Result<(), DeviceError> {
+    if changed.methods == 0 {
+        return Ok(());
+    }
+    let Interest {
+        class,
+        version,
+        oui,
+        ..
+    } = *changed;
+    let (mut methods, mut has_responder) = (0, false);
+    let state = engine.lock();
+    for interest in state.registry.entries().map(|entry| &entry.interest) {
+        has_responder |= interest.class == class && interest.is_responder();
+        if (interest.class, interest.version, interest.oui) == (class, version, oui) {
+            methods |= interest.methods;
+        }
+    }
+    let is_live: Vec<bool> = state
+        .ports
+        .iter()
+        .map(|port| port.failure.is_none())
+        .collect();
+    drop(state);
+
+    let live = engine
+        .ports
+        .iter()
+        .zip(is_live)
+        .filter(|(_, is_live)| *is_live);
+    let results = live.map(|(port, _)| {
+        port.driver.listen(Listen {
+            class,
+            version,
+            oui,
+            methods,
+            any_version: true,
+        })?;
+        if class == Class::COMMUNICATION {
+            port.driver
+                .set_capabilities(HAS_COMMUNICATION_MANAGER, has_responder)?;
+        }
+        Ok(())
+    });
+    results.collect::<Vec<_>>().into_iter().collect()
+}

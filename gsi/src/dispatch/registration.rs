@@ -1,0 +1,236 @@
+//! Registering for a class, and sending as that registration.
+
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_device::DeviceError;
+use madrigal_wire::{Class, Kind, Method};
+
+use super::listening::update_ports;
+use super::registry::{Callbacks, Interest, OnPortLost, OnSent};
+use super::{Disposition, Entry, Gate, Incoming, Sent};
+use crate::engine::{Receipt, lock};
+use crate::gsi::ClientId;
+use crate::{Agent, Gsi, Request, RequestError, Verdict};
+
+/// Why a client could not be registered.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RegisterError {
+    /// All the client ids are in use.
+    #[error("all 255 client ids are in use")]
+    TooManyClients,
+    /// A port refused, for instance because another program serves the class.
+    #[error(transparent)]
+    Port(#[from] DeviceError),
+}
+
+/// A [`Registration`] in the making. With no role chosen, it gets only its own responses.
+#[must_use = "nothing is registered until `on_receive` or `serve`"]
+pub struct Registrar<'a> {
+    gsi: &'a Gsi,
+    interest: Interest,
+    on_sent: Option<OnSent>,
+    on_port_lost: Option<OnPortLost>,
+}
+
+impl<'a> Registrar<'a> {
+    pub(crate) fn new(gsi: &'a Gsi, class: Class) -> Registrar<'a> {
+        let version = class.current_version();
+        let interest = Interest {
+            class,
+            version,
+            oui: 0,
+            methods: 0,
+            wants_whole_messages: false,
+        };
+        Registrar {
+            gsi,
+            interest,
+            on_sent: None,
+            on_port_lost: None,
+        }
+    }
+
+    fn taking(mut self, methods: u128) -> Self {
+        self.interest.methods |= methods;
+        self
+    }
+
+    /// Takes the class's requests, except traps and reports.
+    pub fn responder(self) -> Self {
+        self.taking(Interest::REQUESTS)
+    }
+
+    /// Takes requests of this method, and leaves the others to other programs.
+    pub fn method(self, method: Method) -> Self {
+        self.taking(1 << (method.0 & 0x7f))
+    }
+
+    /// Takes the class's traps.
+    pub fn traps(self) -> Self {
+        self.taking(Interest::TRAPS)
+    }
+
+    /// Takes the class's reports.
+    pub fn reports(self) -> Self {
+        self.taking(Interest::REPORTS)
+    }
+
+    /// Has RMPP messages acknowledged and delivered whole, not packet by packet.
+    pub fn rmpp(mut self) -> Self {
+        self.interest.wants_whole_messages = true;
+        self
+    }
+
+    /// The class version to ask the kernel for, if not the class's current one. The
+    /// dispatcher itself does not compare versions.
+    pub fn version(mut self, version: u8) -> Self {
+        self.interest.version = version;
+        self
+    }
+
+    /// The OUI to ask the port for, which a class from 0x30 to 0x4F needs. The dispatcher
+    /// itself does not compare OUIs.
+    pub fn oui(mut self, oui: u32) -> Self {
+        self.interest.oui = oui;
+        self
+    }
+
+    /// Is told the end of each successful [`Registration::send`].
+    pub fn on_sent(mut self, callback: impl FnMut(&Sent) + Send + 'static) -> Self {
+        self.on_sent = Some(Box::new(callback));
+        self
+    }
+
+    /// Is told the index of a port that fails or is removed, and why.
+    pub fn on_port_lost(
+        mut self,
+        callback: impl FnMut(u16, &DeviceError) + Send + 'static,
+    ) -> Self {
+        self.on_port_lost = Some(Box::new(callback));
+        self
+    }
+
+    /// Registers on all the dispatcher's ports, with `callback` for what arrives.
+    pub fn on_receive(
+        self,
+        callback: impl FnMut(&mut Incoming) -> Disposition + Send + 'static,
+    ) -> Result<Registration, RegisterError> {
+        let Registrar {
+            gsi,
+            interest,
+            on_sent,
+            on_port_lost,
+        } = self;
+        let wants_receipts = on_sent.is_some();
+        let callbacks = Gate::new(Callbacks {
+            on_receive: Box::new(callback),
+            on_sent,
+            on_port_lost,
+        });
+        let entry = Arc::new(Entry {
+            interest,
+            wants_receipts,
+            callbacks,
+        });
+        // If anything below fails, dropping this undoes the rest.
+        let registration = Registration {
+            id: ClientId::take(gsi)?,
+            entry,
+        };
+
+        let engine = gsi.engine();
+        let _registering = lock(&engine.registering);
+        let mut state = engine.lock();
+        engine.start_standby(&mut state)?;
+        if let Some(failure) = state.total_failure() {
+            return Err(failure.into());
+        }
+        state
+            .registry
+            .add(registration.id.get(), &registration.entry);
+        drop(state);
+        update_ports(engine, &interest)?;
+        Ok(registration)
+    }
+
+    /// Registers `agent`, as a responder unless methods were chosen.
+    pub fn serve(self, mut agent: impl Agent + 'static) -> Result<Registration, RegisterError> {
+        let registrar = if self.interest.methods == 0 {
+            self.responder()
+        } else {
+            self
+        };
+        registrar.on_receive(move |incoming| {
+            if incoming.mad().kind() == Kind::Response {
+                return Disposition::NotFound;
+            }
+            match agent.answer(incoming.mad_mut()) {
+                Verdict::Pass => return Disposition::NotFound,
+                Verdict::Ignore => {}
+                // The requester retries a reply that is lost, here as anywhere.
+                Verdict::Reply => _ = incoming.reply(),
+            }
+            Disposition::Completed
+        })
+    }
+}
+
+/// A client of the dispatcher that sees datagrams as they are: no timeouts, no retries.
+///
+/// Dropping it deregisters it. That waits for a callback running on another thread, and
+/// afterwards none runs. A callback may drop its own registration.
+#[must_use = "dropping a registration deregisters it"]
+pub struct Registration {
+    id: ClientId,
+    entry: Arc<Entry>,
+}
+
+impl Registration {
+    /// Its client id, from 0 to 254.
+    pub fn id(&self) -> u8 {
+        self.id.get()
+    }
+
+    /// Sends a MAD of any class once, by RMPP if it has a payload.
+    ///
+    /// The lowest byte of a request's TID is replaced by the client id, and is zero in
+    /// the response. Either this fails, or [`Registrar::on_sent`] is told `token` once.
+    #[inline]
+    pub fn send(&self, request: &Request, token: u64) -> Result<(), RequestError> {
+        let (engine, tid) = (self.id.gsi().engine(), request.mad.tid());
+        let receipt = || Receipt {
+            entry: Arc::clone(&self.entry),
+            token,
+            tid,
+        };
+        let (mut request, receipt) = (request.clone(), self.entry.wants_receipts.then(receipt));
+        let mut state = engine.lock();
+        if request.mad.kind() == Kind::Request {
+            state.registry.stamp(self.id(), &mut request.mad);
+        }
+        engine.post(state, request, receipt)
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.entry.callbacks.close();
+        let engine = self.id.gsi().engine();
+        let _registering = lock(&engine.registering);
+        engine.lock().registry.remove(self.id());
+        if let Err(error) = update_ports(engine, &self.entry.interest) {
+            tracing::debug!(%error, "a port could not stop listening");
+        }
+    }
+}
+
+impl fmt::Debug for Registration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registration")
+            .field("id", &self.id())
+            .field("class", &self.entry.interest.class)
+            .finish_non_exhaustive()
+    }
+}

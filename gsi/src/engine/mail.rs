@@ -1,0 +1,175 @@
+//! Where results and datagrams wait for the thread that they are meant for.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use madrigal_device::{Datagram, DeviceError};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use slab::Slab;
+
+use super::Receipt;
+use crate::dispatch::{Audience, Entry};
+use crate::transactions::{Owner, Sink};
+use crate::{RequestError, Response};
+
+/// The mailbox of transactions that end in a callback.
+pub const CALLBACKS: u32 = u32::MAX;
+
+/// The most received datagrams that wait for callbacks. More are counted and dropped.
+const MAX_WAITING_DATAGRAMS: usize = 65_536;
+
+type Callback = Box<dyn FnOnce(Result<Response, RequestError>) + Send>;
+
+pub struct Completion {
+    pub token: u32,
+    pub result: Result<Response, RequestError>,
+}
+
+/// Something for the thread that runs callbacks.
+pub enum Work {
+    Complete(Callback, Result<Response, RequestError>),
+    Deliver {
+        audience: Audience,
+        port: u16,
+        datagram: Datagram,
+        payload: Option<Vec<u8>>,
+    },
+    Sent(Receipt, Result<(), RequestError>),
+    PortLost(Arc<Entry>, u16, DeviceError),
+}
+
+pub struct Mail {
+    /// One for each batch and blocking call. Closed ones keep their capacity.
+    boxes: Vec<Vec<Completion>>,
+    closed: Vec<u32>,
+    callbacks: Slab<Callback>,
+    work: Vec<Work>,
+    signal: Option<Arc<Signal>>,
+    pub overflowed: u64,
+    pub panics: u64,
+}
+
+impl Mail {
+    /// `signal`, if given, is kept raised while there is work.
+    pub fn new(signal: Option<Arc<Signal>>) -> Mail {
+        Mail {
+            boxes: Vec::new(),
+            closed: Vec::new(),
+            callbacks: Slab::new(),
+            work: Vec::new(),
+            signal,
+            overflowed: 0,
+            panics: 0,
+        }
+    }
+
+    #[inline]
+    pub fn open_box(&mut self) -> u32 {
+        self.closed.pop().unwrap_or_else(|| {
+            self.boxes.push(Vec::new());
+            self.boxes.len() as u32 - 1
+        })
+    }
+
+    /// Closes a mailbox whose transactions have all ended.
+    #[inline]
+    pub fn close_box(&mut self, mailbox: u32) {
+        self.boxes[mailbox as usize].clear();
+        self.closed.push(mailbox);
+    }
+
+    #[inline]
+    pub fn contents(&mut self, mailbox: u32) -> &mut Vec<Completion> {
+        &mut self.boxes[mailbox as usize]
+    }
+
+    /// Whether there is something for a mailbox's thread to do.
+    #[inline]
+    pub fn has_mail(&self, mailbox: u32) -> bool {
+        match self.boxes.get(mailbox as usize) {
+            Some(completions) => !completions.is_empty(),
+            None => self.signal.is_none() && !self.work.is_empty(),
+        }
+    }
+
+    /// The owner under which a transaction ends in `callback`.
+    pub fn add_callback(&mut self, callback: Callback) -> Owner {
+        Owner {
+            mailbox: CALLBACKS,
+            token: self.callbacks.insert(callback) as u32,
+        }
+    }
+
+    #[inline]
+    pub fn awaits_callbacks(&self) -> bool {
+        !self.callbacks.is_empty()
+    }
+
+    #[inline]
+    pub fn add_work(&mut self, work: Work) {
+        if self.work.is_empty()
+            && let Some(signal) = &self.signal
+        {
+            signal.raise();
+        }
+        self.work.push(work);
+    }
+
+    /// Whether a received datagram may be queued. If not, it is counted as dropped.
+    #[inline]
+    pub fn admits_datagram(&mut self) -> bool {
+        let has_room = self.work.len() < MAX_WAITING_DATAGRAMS;
+        self.overflowed += u64::from(!has_room);
+        has_room
+    }
+
+    /// Exchanges all the work for an empty list.
+    pub fn take_work(&mut self, empty: &mut Vec<Work>) {
+        if let Some(signal) = &self.signal {
+            signal.clear();
+        }
+        std::mem::swap(&mut self.work, empty);
+    }
+}
+
+impl Sink for Mail {
+    #[inline]
+    fn complete(&mut self, owner: Owner, result: Result<Response, RequestError>) {
+        match self.boxes.get_mut(owner.mailbox as usize) {
+            Some(completions) => completions.push(Completion {
+                token: owner.token,
+                result,
+            }),
+            None => {
+                let callback = self.callbacks.remove(owner.token as usize);
+                self.add_work(Work::Complete(callback, result));
+            }
+        }
+    }
+}
+
+/// A descriptor that is readable from being raised until it is cleared.
+pub struct Signal(EventFd);
+
+impl Signal {
+    pub fn new() -> Result<Signal, DeviceError> {
+        let event = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        Ok(Signal(event.map_err(DeviceError::os("make an eventfd"))?))
+    }
+
+    pub fn raise(&self) {
+        // It fails only if the count is full, and then it is raised.
+        let _ = self.0.write(1);
+    }
+
+    pub fn clear(&self) {
+        // It fails only if it is clear.
+        let _ = self.0.read();
+    }
+}
+
+impl AsFd for Signal {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

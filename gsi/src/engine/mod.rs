@@ -1,0 +1,233 @@
+//! The state that all users of a dispatcher share, and the turns in which they drive it.
+//!
+//! Whichever thread needs a result locks the state, moves a batch of datagrams each way,
+//! and unlocks it. No code of the user's runs, or is dropped, under that lock.
+
+mod clock;
+mod mail;
+mod port;
+mod receiving;
+mod standby;
+mod waiting;
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use madrigal_device::driver::PortDriver;
+use madrigal_device::ring::Watch;
+use madrigal_device::{DeviceError, Port};
+use madrigal_wire::Kind;
+
+use self::clock::Clock;
+pub(crate) use self::mail::{CALLBACKS, Completion, Mail, Signal, Work};
+pub(crate) use self::port::{PortState, Receipt};
+use self::waiting::Waiters;
+use crate::dispatch::Registry;
+use crate::transactions::{Id, Nanos, Owner, Sink};
+use crate::{ErrorKind, Options, Request, RequestError};
+
+/// Locks a mutex whose data stays sound even if a holder panicked.
+#[inline]
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Engine {
+    state: Mutex<State>,
+    pub ports: Vec<SharedPort>,
+    pub options: Options,
+    clock: Clock,
+    /// Together these wake the watcher, whether it spins or sleeps. Both change only
+    /// under the lock.
+    is_nudged: AtomicBool,
+    nudge: Signal,
+    /// Readable while callbacks wait to be run by hand.
+    has_work: Arc<Signal>,
+    /// Held while callbacks run, so that they run one at a time and in order.
+    pub running: Mutex<Vec<Work>>,
+    /// Held while a registration changes what the ports listen for.
+    pub registering: Mutex<()>,
+}
+
+/// What can be used of a port without the lock.
+pub(crate) struct SharedPort {
+    pub driver: Arc<dyn PortDriver>,
+    watch: Watch,
+    is_dead: Arc<AtomicBool>,
+}
+
+pub(crate) struct State {
+    pub ports: Vec<PortState>,
+    pub mail: Mail,
+    pub registry: Registry,
+    waiters: Waiters,
+}
+
+pub(crate) type Locked<'a> = MutexGuard<'a, State>;
+
+/// Names a transaction on any port.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ticket {
+    port: u16,
+    id: Id,
+}
+
+impl Engine {
+    pub fn open(ports: &[Port], options: Options) -> Result<Engine, DeviceError> {
+        let (mut states, mut shared) = (Vec::new(), Vec::new());
+        for (index, port) in (0..=u16::MAX).zip(ports) {
+            let (state, handle) = PortState::open(index, port, &options)?;
+            states.push(state);
+            shared.push(handle);
+        }
+        let has_work = Arc::new(Signal::new()?);
+        let signal = options.has_manual_callbacks.then(|| Arc::clone(&has_work));
+        let state = State {
+            ports: states,
+            mail: Mail::new(signal),
+            registry: Registry::new(),
+            waiters: Waiters::default(),
+        };
+        Ok(Engine {
+            state: Mutex::new(state),
+            clock: Clock::new(shared.iter().find_map(|port| port.driver.virtual_clock())),
+            ports: shared,
+            options,
+            is_nudged: AtomicBool::new(false),
+            nudge: Signal::new()?,
+            has_work,
+            running: Mutex::default(),
+            registering: Mutex::default(),
+        })
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Locked<'_> {
+        lock(&self.state)
+    }
+
+    /// Sends what can be sent, tells whoever must know, and unlocks.
+    #[inline]
+    pub fn finish(&self, mut state: Locked<'_>) {
+        self.transmit(&mut state);
+        self.wake_others(&mut state);
+    }
+
+    #[inline]
+    fn transmit(&self, state: &mut State) {
+        for port in &mut state.ports {
+            if port.has_output() {
+                port.transmit(self.clock.now(), &mut state.mail, &state.registry);
+            }
+        }
+    }
+
+    /// One turn at the rings. Only for when no thread is watching them.
+    #[inline]
+    fn turn(&self, state: &mut State) {
+        self.transmit(state);
+        for port in &mut state.ports {
+            port.receive(&self.clock, &mut state.mail, &state.registry);
+        }
+        self.transmit(state);
+    }
+
+    pub fn cancel(&self, ticket: Ticket) {
+        let mut locked = self.lock();
+        let State { ports, mail, .. } = &mut *locked;
+        let transactions = &mut ports[usize::from(ticket.port)].transactions;
+        transactions.fail(self.clock.now(), ticket.id, ErrorKind::Cancelled, mail);
+        self.finish(locked);
+    }
+
+    /// Cancels every transaction for whose client and owner `is_chosen` holds.
+    pub fn cancel_where(&self, state: &mut State, is_chosen: impl Fn(u8, Owner) -> bool) {
+        let (now, kind) = (self.clock.now(), ErrorKind::Cancelled);
+        for port in &mut state.ports {
+            port.transactions
+                .fail_where(now, &is_chosen, &kind, &mut state.mail);
+        }
+    }
+
+    /// Sends a datagram outside any transaction.
+    #[inline]
+    pub fn post(
+        &self,
+        mut state: Locked<'_>,
+        request: Request,
+        receipt: Option<Receipt>,
+    ) -> Result<(), RequestError> {
+        let port = usable_port(&mut state.ports, &request);
+        let port = port.map_err(|kind| RequestError::unsent(kind, &request))?;
+        port.post(request, receipt)?;
+        state.waiters.is_standby_wanted = true;
+        self.finish(state);
+        Ok(())
+    }
+
+    pub fn work_descriptor(&self) -> BorrowedFd<'_> {
+        self.has_work.as_fd()
+    }
+
+    fn nudge(&self) {
+        if !self.is_nudged.swap(true, Ordering::Relaxed) {
+            self.nudge.raise();
+        }
+    }
+}
+
+impl State {
+    /// Starts a transaction. One that cannot start has its error delivered, and no ticket.
+    #[inline]
+    pub fn submit(&mut self, client: u8, request: &Request, owner: Owner) -> Option<Ticket> {
+        let port = match request.mad.kind() {
+            Kind::Request => usable_port(&mut self.ports, request),
+            _ => Err(ErrorKind::Invalid("nothing answers this method")),
+        };
+        match port {
+            Ok(port) => {
+                let id = port.transactions.submit(client, request, owner);
+                Some(Ticket {
+                    port: request.local_port,
+                    id,
+                })
+            }
+            Err(kind) => {
+                self.mail
+                    .complete(owner, Err(RequestError::unsent(kind, request)));
+                None
+            }
+        }
+    }
+
+    /// Why no port works, if none does.
+    pub fn total_failure(&self) -> Option<DeviceError> {
+        let is_total = self.ports.iter().all(|port| port.failure.is_some());
+        self.ports.first()?.failure.clone().filter(|_| is_total)
+    }
+
+    #[inline]
+    fn deadline(&self) -> Nanos {
+        self.ports
+            .iter()
+            .map(PortState::deadline)
+            .min()
+            .unwrap_or(Nanos::MAX)
+    }
+}
+
+#[inline]
+fn usable_port<'a>(
+    ports: &'a mut [PortState],
+    request: &Request,
+) -> Result<&'a mut PortState, ErrorKind> {
+    let Some(port) = ports.get_mut(usize::from(request.local_port)) else {
+        return Err(ErrorKind::Invalid("there is no such local port"));
+    };
+    match (&port.failure, request.flaw()) {
+        (Some(failure), _) => Err(ErrorKind::Port(failure.clone())),
+        (None, Some(flaw)) => Err(ErrorKind::Invalid(flaw)),
+        (None, None) => Ok(port),
+    }
+}

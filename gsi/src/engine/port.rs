@@ -1,0 +1,329 @@
+//! One port's rings and protocol state, and the sending half of a turn.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use madrigal_device::driver::{PortDriver, Rings};
+use madrigal_device::ring::{Consumer, Producer};
+use madrigal_device::{Address, Datagram, DeviceError, Port};
+use madrigal_wire::{Kind, Lid, Mad, RmppHeader, RmppType};
+use slab::Slab;
+
+use super::clock::nanos;
+use super::{Mail, SharedPort, Work};
+use crate::capture::{Capture, Direction};
+use crate::dispatch::{Entry, Registry};
+use crate::rmpp::{self, SendOptions};
+use crate::transactions::{Nanos, Transactions};
+use crate::{ErrorKind, GsiStatistics, Options, Request, RequestError};
+
+/// The most datagrams outside transactions that wait for room in the ring.
+const MAX_POSTED: usize = 65_536;
+
+/// A full ring has no doorbell, so it is tried again this often.
+const FULL_RING_PAUSE: Nanos = 1_000_000;
+
+/// Marks the RMPP tokens that index `posted_transfers`, rather than name a transaction.
+pub(super) const POSTED: u64 = 1 << 63;
+
+/// Whom to tell that a posted datagram has left.
+pub struct Receipt {
+    pub entry: Arc<Entry>,
+    pub token: u64,
+    pub tid: u64,
+}
+
+pub(super) struct Posted {
+    request: Request,
+    receipt: Option<Receipt>,
+}
+
+impl Posted {
+    #[inline]
+    pub fn end(self, result: Result<(), ErrorKind>, mail: &mut Mail) {
+        if let Some(receipt) = self.receipt {
+            let result = result.map_err(|kind| RequestError::unsent(kind, &self.request));
+            mail.add_work(Work::Sent(receipt, result));
+        }
+    }
+}
+
+/// The send ring, with what must see everything that passes.
+pub(super) struct Outlet {
+    ring: Producer,
+    pub lid: Lid,
+    pub capture: Option<Arc<Capture>>,
+    sent: u64,
+}
+
+impl Outlet {
+    /// The caller has seen that there is room.
+    #[inline]
+    fn push(&mut self, address: &Address, mad: &Mad, wait: Nanos) {
+        let timeout_ms = wait.div_ceil(1_000_000).min(u16::MAX.into()) as u16;
+        self.sent += u64::from(self.ring.push_parts(address, mad, timeout_ms));
+        if let Some(capture) = &self.capture {
+            capture.record(Direction::Sent, self.lid, address, mad);
+        }
+    }
+}
+
+pub struct PortState {
+    pub(super) index: u16,
+    pub(super) outlet: Outlet,
+    pub(super) inlet: Consumer,
+    pub(super) driver: Arc<dyn PortDriver>,
+    pub(super) transactions: Transactions,
+    pub(super) rmpp: rmpp::Endpoint,
+    posted: VecDeque<Posted>,
+    pub(super) posted_transfers: Slab<Posted>,
+    /// When to try again, if the ring was full.
+    retry_at: Nanos,
+    default_patience: Nanos,
+    pub(super) statistics: GsiStatistics,
+    pub failure: Option<DeviceError>,
+    is_dead: Arc<AtomicBool>,
+}
+
+impl PortState {
+    pub(super) fn open(
+        index: u16,
+        port: &Port,
+        options: &Options,
+    ) -> Result<(PortState, SharedPort), DeviceError> {
+        let Rings {
+            send,
+            receive,
+            driver,
+        } = port.open_rings()?;
+        let is_dead = Arc::new(AtomicBool::new(false));
+        let shared = SharedPort {
+            driver: Arc::clone(&driver),
+            watch: receive.watch(),
+            is_dead: Arc::clone(&is_dead),
+        };
+        let tries = Nanos::from(options.retries) + 1;
+        let state = PortState {
+            index,
+            outlet: Outlet {
+                ring: send,
+                lid: Lid(0),
+                capture: None,
+                sent: 0,
+            },
+            inlet: receive,
+            transactions: Transactions::new(options, driver.receive_depth(), port.pkeys()?),
+            driver,
+            rmpp: rmpp::Endpoint::new(options.rmpp),
+            posted: VecDeque::new(),
+            posted_transfers: Slab::new(),
+            retry_at: Nanos::MAX,
+            default_patience: Nanos::from(options.timeout_us) * 1000 * tries,
+            statistics: GsiStatistics::default(),
+            failure: None,
+            is_dead,
+        };
+        Ok((state, shared))
+    }
+
+    /// Records the traffic of this port, whose own LID is `lid`.
+    pub fn start_capture(&mut self, capture: Arc<Capture>, lid: Lid) {
+        (self.outlet.capture, self.outlet.lid) = (Some(capture), lid);
+    }
+
+    pub fn take_capture(&mut self) -> Option<Arc<Capture>> {
+        self.outlet.capture.take()
+    }
+
+    pub fn add_statistics(&self, total: &mut GsiStatistics) {
+        total.sent += self.outlet.sent;
+        total.received += self.statistics.received;
+        total.timeouts += self.transactions.timeouts();
+        total.stray += self.statistics.stray;
+        total.malformed += self.statistics.malformed + self.inlet.malformed();
+    }
+
+    /// How many more requests a lane could send at once. Negative if some already wait.
+    #[inline]
+    pub fn room(&self, lane: usize) -> isize {
+        self.transactions.room(lane)
+    }
+
+    #[inline]
+    pub(super) fn post(
+        &mut self,
+        request: Request,
+        receipt: Option<Receipt>,
+    ) -> Result<(), RequestError> {
+        if self.posted.len() >= MAX_POSTED {
+            return Err(RequestError::unsent(ErrorKind::QueueFull, &request));
+        }
+        self.posted.push_back(Posted { request, receipt });
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn has_output(&self) -> bool {
+        (self.transactions.has_output() || !self.posted.is_empty() || self.rmpp.wants_transmit())
+            && self.failure.is_none()
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Nanos {
+        if self.failure.is_some() {
+            return Nanos::MAX;
+        }
+        let retry_at = if self.has_output() {
+            self.retry_at
+        } else {
+            Nanos::MAX
+        };
+        let rmpp = self.rmpp.deadline().map_or(Nanos::MAX, nanos);
+        self.transactions.deadline().min(rmpp).min(retry_at)
+    }
+
+    /// Fills the send ring as far as there is something to send, and publishes it.
+    pub(super) fn transmit(&mut self, now: Nanos, mail: &mut Mail, registry: &Registry) {
+        self.give_up_transfers();
+        self.transmit_posted(now, mail);
+        self.transmit_requests(now);
+        // A transfer that is refused at once lets another request through.
+        while !self.rmpp.is_idle() && self.handle_rmpp_events(now, mail, registry) {
+            self.transmit_requests(now);
+        }
+        self.transmit_segments(now);
+        let is_full = !self.outlet.ring.has_room();
+        self.retry_at = if is_full {
+            now + FULL_RING_PAUSE
+        } else {
+            Nanos::MAX
+        };
+        if self.outlet.ring.unpublished() != 0
+            && let Err(error) = self.driver.transmit(self.outlet.ring.publish())
+        {
+            self.fail(now, error, mail, registry);
+        }
+    }
+
+    #[inline]
+    fn give_up_transfers(&mut self) {
+        while let Some((id, request)) = self.transactions.poll_abandoned() {
+            self.rmpp.cancel(id.to_bits());
+            if self.rmpp.response_heard(&request).is_some() {
+                self.rmpp.forget_response(&request);
+            }
+        }
+    }
+
+    #[inline]
+    fn transmit_requests(&mut self, now: Nanos) {
+        while self.outlet.ring.has_room()
+            && let Some((id, transaction)) = self.transactions.poll_transmit(now)
+        {
+            let request = &transaction.request;
+            if request.mad.class().has_rmpp() {
+                // An ended transfer that lingers under this TID would swallow the response.
+                self.rmpp.forget_response(&transaction.datagram());
+            }
+            match &request.payload {
+                None => self
+                    .outlet
+                    .push(transaction.target(), &request.mad, transaction.timeout()),
+                Some(data) => {
+                    let (now, headers) = (Duration::from_nanos(now), transaction.datagram());
+                    self.rmpp
+                        .send(now, id.to_bits(), &headers, data.to_vec(), options(request));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn transmit_posted(&mut self, now: Nanos, mail: &mut Mail) {
+        while !self.posted.is_empty()
+            && self.outlet.ring.has_room()
+            && let Some(mut posted) = self.posted.pop_front()
+        {
+            let request = &mut posted.request;
+            if let Some(data) = request.payload.take() {
+                let (headers, options) = (
+                    Datagram::new(request.address, request.mad),
+                    options(request),
+                );
+                let token = POSTED | self.posted_transfers.insert(posted) as u64;
+                let data = Arc::unwrap_or_clone(data);
+                self.rmpp
+                    .send(Duration::from_nanos(now), token, &headers, data, options);
+                continue;
+            }
+            let wait = match request.timeout_us {
+                _ if request.mad.kind() != Kind::Request => 0,
+                0 => self.default_patience,
+                timeout_us => Nanos::from(timeout_us) * 1000,
+            };
+            self.outlet.push(&request.address, &request.mad, wait);
+            posted.end(Ok(()), mail);
+        }
+    }
+
+    #[inline]
+    fn transmit_segments(&mut self, now: Nanos) {
+        while self.rmpp.wants_transmit()
+            && self.outlet.ring.has_room()
+            && let Some(packet) = self.rmpp.poll_transmit(Duration::from_nanos(now))
+        {
+            // The kernel hands over a single-packet response only while its request waits.
+            let wait = if ends_request(&packet.mad) {
+                self.default_patience
+            } else {
+                0
+            };
+            self.outlet.push(&packet.address, &packet.mad, wait);
+        }
+    }
+
+    /// The port is dead: everyone who waits on it, or listens, learns why.
+    #[cold]
+    pub(super) fn fail(
+        &mut self,
+        now: Nanos,
+        error: DeviceError,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) {
+        if self.failure.is_some() {
+            return;
+        }
+        tracing::debug!(port = self.index, %error, "port failed");
+        self.is_dead.store(true, Ordering::Relaxed);
+        let kind = ErrorKind::Port(error.clone());
+        self.transactions.fail_where(now, |_, _| true, &kind, mail);
+        for posted in self.posted.drain(..).chain(self.posted_transfers.drain()) {
+            posted.end(Err(kind.clone()), mail);
+        }
+        for entry in registry.entries() {
+            mail.add_work(Work::PortLost(Arc::clone(entry), self.index, error.clone()));
+        }
+        self.rmpp = rmpp::Endpoint::new(rmpp::Limits::default());
+        self.failure = Some(error);
+    }
+}
+
+fn options(request: &Request) -> SendOptions {
+    let defaults = SendOptions::default();
+    SendOptions {
+        timeout: match request.timeout_us {
+            0 => defaults.timeout,
+            timeout_us => Duration::from_micros(timeout_us.into()),
+        },
+        retries: request.retries.map_or(defaults.retries, u32::from),
+        expects_response: request.mad.kind() == Kind::Request,
+    }
+}
+
+fn ends_request(segment: &Mad) -> bool {
+    let header = RmppHeader::parse(segment);
+    segment.kind() == Kind::Request && header.packet_type == RmppType::DATA && header.last
+}

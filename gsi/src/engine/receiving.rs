@@ -1,0 +1,228 @@
+//! The receiving half of a turn: each datagram to its transaction, transfer or audience.
+
+use std::time::Duration;
+
+use madrigal_device::{Datagram, DeviceError};
+use madrigal_wire::{Kind, Mad, RmppHeader, RmppType};
+
+use super::clock::{Clock, nanos};
+use super::port::POSTED;
+use super::{Mail, PortState, Work};
+use crate::ErrorKind;
+use crate::capture::Direction;
+use crate::dispatch::{Audience, Registry};
+use crate::rmpp::{self, Event};
+use crate::transactions::{Id, Nanos};
+
+/// The most datagrams taken in one turn. Small turns let the caller refill the window
+/// while the other end of the ring is still at work.
+const TURN: usize = 16;
+
+/// Before timers run, the ring is emptied up to this often: an answer that is already
+/// here must not be timed out, yet a flood must not stop the timers.
+const ROUNDS_BEFORE_TIMERS: usize = 16;
+
+impl PortState {
+    #[inline]
+    pub(super) fn receive(&mut self, clock: &Clock, mail: &mut Mail, registry: &Registry) {
+        if self.failure.is_none()
+            && let Err(error) = self.try_receive(clock, mail, registry)
+        {
+            self.fail(clock.now(), error, mail, registry);
+        }
+    }
+
+    fn try_receive(
+        &mut self,
+        clock: &Clock,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) -> Result<(), DeviceError> {
+        let waiting = self.refresh()?;
+        let now = clock.now();
+        if waiting != 0 {
+            self.drain(now, TURN, mail, registry);
+        }
+        let is_rmpp_due = self
+            .rmpp
+            .deadline()
+            .is_some_and(|deadline| nanos(deadline) <= now);
+        if self.transactions.is_due(now) || is_rmpp_due {
+            self.run_timers(now, mail, registry)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn refresh(&mut self) -> Result<usize, DeviceError> {
+        self.driver.collect()?;
+        self.inlet.refresh()
+    }
+
+    fn drain(&mut self, now: Nanos, most: usize, mail: &mut Mail, registry: &Registry) {
+        let mut datagram = Datagram::default();
+        for _ in 0..most {
+            if !self.inlet.pop(&mut datagram) {
+                break;
+            }
+            self.route(now, &datagram, mail, registry);
+        }
+        self.inlet.release();
+    }
+
+    #[cold]
+    fn run_timers(
+        &mut self,
+        now: Nanos,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) -> Result<(), DeviceError> {
+        for _ in 0..ROUNDS_BEFORE_TIMERS {
+            match self.refresh()? {
+                0 => break,
+                waiting => self.drain(now, waiting, mail, registry),
+            }
+        }
+        self.rmpp.handle_timeout(Duration::from_nanos(now));
+        self.handle_rmpp_events(now, mail, registry);
+        let last_segment = |request: &Datagram| self.rmpp.response_heard(request).map(nanos);
+        self.transactions.handle_timeout(now, last_segment, mail);
+        Ok(())
+    }
+
+    #[inline]
+    fn route(&mut self, now: Nanos, datagram: &Datagram, mail: &mut Mail, registry: &Registry) {
+        let Datagram { mad, address, .. } = datagram;
+        self.statistics.received += 1;
+        if let Some(capture) = &self.outlet.capture {
+            capture.record(Direction::Received, self.outlet.lid, address, mad);
+        }
+        if mad.base_version() != Mad::BASE_VERSION && mad.kind() == Kind::Response {
+            self.statistics.malformed += 1;
+        } else if rmpp::is_active(mad) {
+            self.route_rmpp_packet(now, datagram, mail, registry);
+        } else {
+            self.route_message(now, datagram, None, mail, registry);
+        }
+    }
+
+    #[inline]
+    fn route_message(
+        &mut self,
+        now: Nanos,
+        first: &Datagram,
+        payload: Option<Vec<u8>>,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) {
+        match self.awaiting(first) {
+            Some(id) => self
+                .transactions
+                .handle_response(now, id, first, payload, mail),
+            None => self.deliver(registry.audience(&first.mad), first, payload, mail),
+        }
+    }
+
+    #[inline]
+    fn awaiting(&self, datagram: &Datagram) -> Option<Id> {
+        (datagram.mad.kind() == Kind::Response).then(|| self.transactions.find(datagram))?
+    }
+
+    fn deliver(
+        &mut self,
+        audience: Option<Audience>,
+        datagram: &Datagram,
+        payload: Option<Vec<u8>>,
+        mail: &mut Mail,
+    ) {
+        match audience {
+            None => self.statistics.stray += 1,
+            Some(audience) if mail.admits_datagram() => {
+                let (port, datagram) = (self.index, *datagram);
+                mail.add_work(Work::Deliver {
+                    audience,
+                    port,
+                    datagram,
+                    payload,
+                });
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn route_rmpp_packet(
+        &mut self,
+        now: Nanos,
+        packet: &Datagram,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) {
+        let time = Duration::from_nanos(now);
+        if !self.rmpp.knows(time, packet) {
+            let is_data = RmppHeader::parse(&packet.mad).packet_type == RmppType::DATA;
+            if !is_data || self.awaiting(packet).is_none() {
+                let audience = registry.audience(&packet.mad);
+                if !audience
+                    .as_ref()
+                    .is_some_and(Audience::wants_whole_messages)
+                {
+                    return self.deliver(audience, packet, None, mail);
+                }
+            }
+        }
+        self.rmpp.handle_datagram(time, packet);
+        self.handle_rmpp_events(now, mail, registry);
+    }
+
+    /// Passes on the ends of transfers, and tells whether there were any.
+    #[inline]
+    pub(super) fn handle_rmpp_events(
+        &mut self,
+        now: Nanos,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) -> bool {
+        let mut has_events = false;
+        while let Some(event) = self.rmpp.poll_event() {
+            has_events = true;
+            match event {
+                Event::Received { first, data } => {
+                    self.route_message(now, &first, Some(data), mail, registry);
+                }
+                Event::ReceiveFailed { first, error } => {
+                    if let Some(id) = self.awaiting(&first) {
+                        self.transactions
+                            .fail(now, id, ErrorKind::Rmpp(error), mail);
+                    }
+                }
+                Event::Sent { token } => self.end_transfer(now, token, Ok(()), mail),
+                Event::SendFailed { token, error } => {
+                    self.end_transfer(now, token, Err(ErrorKind::Rmpp(error)), mail);
+                }
+            }
+        }
+        has_events
+    }
+
+    fn end_transfer(
+        &mut self,
+        now: Nanos,
+        token: u64,
+        result: Result<(), ErrorKind>,
+        mail: &mut Mail,
+    ) {
+        match result {
+            _ if token & POSTED != 0 => {
+                self.posted_transfers
+                    .remove((token & !POSTED) as usize)
+                    .end(result, mail);
+            }
+            Ok(()) => self
+                .transactions
+                .handle_transferred(now, Id::from_bits(token)),
+            Err(kind) => self
+                .transactions
+                .fail(now, Id::from_bits(token), kind, mail),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! How threads wait. One at a time watches the rings; the others park until it brings
+//! their mail or leaves. A lone caller thus gets its answers with no other thread involved.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use madrigal_device::ring::spin_until;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use smallvec::SmallVec;
+
+use super::clock::Clock;
+use super::standby::Standby;
+use super::{CALLBACKS, Engine, Locked, SharedPort, State};
+use crate::transactions::Nanos;
+
+#[derive(Default)]
+pub(super) struct Waiters {
+    pub watcher: Option<Watcher>,
+    /// Parked callers and their mailboxes.
+    pub followers: Vec<(u32, Thread)>,
+    /// Counts the times that callers have come to wait.
+    pub visits: u64,
+    pub standby: Standby,
+    /// Something was sent whose sender will not come to wait for the answer.
+    pub is_standby_wanted: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Watcher {
+    mailbox: u32,
+    until: Nanos,
+}
+
+impl Engine {
+    /// Drives the ports until `mailbox` has mail, or `is_enough` holds.
+    #[inline]
+    pub fn wait<'a>(
+        &'a self,
+        mut state: Locked<'a>,
+        mailbox: u32,
+        is_enough: impl Fn(&State) -> bool,
+    ) -> Locked<'a> {
+        state.waiters.visits += 1;
+        loop {
+            match state.waiters.watcher {
+                None => self.turn(&mut state),
+                Some(_) => self.transmit(&mut state),
+            }
+            if state.mail.has_mail(mailbox) || is_enough(&state) {
+                self.wake_others(&mut state);
+                return state;
+            }
+            state = match state.waiters.watcher {
+                None => self.watch(state, mailbox),
+                Some(_) => self.follow(state, mailbox),
+            };
+        }
+    }
+
+    /// Wakes every thread that has something to do. Called before each unlock.
+    #[inline]
+    pub(super) fn wake_others(&self, state: &mut State) {
+        if let Some(Watcher { mailbox, until }) = state.waiters.watcher
+            && (state.mail.has_mail(mailbox) || state.deadline() < until)
+        {
+            self.nudge();
+        }
+        wake_parked(state);
+    }
+
+    #[cold]
+    fn follow<'a>(&'a self, mut state: Locked<'a>, mailbox: u32) -> Locked<'a> {
+        self.wake_others(&mut state);
+        state.waiters.followers.push((mailbox, thread::current()));
+        drop(state);
+        thread::park();
+        let mut state = self.lock();
+        state
+            .waiters
+            .followers
+            .retain(|(parked, _)| *parked != mailbox);
+        state
+    }
+
+    /// Unlocks until a ring has a datagram, a timer is due, or another thread nudges.
+    pub(super) fn watch<'a>(&'a self, mut state: Locked<'a>, mailbox: u32) -> Locked<'a> {
+        let until = state.deadline();
+        state.waiters.watcher = Some(Watcher { mailbox, until });
+        wake_parked(&mut state);
+        drop(state);
+
+        let stirred = match &self.clock {
+            _ if self.is_ready() => SmallVec::new(),
+            Clock::Virtual(clock) if until != Nanos::MAX => {
+                clock.advance(Duration::from_nanos(until));
+                SmallVec::new()
+            }
+            _ if self.spin() => SmallVec::new(),
+            _ => self.sleep(until),
+        };
+
+        let mut locked = self.lock();
+        let state = &mut *locked;
+        state.waiters.watcher = None;
+        if self.is_nudged.load(Ordering::Relaxed) {
+            self.is_nudged.store(false, Ordering::Relaxed);
+            self.nudge.clear();
+        }
+        for index in stirred {
+            let port = &mut state.ports[index];
+            if let Err(error) = port.driver.woken() {
+                port.fail(self.clock.now(), error, &mut state.mail, &state.registry);
+            }
+        }
+        locked
+    }
+
+    #[inline]
+    fn live_ports(&self) -> impl Iterator<Item = &SharedPort> {
+        self.ports
+            .iter()
+            .filter(|port| !port.is_dead.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    fn is_ready(&self) -> bool {
+        self.live_ports().any(|port| port.watch.is_ready())
+            || self.is_nudged.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    fn spin(&self) -> bool {
+        let shares_cpu = || self.live_ports().any(|port| port.watch.shares_cpu());
+        self.ports.iter().all(|port| port.driver.fills_unprompted())
+            && spin_until(|| self.is_ready(), shares_cpu)
+    }
+
+    /// Sleeps on the ports' descriptors, and tells which ports' stirred.
+    fn sleep(&self, until: Nanos) -> SmallVec<[usize; 4]> {
+        let mut descriptors = SmallVec::<[PollFd; 8]>::new();
+        let mut owners = SmallVec::<[usize; 8]>::new();
+        let mut may_sleep = true;
+        for (index, port) in self.ports.iter().enumerate() {
+            if !port.is_dead.load(Ordering::Relaxed) {
+                may_sleep &= port.watch.arm();
+                port.driver.descriptors(&mut |descriptor| {
+                    descriptors.push(PollFd::new(descriptor, PollFlags::POLLIN));
+                    owners.push(index);
+                });
+            }
+        }
+        descriptors.push(PollFd::new(self.nudge.as_fd(), PollFlags::POLLIN));
+
+        let milliseconds = until.saturating_sub(self.clock.now()).div_ceil(1_000_000);
+        let timeout = PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX);
+        // An interrupted poll is an early wake-up like any other.
+        let is_stirred = may_sleep && poll(&mut descriptors, timeout).is_ok();
+        self.ports.iter().for_each(|port| port.watch.disarm());
+
+        let has_event = |descriptor: &PollFd| is_stirred && descriptor.any().unwrap_or(true);
+        let stirred = owners
+            .into_iter()
+            .zip(&descriptors)
+            .filter(|(_, fd)| has_event(fd));
+        stirred.map(|(index, _)| index).collect()
+    }
+}
+
+/// Unparks the threads that have mail and, if nobody watches, one to take over.
+#[inline]
+fn wake_parked(State { waiters, mail, .. }: &mut State) {
+    let mut is_covered = waiters.watcher.is_some();
+    if !waiters.followers.is_empty() {
+        waiters.followers.retain(|(mailbox, thread)| {
+            let has_mail = mail.has_mail(*mailbox);
+            if has_mail {
+                thread.unpark();
+            }
+            is_covered |= has_mail;
+            !has_mail
+        });
+        if !is_covered && let Some((_, thread)) = waiters.followers.pop() {
+            thread.unpark();
+            is_covered = true;
+        }
+    }
+    let is_wanted = waiters.is_standby_wanted || mail.awaits_callbacks();
+    if mail.has_mail(CALLBACKS) || !is_covered && (is_wanted || waiters.standby.sleeps_for_good()) {
+        waiters.standby.wake();
+    }
+}

@@ -1,0 +1,157 @@
+//! A MAD to send, and how to send it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use madrigal_device::Address;
+use madrigal_wire::{Attribute, Class, Lid, Mad, Method};
+
+use super::Destination;
+
+/// A MAD, its destination and its patience. The TID is filled in when it is sent.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(crate) mad: Mad,
+    pub(crate) address: Address,
+    pub(crate) local_port: u16,
+    pub(crate) retries: Option<u8>,
+    /// In microseconds; 0 for the default.
+    pub(crate) timeout_us: u32,
+    pub(crate) echo: [u16; 2],
+    pub(crate) payload: Option<Arc<Vec<u8>>>,
+}
+
+impl Request {
+    /// Any MAD. One of subnet management goes to QP 0, whatever the address says.
+    #[inline]
+    pub fn new(destination: impl Into<Destination>, mut mad: Mad) -> Request {
+        let destination = destination.into();
+        destination.steer(&mut mad);
+        let Destination {
+            mut address,
+            local_port,
+            ..
+        } = destination;
+        if mad.class().is_subnet_management() {
+            (address.qp, address.qkey) = (0, 0);
+        }
+        let (retries, timeout_us, echo, payload) = (None, 0, [0; 2], None);
+        Request {
+            mad,
+            address,
+            local_port,
+            retries,
+            timeout_us,
+            echo,
+            payload,
+        }
+    }
+
+    /// A Get of the attribute `A`.
+    #[inline]
+    pub fn get<A: Attribute>(destination: impl Into<Destination>) -> Request {
+        Request::new(destination, Mad::new(A::CLASS, Method::GET, A::ID))
+    }
+
+    /// A Set of the attribute `A`.
+    #[inline]
+    pub fn set<A: Attribute>(destination: impl Into<Destination>, value: &A) -> Request {
+        let mut mad = Mad::new(A::CLASS, Method::SET, A::ID);
+        *mad.attribute_mut() = *value;
+        Request::new(destination, mad)
+    }
+
+    /// Sets the attribute modifier.
+    #[inline]
+    #[must_use]
+    pub fn modifier(mut self, modifier: u32) -> Request {
+        self.mad.set_modifier(modifier);
+        self
+    }
+
+    /// Sets the M_Key, B_Key or vendor key.
+    #[inline]
+    #[must_use]
+    pub fn key(mut self, key: u64) -> Request {
+        self.mad.set_key(key);
+        self
+    }
+
+    /// How long to wait for an answer to each try, from 1 µs to an hour.
+    #[inline]
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Request {
+        self.timeout_us = crate::options::timeout_us(timeout);
+        self
+    }
+
+    /// How often to try again. Give 0 to a request that must not be carried out twice.
+    #[inline]
+    #[must_use]
+    pub fn retries(mut self, retries: u8) -> Request {
+        self.retries = Some(retries);
+        self
+    }
+
+    /// Accepts a successful response only if it repeats these bytes of the request, such
+    /// as a port number that lies in the data.
+    ///
+    /// # Panics
+    ///
+    /// If the range does not lie within a MAD.
+    #[inline]
+    #[must_use]
+    pub fn echo(mut self, bytes: Range<usize>) -> Request {
+        assert!(
+            bytes.start <= bytes.end && bytes.end <= Mad::SIZE,
+            "not a range of a MAD"
+        );
+        self.echo = [bytes.start as u16, bytes.end as u16];
+        self
+    }
+
+    /// Sends `data` by RMPP, in place of the MAD's data area.
+    #[must_use]
+    pub fn payload(mut self, data: Vec<u8>) -> Request {
+        self.payload = Some(Arc::new(data));
+        self
+    }
+
+    /// The MAD.
+    #[inline]
+    pub fn mad(&self) -> &Mad {
+        &self.mad
+    }
+
+    /// The MAD, to change.
+    #[inline]
+    pub fn mad_mut(&mut self) -> &mut Mad {
+        &mut self.mad
+    }
+
+    /// Where it goes.
+    pub fn destination(&self) -> Destination {
+        Destination::of(self.address, self.local_port, &self.mad)
+    }
+
+    /// Why no port could send this, if none could.
+    #[inline]
+    pub(crate) fn flaw(&self) -> Option<&'static str> {
+        let (class, address) = (self.mad.class(), &self.address);
+        let is_permitted = class.is_subnet_management() && address.lid == Lid::PERMISSIVE;
+        if !address.lid.is_unicast() && !is_permitted && address.grh.is_none() {
+            Some("the destination has neither a unicast LID nor a GRH")
+        } else if address.qp >> 24 != 0 || address.sl > 15 {
+            Some("the queue pair or service level is out of range")
+        } else if class.is_subnet_management() != (address.qp == 0) {
+            Some("QP 0 carries subnet management, and nothing else")
+        } else if class == Class::SUBNET_DIRECTED && self.mad.route().hops().is_none() {
+            Some("a directed route has at most 63 hops")
+        } else if self.payload.is_some() && !class.has_rmpp() {
+            Some("the class has no RMPP, so it cannot carry a payload")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The answer to a request.
+
+use std::time::Duration;
+
+use madrigal_device::{Address, Datagram};
+use madrigal_wire::{Attribute, Mad};
+
+/// A response that was matched with its request.
+#[derive(Clone, Debug)]
+pub struct Response {
+    mad: Mad,
+    source: Address,
+    elapsed_ns: u64,
+    payload: Option<Vec<u8>>,
+}
+
+impl Response {
+    #[inline]
+    pub(crate) fn new(datagram: &Datagram, payload: Option<Vec<u8>>, elapsed_ns: u64) -> Response {
+        Response {
+            mad: datagram.mad,
+            source: datagram.address,
+            elapsed_ns,
+            payload,
+        }
+    }
+
+    /// The MAD; of a multi-packet response, the first.
+    #[inline]
+    pub fn mad(&self) -> &Mad {
+        &self.mad
+    }
+
+    /// The data as the attribute `A`, which should be the one that was asked for.
+    #[inline]
+    pub fn attribute<A: Attribute>(&self) -> &A {
+        self.mad.attribute()
+    }
+
+    /// All the data of an RMPP response, or else the MAD's data area.
+    #[inline]
+    pub fn data(&self) -> &[u8] {
+        self.payload.as_deref().unwrap_or_else(|| self.mad.data())
+    }
+
+    /// Takes [`Response::data`], without copying that of an RMPP response.
+    pub fn into_data(self) -> Vec<u8> {
+        self.payload.unwrap_or_else(|| self.mad.data().to_vec())
+    }
+
+    /// Whether it came by RMPP, so that the length of its data is exact.
+    #[inline]
+    pub fn is_rmpp(&self) -> bool {
+        self.payload.is_some()
+    }
+
+    /// Who answered. After a redirect this is not the request's destination.
+    #[inline]
+    pub fn source(&self) -> &Address {
+        &self.source
+    }
+
+    /// The time from the request's first sending until the response was taken from the ring.
+    #[inline]
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.elapsed_ns)
+    }
+}

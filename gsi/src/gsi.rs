@@ -1,0 +1,191 @@
+//! The handle of a dispatcher.
+
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use madrigal_device::{DeviceError, Port};
+use madrigal_wire::Class;
+
+use crate::capture::Capture;
+use crate::engine::Engine;
+use crate::{
+    Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration, dispatch,
+};
+
+/// The dispatcher of one or more ports: it routes their MADs to clients and agents.
+///
+/// Clones share it, and each client keeps it open. Blocking calls and batches do their own
+/// work on the calling thread. Callbacks run one at a time, on a thread that is started
+/// when the first is needed, with no lock held that the dispatcher's calls need.
+#[derive(Clone)]
+pub struct Gsi(Arc<Open>);
+
+struct Open {
+    engine: Arc<Engine>,
+    ports: Vec<Port>,
+}
+
+static_assertions::assert_impl_all!(Gsi: Send, Sync);
+
+impl Gsi {
+    /// Opens a dispatcher on one port, with the default [`Options`].
+    pub fn open(port: &Port) -> Result<Gsi, DeviceError> {
+        Gsi::open_with(std::slice::from_ref(port), Options::default())
+    }
+
+    /// Opens a dispatcher on 1 to 65,535 ports.
+    pub fn open_with(ports: &[Port], options: Options) -> Result<Gsi, DeviceError> {
+        if !(1..=usize::from(u16::MAX)).contains(&ports.len()) {
+            return Err(DeviceError::Unusable(
+                "a dispatcher needs 1 to 65,535 ports".into(),
+            ));
+        }
+        let engine = Arc::new(Engine::open(ports, options)?);
+        Ok(Gsi(Arc::new(Open {
+            engine,
+            ports: ports.to_vec(),
+        })))
+    }
+
+    /// Its ports. Requests leave by the first, unless [sent another way](crate::Destination::via).
+    pub fn ports(&self) -> &[Port] {
+        &self.0.ports
+    }
+
+    /// Registers a client that makes requests of any class.
+    pub fn client(&self) -> Result<Client, RegisterError> {
+        Ok(Client::new(ClientId::take(self)?))
+    }
+
+    /// Begins to register for a class's datagrams.
+    pub fn register(&self, class: Class) -> Registrar<'_> {
+        Registrar::new(self, class)
+    }
+
+    /// Has `agent` answer the class's requests until the registration is dropped.
+    pub fn serve(
+        &self,
+        class: Class,
+        agent: impl Agent + 'static,
+    ) -> Result<Registration, RegisterError> {
+        self.register(class).serve(agent)
+    }
+
+    /// Writes every MAD from now on to `file`, as a pcap capture that Wireshark reads.
+    /// The capture holds any keys that the MADs do.
+    pub fn start_capture(&self, file: File) -> io::Result<()> {
+        self.finish_capture()?;
+        let lids = self.ports().iter().map(|port| Ok(port.query()?.lid));
+        let lids = lids
+            .collect::<Result<Vec<_>, DeviceError>>()
+            .map_err(io::Error::other)?;
+        let capture = Arc::new(Capture::new(file)?);
+        for (port, lid) in self.engine().lock().ports.iter_mut().zip(lids) {
+            port.start_capture(Arc::clone(&capture), lid);
+        }
+        Ok(())
+    }
+
+    /// Ends the capture, if there is one, and tells whether all of it was written.
+    pub fn finish_capture(&self) -> io::Result<()> {
+        let mut state = self.engine().lock();
+        let captures: Vec<_> = state
+            .ports
+            .iter_mut()
+            .filter_map(|port| port.take_capture())
+            .collect();
+        drop(state);
+        captures.first().map_or(Ok(()), |capture| capture.finish())
+    }
+
+    /// What it has counted so far.
+    pub fn statistics(&self) -> GsiStatistics {
+        let state = self.engine().lock();
+        let (overflowed, panics) = (state.mail.overflowed, state.mail.panics);
+        let mut total = GsiStatistics {
+            overflowed,
+            panics,
+            ..GsiStatistics::default()
+        };
+        state
+            .ports
+            .iter()
+            .for_each(|port| port.add_statistics(&mut total));
+        total
+    }
+
+    /// Under [`Options::manual_callbacks`], a descriptor that is readable while
+    /// [`Gsi::run_callbacks`] has work. Only poll it.
+    pub fn callback_descriptor(&self) -> BorrowedFd<'_> {
+        self.engine().work_descriptor()
+    }
+
+    /// Under [`Options::manual_callbacks`], runs the callbacks that are due, and says how
+    /// many events that was. It does not wait for more.
+    pub fn run_callbacks(&self) -> usize {
+        let engine = self.engine();
+        if engine.options.has_manual_callbacks {
+            dispatch::run_work(engine)
+        } else {
+            0
+        }
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.engine.stop_standby();
+    }
+}
+
+impl fmt::Debug for Gsi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Gsi").field(&self.ports()).finish()
+    }
+}
+
+/// One of a dispatcher's client ids, until it is dropped.
+#[derive(Debug)]
+pub(crate) struct ClientId {
+    gsi: Gsi,
+    id: u8,
+}
+
+impl ClientId {
+    pub fn take(gsi: &Gsi) -> Result<ClientId, RegisterError> {
+        let id = gsi
+            .engine()
+            .lock()
+            .registry
+            .take_id()
+            .ok_or(RegisterError::TooManyClients)?;
+        Ok(ClientId {
+            gsi: gsi.clone(),
+            id,
+        })
+    }
+
+    #[inline]
+    pub fn get(&self) -> u8 {
+        self.id
+    }
+
+    #[inline]
+    pub fn gsi(&self) -> &Gsi {
+        &self.gsi
+    }
+}
+
+impl Drop for ClientId {
+    fn drop(&mut self) {
+        self.gsi.engine().lock().registry.free_id(self.id);
+    }
+}

@@ -1,0 +1,125 @@
+//! What a response does to its transaction: it completes, delays or redirects it.
+
+use madrigal_device::Datagram;
+use madrigal_wire::Status;
+
+use super::{Id, Nanos, Phase, Sink, Transactions, redirects};
+use crate::{ErrorKind, Response};
+
+const FIRST_BACK_OFF: Nanos = 1_000_000;
+
+impl Transactions {
+    /// The transaction that `response` answers.
+    #[inline]
+    pub fn find(&self, response: &Datagram) -> Option<Id> {
+        let slot = self.tids.holder(response.mad.tid() as u32 >> 8)?;
+        let transaction = &self.slots[slot as usize];
+        let id = Id {
+            slot,
+            generation: transaction.generation,
+        };
+        transaction.is_answered_by(response).then_some(id)
+    }
+
+    /// Takes a response, with its data if it came by RMPP, for the transaction that
+    /// [`Transactions::find`] just named.
+    #[inline]
+    pub fn handle_response(
+        &mut self,
+        now: Nanos,
+        Id { slot, .. }: Id,
+        datagram: &Datagram,
+        payload: Option<Vec<u8>>,
+        sink: &mut impl Sink,
+    ) {
+        let transaction = &self.slots[slot as usize];
+        let (owner, first_sent) = (transaction.owner, transaction.progress.first_sent);
+        let share = self.shares.get(transaction.share);
+        (share.answers, share.silences) = (share.answers.wrapping_add(1), 0);
+        let window = &mut self.lanes[transaction.lane()].window;
+        match transaction.progress.timeouts {
+            0 => window.grow(),
+            _ => window.shrink(now, first_sent),
+        }
+
+        let elapsed = now.saturating_sub(first_sent);
+        if !datagram.mad.status().is_ok() {
+            return self.handle_refusal(now, slot, Response::new(datagram, payload, elapsed), sink);
+        }
+        self.retire_tid(now, slot, true);
+        self.release(slot);
+        sink.complete(owner, Ok(Response::new(datagram, payload, elapsed)));
+    }
+
+    #[cold]
+    fn handle_refusal(&mut self, now: Nanos, slot: u32, response: Response, sink: &mut impl Sink) {
+        let status = response.mad().status();
+        let outcome = if status.is_busy() {
+            self.back_off(now, slot, status)
+        } else if status.is_redirect() && !response.mad().class().is_subnet_management() {
+            self.redirect(now, slot, &response)
+                .map_err(ErrorKind::Redirect)
+        } else {
+            Err(ErrorKind::Status(status))
+        };
+        if let Err(kind) = outcome {
+            self.end_in_error(now, slot, kind, Some(response), sink);
+        }
+    }
+
+    /// Waits twice as long after each "busy", for as long as all tries may take together.
+    fn back_off(&mut self, now: Nanos, slot: u32, status: Status) -> Result<(), ErrorKind> {
+        let transaction = &mut self.slots[slot as usize];
+        if transaction.phase == Phase::BackingOff {
+            return Ok(());
+        }
+        let doublings = transaction.progress.busy_answers.min(30);
+        let pause = (FIRST_BACK_OFF << doublings).min(transaction.timeout().div_ceil(4));
+        if now + pause > transaction.progress.first_sent + transaction.patience() {
+            return Err(ErrorKind::Status(status));
+        }
+        transaction.phase = Phase::BackingOff;
+        transaction.progress.busy_answers = doublings + 1;
+        self.set_timer(slot, now + pause);
+        Ok(())
+    }
+
+    fn redirect(&mut self, now: Nanos, slot: u32, response: &Response) -> Result<(), &'static str> {
+        let transaction = &mut self.slots[slot as usize];
+        self.redirects.forget(&transaction.request);
+        if transaction.progress.redirects == redirects::MAX_HOPS {
+            return Err("too many in a row");
+        }
+        let target = self
+            .redirects
+            .target(transaction.target(), response.mad().data_as())?;
+        self.redirects.remember(&transaction.request, target);
+        transaction.progress.redirects += 1;
+        self.restart(now, slot, true);
+        self.slots[slot as usize].detour = Some(target);
+        Ok(())
+    }
+
+    /// Sends a request again as a new exchange, which no earlier response can answer.
+    pub(super) fn restart(&mut self, now: Nanos, slot: u32, is_answered: bool) {
+        self.retire_tid(now, slot, is_answered);
+        let transaction = &mut self.slots[slot as usize];
+        transaction.phase = Phase::Waiting;
+        let id = Id {
+            slot,
+            generation: transaction.generation,
+        };
+        self.lanes[transaction.lane()].waiting.push_front(id);
+    }
+
+    /// The destination has the request's whole payload. Since it will not take it a
+    /// second time, one long wait stands for all the tries.
+    pub fn handle_transferred(&mut self, now: Nanos, id: Id) {
+        if self.phase(id) == Phase::Transferring {
+            let transaction = &mut self.slots[id.slot as usize];
+            transaction.phase = Phase::InFlight;
+            let deadline = now + transaction.patience();
+            self.set_timer(id.slot, deadline);
+        }
+    }
+}

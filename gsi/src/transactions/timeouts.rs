@@ -1,0 +1,137 @@
+//! What the passing of time does to transactions.
+
+use madrigal_device::Datagram;
+
+use super::{Id, Nanos, Phase, Sink, Transaction, Transactions};
+use crate::ErrorKind;
+
+/// The timers are searched at most this often, however many are lost.
+const TIMER_SLACK: Nanos = 250_000;
+
+/// After this many tries in a row with nothing heard, a destination is taken for dead.
+const SILENCES_OF_THE_DEAD: u16 = 8;
+
+impl Transactions {
+    /// Whether [`Transactions::handle_timeout`] has work at `now`.
+    #[inline]
+    pub fn is_due(&self, now: Nanos) -> bool {
+        now >= self.earliest.min(self.tids.period_end())
+    }
+
+    /// When something may happen without a response. It may be early, but never late.
+    pub fn deadline(&self) -> Nanos {
+        let mut deadline = if self.timers.is_empty() {
+            Nanos::MAX
+        } else {
+            self.earliest
+        };
+        for lane in self.lanes.iter().filter(|lane| !lane.waiting.is_empty()) {
+            if self.tids.is_exhausted() {
+                deadline = deadline.min(self.tids.period_end());
+            } else if lane.window.room() == 0 {
+                deadline = deadline.min(lane.window.epoch_end());
+            }
+        }
+        deadline
+    }
+
+    /// Retries or ends what is overdue. `last_segment` tells when a segment of the
+    /// multi-packet response to a request last came, if one is arriving.
+    pub fn handle_timeout(
+        &mut self,
+        now: Nanos,
+        last_segment: impl Fn(&Datagram) -> Option<Nanos>,
+        sink: &mut impl Sink,
+    ) {
+        self.tids.handle_timeout(now);
+        // Backwards, since an ending transaction moves the last timer into its place.
+        for index in (0..self.timers.len()).rev() {
+            let slot = self.timers[index].slot;
+            if self.timers[index].deadline > now {
+                continue;
+            }
+            let transaction = &self.slots[slot as usize];
+            let has_rmpp = transaction.request.mad.class().has_rmpp();
+            let heard = has_rmpp
+                .then(|| last_segment(&transaction.datagram()))
+                .flatten();
+            match heard.map(|heard| heard + transaction.patience()) {
+                Some(deadline) if deadline > now => self.set_timer(slot, deadline),
+                Some(_) => self.end_in_error(now, slot, ErrorKind::TimedOut, None, sink),
+                None if transaction.phase == Phase::BackingOff => self.send_again(now, slot, true),
+                None => self.handle_silence(now, slot, sink),
+            }
+        }
+        let earliest = self.timers.iter().map(|timer| timer.deadline).min();
+        self.earliest = earliest.unwrap_or(Nanos::MAX).max(now + TIMER_SLACK);
+    }
+
+    fn send_again(&mut self, now: Nanos, slot: u32, is_answered: bool) {
+        let transaction = &mut self.slots[slot as usize];
+        if transaction.request.payload.is_some() {
+            return self.restart(now, slot, is_answered);
+        }
+        transaction.phase = Phase::Resending;
+        self.resending.push_back(Id {
+            slot,
+            generation: transaction.generation,
+        });
+        self.set_timer(slot, Nanos::MAX);
+    }
+
+    fn handle_silence(&mut self, now: Nanos, slot: u32, sink: &mut impl Sink) {
+        self.timeouts += 1;
+        let transaction = &mut self.slots[slot as usize];
+        transaction.progress.timeouts += 1;
+        let share = self.shares.get(transaction.share);
+        if share.answers == transaction.progress.answers_seen {
+            share.silences = share.silences.saturating_add(1);
+        } else {
+            self.lanes[transaction.lane()]
+                .window
+                .shrink(now, transaction.progress.last_sent);
+        }
+        let is_dead = share.silences >= SILENCES_OF_THE_DEAD;
+        if transaction.detour.is_some() {
+            self.redirects.forget(&transaction.request);
+        }
+
+        let is_last = transaction.progress.timeouts > transaction.retries();
+        if is_last || transaction.request.payload.is_some() {
+            if is_dead {
+                self.fail_blocked_like(now, slot, sink);
+            }
+            self.end_in_error(now, slot, ErrorKind::TimedOut, None, sink);
+        } else if transaction.detour.is_some() && transaction.progress.redirects == 0 {
+            // The remembered redirect may be stale: ask the agent itself.
+            self.restart(now, slot, false);
+            self.slots[slot as usize].detour = None;
+        } else {
+            self.send_again(now, slot, false);
+        }
+    }
+
+    /// Spares the requests queued for a dead destination a round of timeouts each. Only
+    /// those of the same kind, since an agent may ignore one attribute and answer another.
+    fn fail_blocked_like(&mut self, now: Nanos, slot: u32, sink: &mut impl Sink) {
+        let kind = |Transaction { request, .. }: &Transaction| {
+            (
+                request.mad.class(),
+                request.mad.method(),
+                request.mad.attribute_id(),
+            )
+        };
+        let (ignored, share) = (
+            kind(&self.slots[slot as usize]),
+            self.slots[slot as usize].share,
+        );
+        let mut blocked = std::mem::take(&mut self.shares.get(share).blocked);
+        blocked.retain(|&id| {
+            if self.phase(id) == Phase::Blocked && kind(&self.slots[id.slot as usize]) == ignored {
+                self.end_in_error(now, id.slot, ErrorKind::Unreachable, None, sink);
+            }
+            self.phase(id) == Phase::Blocked
+        });
+        self.shares.get(share).blocked = blocked;
+    }
+}

@@ -1,0 +1,146 @@
+//! One request on its way, and the test of whether a response is its own.
+
+use madrigal_device::{Address, Datagram};
+use madrigal_wire::{AttributeId, Class, Mad, Method};
+
+use super::{Nanos, Owner};
+use crate::Request;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Free,
+    /// Waits for its destination's share.
+    Blocked,
+    /// Waits for the port's window. It has no TID.
+    Waiting,
+    /// Waits for room in the ring, to go again under its TID.
+    Resending,
+    /// Its payload is going out by RMPP.
+    Transferring,
+    /// Waits for its response.
+    InFlight,
+    /// Was told "busy", and waits to go again.
+    BackingOff,
+}
+
+impl Phase {
+    #[inline]
+    pub fn has_tid(self) -> bool {
+        !matches!(self, Phase::Free | Phase::Blocked | Phase::Waiting)
+    }
+}
+
+pub struct Transaction {
+    pub request: Request,
+    /// Where a redirect has sent it.
+    pub detour: Option<Address>,
+    pub owner: Owner,
+    pub generation: u32,
+    pub share: u32,
+    pub phase: Phase,
+    pub progress: Progress,
+}
+
+/// All zeros when a transaction begins.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub first_sent: Nanos,
+    pub last_sent: Nanos,
+    /// Its place among the timers, while it has a TID.
+    pub timer: u32,
+    /// The window's epoch, while the window counts it.
+    pub epoch: Option<u32>,
+    /// The share's count of answers when it was last sent.
+    pub answers_seen: u32,
+    pub tries: u32,
+    pub timeouts: u16,
+    pub redirects: u8,
+    pub busy_answers: u8,
+    /// Whether its present TID was sent more than once.
+    pub is_repeated: bool,
+}
+
+impl Transaction {
+    /// The lower half of its TID.
+    #[inline]
+    pub fn tid(&self) -> u32 {
+        self.request.mad.tid() as u32
+    }
+
+    #[inline]
+    pub fn target(&self) -> &Address {
+        self.detour.as_ref().unwrap_or(&self.request.address)
+    }
+
+    /// 0 for subnet management, 1 for the rest.
+    #[inline]
+    pub fn lane(&self) -> usize {
+        super::lane(&self.request)
+    }
+
+    #[inline]
+    pub fn timeout(&self) -> Nanos {
+        Nanos::from(self.request.timeout_us) * 1000
+    }
+
+    pub fn retries(&self) -> u16 {
+        self.request.retries.unwrap_or(0).into()
+    }
+
+    /// How long all its tries together may take.
+    pub fn patience(&self) -> Nanos {
+        self.timeout() * (Nanos::from(self.retries()) + 1)
+    }
+
+    /// The request as it goes out.
+    pub fn datagram(&self) -> Datagram {
+        Datagram::new(*self.target(), self.request.mad)
+    }
+
+    /// Whether `response` answers this request. The TID alone does not show that: its 24
+    /// bits wrap within seconds.
+    #[inline]
+    pub fn is_answered_by(&self, response: &Datagram) -> bool {
+        let (asked, got) = (&self.request.mad, &response.mad);
+        self.phase.has_tid()
+            && got.tid() as u32 == self.tid()
+            && got.class() == asked.class()
+            && got.oui() == asked.oui()
+            && self.is_source(response)
+            && (self.is_same_question(got) || is_redirect_notice(got))
+    }
+
+    #[inline]
+    fn is_source(&self, response: &Datagram) -> bool {
+        let (target, source) = (self.target(), &response.address);
+        match (&target.grh, &source.grh) {
+            _ if response.mad.class() == Class::SUBNET_DIRECTED => {
+                response.mad.route().hops() == self.request.mad.route().hops()
+            }
+            (Some(asked), Some(got)) => asked.gid == got.gid,
+            _ => target.lid == source.lid || !target.lid.is_unicast() && target.qp == 0,
+        }
+    }
+
+    #[inline]
+    fn is_same_question(&self, got: &Mad) -> bool {
+        let asked = &self.request.mad;
+        // A baseboard Send is answered by a Send with this bit set.
+        let response_bit = u32::from(got.method() == Method::SEND);
+        let echo = usize::from(self.request.echo[0])..usize::from(self.request.echo[1]);
+        let echoes = || {
+            got.bytes()[echo.clone()]
+                .iter()
+                .eq(&asked.bytes()[echo.clone()])
+        };
+        (got.attribute_id() == asked.attribute_id() || asked.method() == Method::GET_TRACE_TABLE)
+            && got.modifier() == asked.modifier() | response_bit
+            && (got.method() == Method::TRAP_REPRESS) == (asked.method() == Method::TRAP)
+            && (!got.status().is_ok() || echoes())
+    }
+}
+
+/// Some agents label a redirect by its contents rather than by the request.
+fn is_redirect_notice(mad: &Mad) -> bool {
+    mad.status().is_redirect() && mad.attribute_id() == AttributeId::CLASS_PORT_INFO
+}

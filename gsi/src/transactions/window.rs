@@ -1,0 +1,97 @@
+//! A port's limit on requests in flight.
+
+use super::Nanos;
+use crate::options::Limits;
+
+/// While the window is full, a request stops counting after one to two of these. By then
+/// it is lost, or queued at its destination, where the destination's own limit applies.
+const EPOCH: Nanos = 2_000_000;
+
+/// Grows while answers come, and halves on loss. Requests to dead nodes soon stop
+/// counting, so that they cannot fill it.
+pub struct Window {
+    size: u32,
+    smallest: u32,
+    largest: u32,
+    /// Past this size it grows by one for each windowful, not for each answer.
+    threshold: u32,
+    answers: u32,
+    shrunk_at: Option<Nanos>,
+    epoch: u32,
+    epoch_end: Nanos,
+    /// The requests in flight from this epoch and from the one before.
+    counted: [u32; 2],
+}
+
+impl Window {
+    pub fn new(limits: Limits) -> Window {
+        let largest = u32::from(limits.port);
+        let size = u32::from(limits.first_window).min(largest);
+        Window {
+            size,
+            smallest: size.div_ceil(4),
+            largest,
+            threshold: largest,
+            answers: 0,
+            shrunk_at: None,
+            epoch: 0,
+            epoch_end: 0,
+            counted: [0; 2],
+        }
+    }
+
+    #[inline]
+    pub fn room(&self) -> u32 {
+        self.size.saturating_sub(self.counted[0] + self.counted[1])
+    }
+
+    /// Counts a request. Give the result to [`Window::leave`].
+    #[inline]
+    pub fn enter(&mut self) -> u32 {
+        self.counted[0] += 1;
+        self.epoch
+    }
+
+    #[inline]
+    pub fn leave(&mut self, epoch: u32) {
+        if let Some(count) = self
+            .counted
+            .get_mut(self.epoch.wrapping_sub(epoch) as usize)
+        {
+            *count -= 1;
+        }
+    }
+
+    /// When the oldest requests stop counting.
+    pub fn epoch_end(&self) -> Nanos {
+        self.epoch_end
+    }
+
+    #[inline]
+    pub fn handle_time(&mut self, now: Nanos) {
+        if now >= self.epoch_end {
+            self.epoch = self.epoch.wrapping_add(1);
+            self.counted = [0, self.counted[0]];
+            self.epoch_end = now + EPOCH;
+        }
+    }
+
+    #[inline]
+    pub fn grow(&mut self) {
+        if self.size < self.largest {
+            self.answers += 1;
+            if self.size < self.threshold || self.answers >= self.size {
+                (self.size, self.answers) = (self.size + 1, 0);
+            }
+        }
+    }
+
+    /// A request first sent at `sent_at` was lost on the way to a live destination. All
+    /// the losses of one windowful shrink it once.
+    pub fn shrink(&mut self, now: Nanos, sent_at: Nanos) {
+        if self.shrunk_at.is_none_or(|shrunk_at| sent_at >= shrunk_at) {
+            self.size = (self.size / 2).max(self.smallest);
+            (self.threshold, self.answers, self.shrunk_at) = (self.size, 0, Some(now));
+        }
+    }
+}
