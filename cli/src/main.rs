@@ -1,3 +1,55 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
-fn main() {}
+#![allow(dead_code)]
+
+mod commands;
+mod context;
+mod options;
+mod outcome;
+mod output;
+mod table;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+use context::Context;
+use options::GlobalOptions;
+use outcome::Outcome;
+use output::Output;
+
+const AFTER_HELP: &str = "\
+Examples:
+  madrigal discover > fabric.topo                 Save the fabric behind the local adapter
+  madrigal --sim fabric.topo counters --json      Sweep a simulated copy of it
+  madrigal --sim fat-tree:648 inventory           Try madrigal with no hardware at all
+
+Exit status: 0 done, 1 failed, 2 usage, 3 done but some targets did not answer.";
+
+/// Sweep, query and simulate InfiniBand fabrics.
+#[derive(Parser)]
+#[command(name = "madrigal", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: GlobalOptions,
+}
+
+fn main() -> ExitCode {
+    outcome::exit_code(run(Cli::parse()))
+}
+
+fn run(cli: Cli) -> anyhow::Result<Outcome> {
+    let context = Context::new(cli.options)?;
+    let mut out = Output::stdout()?;
+    let outcome = cli.command.run(&context, &mut out);
+    // What was printed and captured before a failure is kept.
+    let (flushed, captured) = (out.flush(), context.finish());
+    captured?;
+    let outcome = outcome?;
+    flushed?;
+    Ok(outcome)
+}

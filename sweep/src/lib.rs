@@ -1,1 +1,12 @@
 //! Whole-fabric InfiniBand jobs: discovery, inventory and counters.
+//!
+//! Each job keeps one batch full from start to end and takes turns among the nodes, since a
+//! management processor is slow. A target that fails is reported, and the job goes on.
+
+#![forbid(unsafe_code)]
+
+mod discovery;
+mod job;
+mod turns;
+
+pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};

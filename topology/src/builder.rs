@@ -225,6 +225,13 @@ impl TopologyBuilder {
         topology
     }
 
+    /// Like [`finish`](Self::finish), but numbers the nodes afresh, outwards from the origin, so
+    /// that the result does not depend on the order in which they were added.
+    pub fn finish_in_cable_order(mut self) -> Topology {
+        self.topology.renumber();
+        self.finish()
+    }
+
     #[inline]
     fn end_port(&mut self, port: PortId) -> &mut PortData {
         let id = self.topology.port(port).end_port().id();

@@ -17,6 +17,7 @@ mod graph;
 mod lids;
 pub mod limits;
 mod read;
+mod renumber;
 mod routes;
 mod source;
 mod text;

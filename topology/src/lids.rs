@@ -106,7 +106,7 @@ impl Topology {
     /// The ports that a subnet manager would give a LID.
     pub(crate) fn live_ports(&self) -> impl Iterator<Item = Port<'_>> {
         self.end_ports()
-            .filter(|port| port.number() == 0 || port.is_cabled() || self.origin == Some(port.id()))
+            .filter(|port| port.number() == 0 || port.has_link() || self.origin == Some(port.id()))
     }
 
     /// Each port whose LIDs overlap those of an earlier port, with that port.

@@ -183,6 +183,12 @@ impl<'a> Port<'a> {
         self.data.peer != PortId::NONE
     }
 
+    /// Whether the port has a link, even if discovery could not learn what is at its other end.
+    #[inline]
+    pub fn has_link(self) -> bool {
+        self.is_cabled() || self.width() != LinkWidth::Unknown(0)
+    }
+
     /// The port at the cable's other end.
     #[inline]
     pub fn peer(self) -> Option<Port<'a>> {

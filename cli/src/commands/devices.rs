@@ -1,0 +1,178 @@
+//! `madrigal devices`.
+
+use anyhow::Result;
+use madrigal::{DeviceEntry, DeviceError, Guid, LinkLayer, Port, PortAttributes, Provider};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::outcome::Outcome;
+use crate::output::{Output, Text};
+use crate::table::{OrDash, Table};
+
+/// List the local devices and their ports, and why any cannot be used
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal devices
+  madrigal devices --device mlx5_0 --json")]
+pub struct Args {}
+
+#[derive(Serialize)]
+struct DeviceRow {
+    name: String,
+    guid: Option<Text<Guid>>,
+    driver: Option<&'static str>,
+    description: Option<String>,
+    device_id: Option<u16>,
+    firmware: Option<String>,
+    ports: Vec<PortRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Text<DeviceError>>,
+}
+
+#[derive(Serialize)]
+struct PortRow {
+    port: u8,
+    #[serde(flatten)]
+    status: Option<PortStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Text<DeviceError>>,
+}
+
+#[derive(Serialize)]
+struct PortStatus {
+    guid: Text<Guid>,
+    link_layer: &'static str,
+    state: String,
+    physical_state: String,
+    lid: u16,
+    lmc: u8,
+    sm_lid: u16,
+    width: Option<&'static str>,
+    speed: Option<&'static str>,
+}
+
+pub fn run(_: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let rows = rows(context)?;
+    if context.json() {
+        rows.iter().try_for_each(|row| out.json_line(row))?;
+    } else {
+        table(&rows).print(out)?;
+    }
+    Ok(Outcome::Done)
+}
+
+fn rows(context: &Context) -> Result<Vec<DeviceRow>> {
+    let (provider, options) = (context.provider()?, context.options());
+    let rows = provider
+        .devices()?
+        .into_iter()
+        .map(|entry| device_row(provider, entry));
+    let mut rows: Vec<DeviceRow> = rows.collect();
+    if let Some(wanted) = &options.device {
+        let listed = rows.iter().any(|row| row.name == *wanted);
+        let name = if listed {
+            wanted
+        } else {
+            context.port()?.device().name()
+        };
+        rows.retain(|row| row.name == name);
+    }
+    for row in &mut rows {
+        row.ports
+            .retain(|port| options.port.is_none_or(|wanted| port.port == wanted));
+    }
+    Ok(rows)
+}
+
+fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
+    let device = provider.open_named(&entry.name);
+    let info = entry.info.as_ref();
+    DeviceRow {
+        guid: info.map(|info| Text(info.node_guid)),
+        driver: info.map(|info| info.driver),
+        description: info.map(|info| info.description.clone()),
+        device_id: info.map(|info| info.device_id),
+        firmware: info.map(|info| info.firmware.clone()),
+        ports: device
+            .iter()
+            .flat_map(|device| device.ports())
+            .map(port_row)
+            .collect(),
+        error: entry.problem.or(device.err()).map(Text),
+        name: entry.name,
+    }
+}
+
+fn port_row(port: Port) -> PortRow {
+    let status = |now: PortAttributes| PortStatus {
+        guid: Text(now.guid),
+        link_layer: if now.link_layer == LinkLayer::InfiniBand {
+            "InfiniBand"
+        } else {
+            "Ethernet"
+        },
+        state: now.state.to_string(),
+        physical_state: now.physical_state.to_string(),
+        lid: now.lid.0,
+        lmc: now.lmc,
+        sm_lid: now.sm_lid.0,
+        width: now.width.map(|width| width.as_str()),
+        speed: now.speed.map(|speed| speed.as_str()),
+    };
+    PortRow {
+        port: port.number(),
+        status: port.query().ok().map(status),
+        error: port.check_routed().err().map(Text),
+    }
+}
+
+fn table(rows: &[DeviceRow]) -> Table {
+    let mut table = Table::new(&[
+        "DEVICE",
+        "NODE GUID",
+        "PORT",
+        "PORT GUID",
+        "LINK",
+        "STATE",
+        "LID",
+        "RATE",
+        "DESCRIPTION",
+    ]);
+    for row in rows {
+        let guid = OrDash(row.guid.as_ref().map(|guid| guid.0));
+        for port in &row.ports {
+            if let Some(now) = &port.status {
+                let rate = OrDash(
+                    now.width
+                        .zip(now.speed)
+                        .map(|(width, speed)| format!("{width}{speed}")),
+                );
+                let description = OrDash(row.description.as_ref());
+                table.row(&[
+                    &row.name,
+                    &guid,
+                    &port.port,
+                    &now.guid.0,
+                    &now.link_layer,
+                    &now.state,
+                    &now.lid,
+                    &rate,
+                    &description,
+                ]);
+            }
+            if let Some(Text(error)) = &port.error {
+                table.row(&[
+                    &row.name,
+                    &guid,
+                    &port.port,
+                    &format_args!("unusable: {error}"),
+                ]);
+            }
+        }
+        if let Some(Text(error)) = &row.error {
+            table.row(&[&row.name, &guid, &format_args!("unusable: {error}")]);
+        }
+    }
+    table
+}

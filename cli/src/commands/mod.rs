@@ -1,0 +1,23 @@
+//! The commands, a file each.
+
+mod devices;
+mod discover;
+
+use crate::context::Context;
+use crate::outcome::Outcome;
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Devices(devices::Args),
+    Discover(discover::Args),
+}
+
+impl Command {
+    pub fn run(self, context: &Context, out: &mut Output) -> anyhow::Result<Outcome> {
+        match self {
+            Command::Devices(args) => devices::run(args, context, out),
+            Command::Discover(args) => discover::run(args, context, out),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The fabric that the global options name, opened as far as a command needs it.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use madrigal::sweep::{self, Discovery};
+use madrigal::topology::NodeName;
+use madrigal::{Client, Gsi, Lid, Options, Port, Provider, Simulator};
+
+use crate::options::{Fabric, GlobalOptions};
+use crate::output::note;
+
+pub struct Context {
+    options: GlobalOptions,
+    fabric: Fabric,
+    client: OnceCell<Client>,
+    gsi: OnceCell<Gsi>,
+    port: OnceCell<Port>,
+    provider: OnceCell<Provider>,
+    simulator: OnceCell<Simulator>,
+}
+
+fn get_or_open<T>(cell: &OnceCell<T>, open: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => open().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Context {
+    pub fn new(options: GlobalOptions) -> Result<Context> {
+        Ok(Context {
+            fabric: options.fabric()?,
+            options,
+            client: OnceCell::new(),
+            gsi: OnceCell::new(),
+            port: OnceCell::new(),
+            provider: OnceCell::new(),
+            simulator: OnceCell::new(),
+        })
+    }
+
+    pub fn json(&self) -> bool {
+        self.options.json
+    }
+
+    pub fn options(&self) -> &GlobalOptions {
+        &self.options
+    }
+
+    pub fn fabric(&self) -> &Fabric {
+        &self.fabric
+    }
+
+    pub fn provider(&self) -> Result<&Provider> {
+        get_or_open(&self.provider, || match self.fabric() {
+            Fabric::Local => Ok(Provider::local()),
+            Fabric::Daemon(socket) => Ok(Provider::simulator(socket)),
+            Fabric::Sim(source) => {
+                let simulator = get_or_open(&self.simulator, || Ok(Simulator::start(source)?))?;
+                for warning in simulator.warnings() {
+                    note(format_args!("warning: {warning}"));
+                }
+                Ok(Provider::with_driver(simulator.driver()))
+            }
+        })
+    }
+
+    pub fn port(&self) -> Result<&Port> {
+        let (device, number) = (self.options.device.as_deref(), self.options.port);
+        get_or_open(&self.port, || {
+            Ok(self.provider()?.open_port(device, number)?)
+        })
+    }
+
+    pub fn gsi(&self) -> Result<&Gsi> {
+        self.gsi_with(|options| options)
+    }
+
+    /// The dispatcher; if this call opens it, with the options that `adjust` makes.
+    pub fn gsi_with(&self, adjust: impl FnOnce(Options) -> Options) -> Result<&Gsi> {
+        get_or_open(&self.gsi, || {
+            let mut options = Options::default();
+            if let Some(timeout) = self.options.timeout {
+                options = options.timeout(Duration::from_millis(timeout));
+            }
+            if let Some(retries) = self.options.retries {
+                options = options.retries(retries);
+            }
+            let gsi = Gsi::open_with(std::slice::from_ref(self.port()?), adjust(options))?;
+            if let Some(path) = &self.options.pcap {
+                let started = File::create(path).and_then(|file| gsi.start_capture(file));
+                started.with_context(|| format!("cannot write the capture {}", path.display()))?;
+            }
+            Ok(gsi)
+        })
+    }
+
+    pub fn client(&self) -> Result<&Client> {
+        get_or_open(&self.client, || Ok(self.gsi()?.client()?))
+    }
+
+    pub fn discover(&self) -> Result<Discovery> {
+        self.port()?.check_directed()?;
+        sweep::discover(self.client()?).context("cannot discover the fabric")
+    }
+
+    /// Discovers the fabric for a sweep by LID, after checking that one can work.
+    pub fn discover_routed(&self) -> Result<Discovery> {
+        self.port()?.check_routed()?;
+        self.discover()
+    }
+
+    /// The LID of NODE. Only a GUID or a description takes a discovery.
+    #[allow(dead_code)]
+    pub fn resolve(&self, node: &str) -> Result<Lid> {
+        self.port()?.check_routed()?;
+        match NodeName::parse(node) {
+            NodeName::Lid(lid) if lid.is_unicast() => return Ok(lid),
+            NodeName::Lid(lid) => bail!(
+                "LID {lid} names no port; those that do are 1 to {}",
+                Lid::MAX_UNICAST
+            ),
+            _ => {}
+        }
+        let Discovery {
+            topology, problems, ..
+        } = self.discover()?;
+        if let Some(first) = problems.first() {
+            note(format_args!(
+                "warning: a part of the fabric could not be searched, as at {first}"
+            ));
+        }
+        let port = topology.find_port(node)?;
+        let mut clashes = topology.lid_clashes();
+        match clashes.find(|(a, b)| [a.id(), b.id()].contains(&port.id())) {
+            Some((a, b)) => Err(anyhow!("{a} and {b} share a LID, so either could answer")),
+            None if port.lid().is_unicast() => Ok(port.lid()),
+            None => Err(anyhow!("{port} has no LID; is a subnet manager running?")),
+        }
+    }
+
+    /// Completes the capture.
+    pub fn finish(&self) -> Result<()> {
+        let (Some(gsi), Some(path)) = (self.gsi.get(), &self.options.pcap) else {
+            return Ok(());
+        };
+        gsi.finish_capture()
+            .with_context(|| format!("cannot write the capture {}", path.display()))
+    }
+}

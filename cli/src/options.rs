@@ -1,0 +1,80 @@
+//! The options that every command takes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::outcome::UsageError;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalOptions {
+    /// Simulate a topology file or fat-tree:HOSTS [env: MADRIGAL_SIM]
+    #[arg(long, global = true, value_name = "SOURCE")]
+    sim: Option<OsString>,
+    /// Use the fabric of a running `sim serve` [env: MADRIGAL_FABRIC]
+    #[arg(long, global = true, value_name = "SOCKET")]
+    fabric: Option<PathBuf>,
+    /// The local device [default: the first with an active InfiniBand port]
+    #[arg(long, global = true, value_name = "GUID|NAME")]
+    pub device: Option<String>,
+    /// The local port's number [default: the first that is active]
+    #[arg(long, global = true, value_name = "N", id = "local_port")]
+    pub port: Option<u8>,
+    /// How long to wait for an answer to each try [default: 500]
+    #[arg(long, global = true, value_name = "MS", value_parser = clap::value_parser!(u64).range(1..=3_600_000))]
+    pub timeout: Option<u64>,
+    /// How often to try a request again [default: 3]
+    #[arg(long, global = true, value_name = "N")]
+    pub retries: Option<u8>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Write every MAD to a capture that Wireshark reads
+    #[arg(long, global = true, value_name = "FILE")]
+    pub pcap: Option<PathBuf>,
+}
+
+/// Where the devices come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fabric {
+    /// This machine's adapters.
+    Local,
+    /// A simulator in this process, with its source.
+    Sim(OsString),
+    /// A `sim serve` daemon, with its socket.
+    Daemon(PathBuf),
+}
+
+impl GlobalOptions {
+    /// Either option outranks both variables.
+    pub fn fabric(&self) -> Result<Fabric, UsageError> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let (sim, socket, names) = match (self.sim.clone(), self.fabric.clone()) {
+            (None, None) => (
+                variable("MADRIGAL_SIM"),
+                variable("MADRIGAL_FABRIC").map(PathBuf::from),
+                "MADRIGAL_SIM and MADRIGAL_FABRIC",
+            ),
+            (sim, socket) => (sim, socket, "--sim and --fabric"),
+        };
+        match (sim, socket) {
+            (None, None) => Ok(Fabric::Local),
+            (Some(source), None) => Ok(Fabric::Sim(source)),
+            (None, Some(socket)) => Ok(Fabric::Daemon(socket)),
+            (Some(_), Some(_)) => Err(UsageError(format!(
+                "{names} name two fabrics; give only one"
+            ))),
+        }
+    }
+}
+
+/// For `value_parser`: a decimal number, or a hex one after `0x`.
+pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+    let value = match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    let value =
+        value.map_err(|error| format!("{error}; give a decimal number, or a hex one after 0x"))?;
+    T::try_from(value).map_err(|_| format!("it does not fit in {} bits", 8 * size_of::<T>()))
+}

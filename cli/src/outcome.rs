@@ -1,0 +1,60 @@
+//! How a command ends.
+
+use std::fmt;
+use std::process::ExitCode;
+
+use crate::output::{is_closed_pipe, note};
+
+/// The end of a command that did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// All was done.
+    Done,
+    /// Done, but some targets did not answer.
+    Partial,
+    /// With the status of another program.
+    #[allow(dead_code)]
+    Exit(u8),
+}
+
+impl Outcome {
+    /// The outcome of a sweep in which `failed` of `total` targets failed, which it tells the user.
+    pub fn of_sweep(failed: usize, total: usize, targets: &str) -> Outcome {
+        if failed == 0 {
+            return Outcome::Done;
+        }
+        note(format_args!("{failed} of {total} {targets} failed"));
+        Outcome::Partial
+    }
+
+    /// `Done` only if both are.
+    pub fn and(self, other: Outcome) -> Outcome {
+        if self == Outcome::Done { other } else { self }
+    }
+}
+
+/// A command line that parses but makes no sense.
+#[derive(Debug)]
+pub struct UsageError(pub String);
+
+impl fmt::Display for UsageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
+    ExitCode::from(match result {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Partial) => 3,
+        Ok(Outcome::Exit(status)) => status,
+        // The reader has all that it wants.
+        Err(error) if is_closed_pipe(&error) => 0,
+        Err(error) => {
+            note(format_args!("{error:#}"));
+            if error.is::<UsageError>() { 2 } else { 1 }
+        }
+    })
+}

@@ -1,0 +1,71 @@
+//! What discovery could not learn or would not believe.
+
+use std::fmt;
+
+use madrigal_gsi::RequestError;
+use madrigal_topology::BuildError;
+use madrigal_wire::{DirectedRoute, Guid, NodeInfo};
+
+/// Something that keeps a discovered topology from being the whole fabric.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The node at which it was met, which is in the topology.
+    pub node: Guid,
+    /// The port at which it was met, unless it concerns the whole node.
+    pub port: Option<u8>,
+    /// What it is.
+    pub kind: ProblemKind,
+}
+
+/// The kinds of [`Problem`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// The node did not give an attribute of its own or of the port.
+    #[error("{0}")]
+    Unanswered(RequestError),
+    /// The port has a link, but nothing behind it gave its NodeInfo.
+    #[error("the link is up, but its peer cannot be identified: {0}")]
+    PeerUnanswered(RequestError),
+    /// The peer claims a GUID and port that cannot also be those of the node first seen with it.
+    #[error(
+        "its peer claims to be port {port} of {guid}, which does not fit the node first seen \
+         with that GUID: two nodes share it, or a link changed meanwhile"
+    )]
+    #[non_exhaustive]
+    DuplicateGuid {
+        /// The node GUID that the peer gave.
+        guid: Guid,
+        /// The port by which the peer says it was reached.
+        port: u8,
+    },
+    /// The peer's NodeInfo cannot be true.
+    #[error(
+        "its peer {} gives an impossible NodeInfo: {}, {} ports, reached by port {}",
+        .0.node_guid(), .0.node_type(), .0.port_count(), .0.local_port()
+    )]
+    ImpossibleNode(NodeInfo),
+    /// The peer is further away than a directed route reaches.
+    #[error("its peer is more than {} hops away", DirectedRoute::MAX_HOPS)]
+    TooFar,
+    /// The fabric is past a limit, and discovery stopped here.
+    #[error("discovery stopped here: the fabric has {0}")]
+    TooLarge(BuildError),
+}
+
+impl Problem {
+    /// Whether it stands for a node behind the port that is missing from the topology.
+    pub fn hides_peer(&self) -> bool {
+        !matches!(self.kind, ProblemKind::Unanswered(_))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            Some(port) => write!(f, "{} port {port}: {}", self.node, self.kind),
+            None => write!(f, "{}: {}", self.node, self.kind),
+        }
+    }
+}
