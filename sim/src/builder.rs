@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use madrigal_topology::{Loaded, Topology};
 
+use crate::command::{Command, Processor};
 use crate::fabric::Fabric;
 use crate::server::{Clock, Lockstep, ServerThread, Switchboard};
 use crate::simulator::Engine;
@@ -22,6 +23,7 @@ pub struct SimulatorBuilder {
     seed: u64,
     blank: bool,
     virtual_time: bool,
+    processor: Option<(Duration, u32)>,
     socket: Option<PathBuf>,
 }
 
@@ -36,6 +38,12 @@ impl SimulatorBuilder {
     /// every link in Initialize.
     pub fn blank(mut self) -> Self {
         self.blank = true;
+        self
+    }
+
+    /// As [`Simulator::set_processor`], but in force before the first client can attach.
+    pub fn processor(mut self, service_time: Duration, depth: u32) -> Self {
+        self.processor = Some((service_time, depth));
         self
     }
 
@@ -80,7 +88,10 @@ impl SimulatorBuilder {
             warnings.extend(assign_lids(&mut topology)?);
             Subnet::configured(topology)
         };
-        let fabric = Fabric::new(subnet, self.seed);
+        let mut fabric = Fabric::new(subnet, self.seed);
+        if let Some((service_time, depth)) = self.processor {
+            fabric.execute(&Command::Processor(Processor::new(service_time, depth)?))?;
+        }
         let engine = match (self.virtual_time, self.socket.as_deref()) {
             (true, Some(_)) => return Err(StartError::VirtualTimeWithSocket),
             (true, None) => {

@@ -19,6 +19,9 @@ pub enum StartError {
     /// Virtual time was asked for together with a socket.
     #[error("a simulator on virtual time serves only its own process, and cannot have a socket")]
     VirtualTimeWithSocket,
+    /// A setting is out of range.
+    #[error(transparent)]
+    Setting(#[from] ControlError),
     /// The socket or the thread could not be made.
     #[error(transparent)]
     System(#[from] DeviceError),

@@ -1,5 +1,10 @@
 //! The simulator as its clients see it, through bare rings.
 
 mod clients;
+mod control;
+mod faults;
+mod management;
 mod probe;
 mod routing;
+mod server;
+mod traps;
