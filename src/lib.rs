@@ -9,6 +9,10 @@ pub use madrigal_gsi::{
     GsiStatistics, Incoming, Options, Pending, Pool, PoolError, Pooled, RegisterError, Registrar,
     Registration, Request, RequestError, Response, ResponseFuture, Sent, Verdict,
 };
+pub use madrigal_gsi::{
+    BaseboardAgent, BaseboardClient, ClassError, ClassErrorKind, CounterReading, CounterSource,
+    CounterTable, PerfAgent, PerfClient, VendorAgent, VendorClient, VpdProbe,
+};
 pub use madrigal_provider::{DeviceEntry, Provider};
 pub use madrigal_sim::{
     ControlError, SimulatedNode, Simulator, SimulatorBuilder, StartError, Statistics,
@@ -16,7 +20,15 @@ pub use madrigal_sim::{
 pub use madrigal_wire::{
     Attribute, AttributeId, Class, Gid, Guid, Kind, Layout, Lid, Mad, Method, Status,
 };
-pub use madrigal_wire::{LinkSpeed, LinkWidth, NodeInfo, NodeType, PhysicalState, PortState};
+pub use madrigal_wire::{
+    BKeyInfo, ChassisRecord, ClassPortInfo, Completion, Counter, CounterSet, CrAttribute, Dialect,
+    DirectedRoute, FirmwareVersion, GeneralInfo, GuidInfo, InformInfo, LinearForwardingBlock,
+    LinkSpeed, LinkWidth, MlnxExtPortInfo, ModuleRecord, MulticastForwardingBlock, NodeDescription,
+    NodeInfo, NodeType, Notice, PKeyBlock, PerfCapabilities, PhysicalState, PortCapabilities,
+    PortCounters, PortCountersExtended, PortInfo, PortState, SerialNumber, SlToVlTable, SmInfo,
+    SwitchInfo, UnknownName, VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply,
+    printable,
+};
 
 pub mod sweep {
     //! Whole-fabric jobs with typed results: discovery, inventory and counters.

@@ -10,6 +10,7 @@ use madrigal_wire::{
 use crate::class_agent::{DEFAULT_FIRMWARE, describe_class, reply, screen};
 use crate::{Agent, Verdict};
 
+use super::command::{dialect_of, refusal_status};
 use super::memory::Memory;
 
 /// Serves VPD in both dialects, BKeyInfo and ClassPortInfo.
@@ -107,11 +108,7 @@ impl BaseboardAgent {
 
     fn vpd(&mut self, mad: &mut Mad) -> Verdict {
         let is_write = mad.attribute_id() == AttributeId::WRITE_VPD;
-        let dialect = if mad.method() == Method::SEND {
-            Dialect::Send
-        } else {
-            Dialect::GetSet
-        };
+        let dialect = dialect_of(mad.method());
         if self.only.is_some_and(|only| only != dialect) {
             return Verdict::Ignore;
         }
@@ -126,7 +123,7 @@ impl BaseboardAgent {
         };
         match dialect {
             Dialect::Send => complete(mad, outcome),
-            Dialect::GetSet => reply(mad, outcome.map(drop).map_err(refusal)),
+            Dialect::GetSet => reply(mad, outcome.map(drop).map_err(refusal_status)),
         }
     }
 
@@ -163,11 +160,6 @@ fn span_of(command: &VpdCommand, most: usize) -> Result<Range<usize>, Completion
         return Err(Completion::IllegalByteCount);
     }
     Memory::span(command.device(), command.offset(), length)
-}
-
-/// The Get/Set dialect has no completion byte, so the reason goes in the status's class-specific half.
-fn refusal(completion: Completion) -> Status {
-    Status(u16::from(u8::from(completion)) << 8 | Status::INVALID_VALUE.0)
 }
 
 /// Answers a Send, with so many bytes of its command's data or with a failure.

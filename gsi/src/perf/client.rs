@@ -1,0 +1,135 @@
+//! The performance client.
+
+use madrigal_wire::{
+    Attribute, AttributeId, Class, Counter, CounterSet, Mad, Method, PerfCapabilities,
+    PortCounters, PortCountersExtended, Status,
+};
+
+use crate::{ClassError, ClassErrorKind, Client, Destination, Request, RequestError, Response};
+
+use super::reading::{CounterReading, for_port};
+
+/// Reads and resets port counters. Clones share the client.
+///
+/// A switch answers for all its ports at its own LID, and an adapter for each port at that port's.
+/// Port 255 is the sum over all ports, where the agent offers that.
+#[derive(Clone, Debug)]
+pub struct PerfClient {
+    client: Client,
+}
+
+impl PerfClient {
+    /// Makes its requests through `client`.
+    pub fn new(client: &Client) -> PerfClient {
+        PerfClient {
+            client: client.clone(),
+        }
+    }
+
+    /// The request for an agent's capabilities, for use in a batch.
+    #[inline]
+    pub fn capabilities_request(destination: impl Into<Destination>) -> Request {
+        let mad = Mad::new(
+            Class::PERFORMANCE,
+            Method::GET,
+            AttributeId::CLASS_PORT_INFO,
+        );
+        Request::new(destination, mad)
+    }
+
+    /// What came of a [`capabilities_request`](Self::capabilities_request). An agent without
+    /// ClassPortInfo has no capabilities, which leaves it PortCounters.
+    #[inline]
+    pub fn capabilities_from(
+        result: Result<&Response, RequestError>,
+    ) -> Result<PerfCapabilities, RequestError> {
+        match result {
+            Ok(response) => Ok(PerfCapabilities::of(response.mad().data_as())),
+            Err(error) if error.status() == Some(Status::UNSUPPORTED_ATTRIBUTE) => {
+                Ok(PerfCapabilities::default())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What the agent offers.
+    pub fn capabilities(
+        &self,
+        destination: impl Into<Destination>,
+    ) -> Result<PerfCapabilities, ClassError> {
+        let result = self
+            .client
+            .request(&Self::capabilities_request(destination));
+        Ok(Self::capabilities_from(
+            result.as_ref().map_err(Clone::clone),
+        )?)
+    }
+
+    /// Every counter of `port`, at 64 bits where it offers that. None is reset.
+    pub fn counters(
+        &self,
+        destination: impl Into<Destination>,
+        port: u8,
+    ) -> Result<CounterReading, ClassError> {
+        let destination = destination.into();
+        self.counters_with(destination, port, self.capabilities(destination)?)
+    }
+
+    /// Like [`counters`](Self::counters), without the round trip that asks for the capabilities.
+    pub fn counters_with(
+        &self,
+        destination: impl Into<Destination>,
+        port: u8,
+        capabilities: PerfCapabilities,
+    ) -> Result<CounterReading, ClassError> {
+        let mut reading = CounterReading::new(capabilities);
+        for request in CounterReading::requests(destination.into(), port, capabilities) {
+            reading.absorb(&self.client.request(&request)?);
+        }
+        Ok(reading)
+    }
+
+    /// Sets `counters` of `port` to zero, at both widths, and leaves the others alone.
+    ///
+    /// Naming a counter that the port lacks is an error, and nothing is reset.
+    pub fn reset(
+        &self,
+        destination: impl Into<Destination>,
+        port: u8,
+        counters: impl Into<CounterSet>,
+    ) -> Result<(), ClassError> {
+        let (destination, counters) = (destination.into(), counters.into());
+        let capabilities = self.capabilities(destination)?;
+        let narrow = counters & capabilities.narrow_counters();
+        let wide = counters & capabilities.extended_counters();
+        let lacking = counters.without(narrow | wide);
+        if !lacking.is_empty() {
+            let names: Vec<&str> = lacking.iter().map(Counter::name).collect();
+            let kind = ClassErrorKind::Invalid(format!("the port has no {}", names.join(", ")));
+            return Err(ClassError::new(
+                kind,
+                destination,
+                Class::PERFORMANCE,
+                PortCounters::ID,
+            ));
+        }
+        // Hardware may keep the two widths apart, so a counter that has both is cleared in both.
+        if !narrow.is_empty() {
+            let mut attribute = PortCounters::default();
+            attribute.select(narrow);
+            self.clear(Request::set(destination, &attribute), port)?;
+        }
+        if !wide.is_empty() {
+            let mut attribute = PortCountersExtended::default();
+            attribute.select(wide);
+            self.clear(Request::set(destination, &attribute), port)?;
+        }
+        Ok(())
+    }
+
+    fn clear(&self, request: Request, port: u8) -> Result<Response, ClassError> {
+        self.client
+            .request(&for_port(request, port))
+            .map_err(ClassError::of_change)
+    }
+}

@@ -1,0 +1,139 @@
+//! One port's counters, put together from the one or two attributes that hold them.
+
+use std::fmt;
+
+use madrigal_wire::{
+    Attribute, Class, Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended,
+};
+
+use crate::{Destination, Request, Response};
+
+const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
+
+/// Addresses a request for either attribute to `port`, and takes no other port's answer for it.
+#[inline]
+pub(super) fn for_port(mut request: Request, port: u8) -> Request {
+    request.mad_mut().bytes_mut()[PORT_SELECT] = port;
+    request.echo(PORT_SELECT..PORT_SELECT + 1)
+}
+
+/// The counters that a port has, each at the greatest width that it offers.
+///
+/// [`PerfClient::counters`](crate::PerfClient::counters) gives a complete one. To stream many ports
+/// through one batch, push each one's [`requests`](Self::requests) and [`absorb`](Self::absorb)
+/// their responses.
+#[derive(Clone, PartialEq, Eq)]
+pub struct CounterReading {
+    values: [u64; Counter::COUNT],
+    narrow: CounterSet,
+    wide: CounterSet,
+    missing: CounterSet,
+}
+
+/// The counters to take from PortCounters, and those from PortCountersExtended.
+#[inline]
+fn sources(capabilities: PerfCapabilities) -> (CounterSet, CounterSet) {
+    let wide = capabilities.extended_counters();
+    (capabilities.narrow_counters().without(wide), wide)
+}
+
+impl CounterReading {
+    /// The Gets that read `port` of an agent with these `capabilities`: one or two. They select no
+    /// counter and clear none.
+    #[inline]
+    pub fn requests(
+        destination: impl Into<Destination>,
+        port: u8,
+        capabilities: PerfCapabilities,
+    ) -> impl Iterator<Item = Request> {
+        let (destination, (narrow, wide)) = (destination.into(), sources(capabilities));
+        let needed = usize::from(narrow.is_empty())..2 - usize::from(wide.is_empty());
+        needed.map(move |which| match which {
+            0 => for_port(Request::get::<PortCounters>(destination), port),
+            _ => for_port(Request::get::<PortCountersExtended>(destination), port),
+        })
+    }
+
+    /// A reading that has nothing yet, from an agent with these `capabilities`.
+    #[inline]
+    pub fn new(capabilities: PerfCapabilities) -> CounterReading {
+        let (narrow, wide) = sources(capabilities);
+        CounterReading {
+            values: [0; Counter::COUNT],
+            narrow,
+            wide,
+            missing: narrow | wide,
+        }
+    }
+
+    /// Takes in the response to one of the port's [`requests`](Self::requests).
+    #[inline]
+    pub fn absorb(&mut self, response: &Response) {
+        let (taken, values) = match (response.mad().class(), response.mad().attribute_id()) {
+            (Class::PERFORMANCE, PortCounters::ID) => {
+                (self.narrow, response.attribute::<PortCounters>().values())
+            }
+            (Class::PERFORMANCE, PortCountersExtended::ID) => (
+                self.wide,
+                response.attribute::<PortCountersExtended>().values(),
+            ),
+            _ => return,
+        };
+        for counter in taken.iter() {
+            self.values[counter.index()] = values[counter.index()];
+        }
+        self.missing = self.missing.without(taken);
+    }
+
+    /// Whether every response has been taken in.
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.missing.is_empty()
+    }
+
+    #[inline]
+    fn present(&self) -> CounterSet {
+        (self.narrow | self.wide).without(self.missing)
+    }
+
+    /// The value of `counter`, unless the port lacks it.
+    #[inline]
+    pub fn get(&self, counter: Counter) -> Option<u64> {
+        self.present()
+            .contains(counter)
+            .then(|| self.values[counter.index()])
+    }
+
+    /// Each counter that the port has, with its value.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
+        self.present()
+            .iter()
+            .map(|counter| (counter, self.values[counter.index()]))
+    }
+
+    /// The counters that are read at 64 bits.
+    #[inline]
+    pub fn wide(&self) -> CounterSet {
+        self.wide
+    }
+
+    /// The counters that have stopped at their maximum, whose true count may be higher.
+    #[inline]
+    pub fn saturated(&self) -> CounterSet {
+        let is_full = |&(counter, value): &(Counter, u64)| {
+            value == u64::MAX
+                || (self.narrow.contains(counter) && Some(value) == counter.narrow_max())
+        };
+        self.iter()
+            .filter(is_full)
+            .map(|(counter, _)| counter)
+            .collect()
+    }
+}
+
+impl fmt::Debug for CounterReading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
