@@ -14,7 +14,7 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, UnixAddr, sockopt};
-use nix::sys::stat::Mode;
+use nix::sys::stat::{Mode, fchmod};
 use nix::sys::time::{TimeVal, TimeValLike};
 
 use crate::DeviceError;
@@ -91,6 +91,8 @@ impl Listener {
         let address = UnixAddr::new(&draft).or_else(|_| UnixAddr::new(&short_folder.join(name)))?;
 
         let socket = new_socket(SockFlag::SOCK_NONBLOCK)?;
+        // Whoever connects can change the fabric. The file takes its mode from the socket.
+        fchmod(&socket, Mode::S_IRUSR | Mode::S_IWUSR)?;
         socket::bind(socket.as_raw_fd(), &address)?;
         // Unlike a rename, a link fails if a rival got there first.
         let published = socket::listen(&socket, Backlog::MAXALLOWABLE)
