@@ -11,10 +11,10 @@ mod driver;
 mod error;
 mod fabric;
 mod identity;
+mod sa;
 mod server;
 mod simulator;
 mod statistics;
-#[expect(dead_code, reason = "some accessors serve only a subnet administrator")]
 mod subnet;
 mod verbs;
 

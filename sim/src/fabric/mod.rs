@@ -155,7 +155,7 @@ impl Fabric {
             self.run(event);
         }
         self.now = self.now.max(now);
-        self.send_for_manager();
+        self.wake_manager();
     }
 
     fn run(&mut self, event: Event) {

@@ -47,6 +47,13 @@ impl Traps {
     }
 }
 
+/// The notice in a trap.
+pub(super) fn notice_in(trap: &Mad) -> Notice {
+    let mut notice = Notice::default();
+    notice.bytes_mut()[..NOTICE_IN_SMP].copy_from_slice(trap.data());
+    notice
+}
+
 impl Fabric {
     /// Counts and reports what has changed in the subnet.
     #[inline]
@@ -70,7 +77,7 @@ impl Fabric {
                     self.report_link(port);
                 }
                 Change::LinkUp(port) => self.report_link(port),
-                Change::Service(..) => {}
+                Change::Service(port, in_service) => self.report_service(port, in_service),
                 Change::Capabilities(port) => self.report_capabilities(port),
             }
         }

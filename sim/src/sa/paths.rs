@@ -1,0 +1,205 @@
+//! Path records, found by following the forwarding tables.
+
+use madrigal_topology::PortId;
+use madrigal_wire::{ComponentMask, Gid, Lid, PathRate, PathRecord, Query, SaStatus};
+
+use super::answer::{Found, Outcome};
+use super::records::end_ports;
+use crate::subnet::Subnet;
+
+const GREATER: u8 = 0;
+const LESS: u8 = 1;
+const EXACTLY: u8 = 2;
+const FULL_MEMBER: u16 = 0x8000;
+
+/// What a query says of one end of its paths.
+struct End {
+    /// The port that it names, if it names one: `Some(None)` if there is no such port.
+    port: Option<Option<PortId>>,
+    gid: Option<Gid>,
+    lid: Option<Lid>,
+}
+
+impl End {
+    fn new(subnet: &Subnet, gid: Option<Gid>, lid: Option<Lid>) -> Outcome<End> {
+        let by_lid = lid.map(|lid| subnet.port_by_lid(lid));
+        let port = match gid {
+            None => by_lid,
+            Some(gid) => {
+                let port = port_by_gid(subnet, gid).ok_or(SaStatus::InvalidGid)?;
+                Some(Some(port).filter(|_| by_lid.is_none_or(|other| other == Some(port))))
+            }
+        };
+        Ok(End { port, gid, lid })
+    }
+
+    /// The first LID that a path of `port` may have, and how many there are.
+    fn lids(&self, subnet: &Subnet, port: PortId) -> (u16, u16) {
+        match self.lid {
+            Some(lid) => (lid.0, 1),
+            None => (subnet.lid(port).0, 1 << subnet.lmc(port)),
+        }
+    }
+}
+
+fn port_by_gid(subnet: &Subnet, gid: Gid) -> Option<PortId> {
+    let has_it = |port: &PortId| subnet.find_gid(*port, gid).is_some();
+    match subnet.topology().port_by_guid(gid.guid()) {
+        Some(port) => end_ports(subnet, Some(Some(port.id()))).find(has_it),
+        None => end_ports(subnet, None).find(has_it),
+    }
+}
+
+fn asked<T>(
+    query: &Query<PathRecord>,
+    field: ComponentMask,
+    get: fn(&PathRecord) -> T,
+) -> Option<T> {
+    query.mask().contains(field).then(|| get(query.record()))
+}
+
+pub(super) fn paths(subnet: &Subnet, found: &mut Found<PathRecord>) -> Outcome {
+    use PathRecord as P;
+    let query = found.query;
+    let source = End::new(
+        subnet,
+        asked(&query, P::SGID, P::sgid),
+        asked(&query, P::SLID, P::slid),
+    )?;
+    let target = End::new(
+        subnet,
+        asked(&query, P::DGID, P::dgid),
+        asked(&query, P::DLID, P::dlid),
+    )?;
+    let sources: Vec<_> = end_ports(subnet, source.port).collect();
+    let targets: Vec<_> = end_ports(subnet, target.port).collect();
+    found.check_room(sources.len() * targets.len())?;
+    let most = match asked(&query, P::PATH_COUNT, P::path_count) {
+        _ if found.wants_one => 1,
+        Some(count @ 1..) => count.into(),
+        _ => usize::MAX,
+    };
+    for (&from, &to) in sources
+        .iter()
+        .flat_map(|from| targets.iter().map(move |to| (from, to)))
+    {
+        let Some(mut path) = blank_path(subnet, &query, from, to) else {
+            continue;
+        };
+        path.set_sgid(source.gid.unwrap_or_else(|| subnet.gid(from)));
+        path.set_dgid(target.gid.unwrap_or_else(|| subnet.gid(to)));
+        let pairs = lid_pairs(source.lids(subnet, from), target.lids(subnet, to));
+        let routed = pairs.filter_map(|lids| route(subnet, &query, path, (from, to), lids));
+        routed.take(most).try_for_each(|path| found.keep(&path))?;
+    }
+    Ok(())
+}
+
+/// Every pair of LIDs, those at equal offsets first: they share the fewest links.
+fn lid_pairs(
+    (source, sources): (u16, u16),
+    (target, targets): (u16, u16),
+) -> impl Iterator<Item = (Lid, Lid)> {
+    (0..targets).flat_map(move |shift| {
+        (0..sources)
+            .map(move |index| (Lid(source + index), Lid(target + (index + shift) % targets)))
+    })
+}
+
+/// The fields that do not depend on the route, unless the ports share no partition.
+fn blank_path(
+    subnet: &Subnet,
+    query: &Query<PathRecord>,
+    from: PortId,
+    to: PortId,
+) -> Option<PathRecord> {
+    use PathRecord as P;
+    let wanted = asked(query, P::P_KEY, P::p_key);
+    let same = |a: u16, b: u16| (a ^ b) & !FULL_MEMBER == 0 && a & !FULL_MEMBER != 0;
+    let p_key = subnet.pkeys(from).iter().copied().find(|&own| {
+        let hears = |&other: &u16| same(own, other) && (own | other) & FULL_MEMBER != 0;
+        wanted.is_none_or(|wanted| same(own, wanted)) && subnet.pkeys(to).iter().any(hears)
+    })?;
+    let mut path = PathRecord::default();
+    path.set_p_key(wanted.unwrap_or(p_key));
+    path.set_service_id(asked(query, P::SERVICE_ID, P::service_id).unwrap_or(0));
+    path.set_flow_label(asked(query, P::FLOW_LABEL, P::flow_label).unwrap_or(0));
+    path.set_hop_limit(asked(query, P::HOP_LIMIT, P::hop_limit).unwrap_or(0));
+    path.set_traffic_class(asked(query, P::TRAFFIC_CLASS, P::traffic_class).unwrap_or(0));
+    path.set_qos_class(asked(query, P::QOS_CLASS, P::qos_class).unwrap_or(0));
+    path.set_sl(asked(query, P::SL, P::sl).unwrap_or(0));
+    path.set_mtu_selector(EXACTLY);
+    path.set_rate_selector(EXACTLY);
+    path.set_lifetime_selector(EXACTLY);
+    Some(path)
+}
+
+/// Completes `path` from the links between the two ports, unless they cannot give what is asked.
+fn route(
+    subnet: &Subnet,
+    query: &Query<PathRecord>,
+    mut path: PathRecord,
+    (from, to): (PortId, PortId),
+    (slid, dlid): (Lid, Lid),
+) -> Option<PathRecord> {
+    use PathRecord as P;
+    let (mut mtu, mut mbps) = (u8::MAX, u32::MAX);
+    let mut cross = |port| {
+        mtu = mtu.min(subnet.port_info(port).neighbor_mtu());
+        mbps = mbps.min(subnet.rate(port).mbps().unwrap_or(0));
+    };
+    subnet.trace(from, dlid, &mut cross)?;
+    if from == to {
+        cross(from);
+    }
+    let is_reversible = subnet.trace(to, slid, |_| ()).is_some();
+    if asked(query, P::REVERSIBLE, P::reversible) == Some(true) && !is_reversible {
+        return None;
+    }
+    let lifetime = if from == to {
+        0
+    } else {
+        subnet.port_info(from).subnet_timeout()
+    };
+    let rates = (0..64)
+        .map(PathRate)
+        .filter(|rate| rate.mbps().is_some_and(|r| r <= mbps));
+    let mtu_wish = asked(query, P::MTU_SELECTOR | P::MTU, |p| {
+        (p.mtu_selector(), p.mtu())
+    });
+    let rate_wish = asked(query, P::RATE_SELECTOR | P::RATE, |p| {
+        (p.rate_selector(), p.rate())
+    });
+    let life_wish = asked(query, P::LIFETIME_SELECTOR | P::LIFETIME, |p| {
+        (p.lifetime_selector(), p.lifetime())
+    });
+    path.set_mtu(best(1..=mtu, mtu_wish, |mtu| mtu)?);
+    path.set_rate(best(rates, rate_wish, PathRate::mbps)?);
+    // A lifetime is an upper bound: any longer one is true as well, and the shortest is the best.
+    let lifetimes = (lifetime..64).filter(|&life| grants(life_wish, life, |life| life));
+    path.set_lifetime(lifetimes.min()?);
+    path.set_slid(slid);
+    path.set_dlid(dlid);
+    path.set_reversible(is_reversible);
+    Some(path)
+}
+
+/// The greatest of `possible` that a query's selector and value allow.
+fn best<T: Copy, K: Ord>(
+    possible: impl Iterator<Item = T>,
+    wish: Option<(u8, T)>,
+    size: fn(T) -> K,
+) -> Option<T> {
+    possible
+        .filter(|&value| grants(wish, value, size))
+        .max_by_key(|&value| size(value))
+}
+
+fn grants<T, K: Ord>(wish: Option<(u8, T)>, value: T, size: fn(T) -> K) -> bool {
+    match wish {
+        Some((GREATER, wished)) => size(value) > size(wished),
+        Some((LESS, wished)) => size(value) < size(wished),
+        Some((EXACTLY, wished)) => size(value) == size(wished),
+        _ => true,
+    }
+}
