@@ -46,3 +46,10 @@ pub mod topology {
         Port, PortId, Topology, TopologyBuilder, Warning, fat_tree, load, parse,
     };
 }
+
+pub use madrigal_gsi::{SaClient, SaError, Subscription};
+pub use madrigal_wire::{
+    ComponentMask, ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord, NodeRecord,
+    PKeyRecord, PathRate, PathRecord, PortInfoRecord, Query, Record, RmppStatus, SaHeader,
+    SaStatus, ServiceName, ServiceRecord, SmInfoRecord, SwitchInfoRecord, TableError,
+};

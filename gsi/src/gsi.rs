@@ -4,13 +4,14 @@ use std::fmt;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Class;
 
 use crate::capture::Capture;
 use crate::engine::Engine;
+use crate::sa::Hub;
 use crate::{
     Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration, dispatch,
 };
@@ -26,6 +27,7 @@ pub struct Gsi(Arc<Open>);
 struct Open {
     engine: Arc<Engine>,
     ports: Vec<Port>,
+    report_hub: Mutex<Weak<Hub>>,
 }
 
 static_assertions::assert_impl_all!(Gsi: Send, Sync);
@@ -47,6 +49,7 @@ impl Gsi {
         Ok(Gsi(Arc::new(Open {
             engine,
             ports: ports.to_vec(),
+            report_hub: Mutex::default(),
         })))
     }
 
@@ -132,6 +135,10 @@ impl Gsi {
         } else {
             0
         }
+    }
+
+    pub(crate) fn report_hub(&self) -> &Mutex<Weak<Hub>> {
+        &self.0.report_hub
     }
 
     #[inline]

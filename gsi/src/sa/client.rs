@@ -1,0 +1,229 @@
+//! Typed queries of the subnet administrator.
+
+use std::sync::{Arc, Mutex};
+
+use madrigal_device::{Address, Port};
+use madrigal_wire::{
+    AttributeId, Class, ClassPortInfo, InformInfo, Lid, LinkRecord, Mad, Method, NodeRecord,
+    PathRecord, PortInfoRecord, Query, Record, SaStatus, ServiceRecord, parse_table,
+};
+
+use super::{SaError, Subscription};
+use crate::engine::lock;
+use crate::{Client, Destination, Request, RequestError, Response};
+
+/// Asks the subnet administrator for its records. Clones are cheap, and any thread can use one.
+///
+/// ```no_run
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # use madrigal_gsi::{Client, SaClient};
+/// # use madrigal_wire::{NodeRecord, NodeType};
+/// # let client: Client = unimplemented!();
+/// let sa = SaClient::new(&client)?;
+/// for switch in sa.table(&NodeRecord::query().node_type(NodeType::Switch))? {
+///     println!("{} {}", switch.lid(), switch.description());
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct SaClient {
+    client: Client,
+    destination: Arc<Mutex<Destination>>,
+    /// The port that tells where the subnet manager is, unless the caller has said.
+    informant: Option<Port>,
+    sm_key: u64,
+}
+
+static_assertions::assert_impl_all!(SaClient: Send, Sync);
+
+fn manager_of(port: &Port) -> Result<Destination, SaError> {
+    let attributes = port.query()?;
+    let mut address = Address::gsi(attributes.sm_lid);
+    address.sl = attributes.sm_sl;
+    if address.lid.is_unicast() {
+        Ok(address.into())
+    } else {
+        Err(SaError::NoManager)
+    }
+}
+
+impl SaClient {
+    /// A client of the administrator that the dispatcher's first port knows. If that falls silent
+    /// and another subnet manager has taken over, requests follow.
+    pub fn new(client: &Client) -> Result<SaClient, SaError> {
+        let port = client.gsi().ports()[0].clone();
+        let mut sa = SaClient::at(client, manager_of(&port)?);
+        sa.informant = Some(port);
+        Ok(sa)
+    }
+
+    /// A client of the administrator at `destination`.
+    pub fn at(client: &Client, destination: impl Into<Destination>) -> SaClient {
+        SaClient {
+            client: client.clone(),
+            destination: Arc::new(Mutex::new(destination.into())),
+            informant: None,
+            sm_key: 0,
+        }
+    }
+
+    /// Makes its requests trusted, by the administrator's key.
+    #[must_use]
+    pub fn with_key(self, sm_key: u64) -> SaClient {
+        SaClient { sm_key, ..self }
+    }
+
+    /// Where its requests go now.
+    pub fn destination(&self) -> Destination {
+        *lock(&self.destination)
+    }
+
+    pub(super) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Every record that matches `query`.
+    pub fn table<R: Record>(&self, query: &Query<R>) -> Result<Vec<R>, SaError> {
+        into_table(self.call(query.to_mad(Method::GET_TABLE)))
+    }
+
+    /// The record that matches `query`, if one does. It is an error if several do.
+    pub fn get<R: Record>(&self, query: &Query<R>) -> Result<Option<R>, SaError> {
+        into_record(self.call(query.to_mad(Method::GET)))
+    }
+
+    /// Like [`SaClient::table`], on any async runtime.
+    pub async fn table_async<R: Record>(&self, query: &Query<R>) -> Result<Vec<R>, SaError> {
+        into_table(self.call_async(query.to_mad(Method::GET_TABLE)).await)
+    }
+
+    /// Like [`SaClient::get`], on any async runtime.
+    pub async fn get_async<R: Record>(&self, query: &Query<R>) -> Result<Option<R>, SaError> {
+        into_record(self.call_async(query.to_mad(Method::GET)).await)
+    }
+
+    /// Every switch, and every port of an adapter.
+    pub fn nodes(&self) -> Result<Vec<NodeRecord>, SaError> {
+        self.table(&NodeRecord::query())
+    }
+
+    /// Every port, with its extended speeds.
+    pub fn ports(&self) -> Result<Vec<PortInfoRecord>, SaError> {
+        self.table(&PortInfoRecord::query().options(PortInfoRecord::OPTION_EXTENDED_SPEEDS))
+    }
+
+    /// Every link that is up, once in each direction.
+    pub fn links(&self) -> Result<Vec<LinkRecord>, SaError> {
+        self.table(&LinkRecord::query())
+    }
+
+    /// Every registered service.
+    pub fn services(&self) -> Result<Vec<ServiceRecord>, SaError> {
+        self.table(&ServiceRecord::query())
+    }
+
+    /// A path between two ports that also leads back, if there is one. For paths by GID or of a
+    /// certain quality, give [`PathRecord::query`] to [`SaClient::get`] or [`SaClient::table`].
+    pub fn path(&self, source: Lid, destination: Lid) -> Result<Option<PathRecord>, SaError> {
+        let ends = PathRecord::query().slid(source).dlid(destination);
+        self.get(&ends.reversible(true).path_count(1))
+    }
+
+    /// What the administrator can do.
+    pub fn class_port_info(&self) -> Result<ClassPortInfo, SaError> {
+        let mad = Mad::new(
+            Class::SUBNET_ADMIN,
+            Method::GET,
+            AttributeId::CLASS_PORT_INFO,
+        );
+        Ok(*self.call(mad)?.mad().data_as())
+    }
+
+    /// Registers a service, or replaces its record and renews its lease.
+    pub fn register_service(&self, service: &ServiceRecord) -> Result<(), SaError> {
+        use ServiceRecord as S;
+        let all = S::SERVICE_ID | S::GID | S::P_KEY | S::LEASE | S::KEY | S::NAME | S::DATA;
+        self.call(Query::new(*service, all).to_mad(Method::SET))
+            .map(drop)
+    }
+
+    /// Removes the service that has the id, GID and P_Key of `service`.
+    pub fn unregister_service(&self, service: &ServiceRecord) -> Result<(), SaError> {
+        use ServiceRecord as S;
+        let named = Query::new(*service, S::SERVICE_ID | S::GID | S::P_KEY | S::KEY);
+        match self.call(named.to_mad(Method::DELETE)) {
+            Err(error) if error.may_follow_success(SaStatus::NoRecords) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    /// Subscribes to the notices that any of `interests` covers, such as [`InformInfo::trap`].
+    pub fn subscribe(&self, interests: &[InformInfo]) -> Result<Subscription, SaError> {
+        Subscription::start(self, interests)
+    }
+
+    /// Starts or ends a subscription at the administrator.
+    pub(super) fn inform(&self, mut interest: InformInfo, subscribe: bool) -> Result<(), SaError> {
+        interest.set_subscribe(subscribe.into());
+        let mut mad = Mad::new(Class::SUBNET_ADMIN, Method::SET, AttributeId::INFORM_INFO);
+        *mad.data_as_mut() = interest;
+        match self.call(mad) {
+            Err(error) if !subscribe && error.may_follow_success(SaStatus::InvalidRequest) => {
+                Ok(())
+            }
+            result => result.map(drop),
+        }
+    }
+
+    fn request(&self, mut mad: Mad) -> Request {
+        mad.sa_header_mut().set_sm_key(self.sm_key);
+        Request::new(self.destination(), mad)
+    }
+
+    fn call(&self, mad: Mad) -> Result<Response, SaError> {
+        match self.client.request(&self.request(mad)) {
+            Err(error) if self.follow_new_manager(&error) => {
+                Ok(self.client.request(&self.request(mad))?)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    async fn call_async(&self, mad: Mad) -> Result<Response, SaError> {
+        match self.client.request_async(&self.request(mad)).await {
+            Err(error) if self.follow_new_manager(&error) => {
+                Ok(self.client.request_async(&self.request(mad)).await?)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    /// After silence, looks whether the subnet manager has moved, and tells whether it has.
+    fn follow_new_manager(&self, error: &RequestError) -> bool {
+        let informant = self.informant.as_ref().filter(|_| error.is_silence());
+        let manager = informant.and_then(|port| manager_of(port).ok());
+        let moved = manager.filter(|manager| manager != error.destination());
+        moved
+            .map(|manager| *lock(&self.destination) = manager)
+            .is_some()
+    }
+}
+
+fn unless_none(result: Result<Response, SaError>) -> Result<Option<Response>, SaError> {
+    match result {
+        Err(error) if error.status() == Some(SaStatus::NoRecords) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn into_record<R: Record>(result: Result<Response, SaError>) -> Result<Option<R>, SaError> {
+    Ok(unless_none(result)?.map(|response| *response.attribute()))
+}
+
+fn into_table<R: Record>(result: Result<Response, SaError>) -> Result<Vec<R>, SaError> {
+    match unless_none(result)? {
+        None => Ok(Vec::new()),
+        Some(response) if !response.is_rmpp() => Err(SaError::TableWithoutRmpp),
+        Some(response) => Ok(parse_table(response.mad().sa_header(), response.data())?),
+    }
+}

@@ -1,0 +1,98 @@
+//! The notices that wait for one subscriber, who may be a thread or a task.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use madrigal_device::DeviceError;
+use madrigal_wire::Notice;
+
+use super::SaError;
+use crate::engine::lock;
+
+/// More than a notice from every port of the largest subnet.
+const CAPACITY: usize = 65_536;
+
+type Item = Result<Notice, SaError>;
+
+#[derive(Debug, Default)]
+pub(super) struct Inbox {
+    state: Mutex<State>,
+    filled: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    items: VecDeque<Item>,
+    failure: Option<DeviceError>,
+    waker: Option<Waker>,
+}
+
+impl State {
+    fn take(&mut self) -> Option<Item> {
+        let failure = || Some(Err(self.failure.clone()?.into()));
+        self.items.pop_front().or_else(failure)
+    }
+}
+
+impl Inbox {
+    /// Adds a notice or, past the capacity, counts it at the place where it is missing.
+    pub fn push(&self, notice: &Notice) {
+        let mut state = lock(&self.state);
+        if state.items.len() < CAPACITY {
+            state.items.push_back(Ok(*notice));
+        } else if let Some(Err(SaError::Missed(count))) = state.items.back_mut() {
+            *count += 1;
+        } else {
+            state.items.push_back(Err(SaError::Missed(1)));
+        }
+        self.wake(state);
+    }
+
+    /// After what waits, every call gets `error`.
+    pub fn fail(&self, error: &DeviceError) {
+        let mut state = lock(&self.state);
+        state.failure = Some(error.clone());
+        self.wake(state);
+    }
+
+    fn wake(&self, mut state: MutexGuard<'_, State>) {
+        let waker = state.waker.take();
+        drop(state);
+        self.filled.notify_one();
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    pub fn wait(&self, timeout: Duration) -> Option<Item> {
+        let is_empty = |state: &mut State| state.items.is_empty() && state.failure.is_none();
+        let waited = self
+            .filled
+            .wait_timeout_while(lock(&self.state), timeout, is_empty);
+        waited.unwrap_or_else(PoisonError::into_inner).0.take()
+    }
+
+    pub fn poll(&self, context: &mut Context<'_>) -> Poll<Item> {
+        let mut state = lock(&self.state);
+        let item = state.take();
+        state.waker = item.is_none().then(|| context.waker().clone());
+        item.map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notices_past_the_capacity_are_counted_in_their_place() {
+        let inbox = Inbox::default();
+        (0..CAPACITY + 3).for_each(|_| inbox.push(&Notice::default()));
+        let mut items = std::iter::from_fn(|| inbox.wait(Duration::ZERO));
+        assert!(items.by_ref().take(CAPACITY).all(|item| item.is_ok()));
+        assert!(matches!(items.next(), Some(Err(SaError::Missed(3)))));
+        assert!(items.next().is_none());
+    }
+}

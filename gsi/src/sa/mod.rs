@@ -1,0 +1,13 @@
+//! The client of the subnet administrator: its records, and subscriptions to its Reports.
+
+mod client;
+mod error;
+mod hub;
+mod inbox;
+mod repeats;
+mod subscription;
+
+pub use client::SaClient;
+pub use error::SaError;
+pub(crate) use hub::Hub;
+pub use subscription::Subscription;

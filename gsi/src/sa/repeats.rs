@@ -1,0 +1,93 @@
+//! Telling a new event from another Report of the same one.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
+use madrigal_wire::{Lid, Notice};
+
+/// How many Reports are remembered.
+const MEMORY: usize = 16_384;
+/// How long the Reports of one event for overlapping subscriptions may lie apart.
+const SPREAD: Duration = Duration::from_secs(5);
+
+/// A Report, by the local port that it came to, its sender, its TID and its notice.
+pub(super) type ReportKey = (u16, Lid, u64, Notice);
+
+#[derive(Default)]
+pub(super) struct Repeats {
+    seen: HashSet<ReportKey>,
+    order: VecDeque<ReportKey>,
+    /// How many more Reports of a notice are expected on a port, and until when.
+    expected: HashMap<(u16, Notice), (usize, Instant)>,
+}
+
+impl Repeats {
+    /// Whether `report` brings news. The administrator repeats a Report under its TID until it is
+    /// answered, and sends `copies` of it under different TIDs: one for each subscription.
+    pub fn is_new(&mut self, now: Instant, report: ReportKey, copies: usize) -> bool {
+        if !self.seen.insert(report) {
+            return false;
+        }
+        self.order.push_back(report);
+        if self.order.len() > MEMORY
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.seen.remove(&oldest);
+        }
+        let (port, _, _, notice) = report;
+        copies <= 1 || self.is_first_copy(now, (port, notice), copies)
+    }
+
+    fn is_first_copy(&mut self, now: Instant, event: (u16, Notice), copies: usize) -> bool {
+        if let Some((left @ 1.., until)) = self.expected.get_mut(&event)
+            && now < *until
+        {
+            *left -= 1;
+            return false;
+        }
+        if self.expected.len() >= MEMORY {
+            self.forget_copies();
+        }
+        self.expected.insert(event, (copies - 1, now + SPREAD));
+        true
+    }
+
+    /// Expects no more copies: when in doubt, an event is better told twice than not at all.
+    pub fn forget_copies(&mut self) {
+        self.expected.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(tid: u64) -> ReportKey {
+        (0, Lid(1), tid, Notice::generic(1, 2, 128, Lid(9)))
+    }
+
+    #[test]
+    fn a_repeat_is_old_and_the_same_notice_under_another_id_is_new() {
+        let (mut repeats, now) = (Repeats::default(), Instant::now());
+        let news = [1, 1, 2, 1].map(|tid| repeats.is_new(now, report(tid), 1));
+        assert_eq!(news, [true, false, true, false]);
+    }
+
+    #[test]
+    fn overlapping_subscriptions_give_each_event_once() {
+        let (mut repeats, now) = (Repeats::default(), Instant::now());
+        let news = [1, 2, 3, 4, 5].map(|tid| repeats.is_new(now, report(tid), 2));
+        assert_eq!(news, [true, false, true, false, true]);
+        assert!(repeats.is_new(now + SPREAD, report(6), 2));
+    }
+
+    #[test]
+    fn the_memory_is_bounded() {
+        let (mut repeats, now) = (Repeats::default(), Instant::now());
+        for tid in 0..=MEMORY as u64 {
+            repeats.is_new(now, report(tid), 1);
+        }
+        assert_eq!(repeats.seen.len(), MEMORY);
+    }
+}
