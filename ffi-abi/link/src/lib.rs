@@ -4,8 +4,13 @@
 
 #![forbid(unsafe_code)]
 
+mod tree;
+
+pub use tree::{FAMILIES, Family, Tree};
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 use std::{env, fs, io};
 
 /// What Rust's standard library needs of the system.
@@ -20,8 +25,8 @@ pub struct SharedLibrary {
     pub soname: &'static str,
     /// Its folder under an installation's `lib`, or under `lib` beside a cargo-built command.
     pub folder: &'static str,
-    /// Its version script, from the root of the source tree, with one symbol to a line.
-    pub version_script: &'static str,
+    /// Its version scripts, from the root of the source tree, with one symbol to a line.
+    pub version_scripts: &'static [&'static str],
 }
 
 /// The replacement for rdma-core's library, in a folder that the loader does not search.
@@ -29,7 +34,20 @@ pub const UMAD: SharedLibrary = SharedLibrary {
     package: "madrigal-umad",
     soname: "libibumad.so.3",
     folder: "madrigal",
-    version_script: "ffi-abi/umad/libibumad.map",
+    version_scripts: &["ffi-abi/umad/libibumad.map"],
+};
+
+/// The library of madrigal's four C interfaces.
+pub const MADRIGAL: SharedLibrary = SharedLibrary {
+    package: "madrigal-ffi-abi",
+    soname: "libmadrigal.so.1",
+    folder: "",
+    version_scripts: &[
+        "ffi-abi/symbols/madrigal.map",
+        "ffi-abi/symbols/iba.map",
+        "ffi-abi/symbols/ibis.map",
+        "ffi-abi/symbols/winverbs.map",
+    ],
 };
 
 impl SharedLibrary {
@@ -46,8 +64,9 @@ impl SharedLibrary {
     /// Every exported symbol, as `NAME@@VERSION`.
     pub fn symbols(&self) -> io::Result<Vec<String>> {
         let (mut symbols, mut version) = (Vec::new(), "");
-        let script = fs::read_to_string(self.script_path())?;
-        for line in script.lines().map(str::trim) {
+        let scripts = self.script_paths().map(fs::read_to_string);
+        let scripts = scripts.collect::<io::Result<String>>()?;
+        for line in scripts.lines().map(str::trim) {
             if let Some(name) = line.strip_suffix(" {") {
                 version = name;
             } else if let Some(name) = line.strip_suffix(';').filter(|it| !it.contains([' ', '}']))
@@ -66,8 +85,10 @@ impl SharedLibrary {
         cc.args(["-shared", "-o"])
             .arg(&draft)
             .arg(format!("-Wl,-soname,{}", self.soname));
-        cc.args(["-Xlinker", "--version-script", "-Xlinker"])
-            .arg(self.script_path());
+        for script in self.script_paths() {
+            cc.args(["-Xlinker", "--version-script", "-Xlinker"])
+                .arg(script);
+        }
         // Threads of its own may outlive a dlclose, hence nodelete.
         cc.arg("-Wl,--gc-sections,--as-needed,-Bsymbolic,-z,defs,-z,nodelete,-z,relro,-z,now");
         for symbol in self.symbols()? {
@@ -92,29 +113,43 @@ impl SharedLibrary {
         fs::rename(draft, output)
     }
 
-    /// For a test whose package has this one as a dev-dependency: links the staticlib that
-    /// cargo built beside the test, unless that is done, and gives the library's path.
-    pub fn link_for_test(&self) -> io::Result<PathBuf> {
+    /// For a test whose package has this one as a dev-dependency: the staticlib that cargo
+    /// built beside the test.
+    pub fn archive_for_test(&self) -> io::Result<PathBuf> {
         let test = env::current_exe()?;
         let deps = test.parent().ok_or(io::ErrorKind::NotFound)?;
-        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         let prefix = self.archive_stem() + "-";
-        let archive = fs::read_dir(deps)?
+        fs::read_dir(deps)?
             .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
             .filter(|name| name.starts_with(&prefix) && name.ends_with(".a"))
             .map(|name| deps.join(name))
             .max_by_key(|path| modified(path))
-            .ok_or_else(|| io::Error::other(format!("cargo has not built {}", self.package)))?;
-        let output = self.path_under(deps.parent().unwrap_or(deps));
-        if modified(&output) <= modified(&archive).max(modified(&self.script_path())) {
+            .ok_or_else(|| io::Error::other(format!("cargo has not built {}", self.package)))
+    }
+
+    /// Links that staticlib, unless that is done, and gives the library's path.
+    pub fn link_for_test(&self) -> io::Result<PathBuf> {
+        let archive = self.archive_for_test()?;
+        let output = self.path_under(archive.ancestors().nth(2).unwrap_or(Path::new(".")));
+        let scripts = self.script_paths().filter_map(|script| modified(&script));
+        if modified(&output) <= modified(&archive).max(scripts.max()) {
             self.link(&archive, &output)?;
         }
         Ok(output)
     }
 
-    fn script_path(&self) -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("../..")
-            .join(self.version_script)
+    fn script_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.version_scripts.iter().map(|script| source(script))
     }
+}
+
+/// A path in the source tree.
+fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }

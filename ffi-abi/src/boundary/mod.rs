@@ -1,0 +1,17 @@
+//! What the four interfaces share: the edge between C and Rust.
+
+pub mod cast;
+pub mod fabric;
+mod handles;
+mod panic;
+mod process;
+
+#[allow(unused_imports)]
+pub use {handles::Handles, panic::guard, process::spawn};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex, also after a panic that [`guard`] stopped.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,5 @@
+//! C and C++ programs, built against an installed tree and run on the simulator.
+
+mod exports;
+#[allow(dead_code)]
+mod harness;
