@@ -14,6 +14,9 @@ use madrigal_wire::Gid;
 use super::Switchboard;
 use crate::fabric::ClientId;
 
+/// Centuries away, and far enough from `Duration::MAX` that timers can still be set.
+const END_OF_TIME: Duration = Duration::from_nanos(u64::MAX);
+
 #[derive(Clone)]
 pub(crate) struct Lockstep(Arc<Mutex<Switchboard>>);
 
@@ -53,7 +56,7 @@ impl Lockstep {
 
     /// Lets `time` pass.
     pub fn pass(&self, time: Duration) {
-        let end = self.now().saturating_add(time);
+        let end = self.now().saturating_add(time).min(END_OF_TIME);
         while self.now() < end {
             self.advance(end);
         }

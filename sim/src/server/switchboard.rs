@@ -259,3 +259,6 @@ fn find(connections: &mut [Option<Box<Connection>>], client: ClientId) -> Option
         .as_deref_mut()
         .filter(|connection| connection.client == client)
 }
+
+#[cfg(test)]
+mod tests;
