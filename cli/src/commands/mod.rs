@@ -2,6 +2,7 @@
 
 mod devices;
 mod discover;
+mod sim;
 
 use crate::context::Context;
 use crate::outcome::Outcome;
@@ -11,6 +12,7 @@ use crate::output::Output;
 pub enum Command {
     Devices(devices::Args),
     Discover(discover::Args),
+    Sim(sim::Args),
 }
 
 impl Command {
@@ -18,6 +20,7 @@ impl Command {
         match self {
             Command::Devices(args) => devices::run(args, context, out),
             Command::Discover(args) => discover::run(args, context, out),
+            Command::Sim(args) => sim::run(args, context, out),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The `madrigal` command, run as its users run it.
 
+mod daemon;
+mod sim;
 mod support;
 mod usage;
 
