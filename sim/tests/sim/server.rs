@@ -1,5 +1,6 @@
 //! The server thread under many clients, and under bad ones.
 
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -120,6 +121,7 @@ fn the_fabric_and_its_socket_last_as_long_as_a_device_does() {
     let socket = folder.path().join("fabric");
     let serve = || Simulator::builder().socket(&socket).start("fat-tree:36");
     let mut probe = Probe::on(&serve().unwrap(), 1);
+    assert_eq!(socket.metadata().unwrap().permissions().mode() & 0o077, 0);
     assert!(
         serve()
             .unwrap_err()
