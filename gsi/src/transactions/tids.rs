@@ -94,6 +94,12 @@ impl Tids {
         period.count += 1;
     }
 
+    /// As if the count had come round to `sequence`.
+    #[cfg(test)]
+    pub fn wind_to(&mut self, sequence: u32) {
+        self.next = sequence;
+    }
+
     /// When some will have rested enough.
     pub fn period_end(&self) -> Nanos {
         self.period_end
@@ -116,7 +122,7 @@ mod tests {
     use super::*;
 
     fn next_from(tids: &mut Tids, position: u32) -> u32 {
-        tids.next = position;
+        tids.wind_to(position);
         let sequence = tids.take(0);
         tids.release(sequence);
         sequence
