@@ -13,7 +13,6 @@ pub enum Outcome {
     /// Done, but some targets did not answer.
     Partial,
     /// With the status of another program.
-    #[allow(dead_code)]
     Exit(u8),
 }
 

@@ -1,6 +1,7 @@
 //! `madrigal sim`: the simulator's commands.
 
 mod ctl;
+mod run;
 mod serve;
 
 use std::ffi::OsString;
@@ -26,12 +27,14 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Serve(serve::Args),
+    Run(run::Args),
     Ctl(ctl::Args),
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     match args.command {
         Command::Serve(args) => serve::run(args),
+        Command::Run(args) => run::run(args),
         Command::Ctl(args) => ctl::run(args, context, out),
     }
 }
