@@ -7,6 +7,7 @@ mod context;
 mod options;
 mod outcome;
 mod output;
+mod signals;
 mod table;
 
 use std::io::Write;

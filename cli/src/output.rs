@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 
-use madrigal::Guid;
+use madrigal::{Guid, NodeType};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::{Serialize, Serializer};
@@ -168,4 +168,18 @@ pub fn guid_text(guid: Guid) -> [u8; 18] {
         *digit = b"0123456789abcdef"[(guid.0 >> shift & 15) as usize];
     }
     text
+}
+
+/// Two hex digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A node's `type` in JSON.
+pub fn type_name(node_type: NodeType) -> &'static str {
+    match node_type {
+        NodeType::Switch => "switch",
+        NodeType::Router => "router",
+        _ => "ca",
+    }
 }

@@ -2,6 +2,8 @@
 
 mod devices;
 mod discover;
+mod listen;
+mod sa;
 mod sim;
 
 use crate::context::Context;
@@ -12,6 +14,8 @@ use crate::output::Output;
 pub enum Command {
     Devices(devices::Args),
     Discover(discover::Args),
+    Sa(sa::Args),
+    Listen(listen::Args),
     Sim(sim::Args),
 }
 
@@ -20,6 +24,8 @@ impl Command {
         match self {
             Command::Devices(args) => devices::run(args, context, out),
             Command::Discover(args) => discover::run(args, context, out),
+            Command::Sa(args) => sa::run(args, context, out),
+            Command::Listen(args) => listen::run(args, context, out),
             Command::Sim(args) => sim::run(args, context, out),
         }
     }

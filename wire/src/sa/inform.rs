@@ -1,11 +1,21 @@
-//! Which notices a subscription asks for.
+//! The notices that MADs carry, and which of them a subscription asks for.
 
-use crate::{Gid, InformInfo, Lid, Notice};
+use crate::{Gid, InformInfo, Lid, Mad, Notice};
 
 const ANY: u16 = 0xffff;
 const ANY_PRODUCER: u32 = 0xff_ffff;
 /// About a second.
 const RESPONSE_TIME_VALUE: u8 = 18;
+
+impl Notice {
+    /// The notice in a Trap or a Report. That of an SMP has zero for the issuer's GID.
+    pub fn of(mad: &Mad) -> Notice {
+        let (mut notice, data) = (Notice::default(), mad.data());
+        let length = data.len().min(Notice::SIZE);
+        notice.bytes_mut()[..length].copy_from_slice(&data[..length]);
+        notice
+    }
+}
 
 impl InformInfo {
     /// A subscription to every generic notice, from any port.

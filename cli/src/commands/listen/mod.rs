@@ -1,0 +1,195 @@
+//! `madrigal listen`.
+
+mod row;
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::task::{self, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result};
+use madrigal::{
+    AttributeId, Class, DeviceError, Disposition, Gsi, InformInfo, Notice, Registration, SaError,
+    Status, Subscription,
+};
+
+use crate::context::Context;
+use crate::options::number;
+use crate::outcome::Outcome;
+use crate::output::{Output, note};
+use crate::signals::StopSignals;
+use row::Row;
+
+/// A subnet manager that restarts forgets its subscribers.
+const RENEWAL: Duration = Duration::from_secs(30);
+/// Past this many, traps are not repressed, and so come again.
+const MAX_WAITING_TRAPS: usize = 65_536;
+
+/// Print traps and reports as they come, until signalled
+#[derive(clap::Args)]
+#[command(after_help = "\
+The subnet administrator reports the traps that the subnet manager gets, and its own events.
+
+Examples:
+  madrigal listen
+  madrigal listen --trap 64 --trap 65 --json      Ports that come and go
+  madrigal listen --class 5 --no-reports          Baseboard traps that are sent to this port")]
+pub struct Args {
+    /// Only this generic trap; may be repeated [default: every notice]
+    #[arg(long = "trap", value_name = "N", value_parser = number::<u16>)]
+    traps: Vec<u16>,
+    /// Also take and repress the traps of this class that reach the local port; may be repeated
+    #[arg(long = "class", value_name = "N", value_parser = number::<u8>)]
+    classes: Vec<u8>,
+    /// Do not subscribe to the subnet administrator's reports
+    #[arg(long, requires = "classes")]
+    no_reports: bool,
+    /// End after so many notices
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+}
+
+enum Event {
+    Trap(Class, Notice),
+    /// The subscription has something.
+    Woken,
+    Lost(DeviceError),
+    Signalled,
+}
+
+struct Doorbell(SyncSender<Event>);
+
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        // A full channel wakes its reader as well.
+        _ = self.0.try_send(Event::Woken);
+    }
+}
+
+/// Everything that notices come from.
+struct Sources {
+    subscription: Option<Subscription>,
+    renewed: Instant,
+    waker: Waker,
+    events: Receiver<Event>,
+    has_missed: bool,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let signals = StopSignals::block()?;
+    let interests = match &args.traps[..] {
+        [] => vec![InformInfo::all_generic(), InformInfo::all_vendor()],
+        traps => traps.iter().copied().map(InformInfo::trap).collect(),
+    };
+    let (sender, events) = mpsc::sync_channel(MAX_WAITING_TRAPS);
+    let gsi = context.gsi()?;
+    let classes = std::collections::BTreeSet::from_iter(args.classes).into_iter();
+    let registrations = classes.map(|class| take_traps(gsi, Class(class), sender.clone()));
+    let _registrations = registrations.collect::<Result<Vec<_>>>()?;
+    let subscribe = || anyhow::Ok(super::sa::connect(context)?.subscribe(&interests)?);
+    let mut sources = Sources {
+        subscription: (!args.no_reports)
+            .then(subscribe)
+            .transpose()
+            .context("cannot subscribe")?,
+        renewed: Instant::now(),
+        waker: Arc::new(Doorbell(sender.clone())).into(),
+        events,
+        has_missed: false,
+    };
+    signals.on_arrival(move || _ = sender.send(Event::Signalled));
+    note(format_args!(
+        "listening on LID {}",
+        context.port()?.query()?.lid
+    ));
+
+    let mut left = args.count.unwrap_or(u64::MAX);
+    while left > 0
+        && let Some((class, notice)) = sources.next()?
+    {
+        if interests.iter().any(|interest| interest.covers(&notice)) {
+            Row::new(class, &notice).print(context.json(), out)?;
+            out.flush()?;
+            left -= 1;
+        }
+    }
+    Ok(if sources.has_missed {
+        Outcome::Partial
+    } else {
+        Outcome::Done
+    })
+}
+
+impl Sources {
+    /// The next notice and the class that it came by, or `None` after a signal.
+    fn next(&mut self) -> Result<Option<(Option<Class>, Notice)>> {
+        loop {
+            self.renew_if_due();
+            // Events come first, so that a flood of reports does not hide a signal.
+            let event = match self.events.try_recv() {
+                Ok(event) => Some(event),
+                Err(_) => match self.poll_report()? {
+                    Some(notice) => return Ok(Some((None, notice))),
+                    None => self
+                        .events
+                        .recv_timeout(RENEWAL.saturating_sub(self.renewed.elapsed()))
+                        .ok(),
+                },
+            };
+            match event {
+                Some(Event::Trap(class, notice)) => return Ok(Some((Some(class), notice))),
+                Some(Event::Lost(error)) => return Err(error).context("cannot go on listening"),
+                Some(Event::Signalled) => return Ok(None),
+                Some(Event::Woken) | None => {}
+            }
+        }
+    }
+
+    fn poll_report(&mut self) -> Result<Option<Notice>> {
+        while let Some(subscription) = &mut self.subscription {
+            match subscription.poll_next(&mut task::Context::from_waker(&self.waker)) {
+                Poll::Pending => break,
+                Poll::Ready(Err(missed @ SaError::Missed(_))) => {
+                    note(format_args!("warning: {missed}"));
+                    self.has_missed = true;
+                }
+                Poll::Ready(result) => return result.map(Some).context("cannot go on listening"),
+            }
+        }
+        Ok(None)
+    }
+
+    fn renew_if_due(&mut self) {
+        if self.renewed.elapsed() >= RENEWAL {
+            if let Some(Err(error)) = self.subscription.as_ref().map(Subscription::renew) {
+                note(format_args!(
+                    "warning: cannot renew the subscription: {error}"
+                ));
+            }
+            self.renewed = Instant::now();
+        }
+    }
+}
+
+fn take_traps(gsi: &Gsi, class: Class, sender: SyncSender<Event>) -> Result<Registration> {
+    let on_loss = sender.clone();
+    let registrar = gsi.register(class).traps();
+    let registrar =
+        registrar.on_port_lost(move |_, error| _ = on_loss.send(Event::Lost(error.clone())));
+    let registration = registrar.on_receive(move |trap| {
+        if trap.mad().attribute_id() != AttributeId::NOTICE {
+            return Disposition::NotFound;
+        }
+        if sender
+            .try_send(Event::Trap(class, Notice::of(trap.mad())))
+            .is_ok()
+        {
+            trap.mad_mut().make_response(Status::OK);
+            // If this is lost, the trap comes again.
+            _ = trap.reply();
+        }
+        Disposition::Kept
+    });
+    registration.with_context(|| format!("cannot take the traps of class {class}"))
+}

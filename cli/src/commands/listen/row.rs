@@ -1,0 +1,95 @@
+//! One notice, as a line.
+
+use std::io::{Result, Write};
+use std::time::SystemTime;
+
+use humantime::Rfc3339Timestamp;
+use madrigal::{Class, Gid, Notice};
+use serde::Serialize;
+
+use crate::output::{Output, Text, hex};
+
+#[derive(Serialize)]
+pub struct Row {
+    time: Text<Rfc3339Timestamp>,
+    kind: &'static str,
+    class: u8,
+    generic: bool,
+    trap: u16,
+    event: Option<&'static str>,
+    #[serde(rename = "type")]
+    notice_type: u8,
+    producer: u32,
+    issuer_lid: u16,
+    lid: Option<u16>,
+    gid: Option<Text<Gid>>,
+    details: String,
+}
+
+fn event(generic_trap: u16) -> Option<&'static str> {
+    Some(match generic_trap {
+        Notice::GID_IN_SERVICE => "port in service",
+        Notice::GID_OUT_OF_SERVICE => "port out of service",
+        Notice::MULTICAST_GROUP_CREATED => "multicast group created",
+        Notice::MULTICAST_GROUP_DELETED => "multicast group deleted",
+        Notice::LINK_STATE_CHANGED => "link state changed",
+        129 => "link integrity threshold reached",
+        130 => "buffer overrun threshold reached",
+        131 => "flow control watchdog expired",
+        Notice::LOCAL_CHANGE => "capabilities or description changed",
+        145 => "system image GUID changed",
+        256 => "bad M_Key",
+        257 => "bad P_Key",
+        258 => "bad Q_Key",
+        _ => return None,
+    })
+}
+
+impl Row {
+    /// A notice that came just now: in a trap of `trap_class`, or else in a report.
+    pub fn new(trap_class: Option<Class>, notice: &Notice) -> Row {
+        // Other classes give the same numbers other meanings.
+        let is_known = notice.is_generic() && trap_class.is_none_or(Class::is_subnet_management);
+        Row {
+            time: Text(humantime::format_rfc3339_millis(SystemTime::now())),
+            kind: if trap_class.is_some() {
+                "trap"
+            } else {
+                "report"
+            },
+            class: trap_class.unwrap_or(Class::SUBNET_ADMIN).0,
+            generic: notice.is_generic(),
+            trap: notice.trap_number(),
+            event: event(notice.trap_number()).filter(|_| is_known),
+            notice_type: notice.notice_type(),
+            producer: notice.producer_type(),
+            issuer_lid: notice.issuer_lid().0,
+            lid: notice.subject_lid().filter(|_| is_known).map(|lid| lid.0),
+            gid: notice.subject_gid().filter(|_| is_known).map(Text),
+            details: hex(&notice.details()),
+        }
+    }
+
+    pub fn print(&self, json: bool, out: &mut Output) -> Result<()> {
+        if json {
+            return out.json_line(self);
+        }
+        write!(
+            out,
+            "{} {} {} from LID {}: ",
+            self.time.0, self.kind, self.trap, self.issuer_lid
+        )?;
+        match (self.event, self.lid, &self.gid) {
+            (Some(event), Some(lid), _) => writeln!(out, "{event}, LID {lid}"),
+            (Some(event), _, Some(Text(gid))) => writeln!(out, "{event}, GID {gid}"),
+            _ if self.generic => {
+                writeln!(out, "class {:#04x}, details {}", self.class, self.details)
+            }
+            _ => writeln!(
+                out,
+                "vendor {:#08x}, details {}",
+                self.producer, self.details
+            ),
+        }
+    }
+}
