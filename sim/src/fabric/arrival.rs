@@ -11,25 +11,14 @@ use super::{ClientId, Fabric, Terminal, is_response};
 
 impl Fabric {
     /// Names the client that the datagram, or what it has become, is for.
-    #[inline(always)]
     pub(super) fn arrive(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
         if is_response(&datagram.mad) {
-            return self.take_response(at, datagram);
-        }
-        // Most requests are Gets of a node that nobody has touched.
-        let is_plain = self.stations[self.subnet.node(at.port).index()].is_none()
-            && datagram.mad.method() == Method::GET
-            && datagram.mad.class() != Class::SUBNET_ADMIN
-            && at.qp == Terminal::of(at.port, datagram.mad.class()).qp
-            && !self.faults.hinders_agents();
-        if is_plain {
-            self.serve(at, datagram)
+            self.take_response(at, datagram)
         } else {
             self.take_request(at, datagram)
         }
     }
 
-    #[inline(always)]
     fn take_response(&mut self, at: Terminal, datagram: &Datagram) -> Option<ClientId> {
         let port = self.subnet.end_port(at.port);
         match ClientId::of_tid(datagram.mad.tid()) {
@@ -52,7 +41,6 @@ impl Fabric {
         if is_taken { None } else { self.unclaimed() }
     }
 
-    #[inline(never)]
     fn take_request(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
         match self.obstacle(at, &mut datagram.mad) {
             Some(Obstacle::Dropped) => return None,
@@ -89,7 +77,6 @@ impl Fabric {
     }
 
     /// Has the node's own agents answer a request.
-    #[inline(always)]
     pub(super) fn serve(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
         let mad = &mut datagram.mad;
         let verdict = match mad.class().is_subnet_management() {
@@ -107,7 +94,6 @@ impl Fabric {
         self.reply(at, datagram)
     }
 
-    #[inline(always)]
     fn ask_services(&mut self, port: PortId, mad: &mut Mad) -> Verdict {
         let id = self.subnet.node(port);
         let node = self.subnet.topology().node(id);
@@ -119,7 +105,6 @@ impl Fabric {
         }
     }
 
-    #[inline]
     fn ask_subnet_agent(&mut self, entry: PortId, datagram: &mut Datagram) -> Verdict {
         let mad = &mut datagram.mad;
         if mad.kind() != Kind::Request || mad.method() == Method::TRAP {
@@ -137,7 +122,6 @@ impl Fabric {
         Verdict::Reply
     }
 
-    #[inline(always)]
     fn reply(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
         let from = Terminal {
             port: self.subnet.end_port(at.port),

@@ -30,7 +30,7 @@ pub(super) struct Faults {
     pub random: fastrand::Rng,
     // What the weather amounts to, so that the hot path tests one flag.
     disturbs: bool,
-    hinders_agents: bool,
+    is_calm: bool,
 }
 
 impl Faults {
@@ -40,7 +40,7 @@ impl Faults {
             weather: Weather::default(),
             random,
             disturbs: false,
-            hinders_agents: false,
+            is_calm: true,
         }
     }
 
@@ -56,7 +56,7 @@ impl Faults {
         } = self.weather;
         let chances = [loss, duplication, reordering.0];
         self.disturbs = chances.iter().any(|chance| chance.is_possible()) || !delay.get().is_zero();
-        self.hinders_agents = busy.is_possible() || self.has_processors();
+        self.is_calm = !(self.disturbs || busy.is_possible() || self.has_processors());
     }
 
     #[inline]
@@ -65,13 +65,8 @@ impl Faults {
     }
 
     #[inline]
-    pub fn hinders_agents(&self) -> bool {
-        self.hinders_agents
-    }
-
-    #[inline]
-    pub fn is_timed(&self) -> bool {
-        self.disturbs || self.hinders_agents
+    pub fn is_calm(&self) -> bool {
+        self.is_calm
     }
 
     #[inline]
@@ -94,6 +89,13 @@ pub(super) struct Ailments {
     /// How many more requests it answers with busy.
     pub busy: u32,
     pub redirects_to: Option<PortId>,
+}
+
+impl Ailments {
+    #[inline]
+    pub fn spare_services(&self) -> bool {
+        !self.services_are_silent && self.busy == 0 && self.redirects_to.is_none()
+    }
 }
 
 /// Why a request does not reach an agent or a client.

@@ -8,6 +8,7 @@ mod arrival;
 mod clients;
 mod control;
 mod events;
+mod express;
 mod faults;
 mod manager;
 mod station;
@@ -100,8 +101,13 @@ impl Fabric {
     /// same client: usually its answer.
     #[inline]
     pub fn send(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
-        let mad = &mut datagram.mad;
         self.statistics.sent += 1;
+        self.answer_at_once(client, datagram) || self.send_in_full(client, datagram)
+    }
+
+    #[inline(never)]
+    fn send_in_full(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
+        let mad = &mut datagram.mad;
         if !is_well_formed(mad) {
             self.statistics.malformed += 1;
             return false;
@@ -141,7 +147,7 @@ impl Fabric {
     /// Whether a few microseconds matter: if so, the time must be fresh at each `send`.
     #[inline]
     pub fn is_timed(&self) -> bool {
-        self.faults.is_timed()
+        !self.faults.is_calm()
     }
 
     fn run_due(&mut self, now: Duration) {
@@ -184,7 +190,6 @@ impl Fabric {
     }
 
     /// Follows a datagram as far as it gets now, and names the client that it is then for.
-    #[inline(always)]
     fn carry(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
         let at = self.transit(from, datagram)?;
         self.arrive(at, datagram)

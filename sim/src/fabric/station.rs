@@ -65,6 +65,12 @@ impl Station {
         })
     }
 
+    /// Whether a general-services request goes straight to the built-in agent.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.ailments.spare_services() && self.agents.is_empty() && self.listeners.is_empty()
+    }
+
     pub fn add_agent(&mut self, class: Class, agent: Box<dyn Agent>) {
         self.agents.push((class, agent));
     }

@@ -10,7 +10,7 @@ use crate::subnet::Lane;
 impl Fabric {
     /// Takes a datagram from an end port to its destination, and makes its address that of its
     /// sender. `None` if it does not get there, or not now.
-    #[inline(always)]
+    #[inline]
     pub(super) fn transit(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<Terminal> {
         let reached = match datagram.mad.class() {
             Class::SUBNET_DIRECTED => self.route_directed(from.port, datagram),
@@ -40,7 +40,7 @@ impl Fabric {
         Some(Terminal { port, qp: 0 })
     }
 
-    #[inline(always)]
+    #[inline]
     fn route_data(&mut self, from: Terminal, address: &mut Address) -> Option<Terminal> {
         let entry = self.subnet.forward(from.port, address.lid, Lane::Data)?;
         let to = Terminal {
@@ -56,7 +56,7 @@ impl Fabric {
         Some(to)
     }
 
-    #[inline(always)]
+    #[inline]
     fn swap_lids(&self, from: PortId, to: PortId, address: &mut Address) {
         let source_bits = u16::from(address.path_bits) & ((1 << self.subnet.lmc(from)) - 1);
         address.path_bits = address.lid.0.wrapping_sub(self.subnet.lid(to).0) as u8;

@@ -3,7 +3,7 @@
 use madrigal_topology::PortId;
 use madrigal_wire::{DirectedRoute, Lid};
 
-use super::{Lane, Subnet};
+use super::{Lane, Stage, Subnet};
 
 impl Subnet {
     /// Carries a directed-route SMP from the end port `from`, either way: by LID to `lid` if
@@ -26,7 +26,13 @@ impl Subnet {
         if near != Lid::PERMISSIVE && lid != Lid::PERMISSIVE {
             at = self.forward(from, lid, Lane::Management)?;
         }
-        at = self.follow_hops(from, at, route)?;
+        if route.returning() {
+            at = self.follow_back(at == from, at, route)?;
+            route.set_hop_pointer(0);
+        } else {
+            at = self.follow_outward(at == from, at, route)?;
+            route.set_hop_pointer(route.hop_count() + 1);
+        }
         if far == Lid::PERMISSIVE {
             return Some((at, Lid::PERMISSIVE));
         }
@@ -38,40 +44,74 @@ impl Subnet {
         Some((self.forward(relay, far, Lane::Management)?, self.lid(relay)))
     }
 
-    #[inline]
-    fn follow_hops(
+    /// Follows the initial path from `at`, and fills in the return path.
+    #[inline(always)]
+    pub fn follow_outward(
         &self,
-        sender: PortId,
-        mut at: PortId,
+        at_sender: bool,
+        at: PortId,
         route: &mut DirectedRoute,
     ) -> Option<PortId> {
-        let count = route.hop_count();
-        let hops = 1..usize::from(count) + 1;
-        let mut at_sender = at == sender;
-        if route.returning() {
-            for hop in hops.rev() {
-                at = self.hop(at, route.return_path()[hop], at_sender)?;
-                at_sender = false;
-            }
-            route.set_hop_pointer(0);
-        } else {
-            for hop in hops {
-                at = self.hop(at, route.initial_path()[hop], at_sender)?;
-                route.return_path_mut()[hop] = self.slot(at).number;
-                at_sender = false;
-            }
-            route.set_hop_pointer(count + 1);
+        let mut walker = self.walker(at_sender, at);
+        for hop in 1..usize::from(route.hop_count()) + 1 {
+            route.return_path_mut()[hop] = self.hop(&mut walker, route.initial_path()[hop])?;
         }
-        Some(at)
+        Some(walker.at())
+    }
+
+    fn follow_back(&self, at_sender: bool, at: PortId, route: &DirectedRoute) -> Option<PortId> {
+        let mut walker = self.walker(at_sender, at);
+        for hop in (1..=usize::from(route.hop_count())).rev() {
+            self.hop(&mut walker, route.return_path()[hop])?;
+        }
+        Some(walker.at())
     }
 
     /// An adapter sends only its own packets, and only by the port that they were given to.
-    #[inline]
-    fn hop(&self, at: PortId, number: u8, at_sender: bool) -> Option<PortId> {
+    #[inline(always)]
+    fn walker(&self, at_sender: bool, at: PortId) -> Walker {
         let slot = self.slot(at);
-        if !(slot.is_switch || at_sender && number == slot.number) {
+        let exits = match slot.is_switch {
+            true => (1, slot.port_count),
+            false => (slot.number, at_sender.into()),
+        };
+        Walker {
+            port_0: at.index() - usize::from(slot.number),
+            number: slot.number,
+            exits,
+        }
+    }
+
+    /// Leaves by port `number`, and gives the number of the port at the other end.
+    #[inline(always)]
+    fn hop(&self, walker: &mut Walker, number: u8) -> Option<u8> {
+        let (first, count) = walker.exits;
+        if number.wrapping_sub(first) >= count {
             return None;
         }
-        self.live_peer(self.sibling(at, number)?)
+        let exit = &self.slots[walker.port_0 + usize::from(number)];
+        *walker = Walker {
+            port_0: exit.peer.index() - usize::from(exit.peer_number),
+            number: exit.peer_number,
+            exits: (1, exit.peer_exits),
+        };
+        (exit.stage != Stage::Down).then_some(exit.peer_number)
+    }
+}
+
+/// Where a packet is between two hops.
+struct Walker {
+    /// The first slot of its node.
+    port_0: usize,
+    /// The port that it came in by.
+    number: u8,
+    /// The first of the ports by which it may leave, and how many they are.
+    exits: (u8, u8),
+}
+
+impl Walker {
+    #[inline]
+    fn at(&self) -> PortId {
+        PortId::from_index(self.port_0 + usize::from(self.number))
     }
 }

@@ -3,6 +3,7 @@
 use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{Lid, LinearForwardingBlock};
 
+use super::partitions::DEFAULT_PKEY;
 use super::walks::Walk;
 use super::{Stage, Subnet};
 
@@ -39,6 +40,28 @@ impl Subnet {
             Some(end) => end,
             None => self.walk_and_remember(walk),
         }
+    }
+
+    /// The node that has `lid`, if a data packet in the default partition surely gets there
+    /// from the base LID of the end port `from`, and back.
+    #[inline(always)]
+    pub fn round_trip(&mut self, from: PortId, lid: Lid) -> Option<NodeId> {
+        if self.as_planned && self.slot(from).in_service && !self.partitioned {
+            let target = self.slot(self.topology.port_by_lid(lid)?.id());
+            return target.in_service.then_some(target.node);
+        }
+        self.walk_round_trip(from, lid)
+    }
+
+    fn walk_round_trip(&mut self, from: PortId, lid: Lid) -> Option<NodeId> {
+        let entry = self.forward(from, lid, Lane::Data)?;
+        let to = self.end_port(entry);
+        let back = self.forward(to, self.slot(from).lid, Lane::Data)?;
+        let is_open = !self.partitioned
+            || [from, to]
+                .iter()
+                .all(|&port| self.pkeys(port)[0] == DEFAULT_PKEY);
+        (is_open && self.end_port(back) == from).then(|| self.node(to))
     }
 
     #[inline(never)]

@@ -9,7 +9,7 @@ impl Subnet {
     #[inline]
     pub fn live_peer(&self, port: PortId) -> Option<PortId> {
         let slot = self.slot(port);
-        (slot.stage != Stage::Down && slot.peer != port).then_some(slot.peer)
+        (slot.stage != Stage::Down && slot.peer_number != 0).then_some(slot.peer)
     }
 
     /// Pulls the cable at `port`, or puts it back.
@@ -72,10 +72,11 @@ impl Subnet {
 
     fn set_link(&mut self, port: PortId, stage: Stage) {
         let slot = *self.slot(port);
-        if slot.peer == port || (slot.stage == Stage::Down) == (stage == Stage::Down) {
+        if slot.peer_number == 0 || (slot.stage == Stage::Down) == (stage == Stage::Down) {
             return;
         }
-        for end in [port, slot.peer] {
+        // A loopback plug has one end.
+        for end in std::iter::once(port).chain((slot.peer != port).then_some(slot.peer)) {
             self.slots[end.index()].stage = stage;
             if self.slot(end).is_switch {
                 self.switch_mut(self.node(end))

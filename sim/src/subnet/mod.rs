@@ -33,6 +33,11 @@ struct Slot {
     node: NodeId,
     /// The port itself if it has no cable.
     peer: PortId,
+    /// The peer's number on its node, or 0 if there is no cable.
+    peer_number: u8,
+    /// The ports by which the peer's node passes packets on: none, unless it is a switch. With
+    /// this and the number, a hop of a directed route reads one slot.
+    peer_exits: u8,
     /// Zero on a switch's external ports.
     lid: Lid,
     lmc: u8,
@@ -274,6 +279,8 @@ fn push_slots(slots: &mut Vec<Slot>, node: Node, stage: Stage) {
     let unused = Slot {
         node: node.id(),
         peer: PortId::from_index(slots.len()),
+        peer_number: 0,
+        peer_exits: 0,
         lid: Lid(0),
         lmc: 0,
         number: 0,
@@ -306,6 +313,8 @@ fn push_slots(slots: &mut Vec<Slot>, node: Node, stage: Stage) {
         };
         if let Some(peer) = port.peer() {
             (slot.peer, slot.stage) = (peer.id(), stage);
+            slot.peer_number = peer.number();
+            slot.peer_exits = peer.node().port_count() * u8::from(peer.node().is_switch());
             (slot.width, slot.speed) = (port.width(), port.speed());
         }
         if !node.is_switch() && port.lid().is_unicast() {

@@ -7,14 +7,14 @@ use super::Subnet;
 use super::attributes::GUID_CAP;
 
 const FULL_MEMBER: u16 = 0x8000;
-const DEFAULT_TABLE: &[u16] = &[0xffff];
+pub(super) const DEFAULT_PKEY: u16 = 0xffff;
 
 impl Subnet {
     /// The start of the P_Key table of `port`. The rest is zero.
     pub fn pkeys(&self, port: PortId) -> &[u16] {
         match self.settings(port) {
             Some(settings) if !settings.pkeys.is_empty() => &settings.pkeys,
-            _ => DEFAULT_TABLE,
+            _ => &[DEFAULT_PKEY],
         }
     }
 

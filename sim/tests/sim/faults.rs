@@ -188,9 +188,7 @@ fn healing_ends_every_fault() {
         "redirect 5",
         "processor 5",
     ] {
-        fabric
-            .control(&words.split(' ').collect::<Vec<_>>())
-            .unwrap();
+        control(&fabric, words);
     }
     fabric.heal().unwrap();
     assert_eq!(
@@ -215,9 +213,7 @@ fn a_seed_repeats_a_run_exactly() {
             "busy 10",
             "processor 100 8",
         ] {
-            fabric
-                .control(&words.split(' ').collect::<Vec<_>>())
-                .unwrap();
+            control(&fabric, words);
         }
         fabric.link_down(SPINE, 4).unwrap();
         (

@@ -27,6 +27,13 @@ pub fn fabric() -> Simulator {
         .unwrap()
 }
 
+#[track_caller]
+pub fn control(fabric: &Simulator, line: &str) {
+    fabric
+        .control(&line.split(' ').collect::<Vec<_>>())
+        .unwrap();
+}
+
 /// Where a request goes: to a LID, or out of these ports.
 #[derive(Clone, Copy)]
 pub enum To<'a> {

@@ -1,9 +1,12 @@
 //! Which way datagrams go.
 
+use std::time::Duration;
+
 use madrigal_device::Grh;
+use madrigal_sim::Simulator;
 use madrigal_wire::{
-    Gid, Guid, Lid, LinearForwardingBlock, NodeDescription, NodeInfo, PKeyBlock, PortInfo, Status,
-    SwitchInfo,
+    AttributeId, Gid, Guid, Lid, LinearForwardingBlock, NodeDescription, NodeInfo, PKeyBlock,
+    PortInfo, Status, SwitchInfo,
 };
 
 use crate::probe::*;
@@ -184,4 +187,82 @@ fn a_global_route_must_name_the_port_and_is_answered_in_kind() {
     assert_eq!(probe.ask(&request).unwrap().address, request.address);
     request.address.grh = Some(Grh::new(Gid::new(gid.prefix(), Guid(5))));
     assert!(probe.ask(&request).is_none());
+}
+
+#[test]
+fn a_loopback_plug_brings_a_packet_back_in() {
+    let text =
+        b"Switch 4 \"top\"\n[1] \"elm\"[1]\n[3] \"top\"[3]\n\nHca 1 \"elm\"\n[1] \"top\"[1]\n";
+    let topology = madrigal_topology::parse("plug", text).unwrap().topology;
+    let fabric = Simulator::builder()
+        .virtual_time()
+        .start_topology(topology)
+        .unwrap();
+    let (mut probe, through) = (Probe::on(&fabric, "elm"), To::Hops(&[1, 3]));
+    assert_eq!(probe.get::<NodeInfo>(through, 0).local_port(), 3);
+    assert!(probe.ask(&get::<NodeInfo>(To::Hops(&[1, 2]), 0)).is_none());
+    fabric.link_down("top", 3).unwrap();
+    assert!(probe.ask(&get::<NodeInfo>(through, 0)).is_none());
+}
+
+/// A service time turns off the short cut that plain Gets take, and changes nothing else.
+#[test]
+fn the_short_cut_answers_exactly_as_the_long_way_does() {
+    let run = |service_time| {
+        let fabric = fabric();
+        fabric
+            .set_processor(Duration::from_micros(service_time), 1)
+            .unwrap();
+        let (mut probe, mut random) = (Probe::on(&fabric, 1), fastrand::Rng::with_seed(2));
+        let mut answers = Vec::new();
+        for stage in 0..4 {
+            match stage {
+                1 => [
+                    "silence 3",
+                    "redirect 4",
+                    "make-busy 5 2",
+                    "set-counter 6 1 PortRcvData 9",
+                ]
+                .iter()
+                .for_each(|words| control(&fabric, words)),
+                2 => {
+                    probe.change_port(To::Lid(7), 1, |info| {
+                        info.set_m_key(1);
+                        info.set_m_key_protect_bits(2);
+                    });
+                    reroute(&mut probe, To::Hops(&[1, 19, 19]), 1, 0xff);
+                }
+                3 => drop(probe.set(To::Lid(8), 0, PKeyBlock::from_bytes([0x80; 64]))),
+                _ => {}
+            }
+            for _ in 0..1000 {
+                let hops = [1, random.u8(0..38), random.u8(0..38)];
+                let mut request = match random.bool() {
+                    true => counters(random.u16(0..41)),
+                    false => get::<NodeInfo>(To::Hops(&hops[..random.usize(0..=3)]), 0),
+                };
+                request.mad.set_attribute_id(AttributeId(
+                    random.choice([0x11, 0x12, 0x15, 0x1d, 0x20]).unwrap(),
+                ));
+                request.mad.set_tid(random.u64(..));
+                match random.u8(..12) {
+                    0 => request.address.qp = 5,
+                    1 => request.address.qkey = 5,
+                    2 => request.address.pkey_index = 1,
+                    3 => request.address.path_bits = 1,
+                    4 => request.address.sl = 1,
+                    5 => request.mad.bytes_mut()[random.usize(..8)] ^= 0x80,
+                    _ => {}
+                }
+                answers.push(probe.ask(&request));
+            }
+        }
+        answers
+    };
+    let (short, long) = (run(0), run(1));
+    assert!(short.iter().flatten().count() > 2000);
+    short
+        .iter()
+        .zip(&long)
+        .for_each(|(short, long)| assert_eq!(short, long));
 }

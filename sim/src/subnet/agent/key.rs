@@ -34,6 +34,13 @@ impl Subnet {
         false
     }
 
+    /// Whether SMPs that come in by `entry` need [`Subnet::check_key`] at all.
+    #[inline]
+    pub fn has_key(&self, entry: PortId) -> bool {
+        self.settings(self.end_port(entry))
+            .is_some_and(|settings| settings.info.m_key() != 0)
+    }
+
     /// Whether someone who gave `key` at `entry` may not see the M_Key.
     #[inline]
     pub(super) fn hides_key(&self, entry: PortId, key: u64) -> bool {
