@@ -191,8 +191,14 @@ impl Inbound {
             segments: receiver.segments(),
             window_last: receiver.window_last(),
         };
-        let Receiver { first, data, .. } = receiver;
+        let Receiver {
+            mut first,
+            data,
+            status,
+            ..
+        } = receiver;
         self.remember(now, key, &first, outcome);
+        first.mad.set_status(status);
         outbox.events.push_back(Event::Received { first, data });
     }
 

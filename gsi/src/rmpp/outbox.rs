@@ -12,7 +12,8 @@ use super::RmppError;
 pub enum Event {
     /// A whole message arrived.
     Received {
-        /// Its first segment, which gives the sender and the headers.
+        /// Its first segment, which gives the sender and the headers. If a later segment has a bad
+        /// MAD status, so does this.
         first: Datagram,
         /// The data of all segments, without headers or padding.
         data: Vec<u8>,

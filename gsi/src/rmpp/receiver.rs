@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::quality::FixedState;
 use madrigal_device::Datagram;
-use madrigal_wire::{Mad, RmppHeader, RmppStatus};
+use madrigal_wire::{Mad, RmppHeader, RmppStatus, Status};
 
 use super::outbox::Outbox;
 use super::{Limits, RmppError};
@@ -27,6 +27,8 @@ struct End {
 pub(super) struct Receiver {
     pub first: Datagram,
     pub data: Vec<u8>,
+    /// The first MAD status of any segment that is not success.
+    pub status: Status,
     /// When the sender was last heard.
     pub heard: Duration,
     /// The data in a full segment.
@@ -61,6 +63,7 @@ impl Receiver {
         let mut receiver = Receiver {
             first: *first,
             data: Vec::new(),
+            status: Status::OK,
             heard: now,
             room: first.mad.data().len(),
             end: None,
@@ -133,6 +136,9 @@ impl Receiver {
         }
         let length = self.check_end(header)?;
         self.store(segment, &mad.data()[..length], limits)?;
+        if self.status.is_ok() {
+            self.status = mad.status();
+        }
         if segment == self.contiguous + 1 {
             self.contiguous = segment;
             while self.ahead.first() == Some(&(self.contiguous + 1)) {

@@ -1,7 +1,7 @@
 //! What goes on the wire, and which transfer a packet belongs to.
 
 use madrigal_device::Grh;
-use madrigal_wire::{Gid, Guid};
+use madrigal_wire::{Gid, Guid, Status};
 
 use super::*;
 use crate::rmpp::is_active;
@@ -119,6 +119,21 @@ fn our_exchanges_match_on_half_of_the_id_and_others_on_all_of_it() {
         responder.handle_datagram(NOW, &request);
     }
     assert_eq!(events(&mut responder).len(), 2);
+}
+
+#[test]
+fn a_bad_status_in_any_segment_is_the_messages() {
+    let mut endpoint = receiving(Limits::default(), 0);
+    let mut failed = segment(2, false, 0);
+    failed.mad.set_status(Status(0x0100));
+    for segment in [failed, segment(3, true, 20), segment(1, false, 0)] {
+        endpoint.handle_datagram(NOW, &segment);
+    }
+    let [Event::Received { first, .. }] = events(&mut endpoint)[..] else {
+        panic!("no message")
+    };
+    assert_eq!(first.mad.status(), Status(0x0100));
+    assert!(endpoint.deadline().is_none());
 }
 
 #[test]
