@@ -1,6 +1,8 @@
 //! The `madrigal` command, run as its users run it.
 
 mod daemon;
+mod listen;
+mod sa;
 mod sim;
 mod support;
 mod usage;

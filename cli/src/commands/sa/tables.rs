@@ -34,7 +34,7 @@ struct NodeRow {
     description: String,
     #[serde(rename = "type")]
     node_type: &'static str,
-    ports: u8,
+    port_count: u8,
     port: u8,
     port_guid: Text<Guid>,
     system_guid: Text<Guid>,
@@ -51,7 +51,7 @@ pub fn nodes(mut records: Vec<NodeRecord>, json: bool, out: &mut Output) -> Resu
             lid: record.lid().0,
             description: record.description().to_string(),
             node_type: type_name(info.node_type()),
-            ports: info.port_count(),
+            port_count: info.port_count(),
             // A switch's record has the port by which the subnet manager happened to ask.
             port: if info.node_type() == NodeType::Switch {
                 0
