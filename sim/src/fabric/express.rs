@@ -1,0 +1,69 @@
+//! A short cut for what sweeps ask: Gets of counters by LID, and directed-route Gets.
+//!
+//! Where nothing can interfere, the response's way back is known without following it. All
+//! else goes the long way, which gives the same answers.
+
+use madrigal_device::{Address, Datagram};
+use madrigal_gsi::{Agent, Verdict};
+use madrigal_topology::PortId;
+use madrigal_wire::{Attribute, Class, Lid, Method, SmInfo};
+
+use super::station::untouched_counters;
+use super::{ClientId, Fabric, is_well_formed};
+
+impl Fabric {
+    /// Turns a request into its response as the client will see it. False if it must go the
+    /// long way, for which it is then still fit.
+    #[inline(always)]
+    pub(super) fn answer_at_once(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
+        let mad = &datagram.mad;
+        if !(self.faults.is_calm() && mad.method() == Method::GET && is_well_formed(mad)) {
+            return false;
+        }
+        let (from, tid) = (self.clients.port(client), client.stamp(mad.tid()));
+        let answered = match mad.class() {
+            Class::PERFORMANCE => self.answer_counters(from, datagram),
+            Class::SUBNET_DIRECTED => self.answer_directed(from, datagram),
+            _ => None,
+        };
+        answered.map(|()| datagram.mad.set_tid(tid)).is_some()
+    }
+
+    #[inline(always)]
+    fn answer_counters(&mut self, from: PortId, datagram: &mut Datagram) -> Option<()> {
+        let Datagram { mad, address, .. } = datagram;
+        // Only an address like this comes back unchanged.
+        let is_usual =
+            address.qp == 1 && address.qkey == Address::GSI_QKEY && address.grh.is_none();
+        if !is_usual || address.pkey_index != 0 || address.path_bits != 0 {
+            return None;
+        }
+        let node = self.subnet.round_trip(from, address.lid)?;
+        let verdict = match &mut self.stations[node.index()] {
+            None => untouched_counters(self.subnet.topology().node(node)).answer(mad),
+            Some(station) if station.is_plain() => station.performance.answer(mad),
+            Some(_) => Verdict::Pass,
+        };
+        (verdict == Verdict::Reply).then_some(())
+    }
+
+    #[inline(always)]
+    fn answer_directed(&mut self, from: PortId, datagram: &mut Datagram) -> Option<()> {
+        let mad = &mut datagram.mad;
+        let route = mad.route();
+        let is_all_hops = route.dr_slid() == Lid::PERMISSIVE && route.dr_dlid() == Lid::PERMISSIVE;
+        if !is_all_hops || route.returning() || mad.attribute_id() == SmInfo::ID {
+            return None;
+        }
+        let entry = self.subnet.follow_outward(true, from, mad.route_mut())?;
+        let station = self.stations[self.subnet.node(entry).index()].as_ref();
+        if station.is_some_and(|station| station.ailments.management_is_silent)
+            || self.subnet.has_key(entry)
+        {
+            return None;
+        }
+        self.subnet.answer(entry, mad);
+        datagram.address = Address::smi(Lid::PERMISSIVE);
+        Some(())
+    }
+}
