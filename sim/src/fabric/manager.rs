@@ -8,7 +8,6 @@ use madrigal_topology::PortId;
 use madrigal_wire::{Class, Mad, Method, Notice, Status};
 
 use super::Fabric;
-use super::traps::notice_in;
 use crate::sa::Administrator;
 
 const SUBNET_MANAGEMENT: u8 = 3;
@@ -83,7 +82,7 @@ impl Fabric {
                 repress.mad.make_response(Status::OK);
                 self.manager.out.push(repress);
                 let issuer = self.subnet.port_by_lid(datagram.address.lid);
-                self.publish(notice_in(&datagram.mad), issuer.unwrap_or(port));
+                self.publish(Notice::of(&datagram.mad), issuer.unwrap_or(port));
             }
             _ => return false,
         }

@@ -47,13 +47,6 @@ impl Traps {
     }
 }
 
-/// The notice in a trap.
-pub(super) fn notice_in(trap: &Mad) -> Notice {
-    let mut notice = Notice::default();
-    notice.bytes_mut()[..NOTICE_IN_SMP].copy_from_slice(trap.data());
-    notice
-}
-
 impl Fabric {
     /// Counts and reports what has changed in the subnet.
     #[inline]
