@@ -46,6 +46,10 @@ impl Manager {
         }
     }
 
+    pub fn is_displaced(&self) -> bool {
+        self.administrator.is_none()
+    }
+
     fn update_deadline(&mut self) {
         let own = self
             .administrator

@@ -12,7 +12,7 @@ use madrigal_device::ring::spin_until;
 use super::Switchboard;
 
 /// How often a busy server looks for doorbells and control requests.
-const POLL_EVERY: Duration = Duration::from_micros(50);
+const POLL_EVERY: Duration = Duration::from_micros(100);
 /// A sleep ends this long before a timer, and the rest is spun: waking takes about as long.
 const EARLY: Duration = Duration::from_micros(40);
 

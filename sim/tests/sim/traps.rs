@@ -77,10 +77,17 @@ fn a_manager_gets_sm_info_but_not_what_the_agent_serves() {
 }
 
 #[test]
+fn a_manager_hears_of_a_rival_but_not_of_itself() {
+    let fabric = fabric();
+    let (mut master, _rival) = (manager(&fabric, 1), manager(&fabric, 20));
+    assert_eq!(repress(&mut master), Some((Notice::LOCAL_CHANGE, Lid(20))));
+    assert_eq!(repress(&mut master), None);
+}
+
+#[test]
 fn a_trap_is_repeated_until_it_is_repressed() {
     let fabric = fabric();
     let mut manager = manager(&fabric, 1);
-    assert_eq!(repress(&mut manager), Some((Notice::LOCAL_CHANGE, Lid(1))));
     fabric.link_down(LEAF_2, 3).unwrap();
     let first = manager.take().unwrap();
     fabric.sleep(Duration::from_millis(1100));
