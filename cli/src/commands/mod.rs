@@ -1,10 +1,14 @@
 //! The commands, a file each.
 
+mod agent;
+mod cr;
 mod devices;
 mod discover;
 mod listen;
+mod one_node;
 mod sa;
 mod sim;
+mod vpd;
 
 use crate::context::Context;
 use crate::outcome::Outcome;
@@ -16,6 +20,9 @@ pub enum Command {
     Discover(discover::Args),
     Sa(sa::Args),
     Listen(listen::Args),
+    Vpd(vpd::Args),
+    Cr(cr::Args),
+    Agent(agent::Args),
     Sim(sim::Args),
 }
 
@@ -26,6 +33,9 @@ impl Command {
             Command::Discover(args) => discover::run(args, context, out),
             Command::Sa(args) => sa::run(args, context, out),
             Command::Listen(args) => listen::run(args, context, out),
+            Command::Vpd(args) => vpd::run(args, context, out),
+            Command::Cr(args) => cr::run(args, context, out),
+            Command::Agent(args) => agent::run(args, context, out),
             Command::Sim(args) => sim::run(args, context, out),
         }
     }

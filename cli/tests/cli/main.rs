@@ -2,6 +2,7 @@
 
 mod daemon;
 mod listen;
+mod one_node;
 mod sa;
 mod sim;
 mod support;

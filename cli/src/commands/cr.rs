@@ -1,0 +1,91 @@
+//! `madrigal cr`.
+
+use anyhow::{Context as _, Result};
+use madrigal::{Lid, VendorClient};
+use serde_json::json;
+
+use super::one_node::{NOT_READ_BACK, act, blame_usage};
+use crate::context::Context;
+use crate::options::number;
+use crate::outcome::Outcome;
+use crate::output::Output;
+
+/// Read or write a configuration register (CR-space) of a Mellanox device
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal cr read 7 0xf0014
+  madrigal cr write 7 0x10120 0x1200 --mask 0xff00")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a register
+    Read(Register),
+    /// Write a register, once whatever --retries says, then print what reads back
+    Write {
+        #[command(flatten)]
+        register: Register,
+        #[command(flatten)]
+        change: Change,
+    },
+}
+
+#[derive(clap::Args)]
+struct Register {
+    /// A LID, a GUID or a unique description
+    node: String,
+    /// A multiple of 4 below 0x1000000
+    #[arg(value_parser = number::<u32>)]
+    address: u32,
+    /// The vendor key
+    #[arg(long, value_name = "N", default_value = "0", value_parser = number::<u64>)]
+    key: u64,
+}
+
+#[derive(clap::Args)]
+struct Change {
+    /// The new value
+    #[arg(value_parser = number::<u32>)]
+    value: u32,
+    /// Change only these bits
+    #[arg(long, value_name = "N", value_parser = number::<u32>)]
+    mask: Option<u32>,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let (register, change) = match &args.action {
+        Action::Read(register) => (register, None),
+        Action::Write { register, change } => (register, Some(change)),
+    };
+    let line = json!({"address": format!("{:#010x}", register.address)});
+    act(context, out, &register.node, line, |lid, line| {
+        let value = format!("{:#010x}", access(context, lid, register, change)?);
+        line["value"] = value.as_str().into();
+        Ok(value)
+    })
+}
+
+/// Makes the change if there is one, then reads.
+fn access(
+    context: &Context,
+    lid: Lid,
+    register: &Register,
+    change: Option<&Change>,
+) -> Result<u32> {
+    let client = VendorClient::new(context.client()?).with_key(register.key);
+    let address = register.address;
+    let written = match change {
+        None => return client.read(lid, address).map_err(blame_usage),
+        Some(&Change { value, mask: None }) => client.write(lid, address, value),
+        Some(&Change {
+            value,
+            mask: Some(mask),
+        }) => client.write_masked(lid, &[(address, value, mask)]),
+    };
+    written.map_err(blame_usage)?;
+    client.read(lid, address).context(NOT_READ_BACK)
+}

@@ -1,0 +1,120 @@
+//! `madrigal vpd`.
+
+use anyhow::{Context as _, Result};
+use madrigal::{BaseboardClient, Lid, VpdDevice};
+use serde_json::json;
+
+use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage};
+use crate::context::Context;
+use crate::options::number;
+use crate::outcome::Outcome;
+use crate::output::{Output, hex};
+
+/// Read or write a node's vital product data
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal vpd read 7 --selector 0xa0 --offset 0x3e --length 32
+  madrigal vpd write 7 --selector 0xa0 --offset 0x200 --hex c0ffee")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print bytes of VPD, in hex
+    Read {
+        #[command(flatten)]
+        place: Place,
+        /// How many bytes
+        #[arg(long, value_name = "N", value_parser = number::<usize>)]
+        length: usize,
+    },
+    /// Write bytes of VPD, then print what reads back
+    Write {
+        #[command(flatten)]
+        place: Place,
+        /// The bytes, at two hex digits each
+        #[arg(long, value_name = "BYTES", value_parser = bytes_from_hex)]
+        hex: Box<[u8]>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Place {
+    /// A LID, a GUID or a unique description
+    node: String,
+    /// The memory: 0xa0 is the module's, 0xa8 the chassis's
+    #[arg(long, value_name = "N", default_value = "0xa0", value_parser = number::<u8>)]
+    selector: u8,
+    /// Where the bytes start
+    #[arg(long, value_name = "N", value_parser = number::<u16>)]
+    offset: u16,
+    /// The B_Key
+    #[arg(long, value_name = "N", default_value = "0", value_parser = number::<u64>)]
+    key: u64,
+    /// Speak this dialect [default: whichever the node answers]
+    #[arg(long)]
+    dialect: Option<DialectName>,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let (place, length, bytes) = match &args.action {
+        Action::Read { place, length } => (place, *length, None),
+        Action::Write { place, hex } => (place, hex.len(), Some(&**hex)),
+    };
+    let line = json!({"selector": place.selector, "offset": place.offset, "length": length});
+    act(context, out, &place.node, line, |lid, line| {
+        let hex = hex(&transfer(context, lid, place, length, bytes)?);
+        line["hex"] = hex.as_str().into();
+        Ok(hex)
+    })
+}
+
+/// Writes `bytes` if there are any, then reads.
+fn transfer(
+    context: &Context,
+    lid: Lid,
+    place: &Place,
+    length: usize,
+    bytes: Option<&[u8]>,
+) -> Result<Vec<u8>> {
+    let mut client = BaseboardClient::new(context.client()?).with_key(place.key);
+    if let Some(dialect) = place.dialect {
+        client = client.with_dialect(dialect.into());
+    }
+    let device = VpdDevice(place.selector);
+    let read = || client.read(lid, device, place.offset, length);
+    let Some(bytes) = bytes else {
+        return read().map_err(blame_usage);
+    };
+    client
+        .write(lid, device, place.offset, bytes)
+        .map_err(blame_usage)?;
+    read().context(NOT_READ_BACK)
+}
+
+/// Pairs of hex digits, in groups that white space or colons may divide and `0x` may start.
+fn bytes_from_hex(text: &str) -> Result<Box<[u8]>, String> {
+    let mut bytes = Vec::with_capacity(text.len() / 2);
+    for group in text.split(|character: char| character.is_whitespace() || character == ':') {
+        let digits = group.strip_prefix("0x").unwrap_or(group).chars();
+        let digits: Vec<u32> = digits
+            .map(|digit| {
+                digit
+                    .to_digit(16)
+                    .ok_or_else(|| format!("{digit:?} is not a hex digit"))
+            })
+            .collect::<Result<_, _>>()?;
+        let (pairs, []) = digits.as_chunks() else {
+            return Err("each byte takes two hex digits, and one is left over".to_owned());
+        };
+        bytes.extend(pairs.iter().map(|[high, low]| (high << 4 | low) as u8));
+    }
+    if bytes.is_empty() {
+        Err("there is no byte to write".to_owned())
+    } else {
+        Ok(bytes.into())
+    }
+}
