@@ -130,10 +130,13 @@ fn the_manager_its_switches_and_their_tables_are_listed() {
         ),
         (7, 0)
     );
-    let keys = sa.get(&PKeyRecord::query().lid(Lid(7))).unwrap().unwrap();
+    let keys = sa
+        .get(&PKeyRecord::query().lid(Lid(7)).block(0))
+        .unwrap()
+        .unwrap();
     assert_eq!(keys.p_keys().get(0), 0xffff);
     let guids = sa
-        .get(&GuidInfoRecord::query().lid(Lid(1)))
+        .get(&GuidInfoRecord::query().lid(Lid(1)).block(0))
         .unwrap()
         .unwrap();
     assert_eq!(guids.guids().get(0), manager.sm_info().guid());

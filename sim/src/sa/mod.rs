@@ -30,6 +30,7 @@ const MAX_BYTES_ARRIVING: usize = 1 << 20;
 
 const SENDS_TRAPS: u16 = 1 << 0;
 const MATCHES_CAPABILITY_MASKS: u16 = 1 << 13;
+const KNOWS_MULTICAST_TOP: u32 = 1 << 3;
 const KNOWS_EXTENDED_SPEEDS: u32 = 1 << 7;
 /// About a quarter of a second.
 const RESPONSE_TIME_VALUE: u8 = 16;
@@ -190,6 +191,6 @@ fn describe_class(mad: &mut Mad) {
     info.set_base_version(Mad::BASE_VERSION);
     info.set_class_version(Class::SUBNET_ADMIN.current_version());
     info.set_capability_mask(SENDS_TRAPS | MATCHES_CAPABILITY_MASKS);
-    info.set_capability_mask2(KNOWS_EXTENDED_SPEEDS);
+    info.set_capability_mask2(KNOWS_MULTICAST_TOP | KNOWS_EXTENDED_SPEEDS);
     info.set_response_time_value(RESPONSE_TIME_VALUE);
 }

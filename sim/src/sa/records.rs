@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use madrigal_topology::{Port, PortId};
 use madrigal_wire::{
-    ComponentMask, ForwardingRecord, Guid, GuidInfo, GuidInfoRecord, Lid, LinearForwardingBlock,
+    ComponentMask, ForwardingRecord, GuidInfo, GuidInfoRecord, Lid, LinearForwardingBlock,
     LinkRecord, NodeRecord, PKeyBlock, PKeyRecord, PortInfoRecord, Record, SmInfoRecord,
     SwitchInfoRecord,
 };
@@ -155,11 +155,15 @@ pub(super) fn partitions(subnet: &Subnet, found: &mut Found<PKeyRecord>) -> Outc
     for port in end_ports(subnet, named).flat_map(|end| ports_of(subnet, end)) {
         record.set_lid(subnet.lid(port.id()));
         record.set_port(port.number());
-        for (number, keys) in (0..).zip(subnet.pkeys(port.id()).chunks(PKeyBlock::ENTRIES)) {
+        let blocks = subnet
+            .pkey_cap(port.id())
+            .div_ceil(PKeyBlock::ENTRIES as u16);
+        let mut keys = subnet.pkeys(port.id()).iter();
+        for number in 0..blocks {
             let mut block = PKeyBlock::default();
-            keys.iter()
-                .enumerate()
-                .for_each(|(index, key)| block.set(index, *key));
+            for (index, key) in keys.by_ref().take(PKeyBlock::ENTRIES).enumerate() {
+                block.set(index, *key);
+            }
             record.set_block(number);
             record.set_p_keys(block);
             found.offer(&record)?;
@@ -180,9 +184,7 @@ pub(super) fn guids(subnet: &Subnet, found: &mut Found<GuidInfoRecord>) -> Outco
                 .for_each(|(index, gid)| block.set(index, gid.guid()));
             record.set_block(number);
             record.set_guids(block);
-            if block.entries().any(|guid| guid != Guid(0)) {
-                found.offer(&record)?;
-            }
+            found.offer(&record)?;
         }
     }
     Ok(())
