@@ -132,3 +132,27 @@ fn many_threads_read_tables_at_once_through_one_client() {
         }
     });
 }
+
+#[test]
+fn requests_follow_a_subnet_manager_that_has_moved() {
+    let simulator = Simulator::builder()
+        .virtual_time()
+        .start("fat-tree:8")
+        .unwrap();
+    let client = client_on(&simulator, 2, Options::default());
+    let tell_of_manager = |lid| {
+        let response = client.request(&Request::get::<PortInfo>(Lid(2))).unwrap();
+        let mut info = *response.attribute::<PortInfo>();
+        info.set_state(PortState::NoChange);
+        info.set_physical_state(PhysicalState::NoChange);
+        info.set_sm_lid(lid);
+        client.request(&Request::set(Lid(2), &info)).unwrap();
+    };
+    tell_of_manager(Lid(5));
+    let sa = SaClient::new(&client).unwrap();
+    assert_eq!(sa.destination(), Lid(5).into());
+    simulator.silence(Lid(5)).unwrap();
+    tell_of_manager(Lid(1));
+    assert_eq!(sa.table(&NodeRecord::query().lid(Lid(3))).unwrap().len(), 1);
+    assert_eq!(sa.destination(), Lid(1).into());
+}
