@@ -4,6 +4,7 @@
 
 mod agents;
 mod background;
+mod inbox;
 mod pending;
 mod receive;
 mod send;
@@ -24,8 +25,9 @@ use nix::sys::eventfd::EventFd;
 use self::agents::Agents;
 pub use self::agents::Registration;
 use self::background::Background;
+use self::inbox::Inbox;
+pub use self::inbox::Message;
 use self::pending::{Key, Pending};
-pub use self::receive::Message;
 pub use self::table::{close, find, open};
 use self::wait::Sleepers;
 pub use self::wait::{Awaited, Sleeper, await_message};
@@ -41,7 +43,7 @@ pub struct Port {
     incoming: Consumer,
     /// What found the send ring full.
     backlog: VecDeque<Datagram>,
-    ready: VecDeque<Message>,
+    ready: Inbox,
     agents: Agents,
     pending: Pending,
     rmpp: rmpp::Endpoint,
@@ -68,7 +70,7 @@ impl Port {
             outgoing: send,
             incoming: receive,
             backlog: VecDeque::new(),
-            ready: VecDeque::new(),
+            ready: Inbox::default(),
             agents: Agents::default(),
             pending: Pending::default(),
             rmpp: rmpp::Endpoint::new(rmpp::Limits::default()),

@@ -89,20 +89,21 @@ impl Pending {
         let Entry::Vacant(entry) = self.places.entry(Key::of(mad)) else {
             return false;
         };
-        let retries_left = header.retries.get();
-        let request = || Request {
-            header: *header,
-            mad: *mad,
-            retries_left,
-            deadline,
-        };
-        match self.free.pop() {
-            Some(place) => self.requests[*entry.insert(place)] = request(),
-            None => {
-                entry.insert(self.requests.len());
-                self.requests.push(request());
-            }
-        }
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.requests.push(Request {
+                header: *header,
+                mad: Mad::ZERO,
+                retries_left: 0,
+                deadline,
+            });
+            self.requests.len() - 1
+        });
+        // Field by field, since a whole request would be built first and then moved.
+        let request = &mut self.requests[*entry.insert(place)];
+        request.header = *header;
+        request.mad = *mad;
+        request.retries_left = header.retries.get();
+        request.deadline = deadline;
         self.earliest = self.earliest.min(deadline);
         true
     }

@@ -7,29 +7,13 @@ use madrigal_gsi::rmpp::{self, Event};
 use madrigal_wire::Mad;
 use nix::errno::Errno;
 
-use super::Port;
 use super::pending::{Key, is_response, requester};
+use super::{Message, Port};
 use crate::header::Header;
 use crate::system::{NEVER, Nanos};
 
 /// As in the kernel, unsolicited MADs are dropped while this many messages are unread.
 const MAX_UNREAD: usize = 200_000;
-
-/// What one `umad_recv` gives: the header, the start of `mad`, and then `rest`.
-pub struct Message {
-    pub header: Header,
-    pub mad: Mad,
-    /// How much of `mad` counts.
-    pub used: usize,
-    pub rest: Vec<u8>,
-}
-
-impl Message {
-    #[inline]
-    pub fn length(&self) -> usize {
-        self.used + self.rest.len()
-    }
-}
 
 impl Port {
     /// Shows `reader` the next message, which stays queued if that fails.
@@ -38,8 +22,8 @@ impl Port {
         &mut self,
         reader: impl FnOnce(&Message) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
-        let result = reader(self.ready.front().ok_or(Errno::EWOULDBLOCK)?)?;
-        self.ready.pop_front();
+        let result = reader(self.ready.first().ok_or(Errno::EWOULDBLOCK)?)?;
+        self.ready.remove_first();
         self.settle();
         Ok(result)
     }
@@ -103,14 +87,12 @@ impl Port {
 
     #[inline]
     fn queue(&mut self, agent: u8, first: &Datagram, used: usize, rest: Vec<u8>) {
-        let mut header = Header::received(agent, &first.address);
-        header.length.set((Header::SIZE + used + rest.len()) as u32);
-        self.ready.push_back(Message {
-            header,
-            mad: first.mad,
+        self.ready.push(
+            Header::received(agent, &first.address),
+            &first.mad,
             used,
             rest,
-        });
+        );
     }
 
     fn take_rmpp_packet(&mut self, packet: &Datagram, now: Nanos) {
@@ -177,7 +159,7 @@ impl Port {
             // The peer has acknowledged a multi-packet request, so that is only waited for.
             if !rmpp::is_active(&datagram.mad) {
                 self.rmpp.forget_response(&datagram);
-                self.enqueue(&datagram);
+                self.enqueue(&datagram.address, &datagram.mad);
             }
         }
         self.pending.reschedule(key, deadline);
@@ -186,15 +168,10 @@ impl Port {
     /// Hands a request back as the kernel does: its own header, and the MAD's common header.
     fn give_up(&mut self, key: Key) {
         if let Some(request) = self.pending.remove(key) {
-            let (mut header, mad) = (request.header, request.mad);
+            let mut header = request.header;
             header.status.set(Errno::ETIMEDOUT as u32);
-            header.length.set((Header::SIZE + Mad::HEADER_SIZE) as u32);
-            self.ready.push_back(Message {
-                header,
-                mad,
-                used: Mad::HEADER_SIZE,
-                rest: Vec::new(),
-            });
+            self.ready
+                .push(header, &request.mad, Mad::HEADER_SIZE, Vec::new());
         }
     }
 

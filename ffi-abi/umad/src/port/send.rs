@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use madrigal_device::Datagram;
+use madrigal_device::{Address, Datagram};
 use madrigal_gsi::rmpp::{self, SendOptions};
 use madrigal_wire::Mad;
 use nix::errno::Errno;
@@ -24,23 +24,27 @@ impl Port {
     #[inline]
     pub fn send(&mut self, header: &Header, message: &[u8]) -> Result<(), Errno> {
         let (agent, registration) = self.agents.get(header.agent_id.get() as i32)?;
-        let mut datagram = Datagram::new(header.address.destination(), padded(message)?);
-        let has_rmpp = registration.has_rmpp() && datagram.mad.class().has_rmpp();
+        let has_rmpp = registration.has_rmpp();
+        if message.len() < SHORTEST {
+            return Err(Errno::EINVAL);
+        }
         if self.is_dead {
             return Err(Errno::EIO);
         }
         if self.backlog.len() >= MAX_BACKLOG {
             return Err(Errno::ENOMEM);
         }
-        let is_response = is_response(&datagram.mad);
+        let mut mad = first_packet(message);
+        let is_response = is_response(&mad);
         if !is_response {
-            mark(&mut datagram.mad, agent);
+            mark(&mut mad, agent);
         }
         let awaits = !is_response && header.timeout_ms != 0;
-        if has_rmpp {
-            self.send_for_rmpp_agent(header, &datagram, message, awaits)?;
+        if has_rmpp && mad.class().has_rmpp() {
+            let first = Datagram::new(header.address.destination(), mad);
+            self.send_for_rmpp_agent(header, &first, message, awaits)?;
         } else {
-            self.send_packet(header, &datagram, message.len(), awaits)?;
+            self.send_packet(header, &mad, message.len(), awaits)?;
         }
         self.flush();
         self.settle();
@@ -51,7 +55,7 @@ impl Port {
     fn send_packet(
         &mut self,
         header: &Header,
-        datagram: &Datagram,
+        mad: &Mad,
         length: usize,
         awaits: bool,
     ) -> Result<(), Errno> {
@@ -61,14 +65,12 @@ impl Port {
         if awaits {
             let deadline = now() + Nanos::from(header.timeout_ms.get()) * MILLISECOND;
             // The segments that a program cuts itself all have one TID.
-            if !self.pending.insert(header, &datagram.mad, deadline)
-                && !rmpp::is_active(&datagram.mad)
-            {
+            if !self.pending.insert(header, mad, deadline) && !rmpp::is_active(mad) {
                 return Err(Errno::EINVAL);
             }
         }
-        issm::before_sending(&datagram.mad);
-        self.enqueue(datagram);
+        issm::before_sending(mad);
+        self.enqueue(&header.address.destination(), mad);
         Ok(())
     }
 
@@ -82,7 +84,7 @@ impl Port {
         if rmpp::is_active(&datagram.mad) {
             self.start_transfer(header, datagram, message, awaits)?;
         } else {
-            self.send_packet(header, datagram, message.len(), awaits)?;
+            self.send_packet(header, &datagram.mad, message.len(), awaits)?;
         }
         if awaits {
             self.rmpp.forget_response(datagram);
@@ -130,9 +132,9 @@ impl Port {
     }
 
     #[inline]
-    pub(super) fn enqueue(&mut self, datagram: &Datagram) {
-        if !(self.backlog.is_empty() && self.outgoing.push(datagram)) {
-            self.backlog.push_back(*datagram);
+    pub(super) fn enqueue(&mut self, address: &Address, mad: &Mad) {
+        if !(self.backlog.is_empty() && self.outgoing.push_parts(address, mad, 0)) {
+            self.backlog.push_back(Datagram::new(*address, *mad));
             let _ = self.keep_running();
         }
     }
@@ -172,16 +174,13 @@ impl Port {
     }
 }
 
-/// The first packet of a message.
+/// The start of `message`, padded with zeros.
 #[inline]
-fn padded(message: &[u8]) -> Result<Mad, Errno> {
+fn first_packet(message: &[u8]) -> Mad {
+    let mut mad = Mad::ZERO;
     match message.first_chunk() {
-        Some(whole) => Ok(Mad::from_bytes(*whole)),
-        None if message.len() < SHORTEST => Err(Errno::EINVAL),
-        None => {
-            let mut mad = Mad::ZERO;
-            mad.bytes_mut()[..message.len()].copy_from_slice(message);
-            Ok(mad)
-        }
+        Some(whole) => *mad.bytes_mut() = *whole,
+        None => mad.bytes_mut()[..message.len()].copy_from_slice(message),
     }
+    mad
 }

@@ -1,0 +1,78 @@
+//! The messages that wait for the program to read them.
+
+use std::collections::VecDeque;
+
+use madrigal_device::ring::SLOTS;
+use madrigal_wire::Mad;
+
+use crate::header::Header;
+
+/// What one `umad_recv` gives: the header, the start of `mad`, and then `rest`.
+pub struct Message {
+    pub header: Header,
+    pub mad: Mad,
+    /// How much of `mad` counts.
+    pub used: usize,
+    pub rest: Vec<u8>,
+}
+
+impl Message {
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.used + self.rest.len()
+    }
+}
+
+/// Messages are boxed and the boxes reused, so that a MAD is copied in once and never moved.
+#[derive(Default)]
+#[expect(clippy::vec_box)]
+pub struct Inbox {
+    waiting: VecDeque<Box<Message>>,
+    spare: Vec<Box<Message>>,
+}
+
+impl Inbox {
+    #[inline]
+    pub fn push(&mut self, mut header: Header, mad: &Mad, used: usize, rest: Vec<u8>) {
+        header.length.set((Header::SIZE + used + rest.len()) as u32);
+        let fresh = || {
+            Box::new(Message {
+                header,
+                mad: Mad::ZERO,
+                used,
+                rest: Vec::new(),
+            })
+        };
+        let mut message = self.spare.pop().unwrap_or_else(fresh);
+        (message.header, message.used, message.rest) = (header, used, rest);
+        message.mad = *mad;
+        self.waiting.push_back(message);
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<&Message> {
+        self.waiting.front().map(|message| &**message)
+    }
+
+    #[inline]
+    pub fn remove_first(&mut self) {
+        let is_wanted = |message: &Message| message.rest.is_empty() && self.spare.len() < SLOTS;
+        if let Some(message) = self
+            .waiting
+            .pop_front()
+            .filter(|message| is_wanted(message))
+        {
+            self.spare.push(message);
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+}
