@@ -2,12 +2,14 @@
 
 use std::env;
 use std::ffi::{CString, OsString};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use nix::errno::Errno;
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -58,6 +60,8 @@ pub fn run(args: Args) -> Result<Outcome> {
         .context("cannot block signals")?;
     let _simulator = args.setup.start(&socket)?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)?;
+    let came_while_loading =
+        poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], 0u8)? != 0;
 
     let child = match spawn(args.command.clone(), environment(&socket, &library), &mask) {
         Ok(child) => child,
@@ -74,7 +78,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             }));
         }
     };
-    std::thread::spawn(move || forward(&signals, child));
+    std::thread::spawn(move || forward(&signals, child, came_while_loading));
     wait_for(child)
         .map(Outcome::Exit)
         .context("cannot wait for the program")
@@ -154,14 +158,14 @@ fn spawn(command: Vec<OsString>, environment: Vec<OsString>, mask: &SigSet) -> R
     )
 }
 
-fn forward(signals: &SignalFd, child: Pid) {
+fn forward(signals: &SignalFd, child: Pid, mut came_early: bool) {
     while let Ok(Some(received)) = signals.read_signal() {
         let Ok(signal) = Signal::try_from(received.ssi_signo as i32) else {
             continue;
         };
-        // The terminal sends these to the program too.
+        // The terminal sends these to the program too, once that has started.
         let is_typed = received.ssi_code == libc::SI_KERNEL && signal != Signal::SIGHUP;
-        if !is_typed {
+        if std::mem::take(&mut came_early) || !is_typed {
             let _ = kill(child, signal);
         }
     }
