@@ -35,7 +35,10 @@ pub mod sweep {
     //!
     //! A target that fails is reported, and the job goes on.
 
-    pub use madrigal_sweep::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
+    pub use madrigal_sweep::{
+        CounterRow, CounterSweep, Discovery, DiscoveryError, InventoryRow, Problem, ProblemKind,
+        TargetError, discover, inventory,
+    };
 }
 
 pub mod topology {

@@ -103,7 +103,18 @@ impl Context {
     }
 
     pub fn discover(&self) -> Result<Discovery> {
-        self.port()?.check_directed()?;
+        match (self.port(), self.simulator.get()) {
+            (Ok(port), _) => port.check_directed()?,
+            // In a fresh simulation a port is down only if the file gives it no cable, and then
+            // its node is the whole fabric.
+            (Err(_), Some(simulator))
+                if self.options.device.is_none() && self.options.port.is_none() =>
+            {
+                let port = simulator.port()?;
+                self.port.get_or_init(|| port);
+            }
+            (Err(error), _) => return Err(error),
+        }
         sweep::discover(self.client()?).context("cannot discover the fabric")
     }
 

@@ -1,9 +1,8 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
-#![allow(dead_code)]
-
 mod commands;
 mod context;
+mod histogram;
 mod options;
 mod outcome;
 mod output;

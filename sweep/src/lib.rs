@@ -5,8 +5,14 @@
 
 #![forbid(unsafe_code)]
 
+mod counters;
 mod discovery;
+mod inventory;
 mod job;
+mod target;
 mod turns;
 
+pub use counters::{CounterRow, CounterSweep};
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
+pub use inventory::{InventoryRow, inventory};
+pub use target::TargetError;

@@ -2,12 +2,9 @@
 
 use std::collections::VecDeque;
 
-/// Enough to keep a management processor busy, and few enough for the shortest of their queues.
-const PER_TARGET: u8 = 4;
-
 #[derive(Clone, Copy, Default)]
 struct State {
-    in_flight: u8,
+    in_flight: u16,
     queued: bool,
     answers: u16,
 }
@@ -25,14 +22,14 @@ impl Turn {
     }
 }
 
-/// The targets, by dense index, that may have a request to send.
+/// The targets, by dense index, that may have a request to send. Each has a `SHARE` in flight.
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(crate) struct Turns<const SHARE: u16> {
     states: Vec<State>,
     ready: VecDeque<u32>,
 }
 
-impl Turns {
+impl<const SHARE: u16> Turns<SHARE> {
     /// Puts `target` in line, unless it is there or has its share in flight.
     #[inline]
     pub fn wake(&mut self, target: usize) {
@@ -40,7 +37,7 @@ impl Turns {
             self.states.resize(target + 1, State::default());
         }
         let state = &mut self.states[target];
-        if !state.queued && state.in_flight < PER_TARGET {
+        if !state.queued && state.in_flight < SHARE {
             state.queued = true;
             self.ready.push_back(target as u32);
         }
@@ -49,12 +46,16 @@ impl Turns {
     /// The next in line. It comes again only after `begin`, `end` or `wake`.
     #[inline]
     pub fn next(&mut self) -> Option<usize> {
-        let target = self.ready.pop_front()? as usize;
-        self.states[target].queued = false;
-        Some(target)
+        loop {
+            let target = self.ready.pop_front()? as usize;
+            self.states[target].queued = false;
+            if self.states[target].in_flight < SHARE {
+                return Some(target);
+            }
+        }
     }
 
-    /// Counts a request to a target that `next` gave.
+    /// Counts a request against a target that has been woken before.
     #[inline]
     pub fn begin(&mut self, target: usize) -> Turn {
         let state = &mut self.states[target];
@@ -71,11 +72,16 @@ impl Turns {
     /// this request nor any other since this one was sent. Then asking on would only add timeouts.
     #[inline]
     pub fn end(&mut self, turn: Turn, timed_out: bool) -> bool {
+        self.release(turn);
         let state = &mut self.states[turn.target()];
-        state.in_flight -= 1;
         state.answers = state.answers.wrapping_add(u16::from(!timed_out));
-        let silent = state.answers == turn.answers_before;
+        state.answers == turn.answers_before
+    }
+
+    /// Stops counting a request whose fate says nothing of the target.
+    #[inline]
+    pub fn release(&mut self, turn: Turn) {
+        self.states[turn.target()].in_flight -= 1;
         self.wake(turn.target());
-        silent
     }
 }

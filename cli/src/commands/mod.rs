@@ -1,9 +1,12 @@
 //! The commands, a file each.
 
 mod agent;
+mod bench;
+mod counters;
 mod cr;
 mod devices;
 mod discover;
+mod inventory;
 mod listen;
 mod one_node;
 mod sa;
@@ -18,6 +21,9 @@ use crate::output::Output;
 pub enum Command {
     Devices(devices::Args),
     Discover(discover::Args),
+    Inventory(inventory::Args),
+    Counters(counters::Args),
+    Bench(bench::Args),
     Sa(sa::Args),
     Listen(listen::Args),
     Vpd(vpd::Args),
@@ -31,6 +37,9 @@ impl Command {
         match self {
             Command::Devices(args) => devices::run(args, context, out),
             Command::Discover(args) => discover::run(args, context, out),
+            Command::Inventory(args) => inventory::run(args, context, out),
+            Command::Counters(args) => counters::run(args, context, out),
+            Command::Bench(args) => bench::run(args, context, out),
             Command::Sa(args) => sa::run(args, context, out),
             Command::Listen(args) => listen::run(args, context, out),
             Command::Vpd(args) => vpd::run(args, context, out),

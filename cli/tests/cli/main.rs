@@ -1,11 +1,14 @@
 //! The `madrigal` command, run as its users run it.
 
+mod capture;
 mod daemon;
 mod listen;
+mod on_ibsim;
 mod one_node;
 mod sa;
 mod sim;
 mod support;
+mod sweeps;
 mod usage;
 
 use support::{Run, command, madrigal};

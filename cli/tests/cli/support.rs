@@ -53,10 +53,24 @@ impl Run {
     }
 
     #[track_caller]
-    #[allow(dead_code)]
     pub fn json_lines(&self) -> Vec<Value> {
         let parse =
             |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
         self.stdout.lines().map(parse).collect()
     }
+}
+
+/// A small fabric with five speeds, a two-port adapter and a cable from a switch to itself.
+pub const SITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/site.topo");
+
+/// The records of `ibnetdiscover` output, sorted.
+pub fn records(text: &str) -> Vec<&str> {
+    let mut records: Vec<&str> = text
+        .trim_end()
+        .split("\n\n")
+        .filter(|part| part.starts_with("vendid="))
+        .collect();
+    assert!(!records.is_empty(), "{text}");
+    records.sort_unstable();
+    records
 }

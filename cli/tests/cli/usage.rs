@@ -8,6 +8,9 @@ fn help_has_examples() {
         &["--help"][..],
         &["devices", "--help"],
         &["discover", "--help"],
+        &["inventory", "--help"],
+        &["counters", "--help"],
+        &["bench", "--help"],
     ] {
         assert!(
             madrigal(args)

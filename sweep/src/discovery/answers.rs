@@ -1,16 +1,13 @@
 //! What discovery makes of each answer, none of which it takes on trust.
 
-use madrigal_gsi::{RequestError, Response};
+use madrigal_gsi::RequestError;
 use madrigal_topology::{BuildError, Node, NodeId, NodeSpec, Port, PortId};
-use madrigal_wire::{
-    LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo,
-};
+use madrigal_wire::{LinkSpeed, Mad, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
 
-use crate::job::Answer;
-use crate::turns::Turn;
-
-use super::questions::Question;
+use super::questions::{Asked, Question};
 use super::{Explorer, ProblemKind, Progress};
+
+type Answer<'a> = Result<&'a Mad, RequestError>;
 
 /// More kinds of chip than a real fabric has.
 const MAX_PLAIN_MODELS: usize = 64;
@@ -32,64 +29,65 @@ fn is_same_node(node: Node, info: &NodeInfo) -> bool {
 
 impl Explorer {
     #[inline]
-    pub(super) fn hear(&mut self, question: Question, answer: Answer) {
-        match (question, answer) {
-            (Question::Peer(exit), Ok(response)) => {
-                if let Err(kind) = self.meet(exit, response.attribute()) {
+    pub(super) fn hear(&mut self, asked: Asked, answer: Answer) {
+        let unanswered = answer.as_ref().is_err_and(RequestError::is_silence);
+        if unanswered && asked.quick {
+            return self.repeat(asked);
+        }
+        let silent = match (asked.turn, asked.question) {
+            (None, _) => false,
+            (Some(turn), Question::Peer(_) | Question::Fdr10(_)) => {
+                self.turns.release(turn);
+                false
+            }
+            (Some(turn), _) => self.turns.end(turn, unanswered),
+        };
+        match answer {
+            Ok(mad) => self.learn(asked.question, mad),
+            Err(error) => self.miss(asked.question, error, silent),
+        }
+    }
+
+    #[inline]
+    fn learn(&mut self, question: Question, mad: &Mad) {
+        match question {
+            Question::Peer(exit) => {
+                if let Err(kind) = self.meet(exit, mad.attribute()) {
                     self.report_at(exit, kind);
                 }
             }
-            (Question::Peer(exit), Err(error)) => {
-                self.report_at(exit, ProblemKind::PeerUnanswered(error))
-            }
-            (Question::Fdr10(port), answer) => self.hear_fdr10(port, answer),
-            (Question::AdapterPort(port), Ok(response)) => {
-                self.hear_port(port, response.attribute())
-            }
-            (Question::AdapterPort(port), Err(error)) => {
-                self.report_at(port, ProblemKind::Unanswered(error))
-            }
-            (Question::Description(turn), answer) => {
-                if let Some((node, response)) = self.end_turn(turn, None, answer) {
-                    self.builder
-                        .set_description(node, response.attribute::<NodeDescription>().raw());
+            Question::Fdr10(port) => {
+                if LinkSpeed::Qdr.refined(mad.attribute()) == LinkSpeed::Fdr10 {
+                    self.fdr10.push(port);
                 }
             }
-            (Question::SwitchInfo(turn), answer) => {
-                if let Some((node, response)) = self.end_turn(turn, None, answer) {
-                    self.builder.set_enhanced_port0(
-                        node,
-                        response.attribute::<SwitchInfo>().enhanced_port0(),
-                    );
-                }
+            Question::Port(port) => self.hear_port(port, mad.attribute()),
+            Question::Description(node) => {
+                self.builder
+                    .set_description(node, mad.attribute::<NodeDescription>().raw());
             }
-            (Question::SwitchPort(turn, port), answer) => {
-                let number = self.port(port).number();
-                self.progress[turn.target()].port0_done |= number == 0;
-                if let Some((_, response)) = self.end_turn(turn, Some(number), answer) {
-                    self.hear_port(port, response.attribute());
-                }
+            Question::SwitchInfo(node) => {
+                self.builder
+                    .set_enhanced_port0(node, mad.attribute::<SwitchInfo>().enhanced_port0());
             }
         }
     }
 
     /// Reports a failure, and that of a silent node only once.
-    #[inline]
-    fn end_turn<'a>(
-        &mut self,
-        turn: Turn,
-        port: Option<u8>,
-        answer: Answer<'a>,
-    ) -> Option<(NodeId, &'a Response)> {
-        let node = NodeId::from_index(turn.target());
-        let silent = self
-            .turns
-            .end(turn, answer.as_ref().is_err_and(RequestError::is_silence));
-        let error = match answer {
-            Ok(response) => return Some((node, response)),
-            Err(error) => error,
+    #[cold]
+    fn miss(&mut self, question: Question, error: RequestError, silent: bool) {
+        let (node, port) = match question {
+            Question::Peer(exit) => {
+                return self.report_at(exit, ProblemKind::PeerUnanswered(error));
+            }
+            Question::Fdr10(port) if is_refusal(&error) => return self.note_plain_model(port),
+            Question::Fdr10(port) | Question::Port(port) => {
+                (self.port(port).node().id(), Some(self.port(port).number()))
+            }
+            Question::Description(node) | Question::SwitchInfo(node) => (node, None),
         };
-        let progress = &mut self.progress[turn.target()];
+        let progress = &mut self.progress[node.index()];
+        progress.port0_done |= port == Some(0);
         if !progress.silent {
             progress.silent = silent;
             self.report(
@@ -98,7 +96,6 @@ impl Explorer {
                 ProblemKind::Unanswered(error),
             );
         }
-        None
     }
 
     /// Records the cable from `exit` to the node that sent `info`.
@@ -187,6 +184,7 @@ impl Explorer {
             self.progress[node.index()].capabilities = Some(info.capabilities());
         }
         if number == 0 {
+            self.progress[node.index()].port0_done = true;
             return;
         }
         if !matches!(
@@ -207,27 +205,15 @@ impl Explorer {
         }
     }
 
-    fn hear_fdr10(&mut self, port: PortId, answer: Answer) {
-        match answer {
-            Ok(response) => {
-                if LinkSpeed::Qdr.refined(response.attribute::<MlnxExtPortInfo>())
-                    == LinkSpeed::Fdr10
-                {
-                    self.fdr10.push(port);
-                }
-            }
-            Err(error) if is_refusal(&error) => {
-                let node = self.port(port).node();
-                let model = (node.vendor_id(), node.device_id());
-                // With no device id, one chip says nothing of the next.
-                if model.1 != 0
-                    && !self.plain_models.contains(&model)
-                    && self.plain_models.len() < MAX_PLAIN_MODELS
-                {
-                    self.plain_models.push(model);
-                }
-            }
-            Err(error) => self.report_at(port, ProblemKind::Unanswered(error)),
+    fn note_plain_model(&mut self, port: PortId) {
+        let node = self.port(port).node();
+        let model = (node.vendor_id(), node.device_id());
+        // With no device id, one chip says nothing of the next.
+        if model.1 != 0
+            && !self.plain_models.contains(&model)
+            && self.plain_models.len() < MAX_PLAIN_MODELS
+        {
+            self.plain_models.push(model);
         }
     }
 

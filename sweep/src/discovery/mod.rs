@@ -8,8 +8,11 @@ mod answers;
 mod paths;
 mod problem;
 mod questions;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use madrigal_gsi::{Client, Request, RequestError};
 use madrigal_topology::{NodeId, Port, PortId, Topology, TopologyBuilder};
@@ -20,6 +23,12 @@ use crate::turns::Turns;
 
 use paths::Paths;
 pub use problem::{Problem, ProblemKind};
+
+use questions::Asked;
+
+/// The SMPs in flight for one node, its probes included. It must leave room in the node's short
+/// queue for the probes of its neighbours, who cannot know that they all ask the same node.
+const SHARE: u16 = 2;
 
 /// A fabric as it was found.
 #[derive(Clone, Debug)]
@@ -45,9 +54,13 @@ pub enum DiscoveryError {
 
 /// Finds every node and cable that directed routes reach from the client's port. It needs no
 /// subnet manager, and changes nothing.
+///
+/// SMPs have no flow control, so each gets one quick try before the client's timeout and retries
+/// apply.
 pub fn discover(client: &Client) -> Result<Discovery, DiscoveryError> {
     let own = client.request(&Request::get::<NodeInfo>(paths::directed(&[])))?;
     let mut explorer = Explorer::new(own.attribute())?;
+    explorer.slowest = own.elapsed();
     job::run(client, &mut explorer)?;
     while explorer.retry_distant() {
         job::run(client, &mut explorer)?;
@@ -71,7 +84,11 @@ struct Explorer {
     paths: Paths,
     origin: PortId,
     progress: Vec<Progress>,
-    turns: Turns,
+    turns: Turns<SHARE>,
+    /// Questions that went unanswered at their quick try.
+    repeats: VecDeque<Asked>,
+    /// The longest that an answer has taken.
+    slowest: Duration,
     /// Ports whose link is up and whose peer is to be asked who it is.
     exits: VecDeque<PortId>,
     /// Adapter ports whose PortInfo is to be asked.
@@ -109,6 +126,8 @@ impl Explorer {
             origin,
             progress: Vec::new(),
             turns: Turns::default(),
+            repeats: VecDeque::new(),
+            slowest: Duration::ZERO,
             exits: VecDeque::new(),
             adapter_ports: VecDeque::new(),
             distant: Vec::new(),

@@ -1,10 +1,12 @@
 //! What discovery asks next.
 
-use madrigal_gsi::{Batch, Request};
+use std::time::Duration;
+
+use madrigal_gsi::{Request, Response};
 use madrigal_topology::{Node, NodeId, Port, PortId};
 use madrigal_wire::{LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo};
 
-use crate::job::{Answer, Job};
+use crate::job::{Answer, Job, Outbox};
 use crate::turns::Turn;
 
 use super::Explorer;
@@ -13,30 +15,59 @@ use super::Explorer;
 /// anyone else the vendor's attribute for FDR10 may mean something else.
 const FDR10_VENDORS: [u32; 4] = [0x2c9, 0x8f1, 0x119f, 0];
 
+/// The bounds of a quick try, which otherwise lasts four times the slowest answer so far.
+const QUICK_TRY: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
+
 #[derive(Clone, Copy)]
 pub(super) enum Question {
     /// The NodeInfo of what lies behind this port.
     Peer(PortId),
     Fdr10(PortId),
-    AdapterPort(PortId),
-    Description(Turn),
-    SwitchInfo(Turn),
-    SwitchPort(Turn, PortId),
+    Port(PortId),
+    Description(NodeId),
+    SwitchInfo(NodeId),
+}
+
+/// A question in flight.
+#[derive(Clone, Copy)]
+pub(super) struct Asked {
+    pub question: Question,
+    /// Its part of a node's share, if it takes one.
+    pub turn: Option<Turn>,
+    pub quick: bool,
 }
 
 impl Job for Explorer {
-    type Tag = Question;
+    type Tag = Asked;
 
     /// Crossing cables comes first: the sooner a cable is known, the less often both of its ends
     /// probe it, and the more nodes there are to share the window.
     #[inline]
-    fn ask(&mut self, batch: &mut Batch<Question>) -> bool {
-        self.ask_peer(batch) || self.ask_adapter_port(batch) || self.ask_node(batch)
+    fn ask(&mut self, batch: &mut impl Outbox<Asked>) -> bool {
+        if let Some(asked) = self.repeats.pop_front() {
+            batch.push(asked, &self.request(asked.question));
+        } else if let Some(exit) = self.next_exit() {
+            let node = Some(self.port(exit).node().id());
+            self.send(Question::Peer(exit), node, batch);
+            if self.may_be_fdr10(self.port(exit)) {
+                self.send(Question::Fdr10(exit), node, batch);
+            }
+        } else if let Some(port) = self.adapter_ports.pop_front() {
+            self.send(Question::Port(port), None, batch);
+        } else if let Some((question, node)) = self.next_in_turn() {
+            self.send(question, Some(node), batch);
+        } else {
+            return false;
+        }
+        true
     }
 
     #[inline]
-    fn absorb(&mut self, question: Question, answer: Answer) {
-        self.hear(question, answer);
+    fn absorb(&mut self, asked: Asked, answer: Answer) {
+        if let Ok(response) = answer {
+            self.slowest = self.slowest.max(response.elapsed());
+        }
+        self.hear(asked, answer.map(Response::mad));
     }
 
     #[inline]
@@ -46,27 +77,69 @@ impl Job for Explorer {
 }
 
 impl Explorer {
-    #[inline]
-    fn ask_peer(&mut self, batch: &mut Batch<Question>) -> bool {
-        while let Some(id) = self.exits.pop_front() {
-            let exit = self.builder.topology().port(id);
-            if exit.is_cabled() {
-                continue;
-            } else if !self.paths.reaches_past(exit.node().id()) {
-                self.distant.push(id);
-                continue;
-            }
-            batch.push(
-                Question::Peer(id),
-                &Request::get::<NodeInfo>(self.paths.through(exit)),
-            );
-            if self.may_be_fdr10(exit) {
-                let request = Request::get::<MlnxExtPortInfo>(self.paths.to_port(exit));
-                batch.push(Question::Fdr10(id), &request.modifier(exit.number().into()));
-            }
-            return true;
+    #[inline(always)]
+    fn send(&mut self, question: Question, payer: Option<NodeId>, batch: &mut impl Outbox<Asked>) {
+        let turn = payer.map(|node| self.turns.begin(node.index()));
+        let timeout = (4 * self.slowest).clamp(QUICK_TRY[0], QUICK_TRY[1]);
+        let request = self.request(question).timeout(timeout).retries(0);
+        batch.push(
+            Asked {
+                question,
+                turn,
+                quick: true,
+            },
+            &request,
+        );
+    }
+
+    /// Lines a question up again, with the client's patience. A dead peer must not hold up the
+    /// switch in front of it, so a probe now stops counting against that.
+    #[cold]
+    pub(super) fn repeat(&mut self, mut asked: Asked) {
+        let is_aside = matches!(asked.question, Question::Peer(_) | Question::Fdr10(_));
+        if let Some(turn) = asked.turn.take_if(|_| is_aside) {
+            self.turns.release(turn);
         }
-        false
+        asked.quick = false;
+        self.repeats.push_back(asked);
+    }
+
+    #[inline(always)]
+    fn request(&self, question: Question) -> Request {
+        let of_port = |id| {
+            (
+                self.paths.to_port(self.port(id)),
+                self.port(id).number().into(),
+            )
+        };
+        match question {
+            Question::Peer(exit) => Request::get::<NodeInfo>(self.paths.through(self.port(exit))),
+            Question::Description(node) => {
+                Request::get::<NodeDescription>(self.paths.to_node(node))
+            }
+            Question::SwitchInfo(node) => Request::get::<SwitchInfo>(self.paths.to_node(node)),
+            Question::Port(port) => {
+                let (route, number) = of_port(port);
+                Request::get::<PortInfo>(route).modifier(number)
+            }
+            Question::Fdr10(port) => {
+                let (route, number) = of_port(port);
+                Request::get::<MlnxExtPortInfo>(route).modifier(number)
+            }
+        }
+    }
+
+    #[inline]
+    fn next_exit(&mut self) -> Option<PortId> {
+        loop {
+            let id = self.exits.pop_front()?;
+            let exit = self.port(id);
+            match (exit.is_cabled(), self.paths.reaches_past(exit.node().id())) {
+                (true, _) => {}
+                (false, true) => return Some(id),
+                (false, false) => self.distant.push(id),
+            }
+        }
     }
 
     #[inline]
@@ -80,66 +153,33 @@ impl Explorer {
     }
 
     #[inline]
-    fn ask_adapter_port(&mut self, batch: &mut Batch<Question>) -> bool {
-        let Some(id) = self.adapter_ports.pop_front() else {
-            return false;
-        };
-        batch.push(Question::AdapterPort(id), &self.port_info(self.port(id)));
-        true
-    }
-
-    #[inline]
-    fn port_info(&self, port: Port) -> Request {
-        Request::get::<PortInfo>(self.paths.to_port(port)).modifier(port.number().into())
-    }
-
-    #[inline]
-    fn ask_node(&mut self, batch: &mut Batch<Question>) -> bool {
-        while let Some(index) = self.turns.next() {
-            let node = self.builder.topology().node(NodeId::from_index(index));
-            let Some(subject) = self.next_subject(node) else {
-                continue;
-            };
-            self.progress[index].asked += 1;
-            let turn = self.turns.begin(index);
-            let route = || self.paths.to_node(node.id());
-            let (question, request) = match subject {
-                Subject::Description => (
-                    Question::Description(turn),
-                    Request::get::<NodeDescription>(route()),
-                ),
-                Subject::SwitchInfo => (
-                    Question::SwitchInfo(turn),
-                    Request::get::<SwitchInfo>(route()),
-                ),
-                Subject::Port(port) => {
-                    (Question::SwitchPort(turn, port.id()), self.port_info(port))
-                }
-            };
-            batch.push(question, &request);
-            return true;
-        }
-        false
-    }
-
-    #[inline]
-    fn next_subject<'a>(&self, node: Node<'a>) -> Option<Subject<'a>> {
-        let progress = &self.progress[node.id().index()];
-        match (progress.asked, node.is_switch()) {
-            _ if progress.silent => None,
-            (0, true) => node.port(0).map(Subject::Port),
-            (0, false) | (1, true) => Some(Subject::Description),
-            (2, true) => Some(Subject::SwitchInfo),
-            (asked, true) if progress.port0_done => {
-                node.port((asked - 2).try_into().ok()?).map(Subject::Port)
+    fn next_in_turn(&mut self) -> Option<(Question, NodeId)> {
+        loop {
+            let id = NodeId::from_index(self.turns.next()?);
+            if let Some(question) = self.next_question(self.builder.topology().node(id)) {
+                self.progress[id.index()].asked += 1;
+                return Some((question, id));
             }
-            _ => None,
         }
     }
-}
 
-enum Subject<'a> {
-    Description,
-    SwitchInfo,
-    Port(Port<'a>),
+    #[inline]
+    fn next_question(&self, node: Node) -> Option<Question> {
+        let progress = &self.progress[node.id().index()];
+        let (asked, ports) = (u32::from(progress.asked), u32::from(node.port_count()));
+        let number = match (asked, node.is_switch()) {
+            _ if progress.silent => return None,
+            (0, true) => 0,
+            (0, false) | (1, true) => return Some(Question::Description(node.id())),
+            (2, true) => return Some(Question::SwitchInfo(node.id())),
+            // Switches that are found together often have the same peer on the same port, so
+            // each starts at another port.
+            (_, true) if progress.port0_done && asked < ports + 3 => {
+                1 + (asked + 7 * node.id().index() as u32) % ports
+            }
+            _ => return None,
+        };
+        node.port(number as u8)
+            .map(|port| Question::Port(port.id()))
+    }
 }

@@ -1,0 +1,138 @@
+//! `madrigal bench`.
+
+use std::io::Write;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use madrigal::topology::Topology;
+use madrigal::{
+    Client, CounterReading, ErrorKind, Lid, PerfCapabilities, PortCounters, RequestError,
+};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::histogram::Histogram;
+use crate::outcome::Outcome;
+use crate::output::{Output, note};
+
+/// Measure PortCounters round trips over all hosts, checking every response
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal --sim fat-tree:648 bench --window 64 --count 1000000
+  madrigal --fabric /tmp/fabric.sock bench --window 1")]
+pub struct Args {
+    /// The most requests in flight
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
+    window: u16,
+    /// How many requests to make
+    #[arg(long, value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    count: u64,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    per_second: u64,
+    p50_us: f64,
+    p99_us: f64,
+    failed: u64,
+}
+
+#[derive(Default)]
+struct Tally {
+    latencies: Histogram,
+    first_failure: Option<RequestError>,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    // With fewer hosts than requests in flight, the usual share of each would cap the window.
+    context.gsi_with(|options| options.window(args.window, args.window))?;
+    let found = context.discover_routed()?;
+    let hosts = hosts(&found.topology);
+    if hosts.is_empty() {
+        bail!("the fabric has no host with a LID");
+    }
+
+    let start = Instant::now();
+    let Tally {
+        latencies,
+        first_failure,
+    } = measure(context.client()?, &hosts, &args)?;
+    let seconds = start.elapsed().as_secs_f64();
+    match first_failure {
+        Some(error) if latencies.count() == 0 => {
+            bail!("no request was answered, the first being to {error}")
+        }
+        Some(error) => note(error),
+        None => {}
+    }
+    let micros = |fraction| latencies.quantile(fraction) as f64 / 1e3;
+    let figures = Figures {
+        per_second: (latencies.count() as f64 / seconds) as u64,
+        p50_us: micros(0.5),
+        p99_us: micros(0.99),
+        failed: args.count - latencies.count(),
+    };
+    let Figures {
+        per_second,
+        p50_us,
+        p99_us,
+        failed,
+    } = figures;
+    match context.json() {
+        true => out.json_line(&figures)?,
+        false => writeln!(
+            out,
+            "per_second={per_second} p50_us={p50_us:.2} p99_us={p99_us:.2}"
+        )?,
+    }
+    let discovered = super::discover::report_problems(&found.problems);
+    Ok(Outcome::of_sweep(failed as usize, args.count as usize, "requests").and(discovered))
+}
+
+/// The LID and number of each port of a host.
+fn hosts(topology: &Topology) -> Vec<(Lid, u8)> {
+    let ports = topology
+        .nodes()
+        .filter(|node| !node.is_switch())
+        .flat_map(|node| node.ports());
+    ports
+        .filter(|port| port.lid().is_unicast())
+        .map(|port| (port.lid(), port.number()))
+        .collect()
+}
+
+fn measure(client: &Client, hosts: &[(Lid, u8)], args: &Args) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let mut batch = client.batch::<u8>();
+    let (mut unsent, mut room, mut next) = (args.count, args.window, 0);
+    loop {
+        while room != 0 && unsent != 0 {
+            let (lid, port) = hosts[next];
+            // An agent with no capabilities is read by PortCounters alone.
+            for request in CounterReading::requests(lid, port, PerfCapabilities::default()) {
+                batch.push(port, &request);
+            }
+            next = if next + 1 == hosts.len() { 0 } else { next + 1 };
+            (unsent, room) = (unsent - 1, room - 1);
+        }
+        match batch.next_result() {
+            None => return Ok(tally),
+            Some((port, Ok(response))) => {
+                let answered = response.attribute::<PortCounters>().port_select();
+                if answered != port {
+                    bail!(
+                        "LID {} answered for port {answered}, not {port}",
+                        response.source().lid
+                    );
+                }
+                tally.latencies.record(response.elapsed());
+            }
+            Some((_, Err(error))) if matches!(error.kind(), ErrorKind::Port(_)) => {
+                return Err(error.into());
+            }
+            Some((_, Err(error))) => _ = tally.first_failure.get_or_insert(error),
+        }
+        room += 1;
+    }
+}

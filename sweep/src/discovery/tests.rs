@@ -1,0 +1,193 @@
+//! Discovery of fabrics that lie, which the simulator never does.
+
+use std::collections::VecDeque;
+
+use madrigal_gsi::Request;
+use madrigal_topology::{BuildError, Port, Topology, fat_tree};
+use madrigal_wire::{Attribute, Guid, LinkWidth, Mad, NodeInfo, NodeType, PortInfo, PortState};
+
+use crate::job::{Job, Outbox};
+
+use super::questions::Asked;
+use super::{Discovery, Explorer, ProblemKind};
+
+impl Outbox<Asked> for VecDeque<(Asked, Mad)> {
+    fn push(&mut self, question: Asked, request: &Request) {
+        self.push_back((question, *request.mad()));
+    }
+}
+
+/// Explores the fabric that `node_at` and `is_up` describe by route. With `newest_first` the
+/// answers come in the worst order, so that the first route to a node is a long one.
+fn explore(
+    node_at: impl Fn(&[u8]) -> NodeInfo,
+    is_up: impl Fn(&[u8], u8) -> bool,
+    newest_first: bool,
+) -> Discovery {
+    let mut explorer = Explorer::new(&node_at(&[])).unwrap();
+    let mut asked = VecDeque::new();
+    while !explorer.is_over() {
+        while explorer.ask(&mut asked) {}
+        let next = if newest_first {
+            asked.pop_back()
+        } else {
+            asked.pop_front()
+        };
+        let Some((question, mut mad)) = next else {
+            match explorer.retry_distant() {
+                true => continue,
+                false => break,
+            }
+        };
+        let hops = mad.route().hops().unwrap().to_vec();
+        if mad.attribute_id() == NodeInfo::ID {
+            *mad.attribute_mut() = node_at(&hops);
+        } else if mad.attribute_id() == PortInfo::ID && is_up(&hops, mad.modifier() as u8) {
+            let info = mad.attribute_mut::<PortInfo>();
+            info.set_state(PortState::Active);
+            info.set_width(LinkWidth::X4);
+        }
+        explorer.hear(question, Ok(&mad));
+    }
+    explorer.finish()
+}
+
+fn node_info(node_type: NodeType, guid: u64, port_count: u8, entry: u8) -> NodeInfo {
+    let mut info = NodeInfo::default();
+    info.set_node_type(node_type);
+    info.set_node_guid(Guid(guid));
+    info.set_port_count(port_count);
+    info.set_local_port(entry);
+    info
+}
+
+/// Explores `fabric`, with `lie` changing what the node of each description says.
+fn explore_liar(fabric: &Topology, lie: impl Fn(&str, &mut NodeInfo)) -> Discovery {
+    let entry = |hops: &[u8]| -> Port {
+        let step = |at: Port<'_>, &exit: &u8| at.node().port(exit).unwrap().peer().unwrap().id();
+        hops.iter().fold(fabric.origin().unwrap(), |at, exit| {
+            fabric.port(step(at, exit))
+        })
+    };
+    let node_at = |hops: &[u8]| {
+        let (node, number) = (entry(hops).node(), entry(hops).number());
+        let mut info = node_info(node.node_type(), node.guid().0, node.port_count(), number);
+        lie(&node.description(), &mut info);
+        info
+    };
+    explore(
+        node_at,
+        |hops, port| entry(hops).node().port(port).unwrap().is_cabled(),
+        false,
+    )
+}
+
+fn kinds(found: &Discovery) -> impl Iterator<Item = &ProblemKind> {
+    assert!(!found.problems.is_empty());
+    found.problems.iter().map(|problem| &problem.kind)
+}
+
+#[test]
+fn impossible_nodes_are_reported_and_left_out() {
+    let fabric = fat_tree(20).unwrap();
+    let lies: [fn(&mut NodeInfo); 4] = [
+        |info| info.set_port_count(0),
+        |info| info.set_local_port(0),
+        |info| info.set_local_port(2),
+        |info| info.set_node_type(NodeType::from(9)),
+    ];
+    for lie in lies {
+        let found = explore_liar(&fabric, |name, info| {
+            if name == "host00020 HCA-1" {
+                lie(info)
+            }
+        });
+        assert!(kinds(&found).all(|kind| matches!(kind, ProblemKind::ImpossibleNode(_))));
+        assert_eq!(found.topology.node_count(), fabric.node_count() - 1);
+    }
+}
+
+#[test]
+fn duplicate_guids_are_reported() {
+    let fabric = fat_tree(54).unwrap();
+    for (liar, victim) in [
+        ("host00020 HCA-1", "host00040 HCA-1"),
+        ("host00020 HCA-1", "host00001 HCA-1"),
+        ("host00020 HCA-1", "leaf001"),
+        ("leaf002", "leaf003"),
+        ("spine01", "spine02"),
+    ] {
+        let stolen = fabric.find(victim).unwrap().guid();
+        let found = explore_liar(&fabric, |name, info| {
+            if name == liar {
+                info.set_node_guid(stolen)
+            }
+        });
+        let names_it = |kind: &ProblemKind| matches!(kind, ProblemKind::DuplicateGuid { guid, .. } if *guid == stolen);
+        assert!(kinds(&found).any(names_it), "{liar}: {:?}", found.problems);
+    }
+}
+
+#[test]
+fn a_switch_that_is_behind_all_its_own_ports_ends_the_search() {
+    let found = explore(
+        |_| node_info(NodeType::Switch, 1, 255, 7),
+        |_, _| true,
+        false,
+    );
+    assert_eq!(found.topology.node_count(), 1);
+    assert!(kinds(&found).all(|kind| matches!(kind, ProblemKind::DuplicateGuid { .. })));
+}
+
+#[test]
+fn an_endless_chain_ends_at_63_hops() {
+    let link = |hops: &[u8]| node_info(NodeType::Switch, hops.len() as u64, 2, 1);
+    let found = explore(link, |hops, port| port == 2 || !hops.is_empty(), false);
+    assert_eq!(found.topology.node_count(), 64);
+    assert!(matches!(
+        kinds(&found).collect::<Vec<_>>()[..],
+        [ProblemKind::TooFar]
+    ));
+}
+
+#[test]
+fn a_long_way_round_does_not_hide_a_near_node() {
+    // A ring of 100 switches. The one that is 63 hops away one way round has a host on port 3.
+    let place = |hops: &[u8]| {
+        hops.iter()
+            .fold(0, |at, exit| (at + [0, 99, 1, 0][usize::from(*exit)]) % 100)
+    };
+    for host in [37, 63] {
+        let node_at = |hops: &[u8]| match hops.last() {
+            Some(3) => node_info(NodeType::Ca, 1000, 1, 1),
+            exit => node_info(
+                NodeType::Switch,
+                place(hops),
+                3,
+                exit.map_or(0, |exit| 3 - exit),
+            ),
+        };
+        let found = explore(node_at, |hops, port| port != 3 || place(hops) == host, true);
+        assert!(found.problems.is_empty(), "{:?}", found.problems);
+        assert_eq!(
+            (found.topology.node_count(), found.topology.link_count()),
+            (101, 101)
+        );
+    }
+}
+
+#[test]
+fn an_endless_tree_ends_at_the_limit() {
+    let guid = |hops: &[u8]| {
+        hops.iter()
+            .fold(1, |guid, &exit| guid << 8 | u64::from(exit))
+    };
+    let found = explore(
+        |hops| node_info(NodeType::Switch, guid(hops), 255, 1),
+        |_, _| true,
+        false,
+    );
+    assert!(
+        kinds(&found).any(|kind| matches!(kind, ProblemKind::TooLarge(BuildError::TooManyPorts)))
+    );
+}
