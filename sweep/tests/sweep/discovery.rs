@@ -31,6 +31,7 @@ Switch 255 "a" # "a" enhanced port 0 lid 9 lmc 0
 [3] "b"[2] 2xNDR
 [4] "a"[5] 4xQDR
 [5] "a"[4] 1xQDR
+[6] "a"[6] 4xEDR
 [254] "gate"[2] 8xDDR
 Switch 8 "b"
 [1] "a"[2]
