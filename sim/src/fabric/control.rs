@@ -98,6 +98,7 @@ impl Fabric {
                     .set(number, counter, value);
             }
             NodeCommand::Silence | NodeCommand::SilenceServices => {
+                self.faults.may_silence = true;
                 let ailments = &mut self.station_mut(node).ailments;
                 ailments.services_are_silent = true;
                 ailments.management_is_silent = *command == NodeCommand::Silence;

@@ -56,10 +56,10 @@ impl Fabric {
             return None;
         }
         let entry = self.subnet.follow_outward(true, from, mad.route_mut())?;
-        let station = self.stations[self.subnet.node(entry).index()].as_ref();
-        if station.is_some_and(|station| station.ailments.management_is_silent)
-            || self.subnet.has_key(entry)
-        {
+        let station = || self.stations[self.subnet.node(entry).index()].as_ref();
+        let is_silent = self.faults.may_silence
+            && station().is_some_and(|station| station.ailments.management_is_silent);
+        if is_silent || self.subnet.has_key(entry) {
             return None;
         }
         self.subnet.answer(entry, mad);

@@ -28,6 +28,8 @@ pub(super) struct Weather {
 pub(super) struct Faults {
     weather: Weather,
     pub random: fastrand::Rng,
+    /// Some node has been silenced. Until then, SMPs need not look at their node's ailments.
+    pub may_silence: bool,
     // What the weather amounts to, so that the hot path tests one flag.
     disturbs: bool,
     is_calm: bool,
@@ -39,6 +41,7 @@ impl Faults {
         Faults {
             weather: Weather::default(),
             random,
+            may_silence: false,
             disturbs: false,
             is_calm: true,
         }

@@ -74,6 +74,7 @@ pub(crate) enum Change {
 pub(crate) struct Subnet {
     topology: Topology,
     slots: Vec<Slot>,
+    /// Empty until some port is told something, which spares a sweep a cache miss for each.
     ports: Vec<Option<Box<PortSettings>>>,
     switches: Vec<Option<Box<SwitchSettings>>>,
     switch_count: usize,
@@ -124,7 +125,7 @@ impl Subnet {
             push_slots(&mut slots, node, stage);
         }
         Subnet {
-            ports: vec![None; slots.len()],
+            ports: Vec::new(),
             switches: vec![None; topology.node_count()],
             switch_count: topology.nodes().filter(|node| node.is_switch()).count(),
             slots,

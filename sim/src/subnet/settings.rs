@@ -55,10 +55,13 @@ pub(super) fn grown<T: Clone>(table: &mut Vec<T>, index: usize, unwritten: T) ->
 impl Subnet {
     #[inline]
     pub(super) fn settings(&self, port: PortId) -> Option<&PortSettings> {
-        self.ports[port.index()].as_deref()
+        self.ports.get(port.index())?.as_deref()
     }
 
     pub(super) fn settings_mut(&mut self, port: PortId) -> &mut PortSettings {
+        if self.ports.is_empty() {
+            self.ports = vec![None; self.slots.len()];
+        }
         let settings = self.ports[port.index()].take().unwrap_or_else(|| {
             Box::new(PortSettings {
                 info: self.first_port_info(port),

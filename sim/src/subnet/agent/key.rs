@@ -12,7 +12,7 @@ impl Subnet {
     #[inline]
     pub fn check_key(&mut self, entry: PortId, mad: &Mad, now: Duration) -> bool {
         let port = self.end_port(entry);
-        let Some(settings) = &mut self.ports[port.index()] else {
+        let Some(Some(settings)) = self.ports.get_mut(port.index()) else {
             return true;
         };
         let info = &mut settings.info;
