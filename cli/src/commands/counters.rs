@@ -21,9 +21,24 @@ Data is counted in words of 4 bytes. A `+` marks a counter that has stopped at i
 Examples:
   madrigal counters | grep Error
   madrigal counters --json | jq 'select(.counters.LinkDownedCounter > 0)'")]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
 
-pub fn run(_: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+#[derive(clap::Subcommand)]
+enum Action {
+    Reset(super::reset::Args),
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    match args.action {
+        Some(Action::Reset(args)) => super::reset::run(args, context, out),
+        None => sweep(context, out),
+    }
+}
+
+fn sweep(context: &Context, out: &mut Output) -> Result<Outcome> {
     let found = context.discover_routed()?;
     let mut printer = Printer::new(&found.topology, context.json());
     let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));

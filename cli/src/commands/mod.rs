@@ -9,6 +9,7 @@ mod discover;
 mod inventory;
 mod listen;
 mod one_node;
+mod reset;
 mod sa;
 mod sim;
 mod vpd;

@@ -1,9 +1,10 @@
-//! `vpd`, `cr`, and `agent`.
+//! `vpd`, `cr`, `counters reset` and `agent`.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use madrigal::Simulator;
+use madrigal::Counter::*;
+use madrigal::{Gsi, Lid, PerfClient, Simulator};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -137,6 +138,8 @@ fn impossible_arguments_are_usage_errors_that_say_why() {
         ("cr read 9 2 --json", "multiple of 4"),
         ("cr write 9 0x1000000 1", "below 0x1000000"),
         ("cr write 9 0 0x100000000", "32 bits"),
+        ("counters reset 9 1", "<NAME>"),
+        ("counters reset 9 1 Symbols", "SymbolErrorCounter"),
     ] {
         let run = fabric.run(line).exited(2);
         assert!(
@@ -155,6 +158,7 @@ fn a_failure_names_its_cause_and_has_its_json_line() {
             "vpd read 9 --selector 1 --offset 0 --length 1",
             "invalid VPD device",
         ),
+        ("counters reset 9 7 PortXmitWait", "invalid value"),
         ("cr read 10 0 --timeout 1", "no answer"),
         ("cr write 10 0 1 --timeout 1", "outcome unknown"),
     ] {
@@ -167,6 +171,37 @@ fn a_failure_names_its_cause_and_has_its_json_line() {
                 .contains(cause)
         );
     }
+}
+
+#[test]
+fn reset_clears_the_named_counters_of_one_port() {
+    let fabric = Fabric::start();
+    for (lid, counter) in [
+        (9, SymbolErrorCounter),
+        (9, LinkDownedCounter),
+        (10, SymbolErrorCounter),
+    ] {
+        fabric.sim.set_counter(lid, 1, counter, 5).unwrap();
+    }
+    assert_eq!(
+        fabric
+            .run("counters reset 9 1 symbolerrorcounter --json")
+            .done()
+            .json_lines(),
+        [json!({"lid": 9, "port": 1, "reset": ["SymbolErrorCounter"]})]
+    );
+    let perf = PerfClient::new(
+        &Gsi::open(&fabric.sim.port().unwrap())
+            .unwrap()
+            .client()
+            .unwrap(),
+    );
+    let value = |lid, counter| perf.counters(Lid(lid), 1).unwrap().get(counter).unwrap();
+    assert_eq!(value(9, SymbolErrorCounter), 0);
+    assert_eq!(
+        (value(9, LinkDownedCounter), value(10, SymbolErrorCounter)),
+        (5, 5)
+    );
 }
 
 #[test]

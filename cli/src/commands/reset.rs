@@ -1,0 +1,47 @@
+//! `madrigal counters reset`.
+
+use anyhow::Result;
+use madrigal::{Counter, CounterSet, PerfClient};
+use serde_json::json;
+
+use super::one_node::act;
+use crate::context::Context;
+use crate::options::number;
+use crate::outcome::Outcome;
+use crate::output::Output;
+
+/// Set the named counters of one port to zero
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  madrigal counters reset 7 1 SymbolErrorCounter LinkDownedCounter")]
+pub struct Args {
+    /// A LID, a GUID or a unique description
+    node: String,
+    /// The node's port; 255 is all its ports, if it offers that
+    #[arg(value_name = "PORT", value_parser = number::<u8>)]
+    number: u8,
+    /// The counters, by the names that `counters` prints
+    #[arg(value_name = "NAME", required = true)]
+    counters: Vec<Counter>,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let counters = CounterSet::from_iter(args.counters);
+    let names: Vec<&str> = counters.iter().map(Counter::name).collect();
+    act(
+        context,
+        out,
+        &args.node,
+        json!({"port": args.number}),
+        |lid, line| {
+            PerfClient::new(context.client()?).reset(lid, args.number, counters)?;
+            line["reset"] = names.clone().into();
+            Ok(format!(
+                "LID {lid} port {}: reset {}",
+                args.number,
+                names.join(", ")
+            ))
+        },
+    )
+}
