@@ -50,8 +50,7 @@ impl Provider {
         Provider::with_driver(SimDriver::new(socket.into(), None))
     }
 
-    /// The devices of any driver.
-    #[doc(hidden)]
+    /// The devices of a driver, such as the one that `Simulator::driver` gives.
     pub fn with_driver(driver: impl Driver + 'static) -> Provider {
         Provider(Arc::new(Box::new(driver)))
     }

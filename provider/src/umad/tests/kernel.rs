@@ -68,6 +68,7 @@ pub struct State {
     pub write_error: Option<Errno>,
     pub is_removed: bool,
     pub wire: Vec<Packet>,
+    pub duplicates: usize,
     pub reads: usize,
     pub writes: usize,
     pub open_files: usize,
@@ -251,6 +252,7 @@ impl State {
                 && sent.is_response() == packet.is_response()
                 && (!packet.is_response() || sent.header[28..30] == header[28..30])
         });
+        self.duplicates += usize::from(is_duplicate);
         refuse_if(is_duplicate && !packet.is_rmpp(), Errno::EINVAL)?;
         if packet.timeout_ms() != 0 {
             self.in_flight.push((file, packet.clone()));

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod devices;
+mod dispatcher;
 mod headers;
 mod ibsim;
 mod kernel;
