@@ -3,6 +3,7 @@
 //! Most tests use `fat-tree:40`. Its hosts have LIDs 1 to 40, 18 to a leaf; the leaves have
 //! 41 to 43, and the spines 44 and 45. Programs run on host 1 unless they say otherwise.
 
+mod administrator;
 mod diagnostics;
 mod fabric;
 mod library;

@@ -8,7 +8,7 @@ use crate::fabric::{Fabric, Running, assert_has, eventually, field};
 
 const OPENSM: &str = "opensm -Fopensm.conf -d2 --log_file opensm.log";
 
-fn prepare(options: &[&str]) -> Option<Fabric> {
+pub fn prepare(options: &[&str]) -> Option<Fabric> {
     let installed = have_program("opensm", "opensm") && have_program("ibstat", "infiniband-diags");
     let fabric = installed.then(|| Fabric::start(options))?;
     // A busy machine must not look like a lossy fabric. Only traps start a sweep.
@@ -23,7 +23,7 @@ fn await_log(fabric: &Fabric, text: &str, count: usize) {
     });
 }
 
-fn bring_up(fabric: &Fabric, options: &str) -> Running {
+pub fn bring_up(fabric: &Fabric, options: &str) -> Running {
     let opensm = fabric.spawn_on("", &format!("{OPENSM}{options}"));
     await_log(fabric, "SUBNET UP", 1);
     opensm
