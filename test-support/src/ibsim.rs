@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::{have_program, repository};
 
 /// Prints what a client needs from its environment, then holds the fabric until its input ends.
-const HOLD: &str = r#"echo "$IBSIM_PID $IBSIM_SOCKNAME $LD_PRELOAD"; echo "$SIM_HOST"; read -r _"#;
+const HOLD: &str = r#"echo "$IBSIM_PID $IBSIM_SOCKNAME $LD_PRELOAD"; echo "$SIM_HOST"; echo "$IBSIM_CONSOLE"; read -r _"#;
 
 /// What OpenSM does on an [`Ibsim`] fabric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub struct Ibsim {
     script: Child,
     scratch: TempDir,
     pid: u32,
+    console: PathBuf,
     environment: Vec<(&'static str, String)>,
 }
 
@@ -66,6 +67,7 @@ impl Ibsim {
             script,
             scratch,
             pid: 0,
+            console: PathBuf::new(),
             environment: Vec::new(),
         };
         ibsim
@@ -77,6 +79,7 @@ impl Ibsim {
     fn await_greeting(&mut self) -> Option<()> {
         let mut lines = BufReader::new(self.script.stdout.take()?).lines();
         let (first, host) = (lines.next()?.ok()?, lines.next()?.ok()?);
+        self.console = lines.next()?.ok()?.into();
         let mut words = first.splitn(3, ' ');
         self.pid = words.next()?.parse().ok()?;
         self.environment = vec![
@@ -101,6 +104,11 @@ impl Ibsim {
             command.env_remove(other_fabric);
         }
         command
+    }
+
+    /// Types a line at ibsim's console. It takes effect a moment later.
+    pub fn console(&self, line: &str) -> io::Result<()> {
+        std::fs::write(&self.console, format!("{line}\n"))
     }
 
     /// A folder that is removed with the fabric. ibsim's clients litter their working directory.

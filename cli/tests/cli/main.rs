@@ -2,6 +2,7 @@
 
 mod capture;
 mod daemon;
+mod ibsim;
 mod listen;
 mod on_ibsim;
 mod one_node;
