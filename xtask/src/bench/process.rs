@@ -1,0 +1,129 @@
+//! Running programs, and reading what they cost.
+
+use std::fs;
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+/// A contestant that takes longer has hung.
+pub const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+/// What a program printed, and how long it took from its start to its end.
+pub struct Finished {
+    pub output: String,
+    pub seconds: f64,
+}
+
+impl Finished {
+    /// The number after `name=`.
+    pub fn figure(&self, name: &str) -> Result<f64> {
+        let mut words = self.output.split_whitespace();
+        let value = words.find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok());
+        value.with_context(|| format!("no {name} in {:?}", self.output))
+    }
+}
+
+/// Runs a program that must succeed. Its output goes to a file, so that no reader competes with it.
+pub fn finish(command: &mut Command) -> Result<Finished> {
+    let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(errors.try_clone()?);
+    let program = command.get_program().to_string_lossy().into_owned();
+    let start = Instant::now();
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot start {program}"))?;
+    let (ended, end) = mpsc::channel::<()>();
+    let pid = Pid::from_raw(child.id().cast_signed());
+    std::thread::spawn(move || {
+        if end.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout) {
+            let _ = kill(pid, Signal::SIGKILL);
+        }
+    });
+    let status = child.wait()?;
+    let seconds = start.elapsed().as_secs_f64();
+    drop(ended);
+    let errors = contents(&mut errors)?;
+    ensure!(
+        status.success(),
+        "{program} ended with {status}: {}",
+        errors.lines().last().unwrap_or_default()
+    );
+    Ok(Finished {
+        output: contents(&mut output)?,
+        seconds,
+    })
+}
+
+fn contents(file: &mut fs::File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn threads(pid: u32) -> Result<Vec<Pid>> {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task"))?;
+    tasks
+        .map(|task| Ok(Pid::from_raw(task?.file_name().to_string_lossy().parse()?)))
+        .collect()
+}
+
+/// The processor time of a process's living threads.
+pub fn cpu_seconds(pid: u32) -> Result<f64> {
+    let of_thread = |thread: Pid| -> Result<f64> {
+        let stat = fs::read_to_string(format!("/proc/{pid}/task/{thread}/schedstat"))?;
+        Ok(stat.split(' ').next().unwrap_or_default().parse::<f64>()? / 1e9)
+    };
+    threads(pid)?.into_iter().map(of_thread).sum()
+}
+
+/// The most memory that a process has had resident.
+pub fn peak_mebibytes(pid: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(peak
+        .context("the process has ended")?
+        .trim()
+        .parse::<f64>()?
+        / 1024.0)
+}
+
+/// Runs `work` while the process `pid`, and any that `work` starts, share one core.
+pub fn sharing_a_core<T>(pid: u32, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let this_thread = Pid::from_raw(0);
+    let all = sched_getaffinity(this_thread)?;
+    let mut one = CpuSet::new();
+    one.set(
+        (0..CpuSet::count())
+            .rfind(|&core| all.is_set(core) == Ok(true))
+            .context("no core")?,
+    )?;
+    let confine = |cores: &CpuSet| -> Result<()> {
+        let mut threads = [this_thread].into_iter().chain(threads(pid)?);
+        Ok(threads.try_for_each(|thread| sched_setaffinity(thread, cores))?)
+    };
+    let result = confine(&one).and_then(|()| work());
+    sched_setaffinity(this_thread, &all)?;
+    confine(&all).and(result)
+}
+
+/// A process that is killed when this is dropped.
+pub struct Running(pub std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

@@ -1,0 +1,132 @@
+//! Medians, ratios and verdicts.
+
+use anyhow::Result;
+
+use super::Options;
+use super::lab::Lab;
+use super::rows::{Row, Unit};
+
+pub fn heading(lab: &Lab, options: &Options) -> String {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = cpuinfo
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let model = model.map_or(std::env::consts::ARCH, |(_, model)| model);
+    let cores = std::thread::available_parallelism().map_or(0, usize::from);
+    let (nodes, ports) = (lab.swept.nodes().count(), lab.swept.cabled_ports());
+    let Options {
+        fabric,
+        rounds,
+        profile,
+        quick,
+        ..
+    } = options;
+    let quick = if *quick { ", quick" } else { "" };
+    format!(
+        "{cores} cores of {model}; profile {profile}{quick}\n\
+         Sweeps use {fabric}: {nodes} nodes, {ports} cabled ports\n\
+         Median of {rounds} (lowest to highest), and how many times as good the first line is\n"
+    )
+}
+
+pub fn row(row: &Row, samples: &[Result<Vec<f64>>]) -> String {
+    let subject = samples[0].as_deref().ok().map(spread);
+    let mut text = format!("\n{}: {}\n", row.name, row.title);
+    for (index, (contestant, samples)) in row.contestants.iter().zip(samples).enumerate() {
+        let mut line = format!("  {:<38}", contestant.label);
+        match samples.as_deref().map(spread) {
+            Err(error) => line += &format!("FAILED: {error:#}"),
+            Ok(figures @ [_, median, _]) => {
+                line += &format!("{:<44}", row.unit.show(figures));
+                if let Some([_, subject, _]) = subject.filter(|_| index != 0) {
+                    line += &verdict(row.unit.times_as_good(subject, median), contestant.target);
+                }
+            }
+        }
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
+}
+
+/// The lowest, the median and the highest of at least one figure.
+fn spread(figures: &[f64]) -> [f64; 3] {
+    let mut sorted = figures.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len() - 1;
+    [
+        sorted[0],
+        sorted[last / 2].midpoint(sorted[last.div_ceil(2)]),
+        sorted[last],
+    ]
+}
+
+fn verdict(times: f64, target: Option<f64>) -> String {
+    // Rounded down, so that a miss never reads as the target.
+    let ratio = match (times * 100.0).floor() / 100.0 {
+        10_000.0.. => ">9999x".into(),
+        times => format!("{times:.2}x"),
+    };
+    let ratio = format!("{ratio:>8}");
+    match target {
+        Some(target) if times >= target => format!("{ratio}  target {target}x: met"),
+        Some(target) => format!("{ratio}  target {target}x: MISSED"),
+        None => ratio,
+    }
+}
+
+impl Unit {
+    fn times_as_good(self, subject: f64, peer: f64) -> f64 {
+        if self == Unit::PerSecond {
+            subject / peer
+        } else {
+            peer / subject
+        }
+    }
+
+    fn show(self, figures: [f64; 3]) -> String {
+        let (scale, decimals, name) = match self {
+            Unit::PerSecond => (1.0, 0, "/s"),
+            Unit::Seconds => (1e3, 1, "ms"),
+            Unit::Mebibytes => (1.0, 1, "MiB"),
+            Unit::PercentOfCore => (1.0, 3, "%"),
+        };
+        let [lowest, median, highest] =
+            figures.map(|figure| format!("{:.decimals$}", figure * scale));
+        format!("{median:>10} {name:<3} ({lowest} to {highest})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn last_line(unit: Unit, samples: [Result<Vec<f64>>; 2]) -> String {
+        let pair = Row::new("name", "title", unit)
+            .with("ours", |_| Ok(0.0))
+            .with("peer", |_| Ok(0.0));
+        row(&pair.target(2.0), &samples)
+            .lines()
+            .last()
+            .unwrap()
+            .into()
+    }
+
+    #[test]
+    fn medians_are_compared_in_the_direction_of_the_unit() {
+        let samples = || [Ok(vec![9.0, 1.0, 2.0]), Ok(vec![3.0, 100.0, 1.0, 5.0])];
+        assert!(last_line(Unit::Seconds, samples()).ends_with("2.00x  target 2x: met"));
+        assert!(last_line(Unit::PerSecond, samples()).ends_with("0.50x  target 2x: MISSED"));
+        let near_miss = [Ok(vec![1.999]), Ok(vec![1.0])];
+        assert!(last_line(Unit::PerSecond, near_miss).ends_with("1.99x  target 2x: MISSED"));
+    }
+
+    #[test]
+    fn a_failure_on_either_side_gives_no_verdict() {
+        let failed = || Err(anyhow::anyhow!("wrong output"));
+        assert!(
+            last_line(Unit::Seconds, [Ok(vec![1.0]), failed()]).ends_with("FAILED: wrong output")
+        );
+        assert!(!last_line(Unit::Seconds, [failed(), Ok(vec![1.0])]).contains("target"));
+    }
+}
