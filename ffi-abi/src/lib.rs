@@ -5,3 +5,5 @@
 
 #[allow(dead_code)]
 mod boundary;
+mod iba;
+mod ibis;

@@ -32,6 +32,7 @@ static SHARED: Mutex<Option<(Simulator, u32)>> = Mutex::new(None);
 
 impl Fabric {
     pub fn from_environment() -> Result<Fabric, FabricError> {
+        process::keep_last_thread_reachable();
         if process::is_privileged() {
             return Ok(Fabric::Local);
         }

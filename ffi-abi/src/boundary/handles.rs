@@ -14,6 +14,11 @@ use super::lock;
 /// Starts far from small numbers, and with 64 bits from any address too.
 static NEXT: AtomicUsize = AtomicUsize::new(0x6d << (usize::BITS - 8));
 
+/// A handle that has never been used, for a table of the caller's own.
+pub fn new_handle() -> usize {
+    NEXT.fetch_add(align_of::<u128>(), Ordering::Relaxed)
+}
+
 /// The live handles of one kind, each with a reference count.
 ///
 /// `T` is usually an `Arc`, so that an object outlives a release during a call on it. Values
@@ -27,7 +32,7 @@ impl<T: Clone> Handles<T> {
 
     /// Makes a handle with one reference.
     pub fn insert<H>(&self, value: T) -> *mut H {
-        let serial = NEXT.fetch_add(align_of::<u128>(), Ordering::Relaxed);
+        let serial = new_handle();
         lock(&self.0).insert(serial, (value, 1));
         std::ptr::without_provenance_mut(serial)
     }

@@ -4,10 +4,12 @@ pub mod cast;
 pub mod fabric;
 mod handles;
 mod panic;
+pub mod ports;
 mod process;
 
 #[allow(unused_imports)]
 pub use {handles::Handles, panic::guard, process::spawn};
+pub use {handles::new_handle, process::without_signals};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -3,7 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::thread::{Builder, JoinHandle};
+use std::sync::{Once, OnceLock};
+use std::thread::{self, Builder, JoinHandle, Thread};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
@@ -20,10 +21,27 @@ pub fn at_exit(function: extern "C" fn()) {
     unsafe { libc::atexit(function) };
 }
 
+/// Rust gives a thread that waits a handle, and frees it when the thread ends. The thread that
+/// calls `exit` never does, so this keeps its handle where a leak checker finds it.
+pub fn keep_last_thread_reachable() {
+    extern "C" fn keep() {
+        static LAST: OnceLock<Thread> = OnceLock::new();
+        super::guard((), || _ = LAST.set(thread::current()));
+    }
+    static AT_EXIT: Once = Once::new();
+    AT_EXIT.call_once(|| at_exit(keep));
+}
+
 /// Starts a thread that takes none of the program's signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let spawned = Builder::new().name(name.into()).spawn(work);
-    mask.thread_set_mask()?;
-    spawned
+    without_signals(|| Builder::new().name(name.into()).spawn(work))
+}
+
+/// Runs `start` so that the threads that it starts take none of the program's signals.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    // Setting the mask fails only for an unknown `how`.
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
+    let started = start();
+    let _ = mask.and_then(|mask| mask.thread_set_mask());
+    started
 }

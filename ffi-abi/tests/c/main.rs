@@ -3,3 +3,6 @@
 mod exports;
 #[allow(dead_code)]
 mod harness;
+mod iba;
+mod ibis;
+mod legacy;

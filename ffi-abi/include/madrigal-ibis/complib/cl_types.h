@@ -1,0 +1,34 @@
+/* IBIS on madrigal: the basic types that IBIS takes from OpenSM's component library. */
+#ifndef MADRIGAL_IBIS_CL_TYPES_H
+#define MADRIGAL_IBIS_CL_TYPES_H
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+
+#ifdef MADRIGAL_IBA_DATATYPES_H
+#error "the IbAccess and IBIS headers have conflicting types: use them in separate source files"
+#endif
+
+#ifndef IN
+#define IN
+#endif
+#ifndef OUT
+#define OUT
+#endif
+#ifndef OPTIONAL
+#define OPTIONAL
+#endif
+#define PACK_SUFFIX __attribute__((packed))
+
+#ifndef TRUE
+#define TRUE 1
+#endif
+#ifndef FALSE
+#define FALSE 0
+#endif
+
+typedef int boolean_t;
+typedef volatile int32_t atomic32_t;
+
+#endif

@@ -1,0 +1,2 @@
+/* IBIS on madrigal: another name for ibis.h. */
+#include "ibis.h"

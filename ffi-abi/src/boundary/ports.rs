@@ -1,0 +1,64 @@
+//! One dispatcher on all local ports, for the interfaces that name a port by its GUID.
+
+#![forbid(unsafe_code)]
+
+use madrigal::{DeviceError, Gsi, Guid, Options, Port};
+
+use super::fabric::{self, FabricError};
+
+/// The most data in one RMPP message. IbAccess spends 2 KiB on every segment that it lends.
+pub const MAX_MESSAGE: usize = 64 << 20;
+
+const MAX_TRANSFERS: usize = 4096;
+
+/// Why no port could be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum PortsError {
+    #[error(transparent)]
+    Fabric(#[from] FabricError),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+}
+
+pub struct AllPorts {
+    pub gsi: Gsi,
+    guids: Vec<Guid>,
+}
+
+impl AllPorts {
+    /// Leaves out the ports that cannot be used, and fails only if that is all of them.
+    pub fn open(options: Options) -> Result<AllPorts, PortsError> {
+        let provider = fabric::provider()?;
+        let entries = provider.devices()?;
+        let devices = entries
+            .iter()
+            .filter_map(|entry| provider.open_named(&entry.name).ok());
+        let mut ports: Vec<Port> = devices
+            .flat_map(|device| device.ports().collect::<Vec<_>>())
+            .collect();
+        let options = options.rmpp_limits(MAX_MESSAGE, MAX_TRANSFERS);
+        let gsi = Gsi::open_with(&ports, options.clone()).or_else(|_| {
+            ports.retain(|port| Gsi::open(port).is_ok());
+            if ports.is_empty() {
+                // For its error, which names the cause and the remedy.
+                ports.push(provider.default_port()?);
+            }
+            Gsi::open_with(&ports, options)
+        })?;
+        let guids = ports.iter().map(|port| Ok(port.query()?.guid));
+        let guids = guids.collect::<Result<_, DeviceError>>()?;
+        Ok(AllPorts { gsi, guids })
+    }
+
+    /// The dispatcher's index of a port.
+    #[inline]
+    pub fn index_of(&self, guid: u64) -> Option<u16> {
+        let index = self.guids.iter().position(|known| known.0 == guid)?;
+        Some(index as u16)
+    }
+
+    #[inline]
+    pub fn guid(&self, index: u16) -> Guid {
+        self.guids[usize::from(index)]
+    }
+}

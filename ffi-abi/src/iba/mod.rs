@@ -1,0 +1,13 @@
+//! IbAccess's general services interface: `iba/ib_gsi.h`.
+
+mod abi;
+mod coalesce;
+mod element;
+mod exports;
+mod failure;
+mod order;
+mod pool;
+mod receive;
+mod send;
+mod service;
+mod store;

@@ -1,0 +1,216 @@
+//! Lends what arrives to a client's receive callback.
+
+#![forbid(unsafe_code)]
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use madrigal::{Address, Disposition, Gid, Grh, Incoming, Kind, Mad};
+
+use super::abi::{Dgrm, FRAME_SIZE, GRH_SIZE, GlobalRoute, Status};
+use super::element::Element;
+use super::order::{self, rmpp};
+use super::service::Client;
+use super::store::{Store, store};
+use crate::boundary::ports::AllPorts;
+
+/// How long a local GID is believed without asking the port again.
+const GID_LIFETIME: Duration = Duration::from_secs(1);
+
+pub struct Receiver {
+    service: usize,
+    client: Client,
+    ports: Arc<AllPorts>,
+    /// The slots of the chain that is lent, last segment first.
+    chain: Vec<usize>,
+    /// The latest local GID, by port and index.
+    gid: Option<((u16, u8), Gid, Instant)>,
+}
+
+impl Receiver {
+    pub fn new(service: usize, client: Client, ports: Arc<AllPorts>) -> Receiver {
+        Receiver {
+            service,
+            client,
+            ports,
+            chain: Vec::new(),
+            gid: None,
+        }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, incoming: &mut Incoming) -> Disposition {
+        let grh = incoming
+            .source()
+            .grh
+            .map(|grh| self.grh_buffer(incoming.local_port(), &grh));
+        let mut locked = store();
+        if !locked.services.contains_key(&self.service) {
+            return Disposition::NotFound;
+        }
+        let loan = locked.new_loan();
+        let Some(list) = self.lend(&mut locked, incoming, &grh.unwrap_or([0; _]), loan) else {
+            locked.recall(&self.chain, loan);
+            return Disposition::Rejected;
+        };
+        drop(locked);
+
+        let disposition = match (self.client.on_receive)(self.client.context.pointer(), list) {
+            Status::PENDING => return Disposition::Kept,
+            Status::COMPLETED => Disposition::Completed,
+            Status::NOT_FOUND => Disposition::NotFound,
+            _ => Disposition::Rejected,
+        };
+        let mut locked = store();
+        if incoming.mad().kind() != Kind::Response
+            && !incoming.is_rmpp()
+            && let Some(slot) = locked.lent(self.chain[0], loan)
+        {
+            // Later clients see what this one changed, as if they shared its buffer.
+            let mad = incoming.mad_mut();
+            let has_host_words = self.has_host_words(mad);
+            mad.bytes_mut()
+                .copy_from_slice(&slot.element.frame()[GRH_SIZE..]);
+            swap(mad, has_host_words);
+        }
+        locked.recall(&self.chain, loan);
+        disposition
+    }
+
+    #[inline]
+    fn has_host_words(&self, mad: &Mad) -> bool {
+        self.client.is_sar && mad.class().has_rmpp()
+    }
+
+    /// Builds the chain. `None` if the store has too few elements.
+    #[inline]
+    fn lend(
+        &mut self,
+        store: &mut Store,
+        incoming: &Incoming,
+        grh: &[u8; GRH_SIZE],
+        loan: u64,
+    ) -> Option<*mut Dgrm> {
+        let mut mad = *incoming.mad();
+        swap(&mut mad, self.has_host_words(incoming.mad()));
+        let segments = incoming.is_rmpp().then(|| Segments::new(incoming));
+        let count = segments.as_ref().map_or(1, |segments| segments.count);
+        let guid = self.ports.guid(incoming.local_port()).0;
+
+        let mut list = std::ptr::null_mut();
+        self.chain.clear();
+        for number in (1..=count).rev() {
+            let index = store.lend(loan, segments.is_some())?;
+            self.chain.push(index);
+            if let Some(segments) = &segments {
+                segments.fill(number, &mut mad);
+            }
+            let element = &mut store.slots[index].element;
+            fill(element, incoming.source(), grh, &mad);
+            let header = element.header();
+            (header.next, header.port_guid) = (list, guid);
+            header.total_received_bytes = (FRAME_SIZE * if number == 1 { count } else { 1 }) as u32;
+            list = element.pointer();
+        }
+        Some(list)
+    }
+
+    /// The header that the datagram came with, in host order.
+    #[cold]
+    fn grh_buffer(&mut self, port: u16, grh: &Grh) -> [u8; GRH_SIZE] {
+        const IP_VERSION: u32 = 6;
+        /// The transport headers, the MAD and the invariant CRC.
+        const PAYLOAD_LENGTH: u16 = 12 + 8 + Mad::SIZE as u16 + 4;
+        const NEXT_HEADER: u8 = 0x1b;
+        let first =
+            IP_VERSION << 28 | u32::from(grh.traffic_class) << 20 | grh.flow_label & 0xf_ffff;
+        let mut buffer = [0; GRH_SIZE];
+        buffer[..4].copy_from_slice(&first.to_ne_bytes());
+        buffer[4..6].copy_from_slice(&PAYLOAD_LENGTH.to_ne_bytes());
+        buffer[6..8].copy_from_slice(&[NEXT_HEADER, grh.hop_limit]);
+        buffer[8..24].copy_from_slice(&order::turned(grh.gid.0));
+        buffer[24..].copy_from_slice(&order::turned(self.local_gid(port, grh.gid_index).0));
+        buffer
+    }
+
+    fn local_gid(&mut self, port: u16, index: u8) -> Gid {
+        match self.gid {
+            Some((key, gid, read)) if key == (port, index) && read.elapsed() < GID_LIFETIME => gid,
+            _ => {
+                let gid = self.ports.gsi.ports()[usize::from(port)].gid(index.into());
+                self.gid = gid.ok().map(|gid| ((port, index), gid, Instant::now()));
+                self.gid.map(|(_, gid, _)| gid).unwrap_or_default()
+            }
+        }
+    }
+}
+
+#[inline]
+fn swap(mad: &mut Mad, has_host_words: bool) {
+    order::swap_common(mad);
+    if has_host_words {
+        order::swap_rmpp(mad);
+    }
+}
+
+#[inline]
+fn fill(element: &mut Element, source: &Address, grh: &[u8; GRH_SIZE], mad: &Mad) {
+    let frame = element.frame();
+    frame[..GRH_SIZE].copy_from_slice(grh);
+    frame[GRH_SIZE..].copy_from_slice(mad.bytes());
+    let header = element.header();
+    (header.received_bytes, header.flags) = (FRAME_SIZE as u32, Dgrm::ALLOCATED);
+    (header.remote_lid, header.remote_qp) = (source.lid.0, source.qp);
+    (header.remote_qkey, header.pkey_index) = (Address::GSI_QKEY, source.pkey_index);
+    (header.service_level, header.path_bits) = (source.sl, source.path_bits);
+    if let Some(grh) = source.grh {
+        header.global_route = 1;
+        header.route = GlobalRoute {
+            gid: order::turned(grh.gid.0),
+            flow_label: grh.flow_label,
+            gid_index: grh.gid_index,
+            hop_limit: grh.hop_limit,
+            traffic_class: grh.traffic_class,
+        };
+    }
+}
+
+/// A reassembled message, cut into the segments that it came as.
+struct Segments<'a> {
+    data: &'a [u8],
+    data_at: usize,
+    count: usize,
+}
+
+impl Segments<'_> {
+    fn new(incoming: &Incoming) -> Segments<'_> {
+        let (data, data_at) = (incoming.data(), incoming.mad().class().data_offset());
+        let count = data.len().div_ceil(Mad::SIZE - data_at).max(1);
+        Segments {
+            data,
+            data_at,
+            count,
+        }
+    }
+
+    /// Makes `mad`, which has the message's headers, the segment that counts as `number` from 1.
+    fn fill(&self, number: usize, mad: &mut Mad) {
+        let (room, class_header) = (Mad::SIZE - self.data_at, self.data_at - rmpp::END);
+        let rest = &self.data[(number - 1) * room..];
+        let data = &rest[..rest.len().min(room)];
+        let (is_first, is_last) = (number == 1, number == self.count);
+        let length = match (is_first, is_last) {
+            (true, _) => self.data.len() + self.count * class_header,
+            (false, true) => data.len() + class_header,
+            (false, false) => 0,
+        };
+        order::set_word(mad, rmpp::SEGMENT, number);
+        order::set_word(mad, rmpp::LENGTH, length);
+        let bytes = mad.bytes_mut();
+        bytes[rmpp::FLAGS] &= !(rmpp::FIRST | rmpp::LAST);
+        bytes[rmpp::FLAGS] |= (u8::from(is_first) * rmpp::FIRST) | (u8::from(is_last) * rmpp::LAST);
+        let (used, padding) = bytes[self.data_at..].split_at_mut(data.len());
+        used.copy_from_slice(data);
+        padding.fill(0);
+    }
+}

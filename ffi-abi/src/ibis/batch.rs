@@ -1,0 +1,57 @@
+//! Blocking batches.
+
+#![forbid(unsafe_code)]
+
+use madrigal::{RequestError, Response};
+
+use super::abi::{Madw, Status};
+use super::{controller, log, wrapper};
+
+/// The agent's answer, whatever its MAD status, and the code for how the request ended.
+pub fn response_in<'a>(
+    result: Result<&'a Response, &'a RequestError>,
+) -> (Option<&'a Response>, Status) {
+    match result {
+        Ok(response) => (Some(response), Status::SUCCESS),
+        Err(error) => (error.status().and(error.response()), log::of_request(error)),
+    }
+}
+
+/// Runs all `madws`, and shows `each` the index, the response's bytes and the code of every one.
+pub fn run(
+    ctrl: usize,
+    handle: usize,
+    madws: &[*mut Madw],
+    mut each: impl FnMut(usize, &[u8], Status),
+) -> Result<(), Status> {
+    let route = controller::route(ctrl, handle).map_err(|_| Status::INVALID_PARAMETER)?;
+    let wrappers = wrapper::registry().take_all(madws)?;
+    let mut refused = Vec::new();
+    let requests = wrappers
+        .into_iter()
+        .enumerate()
+        .filter_map(|(index, mut wrapper)| {
+            let request = wrapper.request(route.class, route.port);
+            let request = request
+                .inspect_err(|status| refused.push((index, *status)))
+                .ok()?;
+            Some(((index, wrapper), request))
+        });
+    let mut answered = 0;
+    route
+        .client
+        .stream(requests, |(index, mut wrapper), result| {
+            match response_in(result.as_ref().copied()) {
+                (Some(response), status) => {
+                    wrapper.answer(response);
+                    each(index, wrapper.bytes(), status);
+                    answered += 1;
+                }
+                (None, status) => each(index, &[], status),
+            }
+        });
+    refused
+        .into_iter()
+        .for_each(|(index, status)| each(index, &[], status));
+    (answered == madws.len()).then_some(()).ok_or(Status::ERROR)
+}

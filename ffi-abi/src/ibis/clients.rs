@@ -1,0 +1,88 @@
+//! The life that `ibbbm_t` and `ibcr_t` share: construct, init, bind, destroy.
+
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use madrigal::Class;
+
+use super::abi::{BindHandle, READY, Status};
+use super::controller::{self, Route};
+use super::log::{fail, invalid};
+use super::object::{self, Shared};
+use super::wrapper::take;
+use crate::boundary::lock;
+
+/// The C structure of a client.
+pub trait Typed: Default {
+    const CLASS: Class;
+
+    fn state_and_handle(&mut self) -> (&mut u32, &mut BindHandle);
+}
+
+/// The live clients of one kind, by address.
+pub struct Clients<T>(Mutex<BTreeMap<usize, Shared<T>>>);
+
+impl<T: Typed> Clients<T> {
+    pub const fn new() -> Clients<T> {
+        Clients(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn construct(&self) -> *mut T {
+        let client = Shared::new(T::default());
+        let pointer = client.pointer();
+        lock(&self.0).insert(pointer.addr(), client);
+        pointer
+    }
+
+    pub fn with<R>(
+        &self,
+        client: *const T,
+        body: impl FnOnce(&mut T) -> Result<R, Status>,
+    ) -> Result<R, Status> {
+        let mut all = lock(&self.0);
+        let client = all.get_mut(&client.addr());
+        body(
+            client
+                .ok_or_else(|| invalid("the object was not constructed, or was destroyed"))?
+                .get_mut(),
+        )
+    }
+
+    pub fn init(&self, client: *const T) -> Result<(), Status> {
+        self.with(client, |client| {
+            *client.state_and_handle().0 = READY;
+            Ok(())
+        })
+    }
+
+    pub fn bind(&self, client: *const T) -> Result<(), Status> {
+        self.with(client, |client| {
+            let (state, handle) = client.state_and_handle();
+            if *state != READY || controller::is_bound(handle.addr()) {
+                return Err(fail(
+                    Status::ERROR,
+                    "an object is bound once, after its init",
+                ));
+            }
+            let bound = controller::bind(object::ctrl().addr(), T::CLASS)?;
+            *handle = std::ptr::without_provenance_mut(bound);
+            Ok(())
+        })
+    }
+
+    pub fn route(&self, client: *const T) -> Result<Route, Status> {
+        let handle = self.with(client, |client| Ok(client.state_and_handle().1.addr()))?;
+        controller::route(object::ctrl().addr(), handle).map_err(|_| Status::ERROR)
+    }
+
+    pub fn destroy(&self, client: *const T) {
+        let client = take(&mut lock(&self.0), client.addr());
+        let handle = client.map(|mut client| client.get_mut().state_and_handle().1.addr());
+        if let Some(handle) = handle.filter(|handle| controller::is_bound(*handle)) {
+            // It fails only if the program has just unbound it.
+            let _ = controller::unbind(object::ctrl().addr(), handle);
+        }
+    }
+}

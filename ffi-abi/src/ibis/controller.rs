@@ -1,0 +1,188 @@
+//! Controllers, their bindings, and single sends.
+
+#![forbid(unsafe_code)]
+
+use std::sync::Arc;
+
+use madrigal::{
+    AttributeId, BaseboardClient, Binding, Class, Client, Controller, RequestError, Response,
+};
+
+use super::abi::{Callback, Status};
+use super::log::{self, fail, invalid};
+use super::session::{self, Session};
+use super::wrapper::{self, Wrapper};
+use super::{batch, object};
+use crate::boundary::cast::Context;
+use crate::boundary::new_handle;
+
+pub struct Bound {
+    binding: Binding,
+    ctrl: usize,
+    route: Route,
+}
+
+/// What a blocking call needs of a binding, without keeping it bound.
+#[derive(Clone)]
+pub struct Route {
+    pub client: Client,
+    /// Remembers the dialects of nodes for as long as the binding lasts.
+    pub baseboard: BaseboardClient,
+    pub class: Class,
+    pub port: u16,
+}
+
+impl Session {
+    fn controller(&self, ctrl: usize) -> Result<&Arc<Controller>, Status> {
+        let controller = self.controllers.get(&ctrl);
+        controller.ok_or_else(|| match ctrl {
+            0 => invalid("the controller is NULL"),
+            _ => fail(Status::ERROR, "the controller is not initialised"),
+        })
+    }
+
+    fn bound(&self, ctrl: usize, handle: usize) -> Result<&Bound, Status> {
+        let bound = self
+            .bindings
+            .get(&handle)
+            .filter(|bound| bound.ctrl == ctrl);
+        bound.ok_or_else(|| invalid("the handle is not bound to this controller"))
+    }
+}
+
+pub fn init(ctrl: usize) -> Result<(), Status> {
+    destroy(ctrl);
+    session::with(|session| {
+        let controller = Arc::new(Controller::new(&session.ports.gsi));
+        session.controllers.insert(ctrl, controller);
+        Ok(())
+    })
+}
+
+pub fn is_inited(ctrl: usize) -> bool {
+    session::current()
+        .as_ref()
+        .is_some_and(|session| session.controllers.contains_key(&ctrl))
+}
+
+pub fn destroy(ctrl: usize) {
+    let taken = session::current().as_mut().map(|session| {
+        let bindings = session
+            .bindings
+            .extract_if(.., |_, bound| bound.ctrl == ctrl);
+        (
+            bindings.collect::<Vec<_>>(),
+            session.controllers.remove(&ctrl),
+        )
+    });
+    if let Some((bindings, _controller)) = taken {
+        bindings.into_iter().for_each(end_binding);
+    }
+}
+
+pub fn bind(ctrl: usize, class: Class) -> Result<usize, Status> {
+    session::with(|session| {
+        let controller = session.controller(ctrl)?;
+        let port = session.find_port(object::port_guid())?;
+        let binding = controller
+            .bind(class)
+            .map_err(|error| fail(Status::ERROR, error))?;
+        let (client, baseboard) = (
+            binding.client().clone(),
+            BaseboardClient::new(binding.client()),
+        );
+        let (handle, route) = (
+            new_handle(),
+            Route {
+                client,
+                baseboard,
+                class,
+                port,
+            },
+        );
+        session.bindings.insert(
+            handle,
+            Bound {
+                binding,
+                ctrl,
+                route,
+            },
+        );
+        Ok(handle)
+    })
+}
+
+pub fn unbind(ctrl: usize, handle: usize) -> Result<(), Status> {
+    let bound = session::with(|session| {
+        session.bound(ctrl, handle)?;
+        Ok(session.bindings.remove_entry(&handle))
+    })?;
+    bound.into_iter().for_each(end_binding);
+    Ok(())
+}
+
+pub fn is_bound(handle: usize) -> bool {
+    session::current()
+        .as_ref()
+        .is_some_and(|session| session.bindings.contains_key(&handle))
+}
+
+/// Waits for the binding's callback, and frees the MADs that none will now see.
+pub fn end_binding((handle, bound): (usize, Bound)) {
+    drop(bound);
+    wrapper::registry().free_sent_by(handle);
+}
+
+pub fn route(ctrl: usize, handle: usize) -> Result<Route, Status> {
+    session::with(|session| Ok(session.bound(ctrl, handle)?.route.clone()))
+}
+
+pub fn set_callback(
+    ctrl: usize,
+    (class, attribute): (Class, AttributeId),
+    callback: Callback,
+    context: Context,
+) -> Result<(), Status> {
+    let controller = session::with(|session| session.controller(ctrl).cloned())?;
+    controller.set_callback(class, attribute, move |address, result| {
+        let request = wrapper::registry().take_sent(address as usize);
+        if let Some(request) = request {
+            callback(context.pointer(), outcome(request, result).pointer());
+        }
+    });
+    Ok(())
+}
+
+/// What a callback is shown: the response, or the request and why it has none.
+fn outcome(mut request: Wrapper, result: Result<Response, RequestError>) -> Wrapper {
+    match batch::response_in(result.as_ref()) {
+        (Some(response), _) => request.answer(response),
+        (None, status) => request.madw_mut().status = status,
+    }
+    request
+}
+
+/// Takes over the MAD at `address`, whatever else fails.
+pub fn send(handle: usize, address: usize, expects_response: bool) -> Result<(), Status> {
+    let mut wrapper = wrapper::registry().take_held(address)?;
+    wrapper.madw_mut().expects_response = expects_response.into();
+    session::with(|session| {
+        let bound = session.bindings.get(&handle);
+        let bound = bound.ok_or_else(|| invalid("the handle is not bound"))?;
+        let request = wrapper.request(bound.route.class, bound.route.port)?;
+        if !expects_response {
+            return session
+                .sender
+                .send(&request, 0)
+                .map_err(|error| log::of_request(&error));
+        }
+        wrapper::registry().add_sent(wrapper, handle);
+        bound
+            .binding
+            .send(&request, address as u64)
+            .map_err(|error| {
+                wrapper::registry().take_sent(address);
+                fail(Status::ERROR, error)
+            })
+    })
+}

@@ -1,0 +1,197 @@
+//! `ibis_gsi_mad_ctrl.h`, `osm_mad_pool.h` and `osm_vendor_api.h`.
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use madrigal::{AttributeId, Class};
+
+use super::{given, status};
+use crate::boundary::cast::{Context, in_out, input, inputs, output, outputs};
+use crate::boundary::guard;
+use crate::ibis::abi::{BindHandle, Callback, Ctrl, MadAddress, MadPool, Madw, Status};
+use crate::ibis::log::{fail, invalid};
+use crate::ibis::wrapper::{self, Counted, Wrapper};
+use crate::ibis::{batch, controller, object};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_gsi_mad_ctrl_construct(ctrl: *mut Ctrl) {
+    ibis_gsi_mad_ctrl_destroy(ctrl);
+    // SAFETY: the module's promise.
+    if let Some(ctrl) = unsafe { output(ctrl) } {
+        ctrl.write(Ctrl::default());
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_gsi_mad_ctrl_init(
+    ctrl: *mut Ctrl,
+    pool: *mut MadPool,
+    vendor: *mut c_void,
+    log: *mut u8,
+    dispatcher: *mut c_void,
+) -> Status {
+    status(|| {
+        // SAFETY: the module's promise.
+        let place = given("p_ctrl", unsafe { output(ctrl) })?;
+        controller::init(ctrl.addr())?;
+        place.write(Ctrl {
+            log,
+            pool,
+            vendor,
+            dispatcher,
+            ibis: object::pointer(),
+            ..Ctrl::default()
+        });
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_gsi_mad_ctrl_destroy(ctrl: *mut Ctrl) {
+    guard((), || controller::destroy(ctrl.addr()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_gsi_mad_ctrl_is_inited(ctrl: *const Ctrl) -> c_int {
+    guard(0, || controller::is_inited(ctrl.addr()).into())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_gsi_mad_ctrl_bind(
+    ctrl: *mut Ctrl,
+    class: u8,
+    _version: u8,
+    handle: *mut BindHandle,
+) -> Status {
+    status(|| {
+        // SAFETY: the module's promise.
+        let handle = given("p_h_bind", unsafe { in_out(handle) })?;
+        if !handle.is_null() {
+            return Err(fail(Status::ERROR, "the handle must be NULL before a bind"));
+        }
+        *handle = ptr::without_provenance_mut(controller::bind(ctrl.addr(), Class(class))?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_gsi_mad_ctrl_unbind(ctrl: *mut Ctrl, handle: BindHandle) -> Status {
+    status(|| controller::unbind(ctrl.addr(), handle.addr()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_gsi_mad_ctrl_set_class_attr_cb(
+    ctrl: *mut Ctrl,
+    class: u8,
+    attribute: u16,
+    callback: Option<Callback>,
+    context: *mut c_void,
+) -> Status {
+    status(|| {
+        let (pair, callback) = (
+            (Class(class), AttributeId(attribute)),
+            given("class_attr_cb", callback)?,
+        );
+        controller::set_callback(ctrl.addr(), pair, callback, Context::new(context))
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_gsi_send_sync_mad_batch(
+    ctrl: *mut Ctrl,
+    handle: BindHandle,
+    count: u16,
+    madws: *const *mut Madw,
+    slot_size: usize,
+    slots: *mut u8,
+) -> Status {
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        ibis_gsi_send_sync_mad_batch_status(
+            ctrl,
+            handle,
+            count,
+            madws,
+            slot_size,
+            slots,
+            ptr::null_mut(),
+        )
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_gsi_send_sync_mad_batch_status(
+    ctrl: *mut Ctrl,
+    handle: BindHandle,
+    count: u16,
+    madws: *const *mut Madw,
+    slot_size: usize,
+    slots: *mut u8,
+    codes: *mut Status,
+) -> Status {
+    status(|| {
+        let count = usize::from(count);
+        let slot_size = if slots.is_null() { 0 } else { slot_size };
+        let code_count = if codes.is_null() { 0 } else { count };
+        // SAFETY: the module's promise.
+        let (madws, slots, codes) = unsafe {
+            let slots = slot_size
+                .checked_mul(count)
+                .and_then(|size| outputs(slots, size));
+            (inputs(madws, count), slots, outputs(codes, code_count))
+        };
+        let (slots, codes) = (given("res_arr", slots)?, given("status_arr", codes)?);
+        batch::run(
+            ctrl.addr(),
+            handle.addr(),
+            given("p_madw_arr", madws)?,
+            |index, response, code| {
+                let slot = &mut slots[index * slot_size..][..slot_size];
+                let (used, padding) = slot.split_at_mut(response.len().min(slot_size));
+                used.write_copy_of_slice(&response[..used.len()]);
+                padding.fill(MaybeUninit::new(0));
+                if let Some(place) = codes.get_mut(index) {
+                    place.write(code);
+                }
+            },
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_gsi_sync_mad_batch_callback(_context: *mut c_void, _madw: *mut c_void) {}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_mad_pool_get(
+    pool: *const MadPool,
+    handle: BindHandle,
+    size: u32,
+    address: *const MadAddress,
+) -> *mut Madw {
+    let get = || {
+        // SAFETY: the module's promise.
+        let (pool, address) = unsafe { (given("p_pool", input(pool))?, input(address)) };
+        if !controller::is_bound(handle.addr()) {
+            return Err(invalid("the handle is not bound"));
+        }
+        let wrapper = Wrapper::new(handle, size, address.copied().unwrap_or_default())?;
+        // SAFETY: the header asks that a pool outlive its MADs.
+        Ok(wrapper::registry().add_held(wrapper, unsafe { Counted::new(pool) }))
+    };
+    guard(ptr::null_mut(), || get().unwrap_or_default())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_mad_pool_put(_pool: *const MadPool, madw: *mut Madw) {
+    status(|| wrapper::registry().take_held(madw.addr()).map(drop));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_vendor_send(
+    handle: BindHandle,
+    madw: *mut Madw,
+    expects_response: c_int,
+) -> Status {
+    status(|| controller::send(handle.addr(), madw.addr(), expects_response != 0))
+}

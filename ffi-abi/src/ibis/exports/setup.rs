@@ -1,0 +1,95 @@
+//! `ibis.h` and `osm_log.h`.
+
+use std::ffi::{c_char, c_int};
+
+use super::{given, status};
+use crate::boundary::cast::{input, output, outputs, string};
+use crate::boundary::guard;
+use crate::ibis::abi::{Ctrl, Ibis, IbisOptions, PortStatus, Status};
+use crate::ibis::log::{self, fail};
+use crate::ibis::{object, session};
+
+/// `GUID_ARRAY_SIZE`.
+const MAX_PORTS: usize = 32;
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_get_object() -> *mut Ibis {
+    object::pointer()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_construct() {
+    guard((), session::close);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_init(options: *const IbisOptions, log_level: u8) -> Status {
+    status(|| {
+        // SAFETY: the module's promise.
+        session::open(given("p_opt", unsafe { input(options) })?, log_level)?;
+        // SAFETY: the header asks that the options last until `ibis_destroy`.
+        unsafe { object::initialize(options) };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_destroy() {
+    guard((), session::close);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_set_port(guid: u64) -> c_int {
+    let choose = || {
+        session::with(|session| session.find_port(guid))?;
+        object::set_port_guid(guid);
+        Ok(())
+    };
+    (status(choose) != Status::SUCCESS).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_get_port() -> u64 {
+    object::port_guid()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_get_ports_status(count: *mut u32, out: *mut PortStatus) -> Status {
+    status(|| {
+        // SAFETY: the module's promise.
+        let count = given("num_ports", unsafe { output(count) })?;
+        let ports = session::ports()?;
+        let total = ports.len();
+        // SAFETY: the module's promise.
+        let room = given("ports_array", unsafe { outputs(out, total.min(MAX_PORTS)) })?;
+        count.write(room.len() as u32);
+        for (place, port) in room.iter_mut().zip(ports) {
+            place.write(port);
+        }
+        match total {
+            0..=MAX_PORTS => Ok(()),
+            _ => Err(fail(
+                Status::INSUFFICIENT_MEMORY,
+                format_args!("there are {total} ports"),
+            )),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_get_tid() -> u64 {
+    object::next_tid().to_be()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ibis_get_gsi_mad_ctrl() -> *const Ctrl {
+    object::ctrl()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ibis_log_write(text: *const c_char) {
+    // SAFETY: the module's promise.
+    if let Some(text) = unsafe { string(text) } {
+        guard((), || log::write(text.to_bytes()));
+    }
+}

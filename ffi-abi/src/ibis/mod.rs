@@ -1,0 +1,13 @@
+//! IBIS: `ibis.h`, its MAD controller, `ibbbm.h` and `ibcr.h`.
+
+mod abi;
+mod baseboard;
+mod batch;
+mod clients;
+mod controller;
+mod exports;
+mod log;
+mod object;
+mod registers;
+mod session;
+mod wrapper;

@@ -1,0 +1,128 @@
+//! The structures that the library owns and C reads and writes: `IbisObj`, and the clients.
+//!
+//! C promises that nothing else runs while it constructs, initialises or destroys one, or
+//! sets one of its fields.
+
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use super::abi::{Ctrl, Ibis, IbisOptions};
+
+struct Global(UnsafeCell<Ibis>);
+
+// SAFETY: what changes during concurrent calls is atomic; the module's promise covers the rest.
+unsafe impl Sync for Global {}
+
+static OBJECT: Global = Global(UnsafeCell::new(constructed()));
+
+const fn constructed() -> Ibis {
+    // SAFETY: it is made of numbers and raw pointers.
+    let mut ibis: Ibis = unsafe { std::mem::zeroed() };
+    ibis.tid = AtomicI32::new(1);
+    ibis
+}
+
+pub fn pointer() -> *mut Ibis {
+    OBJECT.0.get()
+}
+
+pub fn ctrl() -> *mut Ctrl {
+    // SAFETY: the object is static.
+    unsafe { &raw mut (*pointer()).ctrl }
+}
+
+/// Clears all but the count of MADs, which the program may put later.
+pub fn construct() {
+    // SAFETY: the module's promise.
+    let ibis = unsafe { &mut *pointer() };
+    let out = *ibis.pool.out.get_mut();
+    *ibis = constructed();
+    *ibis.pool.out.get_mut() = out;
+}
+
+pub fn set_log_level(level: u8) {
+    // SAFETY: the module's promise.
+    unsafe { (*pointer()).log_level = level };
+}
+
+/// # Safety
+/// `options` stays live until [`construct`].
+pub unsafe fn initialize(options: *const IbisOptions) {
+    let ibis = pointer();
+    // SAFETY: the module's promise.
+    unsafe {
+        ((*ibis).is_initialized, (*ibis).options) = (1, options);
+        // Nothing follows this pointer, but programs test it.
+        (*ibis).vendor = ibis.cast();
+        (*ibis).ctrl = Ctrl {
+            log: &raw mut (*ibis).log_level,
+            pool: &raw mut (*ibis).pool,
+            vendor: (*ibis).vendor,
+            dispatcher: (&raw mut (*ibis).dispatcher).cast(),
+            ibis,
+            ..Ctrl::default()
+        };
+    }
+}
+
+pub fn log_level() -> u8 {
+    // SAFETY: the module's promise.
+    unsafe { (*pointer()).log_level }
+}
+
+pub fn port_guid() -> u64 {
+    // SAFETY: the module's promise.
+    unsafe { (*pointer()).port_guid }
+}
+
+pub fn set_port_guid(guid: u64) {
+    // SAFETY: the module's promise.
+    unsafe { (*pointer()).port_guid = guid };
+}
+
+pub fn vendor_key() -> u64 {
+    // SAFETY: the options are null, or live as `initialize` was promised.
+    unsafe { (*pointer()).options.as_ref() }.map_or(0, |options| options.vendor_key)
+}
+
+pub fn next_tid() -> u64 {
+    // SAFETY: the object is static, and the counter atomic.
+    let before = unsafe { &(*pointer()).tid }.fetch_add(1, Ordering::Relaxed);
+    before.cast_unsigned().wrapping_add(1).into()
+}
+
+/// A structure on the heap that C has a pointer to.
+pub struct Shared<T>(NonNull<T>);
+
+// SAFETY: the structures are plain data, whose pointers the library does not follow.
+unsafe impl<T> Send for Shared<T> {}
+
+impl<T> Shared<T> {
+    pub fn new(value: T) -> Shared<T> {
+        Shared(NonNull::from(Box::leak(Box::new(value))))
+    }
+
+    pub fn pointer(&self) -> *mut T {
+        self.0.as_ptr()
+    }
+
+    pub fn get(&self) -> &T {
+        // SAFETY: it is live, and the module's promise keeps C from writing it.
+        unsafe { self.0.as_ref() }
+    }
+
+    pub fn get_mut(&mut self) -> &mut T {
+        // SAFETY: it is live, and the module's promise keeps C away from it.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and C has given it up.
+        drop(unsafe { Box::from_raw(self.pointer()) });
+    }
+}

@@ -1,0 +1,93 @@
+//! `ibcr`: configuration registers.
+
+#![forbid(unsafe_code)]
+
+use madrigal::{Class, CrAttribute, Destination, Lid, Mad, Method, Request};
+
+use super::abi::{BindHandle, Cr, Status};
+use super::batch::response_in;
+use super::clients::{Clients, Typed};
+use super::log::{fail, invalid};
+use super::object;
+
+/// `IBCR_MULTI_MAX`.
+pub const MAX_NODES: u8 = 64;
+
+/// The first register of a block follows the vendor key.
+const DATA: std::ops::Range<usize> = 32..36;
+
+pub static CLIENTS: Clients<Cr> = Clients::new();
+
+impl Typed for Cr {
+    const CLASS: Class = Class::VENDOR_09;
+
+    fn state_and_handle(&mut self) -> (&mut u32, &mut BindHandle) {
+        (&mut self.state, &mut self.bind)
+    }
+}
+
+pub fn check_count(nodes: u8) -> Result<usize, Status> {
+    match nodes {
+        0..=MAX_NODES => Ok(nodes.into()),
+        _ => Err(fail(
+            Status::ERROR,
+            format_args!("{nodes} nodes are more than {MAX_NODES}"),
+        )),
+    }
+}
+
+/// Reads the register at every LID, or writes `value` to it. A silent node has no response.
+pub fn access(
+    cr: *const Cr,
+    lids: &[u16],
+    address: u32,
+    value: Option<u32>,
+) -> Result<Vec<Option<Mad>>, Status> {
+    let (route, attribute) = (CLIENTS.route(cr)?, CrAttribute::default());
+    let limit = attribute.address_limit();
+    if address >= limit || !address.is_multiple_of(4) {
+        return Err(invalid(format_args!(
+            "address {address:#x} is not a multiple of 4 below {limit:#x}"
+        )));
+    }
+    let method = if value.is_some() {
+        Method::SET
+    } else {
+        Method::GET
+    };
+    let mut mad = Mad::new(Cr::CLASS, method, attribute.id());
+    // A block of one word, whose count lies between the two parts of its address.
+    mad.set_modifier((address >> 16) << 24 | 1 << 16 | address & 0xffff);
+    mad.set_key(object::vendor_key());
+    mad.bytes_mut()[DATA].copy_from_slice(&value.unwrap_or(0).to_be_bytes());
+
+    let requests = lids.iter().map(|&lid| {
+        let request = Request::new(Destination::from(Lid(lid)).via(route.port), mad);
+        // Writing a register can have an effect of its own.
+        if value.is_some() {
+            request.retries(0)
+        } else {
+            request
+        }
+    });
+    let mut responses = vec![None; lids.len()];
+    route.client.stream(requests.enumerate(), |index, result| {
+        responses[index] = response_in(result.as_ref().copied()).0.map(|it| *it.mad());
+    });
+    responses
+        .iter_mut()
+        .flatten()
+        .for_each(|mad| mad.set_tid(object::next_tid()));
+    Ok(responses)
+}
+
+/// The code of the first access that failed: its MAD status, if it has a response.
+pub fn first_failure(responses: &[Option<Mad>]) -> Result<(), Status> {
+    responses
+        .iter()
+        .try_for_each(|response| match response.map(|mad| mad.status().0) {
+            Some(0) => Ok(()),
+            Some(status) => Err(Status(status.into())),
+            None => Err(Status::ERROR),
+        })
+}

@@ -1,0 +1,264 @@
+//! MAD wrappers, and which of them the program holds.
+
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use madrigal::{Address, Class, Destination, Gid, Grh, Lid, Mad, Request, Response};
+
+use super::abi::{BindHandle, MadAddress, MadPool, Madw, Status};
+use super::log::invalid;
+use super::object::Shared;
+use crate::boundary::ports::MAX_MESSAGE;
+use crate::boundary::{cast, lock};
+
+const NO_MESSAGE: u32 = u32::MAX;
+
+/// An `osm_madw_t` and the bytes that it was given.
+pub struct Wrapper {
+    madw: Shared<Madw>,
+    /// At least a whole MAD.
+    bytes: Vec<u8>,
+}
+
+impl Wrapper {
+    pub fn new(bind: BindHandle, size: u32, address: MadAddress) -> Result<Wrapper, Status> {
+        if !(Mad::HEADER_SIZE..=MAX_MESSAGE).contains(&(size as usize)) {
+            return Err(invalid(format_args!(
+                "a MAD has 24 bytes to 64 MiB, not {size}"
+            )));
+        }
+        let mut bytes = vec![0; Mad::SIZE.max(size as usize)];
+        let madw = Shared::new(Madw {
+            list_item: [0; 2],
+            bind,
+            vendor_numbers: [0; 3],
+            vendor_pointers: [0; 2],
+            address,
+            context: [0; 4],
+            size,
+            status: Status::SUCCESS,
+            fail_message: NO_MESSAGE,
+            expects_response: 0,
+            timeout_ms: 0,
+            mad: bytes.as_mut_ptr(),
+        });
+        Ok(Wrapper { madw, bytes })
+    }
+
+    pub fn pointer(&self) -> *mut Madw {
+        self.madw.pointer()
+    }
+
+    pub fn madw_mut(&mut self) -> &mut Madw {
+        self.madw.get_mut()
+    }
+
+    /// Makes the MAD its own, if the program has pointed it at other bytes that may not last.
+    fn settle(&mut self) -> Result<&[u8], Status> {
+        let madw = self.madw.get_mut();
+        let size = madw.size as usize;
+        if !(Mad::HEADER_SIZE..=self.bytes.len()).contains(&size) {
+            return Err(invalid(format_args!(
+                "mad_size {size} does not fit the MAD"
+            )));
+        }
+        if madw.mad != self.bytes.as_ptr() {
+            // SAFETY: C promises that the `p_mad` of a MAD that it sends has `mad_size` bytes.
+            let theirs = unsafe { cast::inputs(madw.mad, size) };
+            let theirs = theirs.ok_or_else(|| invalid("p_mad is NULL"))?.to_vec();
+            self.bytes[..size].copy_from_slice(&theirs);
+            madw.mad = self.bytes.as_mut_ptr();
+        }
+        Ok(&self.bytes[..size])
+    }
+
+    /// What it asks, for a binding of `class` on `port`.
+    pub fn request(&mut self, class: Class, port: u16) -> Result<Request, Status> {
+        let (bytes, mut mad) = (self.settle()?, Mad::ZERO);
+        let first = &bytes[..bytes.len().min(Mad::SIZE)];
+        mad.bytes_mut()[..first.len()].copy_from_slice(first);
+        let is_smp = mad.class().is_subnet_management();
+        if mad.class() != class && !(is_smp && class.is_subnet_management()) {
+            return Err(invalid(format_args!(
+                "class {} is sent on a binding of {class}",
+                mad.class()
+            )));
+        }
+        let payload = (bytes.len() > Mad::SIZE).then(|| bytes[class.data_offset()..].to_vec());
+        let madw = self.madw.get();
+        let destination = Destination::from(address_from(&madw.address, is_smp)).via(port);
+        let mut request = Request::new(destination, mad);
+        if madw.timeout_ms != 0 {
+            request = request.timeout(Duration::from_millis(madw.timeout_ms.into()));
+        }
+        Ok(match payload {
+            Some(payload) => request.payload(payload),
+            None => request,
+        })
+    }
+
+    /// Turns a request into its response, which keeps the context and the caller's TID.
+    pub fn answer(&mut self, response: &Response) {
+        let mut first = *response.mad();
+        first.bytes_mut()[8..16].copy_from_slice(&self.bytes[8..16]);
+        self.bytes.clear();
+        self.bytes.extend_from_slice(first.bytes());
+        if response.is_rmpp() {
+            self.bytes.truncate(first.class().data_offset());
+            self.bytes.extend_from_slice(response.data());
+        }
+        let madw = self.madw.get_mut();
+        madw.size = self.bytes.len() as u32;
+        self.bytes.resize(self.bytes.len().max(Mad::SIZE), 0);
+        madw.mad = self.bytes.as_mut_ptr();
+        madw.address = address_to(response.source(), first.class().is_subnet_management());
+        (madw.status, madw.expects_response) = (Status::SUCCESS, 0);
+    }
+
+    /// The bytes of the response that it was turned into.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.madw.get().size as usize]
+    }
+}
+
+fn address_from(given: &MadAddress, is_smp: bool) -> Address {
+    let mut address = Address::smi(Lid(u16::from_be_bytes(given.lid)));
+    address.path_bits = given.path_bits;
+    if is_smp {
+        return address;
+    }
+    (address.qp, address.qkey) = (u32::from_be_bytes(given.qp), u32::from_be_bytes(given.qkey));
+    if address.qkey == 0 {
+        address.qkey = Address::GSI_QKEY;
+    }
+    (address.pkey_index, address.sl) = (given.pkey_index, given.service_level);
+    address.grh = (given.global_route != 0).then(|| {
+        let (mut grh, word) = (
+            Grh::new(Gid(given.destination_gid)),
+            u32::from_be_bytes(given.version_class_flow),
+        );
+        (grh.traffic_class, grh.flow_label) = ((word >> 20) as u8, word & 0xf_ffff);
+        grh.hop_limit = given.hop_limit;
+        grh
+    });
+    address
+}
+
+fn address_to(source: &Address, is_smp: bool) -> MadAddress {
+    let (lid, path_bits) = (source.lid.0.to_be_bytes(), source.path_bits);
+    let mut address = MadAddress {
+        lid,
+        path_bits,
+        ..MadAddress::default()
+    };
+    if is_smp {
+        // Here the union holds the source LID.
+        address.qp[..2].copy_from_slice(&lid);
+        return address;
+    }
+    (address.qp, address.qkey) = (source.qp.to_be_bytes(), Address::GSI_QKEY.to_be_bytes());
+    (address.pkey_index, address.service_level) = (source.pkey_index, source.sl);
+    if let Some(grh) = source.grh {
+        let word = 6 << 28 | u32::from(grh.traffic_class) << 20 | grh.flow_label;
+        (address.global_route, address.version_class_flow) = (1, word.to_be_bytes());
+        (address.source_gid, address.destination_gid) = (grh.gid.0, grh.gid.0);
+        address.hop_limit = grh.hop_limit;
+    }
+    address
+}
+
+/// One of a pool's `mads_out`.
+pub struct Counted(NonNull<MadPool>);
+
+// SAFETY: the count is atomic.
+unsafe impl Send for Counted {}
+
+impl Counted {
+    /// # Safety
+    /// The pool outlives the result.
+    pub unsafe fn new(pool: &MadPool) -> Counted {
+        pool.out.fetch_add(1, Ordering::Relaxed);
+        Counted(NonNull::from(pool))
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        // SAFETY: as `new` was promised.
+        unsafe { self.0.as_ref() }
+            .out
+            .fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// The wrappers that the program holds, and those that await a callback, by address.
+pub struct Registry {
+    held: BTreeMap<usize, (Wrapper, Counted)>,
+    /// With the handle that each was sent by.
+    sent: BTreeMap<usize, (Wrapper, usize)>,
+}
+
+pub fn registry() -> MutexGuard<'static, Registry> {
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+        held: BTreeMap::new(),
+        sent: BTreeMap::new(),
+    });
+    lock(&REGISTRY)
+}
+
+impl Registry {
+    pub fn add_held(&mut self, wrapper: Wrapper, counted: Counted) -> *mut Madw {
+        let pointer = wrapper.pointer();
+        self.held.insert(pointer.addr(), (wrapper, counted));
+        pointer
+    }
+
+    pub fn take_held(&mut self, address: usize) -> Result<Wrapper, Status> {
+        let taken = take(&mut self.held, address).map(|(wrapper, _)| wrapper);
+        taken.ok_or_else(|| invalid("the caller does not hold this MAD"))
+    }
+
+    /// Takes all of them or, if one is not held or comes twice, none.
+    pub fn take_all(&mut self, madws: &[*mut Madw]) -> Result<Vec<Wrapper>, Status> {
+        let mut sorted: Vec<usize> = madws.iter().map(|madw| madw.addr()).collect();
+        sorted.sort_unstable();
+        sorted.dedup();
+        if sorted.len() != madws.len() || !sorted.iter().all(|it| self.held.contains_key(it)) {
+            return Err(invalid(
+                "the caller does not hold each MAD of the batch once",
+            ));
+        }
+        madws
+            .iter()
+            .map(|madw| self.take_held(madw.addr()))
+            .collect()
+    }
+
+    pub fn add_sent(&mut self, wrapper: Wrapper, handle: usize) {
+        self.sent
+            .insert(wrapper.pointer().addr(), (wrapper, handle));
+    }
+
+    pub fn take_sent(&mut self, address: usize) -> Option<Wrapper> {
+        take(&mut self.sent, address).map(|(wrapper, _)| wrapper)
+    }
+
+    pub fn free_sent_by(&mut self, handle: usize) {
+        let all = std::mem::take(&mut self.sent).into_iter();
+        self.sent = all.filter(|(_, (_, sent_by))| *sent_by != handle).collect();
+    }
+}
+
+/// Removes an entry, and with the last one the map's memory.
+pub fn take<T>(map: &mut BTreeMap<usize, T>, key: usize) -> Option<T> {
+    let value = map.remove(&key);
+    if map.is_empty() {
+        map.clear();
+    }
+    value
+}
