@@ -8,4 +8,5 @@ mod headers;
 mod ibsim;
 mod kernel;
 mod machine;
+mod rig;
 mod traffic;
