@@ -45,8 +45,9 @@ pub mod topology {
     //! A fabric as a graph, loaded from a file, generated or discovered.
 
     pub use madrigal_topology::{
-        BuildError, FatTreeError, FindError, LoadError, Loaded, Node, NodeId, NodeName, NodeSpec,
-        Port, PortId, Topology, TopologyBuilder, Warning, fat_tree, load, parse,
+        BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, Node, NodeId, NodeName,
+        NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree, load,
+        parse,
     };
 }
 

@@ -125,7 +125,6 @@ impl Context {
     }
 
     /// The LID of NODE. Only a GUID or a description takes a discovery.
-    #[allow(dead_code)]
     pub fn resolve(&self, node: &str) -> Result<Lid> {
         self.port()?.check_routed()?;
         match NodeName::parse(node) {

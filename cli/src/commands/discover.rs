@@ -5,14 +5,13 @@ use std::io;
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::NodeType;
 use madrigal::sweep::{Discovery, Problem, ProblemKind};
 use madrigal::topology::{Node, Port};
 use serde::Serialize;
 
 use crate::context::Context;
 use crate::outcome::Outcome;
-use crate::output::{Output, Text, note};
+use crate::output::{Output, Text, note, type_name};
 
 /// The most problems that standard error is given.
 const PROBLEMS_SHOWN: usize = 100;
@@ -119,11 +118,7 @@ fn print_list(out: &mut Output, items: impl Iterator<Item: Serialize>) -> io::Re
 fn node_json(node: Node<'_>) -> NodeJson<'_> {
     NodeJson {
         guid: Text(node.guid()),
-        r#type: match node.node_type() {
-            NodeType::Switch => "switch",
-            NodeType::Router => "router",
-            _ => "ca",
-        },
+        r#type: type_name(node.node_type()),
         description: node.description(),
         lid: node.lid().0,
         port_count: node.port_count(),
