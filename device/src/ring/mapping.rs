@@ -170,4 +170,17 @@ impl Memory for Mapped {
             unsafe { _mm_prefetch::<_MM_HINT_T0>(line.cast()) };
         }
     }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    fn claim(&self, position: u32) {
+        let (slot, descriptor, _) = self.slot(position);
+        for line in [descriptor.cast(), slot, slot.wrapping_add(64)] {
+            // SAFETY: a prefetch changes no memory and cannot fault, and x86-64 processors
+            // that lack this one skip it. The intrinsic needs a target feature.
+            unsafe {
+                std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+            }
+        }
+    }
 }

@@ -39,6 +39,9 @@ pub trait Memory: Clone {
     fn read_route(&self, position: u32) -> Route;
     /// Hints that the slot is about to be read.
     fn prefetch(&self, _position: u32) {}
+
+    /// Hints that a free slot will soon be written.
+    fn claim(&self, _position: u32) {}
 }
 
 /// The layout of the words: what each end writes has cache lines of its own.

@@ -12,6 +12,10 @@ use super::memory::{Memory, Word};
 use super::spin::cpu_mark;
 use crate::{Address, Datagram};
 
+/// How far ahead slots are taken back from the consumer's cache. Stores retire in order, so
+/// without this the producer waits for one slot's lines at a time.
+const CLAIM_DISTANCE: u32 = 16;
+
 /// Fills slots, and makes them visible a batch at a time.
 pub struct Producer<M = Mapped> {
     memory: M,
@@ -81,6 +85,9 @@ impl<M: Memory> Producer<M> {
     fn fill(&mut self, descriptor: Descriptor, mad: &Mad) -> bool {
         let has_room = self.has_room();
         if has_room {
+            if self.limit.wrapping_sub(self.next) > CLAIM_DISTANCE {
+                self.memory.claim(self.next.wrapping_add(CLAIM_DISTANCE));
+            }
             self.memory.write(self.next, descriptor, mad);
             self.next = self.next.wrapping_add(1);
         }
