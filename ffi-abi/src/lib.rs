@@ -3,7 +3,8 @@
 //! This crate has no Rust API. `cargo xtask install` links it as a shared library, which
 //! exports the functions listed in `symbols/` and declared in `include/`.
 
-#[allow(dead_code)]
 mod boundary;
 mod iba;
 mod ibis;
+mod native;
+mod winverbs;

@@ -141,6 +141,18 @@ impl Gsi {
         &self.0.report_hub
     }
 
+    /// For the C interface, once it has let go of everything: ends the callback thread and
+    /// runs what is left on this one, so that neither outlives a program that exits next.
+    /// Inside a callback it does nothing.
+    #[doc(hidden)]
+    pub fn wind_up(&self) {
+        let engine = self.engine();
+        if !engine.is_standby_thread() {
+            engine.stop_standby();
+            while dispatch::run_work(engine) > 0 {}
+        }
+    }
+
     #[inline]
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.0.engine

@@ -61,7 +61,7 @@ fn shared_simulator(source: OsString) -> Result<Simulator, StartError> {
     let mut shared = lock(&SHARED);
     let simulator = match take_own(&mut shared) {
         Some(running) => running,
-        None => Simulator::start(source)?,
+        None => process::without_signals(|| Simulator::start(source))?,
     };
     *shared = Some((simulator.clone(), std::process::id()));
     STOP_AT_EXIT.call_once(|| process::at_exit(stop));

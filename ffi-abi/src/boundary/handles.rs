@@ -37,6 +37,11 @@ impl<T: Clone> Handles<T> {
         std::ptr::without_provenance_mut(serial)
     }
 
+    /// Makes a handle of an address that C does follow, and that `value` keeps valid.
+    pub fn insert_at<H>(&self, address: *const H, value: T) {
+        lock(&self.0).insert(address.addr(), (value, 1));
+    }
+
     /// What a live handle stands for.
     #[inline]
     pub fn get<H>(&self, handle: *const H) -> Option<T> {

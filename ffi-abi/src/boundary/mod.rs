@@ -7,9 +7,9 @@ mod panic;
 pub mod ports;
 mod process;
 
-#[allow(unused_imports)]
-pub use {handles::Handles, panic::guard, process::spawn};
-pub use {handles::new_handle, process::without_signals};
+pub use handles::{Handles, new_handle};
+pub use panic::guard;
+pub use process::{keep_last_thread_reachable, spawn, without_signals};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -57,6 +57,12 @@ impl Engine {
         Ok(())
     }
 
+    pub fn is_standby_thread(&self) -> bool {
+        let state = self.lock();
+        let handle = state.waiters.standby.thread.as_ref();
+        handle.is_some_and(|handle| handle.thread().id() == thread::current().id())
+    }
+
     /// Ends the thread, and waits for it unless this is that thread.
     pub fn stop_standby(&self) {
         let mut state = self.lock();

@@ -1,0 +1,273 @@
+//! Dispatchers.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+
+use madrigal::{Gsi, Options};
+use zerocopy::FromZeros;
+
+use super::arguments::{Handle, Required, check_known, file_failure, handle, invalid};
+use super::device::mdg_port;
+use super::failure::Failure;
+use super::result::{call, mdg_result};
+use super::sized::{self, Output, growable, size};
+use super::{arguments, request};
+use crate::boundary::cast;
+
+/// A dispatcher: it routes the MADs of one or more ports to clients and registrations.
+pub struct mdg_gsi;
+handle!(mdg_gsi => Arc<Dispatcher>);
+
+/// Held by the dispatcher's handle and by those of its children, but by no callback.
+pub struct Dispatcher {
+    pub gsi: Gsi,
+    is_manual: bool,
+}
+
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.gsi.wind_up();
+    }
+}
+
+/// Callbacks run only inside mdg_gsi_run_callbacks, for a program with its own event loop.
+pub const MDG_GSI_MANUAL_CALLBACKS: u32 = 0x1;
+
+/// How a dispatcher treats its ports. The defaults suit a production fabric.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_gsi_options {
+    pub size: u32,
+    /// MDG_GSI_MANUAL_CALLBACKS, or 0.
+    pub flags: u32,
+    /// The wait for each try, up to an hour. Default: 500 ms.
+    pub timeout_us: u32,
+    /// How often a request is sent at most, up to 256. Default: 4.
+    pub tries: u16,
+    pub reserved: [u8; 2],
+    /// The most SMPs in flight on a port, and to one destination. Set both or neither.
+    pub smp_window: u16,
+    pub smp_destination_window: u16,
+    /// The same for all other classes.
+    pub window: u16,
+    pub destination_window: u16,
+    /// The most data in an RMPP message, and the most open transfers. Set both or neither.
+    pub rmpp_bytes: u32,
+    pub rmpp_transfers: u32,
+}
+growable!(mdg_gsi_options: flags timeout_us tries reserved smp_window smp_destination_window window destination_window rmpp_bytes rmpp_transfers);
+
+fn both<T: Default + PartialEq>(pair: (T, T), name: &str) -> Result<Option<(T, T)>, Failure> {
+    match (pair.0 == T::default(), pair.1 == T::default()) {
+        (true, true) => Ok(None),
+        (false, false) => Ok(Some(pair)),
+        _ => Err(invalid(format!(
+            "set both `{name}` and the field after it, or neither"
+        ))),
+    }
+}
+
+impl TryFrom<mdg_gsi_options> for Options {
+    type Error = Failure;
+
+    fn try_from(given: mdg_gsi_options) -> Result<Options, Failure> {
+        check_known(
+            "options",
+            given.flags,
+            MDG_GSI_MANUAL_CALLBACKS,
+            &given.reserved,
+        )?;
+        let mut options = Options::default();
+        if given.flags & MDG_GSI_MANUAL_CALLBACKS != 0 {
+            options = options.manual_callbacks();
+        }
+        if let Some(timeout) = request::timeout(given.timeout_us)? {
+            options = options.timeout(timeout);
+        }
+        if let Some(retries) = request::retries(given.tries)? {
+            options = options.retries(retries);
+        }
+        if let Some((port, each)) = both(
+            (given.smp_window, given.smp_destination_window),
+            "smp_window",
+        )? {
+            options = options.smp_window(port, each);
+        }
+        if let Some((port, each)) = both((given.window, given.destination_window), "window")? {
+            options = options.window(port, each);
+        }
+        if let Some((bytes, transfers)) =
+            both((given.rmpp_bytes, given.rmpp_transfers), "rmpp_bytes")?
+        {
+            options = options.rmpp_limits(bytes as usize, transfers as usize);
+        }
+        Ok(options)
+    }
+}
+
+/// What a dispatcher has counted, over all its ports.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_gsi_statistics {
+    pub size: u32,
+    pub reserved: u32,
+    /// Datagrams sent.
+    pub sent: u64,
+    /// Datagrams received.
+    pub received: u64,
+    /// Tries that went unanswered.
+    pub timeouts: u64,
+    /// Responses that nobody awaited.
+    pub stray: u64,
+    /// Datagrams dropped as short or malformed.
+    pub malformed: u64,
+    /// Datagrams dropped because the callbacks fell too far behind.
+    pub overflowed: u64,
+}
+growable!(mdg_gsi_statistics: reserved sent received timeouts stray malformed overflowed);
+
+/// Opens a dispatcher on 1 to 65,535 ports. `options` may be NULL.
+///
+/// Ownership: release `*gsi`, which keeps the ports alive. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_gsi_new(
+    ports: *const *mut mdg_port,
+    count: usize,
+    options: *const mdg_gsi_options,
+    gsi: *mut *mut mdg_gsi,
+) -> mdg_result {
+    call(|| {
+        if !matches!(u16::try_from(count), Ok(1..)) {
+            return Err(invalid("a dispatcher needs 1 to 65,535 ports"));
+        }
+        // SAFETY: the header's rules.
+        let (ports, options, out) = unsafe {
+            (
+                cast::inputs(ports, count),
+                sized::read_options(options)?,
+                cast::output(gsi),
+            )
+        };
+        let ports = ports
+            .required("ports")?
+            .iter()
+            .map(|port| mdg_port::object(*port));
+        let (ports, out) = (ports.collect::<Result<Vec<_>, _>>()?, out.required("gsi")?);
+        let dispatcher = Dispatcher {
+            gsi: Gsi::open_with(&ports, options.try_into()?)?,
+            is_manual: options.flags & MDG_GSI_MANUAL_CALLBACKS != 0,
+        };
+        Handle::publish(Arc::new(dispatcher), out)
+    })
+}
+
+/// Adds a reference.
+///
+/// Ownership: release it once more. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_gsi_retain(gsi: *mut mdg_gsi) -> mdg_result {
+    Handle::retain(gsi)
+}
+
+/// Drops a reference. The dispatcher's clients and registrations stay usable.
+///
+/// Ownership: the last ends the handle. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_gsi_release(gsi: *mut mdg_gsi) -> mdg_result {
+    Handle::release(gsi)
+}
+
+/// What the dispatcher has counted so far.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_gsi_query(
+    gsi: *mut mdg_gsi,
+    statistics: *mut mdg_gsi_statistics,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { Output::new(statistics, "statistics") }?;
+        let counted = Handle::object(gsi)?.gsi.statistics();
+        out.fill(mdg_gsi_statistics {
+            size: size::<mdg_gsi_statistics>(),
+            reserved: 0,
+            sent: counted.sent,
+            received: counted.received,
+            timeouts: counted.timeouts,
+            stray: counted.stray,
+            malformed: counted.malformed,
+            overflowed: counted.overflowed,
+        })
+    })
+}
+
+fn manual(gsi: *mut mdg_gsi) -> Result<Arc<Dispatcher>, Failure> {
+    Some(Handle::object(gsi)?)
+        .filter(|dispatcher| dispatcher.is_manual)
+        .ok_or_else(|| {
+            let message = "the dispatcher was opened without MDG_GSI_MANUAL_CALLBACKS";
+            Failure::new(mdg_result::MDG_ERROR_STATE, message)
+        })
+}
+
+/// A descriptor that is readable while mdg_gsi_run_callbacks has work, timeouts included.
+/// It needs MDG_GSI_MANUAL_CALLBACKS.
+///
+/// Ownership: it is the dispatcher's; poll it, but neither read nor close it. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_gsi_descriptor(
+    gsi: *mut mdg_gsi,
+    descriptor: *mut c_int,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { cast::output(descriptor) }.required("descriptor")?;
+        out.write(manual(gsi)?.gsi.callback_descriptor().as_raw_fd());
+        Ok(())
+    })
+}
+
+/// Runs the callbacks that are due, without waiting for more. It needs
+/// MDG_GSI_MANUAL_CALLBACKS.
+///
+/// Ownership: nothing is kept. Threads: any; while one is inside, it does nothing on others.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_gsi_run_callbacks(gsi: *mut mdg_gsi) -> mdg_result {
+    call(|| {
+        manual(gsi)?.gsi.run_callbacks();
+        Ok(())
+    })
+}
+
+/// Writes every MAD from now on, keys included, to a capture that Wireshark reads.
+///
+/// Ownership: the file is replaced, and stays open until the capture ends. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_gsi_start_capture(
+    gsi: *mut mdg_gsi,
+    path: *const c_char,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
+        let dispatcher = Handle::object(gsi)?;
+        let started = File::create(path).and_then(|file| dispatcher.gsi.start_capture(file));
+        started.map_err(file_failure(path))
+    })
+}
+
+/// Ends the capture, if there is one, and fails unless all of it was written.
+///
+/// Ownership: closes the file. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_gsi_finish_capture(gsi: *mut mdg_gsi) -> mdg_result {
+    call(|| {
+        let finished = Handle::object(gsi)?.gsi.finish_capture();
+        finished.map_err(file_failure("the capture".as_ref()))
+    })
+}

@@ -1,0 +1,213 @@
+//! MADs and addresses.
+
+#![allow(unsafe_code)]
+
+use madrigal::{Address, AttributeId, Class, Destination, Gid, Grh, Lid, Mad, Method, Status};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
+
+use super::arguments::{Required, check_known, invalid};
+use super::device::mdg_gid;
+use super::failure::Failure;
+use super::result::{call, mdg_result};
+use crate::boundary::cast;
+
+/// A MAD as it is on the wire: 256 bytes in network order. It never grows.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct mdg_mad {
+    pub base_version: u8,
+    pub mgmt_class: u8,
+    pub class_version: u8,
+    pub method: u8,
+    pub status: [u8; 2],
+    pub class_specific: [u8; 2],
+    pub tid: [u8; 8],
+    pub attribute: [u8; 2],
+    pub reserved: [u8; 2],
+    pub modifier: [u8; 4],
+    /// The class's header, then its data.
+    pub body: [u8; 232],
+}
+
+impl mdg_mad {
+    #[inline]
+    pub(super) fn of(mad: &Mad) -> &mdg_mad {
+        zerocopy::transmute_ref!(mad)
+    }
+
+    #[inline]
+    pub(super) fn of_mut(mad: &mut Mad) -> &mut mdg_mad {
+        zerocopy::transmute_mut!(mad)
+    }
+
+    #[inline]
+    pub(super) fn as_mad(&self) -> &Mad {
+        zerocopy::transmute_ref!(self)
+    }
+
+    fn as_mad_mut(&mut self) -> &mut Mad {
+        zerocopy::transmute_mut!(self)
+    }
+}
+
+/// The datagram has a global route header: the address's fields from flow_label on count.
+pub const MDG_ADDRESS_GLOBAL: u8 = 0x1;
+
+/// The other end of a datagram. `{.lid = 7}` is complete, and a received address is also the
+/// one to reply to. It never grows.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_address {
+    pub lid: u16,
+    /// The local port: an index into those of the dispatcher.
+    pub local_port: u16,
+    /// 0 is the class's usual queue pair.
+    pub qp: u32,
+    /// On the usual queue pair, 0 is the well-known key.
+    pub qkey: u32,
+    /// The partition: an index into the local port's P_Key table.
+    pub pkey_index: u16,
+    pub sl: u8,
+    /// The low bits of the local LID, where the port has an LMC.
+    pub path_bits: u8,
+    /// MDG_ADDRESS_GLOBAL, or 0.
+    pub flags: u8,
+    pub reserved: [u8; 7],
+    pub flow_label: u32,
+    /// Which of the local port's GIDs is used.
+    pub gid_index: u8,
+    pub hop_limit: u8,
+    pub traffic_class: u8,
+    pub reserved2: u8,
+    /// The remote port.
+    pub gid: mdg_gid,
+}
+
+impl mdg_address {
+    #[inline]
+    pub(super) fn of(address: &Address, local_port: u16) -> mdg_address {
+        let grh = address.grh.unwrap_or_default();
+        mdg_address {
+            lid: address.lid.0,
+            local_port,
+            qp: address.qp,
+            qkey: address.qkey,
+            pkey_index: address.pkey_index,
+            sl: address.sl,
+            path_bits: address.path_bits,
+            flags: if address.grh.is_some() {
+                MDG_ADDRESS_GLOBAL
+            } else {
+                0
+            },
+            reserved: [0; 7],
+            flow_label: grh.flow_label,
+            gid_index: grh.gid_index,
+            hop_limit: grh.hop_limit,
+            traffic_class: grh.traffic_class,
+            reserved2: 0,
+            gid: mdg_gid { bytes: grh.gid.0 },
+        }
+    }
+
+    #[inline]
+    pub(super) fn destination(&self) -> Result<Destination, Failure> {
+        let reserved = self
+            .reserved
+            .iter()
+            .fold(self.reserved2, |all, byte| all | byte);
+        check_known(
+            "to",
+            self.flags.into(),
+            MDG_ADDRESS_GLOBAL.into(),
+            &[reserved],
+        )?;
+        let mut address = Address::gsi(Lid(self.lid));
+        if self.qp > address.qp || self.qkey != 0 {
+            (address.qp, address.qkey) = (self.qp.max(address.qp), self.qkey);
+        }
+        (address.pkey_index, address.sl) = (self.pkey_index, self.sl);
+        address.path_bits = self.path_bits;
+        if self.flags & MDG_ADDRESS_GLOBAL != 0 {
+            address.grh = Some(self.grh()?);
+        }
+        Ok(Destination::from(address).via(self.local_port))
+    }
+
+    fn grh(&self) -> Result<Grh, Failure> {
+        if self.flow_label >> 20 != 0 {
+            return Err(invalid("a flow label has 20 bits"));
+        }
+        let mut grh = Grh::new(Gid(self.gid.bytes));
+        (grh.flow_label, grh.gid_index) = (self.flow_label, self.gid_index);
+        (grh.hop_limit, grh.traffic_class) = (self.hop_limit, self.traffic_class);
+        Ok(grh)
+    }
+}
+
+/// Where the argument `to` leads.
+///
+/// # Safety
+/// As for [`cast::input`].
+pub(super) unsafe fn destination(to: *const mdg_address) -> Result<Destination, Failure> {
+    // SAFETY: the caller's promise.
+    unsafe { cast::input(to) }.required("to")?.destination()
+}
+
+/// Zeroes a MAD and fills in its common header, with the class's current version.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_mad_init(
+    mad: *mut mdg_mad,
+    mgmt_class: u8,
+    method: u8,
+    attribute: u16,
+    modifier: u32,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { cast::output(mad) }.required("mad")?;
+        let mut new = Mad::new(Class(mgmt_class), Method(method), AttributeId(attribute));
+        new.set_modifier(modifier);
+        out.write(*mdg_mad::of(&new));
+        Ok(())
+    })
+}
+
+/// Turns a request into its response, with this status.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_mad_make_response(mad: *mut mdg_mad, status: u16) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let mad = unsafe { cast::in_out(mad) }.required("mad")?;
+        mad.as_mad_mut().make_response(Status(status));
+        Ok(())
+    })
+}
+
+/// Where the data lies in a MAD, which depends on its class. `length` may be NULL.
+///
+/// Ownership: `*data` points into `mad`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_mad_data(
+    mad: *mut mdg_mad,
+    data: *mut *mut u8,
+    length: *mut usize,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (header, data, length) =
+            unsafe { (cast::input(mad), cast::output(data), cast::output(length)) };
+        let room = header.required("mad")?.as_mad().data().len();
+        let offset = header.required("mad")?.as_mad().class().data_offset();
+        data.required("data")?
+            .write(mad.cast::<u8>().wrapping_add(offset));
+        if let Some(length) = length {
+            length.write(room);
+        }
+        Ok(())
+    })
+}

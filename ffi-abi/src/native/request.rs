@@ -1,0 +1,147 @@
+//! What is sent.
+
+#![allow(unsafe_code)]
+
+use std::time::Duration;
+
+use madrigal::{Destination, Mad, Request};
+use zerocopy::FromZeros;
+
+use super::arguments::{Required, check_known, invalid};
+use super::failure::Failure;
+use super::mad::{mdg_address, mdg_mad};
+use super::message::Label;
+use super::result::mdg_result::MDG_ERROR_EXHAUSTED;
+use super::sized::{self, growable};
+use crate::boundary::cast;
+
+/// An SMP follows the request's route, and of its address only local_port counts.
+pub const MDG_REQUEST_DIRECTED: u32 = 0x1;
+/// The request's payload is sent by RMPP, in place of the MAD's data.
+pub const MDG_REQUEST_RMPP: u32 = 0x2;
+
+/// A MAD to send, and how to send it. All that it points to is copied.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_request {
+    pub size: u32,
+    /// MDG_REQUEST_ flags.
+    pub flags: u32,
+    /// Comes back with the result.
+    pub tag: u64,
+    pub to: mdg_address,
+    /// A client fills in the TID of its copy.
+    pub mad: *const mdg_mad,
+    /// The ports to leave by in turn: none for the local node, and at most 63.
+    pub route: *const u8,
+    pub route_length: usize,
+    pub payload: *const u8,
+    pub payload_length: usize,
+    /// Bytes of the MAD, such as a port number, that a successful response must repeat.
+    pub echo_offset: usize,
+    pub echo_length: u16,
+    /// How often it is sent at most, up to 256; 0 is the dispatcher's number.
+    pub tries: u16,
+    /// The wait for each try, up to an hour; 0 is the dispatcher's.
+    pub timeout_us: u32,
+}
+growable!(mdg_request: flags tag to mad route route_length payload payload_length echo_offset echo_length tries timeout_us);
+
+/// The retries that make `tries`, unless that is 0.
+#[inline]
+pub(super) fn retries(tries: u16) -> Result<Option<u8>, Failure> {
+    let retries = tries.checked_sub(1).map(u8::try_from).transpose();
+    retries.map_err(|_| invalid(format!("`tries` is {tries}, and may be at most 256")))
+}
+
+/// The wait that `timeout_us` asks for, unless it is 0.
+#[inline]
+pub(super) fn timeout(timeout_us: u32) -> Result<Option<Duration>, Failure> {
+    match Duration::from_micros(timeout_us.into()) {
+        Duration::ZERO => Ok(None),
+        wait if wait <= Duration::from_hours(1) => Ok(Some(wait)),
+        _ => Err(invalid("`timeout_us` is more than an hour")),
+    }
+}
+
+/// The label and a copy of the caller's request.
+///
+/// # Safety
+/// The header's rules, for the struct and all that it points to.
+#[inline(always)]
+pub(super) unsafe fn read(request: *const mdg_request) -> Result<(Label, Request), Failure> {
+    // SAFETY: the caller's promise.
+    let given = &*unsafe { sized::read(request, "request") }?;
+    // SAFETY: the caller's promise.
+    let mad = unsafe { cast::input(given.mad) }
+        .required("request->mad")?
+        .as_mad();
+    let mut request = match given.flags {
+        0 if given.route_length | given.payload_length == 0 => {
+            Request::new(given.to.destination()?, *mad)
+        }
+        // SAFETY: the caller's promise.
+        _ => unsafe { with_flags(given, mad) }?,
+    };
+    if given.echo_length != 0 {
+        let end = given.echo_offset.saturating_add(given.echo_length.into());
+        if end > Mad::SIZE {
+            return Err(invalid("the bytes to echo do not lie within a MAD"));
+        }
+        request = request.echo(given.echo_offset..end);
+    }
+    if let Some(retries) = retries(given.tries)? {
+        request = request.retries(retries);
+    }
+    if let Some(timeout) = timeout(given.timeout_us)? {
+        request = request.timeout(timeout);
+    }
+    let label = Label {
+        tag: given.tag,
+        local_port: given.to.local_port,
+    };
+    Ok((label, request))
+}
+
+/// # Safety
+/// The header's rules, for the route and the payload.
+unsafe fn with_flags(given: &mdg_request, mad: &Mad) -> Result<Request, Failure> {
+    check_known(
+        "request",
+        given.flags,
+        MDG_REQUEST_DIRECTED | MDG_REQUEST_RMPP,
+        &[],
+    )?;
+    // SAFETY: the caller's promise.
+    let (route, payload) = unsafe {
+        (
+            cast::inputs(given.route, given.route_length).required("request->route")?,
+            cast::inputs(given.payload, given.payload_length).required("request->payload")?,
+        )
+    };
+    let destination = match given.flags & MDG_REQUEST_DIRECTED {
+        0 if route.is_empty() => given.to.destination()?,
+        0 => return Err(invalid("a route needs MDG_REQUEST_DIRECTED")),
+        _ => Destination::directed(route)
+            .ok_or_else(|| invalid("a directed route has at most 63 hops"))?
+            .via(given.to.local_port),
+    };
+    let request = Request::new(destination, *mad);
+    match given.flags & MDG_REQUEST_RMPP {
+        0 if payload.is_empty() => Ok(request),
+        0 => Err(invalid("a payload needs MDG_REQUEST_RMPP")),
+        _ => Ok(request.payload(copy(payload)?)),
+    }
+}
+
+/// A wild length is an error before any of it is read.
+fn copy(payload: &[u8]) -> Result<Vec<u8>, Failure> {
+    if u32::try_from(payload.len()).is_err() {
+        return Err(invalid("RMPP cannot carry 4 GiB or more"));
+    }
+    let mut copy = Vec::new();
+    let room = copy.try_reserve_exact(payload.len());
+    room.map_err(|_| Failure::new(MDG_ERROR_EXHAUSTED, "no memory for a copy of the payload"))?;
+    copy.extend_from_slice(payload);
+    Ok(copy)
+}

@@ -1,0 +1,146 @@
+//! The notices that the subnet administrator reports.
+
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::time::Duration;
+
+use madrigal::{InformInfo, Notice, Subscription};
+use zerocopy::FromZeros;
+
+use super::arguments::{Handle, Required, handle};
+use super::client::mdg_client;
+use super::device::mdg_gid;
+use super::failure::Failure;
+use super::gsi::Dispatcher;
+use super::result::{call, mdg_result};
+use super::sized::{Output, growable, size};
+use crate::boundary::{cast, without_signals};
+
+/// A queue of the notices that the subnet administrator reports. Each event is given once.
+pub struct mdg_subscription;
+handle!(mdg_subscription => Arc<Subscribed>);
+
+pub struct Subscribed {
+    subscription: Mutex<Subscription>,
+    _dispatcher: Arc<Dispatcher>,
+}
+
+impl Subscribed {
+    /// Queueing behind a wait would make a timeout untrue.
+    fn enter(&self) -> Result<MutexGuard<'_, Subscription>, Failure> {
+        self.subscription.try_lock().or_else(|error| match error {
+            TryLockError::Poisoned(poisoned) => Ok(poisoned.into_inner()),
+            TryLockError::WouldBlock => Err(Failure::new(
+                mdg_result::MDG_ERROR_STATE,
+                "another thread is using the subscription",
+            )),
+        })
+    }
+}
+
+/// A generic notice.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_notice {
+    pub size: u32,
+    pub producer_type: u32,
+    /// Such as 64 or 65, a port that came or went, or 128, a switch whose link changed.
+    pub trap_number: u16,
+    pub issuer_lid: u16,
+    /// The port that it is about, where the trap names one by LID; else 0.
+    pub subject_lid: u16,
+    pub notice_type: u8,
+    pub reserved: u8,
+    /// The port or group that it is about, where the trap names one by GID; else zeros.
+    pub subject_gid: mdg_gid,
+    /// The whole Notice attribute, as it is on the wire.
+    pub bytes: [u8; 80],
+}
+growable!(mdg_notice: producer_type trap_number issuer_lid subject_lid notice_type reserved subject_gid bytes);
+
+impl From<Notice> for mdg_notice {
+    fn from(notice: Notice) -> Self {
+        mdg_notice {
+            size: size::<Self>(),
+            producer_type: notice.producer_type(),
+            trap_number: notice.trap_number(),
+            issuer_lid: notice.issuer_lid().0,
+            subject_lid: notice.subject_lid().map_or(0, |lid| lid.0),
+            notice_type: notice.notice_type(),
+            reserved: 0,
+            subject_gid: mdg_gid {
+                bytes: notice.subject_gid().unwrap_or_default().0,
+            },
+            bytes: *notice.bytes(),
+        }
+    }
+}
+
+/// Subscribes to the generic traps with these numbers; with a `count` of 0, to all. Under
+/// MDG_GSI_MANUAL_CALLBACKS, notices are queued only by mdg_gsi_run_callbacks.
+///
+/// Ownership: free `*subscription`, which keeps the dispatcher alive. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_subscription_new(
+    client: *mut mdg_client,
+    traps: *const u16,
+    count: usize,
+    subscription: *mut *mut mdg_subscription,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (traps, out) = unsafe { (cast::inputs(traps, count), cast::output(subscription)) };
+        let (requester, out) = (Handle::object(client)?, out.required("subscription")?);
+        let interests = match traps.required("traps")? {
+            [] => vec![InformInfo::all_generic()],
+            traps => traps.iter().copied().map(InformInfo::trap).collect(),
+        };
+        let sa = requester.sa()?;
+        let subscribed = Subscribed {
+            subscription: Mutex::new(without_signals(|| sa.subscribe(&interests))?),
+            _dispatcher: Arc::clone(&requester.dispatcher),
+        };
+        Handle::publish(Arc::new(subscribed), out)
+    })
+}
+
+/// Unsubscribes.
+///
+/// Ownership: ends the handle. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_subscription_free(subscription: *mut mdg_subscription) -> mdg_result {
+    Handle::release(subscription)
+}
+
+/// Takes the next notice. MDG_ERROR_TIMEOUT if none comes in time. After MDG_ERROR_MISSED, which
+/// stands where notices were lost, the subscription goes on.
+///
+/// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_subscription_next(
+    subscription: *mut mdg_subscription,
+    timeout_ms: u32,
+    notice: *mut mdg_notice,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { Output::new(notice, "notice") }?;
+        let (subscribed, timeout) = (
+            Handle::object(subscription)?,
+            Duration::from_millis(timeout_ms.into()),
+        );
+        let next = subscribed.enter()?.next_timeout(timeout)?;
+        let none = || Failure::new(mdg_result::MDG_ERROR_TIMEOUT, "no notice came in time");
+        out.fill(next.ok_or_else(none)?.into())
+    })
+}
+
+/// Subscribes again. An administrator that restarts may forget its subscribers without a word,
+/// so a program that listens for long should call this now and then.
+///
+/// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_subscription_renew(subscription: *mut mdg_subscription) -> mdg_result {
+    call(|| Ok(Handle::object(subscription)?.enter()?.renew()?))
+}

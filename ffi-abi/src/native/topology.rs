@@ -1,0 +1,282 @@
+//! Discovery, and the graph that it gives.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_void};
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use madrigal::sweep::{CounterSweep, discover};
+use madrigal::topology::{Node, NodeId, Port, Topology};
+use zerocopy::FromZeros;
+
+use super::arguments::{self, Handle, Required, c_array, c_string, file_failure, handle, text};
+use super::client::mdg_client;
+use super::failure::Failure;
+use super::link::speed_number;
+use super::result::mdg_result::MDG_ERROR_NOT_FOUND;
+use super::result::{call, mdg_result};
+use super::sized::{Output, growable, size};
+use crate::boundary::cast;
+
+/// A fabric as discovery found it. Its nodes are numbered from 0, and it never changes.
+pub struct mdg_topology;
+handle!(mdg_topology => Arc<Graph>);
+
+pub struct Graph {
+    pub topology: Topology,
+    /// Knows the agents' capabilities from the last sweep.
+    pub counter_sweep: Mutex<Option<CounterSweep>>,
+}
+
+impl Graph {
+    fn node(&self, index: u32) -> Result<Node<'_>, Failure> {
+        let count = self.topology.node_count();
+        if index as usize >= count {
+            let message = format!("there is no node {index}; the topology has {count}");
+            return Err(Failure::new(MDG_ERROR_NOT_FOUND, message));
+        }
+        Ok(self.topology.node(NodeId::from_index(index as usize)))
+    }
+}
+
+/// For a node's number: none.
+pub const MDG_NO_NODE: u32 = 0xffffffff;
+
+/// A node of a topology.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_node {
+    pub size: u32,
+    /// Its number in the topology.
+    pub index: u32,
+    pub guid: u64,
+    pub system_image_guid: u64,
+    pub vendor_id: u32,
+    pub device_id: u16,
+    /// That of a switch, or of an adapter's first port that has one; else 0.
+    pub lid: u16,
+    /// An MDG_NODE_ number.
+    pub node_type: u8,
+    /// Ports count from 1, and a switch also has port 0.
+    pub port_count: u8,
+    pub reserved: [u8; 6],
+    pub description: [c_char; 264],
+}
+growable!(mdg_node: index guid system_image_guid vendor_id device_id lid node_type port_count reserved description);
+
+impl From<Node<'_>> for mdg_node {
+    fn from(node: Node) -> Self {
+        mdg_node {
+            size: size::<Self>(),
+            index: node.id().index() as u32,
+            guid: node.guid().0,
+            system_image_guid: node.system_guid().0,
+            vendor_id: node.vendor_id(),
+            device_id: node.device_id(),
+            lid: node.lid().0,
+            node_type: node.node_type().into(),
+            port_count: node.port_count(),
+            reserved: [0; 6],
+            description: c_array(&madrigal::printable(node.description_bytes())),
+        }
+    }
+}
+
+/// A port of a topology's node, and where its cable leads.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_node_port {
+    pub size: u32,
+    /// Its node's number.
+    pub node: u32,
+    /// The ports of a switch have the GUID, LID and LMC of its port 0.
+    pub guid: u64,
+    /// Its node's GUID.
+    pub node_guid: u64,
+    /// The node at the other end, or MDG_NO_NODE.
+    pub peer_node: u32,
+    pub lid: u16,
+    pub number: u8,
+    /// The port at the other end.
+    pub peer_number: u8,
+    pub lmc: u8,
+    /// The link's width, or 0 if that is unknown.
+    pub lanes: u8,
+    /// An mdg_speed.
+    pub speed: u8,
+    pub reserved: [u8; 5],
+}
+growable!(mdg_node_port: node guid node_guid peer_node lid number peer_number lmc lanes speed reserved);
+
+impl From<Port<'_>> for mdg_node_port {
+    fn from(port: Port) -> Self {
+        mdg_node_port {
+            size: size::<Self>(),
+            node: port.node().id().index() as u32,
+            guid: port.guid().0,
+            node_guid: port.node().guid().0,
+            peer_node: port
+                .peer()
+                .map_or(MDG_NO_NODE, |peer| peer.node().id().index() as u32),
+            lid: port.lid().0,
+            number: port.number(),
+            peer_number: port.peer().map_or(0, Port::number),
+            lmc: port.lmc(),
+            lanes: port.width().lanes().unwrap_or(0),
+            speed: speed_number(port.speed()),
+            reserved: [0; 5],
+        }
+    }
+}
+
+/// Something that discovery could not learn.
+#[repr(C)]
+pub struct mdg_problem {
+    pub size: u32,
+    /// The port concerned, or MDG_ANY_PORT for the whole node.
+    pub port: i32,
+    pub node_guid: u64,
+    /// What happened.
+    pub error: *const c_char,
+}
+
+/// Takes a problem of discovery.
+pub type mdg_problem_fn = Option<extern "C" fn(context: *mut c_void, problem: *const mdg_problem)>;
+
+/// Discovers the fabric behind the dispatcher's first port, by directed routes. A node that
+/// does not answer is no failure of the call, but makes the topology incomplete: `on_problem`,
+/// which may be NULL, is told of each such thing.
+///
+/// Ownership: free `*topology`. Threads: any; it blocks, and on_problem runs inside the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_discover(
+    client: *mut mdg_client,
+    on_problem: mdg_problem_fn,
+    context: *mut c_void,
+    topology: *mut *mut mdg_topology,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { cast::output(topology) }.required("topology")?;
+        let requester = Handle::object(client)?;
+        requester.client.gsi().ports()[0].check_directed()?;
+        let found = discover(&requester.client)?;
+        for (problem, on_problem) in found.problems.iter().zip(on_problem.iter().cycle()) {
+            let error = c_string(problem);
+            let problem = mdg_problem {
+                size: size::<mdg_problem>(),
+                port: problem
+                    .port
+                    .map_or(super::provider::MDG_ANY_PORT, i32::from),
+                node_guid: problem.node.0,
+                error: error.as_ptr(),
+            };
+            on_problem(context, &problem);
+        }
+        let graph = Graph {
+            topology: found.topology,
+            counter_sweep: Mutex::default(),
+        };
+        Handle::publish(Arc::new(graph), out)
+    })
+}
+
+/// Frees a topology.
+///
+/// Ownership: ends the handle. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_topology_free(topology: *mut mdg_topology) -> mdg_result {
+    Handle::release(topology)
+}
+
+/// How many nodes and cables the topology has.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_count(
+    topology: *mut mdg_topology,
+    nodes: *mut u32,
+    links: *mut u32,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (nodes, links) = unsafe { (cast::output(nodes), cast::output(links)) };
+        let (nodes, links) = (nodes.required("nodes")?, links.required("links")?);
+        let graph = Handle::object(topology)?;
+        nodes.write(graph.topology.node_count() as u32);
+        links.write(graph.topology.link_count() as u32);
+        Ok(())
+    })
+}
+
+/// The node with this number.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_node(
+    topology: *mut mdg_topology,
+    index: u32,
+    node: *mut mdg_node,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { Output::new(node, "node") }?;
+        out.fill(Handle::object(topology)?.node(index)?.into())
+    })
+}
+
+/// The node that `name` means: a LID, a GUID in hex, or a description that only it has.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_find(
+    topology: *mut mdg_topology,
+    name: *const c_char,
+    node: *mut mdg_node,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let name = text(unsafe { cast::string(name) }.required("name")?, "name")?;
+        let found = Handle::object(topology)?.topology.find(name)?.into();
+        // SAFETY: the header's rules. The name, which may lie in `node`, is no longer in use.
+        unsafe { Output::new(node, "node") }?.fill(found)
+    })
+}
+
+/// A port of the node with the number `index`.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_port(
+    topology: *mut mdg_topology,
+    index: u32,
+    number: u8,
+    port: *mut mdg_node_port,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { Output::new(port, "port") }?;
+        let graph = Handle::object(topology)?;
+        let node = graph.node(index)?;
+        let absent = || Failure::new(MDG_ERROR_NOT_FOUND, format!("{node} has no port {number}"));
+        out.fill(node.port(number).ok_or_else(absent)?.into())
+    })
+}
+
+/// Writes the topology in the format of ibnetdiscover, which mdg_simulator_new reads.
+///
+/// Ownership: the file is replaced. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_topology_write(
+    topology: *mut mdg_topology,
+    path: *const c_char,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
+        let graph = Handle::object(topology)?;
+        let written = File::create(path).and_then(|file| graph.topology.write_ibnetdiscover(file));
+        written.map_err(file_failure(path))
+    })
+}
