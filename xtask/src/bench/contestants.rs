@@ -80,6 +80,15 @@ pub fn round_trips(lab: &Lab, window: u32) -> Result<f64> {
     finish(&mut madrigal)?.figure("per_second")
 }
 
+/// By `bench/NAME.c`, on one of the C interfaces.
+pub fn round_trips_from_c(lab: &Lab, name: &str, family: &str, window: u32) -> Result<f64> {
+    let mut program = lab
+        .daemon(Shape::Tree)?
+        .command(lab.libmadrigal_program(name, family)?);
+    program.args([TREE_HOSTS, &window.to_string(), &ring_count(lab, window)]);
+    finish(&mut program)?.figure("per_second")
+}
+
 pub fn madrate(lab: &Lab, simulator: Simulator, window: u32) -> Result<f64> {
     let count = match simulator {
         Simulator::Ibsim => lab.count(if window == 1 { 25_000 } else { 100_000 }),

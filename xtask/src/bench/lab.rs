@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
+use madrigal_link::MADRIGAL;
 use madrigal_test_support::{Ibsim, OpenSm};
 use madrigal_topology::Node;
 use tempfile::TempDir;
@@ -103,6 +104,18 @@ impl Lab {
             )?;
         }
         Ok(program)
+    }
+
+    /// The same, against the built libmadrigal, by one of its pkg-config names.
+    pub fn libmadrigal_program(&self, name: &str, family: &str) -> Result<PathBuf> {
+        let include = workspace::root().join("ffi-abi/include").join(family);
+        let library = MADRIGAL.path_under(&self.built);
+        let flags = [
+            format!("-I{}", include.display()),
+            format!("-Wl,-rpath,{}", self.built.join("lib").display()),
+            library.display().to_string(),
+        ];
+        self.c_program(name, &flags.each_ref().map(String::as_str))
     }
 
     /// How many times to repeat something, as an argument.

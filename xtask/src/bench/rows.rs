@@ -74,6 +74,7 @@ pub fn all() -> Vec<Row> {
         sweeps(),
         simulator(),
         stock_tools(),
+        c_interfaces(),
     ]
     .into_iter()
     .flatten()
@@ -255,5 +256,20 @@ fn stock_tools() -> Vec<Row> {
         .with("on our simulator", run::opensm_on_ours)
         .with("on ibsim", run::opensm_on_ibsim)
         .target(1.5),
+    ]
+}
+
+fn c_interfaces() -> Vec<Row> {
+    vec![
+        Row::new(
+            "c-batch",
+            "Round trips from C, 64 in flight",
+            Unit::PerSecond,
+        )
+        .with("mdg_client_stream", |lab| {
+            run::round_trips_from_c(lab, "c-rate", "madrigal", 64)
+        })
+        .with("madrigal bench", |lab| run::round_trips(lab, 64))
+        .target(0.9),
     ]
 }
