@@ -3,6 +3,7 @@
 mod commands;
 mod context;
 mod histogram;
+mod manuals;
 mod options;
 mod outcome;
 mod output;
@@ -12,7 +13,7 @@ mod table;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use commands::Command;
 use context::Context;
@@ -39,7 +40,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    outcome::exit_code(run(Cli::parse()))
+    outcome::exit_code(match manuals::requested() {
+        Some(share) => manuals::write(Cli::command(), &share),
+        None => run(Cli::parse()),
+    })
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {

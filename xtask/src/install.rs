@@ -1,15 +1,14 @@
 //! Building the command with its shared libraries, and installing them.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
-use madrigal_link::{SharedLibrary, UMAD};
+use madrigal_link::{MADRIGAL, SharedLibrary, Tree, UMAD};
 
-use crate::workspace::{cargo, run, target};
+use crate::workspace::{cargo, root, run, target};
 
-const LIBRARIES: [SharedLibrary; 1] = [UMAD];
+const LIBRARIES: [SharedLibrary; 2] = [MADRIGAL, UMAD];
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -20,7 +19,7 @@ pub struct Build {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Install into DIR/bin and DIR/lib.
+    /// Install into DIR/bin, DIR/include, DIR/lib and DIR/share.
     #[arg(long, value_name = "DIR")]
     prefix: PathBuf,
     /// Put the prefix under DIR, for packaging.
@@ -32,8 +31,12 @@ pub struct Options {
 
 impl Build {
     pub fn run(&self) -> Result<()> {
-        println!("{}", build(&self.profile)?.join("madrigal").display());
+        println!("{}", self.build()?.join("madrigal").display());
         Ok(())
+    }
+
+    pub fn build(&self) -> Result<PathBuf> {
+        build(&self.profile)
     }
 }
 
@@ -55,34 +58,32 @@ pub fn build(profile: &str) -> Result<PathBuf> {
 }
 
 pub fn install(options: &Options) -> Result<()> {
-    let built = build(&options.build.profile)?;
-    let prefix = std::path::absolute(&options.prefix)?;
-    let root = match &options.destdir {
-        Some(destdir) => destdir.join(prefix.strip_prefix("/")?),
-        None => prefix,
-    };
-    place(&built.join("madrigal"), &root.join("bin/madrigal"), 0o755)?;
-    for library in LIBRARIES {
-        place(
-            &library.path_under(&built),
-            &library.path_under(&root),
-            0o644,
-        )?;
-    }
+    let tree = Tree::new(&options.prefix, options.destdir.as_deref())?;
+    fill(&tree, &options.build.build()?)?;
+    println!("installed into {}", tree.root().display());
     Ok(())
 }
 
-/// Replaces `to` in one step, so that a program that is running from it is not harmed.
-fn place(from: &Path, to: &Path, mode: u32) -> Result<()> {
-    let copy = || -> Result<()> {
-        let folder = to.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let draft = tempfile::NamedTempFile::new_in(folder)?;
-        fs::copy(from, &draft)?;
-        fs::set_permissions(&draft, fs::Permissions::from_mode(mode))?;
-        Ok(draft.persist(to).map(drop)?)
-    };
-    copy().with_context(|| format!("cannot install {}", to.display()))?;
-    println!("{}", to.display());
+/// Installs what [`build`] has put into `built`, with the manuals.
+pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
+    let archive = built.join(MADRIGAL.archive_stem() + ".a");
+    tree.add_libmadrigal(&MADRIGAL.path_under(built), &archive)?;
+    tree.copy(
+        &UMAD.path_under(built),
+        UMAD.path_under(Path::new("")),
+        0o644,
+    )?;
+    tree.copy(&built.join("madrigal"), "bin/madrigal", 0o755)?;
+
+    let share = tempfile::tempdir()?;
+    run(Command::new(built.join("madrigal"))
+        .arg("--write-manuals")
+        .arg(share.path()))?;
+    tree.copy_folder(share.path(), Path::new("share"))?;
+    let documents = Path::new("share/doc/madrigal");
+    tree.copy_folder(&root().join("docs"), &documents.join("docs"))?;
+    for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+        tree.copy(&root().join(name), documents.join(name), 0o644)?;
+    }
     Ok(())
 }

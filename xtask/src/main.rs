@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod dist;
+mod header;
 mod install;
 mod workspace;
 
@@ -16,7 +18,11 @@ enum Task {
     Bench(bench::Options),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
-    /// Build, and install the command and the shared libraries.
+    /// Build a Debian package, in target/dist.
+    Dist(install::Build),
+    /// Generate madrigal.h from the Rust source.
+    Header(header::Options),
+    /// Build, and install the command, the libraries, the headers and the manuals.
     Install(install::Options),
 }
 
@@ -24,6 +30,8 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
         Task::Build(build) => build.run(),
+        Task::Dist(build) => dist::dist(&build),
+        Task::Header(options) => header::run(&options),
         Task::Install(options) => install::install(&options),
     }
 }

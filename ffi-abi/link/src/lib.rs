@@ -123,6 +123,8 @@ impl SharedLibrary {
             .filter_map(|entry| entry.ok()?.file_name().into_string().ok())
             .filter(|name| name.starts_with(&prefix) && name.ends_with(".a"))
             .map(|name| deps.join(name))
+            // `cargo xtask build` leaves one without an rlib.
+            .filter(|path| path.with_extension("rlib").exists())
             .max_by_key(|path| modified(path))
             .ok_or_else(|| io::Error::other(format!("cargo has not built {}", self.package)))
     }
