@@ -7,6 +7,7 @@ use madrigal_device::link::ClientRings;
 use madrigal_device::ring::Watch;
 use madrigal_device::{Datagram, DeviceError};
 
+use super::Clock;
 use crate::Statistics;
 use crate::fabric::{ClientId, Fabric, is_response};
 
@@ -52,10 +53,14 @@ impl Connection {
 
     /// Gives the client one turn, and says whether anything moved.
     #[inline]
-    pub fn serve(&mut self, fabric: &mut Fabric) -> Result<bool, DeviceError> {
+    pub fn serve(&mut self, fabric: &mut Fabric, clock: Clock) -> Result<bool, DeviceError> {
         let flushed = self.has_backlog() && self.flush();
         if self.is_paused(fabric) || self.rings.receive.refresh()? == 0 {
             return Ok(flushed);
+        }
+        // Read after the ring, or a request could be dated before it was sent.
+        if fabric.is_timed() {
+            fabric.advance(clock.read(fabric));
         }
         let mut datagram = Datagram::default();
         for _ in 0..TURN {

@@ -26,6 +26,16 @@ pub(crate) enum Clock {
     Virtual,
 }
 
+impl Clock {
+    #[inline]
+    pub(super) fn read(self, fabric: &Fabric) -> Duration {
+        match self {
+            Clock::Real(start) => start.elapsed(),
+            Clock::Virtual => fabric.now(),
+        }
+    }
+}
+
 pub(crate) struct Switchboard {
     pub fabric: Fabric,
     clock: Clock,
@@ -50,10 +60,7 @@ impl Switchboard {
 
     #[inline]
     pub fn now(&self) -> Duration {
-        match self.clock {
-            Clock::Real(start) => start.elapsed(),
-            Clock::Virtual => self.fabric.now(),
-        }
+        self.clock.read(&self.fabric)
     }
 
     /// Tells the core the time, and hands out what that brings.
@@ -66,9 +73,6 @@ impl Switchboard {
     /// Gives each active connection one turn, and says whether anything moved.
     #[inline]
     pub(super) fn round(&mut self) -> bool {
-        if self.fabric.is_timed() {
-            self.tick();
-        }
         let (mut moved, mut turn) = (false, 0);
         while let Some(&index) = self.active.get(turn) {
             moved |= self.serve(index);
@@ -84,7 +88,7 @@ impl Switchboard {
         let Some(connection) = &mut self.connections[index] else {
             return false;
         };
-        match connection.serve(&mut self.fabric) {
+        match connection.serve(&mut self.fabric, self.clock) {
             Ok(false) => return false,
             Ok(true) => connection.active_at = Some(self.fabric.now()),
             Err(error) => {

@@ -171,8 +171,8 @@ fn a_removed_device_fails_its_clients_and_can_come_back() {
         other.send(&counters(2));
         assert_eq!(other.ask(&counters(3)).unwrap().address.lid, Lid(3));
         fabric.restore(2).unwrap();
-        assert!(other.reaches(2) && Probe::on(&fabric, 2).reaches(1));
         assert_eq!(fabric.statistics().unwrap().clients, 1);
+        assert!(other.reaches(2) && Probe::on(&fabric, 2).reaches(1));
     }
 }
 
