@@ -271,5 +271,15 @@ fn c_interfaces() -> Vec<Row> {
         })
         .with("madrigal bench", |lab| run::round_trips(lab, 64))
         .target(0.9),
+        Row::new(
+            "c-iba",
+            "Round trips by IbAccess callbacks, 64 in flight",
+            Unit::PerSecond,
+        )
+        .with("iba_gsi_post_send", |lab| {
+            run::round_trips_from_c(lab, "iba-rate", "madrigal-iba", 64)
+        })
+        .with("madrigal bench", |lab| run::round_trips(lab, 64))
+        .target(0.5),
     ]
 }
