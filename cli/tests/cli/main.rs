@@ -4,6 +4,7 @@ mod capture;
 mod daemon;
 mod ibsim;
 mod listen;
+mod manuals;
 mod on_ibsim;
 mod one_node;
 mod sa;
