@@ -40,7 +40,14 @@ impl Mad {
     #[inline]
     pub fn new(class: Class, method: Method, attribute: AttributeId) -> Mad {
         let mut mad = Mad::ZERO;
-        mad.put(
+        mad.set_header(class, method, attribute);
+        mad
+    }
+
+    /// Sets the base version, the class and its current version, the method and the attribute.
+    #[inline]
+    pub fn set_header(&mut self, class: Class, method: Method, attribute: AttributeId) {
+        self.put(
             0,
             [
                 Mad::BASE_VERSION,
@@ -49,8 +56,7 @@ impl Mad {
                 method.0,
             ],
         );
-        mad.set_attribute_id(attribute);
-        mad
+        self.set_attribute_id(attribute);
     }
 
     /// Takes the bytes as they are.

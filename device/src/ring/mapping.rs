@@ -14,6 +14,7 @@ use super::descriptor::{Descriptor, Route};
 use super::memory::{Memory, Word, Words};
 
 const HALF: usize = Mad::SIZE / 2;
+const TID_OFFSET: usize = 8;
 
 /// One ring as it lies in memory. Every bit pattern is valid, and all zeros is empty.
 /// The MADs are an array of their own, so that an adapter can use them as its buffers.
@@ -111,7 +112,7 @@ impl Memory for Mapped {
     }
 
     #[inline]
-    fn write(&self, position: u32, descriptor: Descriptor, mad: &Mad) {
+    fn write(&self, position: u32, descriptor: Descriptor, mad: &Mad, tid: u64) {
         let (slot, descriptor_slot, _) = self.slot(position);
         let source = mad.bytes().as_ptr();
         // SAFETY: the slot is mapped, aligned and 256 bytes long, and no reference points
@@ -119,6 +120,7 @@ impl Memory for Mapped {
         // reads torn bytes.
         unsafe {
             slot.copy_from_nonoverlapping(source, HALF);
+            slot.add(TID_OFFSET).cast::<u64>().write(tid.to_be());
             if !descriptor.is_half() {
                 slot.add(HALF)
                     .copy_from_nonoverlapping(source.add(HALF), HALF);

@@ -31,8 +31,8 @@ pub trait Memory: Clone {
     fn swap(&self, word: Word, value: u32, order: Ordering) -> u32;
     /// A sequentially consistent fence.
     fn fence(&self);
-    /// Stores a datagram. Only the MAD's first half is stored if the descriptor says so.
-    fn write(&self, position: u32, descriptor: Descriptor, mad: &Mad);
+    /// Stores a datagram under `tid`. Only the MAD's first half is stored if the descriptor says so.
+    fn write(&self, position: u32, descriptor: Descriptor, mad: &Mad, tid: u64);
     /// Copies a datagram out.
     fn read(&self, position: u32, mad: &mut Mad) -> Descriptor;
     fn write_route(&self, position: u32, route: Route);

@@ -83,10 +83,10 @@ impl Memory for Model {
         }
     }
 
-    fn write(&self, position: u32, _: Descriptor, mad: &Mad) {
+    fn write(&self, position: u32, _: Descriptor, _: &Mad, tid: u64) {
         let slot = self.slot(position);
         slot.access
-            .with_mut(|_| slot.tid.store(mad.tid(), Ordering::Relaxed));
+            .with_mut(|_| slot.tid.store(tid, Ordering::Relaxed));
     }
 
     fn read(&self, position: u32, mad: &mut Mad) -> Descriptor {

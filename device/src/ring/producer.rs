@@ -65,33 +65,47 @@ impl<M: Memory> Producer<M> {
     #[inline]
     #[must_use]
     pub fn push_parts(&mut self, address: &Address, mad: &Mad, timeout_ms: u16) -> bool {
-        if let Some(grh) = address.grh
-            && self.has_room()
-        {
-            self.memory.write_route(self.next, grh.into());
-        } else if address.grh.is_some() {
+        self.push_with_tid(address, mad, mad.tid(), timeout_ms)
+    }
+
+    /// Like [`Producer::push_parts`], with another TID. A MAD that was changed just before
+    /// it is copied would stall the processor until all earlier stores are done.
+    #[inline(always)]
+    #[must_use]
+    pub fn push_with_tid(
+        &mut self,
+        address: &Address,
+        mad: &Mad,
+        tid: u64,
+        timeout_ms: u16,
+    ) -> bool {
+        if !self.has_room() {
             return false;
         }
-        self.fill(Descriptor::new(address, mad, timeout_ms), mad)
+        if let Some(grh) = address.grh {
+            self.memory.write_route(self.next, grh.into());
+        }
+        self.fill(Descriptor::new(address, mad, timeout_ms), mad, tid);
+        true
     }
 
     /// Notes the arrival of a MAD that was too short, for the consumer to count and drop.
     #[must_use]
     pub fn push_short(&mut self) -> bool {
-        self.fill(Descriptor::short(), &Mad::ZERO)
-    }
-
-    #[inline]
-    fn fill(&mut self, descriptor: Descriptor, mad: &Mad) -> bool {
         let has_room = self.has_room();
         if has_room {
-            if self.limit.wrapping_sub(self.next) > CLAIM_DISTANCE {
-                self.memory.claim(self.next.wrapping_add(CLAIM_DISTANCE));
-            }
-            self.memory.write(self.next, descriptor, mad);
-            self.next = self.next.wrapping_add(1);
+            self.fill(Descriptor::short(), &Mad::ZERO, 0);
         }
         has_room
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, descriptor: Descriptor, mad: &Mad, tid: u64) {
+        if self.limit.wrapping_sub(self.next) > CLAIM_DISTANCE {
+            self.memory.claim(self.next.wrapping_add(CLAIM_DISTANCE));
+        }
+        self.memory.write(self.next, descriptor, mad, tid);
+        self.next = self.next.wrapping_add(1);
     }
 
     /// How many datagrams were pushed since the last [`Producer::publish`].

@@ -5,7 +5,7 @@ use std::fmt;
 use slab::Slab;
 
 use super::Client;
-use crate::engine::{Completion, State};
+use crate::engine::{Mailbox, State};
 use crate::transactions::{self, Owner};
 use crate::{Request, RequestError, Response};
 
@@ -27,7 +27,7 @@ pub struct Batch<T> {
     staging: Staging,
     tags: Slab<T>,
     /// Results taken from the mailbox, of which the first `taken` were given out.
-    results: Vec<Completion>,
+    results: Mailbox,
     taken: usize,
     limit: usize,
     /// How many more requests the port could use, as of the last turn.
@@ -38,15 +38,36 @@ pub struct Batch<T> {
 struct Staging {
     client: u8,
     mailbox: u32,
-    requests: Vec<(u32, Request)>,
+    /// The first `length` are staged, and the rest are spare boxes.
+    requests: Vec<(u32, Box<Request>)>,
+    length: usize,
     /// The port and lane of the latest, whose window gives the credit.
     lane: (usize, usize),
 }
 
 impl Staging {
-    #[inline]
+    #[inline(always)]
+    fn add(&mut self, token: u32, request: &Request) {
+        if self.length == self.requests.len() {
+            self.grow();
+        }
+        let place = &mut self.requests[self.length];
+        place.0 = token;
+        place.1.copy_from(request);
+        self.length += 1;
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.requests.push((0, Box::new(Request::blank())));
+    }
+
     fn submit(&mut self, state: &mut State) {
-        for (token, request) in &self.requests {
+        let staged = &mut self.requests[..std::mem::take(&mut self.length)];
+        if let Some((_, last)) = staged.last() {
+            self.lane = (last.local_port.into(), transactions::lane(last));
+        }
+        for (token, request) in staged {
             state.submit(
                 self.client,
                 request,
@@ -56,10 +77,6 @@ impl Staging {
                 },
             );
         }
-        if let Some((_, last)) = self.requests.last() {
-            self.lane = (last.local_port.into(), transactions::lane(last));
-        }
-        self.requests.clear();
     }
 
     #[inline]
@@ -77,11 +94,12 @@ impl<T> Batch<T> {
                 client: client.id(),
                 mailbox,
                 requests: Vec::new(),
+                length: 0,
                 lane: (0, 0),
             },
             client,
             tags: Slab::new(),
-            results: Vec::new(),
+            results: Mailbox::default(),
             taken: 0,
             limit: DEFAULT_LIMIT,
             credit: LOOK_AHEAD,
@@ -109,13 +127,13 @@ impl<T> Batch<T> {
     }
 
     /// Adds a request, room or not. It leaves when the batch next waits, or sooner.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, tag: T, request: &Request) {
-        if self.staging.requests.len() >= MAX_STAGED {
+        if self.staging.length >= MAX_STAGED {
             self.flush();
         }
         let token = self.tags.insert(tag) as u32;
-        self.staging.requests.push((token, request.clone()));
+        self.staging.add(token, request);
         self.credit -= 1;
     }
 
@@ -149,11 +167,11 @@ impl<T> Batch<T> {
         if self.taken == self.results.len() {
             self.wait(false);
         }
-        let Completion { token, result } = &self.results[self.taken];
+        let (token, result) = self.results.take(self.taken);
         self.taken += 1;
         Some((
-            self.tags.remove(*token as usize),
-            result.as_ref().map_err(RequestError::clone),
+            self.tags.remove(token as usize),
+            result.map(|response| &*response),
         ))
     }
 

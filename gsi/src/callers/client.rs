@@ -43,14 +43,12 @@ impl Client {
         let engine = self.engine();
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
-        state.submit(self.id(), request, Owner { mailbox, token: 0 });
-        loop {
-            state = engine.wait(state, mailbox, |_| false);
-            if let Some(completion) = state.mail.contents(mailbox).pop() {
-                state.mail.close_box(mailbox);
-                return completion.result;
-            }
-        }
+        state.submit_copy(self.id(), request, Owner { mailbox, token: 0 });
+        let mut state = engine.wait(state, mailbox, |_| false);
+        let (_, result) = state.mail.contents(mailbox).take(0);
+        let result = result.map(Response::take);
+        state.mail.close_box(mailbox);
+        result
     }
 
     /// Sends a request, and has `callback` run once with its end. It runs inside this call
@@ -77,7 +75,7 @@ impl Client {
             drop(client);
         });
         let owner = state.mail.add_callback(callback);
-        let ticket = state.submit(self.id(), request, owner);
+        let ticket = state.submit_copy(self.id(), request, owner);
         engine.finish(state);
         Pending {
             engine: Arc::downgrade(engine),

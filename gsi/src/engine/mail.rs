@@ -20,9 +20,62 @@ const MAX_WAITING_DATAGRAMS: usize = 65_536;
 
 type Callback = Box<dyn FnOnce(Result<Response, RequestError>) + Send>;
 
-pub struct Completion {
-    pub token: u32,
-    pub result: Result<Response, RequestError>,
+/// The ends of a caller's requests, in order. Emptying it keeps its boxes.
+#[derive(Default)]
+pub struct Mailbox {
+    completions: Vec<Completion>,
+    length: usize,
+}
+
+struct Completion {
+    token: u32,
+    error: Option<RequestError>,
+    response: Box<Response>,
+}
+
+impl Mailbox {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        for completion in &mut self.completions[..std::mem::take(&mut self.length)] {
+            completion.response.payload = None;
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, token: u32, error: Option<RequestError>) -> &mut Box<Response> {
+        if self.length == self.completions.len() {
+            self.grow();
+        }
+        let completion = &mut self.completions[self.length];
+        self.length += 1;
+        (completion.token, completion.error) = (token, error);
+        &mut completion.response
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.completions.push(Completion {
+            token: 0,
+            error: None,
+            response: Response::blank(),
+        });
+    }
+
+    /// The token and result of an entry, once.
+    #[inline]
+    pub fn take(&mut self, index: usize) -> (u32, Result<&mut Response, RequestError>) {
+        let Completion {
+            token,
+            error,
+            response,
+        } = &mut self.completions[index];
+        (*token, error.take().map_or(Ok(response), Err))
+    }
 }
 
 /// Something for the thread that runs callbacks.
@@ -40,7 +93,7 @@ pub enum Work {
 
 pub struct Mail {
     /// One for each batch and blocking call. Closed ones keep their capacity.
-    boxes: Vec<Vec<Completion>>,
+    boxes: Vec<Mailbox>,
     closed: Vec<u32>,
     callbacks: Slab<Callback>,
     work: Vec<Work>,
@@ -66,7 +119,7 @@ impl Mail {
     #[inline]
     pub fn open_box(&mut self) -> u32 {
         self.closed.pop().unwrap_or_else(|| {
-            self.boxes.push(Vec::new());
+            self.boxes.push(Mailbox::default());
             self.boxes.len() as u32 - 1
         })
     }
@@ -79,7 +132,7 @@ impl Mail {
     }
 
     #[inline]
-    pub fn contents(&mut self, mailbox: u32) -> &mut Vec<Completion> {
+    pub fn contents(&mut self, mailbox: u32) -> &mut Mailbox {
         &mut self.boxes[mailbox as usize]
     }
 
@@ -87,7 +140,7 @@ impl Mail {
     #[inline]
     pub fn has_mail(&self, mailbox: u32) -> bool {
         match self.boxes.get(mailbox as usize) {
-            Some(completions) => !completions.is_empty(),
+            Some(contents) => contents.len() != 0,
             None => self.signal.is_none() && !self.work.is_empty(),
         }
     }
@@ -132,18 +185,26 @@ impl Mail {
     }
 }
 
+impl Mail {
+    fn call_back(&mut self, token: u32, result: Result<Response, RequestError>) {
+        let callback = self.callbacks.remove(token as usize);
+        self.add_work(Work::Complete(callback, result));
+    }
+}
+
 impl Sink for Mail {
-    #[inline]
-    fn complete(&mut self, owner: Owner, result: Result<Response, RequestError>) {
-        match self.boxes.get_mut(owner.mailbox as usize) {
-            Some(completions) => completions.push(Completion {
-                token: owner.token,
-                result,
-            }),
-            None => {
-                let callback = self.callbacks.remove(owner.token as usize);
-                self.add_work(Work::Complete(callback, result));
-            }
+    #[inline(always)]
+    fn succeed(&mut self, Owner { mailbox, token }: Owner, response: &mut Box<Response>) {
+        match self.boxes.get_mut(mailbox as usize) {
+            Some(contents) => std::mem::swap(contents.add(token, None), response),
+            None => self.call_back(token, Ok(response.take())),
+        }
+    }
+
+    fn fail(&mut self, Owner { mailbox, token }: Owner, error: RequestError) {
+        match self.boxes.get_mut(mailbox as usize) {
+            Some(contents) => _ = contents.add(token, Some(error)),
+            None => self.call_back(token, Err(error)),
         }
     }
 }

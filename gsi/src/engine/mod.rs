@@ -20,7 +20,7 @@ use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
 
 use self::clock::Clock;
-pub(crate) use self::mail::{CALLBACKS, Completion, Mail, Signal, Work};
+pub(crate) use self::mail::{CALLBACKS, Mail, Mailbox, Signal, Work};
 pub(crate) use self::port::{PortState, Receipt};
 use self::waiting::Waiters;
 use crate::dispatch::Registry;
@@ -62,6 +62,7 @@ pub(crate) struct State {
     pub mail: Mail,
     pub registry: Registry,
     waiters: Waiters,
+    spare: Option<Box<Request>>,
 }
 
 pub(crate) type Locked<'a> = MutexGuard<'a, State>;
@@ -88,6 +89,7 @@ impl Engine {
             mail: Mail::new(signal),
             registry: Registry::new(),
             waiters: Waiters::default(),
+            spare: None,
         };
         Ok(Engine {
             state: Mutex::new(state),
@@ -178,9 +180,28 @@ impl Engine {
 }
 
 impl State {
-    /// Starts a transaction. One that cannot start has its error delivered, and no ticket.
+    /// Like [`State::submit`], of a copy.
     #[inline]
-    pub fn submit(&mut self, client: u8, request: &Request, owner: Owner) -> Option<Ticket> {
+    pub fn submit_copy(&mut self, client: u8, request: &Request, owner: Owner) -> Option<Ticket> {
+        let mut copy = self
+            .spare
+            .take()
+            .unwrap_or_else(|| Box::new(Request::blank()));
+        copy.copy_from(request);
+        let ticket = self.submit(client, &mut copy, owner);
+        self.spare = Some(copy);
+        ticket
+    }
+
+    /// Starts a transaction, and leaves a spare box in the request's place. One that cannot
+    /// start has its error delivered, and no ticket.
+    #[inline(always)]
+    pub fn submit(
+        &mut self,
+        client: u8,
+        request: &mut Box<Request>,
+        owner: Owner,
+    ) -> Option<Ticket> {
         let port = match request.mad.kind() {
             Kind::Request => usable_port(&mut self.ports, request),
             _ => Err(ErrorKind::Invalid("nothing answers this method")),
@@ -189,13 +210,12 @@ impl State {
             Ok(port) => {
                 let id = port.transactions.submit(client, request, owner);
                 Some(Ticket {
-                    port: request.local_port,
+                    port: port.index,
                     id,
                 })
             }
             Err(kind) => {
-                self.mail
-                    .complete(owner, Err(RequestError::unsent(kind, request)));
+                self.mail.fail(owner, RequestError::unsent(kind, request));
                 None
             }
         }

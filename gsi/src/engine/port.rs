@@ -17,7 +17,7 @@ use crate::capture::{Capture, Direction};
 use crate::dispatch::{Entry, Registry};
 use crate::rmpp::{self, SendOptions};
 use crate::transactions::{Nanos, Transactions};
-use crate::{ErrorKind, GsiStatistics, Options, Request, RequestError};
+use crate::{ErrorKind, GsiStatistics, Options, Request, RequestError, Response};
 
 /// The most datagrams outside transactions that wait for room in the ring.
 const MAX_POSTED: usize = 65_536;
@@ -59,13 +59,21 @@ pub(super) struct Outlet {
 }
 
 impl Outlet {
-    /// The caller has seen that there is room.
-    #[inline]
-    fn push(&mut self, address: &Address, mad: &Mad, wait: Nanos) {
+    /// Sends `mad` under `tid`. The caller has seen that there is room.
+    #[inline(always)]
+    fn push(&mut self, address: &Address, mad: &Mad, tid: u64, wait: Nanos) {
         let timeout_ms = wait.div_ceil(1_000_000).min(u16::MAX.into()) as u16;
-        self.sent += u64::from(self.ring.push_parts(address, mad, timeout_ms));
+        self.sent += u64::from(self.ring.push_with_tid(address, mad, tid, timeout_ms));
+        if self.capture.is_some() {
+            self.record(address, *mad, tid);
+        }
+    }
+
+    #[cold]
+    fn record(&self, address: &Address, mut mad: Mad, tid: u64) {
+        mad.set_tid(tid);
         if let Some(capture) = &self.capture {
-            capture.record(Direction::Sent, self.lid, address, mad);
+            capture.record(Direction::Sent, self.lid, address, &mad);
         }
     }
 }
@@ -74,6 +82,8 @@ pub struct PortState {
     pub(super) index: u16,
     pub(super) outlet: Outlet,
     pub(super) inlet: Consumer,
+    /// What the ring is emptied into.
+    pub(super) arrival: Option<Box<Response>>,
     pub(super) driver: Arc<dyn PortDriver>,
     pub(super) transactions: Transactions,
     pub(super) rmpp: rmpp::Endpoint,
@@ -114,6 +124,7 @@ impl PortState {
                 sent: 0,
             },
             inlet: receive,
+            arrival: None,
             transactions: Transactions::new(options, driver.receive_depth(), port.pkeys()?),
             driver,
             rmpp: rmpp::Endpoint::new(options.rmpp),
@@ -228,9 +239,12 @@ impl PortState {
                 self.rmpp.forget_response(&transaction.datagram());
             }
             match &request.payload {
-                None => self
-                    .outlet
-                    .push(transaction.target(), &request.mad, transaction.timeout()),
+                None => self.outlet.push(
+                    transaction.target(),
+                    &request.mad,
+                    transaction.tid.into(),
+                    transaction.timeout(),
+                ),
                 Some(data) => {
                     let (now, headers) = (Duration::from_nanos(now), transaction.datagram());
                     self.rmpp
@@ -263,7 +277,8 @@ impl PortState {
                 0 => self.default_patience,
                 timeout_us => Nanos::from(timeout_us) * 1000,
             };
-            self.outlet.push(&request.address, &request.mad, wait);
+            self.outlet
+                .push(&request.address, &request.mad, request.mad.tid(), wait);
             posted.end(Ok(()), mail);
         }
     }
@@ -280,7 +295,8 @@ impl PortState {
             } else {
                 0
             };
-            self.outlet.push(&packet.address, &packet.mad, wait);
+            self.outlet
+                .push(&packet.address, &packet.mad, packet.mad.tid(), wait);
         }
     }
 

@@ -8,11 +8,11 @@ use madrigal_wire::{Kind, Mad, RmppHeader, RmppType};
 use super::clock::{Clock, nanos};
 use super::port::POSTED;
 use super::{Mail, PortState, Work};
-use crate::ErrorKind;
 use crate::capture::Direction;
 use crate::dispatch::{Audience, Registry};
 use crate::rmpp::{self, Event};
 use crate::transactions::{Id, Nanos};
+use crate::{ErrorKind, Response};
 
 /// The most datagrams taken in one turn. Small turns let the caller refill the window
 /// while the other end of the ring is still at work.
@@ -60,13 +60,15 @@ impl PortState {
     }
 
     fn drain(&mut self, now: Nanos, most: usize, mail: &mut Mail, registry: &Registry) {
-        let mut datagram = Datagram::default();
+        let mut arrival = self.arrival.take().unwrap_or_else(Response::blank);
         for _ in 0..most {
-            if !self.inlet.pop(&mut datagram) {
+            if !self.inlet.pop(&mut arrival.datagram) {
                 break;
             }
-            self.route(now, &datagram, mail, registry);
+            arrival.payload = None;
+            self.route(now, &mut arrival, mail, registry);
         }
+        self.arrival = Some(arrival);
         self.inlet.release();
     }
 
@@ -90,9 +92,15 @@ impl PortState {
         Ok(())
     }
 
-    #[inline]
-    fn route(&mut self, now: Nanos, datagram: &Datagram, mail: &mut Mail, registry: &Registry) {
-        let Datagram { mad, address, .. } = datagram;
+    #[inline(always)]
+    fn route(
+        &mut self,
+        now: Nanos,
+        arrival: &mut Box<Response>,
+        mail: &mut Mail,
+        registry: &Registry,
+    ) {
+        let datagram @ Datagram { mad, address, .. } = &arrival.datagram;
         self.statistics.received += 1;
         if let Some(capture) = &self.outlet.capture {
             capture.record(Direction::Received, self.outlet.lid, address, mad);
@@ -102,28 +110,28 @@ impl PortState {
         } else if rmpp::is_active(mad) {
             self.route_rmpp_packet(now, datagram, mail, registry);
         } else {
-            self.route_message(now, datagram, None, mail, registry);
+            self.route_message(now, arrival, mail, registry);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route_message(
         &mut self,
         now: Nanos,
-        first: &Datagram,
-        payload: Option<Vec<u8>>,
+        message: &mut Box<Response>,
         mail: &mut Mail,
         registry: &Registry,
     ) {
-        match self.awaiting(first) {
-            Some(id) => self
-                .transactions
-                .handle_response(now, id, first, payload, mail),
-            None => self.deliver(registry.audience(&first.mad), first, payload, mail),
+        match self.awaiting(&message.datagram) {
+            Some(id) => self.transactions.handle_response(now, id, message, mail),
+            None => {
+                let audience = registry.audience(message.mad());
+                self.deliver(audience, &message.datagram, message.payload.take(), mail);
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn awaiting(&self, datagram: &Datagram) -> Option<Id> {
         (datagram.mad.kind() == Kind::Response).then(|| self.transactions.find(datagram))?
     }
@@ -187,7 +195,9 @@ impl PortState {
             has_events = true;
             match event {
                 Event::Received { first, data } => {
-                    self.route_message(now, &first, Some(data), mail, registry);
+                    let mut message = Response::blank();
+                    (message.datagram, message.payload) = (first, Some(data));
+                    self.route_message(now, &mut message, mail, registry);
                 }
                 Event::ReceiveFailed { first, error } => {
                     if let Some(id) = self.awaiting(&first) {

@@ -65,14 +65,11 @@ impl Destination {
     }
 
     /// Makes a subnet-management MAD follow the route, if this is one.
-    #[inline]
-    pub(crate) fn steer(&self, mad: &mut Mad) {
-        let Some(Route { length, ports }) = &self.route else {
-            return;
-        };
-        if mad.class().is_subnet_management() {
-            mad.set_class(Class::SUBNET_DIRECTED);
-            let route = mad.route_mut();
+    #[inline(always)]
+    pub(crate) fn steer(&self, smp: &mut Mad) {
+        if let Some(Route { length, ports }) = &self.route {
+            smp.set_class(Class::SUBNET_DIRECTED);
+            let route = smp.route_mut();
             route.set_hop_count(*length);
             route.set_dr_slid(Lid::PERMISSIVE);
             route.set_dr_dlid(Lid::PERMISSIVE);

@@ -11,6 +11,7 @@ use super::Destination;
 
 /// A MAD, its destination and its patience. The TID is filled in when it is sent.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub struct Request {
     pub(crate) mad: Mad,
     pub(crate) address: Address,
@@ -25,19 +26,60 @@ pub struct Request {
 impl Request {
     /// Any MAD. One of subnet management goes to QP 0, whatever the address says.
     #[inline]
-    pub fn new(destination: impl Into<Destination>, mut mad: Mad) -> Request {
-        let destination = destination.into();
-        destination.steer(&mut mad);
-        let Destination {
-            mut address,
-            local_port,
-            ..
-        } = destination;
-        if mad.class().is_subnet_management() {
-            (address.qp, address.qkey) = (0, 0);
-        }
-        let (retries, timeout_us, echo, payload) = (None, 0, [0; 2], None);
+    pub fn new(destination: impl Into<Destination>, mad: Mad) -> Request {
+        let mut request = Request {
+            mad,
+            ..Request::blank()
+        };
+        request.address_to(&destination.into(), mad.class());
+        request
+    }
+
+    /// A Get of the attribute `A`.
+    #[inline(always)]
+    pub fn get<A: Attribute>(destination: impl Into<Destination>) -> Request {
+        // Filled in where it lies: moving a MAD costs as much as the rest of sending it.
+        let mut request = Request::blank();
+        request.mad.set_header(A::CLASS, Method::GET, A::ID);
+        request.address_to(&destination.into(), A::CLASS);
+        request
+    }
+
+    /// A Set of the attribute `A`.
+    #[inline]
+    pub fn set<A: Attribute>(destination: impl Into<Destination>, value: &A) -> Request {
+        let mut request = Request::get::<A>(destination);
+        request.mad.set_method(Method::SET);
+        *request.mad.attribute_mut() = *value;
+        request
+    }
+
+    #[inline(always)]
+    pub(crate) fn blank() -> Request {
         Request {
+            mad: Mad::ZERO,
+            address: Address::default(),
+            local_port: 0,
+            retries: None,
+            timeout_us: 0,
+            echo: [0; 2],
+            payload: None,
+        }
+    }
+
+    #[inline(always)]
+    fn address_to(&mut self, destination: &Destination, class: Class) {
+        (self.address, self.local_port) = (destination.address, destination.local_port);
+        if class.is_subnet_management() {
+            (self.address.qp, self.address.qkey) = (0, 0);
+            destination.steer(&mut self.mad);
+        }
+    }
+
+    /// Like `clone_from`, with no copy in between.
+    #[inline(always)]
+    pub(crate) fn copy_from(&mut self, other: &Request) {
+        let Request {
             mad,
             address,
             local_port,
@@ -45,21 +87,11 @@ impl Request {
             timeout_us,
             echo,
             payload,
-        }
-    }
-
-    /// A Get of the attribute `A`.
-    #[inline]
-    pub fn get<A: Attribute>(destination: impl Into<Destination>) -> Request {
-        Request::new(destination, Mad::new(A::CLASS, Method::GET, A::ID))
-    }
-
-    /// A Set of the attribute `A`.
-    #[inline]
-    pub fn set<A: Attribute>(destination: impl Into<Destination>, value: &A) -> Request {
-        let mut mad = Mad::new(A::CLASS, Method::SET, A::ID);
-        *mad.attribute_mut() = *value;
-        Request::new(destination, mad)
+        } = other;
+        self.mad = *mad;
+        (self.address, self.local_port) = (*address, *local_port);
+        (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
+        self.payload.clone_from(payload);
     }
 
     /// Sets the attribute modifier.

@@ -11,7 +11,7 @@ use crate::{Destination, Request, Response};
 const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
 
 /// Addresses a request for either attribute to `port`, and takes no other port's answer for it.
-#[inline]
+#[inline(always)]
 pub(super) fn for_port(mut request: Request, port: u8) -> Request {
     request.mad_mut().bytes_mut()[PORT_SELECT] = port;
     request.echo(PORT_SELECT..PORT_SELECT + 1)

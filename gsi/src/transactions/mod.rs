@@ -59,7 +59,9 @@ pub(crate) struct Owner {
 
 /// Takes the results.
 pub(crate) trait Sink {
-    fn complete(&mut self, owner: Owner, result: Result<Response, RequestError>);
+    /// Takes the response, and leaves a spare box in its place.
+    fn succeed(&mut self, owner: Owner, response: &mut Box<Response>);
+    fn fail(&mut self, owner: Owner, error: RequestError);
 }
 
 /// Subnet management and the general services do not hold each other up.
@@ -129,25 +131,19 @@ impl Transactions {
         }
     }
 
-    /// Takes a flawless request of the client `client`.
+    /// Takes a flawless request of the client `client`, and leaves a spare box in its place.
     #[inline]
-    pub fn submit(&mut self, client: u8, request: &Request, owner: Owner) -> Id {
-        let slot = self
-            .free
-            .pop()
-            .unwrap_or_else(|| self.add_slot(request, owner));
+    pub fn submit(&mut self, client: u8, request: &mut Box<Request>, owner: Owner) -> Id {
+        let slot = self.free.pop().unwrap_or_else(|| self.add_slot(owner));
         let lane = lane(request);
         let share_index = self.shares.find(request, lane);
-        let transaction = &mut self.slots[slot as usize];
-        transaction.request = request.clone();
-        transaction.request.mad.set_tid(client.into());
-        transaction
-            .request
-            .retries
-            .get_or_insert(self.default_retries);
+        request.retries.get_or_insert(self.default_retries);
         if request.timeout_us == 0 {
-            transaction.request.timeout_us = self.default_timeout_us;
+            request.timeout_us = self.default_timeout_us;
         }
+        let transaction = &mut self.slots[slot as usize];
+        std::mem::swap(&mut transaction.request, request);
+        transaction.tid = client.into();
         (transaction.owner, transaction.share) = (owner, share_index);
         (transaction.detour, transaction.progress) = (None, Progress::default());
 
@@ -168,9 +164,10 @@ impl Transactions {
     }
 
     #[cold]
-    fn add_slot(&mut self, request: &Request, owner: Owner) -> u32 {
+    fn add_slot(&mut self, owner: Owner) -> u32 {
         self.slots.push(Transaction {
-            request: request.clone(),
+            request: Box::new(Request::blank()),
+            tid: 0,
             detour: None,
             owner,
             generation: 0,
@@ -244,8 +241,7 @@ impl Transactions {
             .next_waiting(0, now)
             .or_else(|| self.next_waiting(1, now))?;
         let transaction = &mut self.slots[id.slot as usize];
-        let tid = self.tids.take(id.slot) << 8 | transaction.tid() & 0xff;
-        transaction.request.mad.set_tid(tid.into());
+        transaction.tid = self.tids.take(id.slot) << 8 | transaction.tid & 0xff;
         transaction.progress.epoch = Some(self.lanes[transaction.lane()].window.enter());
         transaction.progress.is_repeated = false;
         transaction.progress.timer = self.timers.len() as u32;
@@ -286,7 +282,7 @@ impl Transactions {
     #[inline]
     fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
         let transaction = &mut self.slots[slot as usize];
-        let (sequence, timer) = (transaction.tid() >> 8, transaction.progress.timer);
+        let (sequence, timer) = (transaction.tid >> 8, transaction.progress.timer);
         self.tids.release(sequence);
         if !is_answered || transaction.progress.is_repeated {
             self.tids.rest(now, sequence);
@@ -355,7 +351,7 @@ impl Transactions {
             self.retire_tid(now, slot, is_answered);
         }
         self.release(slot);
-        sink.complete(owner, Err(error));
+        sink.fail(owner, error);
     }
 
     /// Ends a transaction with an error, unless it has ended.
@@ -375,7 +371,7 @@ impl Transactions {
     ) {
         for slot in 0..self.slots.len() as u32 {
             let transaction = &self.slots[slot as usize];
-            let client = transaction.tid() as u8;
+            let client = transaction.tid as u8;
             if transaction.phase != Phase::Free && is_chosen(client, transaction.owner) {
                 self.end_in_error(now, slot, kind.clone(), None, sink);
             }

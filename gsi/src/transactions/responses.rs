@@ -21,15 +21,13 @@ impl Transactions {
         transaction.is_answered_by(response).then_some(id)
     }
 
-    /// Takes a response, with its data if it came by RMPP, for the transaction that
-    /// [`Transactions::find`] just named.
-    #[inline]
+    /// Takes a response for the transaction that [`Transactions::find`] just named.
+    #[inline(always)]
     pub fn handle_response(
         &mut self,
         now: Nanos,
         Id { slot, .. }: Id,
-        datagram: &Datagram,
-        payload: Option<Vec<u8>>,
+        response: &mut Box<Response>,
         sink: &mut impl Sink,
     ) {
         let transaction = &self.slots[slot as usize];
@@ -42,28 +40,28 @@ impl Transactions {
             _ => window.shrink(now, first_sent),
         }
 
-        let elapsed = now.saturating_sub(first_sent);
-        if !datagram.mad.status().is_ok() {
-            return self.handle_refusal(now, slot, Response::new(datagram, payload, elapsed), sink);
+        response.elapsed_ns = now.saturating_sub(first_sent);
+        if !response.mad().status().is_ok() {
+            return self.handle_refusal(now, slot, response, sink);
         }
         self.retire_tid(now, slot, true);
         self.release(slot);
-        sink.complete(owner, Ok(Response::new(datagram, payload, elapsed)));
+        sink.succeed(owner, response);
     }
 
     #[cold]
-    fn handle_refusal(&mut self, now: Nanos, slot: u32, response: Response, sink: &mut impl Sink) {
+    fn handle_refusal(&mut self, now: Nanos, slot: u32, response: &Response, sink: &mut impl Sink) {
         let status = response.mad().status();
         let outcome = if status.is_busy() {
             self.back_off(now, slot, status)
         } else if status.is_redirect() && !response.mad().class().is_subnet_management() {
-            self.redirect(now, slot, &response)
+            self.redirect(now, slot, response)
                 .map_err(ErrorKind::Redirect)
         } else {
             Err(ErrorKind::Status(status))
         };
         if let Err(kind) = outcome {
-            self.end_in_error(now, slot, kind, Some(response), sink);
+            self.end_in_error(now, slot, kind, Some(response.clone()), sink);
         }
     }
 

@@ -14,8 +14,12 @@ const TIMEOUT: Nanos = 100 * MILLISECOND;
 type Results = Vec<(u32, Result<Response, RequestError>)>;
 
 impl Sink for Results {
-    fn complete(&mut self, owner: Owner, result: Result<Response, RequestError>) {
-        self.push((owner.token, result));
+    fn succeed(&mut self, owner: Owner, response: &mut Box<Response>) {
+        self.push((owner.token, Ok(response.take())));
+    }
+
+    fn fail(&mut self, owner: Owner, error: RequestError) {
+        self.push((owner.token, Err(error)));
     }
 }
 
@@ -42,7 +46,7 @@ impl Rig {
         self.submitted += 1;
         self.table.submit(
             3,
-            request,
+            &mut Box::new(request.clone()),
             Owner {
                 mailbox: 0,
                 token: self.submitted - 1,
@@ -64,8 +68,10 @@ impl Rig {
         let Some(id) = self.table.find(response) else {
             return false;
         };
+        let mut boxed = Response::blank();
+        boxed.datagram = *response;
         self.table
-            .handle_response(self.now, id, response, None, &mut self.results);
+            .handle_response(self.now, id, &mut boxed, &mut self.results);
         true
     }
 

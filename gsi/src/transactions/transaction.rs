@@ -31,7 +31,9 @@ impl Phase {
 }
 
 pub struct Transaction {
-    pub request: Request,
+    pub request: Box<Request>,
+    /// The lower half of its TID, which is put into the MAD as that enters the ring.
+    pub tid: u32,
     /// Where a redirect has sent it.
     pub detour: Option<Address>,
     pub owner: Owner,
@@ -61,12 +63,6 @@ pub struct Progress {
 }
 
 impl Transaction {
-    /// The lower half of its TID.
-    #[inline]
-    pub fn tid(&self) -> u32 {
-        self.request.mad.tid() as u32
-    }
-
     #[inline]
     pub fn target(&self) -> &Address {
         self.detour.as_ref().unwrap_or(&self.request.address)
@@ -94,7 +90,9 @@ impl Transaction {
 
     /// The request as it goes out.
     pub fn datagram(&self) -> Datagram {
-        Datagram::new(*self.target(), self.request.mad)
+        let mut datagram = Datagram::new(*self.target(), self.request.mad);
+        datagram.mad.set_tid(self.tid.into());
+        datagram
     }
 
     /// Whether `response` answers this request. The TID alone does not show that: its 24
@@ -103,7 +101,7 @@ impl Transaction {
     pub fn is_answered_by(&self, response: &Datagram) -> bool {
         let (asked, got) = (&self.request.mad, &response.mad);
         self.phase.has_tid()
-            && got.tid() as u32 == self.tid()
+            && got.tid() as u32 == self.tid
             && got.class() == asked.class()
             && got.oui() == asked.oui()
             && self.is_source(response)
