@@ -1,6 +1,7 @@
 //! A registration's own datagrams, and the way of responses back to it.
 
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 
 use madrigal::Disposition::{Completed, NotFound};
 use madrigal::{Class, ErrorKind, Gsi, Lid, Mad, Method, Registration, Request, Sent, Status};
@@ -110,6 +111,29 @@ fn a_send_gives_either_an_error_or_exactly_one_callback_even_through_a_full_ring
             .map(|sent| sent.token)
             .eq((0..3000).step_by(2))
     );
+}
+
+#[test]
+fn sends_that_a_callback_gathers_leave_in_order_once_it_has_returned() {
+    let (mut far, gsi) = FarEnd::with_gsi();
+    let own = Arc::new(Mutex::new(None::<Registration>));
+    let sender = Arc::clone(&own);
+    let client = gsi
+        .register(CLASS)
+        .responder()
+        .gather_sends()
+        .on_receive(move |_| {
+            let client = sender.lock().unwrap().take().unwrap();
+            (0..2000).for_each(|tid| {
+                client
+                    .send(&Request::new(PEER, mad(CLASS, Method::SEND, tid)), 0)
+                    .unwrap()
+            });
+            Completed
+        });
+    *own.lock().unwrap() = client.ok();
+    far.send(mad(CLASS, Method::GET, 0));
+    assert!((0..2000).all(|tid| far.receive().mad.tid() == tid));
 }
 
 #[test]

@@ -45,7 +45,8 @@ impl Client {
             .gsi
             .register(self.class)
             .version(self.version)
-            .oui(oui);
+            .oui(oui)
+            .gather_sends();
         if self.flags & abi::RESPONDER != 0 {
             registrar = registrar.responder();
         }

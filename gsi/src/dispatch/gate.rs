@@ -54,10 +54,16 @@ impl<T> Gate<T> {
         self.is_closed.load(Ordering::Relaxed)
     }
 
+    /// Whether this thread is running the callback.
+    #[inline]
+    pub fn is_inside(&self) -> bool {
+        self.inside.load(Ordering::Relaxed) == thread_mark()
+    }
+
     /// Waits for a running callback to return, unless this is that callback, and drops it.
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
-        if self.inside.load(Ordering::Relaxed) != thread_mark() {
+        if !self.is_inside() {
             let withdrawn = lock(&self.callback).take();
             drop(withdrawn);
         }

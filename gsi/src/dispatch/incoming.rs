@@ -83,13 +83,20 @@ impl Incoming {
         if self.is_rmpp() {
             RmppHeader::default().emit(reply.mad_mut());
         }
-        self.engine.post(self.engine.lock(), reply, None)
+        self.send(&reply)
     }
 
     /// Like [`Incoming::reply`], with `data` sent by RMPP in place of the MAD's data area.
     pub fn reply_with(&self, data: Vec<u8>) -> Result<(), RequestError> {
-        self.engine
-            .post(self.engine.lock(), self.returning().payload(data), None)
+        self.send(&self.returning().payload(data))
+    }
+
+    #[inline]
+    fn send(&self, reply: &Request) -> Result<(), RequestError> {
+        let mut state = self.engine.lock();
+        state.post(reply, reply.mad.tid(), None)?;
+        self.engine.finish(state);
+        Ok(())
     }
 
     #[inline]

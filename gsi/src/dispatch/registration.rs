@@ -30,6 +30,7 @@ pub enum RegisterError {
 pub struct Registrar<'a> {
     gsi: &'a Gsi,
     interest: Interest,
+    gathers_sends: bool,
     on_sent: Option<OnSent>,
     on_port_lost: Option<OnPortLost>,
 }
@@ -47,6 +48,7 @@ impl<'a> Registrar<'a> {
         Registrar {
             gsi,
             interest,
+            gathers_sends: false,
             on_sent: None,
             on_port_lost: None,
         }
@@ -97,6 +99,13 @@ impl<'a> Registrar<'a> {
         self
     }
 
+    /// Holds what its callbacks [`send`](Registration::send) until all the callbacks that are
+    /// due have run, and sends it together. This is faster, if no callback ever blocks.
+    pub fn gather_sends(mut self) -> Self {
+        self.gathers_sends = true;
+        self
+    }
+
     /// Is told the end of each successful [`Registration::send`].
     pub fn on_sent(mut self, callback: impl FnMut(&Sent) + Send + 'static) -> Self {
         self.on_sent = Some(Box::new(callback));
@@ -120,6 +129,7 @@ impl<'a> Registrar<'a> {
         let Registrar {
             gsi,
             interest,
+            gathers_sends,
             on_sent,
             on_port_lost,
         } = self;
@@ -132,6 +142,7 @@ impl<'a> Registrar<'a> {
         let entry = Arc::new(Entry {
             interest,
             wants_receipts,
+            gathers_sends,
             callbacks,
         });
         // If anything below fails, dropping this undoes the rest.
@@ -205,12 +216,17 @@ impl Registration {
             token,
             tid,
         };
-        let (mut request, receipt) = (request.clone(), self.entry.wants_receipts.then(receipt));
+        let receipt = self.entry.wants_receipts.then(receipt);
         let mut state = engine.lock();
-        if request.mad.kind() == Kind::Request {
-            state.registry.stamp(self.id(), &mut request.mad);
+        let wire_tid = match request.mad.kind() {
+            Kind::Request => state.registry.stamp(self.id(), &request.mad),
+            _ => tid,
+        };
+        state.post(request, wire_tid, receipt)?;
+        if !(self.entry.gathers_sends && self.entry.callbacks.is_inside()) {
+            engine.finish(state);
         }
-        engine.post(state, request, receipt)
+        Ok(())
     }
 }
 

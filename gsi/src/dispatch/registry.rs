@@ -54,6 +54,7 @@ impl Interest {
 pub struct Entry {
     pub interest: Interest,
     pub wants_receipts: bool,
+    pub gathers_sends: bool,
     pub callbacks: Gate<Callbacks>,
 }
 
@@ -150,13 +151,12 @@ impl Registry {
             .map(|requester| &requester.entry)
     }
 
-    /// Puts a client's id into the TID of its request, and prepares for the response.
+    /// The TID under which a client's request goes out. Prepares for the response.
     #[inline]
-    pub fn stamp(&mut self, id: u8, request: &mut Mad) {
+    pub fn stamp(&mut self, id: u8, request: &Mad) -> u64 {
         let tid = request.tid() & !0xff | u64::from(id);
-        request.set_tid(tid);
         let Some(requester) = &mut self.requesters[usize::from(id)] else {
-            return;
+            return tid;
         };
         requester.classes[usize::from(canonical(request.class()).0)] = true;
         let [newer, older] = &mut requester.upper_halves;
@@ -167,6 +167,7 @@ impl Registry {
             }
             newer.insert(tid as u32, (tid >> 32) as u32);
         }
+        tid
     }
 
     /// Who is to see a MAD that no transaction claims. `None` for a stray response.

@@ -3,57 +3,66 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, TryLockError};
 
+use madrigal_device::Datagram;
 use madrigal_wire::{Class, Method, Status};
 
 use super::registry::Callbacks;
 use super::{Audience, Disposition, Entry, Incoming, Sent};
-use crate::engine::{Engine, Receipt, Work};
+use crate::engine::{Agenda, Engine, Receipt, Work};
 
 /// Runs all the work that is queued now, and says how much that was. If callbacks are
 /// already running, here or on another thread, it runs none.
 pub fn run_work(engine: &Arc<Engine>) -> usize {
-    let mut queue = match engine.running.try_lock() {
-        Ok(queue) => queue,
+    let mut agenda = match engine.running.try_lock() {
+        Ok(agenda) => agenda,
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return 0,
     };
-    engine.lock().mail.take_work(&mut queue);
-    let count = queue.len();
-    queue.drain(..).for_each(|work| run(engine, work));
+    engine.lock().mail.take_work(&mut agenda);
+    let count = agenda.work.len();
+    run(engine, &mut agenda);
+    // Callbacks may have left sends to be gathered.
+    engine.finish(engine.lock());
     count
 }
 
-#[inline]
-fn run(engine: &Arc<Engine>, work: Work) {
-    match work {
-        Work::Complete(callback, result) => _ = contain(engine, || callback(result)),
-        Work::Deliver {
-            audience,
-            port,
-            datagram,
-            payload,
-        } => {
-            let payload = payload.map(Arc::new);
-            let incoming = Incoming {
-                datagram,
+fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
+    let mut incoming = Incoming {
+        datagram: Datagram::default(),
+        payload: None,
+        local_port: 0,
+        engine: Arc::clone(engine),
+    };
+    let mut delivered = 0;
+    for work in work.drain(..) {
+        match work {
+            Work::Complete(callback, result) => {
+                contain(engine, || callback(result.map(|response| *response)));
+            }
+            Work::Deliver {
+                audience,
+                port,
                 payload,
-                local_port: port,
-                engine: Arc::clone(engine),
-            };
-            deliver(engine, audience, incoming);
-        }
-        Work::Sent(Receipt { entry, token, tid }, result) => {
-            let sent = Sent { token, tid, result };
-            call(engine, &entry, |callbacks| {
-                callbacks.on_sent.as_mut().map(|on| on(&sent))
-            });
-        }
-        Work::PortLost(entry, port, error) => {
-            call(engine, &entry, |callbacks| {
-                callbacks.on_port_lost.as_mut().map(|on| on(port, &error))
-            });
+            } => {
+                incoming.datagram = datagrams[delivered];
+                (incoming.local_port, incoming.payload) = (port, payload.map(Arc::new));
+                delivered += 1;
+                deliver(engine, audience, &mut incoming);
+            }
+            Work::Sent(Receipt { entry, token, tid }, result) => {
+                let sent = Sent { token, tid, result };
+                call(engine, &entry, |callbacks| {
+                    callbacks.on_sent.as_mut().map(|on| on(&sent))
+                });
+            }
+            Work::PortLost(entry, port, error) => {
+                call(engine, &entry, |callbacks| {
+                    callbacks.on_port_lost.as_mut().map(|on| on(port, &error))
+                });
+            }
         }
     }
+    datagrams.clear();
 }
 
 /// Keeps a callback's panic from reaching any other client.
@@ -81,12 +90,12 @@ fn offer(engine: &Engine, entry: &Entry, incoming: &mut Incoming) -> Option<Disp
 }
 
 #[inline]
-fn deliver(engine: &Engine, audience: Audience, mut incoming: Incoming) {
+fn deliver(engine: &Engine, audience: Audience, incoming: &mut Incoming) {
     let entries = match audience {
         Audience::Class(entries) => entries,
         Audience::Requester(entry, tid) => {
             incoming.datagram.mad.set_tid(tid);
-            offer(engine, &entry, &mut incoming);
+            offer(engine, &entry, incoming);
             return;
         }
     };
@@ -95,7 +104,7 @@ fn deliver(engine: &Engine, audience: Audience, mut incoming: Incoming) {
     let mut is_claimed = false;
     for entry in entries.iter().filter(|entry| entry.interest.takes(method)) {
         let before = incoming.datagram.mad;
-        match offer(engine, entry, &mut incoming) {
+        match offer(engine, entry, incoming) {
             Some(Disposition::Kept) => return,
             Some(Disposition::Completed) if !fans_out => return,
             Some(Disposition::Completed | Disposition::Rejected) => is_claimed = true,
@@ -109,7 +118,7 @@ fn deliver(engine: &Engine, audience: Audience, mut incoming: Incoming) {
     }
 }
 
-fn refuse(method: Method, mut incoming: Incoming) {
+fn refuse(method: Method, incoming: &mut Incoming) {
     let mad = incoming.mad_mut();
     mad.set_method(method);
     mad.make_response(Status::UNSUPPORTED_VERSION);

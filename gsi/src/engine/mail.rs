@@ -80,15 +80,22 @@ impl Mailbox {
 
 /// Something for the thread that runs callbacks.
 pub enum Work {
-    Complete(Callback, Result<Response, RequestError>),
+    Complete(Callback, Result<Box<Response>, RequestError>),
+    /// The next of the agenda's datagrams.
     Deliver {
         audience: Audience,
         port: u16,
-        datagram: Datagram,
         payload: Option<Vec<u8>>,
     },
     Sent(Receipt, Result<(), RequestError>),
-    PortLost(Arc<Entry>, u16, DeviceError),
+    PortLost(Arc<Entry>, u16, Box<DeviceError>),
+}
+
+/// Work in order. The datagrams lie apart, so that the rest is cheap to move.
+#[derive(Default)]
+pub struct Agenda {
+    pub work: Vec<Work>,
+    pub datagrams: Vec<Datagram>,
 }
 
 pub struct Mail {
@@ -96,7 +103,7 @@ pub struct Mail {
     boxes: Vec<Mailbox>,
     closed: Vec<u32>,
     callbacks: Slab<Callback>,
-    work: Vec<Work>,
+    agenda: Agenda,
     signal: Option<Arc<Signal>>,
     pub overflowed: u64,
     pub panics: u64,
@@ -109,7 +116,7 @@ impl Mail {
             boxes: Vec::new(),
             closed: Vec::new(),
             callbacks: Slab::new(),
-            work: Vec::new(),
+            agenda: Agenda::default(),
             signal,
             overflowed: 0,
             panics: 0,
@@ -141,7 +148,7 @@ impl Mail {
     pub fn has_mail(&self, mailbox: u32) -> bool {
         match self.boxes.get(mailbox as usize) {
             Some(contents) => contents.len() != 0,
-            None => self.signal.is_none() && !self.work.is_empty(),
+            None => self.signal.is_none() && !self.agenda.work.is_empty(),
         }
     }
 
@@ -160,33 +167,48 @@ impl Mail {
 
     #[inline]
     pub fn add_work(&mut self, work: Work) {
-        if self.work.is_empty()
+        if self.agenda.work.is_empty()
             && let Some(signal) = &self.signal
         {
             signal.raise();
         }
-        self.work.push(work);
+        self.agenda.work.push(work);
     }
 
-    /// Whether a received datagram may be queued. If not, it is counted as dropped.
+    /// Queues a received datagram for callbacks, or counts it as dropped.
     #[inline]
-    pub fn admits_datagram(&mut self) -> bool {
-        let has_room = self.work.len() < MAX_WAITING_DATAGRAMS;
-        self.overflowed += u64::from(!has_room);
-        has_room
+    pub fn deliver(
+        &mut self,
+        audience: Audience,
+        port: u16,
+        datagram: &Datagram,
+        payload: Option<Vec<u8>>,
+    ) {
+        if self.agenda.datagrams.len() >= MAX_WAITING_DATAGRAMS {
+            self.overflowed += 1;
+            return;
+        }
+        self.agenda
+            .datagrams
+            .extend_from_slice(std::slice::from_ref(datagram));
+        self.add_work(Work::Deliver {
+            audience,
+            port,
+            payload,
+        });
     }
 
-    /// Exchanges all the work for an empty list.
-    pub fn take_work(&mut self, empty: &mut Vec<Work>) {
+    /// Exchanges all the work for an empty agenda.
+    pub fn take_work(&mut self, empty: &mut Agenda) {
         if let Some(signal) = &self.signal {
             signal.clear();
         }
-        std::mem::swap(&mut self.work, empty);
+        std::mem::swap(&mut self.agenda, empty);
     }
 }
 
 impl Mail {
-    fn call_back(&mut self, token: u32, result: Result<Response, RequestError>) {
+    fn call_back(&mut self, token: u32, result: Result<Box<Response>, RequestError>) {
         let callback = self.callbacks.remove(token as usize);
         self.add_work(Work::Complete(callback, result));
     }
@@ -197,7 +219,7 @@ impl Sink for Mail {
     fn succeed(&mut self, Owner { mailbox, token }: Owner, response: &mut Box<Response>) {
         match self.boxes.get_mut(mailbox as usize) {
             Some(contents) => std::mem::swap(contents.add(token, None), response),
-            None => self.call_back(token, Ok(response.take())),
+            None => self.call_back(token, Ok(Box::new(response.take()))),
         }
     }
 

@@ -20,7 +20,7 @@ use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
 
 use self::clock::Clock;
-pub(crate) use self::mail::{CALLBACKS, Mail, Mailbox, Signal, Work};
+pub(crate) use self::mail::{Agenda, CALLBACKS, Mail, Mailbox, Signal, Work};
 pub(crate) use self::port::{PortState, Receipt};
 use self::waiting::Waiters;
 use crate::dispatch::Registry;
@@ -45,7 +45,7 @@ pub(crate) struct Engine {
     /// Readable while callbacks wait to be run by hand.
     has_work: Arc<Signal>,
     /// Held while callbacks run, so that they run one at a time and in order.
-    pub running: Mutex<Vec<Work>>,
+    pub running: Mutex<Agenda>,
     /// Held while a registration changes what the ports listen for.
     pub registering: Mutex<()>,
 }
@@ -152,22 +152,6 @@ impl Engine {
         }
     }
 
-    /// Sends a datagram outside any transaction.
-    #[inline]
-    pub fn post(
-        &self,
-        mut state: Locked<'_>,
-        request: Request,
-        receipt: Option<Receipt>,
-    ) -> Result<(), RequestError> {
-        let port = usable_port(&mut state.ports, &request);
-        let port = port.map_err(|kind| RequestError::unsent(kind, &request))?;
-        port.post(request, receipt)?;
-        state.waiters.is_standby_wanted = true;
-        self.finish(state);
-        Ok(())
-    }
-
     pub fn work_descriptor(&self) -> BorrowedFd<'_> {
         self.has_work.as_fd()
     }
@@ -219,6 +203,20 @@ impl State {
                 None
             }
         }
+    }
+
+    /// Queues a datagram outside any transaction, under `tid`. [`Engine::finish`] sends it.
+    #[inline]
+    pub fn post(
+        &mut self,
+        request: &Request,
+        tid: u64,
+        receipt: Option<Receipt>,
+    ) -> Result<(), RequestError> {
+        self.waiters.is_standby_wanted = true;
+        usable_port(&mut self.ports, request)
+            .and_then(|port| port.post(request, tid, receipt, &mut self.mail))
+            .map_err(|kind| RequestError::unsent(kind, request))
     }
 
     /// Why no port works, if none does.

@@ -165,19 +165,46 @@ impl PortState {
     #[inline]
     pub(super) fn post(
         &mut self,
-        request: Request,
+        request: &Request,
+        tid: u64,
         receipt: Option<Receipt>,
-    ) -> Result<(), RequestError> {
-        if self.posted.len() >= MAX_POSTED {
-            return Err(RequestError::unsent(ErrorKind::QueueFull, &request));
+        mail: &mut Mail,
+    ) -> Result<(), ErrorKind> {
+        if self.posted.is_empty() && request.payload.is_none() && self.outlet.ring.has_room() {
+            self.push_posted(request, tid, receipt, mail);
+        } else if self.posted.len() < MAX_POSTED {
+            let mut request = request.clone();
+            request.mad.set_tid(tid);
+            self.posted.push_back(Posted { request, receipt });
+        } else {
+            return Err(ErrorKind::QueueFull);
         }
-        self.posted.push_back(Posted { request, receipt });
         Ok(())
     }
 
     #[inline]
+    fn push_posted(
+        &mut self,
+        request: &Request,
+        tid: u64,
+        receipt: Option<Receipt>,
+        mail: &mut Mail,
+    ) {
+        let wait = match request.timeout_us {
+            _ if request.mad.kind() != Kind::Request => 0,
+            0 => self.default_patience,
+            timeout_us => Nanos::from(timeout_us) * 1000,
+        };
+        self.outlet.push(&request.address, &request.mad, tid, wait);
+        if let Some(receipt) = receipt {
+            mail.add_work(Work::Sent(receipt, Ok(())));
+        }
+    }
+
+    #[inline]
     pub(super) fn has_output(&self) -> bool {
-        (self.transactions.has_output() || !self.posted.is_empty() || self.rmpp.wants_transmit())
+        let has_posted = self.outlet.ring.unpublished() != 0 || !self.posted.is_empty();
+        (self.transactions.has_output() || has_posted || self.rmpp.wants_transmit())
             && self.failure.is_none()
     }
 
@@ -272,14 +299,7 @@ impl PortState {
                     .send(Duration::from_nanos(now), token, &headers, data, options);
                 continue;
             }
-            let wait = match request.timeout_us {
-                _ if request.mad.kind() != Kind::Request => 0,
-                0 => self.default_patience,
-                timeout_us => Nanos::from(timeout_us) * 1000,
-            };
-            self.outlet
-                .push(&request.address, &request.mad, request.mad.tid(), wait);
-            posted.end(Ok(()), mail);
+            self.push_posted(request, request.mad.tid(), posted.receipt, mail);
         }
     }
 
@@ -320,7 +340,11 @@ impl PortState {
             posted.end(Err(kind.clone()), mail);
         }
         for entry in registry.entries() {
-            mail.add_work(Work::PortLost(Arc::clone(entry), self.index, error.clone()));
+            mail.add_work(Work::PortLost(
+                Arc::clone(entry),
+                self.index,
+                Box::new(error.clone()),
+            ));
         }
         self.rmpp = rmpp::Endpoint::new(rmpp::Limits::default());
         self.failure = Some(error);

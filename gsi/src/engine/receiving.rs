@@ -7,7 +7,7 @@ use madrigal_wire::{Kind, Mad, RmppHeader, RmppType};
 
 use super::clock::{Clock, nanos};
 use super::port::POSTED;
-use super::{Mail, PortState, Work};
+use super::{Mail, PortState};
 use crate::capture::Direction;
 use crate::dispatch::{Audience, Registry};
 use crate::rmpp::{self, Event};
@@ -145,16 +145,7 @@ impl PortState {
     ) {
         match audience {
             None => self.statistics.stray += 1,
-            Some(audience) if mail.admits_datagram() => {
-                let (port, datagram) = (self.index, *datagram);
-                mail.add_work(Work::Deliver {
-                    audience,
-                    port,
-                    datagram,
-                    payload,
-                });
-            }
-            Some(_) => {}
+            Some(audience) => mail.deliver(audience, self.index, datagram, payload),
         }
     }
 
