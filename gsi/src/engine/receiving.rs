@@ -133,7 +133,10 @@ impl PortState {
 
     #[inline(always)]
     fn awaiting(&self, datagram: &Datagram) -> Option<Id> {
-        (datagram.mad.kind() == Kind::Response).then(|| self.transactions.find(datagram))?
+        match datagram.mad.kind() {
+            Kind::Response => self.transactions.find(datagram),
+            _ => None,
+        }
     }
 
     fn deliver(

@@ -88,7 +88,12 @@ impl Request {
             echo,
             payload,
         } = other;
-        self.mad = *mad;
+        // In halves, which are copied inline rather than by a call.
+        let halves = self.mad.bytes_mut().as_chunks_mut::<128>().0;
+        halves
+            .iter_mut()
+            .zip(mad.bytes().as_chunks().0)
+            .for_each(|(half, source)| *half = *source);
         (self.address, self.local_port) = (*address, *local_port);
         (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
         self.payload.clone_from(payload);

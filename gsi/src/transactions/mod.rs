@@ -76,18 +76,13 @@ struct Lane {
     waiting: VecDeque<Id>,
 }
 
-struct Timer {
-    deadline: Nanos,
-    slot: u32,
-}
-
 pub(crate) struct Transactions {
     slots: Vec<Transaction>,
     free: Vec<u32>,
     lanes: [Lane; 2],
     resending: VecDeque<Id>,
-    /// One for each transaction that has a TID, in no order.
-    timers: Vec<Timer>,
+    /// How many transactions have a TID.
+    in_flight: usize,
     /// No timer is due before this. Answers do not move it, so they cost no upkeep.
     earliest: Nanos,
     tids: Tids,
@@ -119,7 +114,7 @@ impl Transactions {
                 lane(options.general, receive_depth),
             ],
             resending: VecDeque::new(),
-            timers: Vec::new(),
+            in_flight: 0,
             earliest: Nanos::MAX,
             tids: Tids::new(),
             shares: Shares::default(),
@@ -132,7 +127,7 @@ impl Transactions {
     }
 
     /// Takes a flawless request of the client `client`, and leaves a spare box in its place.
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, client: u8, request: &mut Box<Request>, owner: Owner) -> Id {
         let slot = self.free.pop().unwrap_or_else(|| self.add_slot(owner));
         let lane = lane(request);
@@ -143,7 +138,7 @@ impl Transactions {
         }
         let transaction = &mut self.slots[slot as usize];
         std::mem::swap(&mut transaction.request, request);
-        transaction.tid = client.into();
+        (transaction.tid, transaction.is_general) = (client.into(), lane == 1);
         (transaction.owner, transaction.share) = (owner, share_index);
         (transaction.detour, transaction.progress) = (None, Progress::default());
 
@@ -173,12 +168,14 @@ impl Transactions {
             generation: 0,
             share: 0,
             phase: Phase::Free,
+            is_general: false,
+            deadline: Nanos::MAX,
             progress: Progress::default(),
         });
         self.slots.len() as u32 - 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn phase(&self, id: Id) -> Phase {
         match self.slots.get(id.slot as usize) {
             Some(transaction) if transaction.generation == id.generation => transaction.phase,
@@ -202,9 +199,12 @@ impl Transactions {
 
     /// The next request to send, which now counts as sent. One with a payload must go by
     /// RMPP, and [`Transactions::handle_transferred`] be told when it has.
-    #[inline]
+    #[inline(always)]
     pub fn poll_transmit(&mut self, now: Nanos) -> Option<(Id, &Transaction)> {
-        let id = self.next_resend().or_else(|| self.start_next(now))?;
+        let id = match self.next_resend() {
+            Some(id) => id,
+            None => self.start_next(now)?,
+        };
         let transaction = &mut self.slots[id.slot as usize];
         let (phase, deadline) = match transaction.request.payload {
             None => (Phase::InFlight, now + transaction.timeout()),
@@ -218,7 +218,7 @@ impl Transactions {
         Some((id, &self.slots[id.slot as usize]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_resend(&mut self) -> Option<Id> {
         loop {
             let id = self.resending.pop_front()?;
@@ -231,32 +231,31 @@ impl Transactions {
 
     #[inline]
     fn can_start(&self) -> bool {
-        self.timers.len() < MAX_IN_FLIGHT && !self.tids.is_exhausted()
+        self.in_flight < MAX_IN_FLIGHT && !self.tids.is_exhausted()
     }
 
     /// Gives the next waiting request its TID and its place in the window.
-    #[inline]
+    #[inline(always)]
     fn start_next(&mut self, now: Nanos) -> Option<Id> {
-        let id = self
-            .next_waiting(0, now)
-            .or_else(|| self.next_waiting(1, now))?;
+        let id = match self.next_waiting(0, now) {
+            Some(id) => id,
+            None => self.next_waiting(1, now)?,
+        };
         let transaction = &mut self.slots[id.slot as usize];
         transaction.tid = self.tids.take(id.slot) << 8 | transaction.tid & 0xff;
-        transaction.progress.epoch = Some(self.lanes[transaction.lane()].window.enter());
+        transaction.progress.epoch = self.lanes[transaction.lane()].window.enter();
         transaction.progress.is_repeated = false;
-        transaction.progress.timer = self.timers.len() as u32;
-        self.timers.push(Timer {
-            deadline: Nanos::MAX,
-            slot: id.slot,
-        });
+        self.in_flight += 1;
         if transaction.progress.tries == 0 {
             transaction.progress.first_sent = now;
-            transaction.detour = self.redirects.recall(&transaction.request);
+            if !self.redirects.is_empty() {
+                transaction.detour = self.redirects.recall(&transaction.request);
+            }
         }
         Some(id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_waiting(&mut self, lane: usize, now: Nanos) -> Option<Id> {
         while !self.lanes[lane].waiting.is_empty() {
             self.lanes[lane].window.handle_time(now);
@@ -273,23 +272,25 @@ impl Transactions {
 
     #[inline]
     fn set_timer(&mut self, slot: u32, deadline: Nanos) {
-        self.timers[self.slots[slot as usize].progress.timer as usize].deadline = deadline;
+        self.slots[slot as usize].deadline = deadline;
         self.earliest = self.earliest.min(deadline);
     }
 
     /// Takes back a transaction's TID, timer and place in the window. The TID rests
     /// unless its only try was answered.
-    #[inline]
+    #[inline(always)]
     fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
         let transaction = &mut self.slots[slot as usize];
-        let (sequence, timer) = (transaction.tid >> 8, transaction.progress.timer);
+        let sequence = transaction.tid >> 8;
+        transaction.deadline = Nanos::MAX;
+        self.in_flight -= 1;
         self.tids.release(sequence);
         if !is_answered || transaction.progress.is_repeated {
             self.tids.rest(now, sequence);
         }
-        if let Some(epoch) = transaction.progress.epoch.take() {
-            self.lanes[transaction.lane()].window.leave(epoch);
-        }
+        self.lanes[transaction.lane()]
+            .window
+            .leave(transaction.progress.epoch);
         let may_be_open = !is_answered || transaction.request.payload.is_some();
         if may_be_open && transaction.request.mad.class().has_rmpp() {
             let id = Id {
@@ -298,14 +299,10 @@ impl Transactions {
             };
             self.abandoned.push((id, transaction.datagram()));
         }
-        self.timers.swap_remove(timer as usize);
-        if let Some(moved) = self.timers.get(timer as usize) {
-            self.slots[moved.slot as usize].progress.timer = timer;
-        }
     }
 
     /// Frees a slot that holds no TID, and passes its part of the share on.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, slot: u32) {
         let transaction = &mut self.slots[slot as usize];
         let was_admitted = transaction.phase != Phase::Blocked;

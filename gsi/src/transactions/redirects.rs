@@ -42,12 +42,12 @@ impl Redirects {
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+    }
+
     pub fn recall(&self, request: &Request) -> Option<Address> {
-        if self.targets.is_empty() {
-            None
-        } else {
-            self.targets.get(&agent(request)).copied()
-        }
+        self.targets.get(&agent(request)).copied()
     }
 
     pub fn remember(&mut self, request: &Request, target: Address) {

@@ -10,7 +10,7 @@ const FIRST_BACK_OFF: Nanos = 1_000_000;
 
 impl Transactions {
     /// The transaction that `response` answers.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, response: &Datagram) -> Option<Id> {
         let slot = self.tids.holder(response.mad.tid() as u32 >> 8)?;
         let transaction = &self.slots[slot as usize];

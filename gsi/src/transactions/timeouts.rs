@@ -5,8 +5,10 @@ use madrigal_device::Datagram;
 use super::{Id, Nanos, Phase, Sink, Transaction, Transactions};
 use crate::ErrorKind;
 
-/// The timers are searched at most this often, however many are lost.
+/// Timers cost nothing until one is due, and then all slots are searched. That happens at
+/// most this often, or less often where it takes long.
 const TIMER_SLACK: Nanos = 250_000;
+const TIMER_SLACK_PER_SLOT: Nanos = 100;
 
 /// After this many tries in a row with nothing heard, a destination is taken for dead.
 const SILENCES_OF_THE_DEAD: u16 = 8;
@@ -20,7 +22,7 @@ impl Transactions {
 
     /// When something may happen without a response. It may be early, but never late.
     pub fn deadline(&self) -> Nanos {
-        let mut deadline = if self.timers.is_empty() {
+        let mut deadline = if self.in_flight == 0 {
             Nanos::MAX
         } else {
             self.earliest
@@ -44,13 +46,11 @@ impl Transactions {
         sink: &mut impl Sink,
     ) {
         self.tids.handle_timeout(now);
-        // Backwards, since an ending transaction moves the last timer into its place.
-        for index in (0..self.timers.len()).rev() {
-            let slot = self.timers[index].slot;
-            if self.timers[index].deadline > now {
+        for slot in 0..self.slots.len() as u32 {
+            let transaction = &self.slots[slot as usize];
+            if transaction.deadline > now {
                 continue;
             }
-            let transaction = &self.slots[slot as usize];
             let has_rmpp = transaction.request.mad.class().has_rmpp();
             let heard = has_rmpp
                 .then(|| last_segment(&transaction.datagram()))
@@ -62,8 +62,9 @@ impl Transactions {
                 None => self.handle_silence(now, slot, sink),
             }
         }
-        let earliest = self.timers.iter().map(|timer| timer.deadline).min();
-        self.earliest = earliest.unwrap_or(Nanos::MAX).max(now + TIMER_SLACK);
+        let earliest = self.slots.iter().map(|slot| slot.deadline).min();
+        let slack = TIMER_SLACK.max(self.slots.len() as Nanos * TIMER_SLACK_PER_SLOT);
+        self.earliest = earliest.unwrap_or(Nanos::MAX).max(now + slack);
     }
 
     fn send_again(&mut self, now: Nanos, slot: u32, is_answered: bool) {

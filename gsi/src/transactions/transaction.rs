@@ -30,6 +30,7 @@ impl Phase {
     }
 }
 
+#[repr(align(128))]
 pub struct Transaction {
     pub request: Box<Request>,
     /// The lower half of its TID, which is put into the MAD as that enters the ring.
@@ -40,6 +41,10 @@ pub struct Transaction {
     pub generation: u32,
     pub share: u32,
     pub phase: Phase,
+    /// Whether it is of any class but subnet management.
+    pub is_general: bool,
+    /// When its timer is due: never, unless it is in flight or backs off.
+    pub deadline: Nanos,
     pub progress: Progress,
 }
 
@@ -48,10 +53,8 @@ pub struct Transaction {
 pub struct Progress {
     pub first_sent: Nanos,
     pub last_sent: Nanos,
-    /// Its place among the timers, while it has a TID.
-    pub timer: u32,
-    /// The window's epoch, while the window counts it.
-    pub epoch: Option<u32>,
+    /// The window's epoch when it took its TID.
+    pub epoch: u32,
     /// The share's count of answers when it was last sent.
     pub answers_seen: u32,
     pub tries: u32,
@@ -68,10 +71,9 @@ impl Transaction {
         self.detour.as_ref().unwrap_or(&self.request.address)
     }
 
-    /// 0 for subnet management, 1 for the rest.
     #[inline]
     pub fn lane(&self) -> usize {
-        super::lane(&self.request)
+        usize::from(self.is_general)
     }
 
     #[inline]
@@ -97,7 +99,7 @@ impl Transaction {
 
     /// Whether `response` answers this request. The TID alone does not show that: its 24
     /// bits wrap within seconds.
-    #[inline]
+    #[inline(always)]
     pub fn is_answered_by(&self, response: &Datagram) -> bool {
         let (asked, got) = (&self.request.mad, &response.mad);
         self.phase.has_tid()
@@ -108,7 +110,7 @@ impl Transaction {
             && (self.is_same_question(got) || is_redirect_notice(got))
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_source(&self, response: &Datagram) -> bool {
         let (target, source) = (self.target(), &response.address);
         match (&target.grh, &source.grh) {
@@ -120,21 +122,23 @@ impl Transaction {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn is_echoed_by(&self, got: &Mad) -> bool {
+        let (asked, [start, end]) = (&self.request.mad, self.request.echo);
+        // A loop, since the range is a byte or two and calling memcmp would cost more.
+        (start..end)
+            .all(|at| got.bytes()[usize::from(at as u8)] == asked.bytes()[usize::from(at as u8)])
+    }
+
+    #[inline(always)]
     fn is_same_question(&self, got: &Mad) -> bool {
         let asked = &self.request.mad;
         // A baseboard Send is answered by a Send with this bit set.
         let response_bit = u32::from(got.method() == Method::SEND);
-        let echo = usize::from(self.request.echo[0])..usize::from(self.request.echo[1]);
-        let echoes = || {
-            got.bytes()[echo.clone()]
-                .iter()
-                .eq(&asked.bytes()[echo.clone()])
-        };
         (got.attribute_id() == asked.attribute_id() || asked.method() == Method::GET_TRACE_TABLE)
             && got.modifier() == asked.modifier() | response_bit
             && (got.method() == Method::TRAP_REPRESS) == (asked.method() == Method::TRAP)
-            && (!got.status().is_ok() || echoes())
+            && (!got.status().is_ok() || self.is_echoed_by(got))
     }
 }
 
