@@ -5,7 +5,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use madrigal::{Gsi, InformInfo, Lid, Notice, SaClient, Simulator, Subscription};
+use madrigal::wire::{InformInfo, Notice};
+use madrigal::{Gsi, Lid, SaClient, Simulator, Subscription};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let fabric = Simulator::start("fat-tree:16")?;

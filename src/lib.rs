@@ -1,34 +1,66 @@
 //! The InfiniBand management stack for Linux.
+//!
+//! A [`Provider`] opens a [`Device`], and a [`Gsi`] on its [`Port`] routes management datagrams
+//! (MADs) to a [`Client`] or an [`Agent`]. [`PerfClient`], [`BaseboardClient`], [`VendorClient`]
+//! and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole fabric. A
+//! [`Simulator`] lets all of it run without hardware.
+//!
+//! ```
+//! use madrigal::{Counter, Gsi, Lid, PerfClient, Simulator};
+//!
+//! let fabric = Simulator::start("fat-tree:36")?;
+//! fabric.set_counter(Lid(7), 1, Counter::SymbolErrorCounter, 3)?;
+//!
+//! let client = Gsi::open(&fabric.port()?)?.client()?;
+//! let counters = PerfClient::new(&client).counters(Lid(7), 1)?;
+//! assert_eq!(counters.get(Counter::SymbolErrorCounter), Some(3));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! What is documented here keeps working in every later release. The `madrigal-*` packages that
+//! it comes from are internal, and make no such promise.
+
+#![forbid(unsafe_code)]
 
 pub use madrigal_device::{
     Address, Datagram, Device, DeviceError, DeviceInfo, Grh, LinkLayer, Port, PortAttributes,
 };
 pub use madrigal_gsi::rmpp::RmppError;
 pub use madrigal_gsi::{
-    Agent, Batch, Binding, Client, Controller, Destination, Disposition, ErrorKind, Gsi,
-    GsiStatistics, Incoming, Options, Pending, Pool, PoolError, Pooled, RegisterError, Registrar,
-    Registration, Request, RequestError, Response, ResponseFuture, Sent, Verdict,
-};
-pub use madrigal_gsi::{
-    BaseboardAgent, BaseboardClient, ClassError, ClassErrorKind, CounterReading, CounterSource,
-    CounterTable, PerfAgent, PerfClient, VendorAgent, VendorClient, VpdProbe,
+    Agent, BaseboardAgent, BaseboardClient, Batch, Binding, ClassError, ClassErrorKind, Client,
+    Controller, CounterReading, CounterSource, CounterTable, Destination, Disposition, ErrorKind,
+    Gsi, GsiStatistics, Incoming, Options, Pending, PerfAgent, PerfClient, Pool, PoolError, Pooled,
+    RegisterError, Registrar, Registration, Request, RequestError, Response, ResponseFuture,
+    SaClient, SaError, Sent, Subscription, VendorAgent, VendorClient, Verdict, VpdProbe,
 };
 pub use madrigal_provider::{DeviceEntry, Provider};
-pub use madrigal_sim::{
-    ControlError, SimulatedNode, Simulator, SimulatorBuilder, StartError, Statistics,
-};
+pub use madrigal_sim::Simulator;
 pub use madrigal_wire::{
-    Attribute, AttributeId, Class, Gid, Guid, Kind, Layout, Lid, Mad, Method, Status,
+    AttributeId, Class, Counter, CounterSet, Gid, Guid, Lid, Mad, Method, Status,
 };
-pub use madrigal_wire::{
-    BKeyInfo, ChassisRecord, ClassPortInfo, Completion, Counter, CounterSet, CrAttribute, Dialect,
-    DirectedRoute, FirmwareVersion, GeneralInfo, GuidInfo, InformInfo, LinearForwardingBlock,
-    LinkSpeed, LinkWidth, MlnxExtPortInfo, ModuleRecord, MulticastForwardingBlock, NodeDescription,
-    NodeInfo, NodeType, Notice, PKeyBlock, PerfCapabilities, PhysicalState, PortCapabilities,
-    PortCounters, PortCountersExtended, PortInfo, PortState, SerialNumber, SlToVlTable, SmInfo,
-    SwitchInfo, UnknownName, VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply,
-    printable,
-};
+
+pub mod wire {
+    //! The byte layouts of attributes and records, and the values of their fields.
+
+    pub use madrigal_wire::{
+        Attribute, BKeyInfo, ChassisRecord, ClassPortInfo, Completion, ComponentMask, CrAttribute,
+        Dialect, DirectedRoute, FirmwareVersion, ForwardingRecord, GeneralInfo, GuidInfo,
+        GuidInfoRecord, InformInfo, InformInfoRecord, Kind, Layout, LinearForwardingBlock,
+        LinkRecord, LinkSpeed, LinkWidth, MlnxExtPortInfo, ModuleRecord, MulticastForwardingBlock,
+        NodeDescription, NodeInfo, NodeRecord, NodeType, Notice, PKeyBlock, PKeyRecord, PathRate,
+        PathRecord, PerfCapabilities, PhysicalState, PortCapabilities, PortCounters,
+        PortCountersExtended, PortInfo, PortInfoRecord, PortState, Query, Record, RmppStatus,
+        SaHeader, SaStatus, SerialNumber, ServiceName, ServiceRecord, SlToVlTable, SmInfo,
+        SmInfoRecord, SwitchInfo, SwitchInfoRecord, TableError, UnknownName, VlArbitrationBlock,
+        VpdCommand, VpdDevice, VpdRecord, VpdReply, printable,
+    };
+}
+
+pub mod sim {
+    //! What goes with a [`Simulator`](crate::Simulator).
+
+    pub use madrigal_sim::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistics};
+}
 
 pub mod sweep {
     //! Whole-fabric jobs with typed results: discovery, inventory and counters.
@@ -51,9 +83,12 @@ pub mod topology {
     };
 }
 
-pub use madrigal_gsi::{SaClient, SaError, Subscription};
-pub use madrigal_wire::{
-    ComponentMask, ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord, NodeRecord,
-    PKeyRecord, PathRate, PathRecord, PortInfoRecord, Query, Record, RmppStatus, SaHeader,
-    SaStatus, ServiceName, ServiceRecord, SmInfoRecord, SwitchInfoRecord, TableError,
-};
+/// The Rust in the manual is tested too.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../docs/rust.md")]
+    struct Rust;
+}

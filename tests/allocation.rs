@@ -5,7 +5,8 @@
 use std::alloc::System;
 use std::time::Duration;
 
-use madrigal::{Destination, Gsi, Lid, NodeInfo, Options, PortCounters, Request, Simulator};
+use madrigal::wire::{NodeInfo, PortCounters};
+use madrigal::{Destination, Gsi, Lid, Options, Request, Simulator};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
 #[global_allocator]

@@ -12,9 +12,9 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use madrigal::sweep::CounterSweep;
 use madrigal::topology::{self, Topology};
+use madrigal::wire::{NodeInfo, NodeRecord, PerfCapabilities, PortCounters};
 use madrigal::{
-    Class, CounterReading, Disposition, Gsi, Lid, NodeInfo, NodeRecord, Options, PerfCapabilities,
-    Port, PortCounters, Provider, Request, SaClient,
+    Class, CounterReading, Disposition, Gsi, Lid, Options, Port, Provider, Request, SaClient,
 };
 
 const WINDOW: u64 = 64;

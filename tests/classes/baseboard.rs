@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{NODE, connect, fabric, install, install_altered};

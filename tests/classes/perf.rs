@@ -1,4 +1,5 @@
 use madrigal::Counter::*;
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{NODE, fabric, install, install_altered};

@@ -1,3 +1,4 @@
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{NODE, fabric, install, install_altered};

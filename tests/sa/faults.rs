@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::reports::{gid_of, next};

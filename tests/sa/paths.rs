@@ -1,5 +1,6 @@
 //! Path records follow the links.
 
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{connect, fabric};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use madrigal::wire::*;
 use madrigal::*;
 use madrigal_topology::fat_tree;
 

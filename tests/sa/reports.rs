@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{FIRST_LEAF, PATIENCE, client_on, connect, fabric};

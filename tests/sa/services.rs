@@ -1,5 +1,6 @@
 //! Service records are set, found and deleted.
 
+use madrigal::wire::*;
 use madrigal::*;
 
 use crate::{client_on, connect, fabric};

@@ -4,9 +4,8 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use anyhow::{Context as _, Result, anyhow};
-use madrigal::{
-    Agent, BaseboardAgent, Class, DeviceInfo, FirmwareVersion, Mad, VendorAgent, VpdDevice,
-};
+use madrigal::wire::{FirmwareVersion, VpdDevice};
+use madrigal::{Agent, BaseboardAgent, Class, DeviceInfo, Mad, VendorAgent};
 use serde_json::json;
 
 use super::one_node::DialectName;

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use madrigal::topology::Topology;
-use madrigal::{
-    Client, CounterReading, ErrorKind, Lid, PerfCapabilities, PortCounters, RequestError,
-};
+use madrigal::wire::{PerfCapabilities, PortCounters};
+use madrigal::{Client, CounterReading, ErrorKind, Lid, RequestError};
 use serde::Serialize;
 
 use crate::context::Context;

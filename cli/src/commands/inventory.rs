@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
+use madrigal::Guid;
 use madrigal::sweep::{self, InventoryRow, Problem};
 use madrigal::topology::Topology;
-use madrigal::{FirmwareVersion, Guid};
+use madrigal::wire::FirmwareVersion;
 use serde::Serialize;
 
 use crate::context::Context;

@@ -1,7 +1,8 @@
 //! What the commands that act on one node share.
 
 use anyhow::Result;
-use madrigal::{ClassError, ClassErrorKind, Dialect, Lid};
+use madrigal::wire::Dialect;
+use madrigal::{ClassError, ClassErrorKind, Lid};
 use serde_json::Value;
 
 use crate::context::Context;

@@ -1,7 +1,8 @@
 //! `madrigal vpd`.
 
 use anyhow::{Context as _, Result};
-use madrigal::{BaseboardClient, Lid, VpdDevice};
+use madrigal::wire::VpdDevice;
+use madrigal::{BaseboardClient, Lid};
 use serde_json::json;
 
 use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use madrigal::{Class, Counter, CounterTable, PerfAgent, PerfCapabilities, Simulator};
+use madrigal::wire::PerfCapabilities;
+use madrigal::{Class, Counter, CounterTable, PerfAgent, Simulator};
 use madrigal_test_support::have_program;
 use serde_json::Value;
 

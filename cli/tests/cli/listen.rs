@@ -3,10 +3,8 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStderr, Stdio};
 
-use madrigal::{
-    AttributeId, Class, Client, Gsi, InformInfoRecord, Lid, Mad, Method, Notice, Provider, Request,
-    SaClient,
-};
+use madrigal::wire::{InformInfoRecord, Notice};
+use madrigal::{AttributeId, Class, Client, Gsi, Lid, Mad, Method, Provider, Request, SaClient};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;

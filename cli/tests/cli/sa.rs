@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use madrigal::{Gid, Gsi, Guid, SaClient, ServiceName, ServiceRecord, Simulator};
+use madrigal::wire::{ServiceName, ServiceRecord};
+use madrigal::{Gid, Gsi, Guid, SaClient, Simulator};
 use madrigal_test_support::have_program;
 use serde_json::{Value, json};
 

@@ -3,7 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use madrigal::{Gsi, Lid, PortState, Provider};
+use madrigal::wire::PortState;
+use madrigal::{Gsi, Lid, Provider};
 use nix::sys::signal::Signal;
 
 use crate::daemon::{Daemon, eventually};

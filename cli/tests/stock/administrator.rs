@@ -1,6 +1,7 @@
 //! The simulator's subnet administrator and our client, each held against OpenSM.
 
-use madrigal::{Gsi, Lid, Options, Provider, SaClient, ServiceName, ServiceRecord};
+use madrigal::wire::{ServiceName, ServiceRecord};
+use madrigal::{Gsi, Lid, Options, Provider, SaClient};
 
 use crate::fabric::{Fabric, assert_has, field};
 use crate::manager::{bring_up, prepare};

@@ -5,7 +5,8 @@
 use std::ffi::OsString;
 use std::sync::{Mutex, Once};
 
-use madrigal::{Provider, Simulator, StartError};
+use madrigal::sim::StartError;
+use madrigal::{Provider, Simulator};
 
 use super::{lock, process};
 

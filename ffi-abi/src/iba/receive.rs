@@ -5,7 +5,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use madrigal::{Address, Disposition, Gid, Grh, Incoming, Kind, Mad};
+use madrigal::wire::Kind;
+use madrigal::{Address, Disposition, Gid, Grh, Incoming, Mad};
 
 use super::abi::{Dgrm, FRAME_SIZE, GRH_SIZE, GlobalRoute, Status};
 use super::element::Element;

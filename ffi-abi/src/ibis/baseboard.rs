@@ -4,9 +4,9 @@
 
 use std::sync::atomic::Ordering;
 
+use madrigal::wire::{Dialect, VpdCommand, VpdDevice};
 use madrigal::{
-    Address, BaseboardClient, Class, ClassError, ClassErrorKind, Destination, Dialect, Lid, Mad,
-    VpdCommand, VpdDevice,
+    Address, BaseboardClient, Class, ClassError, ClassErrorKind, Destination, Lid, Mad,
 };
 
 use super::abi::{Bbm, BindHandle, Status};

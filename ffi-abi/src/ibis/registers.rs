@@ -2,7 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use madrigal::{Class, CrAttribute, Destination, Lid, Mad, Method, Request};
+use madrigal::wire::CrAttribute;
+use madrigal::{Class, Destination, Lid, Mad, Method, Request};
 
 use super::abi::{BindHandle, Cr, Status};
 use super::batch::response_in;

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use madrigal::{Class, Controller, Disposition, Options, PortState, Registration};
+use madrigal::wire::PortState;
+use madrigal::{Class, Controller, Disposition, Options, Registration};
 
 use super::abi::{IbisOptions, PortStatus, Status};
 use super::controller::{self, Bound};

@@ -5,11 +5,13 @@
 use std::ffi::{CString, c_char};
 use std::fmt::Display;
 
+use madrigal::sim::{ControlError, StartError};
 use madrigal::sweep::{DiscoveryError, TargetError};
 use madrigal::topology::FindError;
+use madrigal::wire::SaStatus;
 use madrigal::{
-    ClassError, ClassErrorKind, ControlError, DeviceError, ErrorKind, PoolError, RegisterError,
-    RequestError, SaError, SaStatus, StartError,
+    ClassError, ClassErrorKind, DeviceError, ErrorKind, PoolError, RegisterError, RequestError,
+    SaError,
 };
 
 use super::arguments::c_string;

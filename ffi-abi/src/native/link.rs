@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "only C names the constants")]
 #![forbid(unsafe_code)]
 
-use madrigal::LinkSpeed;
+use madrigal::wire::LinkSpeed;
 
 /// A channel adapter.
 pub const MDG_NODE_CA: u8 = 1;
@@ -55,7 +55,7 @@ pub(super) fn speed_number(speed: LinkSpeed) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use madrigal::{NodeType, PortState};
+    use madrigal::wire::{NodeType, PortState};
 
     use super::*;
 

@@ -4,9 +4,8 @@
 
 use std::ffi::c_void;
 
-use madrigal::{
-    AttributeId, Class, ComponentMask, Lid, Mad, Method, Request, Response, SaError, SaStatus,
-};
+use madrigal::wire::{ComponentMask, SaStatus};
+use madrigal::{AttributeId, Class, Lid, Mad, Method, Request, Response, SaError};
 use zerocopy::FromZeros;
 
 use super::arguments::{Handle, Required, invalid};

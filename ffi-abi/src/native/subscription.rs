@@ -5,7 +5,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
-use madrigal::{InformInfo, Notice, Subscription};
+use madrigal::Subscription;
+use madrigal::wire::{InformInfo, Notice};
 use zerocopy::FromZeros;
 
 use super::arguments::{Handle, Required, handle};

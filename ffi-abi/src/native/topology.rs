@@ -78,7 +78,7 @@ impl From<Node<'_>> for mdg_node {
             node_type: node.node_type().into(),
             port_count: node.port_count(),
             reserved: [0; 6],
-            description: c_array(&madrigal::printable(node.description_bytes())),
+            description: c_array(&madrigal::wire::printable(node.description_bytes())),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use madrigal::VpdDevice;
+use madrigal::wire::VpdDevice;
 
 use super::arguments::{Handle, Required};
 use super::client::mdg_client;

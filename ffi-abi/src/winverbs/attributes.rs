@@ -4,9 +4,8 @@
 
 use std::time::Duration;
 
-use madrigal::{
-    Destination, Device, DeviceError, Gsi, LinkLayer, LinkSpeed, Port, PortInfo, Request,
-};
+use madrigal::wire::{LinkSpeed, PortInfo};
+use madrigal::{Destination, Device, DeviceError, Gsi, LinkLayer, Port, Request};
 
 const PORT_ACTIVE_EVENT: u32 = 0x400;
 const SYSTEM_IMAGE_GUID: u32 = 0x800;

@@ -204,7 +204,8 @@ impl Shared {
 
 #[cfg(test)]
 mod tests {
-    use madrigal::{Lid, PortState, Simulator};
+    use madrigal::wire::PortState;
+    use madrigal::{Lid, Simulator};
 
     use super::*;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use madrigal::{BaseboardAgent, Class, Dialect, Guid, VendorAgent, VpdDevice};
+use madrigal::wire::{Dialect, VpdDevice};
+use madrigal::{BaseboardAgent, Class, Guid, VendorAgent};
 use madrigal_test_support::{have_file, have_program};
 
 use crate::harness::{prefix, stdout_of};

@@ -9,9 +9,9 @@ use std::task::{self, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
+use madrigal::wire::{InformInfo, Notice};
 use madrigal::{
-    AttributeId, Class, DeviceError, Disposition, Gsi, InformInfo, Notice, Registration, SaError,
-    Status, Subscription,
+    AttributeId, Class, DeviceError, Disposition, Gsi, Registration, SaError, Status, Subscription,
 };
 
 use crate::context::Context;

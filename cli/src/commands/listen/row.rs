@@ -4,7 +4,8 @@ use std::io::{Result, Write};
 use std::time::SystemTime;
 
 use humantime::Rfc3339Timestamp;
-use madrigal::{Class, Gid, Notice};
+use madrigal::wire::Notice;
+use madrigal::{Class, Gid};
 use serde::Serialize;
 
 use crate::output::{Output, Text, hex};

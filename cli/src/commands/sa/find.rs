@@ -2,9 +2,8 @@
 
 use anyhow::{Result, bail};
 use madrigal::topology::NodeName;
-use madrigal::{
-    Lid, LinkRecord, NodeDescription, NodeRecord, PortInfoRecord, Query, Record, SaClient,
-};
+use madrigal::wire::{LinkRecord, NodeDescription, NodeRecord, PortInfoRecord, Query, Record};
+use madrigal::{Lid, SaClient};
 
 /// The end ports that `name` stands for: at least one, all of one node, lowest first.
 pub fn node(sa: &SaClient, name: &str) -> Result<Vec<NodeRecord>> {

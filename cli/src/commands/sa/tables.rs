@@ -2,10 +2,10 @@
 
 use std::io::Result;
 
-use madrigal::{
-    Gid, Guid, LinkRecord, NodeRecord, NodeType, PhysicalState, PortInfoRecord, PortState,
-    ServiceRecord,
+use madrigal::wire::{
+    LinkRecord, NodeRecord, NodeType, PhysicalState, PortInfoRecord, PortState, ServiceRecord,
 };
+use madrigal::{Gid, Guid};
 use serde::Serialize;
 
 use crate::output::{Output, Text, hex, type_name};

@@ -1,7 +1,8 @@
 //! `madrigal sim ctl`.
 
 use anyhow::Result;
-use madrigal::{ControlError, Simulator};
+use madrigal::Simulator;
+use madrigal::sim::ControlError;
 use serde_json::{Map, Value};
 
 use crate::context::Context;

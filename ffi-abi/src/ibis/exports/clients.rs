@@ -1,6 +1,7 @@
 //! `ibbbm.h` and `ibcr.h`.
 
-use madrigal::{Mad, VpdDevice};
+use madrigal::Mad;
+use madrigal::wire::VpdDevice;
 
 use super::{given, status};
 use crate::boundary::cast::{inputs, output, outputs};
