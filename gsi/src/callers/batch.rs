@@ -5,7 +5,7 @@ use std::fmt;
 use slab::Slab;
 
 use super::Client;
-use crate::engine::{Mailbox, State};
+use crate::engine::{Engine, Mailbox, State};
 use crate::transactions::{self, Owner};
 use crate::{Request, RequestError, Response};
 
@@ -62,13 +62,16 @@ impl Staging {
         self.requests.push((0, Box::new(Request::blank())));
     }
 
-    fn submit(&mut self, state: &mut State) {
+    fn submit(&mut self, engine: &Engine, state: &mut State) {
         let staged = &mut self.requests[..std::mem::take(&mut self.length)];
-        if let Some((_, last)) = staged.last() {
-            self.lane = (last.local_port.into(), transactions::lane(last));
-        }
+        let Some((_, last)) = staged.last() else {
+            return;
+        };
+        self.lane = (last.local_port.into(), transactions::lane(last));
+        let now = engine.now();
         for (token, request) in staged {
             state.submit(
+                now,
                 self.client,
                 request,
                 Owner {
@@ -141,7 +144,7 @@ impl<T> Batch<T> {
     pub fn flush(&mut self) {
         let engine = self.client.engine();
         let mut state = engine.lock();
-        self.staging.submit(&mut state);
+        self.staging.submit(engine, &mut state);
         engine.finish(state);
     }
 
@@ -201,7 +204,7 @@ impl<T> Batch<T> {
         self.taken = 0;
         let (engine, staging) = (self.client.engine(), &mut self.staging);
         let mut state = engine.lock();
-        staging.submit(&mut state);
+        staging.submit(engine, &mut state);
         let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;
         let mut state = engine.wait(state, staging.mailbox, is_enough);
         self.credit = staging.credit(&state);

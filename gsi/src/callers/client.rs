@@ -43,7 +43,12 @@ impl Client {
         let engine = self.engine();
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
-        state.submit_copy(self.id(), request, Owner { mailbox, token: 0 });
+        state.submit_copy(
+            engine.now(),
+            self.id(),
+            request,
+            Owner { mailbox, token: 0 },
+        );
         let mut state = engine.wait(state, mailbox, |_| false);
         let (_, result) = state.mail.contents(mailbox).take(0);
         let result = result.map(Response::take);
@@ -75,7 +80,7 @@ impl Client {
             drop(client);
         });
         let owner = state.mail.add_callback(callback);
-        let ticket = state.submit_copy(self.id(), request, owner);
+        let ticket = state.submit_copy(engine.now(), self.id(), request, owner);
         engine.finish(state);
         Pending {
             engine: Arc::downgrade(engine),

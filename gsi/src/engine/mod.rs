@@ -109,6 +109,11 @@ impl Engine {
         lock(&self.state)
     }
 
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        self.clock.now()
+    }
+
     /// Sends what can be sent, tells whoever must know, and unlocks.
     #[inline]
     pub fn finish(&self, mut state: Locked<'_>) {
@@ -119,9 +124,7 @@ impl Engine {
     #[inline]
     fn transmit(&self, state: &mut State) {
         for port in &mut state.ports {
-            if port.has_output() {
-                port.transmit(self.clock.now(), &mut state.mail, &state.registry);
-            }
+            port.transmit(&self.clock, &mut state.mail, &state.registry);
         }
     }
 
@@ -166,13 +169,19 @@ impl Engine {
 impl State {
     /// Like [`State::submit`], of a copy.
     #[inline]
-    pub fn submit_copy(&mut self, client: u8, request: &Request, owner: Owner) -> Option<Ticket> {
+    pub fn submit_copy(
+        &mut self,
+        now: Nanos,
+        client: u8,
+        request: &Request,
+        owner: Owner,
+    ) -> Option<Ticket> {
         let mut copy = self
             .spare
             .take()
             .unwrap_or_else(|| Box::new(Request::blank()));
         copy.copy_from(request);
-        let ticket = self.submit(client, &mut copy, owner);
+        let ticket = self.submit(now, client, &mut copy, owner);
         self.spare = Some(copy);
         ticket
     }
@@ -182,6 +191,7 @@ impl State {
     #[inline(always)]
     pub fn submit(
         &mut self,
+        now: Nanos,
         client: u8,
         request: &mut Box<Request>,
         owner: Owner,
@@ -192,7 +202,7 @@ impl State {
         };
         match port {
             Ok(port) => {
-                let id = port.transactions.submit(client, request, owner);
+                let id = port.submit(now, client, request, owner);
                 Some(Ticket {
                     port: port.index,
                     id,

@@ -11,12 +11,12 @@ use madrigal_device::{Address, Datagram, DeviceError, Port};
 use madrigal_wire::{Kind, Lid, Mad, RmppHeader, RmppType};
 use slab::Slab;
 
-use super::clock::nanos;
+use super::clock::{Clock, nanos};
 use super::{Mail, SharedPort, Work};
 use crate::capture::{Capture, Direction};
 use crate::dispatch::{Entry, Registry};
 use crate::rmpp::{self, SendOptions};
-use crate::transactions::{Nanos, Transactions};
+use crate::transactions::{Id, Nanos, Owner, Transactions};
 use crate::{ErrorKind, GsiStatistics, Options, Request, RequestError, Response};
 
 /// The most datagrams outside transactions that wait for room in the ring.
@@ -162,6 +162,26 @@ impl PortState {
         self.transactions.room(lane)
     }
 
+    /// Starts a transaction, straight into the ring if it can go at once as one packet.
+    #[inline(always)]
+    pub(super) fn submit(
+        &mut self,
+        now: Nanos,
+        client: u8,
+        request: &mut Box<Request>,
+        owner: Owner,
+    ) -> Id {
+        let may_leave = !request.mad.class().has_rmpp() && self.outlet.ring.has_room();
+        let (id, leaving) = self
+            .transactions
+            .submit(now, client, request, owner, may_leave);
+        if let Some(it) = leaving {
+            self.outlet
+                .push(it.target(), &it.request.mad, it.tid.into(), it.timeout());
+        }
+        id
+    }
+
     #[inline]
     pub(super) fn post(
         &mut self,
@@ -202,10 +222,8 @@ impl PortState {
     }
 
     #[inline]
-    pub(super) fn has_output(&self) -> bool {
-        let has_posted = self.outlet.ring.unpublished() != 0 || !self.posted.is_empty();
-        (self.transactions.has_output() || has_posted || self.rmpp.wants_transmit())
-            && self.failure.is_none()
+    fn has_output(&self) -> bool {
+        self.transactions.has_output() || !self.posted.is_empty() || self.rmpp.wants_transmit()
     }
 
     #[inline]
@@ -223,7 +241,22 @@ impl PortState {
     }
 
     /// Fills the send ring as far as there is something to send, and publishes it.
-    pub(super) fn transmit(&mut self, now: Nanos, mail: &mut Mail, registry: &Registry) {
+    #[inline]
+    pub(super) fn transmit(&mut self, clock: &Clock, mail: &mut Mail, registry: &Registry) {
+        if self.failure.is_some() {
+            return;
+        }
+        if self.has_output() {
+            self.fill_ring(clock.now(), mail, registry);
+        }
+        if self.outlet.ring.unpublished() != 0
+            && let Err(error) = self.driver.transmit(self.outlet.ring.publish())
+        {
+            self.fail(clock.now(), error, mail, registry);
+        }
+    }
+
+    fn fill_ring(&mut self, now: Nanos, mail: &mut Mail, registry: &Registry) {
         self.give_up_transfers();
         self.transmit_posted(now, mail);
         self.transmit_requests(now);
@@ -238,11 +271,6 @@ impl PortState {
         } else {
             Nanos::MAX
         };
-        if self.outlet.ring.unpublished() != 0
-            && let Err(error) = self.driver.transmit(self.outlet.ring.publish())
-        {
-            self.fail(now, error, mail, registry);
-        }
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use crate::{ErrorKind, Response};
 
 /// The most datagrams taken in one turn. Small turns let the caller refill the window
 /// while the other end of the ring is still at work.
-const TURN: usize = 16;
+const TURN: usize = 32;
 
 /// Before timers run, the ring is emptied up to this often: an answer that is already
 /// here must not be timed out, yet a flood must not stop the timers.

@@ -6,7 +6,7 @@ use madrigal_device::Address;
 use madrigal_wire::{AttributeId, Class, ClassPortInfo, Lid, Mad, Method, Status};
 
 use super::*;
-use crate::Destination;
+use crate::{Destination, ErrorKind};
 
 const MILLISECOND: Nanos = 1_000_000;
 const TIMEOUT: Nanos = 100 * MILLISECOND;
@@ -44,14 +44,13 @@ impl Rig {
 
     fn submit(&mut self, request: &Request) -> Id {
         self.submitted += 1;
-        self.table.submit(
-            3,
-            &mut Box::new(request.clone()),
-            Owner {
-                mailbox: 0,
-                token: self.submitted - 1,
-            },
-        )
+        let owner = Owner {
+            mailbox: 0,
+            token: self.submitted - 1,
+        };
+        self.table
+            .submit(self.now, 3, &mut Box::new(request.clone()), owner, false)
+            .0
     }
 
     fn sent(&mut self) -> Vec<Datagram> {

@@ -1,0 +1,105 @@
+//! How a transaction gives back what it holds, and how it fails.
+
+use super::{Id, Nanos, Owner, Phase, Sink, Transaction, Transactions};
+use crate::{ErrorKind, RequestError, Response};
+
+impl Transactions {
+    /// Takes back a transaction's TID, timer and place in the window. The TID rests
+    /// unless its only try was answered.
+    #[inline(always)]
+    pub(super) fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
+        let transaction = &mut self.slots[slot as usize];
+        let sequence = transaction.tid >> 8;
+        transaction.deadline = Nanos::MAX;
+        self.in_flight -= 1;
+        self.tids.release(sequence);
+        if !is_answered || transaction.progress.is_repeated {
+            self.tids.rest(now, sequence);
+        }
+        self.lanes[transaction.lane()]
+            .window
+            .leave(transaction.progress.epoch);
+        let may_be_open = !is_answered || transaction.request.payload.is_some();
+        if may_be_open && transaction.request.mad.class().has_rmpp() {
+            let id = Id {
+                slot,
+                generation: transaction.generation,
+            };
+            self.abandoned.push((id, transaction.datagram()));
+        }
+    }
+
+    /// Frees a slot that holds no TID, and passes its part of the share on.
+    #[inline(always)]
+    pub(super) fn release(&mut self, slot: u32) {
+        let transaction = &mut self.slots[slot as usize];
+        let was_admitted = transaction.phase != Phase::Blocked;
+        let (share, lane) = (transaction.share, transaction.lane());
+        transaction.phase = Phase::Free;
+        transaction.generation = transaction.generation.wrapping_add(1);
+        transaction.request.payload = None;
+        self.free.push(slot);
+        if !was_admitted {
+            return;
+        }
+        while let Some(next) = self.shares.get(share).blocked.pop_front() {
+            if self.phase(next) == Phase::Blocked {
+                self.slots[next.slot as usize].phase = Phase::Waiting;
+                return self.lanes[lane].waiting.push_back(next);
+            }
+        }
+        self.shares.leave(share);
+    }
+
+    /// Ends a transaction with an error. `response` is the answer that caused it, if one did.
+    #[cold]
+    pub(super) fn end_in_error(
+        &mut self,
+        now: Nanos,
+        slot: u32,
+        kind: ErrorKind,
+        response: Option<Response>,
+        sink: &mut impl Sink,
+    ) {
+        let Transaction {
+            request,
+            progress,
+            phase,
+            owner,
+            ..
+        } = &self.slots[slot as usize];
+        let (owner, has_tid, is_answered) = (*owner, phase.has_tid(), response.is_some());
+        let is_out = matches!(phase, Phase::InFlight | Phase::Transferring);
+        let has_unanswered_try = progress.timeouts > 0 || is_out && !is_answered;
+        let error = RequestError::new(kind, request, progress.tries, has_unanswered_try, response);
+        if has_tid {
+            self.retire_tid(now, slot, is_answered);
+        }
+        self.release(slot);
+        sink.fail(owner, error);
+    }
+
+    /// Ends a transaction with an error, unless it has ended.
+    pub fn fail(&mut self, now: Nanos, id: Id, kind: ErrorKind, sink: &mut impl Sink) {
+        if self.phase(id) != Phase::Free {
+            self.end_in_error(now, id.slot, kind, None, sink);
+        }
+    }
+
+    /// Ends with an error every transaction for whose client and owner `is_chosen` holds.
+    pub fn fail_where(
+        &mut self,
+        now: Nanos,
+        is_chosen: impl Fn(u8, Owner) -> bool,
+        kind: &ErrorKind,
+        sink: &mut impl Sink,
+    ) {
+        for slot in 0..self.slots.len() as u32 {
+            let transaction = &self.slots[slot as usize];
+            let client = transaction.tid as u8;
+            if transaction.phase != Phase::Free && is_chosen(client, transaction.owner) {
+                self.end_in_error(now, slot, kind.clone(), None, sink);
+            }
+        }
+    }
+}

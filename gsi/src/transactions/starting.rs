@@ -1,0 +1,147 @@
+//! How a request gets through the windows and goes out.
+
+use super::tids::MAX_IN_FLIGHT;
+use super::transaction::Progress;
+use super::{Id, Nanos, Owner, Phase, Transaction, Transactions, lane};
+use crate::Request;
+
+impl Transactions {
+    /// Takes a flawless request of the client `client`, and leaves a spare box in its place.
+    ///
+    /// If it `may_leave` and nothing is in its way, it counts as sent at once and is given
+    /// back for the ring. Otherwise [`Transactions::poll_transmit`] will have it.
+    #[inline(always)]
+    pub fn submit(
+        &mut self,
+        now: Nanos,
+        client: u8,
+        request: &mut Box<Request>,
+        owner: Owner,
+        may_leave: bool,
+    ) -> (Id, Option<&Transaction>) {
+        let slot = self.free.pop().unwrap_or_else(|| self.add_slot(owner));
+        let lane = lane(request);
+        let share_index = self.shares.find(request, lane);
+        request.retries.get_or_insert(self.default_retries);
+        if request.timeout_us == 0 {
+            request.timeout_us = self.default_timeout_us;
+        }
+        let transaction = &mut self.slots[slot as usize];
+        std::mem::swap(&mut transaction.request, request);
+        (transaction.tid, transaction.is_general) = (client.into(), lane == 1);
+        (transaction.owner, transaction.share) = (owner, share_index);
+        (transaction.detour, transaction.progress) = (None, Progress::default());
+        let id = Id {
+            slot,
+            generation: transaction.generation,
+        };
+
+        let share = self.shares.get(share_index);
+        if share.admitted >= self.lanes[lane].share_limit {
+            transaction.phase = Phase::Blocked;
+            share.blocked.push_back(id);
+            return (id, None);
+        }
+        share.admitted += 1;
+        if may_leave && self.lanes[lane].waiting.is_empty() && self.has_room(lane, now) {
+            self.start(slot, now);
+            return (id, Some(self.count_as_sent(slot, now)));
+        }
+        self.slots[slot as usize].phase = Phase::Waiting;
+        self.lanes[lane].waiting.push_back(id);
+        (id, None)
+    }
+
+    #[cold]
+    fn add_slot(&mut self, owner: Owner) -> u32 {
+        self.slots.push(Transaction {
+            request: Box::new(Request::blank()),
+            tid: 0,
+            detour: None,
+            owner,
+            generation: 0,
+            share: 0,
+            phase: Phase::Free,
+            is_general: false,
+            deadline: Nanos::MAX,
+            progress: Progress::default(),
+        });
+        self.slots.len() as u32 - 1
+    }
+
+    /// The next request to send, which now counts as sent. One with a payload must go by
+    /// RMPP, and [`Transactions::handle_transferred`] be told when it has.
+    #[inline(always)]
+    pub fn poll_transmit(&mut self, now: Nanos) -> Option<(Id, &Transaction)> {
+        let id = match self.next_resend() {
+            Some(id) => id,
+            None => {
+                let id = self.next_waiting(now)?;
+                self.start(id.slot, now);
+                id
+            }
+        };
+        Some((id, self.count_as_sent(id.slot, now)))
+    }
+
+    #[inline(always)]
+    fn next_resend(&mut self) -> Option<Id> {
+        loop {
+            let id = self.resending.pop_front()?;
+            if self.phase(id) == Phase::Resending {
+                self.slots[id.slot as usize].progress.is_repeated = true;
+                return Some(id);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn next_waiting(&mut self, now: Nanos) -> Option<Id> {
+        for lane in 0..self.lanes.len() {
+            while !self.lanes[lane].waiting.is_empty() && self.has_room(lane, now) {
+                let id = self.lanes[lane].waiting.pop_front()?;
+                if self.phase(id) == Phase::Waiting {
+                    return Some(id);
+                }
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, lane: usize, now: Nanos) -> bool {
+        let window = &mut self.lanes[lane].window;
+        window.handle_time(now);
+        window.room() != 0 && self.in_flight < MAX_IN_FLIGHT && !self.tids.is_exhausted()
+    }
+
+    /// Gives a request its TID and its place in the window.
+    #[inline(always)]
+    fn start(&mut self, slot: u32, now: Nanos) {
+        let transaction = &mut self.slots[slot as usize];
+        transaction.tid = self.tids.take(slot) << 8 | transaction.tid & 0xff;
+        transaction.progress.epoch = self.lanes[transaction.lane()].window.enter();
+        transaction.progress.is_repeated = false;
+        self.in_flight += 1;
+        if transaction.progress.tries == 0 {
+            transaction.progress.first_sent = now;
+            if !self.redirects.is_empty() {
+                transaction.detour = self.redirects.recall(&transaction.request);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_as_sent(&mut self, slot: u32, now: Nanos) -> &Transaction {
+        let transaction = &mut self.slots[slot as usize];
+        (transaction.phase, transaction.deadline) = match transaction.request.payload {
+            None => (Phase::InFlight, now + transaction.timeout()),
+            Some(_) => (Phase::Transferring, Nanos::MAX),
+        };
+        transaction.progress.tries += 1;
+        transaction.progress.last_sent = now;
+        transaction.progress.answers_seen = self.shares.get(transaction.share).answers;
+        self.earliest = self.earliest.min(transaction.deadline);
+        transaction
+    }
+}
