@@ -65,6 +65,16 @@ impl Mad {
         Mad(bytes)
     }
 
+    /// Like assignment, but in halves, which the compiler copies inline rather than by a call.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn copy_from(&mut self, other: &Mad) {
+        let halves = self.0.as_chunks_mut::<{ Mad::SIZE / 2 }>().0.iter_mut();
+        halves
+            .zip(other.0.as_chunks().0)
+            .for_each(|(half, source)| *half = *source);
+    }
+
     /// All the bytes.
     #[inline]
     pub const fn bytes(&self) -> &[u8; Mad::SIZE] {

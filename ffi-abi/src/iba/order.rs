@@ -36,24 +36,22 @@ fn field<const N: usize>(mad: &[u8], at: usize) -> [u8; N] {
 }
 
 #[inline]
-fn swap<const N: usize>(mad: &mut Mad, at: usize) {
-    let turned = turned(field::<N>(mad.bytes(), at));
-    mad.bytes_mut()[at..at + N].copy_from_slice(&turned);
+fn swap<const N: usize>(mad: &mut [u8; Mad::SIZE], at: usize) {
+    let turned = turned(field::<N>(mad, at));
+    mad[at..at + N].copy_from_slice(&turned);
 }
 
-/// Swaps the status, TID, attribute and modifier.
+/// Swaps the status, TID, attribute and modifier, and perhaps the two words of RMPP.
 #[inline]
-pub fn swap_common(mad: &mut Mad) {
+pub fn swap_headers(mad: &mut [u8; Mad::SIZE], has_rmpp: bool) {
     swap::<2>(mad, 4);
     swap::<8>(mad, 8);
     swap::<2>(mad, 16);
     swap::<4>(mad, 20);
-}
-
-#[inline]
-pub fn swap_rmpp(mad: &mut Mad) {
-    swap::<4>(mad, rmpp::SEGMENT);
-    swap::<4>(mad, rmpp::LENGTH);
+    if has_rmpp {
+        swap::<4>(mad, rmpp::SEGMENT);
+        swap::<4>(mad, rmpp::LENGTH);
+    }
 }
 
 /// A word that is in host order.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use madrigal::wire::Kind;
 use madrigal::{Address, Disposition, Gid, Grh, Incoming, Mad};
+use zerocopy::FromBytes;
 
 use super::abi::{Dgrm, FRAME_SIZE, GRH_SIZE, GlobalRoute, Status};
 use super::element::Element;
@@ -50,7 +51,7 @@ impl Receiver {
             return Disposition::NotFound;
         }
         let loan = locked.new_loan();
-        let Some(list) = self.lend(&mut locked, incoming, &grh.unwrap_or([0; _]), loan) else {
+        let Some(list) = self.lend(&mut locked, incoming, grh.as_ref(), loan) else {
             locked.recall(&self.chain, loan);
             return Disposition::Rejected;
         };
@@ -72,7 +73,7 @@ impl Receiver {
             let has_host_words = self.has_host_words(mad);
             mad.bytes_mut()
                 .copy_from_slice(&slot.element.frame()[GRH_SIZE..]);
-            swap(mad, has_host_words);
+            order::swap_headers(mad.bytes_mut(), has_host_words);
         }
         locked.recall(&self.chain, loan);
         disposition
@@ -89,11 +90,10 @@ impl Receiver {
         &mut self,
         store: &mut Store,
         incoming: &Incoming,
-        grh: &[u8; GRH_SIZE],
+        grh: Option<&[u8; GRH_SIZE]>,
         loan: u64,
     ) -> Option<*mut Dgrm> {
-        let mut mad = *incoming.mad();
-        swap(&mut mad, self.has_host_words(incoming.mad()));
+        let has_host_words = self.has_host_words(incoming.mad());
         let segments = incoming.is_rmpp().then(|| Segments::new(incoming));
         let count = segments.as_ref().map_or(1, |segments| segments.count);
         let guid = self.ports.guid(incoming.local_port()).0;
@@ -103,11 +103,12 @@ impl Receiver {
         for number in (1..=count).rev() {
             let index = store.lend(loan, segments.is_some())?;
             self.chain.push(index);
-            if let Some(segments) = &segments {
-                segments.fill(number, &mut mad);
-            }
             let element = &mut store.slots[index].element;
-            fill(element, incoming.source(), grh, &mad);
+            let mad = fill(element, incoming, grh);
+            order::swap_headers(mad.bytes_mut(), has_host_words);
+            if let Some(segments) = &segments {
+                segments.fill(number, mad);
+            }
             let header = element.header();
             (header.next, header.port_guid) = (list, guid);
             header.total_received_bytes = (FRAME_SIZE * if number == 1 { count } else { 1 }) as u32;
@@ -146,19 +147,14 @@ impl Receiver {
     }
 }
 
-#[inline]
-fn swap(mad: &mut Mad, has_host_words: bool) {
-    order::swap_common(mad);
-    if has_host_words {
-        order::swap_rmpp(mad);
-    }
-}
-
-#[inline]
-fn fill(element: &mut Element, source: &Address, grh: &[u8; GRH_SIZE], mad: &Mad) {
-    let frame = element.frame();
-    frame[..GRH_SIZE].copy_from_slice(grh);
-    frame[GRH_SIZE..].copy_from_slice(mad.bytes());
+/// Fills in all but the byte order, and gives the MAD.
+#[inline(always)]
+fn fill<'a>(
+    element: &'a mut Element,
+    incoming: &Incoming,
+    grh: Option<&[u8; GRH_SIZE]>,
+) -> &'a mut Mad {
+    let source = incoming.source();
     let header = element.header();
     (header.received_bytes, header.flags) = (FRAME_SIZE as u32, Dgrm::ALLOCATED);
     (header.remote_lid, header.remote_qp) = (source.lid.0, source.qp);
@@ -174,6 +170,14 @@ fn fill(element: &mut Element, source: &Address, grh: &[u8; GRH_SIZE], mad: &Mad
             traffic_class: grh.traffic_class,
         };
     }
+    let (front, back) = element.frame().split_at_mut(GRH_SIZE);
+    match grh {
+        Some(grh) => front.copy_from_slice(grh),
+        None => front.fill(0),
+    }
+    let mad = Mad::mut_from_bytes(back).expect("a frame is a GRH and a MAD");
+    mad.copy_from(incoming.mad());
+    mad
 }
 
 /// A reassembled message, cut into the segments that it came as.

@@ -5,6 +5,7 @@
 use std::ptr;
 
 use madrigal::{Address, Destination, Gid, Grh, Lid, Mad, Request, Sent};
+use zerocopy::FromBytes;
 
 use super::abi::{Dgrm, MAD_BLOCK, Status};
 use super::element::Element;
@@ -132,19 +133,16 @@ fn send(service: &Service, element: &mut Element, index: usize) -> Result<(), St
             format_args!("no local port has GUID {guid:#018x}"),
         ));
     };
-    let destination = Destination::from(address(header)).via(port);
-    let (mut mad, length) = first_packet(element)?;
-    let has_rmpp = service.client.is_sar && mad.class().has_rmpp();
-    let data_length = has_rmpp.then(|| message_length(&mad, length)).flatten();
-    order::swap_common(&mut mad);
-    if has_rmpp {
-        order::swap_rmpp(&mut mad);
-    }
-    let mut request = Request::new(destination, mad);
+    let mut request = Request::new(Destination::from(address(header)).via(port), Mad::ZERO);
+    let mad = request.mad_mut();
+    let length = read_first_packet(element, mad)?;
+    let (class, is_infiniband) = (mad.class(), mad.base_version() == Mad::BASE_VERSION);
+    let has_rmpp = service.client.is_sar && class.has_rmpp();
+    let data_length = has_rmpp.then(|| message_length(mad, length)).flatten();
+    order::swap_headers(mad.bytes_mut(), has_rmpp);
     if let Some(data_length) = data_length {
-        request = request.payload(message(element, mad.class().data_offset(), data_length)?);
-    } else if length > Mad::SIZE && (length > MAD_BLOCK || mad.base_version() != Mad::BASE_VERSION)
-    {
+        request = request.payload(message(element, class.data_offset(), data_length)?);
+    } else if length > Mad::SIZE && (length > MAD_BLOCK || !is_infiniband) {
         let reason = format_args!("{length} bytes need a SAR client and a class that has RMPP");
         return Err(fail(Status::OVERRUN, reason));
     }
@@ -171,20 +169,23 @@ fn address(header: &Dgrm) -> Address {
     address
 }
 
-/// The element's first 256 bytes, padded with zeros, and its whole length.
+/// Copies up to 256 of the element's bytes into a zeroed MAD, and gives its whole length.
 #[inline]
-fn first_packet(element: &mut Element) -> Result<(Mad, usize), Status> {
-    let (mut mad, mut length) = (Mad::ZERO, 0usize);
+fn read_first_packet(element: &mut Element, mad: &mut Mad) -> Result<usize, Status> {
+    let mut length = 0usize;
     let read = element.read_buffers(|bytes| {
-        let room = &mut mad.bytes_mut()[length.min(Mad::SIZE)..];
-        let count = room.len().min(bytes.len());
-        room[..count].copy_from_slice(&bytes[..count]);
+        if let (0, Ok((whole, _))) = (length, Mad::ref_from_prefix(bytes)) {
+            mad.copy_from(whole);
+        } else {
+            let room = &mut mad.bytes_mut()[length.min(Mad::SIZE)..];
+            let count = room.len().min(bytes.len());
+            room[..count].copy_from_slice(&bytes[..count]);
+        }
         length = length.saturating_add(bytes.len());
     });
-    match read {
-        Some(()) if length >= Mad::HEADER_SIZE => Ok((mad, length)),
-        _ => Err(bad_buffers()),
-    }
+    read.map(|()| length)
+        .filter(|length| *length >= Mad::HEADER_SIZE)
+        .ok_or_else(bad_buffers)
 }
 
 fn bad_buffers() -> Status {

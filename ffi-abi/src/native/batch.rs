@@ -4,7 +4,7 @@
 
 use std::ffi::c_void;
 
-use madrigal::{Client, RequestError, Response};
+use madrigal::{Batch, Client};
 
 use super::arguments::{Handle, Required, invalid};
 use super::client::mdg_client;
@@ -116,9 +116,6 @@ unsafe fn run(
     mut next: impl FnMut() -> *const mdg_request,
     each: impl Fn(&mdg_message),
 ) -> Result<(), Failure> {
-    let tell = |(label, result): (Label, Result<&Response, RequestError>)| {
-        label.tell(result.as_ref().copied(), &each);
-    };
     let mut batch = match limit {
         0 => client.batch(),
         _ => client.batch().limit(limit),
@@ -128,16 +125,23 @@ unsafe fn run(
             && let Some(given) = Some(next()).filter(|given| !given.is_null())
         {
             // SAFETY: the caller's promise.
-            match unsafe { request::read(given) } {
-                Ok((label, ref request)) => batch.push(label, request),
-                Err(failure) => {
-                    while batch.next_result().map(tell).is_some() {}
-                    return Err(failure);
-                }
+            if let Err(failure) = unsafe { request::push(given, &mut batch) } {
+                while tell_next(&mut batch, &each) {}
+                return Err(failure);
             }
         }
-        if batch.next_result().map(tell).is_none() {
+        if !tell_next(&mut batch, &each) {
             return Ok(());
         }
     }
+}
+
+/// Waits for a result and tells it. False if no request is left.
+#[inline(always)]
+fn tell_next(batch: &mut Batch<Label>, each: &impl Fn(&mdg_message)) -> bool {
+    let Some((label, result)) = batch.next_result() else {
+        return false;
+    };
+    label.tell(result.as_ref().copied(), each);
+    true
 }

@@ -84,33 +84,21 @@ pub struct mdg_address {
 }
 
 impl mdg_address {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(address: &Address, local_port: u16) -> mdg_address {
-        let grh = address.grh.unwrap_or_default();
-        mdg_address {
-            lid: address.lid.0,
-            local_port,
-            qp: address.qp,
-            qkey: address.qkey,
-            pkey_index: address.pkey_index,
-            sl: address.sl,
-            path_bits: address.path_bits,
-            flags: if address.grh.is_some() {
-                MDG_ADDRESS_GLOBAL
-            } else {
-                0
-            },
-            reserved: [0; 7],
-            flow_label: grh.flow_label,
-            gid_index: grh.gid_index,
-            hop_limit: grh.hop_limit,
-            traffic_class: grh.traffic_class,
-            reserved2: 0,
-            gid: mdg_gid { bytes: grh.gid.0 },
+        let mut ours = mdg_address::new_zeroed();
+        (ours.lid, ours.local_port) = (address.lid.0, local_port);
+        (ours.qp, ours.qkey, ours.pkey_index) = (address.qp, address.qkey, address.pkey_index);
+        (ours.sl, ours.path_bits) = (address.sl, address.path_bits);
+        if let Some(grh) = &address.grh {
+            (ours.flags, ours.gid.bytes) = (MDG_ADDRESS_GLOBAL, grh.gid.0);
+            (ours.flow_label, ours.gid_index) = (grh.flow_label, grh.gid_index);
+            (ours.hop_limit, ours.traffic_class) = (grh.hop_limit, grh.traffic_class);
         }
+        ours
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn destination(&self) -> Result<Destination, Failure> {
         let reserved = self
             .reserved
@@ -134,6 +122,7 @@ impl mdg_address {
         Ok(Destination::from(address).via(self.local_port))
     }
 
+    #[inline(always)]
     fn grh(&self) -> Result<Grh, Failure> {
         if self.flow_label >> 20 != 0 {
             return Err(invalid("a flow label has 20 bits"));

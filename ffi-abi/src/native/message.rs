@@ -80,7 +80,7 @@ impl mdg_message {
         self.flags |= if is_rmpp { MDG_MESSAGE_RMPP } else { 0 };
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_response(&mut self, response: &Response, local_port: u16) {
         self.set_contents(response.mad(), response.data(), response.is_rmpp());
         self.from = mdg_address::of(response.source(), local_port);
@@ -97,7 +97,7 @@ pub(super) struct Label {
 
 impl Label {
     /// Lends the end of the request to `take`.
-    #[inline]
+    #[inline(always)]
     pub fn tell<T>(
         self,
         result: Result<&Response, &RequestError>,

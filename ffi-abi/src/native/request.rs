@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use madrigal::{Destination, Mad, Request};
+use madrigal::{Batch, Destination, Mad, Request};
 use zerocopy::FromZeros;
 
 use super::arguments::{Required, check_known, invalid};
@@ -64,11 +64,35 @@ pub(super) fn timeout(timeout_us: u32) -> Result<Option<Duration>, Failure> {
     }
 }
 
+/// The bytes that the response must repeat.
+#[inline]
+fn echo(given: &mdg_request) -> Result<[u16; 2], Failure> {
+    match given.echo_offset.saturating_add(given.echo_length.into()) {
+        _ if given.echo_length == 0 => Ok([0; 2]),
+        end @ ..=Mad::SIZE => Ok([given.echo_offset as u16, end as u16]),
+        _ => Err(invalid("the bytes to echo do not lie within a MAD")),
+    }
+}
+
+impl mdg_request {
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.flags == 0 && self.route_length | self.payload_length == 0
+    }
+
+    #[inline]
+    fn label(&self) -> Label {
+        Label {
+            tag: self.tag,
+            local_port: self.to.local_port,
+        }
+    }
+}
+
 /// The label and a copy of the caller's request.
 ///
 /// # Safety
 /// The header's rules, for the struct and all that it points to.
-#[inline(always)]
 pub(super) unsafe fn read(request: *const mdg_request) -> Result<(Label, Request), Failure> {
     // SAFETY: the caller's promise.
     let given = &*unsafe { sized::read(request, "request") }?;
@@ -76,31 +100,46 @@ pub(super) unsafe fn read(request: *const mdg_request) -> Result<(Label, Request
     let mad = unsafe { cast::input(given.mad) }
         .required("request->mad")?
         .as_mad();
-    let mut request = match given.flags {
-        0 if given.route_length | given.payload_length == 0 => {
-            Request::new(given.to.destination()?, *mad)
-        }
+    let mut request = match given.is_plain() {
+        true => Request::new(given.to.destination()?, *mad),
         // SAFETY: the caller's promise.
-        _ => unsafe { with_flags(given, mad) }?,
+        false => unsafe { with_flags(given, mad) }?,
     };
-    if given.echo_length != 0 {
-        let end = given.echo_offset.saturating_add(given.echo_length.into());
-        if end > Mad::SIZE {
-            return Err(invalid("the bytes to echo do not lie within a MAD"));
-        }
-        request = request.echo(given.echo_offset..end);
-    }
+    let [start, end] = echo(given)?;
+    request = request.echo(start.into()..end.into());
     if let Some(retries) = retries(given.tries)? {
         request = request.retries(retries);
     }
     if let Some(timeout) = timeout(given.timeout_us)? {
         request = request.timeout(timeout);
     }
-    let label = Label {
-        tag: given.tag,
-        local_port: given.to.local_port,
+    Ok((given.label(), request))
+}
+
+/// Like pushing what [`read`] gives, but a plain request is copied only once.
+///
+/// # Safety
+/// As for [`read`].
+#[inline(always)]
+pub(super) unsafe fn push(
+    request: *const mdg_request,
+    batch: &mut Batch<Label>,
+) -> Result<(), Failure> {
+    // SAFETY: the caller's promise.
+    let Some(given) = unsafe { sized::whole(request) }.filter(|given| given.is_plain()) else {
+        // SAFETY: the caller's promise.
+        return unsafe { read(request) }.map(|(label, request)| batch.push(label, &request));
     };
-    Ok((label, request))
+    // SAFETY: the caller's promise.
+    let mad = unsafe { cast::input(given.mad) }
+        .required("request->mad")?
+        .as_mad();
+    let (destination, echo) = (given.to.destination()?, echo(given)?);
+    let (retries, timeout) = (retries(given.tries)?, timeout(given.timeout_us)?);
+    batch
+        .push_place(given.label())
+        .refill(&destination, mad, echo, retries, timeout);
+    Ok(())
 }
 
 /// # Safety

@@ -59,6 +59,18 @@ pub unsafe fn stated_size<T>(pointer: *const T, name: &str) -> Result<usize, Fai
     Err(Failure::new(MDG_ERROR_STRUCT, message))
 }
 
+/// The caller's struct, if it is of exactly our size.
+///
+/// # Safety
+/// As for [`read`].
+#[inline(always)]
+pub unsafe fn whole<'a, T: Growable>(pointer: *const T) -> Option<&'a T> {
+    // SAFETY: the caller's promise.
+    unsafe { cast::input(pointer.cast::<u32>()) }.filter(|stated| **stated == size::<T>())?;
+    // SAFETY: it is whole, and any bytes will do.
+    unsafe { cast::input(pointer) }
+}
+
 /// The caller's struct. Fields that it lacks are zero, and those that we lack must be.
 ///
 /// # Safety
@@ -66,13 +78,11 @@ pub unsafe fn stated_size<T>(pointer: *const T, name: &str) -> Result<usize, Fai
 #[inline]
 pub unsafe fn read<'a, T: Growable>(pointer: *const T, name: &str) -> Result<Cow<'a, T>, Failure> {
     // SAFETY: the caller's promise.
-    let size = unsafe { stated_size(pointer, name) }?;
-    if size == size_of::<T>() {
-        // SAFETY: it is whole, and any bytes will do.
-        return unsafe { cast::input(pointer) }
-            .required(name)
-            .map(Cow::Borrowed);
+    if let Some(whole) = unsafe { whole(pointer) } {
+        return Ok(Cow::Borrowed(whole));
     }
+    // SAFETY: the caller's promise.
+    let size = unsafe { stated_size(pointer, name) }?;
     // SAFETY: the caller's promise.
     let bytes = unsafe { cast::inputs(pointer.cast::<u8>(), size) }.required(name)?;
     let (known, unknown) = bytes.split_at(size.min(size_of::<T>()));

@@ -47,14 +47,14 @@ struct Staging {
 
 impl Staging {
     #[inline(always)]
-    fn add(&mut self, token: u32, request: &Request) {
+    fn add(&mut self, token: u32) -> &mut Request {
         if self.length == self.requests.len() {
             self.grow();
         }
         let place = &mut self.requests[self.length];
         place.0 = token;
-        place.1.copy_from(request);
         self.length += 1;
+        &mut place.1
     }
 
     #[cold]
@@ -132,12 +132,19 @@ impl<T> Batch<T> {
     /// Adds a request, room or not. It leaves when the batch next waits, or sooner.
     #[inline(always)]
     pub fn push(&mut self, tag: T, request: &Request) {
+        self.push_place(tag).copy_from(request);
+    }
+
+    /// For the C interface: adds a request, which the caller must [refill](Request::refill).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn push_place(&mut self, tag: T) -> &mut Request {
         if self.staging.length >= MAX_STAGED {
             self.flush();
         }
         let token = self.tags.insert(tag) as u32;
-        self.staging.add(token, request);
         self.credit -= 1;
+        self.staging.add(token)
     }
 
     /// Sends what was pushed, as far as the windows allow, without waiting for anything.
@@ -162,7 +169,7 @@ impl<T> Batch<T> {
     }
 
     /// Waits for the next result. `None` if no request is left.
-    #[inline]
+    #[inline(always)]
     pub fn next_result(&mut self) -> Option<(T, Result<&Response, RequestError>)> {
         if self.is_empty() {
             return None;

@@ -171,7 +171,7 @@ impl Registry {
     }
 
     /// Who is to see a MAD that no transaction claims. `None` for a stray response.
-    #[inline]
+    #[inline(always)]
     pub fn audience(&self, mad: &Mad) -> Option<Audience> {
         if mad.kind() != Kind::Response {
             return Some(Audience::Class(Arc::clone(

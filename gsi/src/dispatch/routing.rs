@@ -44,7 +44,8 @@ fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
                 port,
                 payload,
             } => {
-                incoming.datagram = datagrams[delivered];
+                incoming.datagram.mad.copy_from(&datagrams[delivered].mad);
+                incoming.datagram.address = datagrams[delivered].address;
                 (incoming.local_port, incoming.payload) = (port, payload.map(Arc::new));
                 delivered += 1;
                 deliver(engine, audience, &mut incoming);

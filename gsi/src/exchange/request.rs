@@ -88,15 +88,27 @@ impl Request {
             echo,
             payload,
         } = other;
-        // In halves, which are copied inline rather than by a call.
-        let halves = self.mad.bytes_mut().as_chunks_mut::<128>().0;
-        halves
-            .iter_mut()
-            .zip(mad.bytes().as_chunks().0)
-            .for_each(|(half, source)| *half = *source);
+        self.mad.copy_from(mad);
         (self.address, self.local_port) = (*address, *local_port);
         (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
         self.payload.clone_from(payload);
+    }
+
+    /// For the C interface: makes this another request where it lies. `echo` is within a MAD.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn refill(
+        &mut self,
+        destination: &Destination,
+        mad: &Mad,
+        echo: [u16; 2],
+        retries: Option<u8>,
+        timeout: Option<Duration>,
+    ) {
+        self.mad.copy_from(mad);
+        self.address_to(destination, mad.class());
+        self.timeout_us = timeout.map_or(0, crate::options::timeout_us);
+        (self.echo, self.retries, self.payload) = (echo, retries, None);
     }
 
     /// Sets the attribute modifier.

@@ -89,13 +89,17 @@ impl Shares {
     }
 
     /// Takes one request off a share that has none blocked.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, index: u32) {
         let share = &mut self.all[index as usize];
         share.admitted -= 1;
-        if share.admitted == 0
-            && let Some(path) = share.path.take()
-        {
+        if share.admitted == 0 && share.path.is_some() {
+            self.free_path(index);
+        }
+    }
+
+    fn free_path(&mut self, index: u32) {
+        if let Some(path) = self.all[index as usize].path.take() {
             self.by_path.remove(&path);
             self.free.push(index);
         }
