@@ -25,21 +25,27 @@ pub fn heading(lab: &Lab, options: &Options) -> String {
     format!(
         "{cores} cores of {model}; profile {profile}{quick}\n\
          Sweeps use {fabric}: {nodes} nodes, {ports} cabled ports\n\
-         Median of {rounds} (lowest to highest), and how many times as good the first line is\n"
+         Medians of {rounds} rounds (lowest to highest): the figure, and how many times as good \
+         the first line was in the same round\n"
     )
 }
 
 pub fn row(row: &Row, samples: &[Result<Vec<f64>>]) -> String {
-    let subject = samples[0].as_deref().ok().map(spread);
+    let subject = samples[0].as_deref().ok();
     let mut text = format!("\n{}: {}\n", row.name, row.title);
     for (index, (contestant, samples)) in row.contestants.iter().zip(samples).enumerate() {
         let mut line = format!("  {:<38}", contestant.label);
-        match samples.as_deref().map(spread) {
+        match samples {
             Err(error) => line += &format!("FAILED: {error:#}"),
-            Ok(figures @ [_, median, _]) => {
-                line += &format!("{:<44}", row.unit.show(figures));
-                if let Some([_, subject, _]) = subject.filter(|_| index != 0) {
-                    line += &verdict(row.unit.times_as_good(subject, median), contestant.target);
+            Ok(figures) => {
+                line += &format!("{:<44}", row.unit.show(spread(figures)));
+                if let Some(subject) = subject.filter(|_| index != 0) {
+                    // A machine's speed can change between rounds by more than the ratio.
+                    let rounds = subject.iter().zip(figures);
+                    let ratios: Vec<_> = rounds
+                        .map(|(ours, peer)| row.unit.times_as_good(*ours, *peer))
+                        .collect();
+                    line += &verdict(spread(&ratios), contestant.target);
                 }
             }
         }
@@ -61,13 +67,13 @@ fn spread(figures: &[f64]) -> [f64; 3] {
     ]
 }
 
-fn verdict(times: f64, target: Option<f64>) -> String {
+fn verdict(ratios @ [_, times, _]: [f64; 3], target: Option<f64>) -> String {
     // Rounded down, so that a miss never reads as the target.
-    let ratio = match (times * 100.0).floor() / 100.0 {
-        10_000.0.. => ">9999x".into(),
-        times => format!("{times:.2}x"),
-    };
-    let ratio = format!("{ratio:>8}");
+    let [lowest, median, highest] = ratios.map(|times| match (times * 100.0).floor() / 100.0 {
+        10_000.0.. => ">9999".into(),
+        times => format!("{times:.2}"),
+    });
+    let ratio = format!("{median:>7}x ({lowest} to {highest})");
     match target {
         Some(target) if times >= target => format!("{ratio}  target {target}x: met"),
         Some(target) => format!("{ratio}  target {target}x: MISSED"),
@@ -113,12 +119,20 @@ mod tests {
     }
 
     #[test]
-    fn medians_are_compared_in_the_direction_of_the_unit() {
-        let samples = || [Ok(vec![9.0, 1.0, 2.0]), Ok(vec![3.0, 100.0, 1.0, 5.0])];
-        assert!(last_line(Unit::Seconds, samples()).ends_with("2.00x  target 2x: met"));
-        assert!(last_line(Unit::PerSecond, samples()).ends_with("0.50x  target 2x: MISSED"));
+    fn rounds_are_compared_one_by_one_in_the_direction_of_the_unit() {
+        let samples = || [Ok(vec![8.0, 1.0, 2.0]), Ok(vec![16.0, 4.0, 1.0])];
+        assert!(
+            last_line(Unit::Seconds, samples()).ends_with("2.00x (0.50 to 4.00)  target 2x: met")
+        );
+        assert!(
+            last_line(Unit::PerSecond, samples())
+                .ends_with("0.50x (0.25 to 2.00)  target 2x: MISSED")
+        );
         let near_miss = [Ok(vec![1.999]), Ok(vec![1.0])];
-        assert!(last_line(Unit::PerSecond, near_miss).ends_with("1.99x  target 2x: MISSED"));
+        assert!(
+            last_line(Unit::PerSecond, near_miss)
+                .ends_with("1.99x (1.99 to 1.99)  target 2x: MISSED")
+        );
     }
 
     #[test]
