@@ -96,9 +96,7 @@ fn round_trips(port: &Port, hosts: u16, clients: u8, count: u64) -> Result<()> {
             .take((count.min(received + WINDOW) - sent) as usize)
         {
             // Without capabilities, a reading is one PortCounters request.
-            for request in CounterReading::requests(lid, 1, PerfCapabilities::default()) {
-                batch.push(lid, &request);
-            }
+            CounterReading::push_requests(&mut batch, lid, 1, PerfCapabilities::default(), || lid);
             sent += 1;
         }
         let (lid, response) = batch

@@ -219,9 +219,8 @@ impl<F: FnMut(&CounterRow) -> ControlFlow<()>> Run<'_, F> {
         let port = cursor.next_port;
         cursor.next_port += 1;
         self.slots[port - self.delivered].row.counters = Ok(CounterReading::new(capabilities));
-        for request in CounterReading::requests(lid, self.sweep.ports[port].1, capabilities) {
-            batch.push((self.turns.begin(index), Some(port as u32)), &request);
-        }
+        let tag = || (self.turns.begin(index), Some(port as u32));
+        batch.push_counters(lid, self.sweep.ports[port].1, capabilities, tag);
         true
     }
 

@@ -4,9 +4,10 @@ use std::sync::mpsc;
 use std::task::{Context, Waker};
 use std::thread;
 
+use madrigal::wire::PerfCapabilities;
 use madrigal::{
-    Client, Destination, DeviceError, Disposition, ErrorKind, Gsi, Lid, Mad, Method, Options,
-    Request, Response, Simulator, Status, Verdict,
+    Client, CounterReading, Destination, DeviceError, Disposition, ErrorKind, Gsi, Lid, Mad,
+    Method, Options, Request, Response, Simulator, Status, Verdict,
 };
 use nix::poll::{PollFd, PollFlags, poll};
 
@@ -110,6 +111,33 @@ fn a_batch_keeps_to_its_limit() {
     assert_eq!(gsi.statistics().sent, 3);
     far.answer(Status::OK);
     assert!(batch.next_result().unwrap().1.is_ok() && batch.has_room());
+}
+
+#[test]
+fn counter_requests_built_in_place_keep_nothing_of_what_lay_there() {
+    let (mut far, gsi) = FarEnd::with_gsi();
+    let mut batch = gsi.client().unwrap().batch();
+    let capabilities = [PerfCapabilities::default(), PerfCapabilities::FULL];
+    for capabilities in capabilities.into_iter().cycle().take(6) {
+        let mut litter = sum(0);
+        litter.mad_mut().data_mut().fill(0xff);
+        batch.push((), &litter);
+        CounterReading::push_requests(&mut batch, PEER, 7, capabilities, || ());
+        batch.flush();
+        far.answer(Status::OK);
+        for expected in CounterReading::requests(PEER, 7, capabilities) {
+            let mut sent = far.receive();
+            let mut bare = sent.mad;
+            bare.set_tid(0);
+            assert_eq!(
+                (bare.bytes(), sent.address.lid),
+                (expected.mad().bytes(), PEER)
+            );
+            sent.mad.make_response(Status::OK);
+            far.send_datagram(&sent);
+        }
+        batch.run([], |(), result| assert!(result.is_ok()));
+    }
 }
 
 #[test]

@@ -109,9 +109,13 @@ fn measure(client: &Client, hosts: &[(Lid, u8)], args: &Args) -> Result<Tally> {
         while room != 0 && unsent != 0 {
             let (lid, port) = hosts[next];
             // An agent with no capabilities is read by PortCounters alone.
-            for request in CounterReading::requests(lid, port, PerfCapabilities::default()) {
-                batch.push(port, &request);
-            }
+            CounterReading::push_requests(
+                &mut batch,
+                lid,
+                port,
+                PerfCapabilities::default(),
+                || port,
+            );
             next = if next + 1 == hosts.len() { 0 } else { next + 1 };
             (unsent, room) = (unsent - 1, room - 1);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use madrigal_device::Address;
-use madrigal_wire::{Attribute, Class, Lid, Mad, Method};
+use madrigal_wire::{Attribute, AttributeId, Class, Lid, Mad, Method};
 
 use super::Destination;
 
@@ -92,6 +92,20 @@ impl Request {
         (self.address, self.local_port) = (*address, *local_port);
         (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
         self.payload.clone_from(payload);
+    }
+
+    /// Makes this a [`Request::get`] where it lies.
+    #[inline(always)]
+    pub(crate) fn make_get(
+        &mut self,
+        destination: &Destination,
+        class: Class,
+        attribute: AttributeId,
+    ) {
+        self.mad.copy_from(&Mad::ZERO);
+        self.mad.set_header(class, Method::GET, attribute);
+        self.address_to(destination, class);
+        (self.timeout_us, self.echo, self.retries, self.payload) = (0, [0; 2], None, None);
     }
 
     /// For the C interface: makes this another request where it lies. `echo` is within a MAD.

@@ -6,15 +6,21 @@ use madrigal_wire::{
     Attribute, Class, Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended,
 };
 
-use crate::{Destination, Request, Response};
+use crate::{Batch, Destination, Request, Response};
 
 const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
 
 /// Addresses a request for either attribute to `port`, and takes no other port's answer for it.
 #[inline(always)]
 pub(super) fn for_port(mut request: Request, port: u8) -> Request {
-    request.mad_mut().bytes_mut()[PORT_SELECT] = port;
-    request.echo(PORT_SELECT..PORT_SELECT + 1)
+    select_port(&mut request, port);
+    request
+}
+
+#[inline(always)]
+fn select_port(request: &mut Request, port: u8) {
+    request.mad.bytes_mut()[PORT_SELECT] = port;
+    request.echo = [PORT_SELECT as u16, PORT_SELECT as u16 + 1];
 }
 
 /// The counters that a port has, each at the greatest width that it offers.
@@ -52,6 +58,27 @@ impl CounterReading {
             0 => for_port(Request::get::<PortCounters>(destination), port),
             _ => for_port(Request::get::<PortCountersExtended>(destination), port),
         })
+    }
+
+    /// Adds the port's [`requests`](Self::requests) to `batch`, each with a tag from `tag`. This
+    /// is faster than pushing them, since it builds them in place.
+    #[inline(always)]
+    pub fn push_requests<T>(
+        batch: &mut Batch<T>,
+        destination: impl Into<Destination>,
+        port: u8,
+        capabilities: PerfCapabilities,
+        mut tag: impl FnMut() -> T,
+    ) {
+        let (destination, (narrow, wide)) = (destination.into(), sources(capabilities));
+        for (counters, attribute) in [(narrow, PortCounters::ID), (wide, PortCountersExtended::ID)]
+        {
+            if !counters.is_empty() {
+                let request = batch.push_place(tag());
+                request.make_get(&destination, Class::PERFORMANCE, attribute);
+                select_port(request, port);
+            }
+        }
     }
 
     /// A reading that has nothing yet, from an agent with these `capabilities`.

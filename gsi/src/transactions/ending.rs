@@ -42,7 +42,7 @@ impl Transactions {
         if !was_admitted {
             return;
         }
-        while let Some(next) = self.shares.get(share).blocked.pop_front() {
+        while let Some(next) = self.shares.unblock(share) {
             if self.phase(next) == Phase::Blocked {
                 self.slots[next.slot as usize].phase = Phase::Waiting;
                 return self.lanes[lane].waiting.push_back(next);

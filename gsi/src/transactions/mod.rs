@@ -119,7 +119,7 @@ impl Transactions {
             in_flight: 0,
             earliest: Nanos::MAX,
             tids: Tids::new(),
-            shares: Shares::default(),
+            shares: Shares::new(),
             redirects: Redirects::new(pkeys),
             default_timeout_us: options.timeout_us,
             default_retries: options.retries,

@@ -39,7 +39,7 @@ impl Transactions {
         let share = self.shares.get(share_index);
         if share.admitted >= self.lanes[lane].share_limit {
             transaction.phase = Phase::Blocked;
-            share.blocked.push_back(id);
+            self.shares.blocked(share_index).push_back(id);
             return (id, None);
         }
         share.admitted += 1;

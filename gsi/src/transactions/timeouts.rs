@@ -126,13 +126,13 @@ impl Transactions {
             kind(&self.slots[slot as usize]),
             self.slots[slot as usize].share,
         );
-        let mut blocked = std::mem::take(&mut self.shares.get(share).blocked);
+        let mut blocked = std::mem::take(self.shares.blocked(share));
         blocked.retain(|&id| {
             if self.phase(id) == Phase::Blocked && kind(&self.slots[id.slot as usize]) == ignored {
                 self.end_in_error(now, id.slot, ErrorKind::Unreachable, None, sink);
             }
             self.phase(id) == Phase::Blocked
         });
-        self.shares.get(share).blocked = blocked;
+        *self.shares.blocked(share) = blocked;
     }
 }

@@ -25,6 +25,8 @@ use subscriptions::Subscriptions;
 
 /// The most bytes in all the tables that are on their way.
 const MAX_BYTES_IN_FLIGHT: u64 = 256 << 20;
+/// Few enough to stay in the cache, and for the receiver to work while more are made.
+const SEGMENTS_AT_ONCE: usize = 32;
 /// The most bytes in all the multi-packet requests that are arriving.
 const MAX_BYTES_ARRIVING: usize = 1 << 20;
 
@@ -90,7 +92,12 @@ impl Administrator {
 
     /// When to call [`Administrator::handle_timeout`].
     pub fn next_deadline(&self) -> Option<Duration> {
-        let deadlines = [self.transfers.deadline(), self.subscriptions.deadline()];
+        let at_once = self.transfers.wants_transmit().then_some(Duration::ZERO);
+        let deadlines = [
+            at_once,
+            self.transfers.deadline(),
+            self.subscriptions.deadline(),
+        ];
         deadlines.into_iter().flatten().min()
     }
 
@@ -105,8 +112,11 @@ impl Administrator {
                 Event::ReceiveFailed { .. } => {}
             }
         }
-        while let Some(packet) = self.transfers.poll_transmit(now) {
-            out.push(*packet);
+        for _ in 0..SEGMENTS_AT_ONCE {
+            let Some(packet) = self.transfers.poll_transmit(now) else {
+                break;
+            };
+            out.extend_from_slice(std::slice::from_ref(packet));
         }
     }
 
