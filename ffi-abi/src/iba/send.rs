@@ -140,6 +140,10 @@ fn send(service: &Service, element: &mut Element, index: usize) -> Result<(), St
     let has_rmpp = service.client.is_sar && class.has_rmpp();
     let data_length = has_rmpp.then(|| message_length(mad, length)).flatten();
     order::swap_headers(mad.bytes_mut(), has_rmpp);
+    if class.is_subnet_management() {
+        // Only now is it known that this goes to QP 0.
+        request = Request::new(request.destination(), *request.mad());
+    }
     if let Some(data_length) = data_length {
         request = request.payload(message(element, class.data_offset(), data_length)?);
     } else if length > Mad::SIZE && (length > MAD_BLOCK || !is_infiniband) {
