@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 
-use madrigal_gsi::{Client, CounterReading, PerfClient, RequestError};
+use madrigal_gsi::{Batch, Client, CounterReading, PerfClient, RequestError};
 use madrigal_topology::{Port, PortId, Topology};
 use madrigal_wire::{Lid, PerfCapabilities};
 
-use crate::job::{self, Answer, Job, Outbox};
+use crate::job::{self, Answer, Job};
 use crate::target::{Addresses, TargetError};
 use crate::turns::{Turn, Turns};
 
@@ -136,7 +136,7 @@ impl<F: FnMut(&CounterRow) -> ControlFlow<()>> Job for Run<'_, F> {
     type Tag = (Turn, Option<u32>);
 
     #[inline]
-    fn ask(&mut self, batch: &mut impl Outbox<Self::Tag>) -> bool {
+    fn ask(&mut self, batch: &mut Batch<Self::Tag>) -> bool {
         loop {
             match self.turns.next() {
                 Some(agent) if self.ask_agent(agent, batch) => return true,
@@ -201,7 +201,7 @@ impl<F: FnMut(&CounterRow) -> ControlFlow<()>> Run<'_, F> {
     }
 
     #[inline]
-    fn ask_agent(&mut self, index: usize, batch: &mut impl Outbox<(Turn, Option<u32>)>) -> bool {
+    fn ask_agent(&mut self, index: usize, batch: &mut Batch<(Turn, Option<u32>)>) -> bool {
         let (agent, cursor) = (&self.sweep.agents[index], &mut self.cursors[index]);
         let (&Ok(lid), true) = (&agent.lid, agent.ports.contains(&cursor.next_port)) else {
             return false;
@@ -220,7 +220,7 @@ impl<F: FnMut(&CounterRow) -> ControlFlow<()>> Run<'_, F> {
         cursor.next_port += 1;
         self.slots[port - self.delivered].row.counters = Ok(CounterReading::new(capabilities));
         let tag = || (self.turns.begin(index), Some(port as u32));
-        batch.push_counters(lid, self.sweep.ports[port].1, capabilities, tag);
+        CounterReading::push_requests(batch, lid, self.sweep.ports[port].1, capabilities, tag);
         true
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use madrigal_gsi::{BaseboardClient, Client, Request, RequestError, VpdProbe};
+use madrigal_gsi::{BaseboardClient, Batch, Client, Request, RequestError, VpdProbe};
 use madrigal_topology::{NodeId, Topology};
 use madrigal_wire::{Dialect, FirmwareVersion, GeneralInfo, Lid, SerialNumber};
 
-use crate::job::{self, Answer, Job, Outbox};
+use crate::job::{self, Answer, Job};
 use crate::target::{Addresses, TargetError};
 
 /// To another maker's node, the class and attribute of GeneralInfo may mean something else.
@@ -70,7 +70,7 @@ struct Inventory<'a> {
 impl Job for Inventory<'_> {
     type Tag = (usize, Question);
 
-    fn ask(&mut self, batch: &mut impl Outbox<Self::Tag>) -> bool {
+    fn ask(&mut self, batch: &mut Batch<Self::Tag>) -> bool {
         if let Some((index, dialect)) = self.follow_ups.pop_front() {
             let request =
                 BaseboardClient::record_request::<FirmwareVersion>(self.nodes[index].lid, dialect);
@@ -123,7 +123,7 @@ impl Job for Inventory<'_> {
 }
 
 impl Inventory<'_> {
-    fn begin_node(&mut self, batch: &mut impl Outbox<(usize, Question)>) {
+    fn begin_node(&mut self, batch: &mut Batch<(usize, Question)>) {
         let index = self.nodes.len();
         let node = self.topology.node(NodeId::from_index(index));
         let address = self.addresses.lid(node.main_port());

@@ -1,52 +1,15 @@
 //! The loop that every sweep runs.
 
-use madrigal_gsi::{Batch, Client, CounterReading, ErrorKind, Request, RequestError, Response};
-use madrigal_wire::{Lid, PerfCapabilities};
+use madrigal_gsi::{Batch, Client, ErrorKind, RequestError, Response};
 
 pub(crate) type Answer<'a> = Result<&'a Response, RequestError>;
-
-/// Where a job puts its requests: a batch, or in tests a model of a fabric.
-pub(crate) trait Outbox<T> {
-    fn push(&mut self, tag: T, request: &Request);
-
-    /// Pushes the requests for one port's counters.
-    fn push_counters(
-        &mut self,
-        lid: Lid,
-        port: u8,
-        capabilities: PerfCapabilities,
-        mut tag: impl FnMut() -> T,
-    ) {
-        for request in CounterReading::requests(lid, port, capabilities) {
-            self.push(tag(), &request);
-        }
-    }
-}
-
-impl<T> Outbox<T> for Batch<T> {
-    #[inline]
-    fn push(&mut self, tag: T, request: &Request) {
-        Batch::push(self, tag, request);
-    }
-
-    #[inline]
-    fn push_counters(
-        &mut self,
-        lid: Lid,
-        port: u8,
-        capabilities: PerfCapabilities,
-        tag: impl FnMut() -> T,
-    ) {
-        CounterReading::push_requests(self, lid, port, capabilities, tag);
-    }
-}
 
 /// A sweep as a source of requests and a sink for their results.
 pub(crate) trait Job {
     type Tag;
 
     /// Pushes the next request or few. False if there is none until more results come.
-    fn ask(&mut self, batch: &mut impl Outbox<Self::Tag>) -> bool;
+    fn ask(&mut self, batch: &mut Batch<Self::Tag>) -> bool;
 
     fn absorb(&mut self, tag: Self::Tag, answer: Answer);
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use madrigal_gsi::{Request, Response};
+use madrigal_gsi::{Batch, Request, Response};
 use madrigal_topology::{Node, NodeId, Port, PortId};
 use madrigal_wire::{LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo};
 
-use crate::job::{Answer, Job, Outbox};
+use crate::job::{Answer, Job};
 use crate::turns::Turn;
 
 use super::Explorer;
@@ -37,13 +37,45 @@ pub(super) struct Asked {
     pub quick: bool,
 }
 
+/// Where the questions go: a batch, or in tests a model of a fabric.
+pub(super) trait Outbox {
+    fn push(&mut self, asked: Asked, request: &Request);
+}
+
+impl Outbox for Batch<Asked> {
+    #[inline]
+    fn push(&mut self, asked: Asked, request: &Request) {
+        Batch::push(self, asked, request);
+    }
+}
+
 impl Job for Explorer {
     type Tag = Asked;
 
+    #[inline]
+    fn ask(&mut self, batch: &mut Batch<Asked>) -> bool {
+        self.ask_into(batch)
+    }
+
+    #[inline]
+    fn absorb(&mut self, asked: Asked, answer: Answer) {
+        if let Ok(response) = answer {
+            self.slowest = self.slowest.max(response.elapsed());
+        }
+        self.hear(asked, answer.map(Response::mad));
+    }
+
+    #[inline]
+    fn is_over(&self) -> bool {
+        self.stopped
+    }
+}
+
+impl Explorer {
     /// Crossing cables comes first: the sooner a cable is known, the less often both of its ends
     /// probe it, and the more nodes there are to share the window.
     #[inline]
-    fn ask(&mut self, batch: &mut impl Outbox<Asked>) -> bool {
+    pub(super) fn ask_into(&mut self, batch: &mut impl Outbox) -> bool {
         if let Some(asked) = self.repeats.pop_front() {
             batch.push(asked, &self.request(asked.question));
         } else if let Some(exit) = self.next_exit() {
@@ -62,23 +94,8 @@ impl Job for Explorer {
         true
     }
 
-    #[inline]
-    fn absorb(&mut self, asked: Asked, answer: Answer) {
-        if let Ok(response) = answer {
-            self.slowest = self.slowest.max(response.elapsed());
-        }
-        self.hear(asked, answer.map(Response::mad));
-    }
-
-    #[inline]
-    fn is_over(&self) -> bool {
-        self.stopped
-    }
-}
-
-impl Explorer {
     #[inline(always)]
-    fn send(&mut self, question: Question, payer: Option<NodeId>, batch: &mut impl Outbox<Asked>) {
+    fn send(&mut self, question: Question, payer: Option<NodeId>, batch: &mut impl Outbox) {
         let turn = payer.map(|node| self.turns.begin(node.index()));
         let timeout = (4 * self.slowest).clamp(QUICK_TRY[0], QUICK_TRY[1]);
         let request = self.request(question).timeout(timeout).retries(0);

@@ -6,12 +6,12 @@ use madrigal_gsi::Request;
 use madrigal_topology::{BuildError, Port, Topology, fat_tree};
 use madrigal_wire::{Attribute, Guid, LinkWidth, Mad, NodeInfo, NodeType, PortInfo, PortState};
 
-use crate::job::{Job, Outbox};
+use crate::job::Job;
 
-use super::questions::Asked;
+use super::questions::{Asked, Outbox};
 use super::{Discovery, Explorer, ProblemKind};
 
-impl Outbox<Asked> for VecDeque<(Asked, Mad)> {
+impl Outbox for VecDeque<(Asked, Mad)> {
     fn push(&mut self, question: Asked, request: &Request) {
         self.push_back((question, *request.mad()));
     }
@@ -27,7 +27,7 @@ fn explore(
     let mut explorer = Explorer::new(&node_at(&[])).unwrap();
     let mut asked = VecDeque::new();
     while !explorer.is_over() {
-        while explorer.ask(&mut asked) {}
+        while explorer.ask_into(&mut asked) {}
         let next = if newest_first {
             asked.pop_back()
         } else {
