@@ -110,7 +110,7 @@ impl PortDriver for NearPort {
     }
 
     fn woken(&self) -> Result<(), DeviceError> {
-        self.0.clear().then_some(()).ok_or(DeviceError::Removed)
+        self.0.acknowledge()
     }
 
     fn listen(&self, listen: Listen) -> Result<(), DeviceError> {

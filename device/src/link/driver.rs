@@ -174,11 +174,7 @@ impl PortDriver for SimPort {
     }
 
     fn woken(&self) -> Result<(), DeviceError> {
-        if self.doorbell.clear() {
-            Ok(())
-        } else {
-            Err(DeviceError::Removed)
-        }
+        self.doorbell.acknowledge()
     }
 
     fn listen(&self, listen: Listen) -> Result<(), DeviceError> {

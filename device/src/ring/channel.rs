@@ -121,6 +121,11 @@ impl Doorbell {
             Err(errno) => matches!(errno, Errno::EAGAIN | Errno::EINTR),
         }
     }
+
+    /// [`Doorbell::clear`] for a port, whose device is gone once the other end is.
+    pub fn acknowledge(&self) -> Result<(), DeviceError> {
+        self.clear().then_some(()).ok_or(DeviceError::Removed)
+    }
 }
 
 impl AsFd for Doorbell {

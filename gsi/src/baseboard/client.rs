@@ -1,6 +1,6 @@
 //! The baseboard client.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -8,6 +8,7 @@ use madrigal_wire::{
     AttributeId, BKeyInfo, Class, Completion, Dialect, FirmwareVersion, Mad, VpdDevice, VpdRecord,
 };
 
+use crate::engine::lock;
 use crate::{ClassError, ClassErrorKind, Client, Destination, Request, RequestError, Response};
 
 use super::VpdProbe;
@@ -181,7 +182,7 @@ impl BaseboardClient {
     }
 
     fn learnt(&self) -> MutexGuard<'_, HashMap<Destination, Dialect>> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.learnt)
     }
 
     /// Dropping the batch cancels the read that the node ignores.
