@@ -107,3 +107,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_bounded_wait_ends_on_time_and_leaves_the_request_in_flight() {
+    let simulator = Simulator::builder()
+        .virtual_time()
+        .start("fat-tree:4")
+        .unwrap();
+    let client = Gsi::open(&simulator.port().unwrap())
+        .unwrap()
+        .client()
+        .unwrap();
+    simulator.set_delay(Duration::from_millis(300)).unwrap();
+    let mut batch = client.batch();
+    assert!(!batch.wait_for_result(Duration::MAX));
+
+    batch.push((), &madrigal::PerfClient::capabilities_request(Lid(2)));
+    let start = simulator.elapsed();
+    assert!(!batch.wait_for_result(Duration::from_millis(100)));
+    assert_eq!((simulator.elapsed() - start).as_millis(), 100);
+    assert!(batch.wait_for_result(Duration::MAX));
+    assert_eq!((simulator.elapsed() - start).as_millis(), 300);
+    assert!(batch.next_result().unwrap().1.is_ok());
+}

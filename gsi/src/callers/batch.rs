@@ -1,6 +1,7 @@
 //! Many requests in flight from one thread.
 
 use std::fmt;
+use std::time::Duration;
 
 use slab::Slab;
 
@@ -163,7 +164,7 @@ impl<T> Batch<T> {
             return false;
         }
         if self.credit <= 0 && !self.is_empty() && self.taken == self.results.len() {
-            self.wait(true);
+            self.wait(true, None);
         }
         self.credit > 0 || self.is_empty()
     }
@@ -175,7 +176,7 @@ impl<T> Batch<T> {
             return None;
         }
         if self.taken == self.results.len() {
-            self.wait(false);
+            self.wait(false, None);
         }
         let (token, result) = self.results.take(self.taken);
         self.taken += 1;
@@ -183,6 +184,16 @@ impl<T> Batch<T> {
             self.tags.remove(token as usize),
             result.map(|response| &*response),
         ))
+    }
+
+    /// Waits at most `timeout` for a result, and says whether [`Batch::next_result`] has one
+    /// ready. An empty batch says no at once.
+    #[inline]
+    pub fn wait_for_result(&mut self, timeout: Duration) -> bool {
+        if !self.is_empty() && self.taken == self.results.len() {
+            self.wait(false, Some(timeout));
+        }
+        self.taken < self.results.len()
     }
 
     /// Pushes `requests` as there is room, and gives every result to `each`.
@@ -206,14 +217,14 @@ impl<T> Batch<T> {
     }
 
     /// Refills `results`, all of which have been taken, unless room will do.
-    fn wait(&mut self, is_room_enough: bool) {
+    fn wait(&mut self, is_room_enough: bool, timeout: Option<Duration>) {
         self.results.clear();
         self.taken = 0;
         let (engine, staging) = (self.client.engine(), &mut self.staging);
         let mut state = engine.lock();
         staging.submit(engine, &mut state);
         let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;
-        let mut state = engine.wait(state, staging.mailbox, is_enough);
+        let mut state = engine.wait_at_most(state, staging.mailbox, timeout, is_enough);
         self.credit = staging.credit(&state);
         std::mem::swap(&mut self.results, state.mail.contents(staging.mailbox));
     }

@@ -109,7 +109,7 @@ impl Engine {
         state.waiters.is_standby_wanted = false;
         self.turn(&mut state);
         if !state.mail.has_mail(CALLBACKS) {
-            state = self.watch(state, CALLBACKS);
+            state = self.watch(state, CALLBACKS, crate::transactions::Nanos::MAX);
             self.turn(&mut state);
         }
         state

@@ -10,7 +10,7 @@ use madrigal_device::ring::spin_until;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use smallvec::SmallVec;
 
-use super::clock::Clock;
+use super::clock::{Clock, nanos};
 use super::standby::Standby;
 use super::{CALLBACKS, Engine, Locked, SharedPort, State};
 use crate::transactions::Nanos;
@@ -38,23 +38,37 @@ impl Engine {
     #[inline]
     pub fn wait<'a>(
         &'a self,
-        mut state: Locked<'a>,
+        state: Locked<'a>,
         mailbox: u32,
         is_enough: impl Fn(&State) -> bool,
     ) -> Locked<'a> {
+        self.wait_at_most(state, mailbox, None, is_enough)
+    }
+
+    /// Like [`wait`](Self::wait), but no longer than `timeout`.
+    #[inline]
+    pub fn wait_at_most<'a>(
+        &'a self,
+        mut state: Locked<'a>,
+        mailbox: u32,
+        timeout: Option<Duration>,
+        is_enough: impl Fn(&State) -> bool,
+    ) -> Locked<'a> {
+        let limit = timeout.map_or(Nanos::MAX, |time| self.now().saturating_add(nanos(time)));
         state.waiters.visits += 1;
         loop {
             match state.waiters.watcher {
                 None => self.turn(&mut state),
                 Some(_) => self.transmit(&mut state),
             }
-            if state.mail.has_mail(mailbox) || is_enough(&state) {
+            let is_late = || timeout.is_some() && self.now() >= limit;
+            if state.mail.has_mail(mailbox) || is_enough(&state) || is_late() {
                 self.wake_others(&mut state);
                 return state;
             }
             state = match state.waiters.watcher {
-                None => self.watch(state, mailbox),
-                Some(_) => self.follow(state, mailbox),
+                None => self.watch(state, mailbox, limit),
+                Some(_) => self.follow(state, mailbox, limit),
             };
         }
     }
@@ -71,11 +85,14 @@ impl Engine {
     }
 
     #[cold]
-    fn follow<'a>(&'a self, mut state: Locked<'a>, mailbox: u32) -> Locked<'a> {
+    fn follow<'a>(&'a self, mut state: Locked<'a>, mailbox: u32, limit: Nanos) -> Locked<'a> {
         self.wake_others(&mut state);
         state.waiters.followers.push((mailbox, thread::current()));
         drop(state);
-        thread::park();
+        match limit {
+            Nanos::MAX => thread::park(),
+            _ => thread::park_timeout(Duration::from_nanos(limit.saturating_sub(self.now()))),
+        }
         let mut state = self.lock();
         state
             .waiters
@@ -84,9 +101,14 @@ impl Engine {
         state
     }
 
-    /// Unlocks until a ring has a datagram, a timer is due, or another thread nudges.
-    pub(super) fn watch<'a>(&'a self, mut state: Locked<'a>, mailbox: u32) -> Locked<'a> {
-        let until = state.deadline();
+    /// Unlocks until a ring has a datagram, a timer or `limit` is due, or another thread nudges.
+    pub(super) fn watch<'a>(
+        &'a self,
+        mut state: Locked<'a>,
+        mailbox: u32,
+        limit: Nanos,
+    ) -> Locked<'a> {
+        let until = state.deadline().min(limit);
         state.waiters.watcher = Some(Watcher { mailbox, until });
         wake_parked(&mut state);
         drop(state);
