@@ -123,10 +123,10 @@ fn a_bounded_wait_ends_on_time_and_leaves_the_request_in_flight() {
     assert!(!batch.wait_for_result(Duration::MAX));
 
     batch.push((), &madrigal::PerfClient::capabilities_request(Lid(2)));
-    let start = simulator.elapsed();
+    let start = simulator.elapsed().unwrap();
     assert!(!batch.wait_for_result(Duration::from_millis(100)));
-    assert_eq!((simulator.elapsed() - start).as_millis(), 100);
+    assert_eq!((simulator.elapsed().unwrap() - start).as_millis(), 100);
     assert!(batch.wait_for_result(Duration::MAX));
-    assert_eq!((simulator.elapsed() - start).as_millis(), 300);
+    assert_eq!((simulator.elapsed().unwrap() - start).as_millis(), 300);
     assert!(batch.next_result().unwrap().1.is_ok());
 }
