@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod compat;
 mod dist;
 mod header;
 mod install;
@@ -18,6 +19,8 @@ enum Task {
     Bench(bench::Options),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
+    /// Record additions to the public interfaces, and fail if one is broken.
+    Compat(compat::Options),
     /// Build a Debian package, in target/dist.
     Dist(install::Build),
     /// Generate madrigal.h from the Rust source.
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
         Task::Build(build) => build.run(),
+        Task::Compat(options) => compat::run(&options),
         Task::Dist(build) => dist::dist(&build),
         Task::Header(options) => header::run(&options),
         Task::Install(options) => install::install(&options),

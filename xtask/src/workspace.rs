@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -38,4 +38,13 @@ pub fn run(command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(())
+}
+
+/// Like [`run`], and gives what it printed.
+pub fn stdout_of(command: &mut Command) -> Result<String> {
+    let output = command.env("LC_ALL", "C").stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start {command:?}"))?;
+    let status = output.status;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -1,0 +1,130 @@
+//! The C interfaces: the version scripts, and the headers as GCC understands them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use madrigal_link::{FAMILIES, MADRIGAL, UMAD};
+
+use super::dwarf::Dwarf;
+use super::listing::Listing;
+use crate::workspace::{root, stdout_of};
+
+pub fn listing() -> Result<Listing> {
+    let mut listing = Listing::default();
+    for library in [MADRIGAL, UMAD] {
+        let mut counts = BTreeMap::<_, usize>::new();
+        let symbols = library.symbols()?;
+        for symbol in &symbols {
+            listing.add(format!("{}: {symbol}", library.soname));
+            *counts.entry(symbol.rsplit('@').next()).or_default() += 1;
+        }
+        // The loader takes a version as the promise of all its symbols, so it never grows.
+        for (version, count) in counts {
+            let version = version.unwrap_or_default();
+            listing.add(format!("{}: {version} has {count} symbols", library.soname));
+        }
+    }
+    for family in FAMILIES {
+        for fact in declarations(&root().join("ffi-abi/include").join(family.name))? {
+            listing.add(format!("{}: {fact}", family.name));
+        }
+    }
+    Ok(listing)
+}
+
+fn declarations(include: &Path) -> Result<Vec<String>> {
+    let folder = tempfile::tempdir()?;
+    let read = |name| fs::read_to_string(folder.path().join(name));
+    let compile = |source: &str, arguments: &[&str]| {
+        fs::write(folder.path().join("all.c"), source)?;
+        let mut gcc = Command::new("gcc");
+        gcc.current_dir(&folder).arg("-I").arg(include);
+        stdout_of(gcc.args(["-std=gnu11", "all.c"]).args(arguments))
+    };
+    let is_ours = |file: &str| Path::new(file).starts_with(include);
+
+    let mut facts = Vec::new();
+    for header in headers(include)? {
+        facts.push(format!(
+            "#include <{}>",
+            header.strip_prefix(include)?.display()
+        ));
+    }
+    facts.sort();
+    let mut source = facts.join("\n") + "\n";
+    facts.extend(macros(&compile(&source, &["-E", "-dD"])?, is_ours));
+
+    // A function that is only declared has no debugging information, so each gets a pointer.
+    compile(&source, &["-fsyntax-only", "-aux-info", "functions"])?;
+    for name in functions(&read("functions")?, is_ours) {
+        source += &format!("__typeof__({name}) *{}{name};\n", Dwarf::FUNCTION);
+    }
+    compile(
+        &source,
+        &[
+            "-c",
+            "-g",
+            "-fno-eliminate-unused-debug-types",
+            "-save-temps",
+        ],
+    )?;
+    let object = folder.path().join("all.o");
+    let dump = stdout_of(Command::new("readelf").arg("--debug-dump=info").arg(object))?;
+    facts.extend(Dwarf::parse(&dump).facts(&file_numbers(&read("all.s")?, is_ours)));
+    Ok(facts)
+}
+
+fn headers(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        match entry?.path() {
+            path if path.is_dir() => found.extend(headers(&path)?),
+            path => found.push(path),
+        }
+    }
+    Ok(found)
+}
+
+/// Each constant with its value, and each macro that takes arguments with their number.
+fn macros(preprocessed: &str, is_ours: impl Fn(&str) -> bool) -> Vec<String> {
+    let (mut facts, mut is_inside) = (Vec::new(), false);
+    for line in preprocessed.lines().map(str::trim_end) {
+        if line.starts_with("# ") {
+            is_inside = line.split('"').nth(1).is_some_and(&is_ours);
+        } else if let Some(definition) = line.strip_prefix("#define ").filter(|_| is_inside) {
+            let head = definition.split(' ').next().unwrap_or_default();
+            facts.push(match head.split_once('(') {
+                Some((name, list)) => format!(
+                    "#define {name}() of {}",
+                    list.split_terminator([',', ')'])
+                        .filter(|it| !it.is_empty())
+                        .count()
+                ),
+                None => line.to_owned(),
+            });
+        }
+    }
+    facts
+}
+
+/// The names in lines like `/* file:line:NC */ extern int name (int);`.
+fn functions(aux_info: &str, is_ours: impl Fn(&str) -> bool) -> Vec<&str> {
+    let declared = aux_info.lines().filter_map(|line| {
+        let (place, prototype) = line.strip_prefix("/* ")?.split_once(" */")?;
+        let name = prototype.split(" (").next()?.trim_end_matches(';');
+        name.rsplit([' ', '*']).next().filter(|_| is_ours(place))
+    });
+    declared.collect()
+}
+
+/// The numbers in lines like `.file 3 "path"`.
+fn file_numbers(assembly: &str, is_ours: impl Fn(&str) -> bool) -> Vec<&str> {
+    let files = assembly.lines().filter_map(|line| {
+        let (number, path) = line.trim().strip_prefix(".file ")?.split_once(" \"")?;
+        is_ours(path).then_some(number)
+    });
+    files.collect()
+}

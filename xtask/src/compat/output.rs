@@ -1,0 +1,99 @@
+//! What the commands print when `compat/samples.sh` runs them.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::{Deserializer, Value};
+
+use super::commands;
+use super::listing::Listing;
+use crate::workspace::{root, stdout_of};
+
+/// Only a hang takes this long.
+const PATIENCE_SECONDS: &str = "300";
+
+/// The listing, and the commands that have no sample.
+pub fn listing() -> Result<(Listing, Vec<String>)> {
+    let (binary, folder) = (commands::binary()?, tempfile::tempdir()?);
+    let mut samples = Command::new("timeout");
+    samples
+        .arg(PATIENCE_SECONDS)
+        .arg(root().join("compat/samples.sh"));
+    let printed = stdout_of(samples.arg(&binary).current_dir(&folder))?;
+
+    let (mut listing, mut sampled) = (Listing::default(), Vec::new());
+    for sample in printed.split("\n$ ").skip(1) {
+        let (command, rest) = sample.split_once('\n').context("a sample has no output")?;
+        let (output, status) = rest.rsplit_once("? ").context("a sample has no status")?;
+        listing.add(format!("{command}: exits {}", status.trim()));
+        let mut add = |fact: String| listing.add(format!("{command}: {fact}"));
+        if output.starts_with("# ") {
+            output.lines().for_each(|line| metric(line, &mut add));
+        } else if command.contains("--json") {
+            for value in Deserializer::from_str(output).into_iter() {
+                fields("", &value.with_context(|| command.to_owned())?, &mut add);
+            }
+        }
+        sampled.push(format!("{command} "));
+    }
+    let mut missing = commands::walk(&binary, "madrigal", &mut Listing::default())?;
+    missing.retain(|command| {
+        !sampled
+            .iter()
+            .any(|it| it.starts_with(&format!("{command} ")))
+    });
+    Ok((listing, missing))
+}
+
+fn fields(path: &str, value: &Value, add: &mut impl FnMut(String)) {
+    if !value.is_object() {
+        add(path.to_owned());
+    }
+    match value {
+        Value::Object(object) => {
+            for (key, value) in object {
+                fields(&format!("{path}.{key}"), value, add);
+            }
+        }
+        Value::Array(values) => {
+            for value in values {
+                fields(&format!("{path}[]"), value, add);
+            }
+        }
+        // What is not known today may be known tomorrow.
+        Value::Null => {}
+        Value::Bool(_) => add(format!("{path} is a boolean")),
+        Value::Number(_) => add(format!("{path} is a number")),
+        Value::String(_) => add(format!("{path} is a string")),
+    }
+}
+
+/// A line of Prometheus's text format. A new label would split a series, so all are on one line.
+fn metric(line: &str, add: &mut impl FnMut(String)) {
+    if let Some((name, kind)) = line
+        .strip_prefix("# TYPE ")
+        .and_then(|it| it.split_once(' '))
+    {
+        add(format!("{name} is a {kind}"));
+    } else if let Some((name, labels)) = line.split_once('{').filter(|_| !line.starts_with('#')) {
+        let labels = labels.replace("\\\\", "").replace("\\\"", "");
+        let outside_quotes = labels.split('"').step_by(2);
+        let mut names: Vec<_> = outside_quotes
+            .filter_map(|it| it.trim_start_matches(',').strip_suffix('='))
+            .collect();
+        names.sort_unstable();
+        add(format!("{name} has the labels {}", names.join(" ")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn labels_are_told_from_their_values() {
+        let mut facts = Vec::new();
+        super::metric(r#"up{port="1",name="a\",b=\\"} 1"#, &mut |it| {
+            facts.push(it)
+        });
+        assert_eq!(facts, ["up has the labels name port"]);
+    }
+}
