@@ -69,7 +69,7 @@ pub mod sweep {
 
     pub use madrigal_sweep::{
         CounterRow, CounterSweep, Discovery, DiscoveryError, InventoryRow, Problem, ProblemKind,
-        TargetError, discover, inventory,
+        TargetError, discover, inventory, inventory_of,
     };
 }
 
@@ -77,9 +77,9 @@ pub mod topology {
     //! A fabric as a graph, loaded from a file, generated or discovered.
 
     pub use madrigal_topology::{
-        BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, Node, NodeId, NodeName,
-        NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree, load,
-        parse,
+        BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, NameMap, Node, NodeId,
+        NodeName, NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree,
+        load, parse,
     };
 }
 

@@ -6,15 +6,23 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use madrigal::sweep::{self, Discovery};
-use madrigal::topology::NodeName;
+use madrigal::topology::{NameMap, NodeName};
 use madrigal::{Client, Gsi, Lid, Options, Port, Provider, Simulator};
 
 use crate::options::{Fabric, GlobalOptions};
 use crate::output::note;
+use crate::progress::Bar;
+use crate::watch::{Limits, Stage, Stop, Watch};
+
+/// The part of a deadline that a discovery may use when a sweep follows, so that one dead node
+/// cannot leave the sweep no time at all.
+const DISCOVERY_SHARE: f64 = 2.0 / 3.0;
 
 pub struct Context {
     options: GlobalOptions,
     fabric: Fabric,
+    names: NameMap,
+    watch: OnceCell<Watch>,
     client: OnceCell<Client>,
     gsi: OnceCell<Gsi>,
     port: OnceCell<Port>,
@@ -33,7 +41,9 @@ impl Context {
     pub fn new(options: GlobalOptions) -> Result<Context> {
         Ok(Context {
             fabric: options.fabric()?,
+            names: options.names()?,
             options,
+            watch: OnceCell::new(),
             client: OnceCell::new(),
             gsi: OnceCell::new(),
             port: OnceCell::new(),
@@ -52,6 +62,37 @@ impl Context {
 
     pub fn fabric(&self) -> &Fabric {
         &self.fabric
+    }
+
+    pub fn names(&self) -> &NameMap {
+        &self.names
+    }
+
+    /// Lets the deadline and Ctrl-C stop a discovery and the requests of [`client`](Self::client),
+    /// and shows their progress. Call this first.
+    pub fn watch(&self, limits: &Limits) -> Result<()> {
+        get_or_open(&self.watch, || Watch::start(limits, DISCOVERY_SHARE)).map(drop)
+    }
+
+    /// Like [`watch`](Self::watch), for a command that does nothing but discover.
+    #[allow(dead_code)]
+    pub fn watch_discovery(&self, limits: &Limits) -> Result<()> {
+        get_or_open(&self.watch, || Watch::start(limits, 1.0)).map(drop)
+    }
+
+    /// Why a request was left undone, if one was.
+    pub fn cut_short(&self) -> Option<Stop> {
+        self.watch.get()?.cut_short()
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.watch.get().is_some_and(Watch::is_interrupted)
+    }
+
+    /// Shows the progress of work that takes about so many answers, until it is dropped.
+    pub fn progress(&self, label: &'static str, expected_answers: usize) -> Option<Bar> {
+        let gsi = self.watch.get().and(self.gsi.get())?;
+        Some(Bar::start(label, gsi, expected_answers))
     }
 
     pub fn provider(&self) -> Result<&Provider> {
@@ -99,10 +140,25 @@ impl Context {
     }
 
     pub fn client(&self) -> Result<&Client> {
-        get_or_open(&self.client, || Ok(self.gsi()?.client()?))
+        get_or_open(&self.client, || self.client_for(Stage::Sweep))
     }
 
+    fn client_for(&self, stage: Stage) -> Result<Client> {
+        let client = self.gsi()?.client()?;
+        if let Some(watch) = self.watch.get() {
+            watch.add(stage, &client);
+        }
+        Ok(client)
+    }
+
+    /// Discovers the fabric, whose nodes then go by their mapped names.
     pub fn discover(&self) -> Result<Discovery> {
+        let mut found = self.discover_unnamed()?;
+        self.names().apply(&mut found.topology);
+        Ok(found)
+    }
+
+    pub fn discover_unnamed(&self) -> Result<Discovery> {
         match (self.port(), self.simulator.get()) {
             (Ok(port), _) => port.check_directed()?,
             // In a fresh simulation a port is down only if the file gives it no cable, and then
@@ -115,7 +171,9 @@ impl Context {
             }
             (Err(error), _) => return Err(error),
         }
-        sweep::discover(self.client()?).context("cannot discover the fabric")
+        let client = self.client_for(Stage::Discovery)?;
+        let _bar = self.progress("Discovering", 0);
+        sweep::discover(&client).context("cannot discover the fabric")
     }
 
     /// Discovers the fabric for a sweep by LID, after checking that one can work.

@@ -1,14 +1,24 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
+#[allow(dead_code)]
+mod atomic;
+#[allow(dead_code)]
+mod color;
 mod commands;
 mod context;
+#[allow(dead_code)]
+mod csv;
+#[allow(dead_code)]
+mod filter;
 mod histogram;
 mod manuals;
 mod options;
 mod outcome;
 mod output;
+mod progress;
 mod signals;
 mod table;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -52,8 +62,9 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
     let outcome = cli.command.run(&context, &mut out);
     // What was printed and captured before a failure is kept.
     let (flushed, captured) = (out.flush(), context.finish());
-    captured?;
-    let outcome = outcome?;
-    flushed?;
-    Ok(outcome)
+    let result = captured.and(outcome).and_then(|outcome| {
+        flushed?;
+        Ok(outcome)
+    });
+    outcome::after_watch(result, &context)
 }

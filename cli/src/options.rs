@@ -2,6 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
+
+use madrigal::topology::{LoadError, NameMap};
 
 use crate::outcome::UsageError;
 
@@ -29,6 +32,9 @@ pub struct GlobalOptions {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Call nodes by the names in this file of `GUID "NAME"` lines [env: MADRIGAL_NODE_NAME_MAP]
+    #[arg(long, global = true, value_name = "FILE")]
+    node_name_map: Option<PathBuf>,
     /// Write every MAD to a capture that Wireshark reads
     #[arg(long, global = true, value_name = "FILE")]
     pub pcap: Option<PathBuf>,
@@ -45,10 +51,20 @@ pub enum Fabric {
     Daemon(PathBuf),
 }
 
+/// An environment variable, unless it is empty.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
 impl GlobalOptions {
+    pub fn names(&self) -> Result<NameMap, LoadError> {
+        let inherited = || variable("MADRIGAL_NODE_NAME_MAP").map(PathBuf::from);
+        let path = self.node_name_map.clone().or_else(inherited);
+        path.map_or(Ok(NameMap::default()), NameMap::load)
+    }
+
     /// Either option outranks both variables.
     pub fn fabric(&self) -> Result<Fabric, UsageError> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let (sim, socket, names) = match (self.sim.clone(), self.fabric.clone()) {
             (None, None) => (
                 variable("MADRIGAL_SIM"),
@@ -77,4 +93,14 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     let value =
         value.map_err(|error| format!("{error}; give a decimal number, or a hex one after 0x"))?;
     T::try_from(value).map_err(|_| format!("it does not fit in {} bits", 8 * size_of::<T>()))
+}
+
+/// For `value_parser`: seconds, or a time with units such as `500ms` or `2m`; from 1 ms to a year.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    time.filter(|time| (Duration::from_millis(1)..=Duration::from_hours(366 * 24)).contains(time))
+        .ok_or_else(|| "give a time from 1ms to a year, such as 2.5, 500ms or 2m".to_owned())
 }

@@ -3,7 +3,11 @@
 use std::fmt;
 use std::process::ExitCode;
 
+use nix::sys::signal::Signal;
+
+use crate::context::Context;
 use crate::output::{is_closed_pipe, note};
+use crate::signals;
 
 /// The end of a command that did not fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +18,8 @@ pub enum Outcome {
     Partial,
     /// With the status of another program.
     Exit(u8),
+    /// By Ctrl-C, with what was known by then.
+    Interrupted,
 }
 
 impl Outcome {
@@ -44,11 +50,31 @@ impl fmt::Display for UsageError {
 
 impl std::error::Error for UsageError {}
 
+/// Keeps work that was cut short from passing for whole.
+pub fn after_watch(result: anyhow::Result<Outcome>, context: &Context) -> anyhow::Result<Outcome> {
+    let result = match (result, context.cut_short()) {
+        (result, None) => result,
+        (Ok(outcome), Some(stop)) => {
+            note(format_args!("{stop}, so the results are partial"));
+            Ok(outcome.and(Outcome::Partial))
+        }
+        (Err(error), Some(stop)) => Err(error.context(stop)),
+    };
+    if !context.is_interrupted() {
+        return result;
+    }
+    if let Some(error) = result.err().filter(|error| !is_closed_pipe(error)) {
+        note(format_args!("{error:#}"));
+    }
+    Ok(Outcome::Interrupted)
+}
+
 pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::Partial) => 3,
         Ok(Outcome::Exit(status)) => status,
+        Ok(Outcome::Interrupted) => signals::die_of(Signal::SIGINT),
         // The reader has all that it wants.
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {

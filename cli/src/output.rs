@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Seek, Write};
 use std::os::fd::AsFd;
 
 use madrigal::Guid;
@@ -10,6 +10,8 @@ use madrigal::wire::NodeType;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::{Serialize, Serializer};
+
+use crate::progress;
 
 /// Small enough to stay in the processor's cache, large enough to make system calls rare.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -21,6 +23,7 @@ pub struct Output {
     file: File,
     buffer: Vec<u8>,
     pipe_grown: bool,
+    outlives_reader: bool,
 }
 
 /// A failure of standard output, as opposed to one of a socket or another file.
@@ -54,7 +57,14 @@ impl Output {
             file: io::stdout().as_fd().try_clone_to_owned()?.into(),
             buffer: Vec::with_capacity(BUFFER_BYTES + 4096),
             pipe_grown: false,
+            outlives_reader: false,
         })
+    }
+
+    /// Lets the command go on when nobody reads any more, because its status is a verdict.
+    #[allow(dead_code)]
+    pub fn outlive_reader(&mut self) {
+        self.outlives_reader = true;
     }
 
     /// Appends to the line under way.
@@ -141,15 +151,29 @@ impl Write for Output {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let result = self.write_buffer();
+        let result = if self.file.is_terminal() {
+            progress::aside(|| self.write_buffer())
+        } else {
+            // The reader of a pipe may put what it gets on the terminal.
+            if self.file.stream_position().is_err() && !self.buffer.is_empty() {
+                progress::give_up();
+            }
+            self.write_buffer()
+        };
         self.buffer.clear();
-        result.map_err(|error| io::Error::new(error.kind(), OutputError(error)))
+        match result {
+            Err(error) if self.outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+                Ok(())
+            }
+            result => result.map_err(|error| io::Error::new(error.kind(), OutputError(error))),
+        }
     }
 }
 
 /// Tells the user something on standard error, if there is one.
 pub fn note(message: impl Display) {
-    let _ = io::stderr().write_all(format!("madrigal: {message}\n").as_bytes());
+    let line = format!("madrigal: {message}\n");
+    let _ = progress::aside(|| io::stderr().write_all(line.as_bytes()));
 }
 
 /// Goes into JSON as the string that it prints as, such as a [`Guid`].

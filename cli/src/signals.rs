@@ -1,7 +1,7 @@
 //! The signals that ask a long-running command to end.
 
 use anyhow::{Context as _, Result};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal, raise};
 
 /// SIGINT, SIGTERM and, unless under `nohup`, SIGHUP.
 pub struct StopSignals(SigSet);
@@ -10,7 +10,7 @@ impl StopSignals {
     /// Holds them back. Call this before any thread starts, so that all inherit the mask.
     pub fn block() -> Result<StopSignals> {
         let mut signals = Signal::SIGINT | Signal::SIGTERM;
-        if !ignores_hangups() {
+        if !is_ignored(Signal::SIGHUP) {
             signals.add(Signal::SIGHUP);
         }
         signals.thread_block().context("cannot block signals")?;
@@ -34,10 +34,18 @@ impl StopSignals {
     }
 }
 
-/// Whether it runs under `nohup`. Waiting for a signal takes it even if it is ignored.
-fn ignores_hangups() -> bool {
+/// Ends the process as `signal` would have, so that a shell's loop ends too.
+pub fn die_of(signal: Signal) -> ! {
+    let _ = SigSet::from(signal)
+        .thread_unblock()
+        .and_then(|()| raise(signal));
+    std::process::exit(128 + signal as i32)
+}
+
+/// Whether the parent, such as `nohup`, had it ignored. Waiting for a signal takes it even then.
+pub fn is_ignored(signal: Signal) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (Signal::SIGHUP as u32 - 1) & 1 == 1)
+    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
 }

@@ -3,6 +3,10 @@
 use std::fmt::{Display, Write};
 use std::io;
 
+use serde::Serialize;
+
+use crate::color::visible_length;
+use crate::csv::{self, Format};
 use crate::output::Output;
 
 /// Rows whose columns line up. A row may be short; its last cell then runs on as far as it needs.
@@ -39,7 +43,7 @@ impl Table {
             // Writing to a string cannot fail.
             let _ = write!(self.text, "{cell}");
             if !is_last {
-                self.widths[column] = self.widths[column].max(self.text[start..].chars().count());
+                self.widths[column] = self.widths[column].max(visible_length(&self.text[start..]));
             }
             self.cells.push((self.text.len(), is_last));
         }
@@ -56,13 +60,36 @@ impl Table {
             if is_last {
                 out.end_line()?;
             } else {
-                for _ in cell.chars().count()..self.widths[column] + 2 {
+                for _ in visible_length(cell)..self.widths[column] + 2 {
                     out.put(" ");
                 }
             }
             (start, column) = (end, if is_last { 0 } else { column + 1 });
         }
         Ok(())
+    }
+}
+
+/// Prints `rows` as JSON lines, as CSV of these `fields` of theirs, or as the table that `add`
+/// makes of them.
+pub fn print_rows<R: Serialize>(
+    mut rows: impl Iterator<Item = R>,
+    format: Format,
+    out: &mut Output,
+    (headings, add): (&[&str], impl Fn(&mut Table, R)),
+    fields: &[&str],
+) -> io::Result<()> {
+    match format {
+        Format::Json => rows.try_for_each(|row| out.json_line(&row)),
+        Format::Csv => {
+            csv::headings(out, fields)?;
+            rows.try_for_each(|row| csv::record(out, fields, &row))
+        }
+        Format::Text => {
+            let mut table = Table::new(headings);
+            rows.for_each(|row| add(&mut table, row));
+            table.print(out)
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Class;
 
 use crate::capture::Capture;
-use crate::engine::Engine;
+use crate::engine::{Engine, Halt};
 use crate::sa::Hub;
 use crate::{
     Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration, dispatch,
@@ -205,6 +205,8 @@ impl ClientId {
 
 impl Drop for ClientId {
     fn drop(&mut self) {
-        self.gsi.engine().lock().registry.free_id(self.id);
+        let mut state = self.gsi.engine().lock();
+        state.halts[usize::from(self.id)] = Halt::Running;
+        state.registry.free_id(self.id);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use madrigal_gsi::{BaseboardClient, Batch, Client, Request, RequestError, VpdProbe};
-use madrigal_topology::{NodeId, Topology};
+use madrigal_topology::{Node, NodeId, Topology};
 use madrigal_wire::{Dialect, FirmwareVersion, GeneralInfo, Lid, SerialNumber};
 
 use crate::job::{self, Answer, Job};
@@ -29,12 +29,22 @@ pub struct InventoryRow {
 /// Reads a row for each node of `topology`, in its order. It only reads, in whichever baseboard
 /// dialect each node speaks. A silent node costs one request's timeouts.
 pub fn inventory(client: &Client, topology: &Topology) -> Result<Vec<InventoryRow>, RequestError> {
+    inventory_of(client, topology, |_| true)
+}
+
+/// Like [`inventory`], of the nodes that are `wanted`.
+pub fn inventory_of(
+    client: &Client,
+    topology: &Topology,
+    mut wanted: impl FnMut(Node) -> bool,
+) -> Result<Vec<InventoryRow>, RequestError> {
+    let targets: Vec<Node> = topology.nodes().filter(|&node| wanted(node)).collect();
     let mut job = Inventory {
-        topology,
+        targets: &targets,
         addresses: Addresses::of(topology),
-        nodes: Vec::with_capacity(topology.node_count()),
+        nodes: Vec::with_capacity(targets.len()),
         follow_ups: VecDeque::new(),
-        open: topology.node_count(),
+        open: targets.len(),
     };
     job::run(client, &mut job)?;
     Ok(job.nodes.into_iter().map(|node| node.row).collect())
@@ -57,7 +67,7 @@ struct Progress {
 }
 
 struct Inventory<'a> {
-    topology: &'a Topology,
+    targets: &'a [Node<'a>],
     addresses: Addresses,
     /// The nodes begun.
     nodes: Vec<Progress>,
@@ -75,7 +85,7 @@ impl Job for Inventory<'_> {
             let request =
                 BaseboardClient::record_request::<FirmwareVersion>(self.nodes[index].lid, dialect);
             batch.push((index, Question::Firmware), &request);
-        } else if self.nodes.len() < self.topology.node_count() {
+        } else if self.nodes.len() < self.targets.len() {
             self.begin_node(batch);
         } else {
             return false;
@@ -125,7 +135,7 @@ impl Job for Inventory<'_> {
 impl Inventory<'_> {
     fn begin_node(&mut self, batch: &mut Batch<(usize, Question)>) {
         let index = self.nodes.len();
-        let node = self.topology.node(NodeId::from_index(index));
+        let node = self.targets[index];
         let address = self.addresses.lid(node.main_port());
         let asks_general = address.is_ok() && node.vendor_id() == MELLANOX;
         match address {

@@ -14,5 +14,5 @@ mod turns;
 
 pub use counters::{CounterRow, CounterSweep};
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
-pub use inventory::{InventoryRow, inventory};
+pub use inventory::{InventoryRow, inventory, inventory_of};
 pub use target::TargetError;

@@ -23,6 +23,18 @@ pub enum TargetError {
     Vpd(#[from] ClassError),
 }
 
+impl TargetError {
+    /// Whether the sweep was [stopped](madrigal_gsi::Client::stop) first, so that the target is
+    /// not to blame.
+    pub fn is_cancelled(&self) -> bool {
+        match self {
+            TargetError::Request(error) => error.is_cancelled(),
+            TargetError::Vpd(error) => error.request().is_some_and(RequestError::is_cancelled),
+            TargetError::NoLid | TargetError::SharedLid(_) => false,
+        }
+    }
+}
+
 /// Knows which LIDs of a topology can be trusted.
 pub(crate) struct Addresses {
     shared: HashSet<PortId>,

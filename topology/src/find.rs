@@ -88,7 +88,10 @@ impl Topology {
     /// Descriptions often end in spaces that nobody sees, so those count only to break a tie.
     fn only_described(&self, name: &str) -> Result<Option<Port<'_>>, FindError> {
         let name = name.as_bytes();
-        let mut nodes: Vec<Node> = self.nodes_described(name).collect();
+        let mut nodes: Vec<Node> = self.nodes().filter(|it| it.shown_bytes() == name).collect();
+        if nodes.is_empty() {
+            nodes.extend(self.nodes_described(name));
+        }
         if nodes.is_empty() {
             let similar =
                 |node: &Node| node.description().as_bytes().trim_ascii() == name.trim_ascii();

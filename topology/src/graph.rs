@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth};
 
-use crate::{Node, NodeSpec, Port};
+use crate::{NameMap, Node, NodeSpec, Port};
 
 macro_rules! dense_id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -76,6 +76,7 @@ pub struct Topology {
     pub(crate) nodes: Vec<NodeData>,
     pub(crate) ports: Vec<PortData>,
     pub(crate) descriptions: Vec<u8>,
+    pub(crate) names: NameMap,
     pub(crate) origin: Option<PortId>,
     pub(crate) link_count: usize,
     pub(crate) by_guid: HashMap<Guid, NodeId>,

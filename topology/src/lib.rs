@@ -16,6 +16,7 @@ mod find;
 mod graph;
 mod lids;
 pub mod limits;
+mod name_map;
 mod read;
 mod renumber;
 mod routes;
@@ -29,7 +30,10 @@ pub use fat_tree::{FatTreeError, fat_tree};
 pub use find::{FindError, NodeName};
 pub use graph::{NodeId, PortId, Topology};
 pub use lids::{LidChange, OutOfLids};
+pub use name_map::NameMap;
 pub use read::{LoadError, Loaded, Warning, parse};
+#[doc(hidden)]
+pub use read::{each_line, excerpt, open_text};
 pub use routes::Routes;
 pub use source::load;
 pub use view::{Node, Port};

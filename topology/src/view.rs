@@ -72,9 +72,16 @@ impl<'a> Node<'a> {
         &self.topology.descriptions[start..][..usize::from(self.data.description_len)]
     }
 
-    /// The description, made safe for a terminal by [`printable`].
+    /// The description, or the node's name in a [map](crate::NameMap::apply), made safe for a
+    /// terminal by [`printable`].
     pub fn description(self) -> Cow<'a, str> {
-        printable(self.description_bytes())
+        printable(self.shown_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn shown_bytes(self) -> &'a [u8] {
+        let name = self.topology.names.bytes(self.guid());
+        name.unwrap_or_else(|| self.description_bytes())
     }
 
     /// The number of external ports, cabled or not.

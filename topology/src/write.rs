@@ -40,7 +40,7 @@ impl Text {
     fn new(topology: &Topology) -> Text {
         let is_plain = |node: Node| {
             let plain = |b: &u8| matches!(b, b' '..=b'~') & !matches!(b, b'"' | b'=');
-            let bytes = node.description_bytes().iter();
+            let bytes = node.shown_bytes().iter();
             bytes.fold(true, |all, byte| all & plain(byte))
         };
         Text {
@@ -75,7 +75,7 @@ impl Text {
         }
         self.put(keyword).decimal(node.port_count().into());
         self.put(" ").id(node).put("\t\t# \"");
-        self.put(description.as_deref().unwrap_or(node.description_bytes()));
+        self.put(description.as_deref().unwrap_or(node.shown_bytes()));
         self.put("\"");
         if let Some(port0) = node.port(0) {
             let enhanced = node.enhanced_port0();
@@ -95,7 +95,7 @@ impl Text {
         if self.plain[node.id().index()] {
             return None;
         }
-        let (exact, mut quotable) = (node.description_bytes(), Vec::new());
+        let (exact, mut quotable) = (node.shown_bytes(), Vec::new());
         push_quotable(&mut quotable, exact);
         if quotable != exact {
             self.put("# ").put(EXACT_DESCRIPTION);
@@ -133,11 +133,11 @@ impl Text {
     #[inline]
     fn peer_description(&mut self, node: Node) {
         if self.plain[node.id().index()] {
-            self.put(node.description_bytes());
+            self.put(node.shown_bytes());
             return;
         }
         let start = self.bytes.len();
-        push_quotable(&mut self.bytes, node.description_bytes());
+        push_quotable(&mut self.bytes, node.shown_bytes());
         // ibsim takes any `=` on a port line for an option, and refuses the file.
         for byte in self.bytes[start..].iter_mut().filter(|b| **b == b'=') {
             *byte = b':';

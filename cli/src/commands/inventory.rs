@@ -1,26 +1,52 @@
 //! `madrigal inventory`.
 
 use std::borrow::Cow;
+use std::io;
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::sweep::{self, InventoryRow, Problem};
+use madrigal::sweep::{self, Discovery, InventoryRow, Problem};
 use madrigal::topology::Topology;
 use madrigal::wire::FirmwareVersion;
 use serde::Serialize;
 
+use crate::color::Palette;
 use crate::context::Context;
+use crate::csv::{CsvFlag, Format};
+use crate::filter::Filter;
 use crate::outcome::Outcome;
 use crate::output::{Output, Text};
-use crate::table::{OrDash, Table};
+use crate::table::{OrDash, Table, print_rows};
+use crate::watch::Limits;
 
 /// Read every node's serial number and firmware version
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   madrigal inventory
+  madrigal inventory --type switch --csv > switches.csv
+  madrigal inventory --match '^gpu0[1-4]' --deadline 5
   madrigal inventory --json | jq -r .firmware | sort | uniq -c")]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    csv: CsvFlag,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+const COLUMNS: [&str; 7] = [
+    "guid",
+    "lid",
+    "description",
+    "serial",
+    "firmware",
+    "device_id",
+    "error",
+];
+/// The serial number and the firmware version.
+const ANSWERS_PER_NODE: usize = 2;
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
@@ -34,31 +60,43 @@ struct Row<'a> {
     error: Option<String>,
 }
 
-pub fn run(_: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    let found = context.discover_routed()?;
-    let swept = sweep::inventory(context.client()?, &found.topology)?;
-    let (hidden, others): (Vec<Problem>, _) =
-        found.problems.into_iter().partition(Problem::hides_peer);
-    let known = swept.iter().map(|row| node_row(&found.topology, row));
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let format = args.csv.format(context)?;
+    context.watch(&args.limits)?;
+    let Discovery {
+        topology, problems, ..
+    } = context.discover_routed()?;
+    let chosen = args.filter.select(&topology)?;
+    let swept = {
+        let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
+        let _bar = context.progress("Reading the inventory", ANSWERS_PER_NODE * nodes);
+        sweep::inventory_of(context.client()?, &topology, |node| chosen.has(node))?
+    };
+    let (hidden, others): (Vec<Problem>, _) = problems
+        .into_iter()
+        .filter(|problem| chosen.concerns(&topology, problem))
+        .partition(Problem::hides_peer);
+    let known = swept.iter().map(|row| node_row(&topology, row));
     let unknown = hidden.iter().map(|problem| Row {
         error: Some(problem.to_string()),
         ..Row::default()
     });
+    print(known.chain(unknown), format, out)?;
 
-    let mut table = Table::new(&["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"]);
-    let mut failed = 0;
-    for row in known.chain(unknown) {
-        failed += usize::from(row.error.is_some());
-        match context.json() {
-            true => out.json_line(&row)?,
-            false => add_to_table(&mut table, &row),
-        }
-    }
-    if !context.json() {
-        table.print(out)?;
-    }
+    let failed = swept.iter().filter(|row| row.error.is_some()).count() + hidden.len();
     let discovered = super::discover::report_problems(&others);
     Ok(Outcome::of_sweep(failed, swept.len() + hidden.len(), "nodes").and(discovered))
+}
+
+fn print<'a>(
+    rows: impl Iterator<Item = Row<'a>>,
+    format: Format,
+    out: &mut Output,
+) -> io::Result<()> {
+    let headings = ["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"];
+    let palette = Palette::of(out);
+    let add = |table: &mut Table, row: Row| add_to_table(table, &row, palette);
+    print_rows(rows, format, out, (&headings, add), &COLUMNS)
 }
 
 fn node_row<'a>(topology: &'a Topology, row: &'a InventoryRow) -> Row<'a> {
@@ -74,11 +112,10 @@ fn node_row<'a>(topology: &'a Topology, row: &'a InventoryRow) -> Row<'a> {
     }
 }
 
-fn add_to_table(table: &mut Table, row: &Row) {
-    let error = row
-        .error
-        .as_ref()
-        .map_or(String::new(), |error| format!("  error: {error}"));
+fn add_to_table(table: &mut Table, row: &Row, palette: Palette) {
+    let error = row.error.as_ref().map_or(String::new(), |error| {
+        format!("  {} {error}", palette.bad("error:"))
+    });
     table.row(&[
         &OrDash(row.guid.as_ref().map(|guid| guid.0)),
         &OrDash(row.lid),

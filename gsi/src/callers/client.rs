@@ -1,9 +1,10 @@
 //! A client that makes requests and gets their responses.
 
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use super::{Batch, ResponseFuture};
-use crate::engine::{Engine, Ticket};
+use crate::engine::{Engine, Halt, Ticket};
 use crate::gsi::ClientId;
 use crate::transactions::Owner;
 use crate::{ErrorKind, Gsi, Request, RequestError, Response};
@@ -116,6 +117,30 @@ impl Client {
             results[index] = Some(result.cloned());
         });
         results.into_iter().flatten().collect()
+    }
+
+    /// Stops it and its clones for good, from any thread: requests in flight and to come end at
+    /// once with [`ErrorKind::Cancelled`]. So a sweep on it ends promptly, with what it has
+    /// learnt, and with that error for each target that it did not finish.
+    pub fn stop(&self) {
+        let (engine, id) = (self.engine(), self.id());
+        let mut state = engine.lock();
+        let is_cut = Cell::new(state.halts[usize::from(id)] == Halt::CutShort);
+        engine.cancel_where(&mut state, |client, _| {
+            is_cut.set(is_cut.get() || client == id);
+            client == id
+        });
+        state.halts[usize::from(id)] = if is_cut.get() {
+            Halt::CutShort
+        } else {
+            Halt::Stopped
+        };
+        engine.finish(state);
+    }
+
+    /// Whether [`stop`](Self::stop) has cancelled any request, rather than come after the last.
+    pub fn was_cut_short(&self) -> bool {
+        self.engine().lock().halts[usize::from(self.id())] == Halt::CutShort
     }
 
     /// Cancels all its requests, on every thread.

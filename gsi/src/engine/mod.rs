@@ -63,6 +63,17 @@ pub(crate) struct State {
     pub registry: Registry,
     waiters: Waiters,
     spare: Option<Box<Request>>,
+    /// By client id.
+    pub halts: [Halt; 256],
+}
+
+/// Whether a client may still make requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Halt {
+    Running,
+    Stopped,
+    /// Stopped, at the cost of a request.
+    CutShort,
 }
 
 pub(crate) type Locked<'a> = MutexGuard<'a, State>;
@@ -90,6 +101,7 @@ impl Engine {
             registry: Registry::new(),
             waiters: Waiters::default(),
             spare: None,
+            halts: [Halt::Running; 256],
         };
         Ok(Engine {
             state: Mutex::new(state),
@@ -196,7 +208,12 @@ impl State {
         request: &mut Box<Request>,
         owner: Owner,
     ) -> Option<Ticket> {
+        let halt = &mut self.halts[usize::from(client)];
         let port = match request.mad.kind() {
+            _ if *halt != Halt::Running => {
+                *halt = Halt::CutShort;
+                Err(ErrorKind::Cancelled)
+            }
             Kind::Request => usable_port(&mut self.ports, request),
             _ => Err(ErrorKind::Invalid("nothing answers this method")),
         };

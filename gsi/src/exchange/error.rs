@@ -107,6 +107,11 @@ impl RequestError {
         matches!(self.0.kind, ErrorKind::TimedOut | ErrorKind::Unreachable)
     }
 
+    /// Whether the caller gave it up, which says nothing of the destination.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::Cancelled)
+    }
+
     /// Whether a Set, Delete or Send may have been carried out all the same, since one of
     /// its tries was never answered.
     pub fn is_outcome_unknown(&self) -> bool {

@@ -59,6 +59,13 @@ impl Problem {
     pub fn hides_peer(&self) -> bool {
         !matches!(self.kind, ProblemKind::Unanswered(_))
     }
+
+    /// Whether discovery was [stopped](madrigal_gsi::Client::stop) here, so that the fabric is
+    /// not to blame.
+    pub fn is_cancelled(&self) -> bool {
+        use ProblemKind::{PeerUnanswered, Unanswered};
+        matches!(&self.kind, Unanswered(error) | PeerUnanswered(error) if error.is_cancelled())
+    }
 }
 
 impl fmt::Display for Problem {

@@ -16,9 +16,9 @@ pub(super) enum InputError {
     Io(#[from] io::Error),
     #[error("the line is longer than the limit of {} KiB", MAX_LINE_BYTES >> 10)]
     LongLine,
-    #[error("the topology is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
+    #[error("the input is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge,
-    #[error("the topology has more than the limit of {MAX_LINES} lines")]
+    #[error("the input has more than the limit of {MAX_LINES} lines")]
     TooManyLines,
     #[error("the file is compressed; unpack it first")]
     Compressed,

@@ -10,6 +10,7 @@ mod fields;
 mod lines;
 mod names;
 mod notes;
+mod plain;
 mod rate;
 mod records;
 mod report;
@@ -27,9 +28,10 @@ use crate::Topology;
 use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 use lines::{Budget, Lines, split_at_returns};
+pub use plain::{each_line, open_text};
 use records::Records;
-pub use report::{LoadError, Warning};
-use report::{Place, excerpt};
+use report::Place;
+pub use report::{LoadError, Warning, excerpt};
 use scan::Scanner;
 use syntax::{Statement, classify};
 

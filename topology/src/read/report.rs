@@ -140,7 +140,7 @@ impl Report {
 }
 
 /// The start of `text`, safe to show, in backquotes.
-pub(super) fn excerpt(text: &[u8]) -> String {
+pub fn excerpt(text: &[u8]) -> String {
     let more = if text.len() > EXCERPT_BYTES {
         "..."
     } else {

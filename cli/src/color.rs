@@ -1,0 +1,73 @@
+//! Colour, where it is wanted.
+
+use std::fmt::{self, Display};
+
+use clap::builder::styling::{AnsiColor, Style};
+
+use crate::options::variable;
+use crate::output::Output;
+
+/// Paints text by what it means, or leaves it alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Palette {
+    is_on: bool,
+}
+
+impl Palette {
+    /// On for a terminal or with `CLICOLOR_FORCE`, but never with `NO_COLOR`.
+    pub fn of(out: &Output) -> Palette {
+        let is_forced = variable("CLICOLOR_FORCE").is_some_and(|value| value != "0");
+        let is_able = out.is_terminal() && takes_escapes();
+        Palette {
+            is_on: variable("NO_COLOR").is_none() && (is_forced || is_able),
+        }
+    }
+
+    pub fn is_on(self) -> bool {
+        self.is_on
+    }
+
+    pub fn bad(self, text: impl Display) -> impl Display {
+        self.paint(AnsiColor::Red.on_default().bold(), text)
+    }
+
+    pub fn warning(self, text: impl Display) -> impl Display {
+        self.paint(AnsiColor::Yellow.on_default(), text)
+    }
+
+    pub fn good(self, text: impl Display) -> impl Display {
+        self.paint(AnsiColor::Green.on_default(), text)
+    }
+
+    pub fn strong(self, text: impl Display) -> impl Display {
+        self.paint(Style::new().bold(), text)
+    }
+
+    pub fn faint(self, text: impl Display) -> impl Display {
+        self.paint(Style::new().dimmed(), text)
+    }
+
+    fn paint(self, style: Style, text: impl Display) -> impl Display {
+        let style = if self.is_on { style } else { Style::new() };
+        fmt::from_fn(move |f| {
+            write!(f, "{style}")?;
+            text.fmt(f)?;
+            write!(f, "{style:#}")
+        })
+    }
+}
+
+/// Whether the terminal, if there is one, knows escape codes.
+pub fn takes_escapes() -> bool {
+    std::env::var_os("TERM").is_some_and(|name| name != "dumb")
+}
+
+/// The characters in `text`, not counting its paint.
+pub fn visible_length(text: &str) -> usize {
+    let mut pieces = text.split('\x1b');
+    let first = pieces.next();
+    let rest = pieces.filter_map(|piece| Some(piece.split_once('m')?.1));
+    (first.into_iter().chain(rest))
+        .map(|piece| piece.chars().count())
+        .sum()
+}

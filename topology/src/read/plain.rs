@@ -1,0 +1,54 @@
+//! The lines of the small files that people write by hand: name maps and scenarios.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::LoadError;
+use super::lines::{Budget, Lines};
+
+/// A byte order mark, which `cat` also leaves in the middle of a file, and the no-break space of
+/// text pasted from a page.
+const ODD_SPACES: [&str; 2] = ["\u{feff}", "\u{a0}"];
+
+/// Opens a file for [`each_line`].
+pub fn open_text(path: &Path) -> Result<File, LoadError> {
+    File::open(path)
+        .map_err(|error| LoadError::new(path, 0, format!("cannot open the file: {error}")))
+}
+
+/// Gives `each` the number and the trimmed text of every line that is neither blank nor a `#`
+/// comment. Encodings, line ends and limits are as in a topology file.
+pub fn each_line(
+    name: &Path,
+    input: impl Read,
+    mut each: impl FnMut(u32, &[u8]) -> Result<(), String>,
+) -> Result<(), LoadError> {
+    let mut budget = Budget::default();
+    let mut lines = Lines::new(input, &mut budget)
+        .map_err(|error| LoadError::new(name, 0, error.to_string()))?;
+    loop {
+        let number = lines.number() + 1;
+        let fail = |cause| LoadError::new(name, number, cause);
+        let line = match lines.next(&mut budget) {
+            Ok(Some((line, _))) => with_plain_spaces(line),
+            Ok(None) => return Ok(()),
+            Err(error) => return Err(fail(error.to_string())),
+        };
+        for text in line.split(|&byte| byte == b'\r').map(<[u8]>::trim_ascii) {
+            if !matches!(text, [] | [b'#', ..]) {
+                each(number, text).map_err(fail)?;
+            }
+        }
+    }
+}
+
+fn with_plain_spaces(mut line: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(line.len());
+    while let [first, rest @ ..] = line {
+        let after_space = (ODD_SPACES.iter()).find_map(|odd| line.strip_prefix(odd.as_bytes()));
+        plain.push(after_space.map_or(*first, |_| b' '));
+        line = after_space.unwrap_or(rest);
+    }
+    plain
+}
