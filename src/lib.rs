@@ -83,6 +83,23 @@ pub mod topology {
     };
 }
 
+pub mod verbs {
+    //! RDMA verbs as safe, reference-counted objects, starting at
+    //! [`Device::verbs`](crate::Device::verbs).
+    //!
+    //! Every object keeps alive what it was made from, so no order of drops is wrong. A
+    //! [`Buffer`] moves into a post and comes back in its [`Completion`], so safe code cannot
+    //! touch memory that the adapter owns.
+
+    pub use madrigal_device::verbs::{
+        Access, AddressHandle, AddressVector, Atomicity, Buffer, Canceller, Capacity, Completion,
+        CompletionQueue, CompletionStatus, Context, DeviceLimits, Event, Events, GRH_BYTES,
+        MemoryRegion, MemoryWindow, Notify, Operation, PortEvent, PortLimits, ProtectionDomain,
+        QueuePair, QueuePairAttributes, QueuePairEvent, QueuePairState, Refused, RemoteMemory,
+        SendRequest, SharedCapacity, SharedReceiveQueue, Transport, VerbsError, Wait, WindowKind,
+    };
+}
+
 /// The Rust in the manual is tested too.
 #[cfg(doctest)]
 mod manual {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use madrigal_wire::Guid;
 
 use crate::driver::DeviceDriver;
+use crate::verbs::ContextSlot;
 use crate::{DeviceError, DeviceInfo, Port};
 
 /// An open RDMA device. Clones share it, and it keeps its provider alive.
@@ -17,6 +18,7 @@ pub struct Device(Arc<Open>);
 
 struct Open {
     at_open: DeviceInfo,
+    context: ContextSlot,
     // Declared, and so dropped, before the provider that it may depend on.
     driver: Box<dyn DeviceDriver>,
     _provider: Arc<dyn Any + Send + Sync>,
@@ -34,6 +36,7 @@ impl Device {
         let at_open = driver.query()?;
         Ok(Device(Arc::new(Open {
             at_open,
+            context: ContextSlot::default(),
             driver,
             _provider: provider,
         })))
@@ -74,6 +77,10 @@ impl Device {
             .at_open
             .port_numbers()
             .map(|number| Port::new(self.clone(), number))
+    }
+
+    pub(crate) fn context_slot(&self) -> &ContextSlot {
+        &self.0.context
     }
 
     pub(crate) fn driver(&self) -> &dyn DeviceDriver {

@@ -10,6 +10,8 @@ use std::time::Duration;
 use madrigal_wire::{Class, Gid};
 
 use crate::ring::{Consumer, Producer};
+use crate::verbs::VerbsError;
+use crate::verbs::backend::{Context, EventSink};
 use crate::{DeviceError, DeviceInfo, PortAttributes};
 
 /// A device that a [`Driver`] found.
@@ -56,6 +58,11 @@ pub trait DeviceDriver: Send + Sync {
 
     /// Makes a new pair of rings on a port.
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError>;
+
+    /// Opens the device for verbs. Its events and its removal go to `events`.
+    fn open_verbs(&self, _events: EventSink) -> Result<Box<dyn Context>, VerbsError> {
+        Err(VerbsError::unsupported("verbs"))
+    }
 }
 
 /// A port as the layers above see it.

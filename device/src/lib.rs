@@ -12,6 +12,7 @@ pub mod link;
 mod port;
 mod readiness;
 pub mod ring;
+pub mod verbs;
 
 pub use attributes::{DeviceInfo, LinkLayer, PortAttributes};
 pub use datagram::{Address, Datagram, Grh};

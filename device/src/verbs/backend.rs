@@ -1,0 +1,220 @@
+//! What a driver provides for the object model. Whatever it leaves out is "unsupported".
+//!
+//! The handles drop children before their parents, and pass a back end only its own objects,
+//! which it may downcast through [`Any`].
+
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::os::fd::BorrowedFd;
+
+use madrigal_wire::{Gid, Lid};
+
+use super::raw::{PostError, ReceiveWork, SendWork, Token, WindowRange, WorkCompletion};
+use super::{
+    Access, AddressVector, Capacity, DeviceLimits, GRH_BYTES, Notify, PortLimits,
+    QueuePairAttributes, SharedCapacity, Transport, VerbsError, WindowKind,
+};
+
+pub use super::events::EventSink;
+
+/// The result of a verb.
+pub type Result<T> = std::result::Result<T, VerbsError>;
+
+fn lacks<T>(what: &str) -> Result<T> {
+    Err(VerbsError::unsupported(what))
+}
+
+/// A device that is open for verbs.
+pub trait Context: Send + Sync {
+    fn limits(&self) -> Result<DeviceLimits>;
+
+    fn port_limits(&self, port: u8) -> Result<PortLimits>;
+
+    fn protection_domain(&self) -> Result<Box<dyn Domain>>;
+
+    fn completion_queue(&self, entries: u32) -> Result<Box<dyn Completions>>;
+
+    /// The way back to the sender of a datagram. `grh` is the start of its buffer.
+    fn reply_vector(
+        &self,
+        port: u8,
+        received: &WorkCompletion,
+        _grh: &[u8; GRH_BYTES],
+    ) -> Result<AddressVector> {
+        if received.flags & WorkCompletion::HAS_GRH != 0 {
+            return lacks("replies along a global route");
+        }
+        Ok(AddressVector {
+            port,
+            lid: Lid(received.source_lid),
+            sl: received.sl,
+            path_bits: received.path_bits,
+            ..AddressVector::default()
+        })
+    }
+}
+
+/// What a queue pair is made from.
+pub struct PairParts<'a> {
+    pub transport: Transport,
+    pub capacity: Capacity,
+    pub send: &'a dyn Completions,
+    pub receive: &'a dyn Completions,
+    pub shared: Option<&'a dyn SharedQueue>,
+}
+
+/// A protection domain.
+pub trait Domain: Send + Sync {
+    /// # Safety
+    /// The memory stays mapped for as long as the region lives, and `access` breaks nobody's
+    /// borrow of it.
+    unsafe fn register(
+        &self,
+        address: *mut u8,
+        length: usize,
+        access: Access,
+    ) -> Result<Box<dyn Region>>;
+
+    fn address_handle(&self, to: &AddressVector) -> Result<Box<dyn Handle>>;
+
+    fn queue_pair(&self, parts: PairParts<'_>) -> Result<Box<dyn Pair>>;
+
+    fn shared_queue(&self, _capacity: SharedCapacity) -> Result<Box<dyn SharedQueue>> {
+        lacks("shared receive queues")
+    }
+
+    fn window(&self, _kind: WindowKind) -> Result<Box<dyn Window>> {
+        lacks("memory windows")
+    }
+}
+
+/// A memory region.
+pub trait Region: Send + Sync {
+    fn local_key(&self) -> u32;
+
+    fn remote_key(&self) -> u32;
+
+    /// What a [`WindowRange`] calls it.
+    fn token(&self) -> Token {
+        0
+    }
+
+    /// Does what dropping would, but can refuse. After `Ok` it is only dropped.
+    fn deregister(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// An address handle.
+pub trait Handle: Send + Sync {
+    /// What a [`DatagramTarget`](super::raw::DatagramTarget) calls it.
+    fn token(&self) -> Token;
+}
+
+/// A memory window.
+pub trait Window: Any + Send + Sync {
+    /// Its key before any binding.
+    fn first_key(&self) -> u32;
+
+    /// What a [`WindowBinding`](super::raw::WindowBinding) calls it.
+    fn token(&self) -> Token;
+}
+
+/// A completion queue.
+///
+/// # Safety
+/// It reports a request at most once, with the id that it was posted with, and only when the
+/// memory of that request, and of the earlier ones on the same queue pair's queue, is no
+/// longer in use.
+pub unsafe trait Completions: Any + Send + Sync {
+    /// How many entries it holds.
+    fn capacity(&self) -> u32;
+
+    /// Fills the start of `into`, without blocking, and says how much.
+    fn poll(&self, into: &mut [WorkCompletion]) -> Result<usize>;
+
+    /// Asks that the next completion of this kind make the descriptor readable, once.
+    fn arm(&self, notify: Notify) -> Result<()>;
+
+    /// Readable after a notification, until [`acknowledge`](Self::acknowledge).
+    fn descriptor(&self) -> BorrowedFd<'_>;
+
+    /// Takes every notification without blocking, and says whether there was one.
+    fn acknowledge(&self) -> Result<bool>;
+
+    fn resize(&self, _entries: u32) -> Result<()> {
+        lacks("resizing a completion queue")
+    }
+
+    /// What its events call it.
+    fn id(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
+    }
+}
+
+/// A queue pair. Only sends with the `SIGNALED` flag, and failed ones, complete.
+///
+/// # Safety
+/// It never touches the memory of a request that it refused, nor of any request once it has
+/// been moved to Reset, or destroyed and dropped.
+pub unsafe trait Pair: Send + Sync {
+    fn number(&self) -> u32;
+
+    /// At least what was asked for.
+    fn capacity(&self) -> Capacity;
+
+    /// At least the state.
+    fn query(&self) -> Result<QueuePairAttributes>;
+
+    /// The change has been checked against the table of states.
+    fn modify(&self, change: &QueuePairAttributes) -> Result<()>;
+
+    /// # Safety
+    /// As [`QueuePair::post_send_raw`](super::QueuePair::post_send_raw).
+    unsafe fn post_send(&self, chain: &mut [SendWork]) -> std::result::Result<(), PostError>;
+
+    /// # Safety
+    /// As [`QueuePair::post_receive_raw`](super::QueuePair::post_receive_raw).
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> std::result::Result<(), PostError>;
+
+    /// Posts the binding of a type 1 window, and gives its new key.
+    ///
+    /// # Safety
+    /// As [`QueuePair::bind_window_raw`](super::QueuePair::bind_window_raw).
+    unsafe fn bind_window(
+        &self,
+        _window: &dyn Window,
+        _id: u64,
+        _flags: u32,
+        _range: WindowRange,
+    ) -> Result<u32> {
+        lacks("memory windows")
+    }
+
+    fn set_multicast(&self, _group: Gid, _lid: Lid, _attached: bool) -> Result<()> {
+        lacks("multicast")
+    }
+
+    /// Does what dropping would, but can fail. Either way it is then only dropped.
+    fn destroy(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A shared receive queue.
+///
+/// # Safety
+/// It never touches the memory of a request that it refused, nor of any once it is dropped.
+pub unsafe trait SharedQueue: Any + Send + Sync {
+    fn query(&self) -> Result<SharedCapacity>;
+
+    fn modify(&self, requests: Option<u32>, limit: Option<u32>) -> Result<()>;
+
+    /// # Safety
+    /// As [`QueuePair::post_receive_raw`](super::QueuePair::post_receive_raw).
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> std::result::Result<(), PostError>;
+
+    /// What its events call it.
+    fn id(&self) -> u64;
+}

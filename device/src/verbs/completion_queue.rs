@@ -1,0 +1,213 @@
+//! Completion queues.
+
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::events::Interest;
+use super::ledger::Ledger;
+use super::raw::WorkCompletion;
+use super::wait::{Signal, lock};
+use super::{Completion, Context, Notify, VerbsError, Wait, backend};
+
+/// The most entries that are taken from the driver in one call.
+const BATCH: usize = 64;
+
+/// Where the requests of any number of queue pairs end. Clones share it.
+///
+/// Its descriptor turns readable when a wait that found nothing is worth trying again.
+#[derive(Clone)]
+pub struct CompletionQueue(Arc<Queue>);
+
+struct Queue {
+    backend: Box<dyn backend::Completions>,
+    signal: Arc<Signal>,
+    books: Mutex<Books>,
+    context: Context,
+}
+
+/// What a post or a poll locks, once.
+pub(super) struct Books {
+    pub ledger: Ledger,
+    entries: [WorkCompletion; BATCH],
+}
+
+impl CompletionQueue {
+    pub(super) fn new(
+        context: &Context,
+        backend: Box<dyn backend::Completions>,
+    ) -> Result<CompletionQueue, VerbsError> {
+        let signal = Signal::new(Some(backend.descriptor()))?;
+        (context.sink()).subscribe(&signal, Interest::Overrun(backend.id()));
+        Ok(CompletionQueue(Arc::new(Queue {
+            backend,
+            signal,
+            books: Mutex::new(Books {
+                ledger: Ledger::default(),
+                entries: [WorkCompletion::default(); BATCH],
+            }),
+            context: context.clone(),
+        })))
+    }
+
+    /// The context that it was made from.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// What an [`Event`](super::Event) calls it.
+    pub fn id(&self) -> u64 {
+        self.0.backend.id()
+    }
+
+    /// How many entries it holds.
+    pub fn capacity(&self) -> u32 {
+        self.0.backend.capacity()
+    }
+
+    /// Makes it hold at least `entries`, and keeps those that it has.
+    pub fn resize(&self, entries: u32) -> Result<(), VerbsError> {
+        self.context().call(|| self.0.backend.resize(entries))
+    }
+
+    /// Appends the completions of up to `most` signalled requests to `into`, without blocking,
+    /// and says how many it appended. The unsignalled requests before them come too.
+    #[inline]
+    pub fn poll(&self, into: &mut Vec<Completion>, most: usize) -> Result<usize, VerbsError> {
+        let before = into.len();
+        let mut books = self.books();
+        let mut left = most;
+        if !books.ledger.ready.is_empty() {
+            let ready = &mut books.ledger.ready;
+            into.extend(ready.drain(..most.min(ready.len())));
+            left -= into.len() - before;
+        }
+        let result = self.take(&mut books, into, left);
+        match into.len() - before {
+            0 => result.map(|()| 0),
+            count => Ok(count),
+        }
+    }
+
+    #[inline]
+    fn take(
+        &self,
+        books: &mut Books,
+        into: &mut Vec<Completion>,
+        mut left: usize,
+    ) -> Result<(), VerbsError> {
+        while left > 0 {
+            let asked = left.min(BATCH);
+            let count = self.poll_raw(&mut books.entries[..asked])?;
+            for entry in &books.entries[..count] {
+                let before = into.len();
+                books.ledger.settle(entry, into);
+                // One that outlived its queue pair must not make the queue look empty.
+                left -= usize::from(into.len() > before);
+            }
+            if count < asked {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`poll`](Self::poll), but sleeps until there is a completion.
+    pub fn wait<'a>(
+        &self,
+        into: &mut Vec<Completion>,
+        most: usize,
+        wait: impl Into<Wait<'a>>,
+    ) -> Result<usize, VerbsError> {
+        if most == 0 {
+            return Err(VerbsError::invalid(
+                "a wait for no completions would never end",
+            ));
+        }
+        let wait = wait.into();
+        wait.check()?;
+        let mut poll = || Ok(Some(self.poll(into, most)?).filter(|count| *count > 0));
+        if let Some(count) = poll()? {
+            return Ok(count);
+        }
+        self.0.signal.wait(wait, || {
+            self.context().call(|| self.0.backend.acknowledge())?;
+            self.arm(Notify::Next)?;
+            poll()
+        })
+    }
+
+    /// Asks for one notification. Completions that are already there give none, so poll after it.
+    pub fn arm(&self, notify: Notify) -> Result<(), VerbsError> {
+        self.context().call(|| self.0.backend.arm(notify))
+    }
+
+    /// Sleeps until the notification that [`arm`](Self::arm) asked for, or until a queue pair
+    /// that was reset or dropped has left completions.
+    pub fn wait_notified<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<(), VerbsError> {
+        self.0.signal.wait(wait.into(), || {
+            let notified = self.context().call(|| self.0.backend.acknowledge())?;
+            Ok((notified || !self.books().ledger.ready.is_empty()).then_some(()))
+        })
+    }
+
+    /// Makes the descriptor unreadable again, and says whether a notification had come.
+    #[doc(hidden)]
+    pub fn acknowledge(&self) -> Result<bool, VerbsError> {
+        self.0.signal.clear()?;
+        self.context().call(|| self.0.backend.acknowledge())
+    }
+
+    /// Fills the start of `into` without blocking, and says how much. Once it is empty, it
+    /// reports a removal or an overrun.
+    #[doc(hidden)]
+    #[inline]
+    pub fn poll_raw(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
+        match self.0.backend.poll(into) {
+            Ok(0) => self.0.signal.check().map(|()| 0),
+            Ok(count) => Ok(count),
+            Err(error) => Err(self.context().explain(error)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn books(&self) -> MutexGuard<'_, Books> {
+        lock(&self.0.books)
+    }
+
+    pub(super) fn backend(&self) -> &dyn backend::Completions {
+        &*self.0.backend
+    }
+
+    /// Moves all the entries into the ledger, since a driver may discard those of a queue pair
+    /// that is reset or destroyed.
+    pub(super) fn rescue(&self) {
+        let mut books = self.books();
+        let mut ready = std::mem::take(&mut books.ledger.ready);
+        // A queue that cannot be polled has nothing to rescue.
+        let _ = self.take(&mut books, &mut ready, self.capacity() as usize);
+        books.ledger.ready = ready;
+        self.announce(&books);
+    }
+
+    /// Wakes the waiters if completions have come that the driver will not tell of.
+    pub(super) fn announce(&self, books: &Books) {
+        if !books.ledger.ready.is_empty() {
+            self.0.signal.ring();
+        }
+    }
+}
+
+impl AsFd for CompletionQueue {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.signal.descriptor()
+    }
+}
+
+impl fmt::Debug for CompletionQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CompletionQueue({} entries)", self.capacity())
+    }
+}

@@ -1,0 +1,145 @@
+//! A device that is open for verbs.
+
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::{Arc, Mutex, Weak};
+
+use super::backend::{self, EventSink};
+use super::raw::{PostError, WorkCompletion};
+use super::wait::lock;
+use super::{
+    AddressVector, CompletionQueue, DeviceLimits, Events, GRH_BYTES, PortLimits, ProtectionDomain,
+    VerbsError,
+};
+use crate::Device;
+
+/// A device that is open for verbs, from [`Device::verbs`].
+///
+/// It closes when the last clone and the last object made from it are dropped.
+#[derive(Clone)]
+pub struct Context(Arc<Open>);
+
+struct Open {
+    backend: Box<dyn backend::Context>,
+    sink: EventSink,
+    device: Device,
+}
+
+/// A device's context, for as long as anything else holds it. An open context can hold up
+/// the device's removal, so the device itself does not.
+#[derive(Default)]
+pub(crate) struct ContextSlot(Mutex<Weak<Open>>);
+
+impl Device {
+    /// Opens it for verbs, which on an adapter loads libibverbs. While any of its verbs
+    /// objects lives, this gives the same context again.
+    pub fn verbs(&self) -> Result<Context, VerbsError> {
+        let mut slot = lock(&self.context_slot().0);
+        if let Some(open) = slot.upgrade() {
+            return open.sink.check().map(|()| Context(open));
+        }
+        let sink = EventSink::default();
+        let open = Arc::new(Open {
+            backend: self.driver().open_verbs(sink.clone())?,
+            sink,
+            device: self.clone(),
+        });
+        *slot = Arc::downgrade(&open);
+        Ok(Context(open))
+    }
+}
+
+impl Context {
+    /// The device.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// What the device can do.
+    pub fn limits(&self) -> Result<DeviceLimits, VerbsError> {
+        self.call(|| self.0.backend.limits())
+    }
+
+    /// The MTUs, table lengths and key violations of a port.
+    pub fn port_limits(&self, port: u8) -> Result<PortLimits, VerbsError> {
+        self.device().port(port)?;
+        self.call(|| self.0.backend.port_limits(port))
+    }
+
+    /// A new protection domain.
+    pub fn protection_domain(&self) -> Result<ProtectionDomain, VerbsError> {
+        let domain = self.call(|| self.0.backend.protection_domain())?;
+        Ok(ProtectionDomain::new(self, domain))
+    }
+
+    /// A new completion queue of at least `entries`.
+    pub fn completion_queue(&self, entries: u32) -> Result<CompletionQueue, VerbsError> {
+        CompletionQueue::new(
+            self,
+            self.call(|| self.0.backend.completion_queue(entries))?,
+        )
+    }
+
+    /// Subscribes to the events of the device, its ports and this context's queues.
+    pub fn events(&self) -> Result<Events, VerbsError> {
+        self.call(|| Events::new(self))
+    }
+
+    /// The way back to the sender of a datagram. `grh` is the start of its buffer.
+    #[doc(hidden)]
+    pub fn reply_vector_raw(
+        &self,
+        port: u8,
+        received: &WorkCompletion,
+        grh: &[u8; GRH_BYTES],
+    ) -> Result<AddressVector, VerbsError> {
+        self.device().port(port)?;
+        self.call(|| self.0.backend.reply_vector(port, received, grh))
+    }
+
+    #[inline]
+    pub(super) fn sink(&self) -> &EventSink {
+        &self.0.sink
+    }
+
+    /// Runs a verb unless the device is gone. If the verb finds that it is, all waiters hear.
+    pub(super) fn call<T>(
+        &self,
+        verb: impl FnOnce() -> Result<T, VerbsError>,
+    ) -> Result<T, VerbsError> {
+        self.sink().check()?;
+        verb().map_err(|error| self.explain(error))
+    }
+
+    /// The same for a post.
+    #[inline]
+    pub(super) fn post(
+        &self,
+        post: impl FnOnce() -> Result<(), PostError>,
+    ) -> Result<(), PostError> {
+        self.sink().check()?;
+        post().map_err(|PostError { posted, error }| PostError {
+            posted,
+            error: self.explain(error),
+        })
+    }
+
+    #[cold]
+    pub(super) fn explain(&self, error: VerbsError) -> VerbsError {
+        if matches!(error, VerbsError::Removed) {
+            self.sink().report_removal();
+        }
+        self.sink().check().err().unwrap_or(error)
+    }
+
+    pub(super) fn is(&self, other: &Context) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Context").field(self.device()).finish()
+    }
+}

@@ -1,0 +1,99 @@
+//! Protection domains and address handles.
+
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::raw::Token;
+use super::states::check_vector;
+use super::{AddressVector, Context, VerbsError, backend};
+
+/// The memory, address handles and queue pairs that may be used together. Clones share it.
+#[derive(Clone)]
+pub struct ProtectionDomain(Arc<Domain>);
+
+struct Domain {
+    backend: Box<dyn backend::Domain>,
+    context: Context,
+}
+
+impl ProtectionDomain {
+    pub(super) fn new(context: &Context, backend: Box<dyn backend::Domain>) -> ProtectionDomain {
+        let context = context.clone();
+        ProtectionDomain(Arc::new(Domain { backend, context }))
+    }
+
+    /// The context that it was made from.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// A handle for sending datagrams along `vector`.
+    pub fn address_handle(&self, vector: &AddressVector) -> Result<AddressHandle, VerbsError> {
+        self.context().device().port(vector.port)?;
+        check_vector(vector)?;
+        let backend = self.call(|domain| domain.address_handle(vector))?;
+        Ok(AddressHandle(Arc::new(Handle {
+            token: backend.token(),
+            _backend: backend,
+            domain: self.clone(),
+        })))
+    }
+
+    pub(super) fn call<T>(
+        &self,
+        verb: impl FnOnce(&dyn backend::Domain) -> Result<T, VerbsError>,
+    ) -> Result<T, VerbsError> {
+        self.context().call(|| verb(&*self.0.backend))
+    }
+
+    /// Fails unless `what`, which belongs to `other`, belongs to this domain.
+    #[inline]
+    pub(super) fn check_owns(&self, what: &str, other: &Self) -> Result<(), VerbsError> {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Ok(());
+        }
+        Err(VerbsError::invalid(format!(
+            "the {what} belongs to another protection domain"
+        )))
+    }
+}
+
+impl fmt::Debug for ProtectionDomain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.context().device();
+        f.debug_tuple("ProtectionDomain").field(device).finish()
+    }
+}
+
+/// A remote port, made ready for datagrams. Clones share it.
+#[derive(Clone)]
+pub struct AddressHandle(Arc<Handle>);
+
+struct Handle {
+    token: Token,
+    _backend: Box<dyn backend::Handle>,
+    domain: ProtectionDomain,
+}
+
+impl AddressHandle {
+    /// What a raw work request calls it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn token(&self) -> Token {
+        self.0.token
+    }
+
+    #[inline]
+    pub(super) fn domain(&self) -> &ProtectionDomain {
+        &self.0.domain
+    }
+}
+
+impl fmt::Debug for AddressHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AddressHandle").finish_non_exhaustive()
+    }
+}

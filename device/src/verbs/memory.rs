@@ -1,0 +1,336 @@
+//! Registered memory: buffers that have one owner, and regions that peers reach at any time.
+
+#![allow(unsafe_code)]
+
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fmt, slice};
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+
+use super::raw::{Segment, Token, WindowRange};
+use super::{Access, ProtectionDomain, VerbsError, backend};
+
+/// The most that one work request moves.
+const MAX_BUFFER_BYTES: usize = 1 << 31;
+
+/// Somebody else's memory, registered.
+pub struct Registration {
+    backend: Box<dyn backend::Region>,
+    domain: ProtectionDomain,
+}
+
+impl Registration {
+    /// The key for a [`Segment`].
+    pub fn local_key(&self) -> u32 {
+        self.backend.local_key()
+    }
+
+    /// The key for a peer.
+    pub fn remote_key(&self) -> u32 {
+        self.backend.remote_key()
+    }
+
+    /// What a [`WindowRange`] calls it.
+    pub fn token(&self) -> Token {
+        self.backend.token()
+    }
+
+    /// Like dropping, but it comes back if the device refuses, as when a window is bound to it.
+    pub fn deregister(mut self) -> Result<(), (Registration, VerbsError)> {
+        self.backend.deregister().map_err(|error| (self, error))
+    }
+}
+
+/// Pages of our own. The kernel pins them, so even a region that a failing device would not
+/// give up can never reach memory that is put to another use.
+struct Pages {
+    registration: Registration,
+    map: MmapRaw,
+}
+
+impl ProtectionDomain {
+    /// Registers memory that is owned elsewhere.
+    ///
+    /// # Safety
+    /// The memory stays mapped for as long as the registration lives. No Rust reference to it
+    /// exists at a time when `access` lets a peer change it.
+    #[doc(hidden)]
+    pub unsafe fn register_raw(
+        &self,
+        address: *mut u8,
+        length: usize,
+        access: Access,
+    ) -> Result<Registration, VerbsError> {
+        // SAFETY: the caller's promise.
+        let backend = self.call(|domain| unsafe { domain.register(address, length, access) })?;
+        let domain = self.clone();
+        Ok(Registration { backend, domain })
+    }
+
+    fn pages(&self, length: usize, access: Access) -> Result<Arc<Pages>, VerbsError> {
+        if length == 0 {
+            return Err(VerbsError::invalid("registered memory cannot be empty"));
+        }
+        let map: MmapRaw = (MmapOptions::new().len(length).map_anon())
+            .map_err(VerbsError::os(format!("map {length} bytes")))?
+            .into();
+        // Before Linux 5.12, copy-on-write after a fork would leave the adapter the old pages.
+        map.advise(Advice::DontFork).map_err(VerbsError::os(
+            "keep registered memory out of child processes",
+        ))?;
+        let access = access | Access::LOCAL_WRITE;
+        // SAFETY: `Pages` drops the registration first. A `Buffer` gives peers no access, and a
+        // `MemoryRegion` lends only atomics.
+        let registration = unsafe { self.register_raw(map.as_mut_ptr(), length, access) }?;
+        Ok(Arc::new(Pages { registration, map }))
+    }
+
+    /// `count` zeroed buffers of `size` bytes, up to 2 GiB, that share one registration.
+    pub fn buffers(&self, count: usize, size: usize) -> Result<Vec<Buffer>, VerbsError> {
+        if size > MAX_BUFFER_BYTES {
+            return Err(VerbsError::invalid(format!(
+                "a buffer holds at most {MAX_BUFFER_BYTES} bytes, not {size}"
+            )));
+        }
+        let stride = size.next_multiple_of(if size < 64 { 8 } else { 64 });
+        let length = stride.checked_mul(count).ok_or_else(|| {
+            VerbsError::invalid(format!("{count} buffers of {size} bytes cannot exist"))
+        })?;
+        let pages = self.pages(length, Access::NONE)?;
+        let key = pages.registration.local_key();
+        let buffer = |index: usize| Buffer {
+            start: pages.map.as_mut_ptr().wrapping_add(index * stride),
+            length: size as u32,
+            capacity: size as u32,
+            key,
+            pages: pages.clone(),
+        };
+        Ok((0..count).map(buffer).collect())
+    }
+
+    /// One buffer with a registration of its own, which takes a system call.
+    pub fn buffer(&self, size: usize) -> Result<Buffer, VerbsError> {
+        Ok(self.buffers(1, size)?.remove(0))
+    }
+
+    /// `length` zeroed bytes that peers may reach as `access` says.
+    pub fn region(&self, length: usize, access: Access) -> Result<MemoryRegion, VerbsError> {
+        Ok(MemoryRegion(self.pages(length, access)?))
+    }
+}
+
+/// Registered bytes with one owner: the program, or the adapter.
+///
+/// It moves into a post, and comes back in that request's [`Completion`](super::Completion).
+/// No peer can reach it. It derefs to its first [`len`](slice::len) bytes, which a send, a write
+/// or a read moves. A receive may fill all of its capacity, and sets the length.
+pub struct Buffer {
+    start: *mut u8,
+    length: u32,
+    capacity: u32,
+    key: u32,
+    pages: Arc<Pages>,
+}
+
+// SAFETY: it alone owns its bytes, like a `Box<[u8]>`.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// The size that it was made with.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.capacity as usize
+    }
+
+    /// Makes it `length` bytes long, and changes none of them.
+    ///
+    /// # Panics
+    /// If that is more than its capacity.
+    #[inline]
+    pub fn set_len(&mut self, length: usize) {
+        let capacity = self.capacity();
+        assert!(
+            length <= capacity,
+            "{length} bytes in a buffer of {capacity}"
+        );
+        self.length = length as u32;
+    }
+
+    /// Makes it a copy of `bytes`.
+    ///
+    /// # Panics
+    /// If they are more than its capacity.
+    #[inline]
+    pub fn set(&mut self, bytes: &[u8]) {
+        self.set_len(bytes.len());
+        self.copy_from_slice(bytes);
+    }
+
+    #[inline]
+    pub(super) fn domain(&self) -> &ProtectionDomain {
+        &self.pages.registration.domain
+    }
+
+    /// Its first `length` bytes.
+    #[inline]
+    pub(super) fn segment(&self, length: usize) -> Segment {
+        Segment {
+            address: self.start.expose_provenance() as u64,
+            length: length.min(self.capacity()) as u32,
+            local_key: self.key,
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the bytes are mapped and initialised, and no other buffer overlaps them. While
+        // the adapter has them, the buffer lies in a ledger that never looks inside.
+        unsafe { slice::from_raw_parts(self.start, self.length as usize) }
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`.
+        unsafe { slice::from_raw_parts_mut(self.start, self.length as usize) }
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} of {} bytes)", self.length, self.capacity)
+    }
+}
+
+/// A place in a peer's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RemoteMemory {
+    /// Its address there.
+    pub address: u64,
+    /// The key of its region or window.
+    pub key: u32,
+}
+
+impl RemoteMemory {
+    /// The place that a peer has named.
+    pub const fn new(address: u64, key: u32) -> RemoteMemory {
+        RemoteMemory { address, key }
+    }
+
+    /// The place `bytes` further on.
+    #[must_use]
+    pub const fn offset(self, bytes: u64) -> RemoteMemory {
+        RemoteMemory::new(self.address.wrapping_add(bytes), self.key)
+    }
+}
+
+/// Registered bytes that peers may read or change at any time. Clones share them.
+///
+/// So it lends no slice of bytes: copy in and out, or use its words. A copy that races with
+/// a peer may mix old and new bytes.
+#[derive(Clone)]
+pub struct MemoryRegion(Arc<Pages>);
+
+impl MemoryRegion {
+    /// Its length in bytes.
+    pub fn size(&self) -> usize {
+        self.0.map.len()
+    }
+
+    /// What a peer needs to reach its first byte.
+    pub fn remote(&self) -> RemoteMemory {
+        let address = self.0.map.as_mut_ptr().expose_provenance() as u64;
+        RemoteMemory::new(address, self.0.registration.remote_key())
+    }
+
+    /// Its bytes as the words that remote atomics work on. The last may reach past its end.
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: a mapping is whole, aligned, zeroed pages, and this is the only view of them.
+        unsafe { slice::from_raw_parts(self.0.map.as_mut_ptr().cast(), self.size().div_ceil(8)) }
+    }
+
+    /// Copies out the bytes from `offset` on.
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<(), VerbsError> {
+        self.each_word(offset, into.len(), |word, within, part| {
+            into[part].copy_from_slice(&word.load(Ordering::Acquire).to_ne_bytes()[within]);
+        })
+    }
+
+    /// Copies `bytes` in at `offset`.
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), VerbsError> {
+        self.each_word(offset, bytes.len(), |word, within, part| {
+            let merged = |old: u64| {
+                let mut new = old.to_ne_bytes();
+                new[within.clone()].copy_from_slice(&bytes[part.clone()]);
+                u64::from_ne_bytes(new)
+            };
+            if within.len() == 8 {
+                word.store(merged(0), Ordering::Release);
+            } else {
+                word.update(Ordering::Release, Ordering::Relaxed, merged);
+            }
+        })
+    }
+
+    /// Visits each word of a stretch, with the bytes of the word and of the stretch that meet.
+    fn each_word(
+        &self,
+        offset: usize,
+        length: usize,
+        mut visit: impl FnMut(&AtomicU64, Range<usize>, Range<usize>),
+    ) -> Result<(), VerbsError> {
+        self.check_range(&(offset..offset.saturating_add(length)))?;
+        let (words, mut done) = (self.words(), 0);
+        while done < length {
+            let (index, first) = ((offset + done) / 8, (offset + done) % 8);
+            let count = (8 - first).min(length - done);
+            visit(&words[index], first..first + count, done..done + count);
+            done += count;
+        }
+        Ok(())
+    }
+
+    fn check_range(&self, range: &Range<usize>) -> Result<(), VerbsError> {
+        if range.start <= range.end && range.end <= self.size() {
+            return Ok(());
+        }
+        Err(VerbsError::invalid(format!(
+            "bytes {range:?} are not within a region of {}",
+            self.size()
+        )))
+    }
+
+    pub(super) fn domain(&self) -> &ProtectionDomain {
+        &self.0.registration.domain
+    }
+
+    pub(super) fn window_range(
+        &self,
+        range: Range<usize>,
+        access: Access,
+    ) -> Result<WindowRange, VerbsError> {
+        self.check_range(&range)?;
+        Ok(WindowRange {
+            region: self.0.registration.token(),
+            address: self.remote().offset(range.start as u64).address,
+            length: range.len() as u64,
+            access,
+        })
+    }
+}
+
+impl fmt::Debug for MemoryRegion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "MemoryRegion({} bytes)", self.size())
+    }
+}

@@ -1,0 +1,160 @@
+//! Posting to a queue pair.
+//!
+//! Each safe post holds the ledger's lock from before the driver sees a request until the
+//! ledger owns its buffer, so no poll comes between.
+
+#![allow(unsafe_code)]
+
+use std::slice;
+
+use super::chain::outcome;
+use super::ledger::{Ledger, Slot};
+use super::raw::{PostError, ReceiveWork, SendWork};
+use super::{Buffer, QueuePair, Refused, SendRequest, VerbsError};
+
+type Posted = (usize, Result<(), VerbsError>);
+
+impl QueuePair {
+    /// Posts one request to the send queue.
+    #[inline]
+    #[expect(
+        clippy::result_large_err,
+        reason = "a full queue must not cost an allocation"
+    )]
+    pub fn post_send(&self, request: SendRequest) -> Result<(), Refused<SendRequest>> {
+        let place = &self.0.queues.send;
+        let ledger = &mut place.completions.books().ledger;
+        if let (0, Err(error)) = self.send_some(ledger, slice::from_ref(&request)) {
+            return Err(Refused { request, error });
+        }
+        ledger.queues[place.index]
+            .slots
+            .push_back(request.into_slot());
+        Ok(())
+    }
+
+    /// Posts `requests` in order, with one doorbell for every 64, and empties the vector.
+    /// After an error the refused request and those behind it are still in it.
+    #[inline]
+    pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
+        let place = &self.0.queues.send;
+        let ledger = &mut place.completions.books().ledger;
+        while !requests.is_empty() {
+            let (posted, result) = self.send_some(ledger, requests);
+            let slots = requests.drain(..posted).map(SendRequest::into_slot);
+            ledger.queues[place.index].slots.extend(slots);
+            result?;
+        }
+        Ok(())
+    }
+
+    /// Posts a buffer for one message. `id` comes back in its completion.
+    #[inline]
+    pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
+        let place = &self.0.queues.receive;
+        let ledger = &mut place.completions.books().ledger;
+        let receive = (id, buffer);
+        if let (0, Err(error)) = self.receive_some(ledger, slice::from_ref(&receive)) {
+            let request = receive.1;
+            return Err(Refused { request, error });
+        }
+        ledger.queues[place.index]
+            .slots
+            .push_back(Slot::receive(receive));
+        Ok(())
+    }
+
+    /// Posts ids and buffers as [`post_sends`](Self::post_sends) does requests.
+    #[inline]
+    pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
+        let place = &self.0.queues.receive;
+        let ledger = &mut place.completions.books().ledger;
+        while !receives.is_empty() {
+            let (posted, result) = self.receive_some(ledger, receives);
+            let slots = receives.drain(..posted).map(Slot::receive);
+            ledger.queues[place.index].slots.extend(slots);
+            result?;
+        }
+        Ok(())
+    }
+
+    /// Posts the first of `requests`, which the caller then moves into the ledger.
+    #[inline]
+    fn send_some(&self, ledger: &mut Ledger, requests: &[SendRequest]) -> Posted {
+        let queue = &ledger.queues[self.0.queues.send.index];
+        let tag = |ahead| queue.tag(ahead);
+        match (queue.room()).and_then(|room| ledger.chain.sends(self, requests, room, tag)) {
+            // SAFETY: the requests were checked against this queue pair. The ledger will own
+            // their buffers and handles until their tags complete, or the adapter lets go.
+            Ok(chain) => outcome(chain.len(), unsafe { self.post_send_raw(chain) }),
+            Err(error) => (0, Err(self.domain().context().explain(error))),
+        }
+    }
+
+    /// Posts the first of `receives`, which the caller then moves into the ledger.
+    #[inline]
+    fn receive_some(&self, ledger: &mut Ledger, receives: &[(u64, Buffer)]) -> Posted {
+        let queue = &ledger.queues[self.0.queues.receive.index];
+        let tagged = |room| {
+            (0..room)
+                .zip(receives)
+                .map(|(n, (_, buffer))| (queue.tag(n), buffer))
+        };
+        let room = self.check_own_receives().and_then(|()| queue.room());
+        match room.and_then(|room| ledger.chain.receives(self.domain(), tagged(room))) {
+            // SAFETY: as in `send_some`.
+            Ok(chain) => outcome(chain.len(), unsafe { self.post_receive_raw(chain) }),
+            Err(error) => (0, Err(self.domain().context().explain(error))),
+        }
+    }
+
+    /// Has `post` post one signalled request with the tag that it is given.
+    pub(super) fn post_recorded<T>(
+        &self,
+        slot: Slot,
+        post: impl FnOnce(u64) -> Result<T, VerbsError>,
+    ) -> Result<T, VerbsError> {
+        let place = &self.0.queues.send;
+        let queue = &mut place.completions.books().ledger.queues[place.index];
+        queue.room()?;
+        post(queue.tag(0)).inspect(|_| queue.slots.push_back(slot))
+    }
+
+    /// Posts a chain to the send queue.
+    ///
+    /// # Safety
+    /// Each request lists readable segments, and has the target that its opcode and this
+    /// transport call for, with tokens of this domain. Its memory and what its tokens name live,
+    /// and are left to the adapter, until it or a later send completes, or the queue pair is
+    /// reset or dropped. The safe methods are not used on its completion queue.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn post_send_raw(&self, chain: &mut [SendWork]) -> Result<(), PostError> {
+        // SAFETY: the caller's promise.
+        (self.domain().context()).post(|| unsafe { self.0.backend.post_send(chain) })
+    }
+
+    /// Posts a chain to the receive queue.
+    ///
+    /// # Safety
+    /// Each request lists readable segments. Their memory lives, and is left to the adapter,
+    /// until the request completes, or the queue is reset or dropped. The safe methods are not
+    /// used on its completion queue.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn post_receive_raw(&self, chain: &mut [ReceiveWork]) -> Result<(), PostError> {
+        self.check_own_receives()?;
+        // SAFETY: the caller's promise.
+        (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
+    }
+
+    #[inline]
+    fn check_own_receives(&self) -> Result<(), VerbsError> {
+        match self.0.queues.shared {
+            Some(_) => Err(VerbsError::invalid(
+                "post to the queue pair's shared receive queue",
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Queue pairs: their making, their states and their end.
+
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use madrigal_wire::{Gid, Lid};
+
+use super::backend::{self, PairParts};
+use super::wait::lock;
+use super::{
+    Capacity, CompletionQueue, ProtectionDomain, QueuePairAttributes, QueuePairState,
+    SharedReceiveQueue, Transport, VerbsError,
+};
+
+/// A send queue and a receive queue. Clones share it.
+///
+/// When it is reset or dropped, its requests end as
+/// [`Flushed`](super::CompletionStatus::Flushed) on their completion queues.
+#[derive(Clone)]
+pub struct QueuePair(pub(super) Arc<Pair>);
+
+pub(super) struct Pair {
+    pub backend: Box<dyn backend::Pair>,
+    // Dropped after the back end, which until then may use the buffers.
+    pub queues: Queues,
+    transport: Transport,
+    capacity: Capacity,
+    changing: Mutex<()>,
+    domain: ProtectionDomain,
+}
+
+/// A work queue's place in the ledger of its completion queue.
+pub(super) struct Place {
+    pub completions: CompletionQueue,
+    pub index: usize,
+}
+
+pub(super) struct Queues {
+    pub send: Place,
+    pub receive: Place,
+    pub shared: Option<SharedReceiveQueue>,
+    is_released: bool,
+}
+
+impl ProtectionDomain {
+    /// A new queue pair, in state Reset. Its two completion queues may be the same.
+    pub fn queue_pair(
+        &self,
+        transport: Transport,
+        capacity: Capacity,
+        send: &CompletionQueue,
+        receive: &CompletionQueue,
+    ) -> Result<QueuePair, VerbsError> {
+        self.make_pair(transport, capacity, [send, receive], None)
+    }
+
+    /// The same, but it receives from `shared`.
+    pub fn queue_pair_shared(
+        &self,
+        transport: Transport,
+        capacity: Capacity,
+        send: &CompletionQueue,
+        receive: &CompletionQueue,
+        shared: &SharedReceiveQueue,
+    ) -> Result<QueuePair, VerbsError> {
+        self.check_owns("shared receive queue", shared.domain())?;
+        self.make_pair(transport, capacity, [send, receive], Some(shared))
+    }
+
+    fn make_pair(
+        &self,
+        transport: Transport,
+        capacity: Capacity,
+        [send, receive]: [&CompletionQueue; 2],
+        shared: Option<&SharedReceiveQueue>,
+    ) -> Result<QueuePair, VerbsError> {
+        if !(self.context().is(send.context()) && self.context().is(receive.context())) {
+            return Err(VerbsError::invalid(
+                "the completion queue belongs to another context",
+            ));
+        }
+        let backend = self.call(|domain| {
+            domain.queue_pair(PairParts {
+                transport,
+                capacity,
+                send: send.backend(),
+                receive: receive.backend(),
+                shared: shared.map(SharedReceiveQueue::backend),
+            })
+        })?;
+        let capacity = backend.capacity();
+        let place = |completions: &CompletionQueue, requests| Place {
+            index: completions.books().ledger.open(backend.number(), requests),
+            completions: completions.clone(),
+        };
+        if let Some(shared) = shared {
+            receive.books().ledger.attach(shared.slots());
+        }
+        let queues = Queues {
+            send: place(send, capacity.sends),
+            receive: place(receive, shared.map_or(capacity.receives, |_| 0)),
+            shared: shared.cloned(),
+            is_released: false,
+        };
+        Ok(QueuePair(Arc::new(Pair {
+            backend,
+            queues,
+            transport,
+            capacity,
+            changing: Mutex::default(),
+            domain: self.clone(),
+        })))
+    }
+}
+
+impl QueuePair {
+    /// Its number, which peers address.
+    pub fn number(&self) -> u32 {
+        self.0.backend.number()
+    }
+
+    /// The service that it gives.
+    #[inline]
+    pub fn transport(&self) -> Transport {
+        self.0.transport
+    }
+
+    /// Its size, which may be more than was asked for.
+    #[inline]
+    pub fn capacity(&self) -> Capacity {
+        self.0.capacity
+    }
+
+    /// The domain that it was made from.
+    #[inline]
+    pub fn domain(&self) -> &ProtectionDomain {
+        &self.0.domain
+    }
+
+    /// Its attributes as they are now.
+    pub fn query(&self) -> Result<QueuePairAttributes, VerbsError> {
+        self.call(|pair| pair.query())
+    }
+
+    /// Its state as it is now.
+    pub fn state(&self) -> Result<QueuePairState, VerbsError> {
+        Ok(self.query()?.state.unwrap_or(QueuePairState::Error))
+    }
+
+    /// Changes its state or its attributes. A refusal names what is missing, or too much.
+    pub fn modify(&self, change: &QueuePairAttributes) -> Result<(), VerbsError> {
+        let _alone = lock(&self.0.changing);
+        let from = self.state()?;
+        change.check(self.transport(), from)?;
+        for port in [change.port, change.path.map(|path| path.port)]
+            .into_iter()
+            .flatten()
+        {
+            self.domain().context().device().port(port)?;
+        }
+        if change.state != Some(QueuePairState::Reset) {
+            return self.call(|pair| pair.modify(change));
+        }
+        let queues = &self.0.queues;
+        for place in [&queues.send, &queues.receive] {
+            place.completions.books().ledger.queues[place.index].is_paused = true;
+        }
+        queues.rescue();
+        let result = self.call(|pair| pair.modify(change));
+        queues.resume(result.is_ok());
+        result
+    }
+
+    /// Takes a datagram queue pair from Reset to ReadyToSend.
+    pub fn activate_datagram(
+        &self,
+        port: u8,
+        pkey_index: u16,
+        qkey: u32,
+    ) -> Result<(), VerbsError> {
+        use QueuePairState::{Init, ReadyToReceive, ReadyToSend};
+        let to = QueuePairAttributes::to;
+        self.modify(&to(Init).port(port).pkey_index(pkey_index).qkey(qkey))?;
+        self.modify(&to(ReadyToReceive))?;
+        self.modify(&to(ReadyToSend).send_psn(0))
+    }
+
+    /// Attaches it to a multicast group, or detaches it.
+    #[doc(hidden)]
+    pub fn set_multicast(&self, group: Gid, lid: Lid, attached: bool) -> Result<(), VerbsError> {
+        self.call(|pair| pair.set_multicast(group, lid, attached))
+    }
+
+    pub(super) fn call<T>(
+        &self,
+        verb: impl FnOnce(&dyn backend::Pair) -> Result<T, VerbsError>,
+    ) -> Result<T, VerbsError> {
+        self.domain().context().call(|| verb(&*self.0.backend))
+    }
+}
+
+impl Queues {
+    /// Saves the entries that are waiting for our requests. Raw requests are in no ledger, so
+    /// their entries are left alone.
+    fn rescue(&self) {
+        let shares = |shared: &SharedReceiveQueue| !lock(&shared.slots().receives).is_empty();
+        let has_shared = self.shared.as_ref().is_some_and(shares);
+        for (place, has_more) in [(&self.send, false), (&self.receive, has_shared)] {
+            let is_idle = place.completions.books().ledger.queues[place.index]
+                .slots
+                .is_empty();
+            if has_more || !is_idle {
+                place.completions.rescue();
+            }
+        }
+    }
+
+    /// Allows posts again, after ending the earlier ones if the adapter has let go of them.
+    fn resume(&self, is_released: bool) {
+        if is_released {
+            self.rescue();
+        }
+        for place in [&self.send, &self.receive] {
+            let mut books = place.completions.books();
+            if is_released {
+                books.ledger.flush(place.index);
+                place.completions.announce(&books);
+            }
+            books.ledger.queues[place.index].is_paused = false;
+        }
+    }
+}
+
+impl Drop for Pair {
+    fn drop(&mut self) {
+        self.queues.rescue();
+        self.queues.is_released = self.backend.destroy().is_ok();
+    }
+}
+
+impl Drop for Queues {
+    fn drop(&mut self) {
+        self.resume(self.is_released);
+        for place in [&self.send, &self.receive] {
+            place.completions.books().ledger.close(place.index);
+        }
+        if let Some(shared) = &self.shared {
+            self.receive
+                .completions
+                .books()
+                .ledger
+                .detach(shared.slots());
+        }
+    }
+}
+
+impl fmt::Debug for QueuePair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "QueuePair({}, {:?})", self.number(), self.transport())
+    }
+}

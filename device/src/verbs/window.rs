@@ -1,0 +1,141 @@
+//! Memory windows: keys to parts of a region, granted and revoked through a send queue.
+
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::ledger::{Held, Slot};
+use super::raw::{SendWork, Token, WindowBinding, WindowRange, flag, opcode};
+use super::wait::lock;
+use super::{
+    Access, MemoryRegion, Operation, ProtectionDomain, QueuePair, RemoteMemory, Transport,
+    VerbsError, WindowKind, backend,
+};
+
+/// A key that [`QueuePair::bind_window`] points at part of a region. Clones share it.
+///
+/// It keeps alive the region that it was last bound to, and one of type 2 the queue pair too.
+#[derive(Clone)]
+pub struct MemoryWindow(Arc<Window>);
+
+struct Window {
+    core: Arc<Core>,
+    kind: WindowKind,
+    last_key: Mutex<u32>,
+    queue_pair: Mutex<Option<QueuePair>>,
+}
+
+/// What a posted binding holds. With the queue pair in it, that would be a cycle.
+pub(super) struct Core {
+    backend: Box<dyn backend::Window>,
+    pub region: Mutex<Option<MemoryRegion>>,
+    domain: ProtectionDomain,
+}
+
+impl ProtectionDomain {
+    /// A new memory window, not yet bound.
+    pub fn window(&self, kind: WindowKind) -> Result<MemoryWindow, VerbsError> {
+        let backend = self.call(|domain| domain.window(kind))?;
+        Ok(MemoryWindow(Arc::new(Window {
+            kind,
+            last_key: Mutex::new(backend.first_key()),
+            queue_pair: Mutex::default(),
+            core: Arc::new(Core {
+                backend,
+                region: Mutex::default(),
+                domain: self.clone(),
+            }),
+        })))
+    }
+}
+
+impl MemoryWindow {
+    /// What a raw work request calls it.
+    #[doc(hidden)]
+    pub fn token(&self) -> Token {
+        self.0.core.backend.token()
+    }
+
+    /// Only the low byte of a key is ours to choose.
+    fn next_key(&self) -> u32 {
+        let mut key = lock(&self.0.last_key);
+        *key = *key & !0xff | key.wrapping_add(1) & 0xff;
+        *key
+    }
+}
+
+impl QueuePair {
+    /// Posts a request that opens `range` of `region` to the peer, and gives the place to name.
+    ///
+    /// The region needs [`Access::BIND_WINDOW`]. The key works once the request, which is
+    /// signalled, has completed. To revoke it, bind a type 1 window again, perhaps to an empty
+    /// range, or [invalidate](super::SendRequest::invalidate) the key of a type 2 window.
+    pub fn bind_window(
+        &self,
+        id: u64,
+        window: &MemoryWindow,
+        region: &MemoryRegion,
+        range: Range<usize>,
+        access: Access,
+    ) -> Result<RemoteMemory, VerbsError> {
+        self.check_can_bind(window)?;
+        self.domain().check_owns("region", region.domain())?;
+        let range = region.window_range(range, access)?;
+        let held = Held::Binding(window.0.core.clone(), region.clone());
+        let slot = Slot::new(id, Operation::BindWindow, None, held);
+        let key = self.post_recorded(slot, |tag| match window.0.kind {
+            // SAFETY: the slot holds the window and the region until `tag` completes.
+            WindowKind::Type1 => unsafe {
+                self.bind_window_raw(window, tag, flag::SIGNALED, range)
+            },
+            WindowKind::Type2 => {
+                let (key, window) = (window.next_key(), window.token());
+                let mut work = SendWork::new(tag, opcode::BIND_WINDOW, &[]);
+                (work.flags, work.binding) = (flag::SIGNALED, WindowBinding { window, key, range });
+                // SAFETY: as above.
+                let posted = unsafe { self.post_send_raw(&mut [work]) };
+                posted.map(|()| key).map_err(|refused| refused.error)
+            }
+        })?;
+        if window.0.kind == WindowKind::Type2 {
+            lock(&window.0.queue_pair).replace(self.clone());
+        }
+        Ok(RemoteMemory::new(range.address, key))
+    }
+
+    /// Posts the binding of a type 1 window, and gives its new key.
+    ///
+    /// # Safety
+    /// As [`post_send_raw`](Self::post_send_raw). The region's token is of a live registration
+    /// in this domain, or 0 with a length of 0.
+    #[doc(hidden)]
+    pub unsafe fn bind_window_raw(
+        &self,
+        window: &MemoryWindow,
+        id: u64,
+        flags: u32,
+        range: WindowRange,
+    ) -> Result<u32, VerbsError> {
+        self.check_can_bind(window)?;
+        let window = &*window.0.core.backend;
+        // SAFETY: the caller's promise.
+        self.call(|pair| unsafe { pair.bind_window(window, id, flags, range) })
+    }
+
+    fn check_can_bind(&self, window: &MemoryWindow) -> Result<(), VerbsError> {
+        if self.transport() == Transport::Datagram {
+            return Err(VerbsError::invalid(
+                "only a connected queue pair binds windows",
+            ));
+        }
+        self.domain().check_owns("window", &window.0.core.domain)
+    }
+}
+
+impl fmt::Debug for MemoryWindow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MemoryWindow").field(&self.0.kind).finish()
+    }
+}
