@@ -40,21 +40,33 @@ impl Build {
     }
 }
 
+/// Where cargo puts what it builds with a profile.
+pub fn built_folder(profile: &str) -> PathBuf {
+    target().join(if profile == "dev" { "debug" } else { profile })
+}
+
 /// Builds the command and, beside it, the libraries. Gives the command's folder.
 pub fn build(profile: &str) -> Result<PathBuf> {
-    let folder = target().join(if profile == "dev" { "debug" } else { profile });
     run(cargo().args(["build", "--package", "madrigal-cli", "--profile", profile]))?;
     for library in LIBRARIES {
-        // With an rlib among the crate types, cargo would leave out link-time optimisation.
-        let only_static = ["rustc", "--lib", "--crate-type", "staticlib"];
-        run(cargo()
-            .args(only_static)
-            .args(["--package", library.package, "--profile", profile]))?;
-        let archive = folder.join(library.archive_stem() + ".a");
-        let linked = library.link(&archive, &library.path_under(&folder));
-        linked.with_context(|| format!("cannot link {}", library.soname))?;
+        build_library(library, profile)?;
     }
-    Ok(folder)
+    Ok(built_folder(profile))
+}
+
+/// Builds a library, and gives the paths of its static and its shared form.
+pub fn build_library(library: SharedLibrary, profile: &str) -> Result<(PathBuf, PathBuf)> {
+    // With an rlib among the crate types, cargo would leave out link-time optimisation.
+    let only_static = ["rustc", "--lib", "--crate-type", "staticlib"];
+    run(cargo()
+        .args(only_static)
+        .args(["--package", library.package, "--profile", profile]))?;
+    let folder = built_folder(profile);
+    let archive = folder.join(library.archive_stem() + ".a");
+    let shared = library.path_under(&folder);
+    let linked = library.link(&archive, &shared);
+    linked.with_context(|| format!("cannot link {}", library.soname))?;
+    Ok((archive, shared))
 }
 
 pub fn install(options: &Options) -> Result<()> {

@@ -6,6 +6,7 @@ mod bench;
 mod compat;
 mod dist;
 mod header;
+mod hw_test;
 mod install;
 mod workspace;
 
@@ -25,6 +26,8 @@ enum Task {
     Dist(install::Build),
     /// Generate madrigal.h from the Rust source.
     Header(header::Options),
+    /// Run the conformance suite or its benchmark: on adapters, the simulator or a guest.
+    HwTest(hw_test::Options),
     /// Build, and install the command, the libraries, the headers and the manuals.
     Install(install::Options),
 }
@@ -36,6 +39,7 @@ fn main() -> anyhow::Result<()> {
         Task::Compat(options) => compat::run(&options),
         Task::Dist(build) => dist::dist(&build),
         Task::Header(options) => header::run(&options),
+        Task::HwTest(options) => hw_test::run(&options),
         Task::Install(options) => install::install(&options),
     }
 }
