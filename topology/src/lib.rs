@@ -11,8 +11,8 @@
 #![forbid(unsafe_code)]
 
 mod builder;
-mod fat_tree;
 mod find;
+mod generate;
 mod graph;
 mod lids;
 pub mod limits;
@@ -26,8 +26,8 @@ mod view;
 mod write;
 
 pub use builder::{BuildError, NodeSpec, TopologyBuilder};
-pub use fat_tree::{FatTreeError, fat_tree};
 pub use find::{FindError, NodeName};
+pub use generate::{FatTreeError, fat_tree};
 pub use graph::{NodeId, PortId, Topology};
 pub use lids::{LidChange, OutOfLids};
 pub use name_map::NameMap;

@@ -21,3 +21,7 @@ pub const MAX_INCLUDE_DEPTH: usize = 16;
 pub const MAX_INCLUDES: usize = 1 << 14;
 /// Hosts in a generated fat tree: with their switches they take the 49,151 unicast LIDs.
 pub const MAX_FAT_TREE_HOSTS: usize = 48_054;
+/// Hosts in a generated dragonfly, which leave LIDs for their switches.
+pub const MAX_DRAGONFLY_HOSTS: usize = 45_000;
+/// Servers in a generated rail-optimised fabric, whose adapters leave LIDs for their switches.
+pub const MAX_RAIL_SERVERS: usize = 5_632;

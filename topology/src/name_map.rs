@@ -19,9 +19,9 @@ use crate::{LoadError, Topology};
 /// use madrigal_topology::{NameMap, fat_tree};
 ///
 /// let mut fabric = fat_tree(4)?;
-/// let guid = fabric.find("leaf000")?.guid();
+/// let guid = fabric.find("leaf001")?.guid();
 /// NameMap::parse("names", format!("{guid} \"rack 7\"").as_bytes())?.apply(&mut fabric);
-/// assert_eq!(fabric.find("leaf000")?.description(), "rack 7");
+/// assert_eq!(fabric.find("leaf001")?.description(), "rack 7");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]

@@ -3,20 +3,27 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use crate::generate::{dragonfly, fat_tree, rails};
 use crate::read::read_file;
-use crate::{LoadError, Loaded, fat_tree};
+use crate::{LoadError, Loaded};
 
-/// Loads `source`, which is `fat-tree:HOSTS` or the path of a topology file.
+/// Loads `source`, which is `fat-tree:HOSTS`, `dragonfly:HOSTS`, `rails:SERVERS`, or the path of
+/// a topology file or a port list.
 pub fn load(source: impl AsRef<OsStr>) -> Result<Loaded, LoadError> {
-    let source = source.as_ref();
-    let Some(hosts) = source.to_str().and_then(|s| s.strip_prefix("fat-tree:")) else {
-        return read_file(Path::new(source));
+    let path = Path::new(source.as_ref());
+    let (shape, size) = path
+        .to_str()
+        .and_then(|text| text.split_once(':'))
+        .unwrap_or_default();
+    let size = size.parse().unwrap_or(0);
+    let generated = match shape {
+        "fat-tree" => fat_tree(size).map_err(|error| error.to_string()),
+        "dragonfly" if !path.exists() => dragonfly(size),
+        "rails" if !path.exists() => rails(size),
+        _ => return read_file(path),
     };
-    match fat_tree(hosts.parse().unwrap_or(0)) {
-        Ok(topology) => Ok(Loaded {
-            topology,
-            warnings: Vec::new(),
-        }),
-        Err(error) => Err(LoadError::new(Path::new(source), 0, error.to_string())),
-    }
+    Ok(Loaded {
+        topology: generated.map_err(|cause| LoadError::new(path, 0, cause))?,
+        warnings: Vec::new(),
+    })
 }

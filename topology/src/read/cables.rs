@@ -48,18 +48,19 @@ impl Records {
         self.place_origin();
         self.complete_port_guids();
         let topology = std::mem::take(&mut self.builder).finish();
-        for (port, other) in topology.lid_clashes() {
-            let cause = format_args!("LID {} of {port} is also that of {other}", port.lid());
-            self.report.warn(self.place_of(port), cause);
-        }
-        self.report.close();
-        warn_of_unreachable(&topology, &self.headers, &mut self.report);
-        let warnings = self.report.into_warnings();
+        let mut report = std::mem::take(&mut self.report);
+        warn_of_oddities(
+            &topology,
+            |port| self.place_of(port),
+            &self.headers,
+            &mut report,
+        );
+        let warnings = report.into_warnings();
         Ok(Loaded { topology, warnings })
     }
 
     fn no_nodes(&self) -> LoadError {
-        let cause = "there are no nodes, such as `Switch 36 \"name\"`: expected what `ibnetdiscover` prints without `-p`";
+        let cause = "there are no nodes, such as `Switch 36 \"name\"`: expected what `ibnetdiscover` prints";
         match &self.skipped {
             Some((place, text, _)) => self
                 .report
@@ -270,4 +271,19 @@ fn warn_of_unreachable(topology: &Topology, headers: &[Place], report: &mut Repo
         let cause = format_args!("{first}{others} cannot be reached from {origin}");
         report.warn_always(headers[first.id().index()], cause);
     }
+}
+
+/// The last warnings, about the fabric as a whole. `headers` has a line for each node.
+pub(super) fn warn_of_oddities(
+    topology: &Topology,
+    place_of: impl Fn(Port) -> Place,
+    headers: &[Place],
+    report: &mut Report,
+) {
+    for (port, other) in topology.lid_clashes() {
+        let cause = format_args!("LID {} of {port} is also that of {other}", port.lid());
+        report.warn(place_of(port), cause);
+    }
+    report.close();
+    warn_of_unreachable(topology, headers, report);
 }

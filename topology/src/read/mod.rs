@@ -3,7 +3,7 @@
 //! `lines` cuts the input up, `syntax` tells each line's kind and `fields` and `notes` take it
 //! apart.
 //! `records` adds the nodes and notes each port line; once all nodes are known, `cables` joins
-//! them.
+//! them. `port_list` reads what `ibnetdiscover -p` prints.
 
 mod cables;
 mod fields;
@@ -11,6 +11,7 @@ mod lines;
 mod names;
 mod notes;
 mod plain;
+mod port_list;
 mod rate;
 mod records;
 mod report;
@@ -29,6 +30,7 @@ use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
 use lines::{Budget, Lines, split_at_returns};
 pub use plain::{each_line, open_text};
+use port_list::PortList;
 use records::Records;
 use report::Place;
 pub use report::{LoadError, Warning, excerpt};
@@ -53,24 +55,32 @@ pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Loaded, LoadError> {
     let start = reader.start_file(name.as_ref());
     reader.records.expect_bytes(text.len() as u64);
     reader.read(text, start)?;
-    reader.records.finish()
+    reader.finish()
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
     let mut reader = Reader::default();
     reader.read_path(path)?;
-    reader.records.finish()
+    reader.finish()
 }
 
 #[derive(Default)]
 struct Reader {
     records: Records,
+    port_list: PortList,
     budget: Budget,
     /// The files being read, the outermost first.
     open: Vec<PathBuf>,
 }
 
 impl Reader {
+    fn finish(self) -> Result<Loaded, LoadError> {
+        match self.records.headers.is_empty() && !self.port_list.is_empty() {
+            true => self.port_list.finish(self.records.report),
+            false => self.records.finish(),
+        }
+    }
+
     fn start_file(&mut self, path: &Path) -> Place {
         let file = self.records.report.add_file(path);
         Place { file, line: 0 }
@@ -115,6 +125,10 @@ impl Reader {
         let text = text.trim_ascii_end();
         let mut line = Scanner(text);
         let records = &mut self.records;
+        if records.headers.is_empty() && port_list::is_row(text) {
+            self.port_list.read(text, place, &records.report);
+            return Ok(());
+        }
         let result = match classify(&mut line) {
             Statement::Port => records.port(line, place),
             Statement::Setting(key) => records.setting(key, line, place),

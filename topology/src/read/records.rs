@@ -198,10 +198,7 @@ impl Records {
         };
         self.builder.set_description(node, text);
         if self.builder.topology().node(node).description_bytes().len() < text.len() {
-            let cause = format_args!(
-                "a description ends at a zero byte or after {DESCRIPTION_BYTES} bytes; the rest is dropped"
-            );
-            self.report.warn(place, cause);
+            self.report.warn(place, cut_description());
         }
     }
 
@@ -285,4 +282,10 @@ impl Records {
             .define(name, Meaning::Port(port, notes.masks.or(self.masks), place));
         Ok(())
     }
+}
+
+pub(super) fn cut_description() -> String {
+    format!(
+        "a description ends at a zero byte or after {DESCRIPTION_BYTES} bytes; the rest is dropped"
+    )
 }

@@ -86,11 +86,7 @@ fn each_kind_of_damage_is_named() {
     );
     assert_refused("Hca 1 \"a\"\n[1] \"b\" w=32", 2, "a width mask");
     assert_refused("Hca 1 \"a\"\n[1] \"b\" 2", 2, "found `2`");
-    assert_refused(
-        "CA 2 1 0x21 4x HDR - SW 1 3 0x10 ( 'oak' - 'leaf' )",
-        1,
-        "without `-p`",
-    );
+    assert_refused("MTS14400 core", 1, "expected what `ibnetdiscover` prints");
     assert_refused("include \"other\"", 1, "not from a file");
 }
 

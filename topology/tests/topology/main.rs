@@ -4,6 +4,8 @@ mod damaged;
 mod dialects;
 mod generated;
 mod lookups;
+mod name_maps;
+mod port_lists;
 mod routes;
 mod writer;
 

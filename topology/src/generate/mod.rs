@@ -1,0 +1,128 @@
+//! Generators of fabrics, and the site on which they put up nodes and cables.
+
+mod dragonfly;
+mod fat_tree;
+mod rails;
+
+use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType};
+
+use crate::{NodeId, NodeSpec, PortId, Topology, TopologyBuilder};
+
+pub(crate) use dragonfly::dragonfly;
+pub use fat_tree::{FatTreeError, fat_tree};
+pub(crate) use rails::rails;
+
+const MELLANOX: u32 = 0x2c9;
+// Locally administered EUI-64 ranges, which cannot collide with real hardware.
+const HOST_GUID_BASE: u64 = 0x0200_0001_0000_0000;
+const SWITCH_GUID_BASE: u64 = 0x0200_0002_0000_0000;
+
+/// One generation of Mellanox's parts, so that tools which look at the vendor take them seriously.
+#[derive(Clone, Copy)]
+struct Hardware {
+    speed: LinkSpeed,
+    switch_device_id: u16,
+    host_device_id: u16,
+}
+
+impl Hardware {
+    const QDR: Hardware = Hardware {
+        speed: LinkSpeed::Qdr,
+        switch_device_id: 0xbd36,
+        host_device_id: 0x673c,
+    };
+    const NDR: Hardware = Hardware {
+        speed: LinkSpeed::Ndr,
+        switch_device_id: 0xd2f2,
+        host_device_id: 0x1021,
+    };
+}
+
+/// Nodes get their LIDs and GUIDs in the order in which they are added.
+struct Site {
+    builder: TopologyBuilder,
+    hardware: Hardware,
+    /// The ports of each switch.
+    radix: usize,
+}
+
+impl Site {
+    fn new(hardware: Hardware, radix: usize, hosts: usize, switches: usize) -> Site {
+        let mut builder = TopologyBuilder::new();
+        builder.reserve(hosts + switches, 2 * hosts + (radix + 1) * switches);
+        Site {
+            builder,
+            hardware,
+            radix,
+        }
+    }
+
+    fn add_hosts(&mut self, count: usize) -> Vec<NodeId> {
+        (1..=count)
+            .map(|i| self.add(NodeType::Ca, &format!("host{i:05} HCA-1")))
+            .collect()
+    }
+
+    fn add(&mut self, node_type: NodeType, name: &str) -> NodeId {
+        let lid = self.builder.topology().node_count() as u16 + 1;
+        let Hardware {
+            switch_device_id,
+            host_device_id,
+            ..
+        } = self.hardware;
+        let (base, device_id, port_count, own_port) = match node_type {
+            NodeType::Switch => (SWITCH_GUID_BASE, switch_device_id, self.radix as u8, 0),
+            _ => (HOST_GUID_BASE, host_device_id, 1, 1),
+        };
+        let guid = base + 0x10 * u64::from(lid);
+        let spec = NodeSpec {
+            vendor_id: MELLANOX,
+            device_id,
+            ..NodeSpec::new(node_type, Guid(guid), port_count)
+        };
+        let node = self.builder.add_node(spec).expect("GUIDs count up");
+        let port = self.port((node, own_port));
+        self.builder.set_description(node, name.as_bytes());
+        self.builder.set_enhanced_port0(node, own_port == 0);
+        self.builder
+            .set_port_guid(port, Guid(guid + own_port as u64));
+        self.builder.set_lid(port, Lid(lid), 0);
+        node
+    }
+
+    /// Adds a switch with `bundle` cables to each child, on the child's ports from `uplink` on.
+    fn add_switch(
+        &mut self,
+        name: &str,
+        children: &[NodeId],
+        uplink: usize,
+        bundle: usize,
+    ) -> NodeId {
+        let switch = self.add(NodeType::Switch, name);
+        for (i, &child) in children.iter().enumerate() {
+            for k in 0..bundle {
+                self.cable((child, uplink + k), (switch, 1 + i * bundle + k));
+            }
+        }
+        switch
+    }
+
+    fn cable(&mut self, a: (NodeId, usize), b: (NodeId, usize)) {
+        let ends = [self.port(a), self.port(b)];
+        let cabled = self.builder.connect(ends[0], ends[1]);
+        cabled.expect("each port is used once");
+        for end in ends {
+            self.builder
+                .set_rate(end, LinkWidth::X4, self.hardware.speed);
+        }
+    }
+
+    fn port(&self, (node, number): (NodeId, usize)) -> PortId {
+        let port = self.builder.topology().node(node).port(number as u8);
+        port.expect("the radix was chosen to fit").id()
+    }
+
+    fn finish(self) -> Topology {
+        self.builder.finish()
+    }
+}
