@@ -19,7 +19,8 @@ const TOOLS: [(&str, &str); 3] = [
     ("rdma", "iproute2"),
 ];
 
-const LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
+const LIBRARIES: &str = "/lib/x86_64-linux-gnu";
+const PROVIDERS: &str = "/usr/lib/x86_64-linux-gnu/libibverbs";
 
 /// Libraries that are loaded on demand, so that no program names them.
 const LOADED_LATE: [&str; 3] = ["libibverbs.so.1", "librdmacm.so.1", "libgcc_s.so.1"];
@@ -70,7 +71,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Each library goes where it is on the host, and the kit's into `/usr/lib`.
 fn add_libraries(tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
-    let providers = files_in(&Path::new(LIBRARIES).join("libibverbs"))
+    let providers = files_in(Path::new(PROVIDERS))
         .context("the guest needs Soft-RoCE's library: install ibverbs-providers")?;
     let is_rxe = |file: &PathBuf| file.to_string_lossy().contains("/librxe-");
     let mut libraries: Vec<_> = providers.into_iter().filter(is_rxe).collect();
