@@ -16,6 +16,8 @@ use row::Row;
 pub(super) use row::is_row;
 
 type Failure = (Place, String);
+/// A description, and the rows of the node that has it.
+type ListedNode<'a> = (&'a [u8], Vec<&'a Row>);
 
 #[derive(Default)]
 pub(super) struct PortList {
@@ -109,8 +111,8 @@ impl PortList {
         Ok((builder, places))
     }
 
-    /// The description and the rows of each node, by port number.
-    fn nodes(&self, report: &Report) -> Result<Vec<(&[u8], Vec<&Row>)>, Failure> {
+    /// Each node, with its rows by port number.
+    fn nodes(&self, report: &Report) -> Result<Vec<ListedNode<'_>>, Failure> {
         let mut nodes: IndexMap<_, _, foldhash::fast::RandomState> = IndexMap::default();
         for row in self.rows.values() {
             let far = self
