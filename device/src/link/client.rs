@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 
-use super::codec::Codec;
+use super::codec::{Codec, shown};
 use super::message::{Foreign, MAX_MESSAGE, Request, VERSION, frame, unframe};
 use super::{Connector, socket, transport};
 use crate::DeviceError;
@@ -50,7 +50,9 @@ impl fmt::Display for Endpoint {
 
 /// Has the simulator carry out a control command, and gives its reply.
 pub fn command(endpoint: &Endpoint, words: &[String]) -> Result<String, DeviceError> {
-    Connection::open(endpoint)?.call(&Request::Command(words.to_vec()))
+    let reply: String = Connection::open(endpoint)?.call(&Request::Command(words.to_vec()))?;
+    let lines: Vec<_> = reply.split('\n').map(String::from).map(shown).collect();
+    Ok(lines.join("\n"))
 }
 
 pub struct Connection {

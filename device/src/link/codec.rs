@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use madrigal_wire::{
-    Class, Gid, Guid, Lid, LinkSpeed, LinkWidth, NodeType, PhysicalState, PortState,
+    Class, Gid, Guid, Lid, LinkSpeed, LinkWidth, NodeType, PhysicalState, PortState, printable,
 };
 
 use crate::driver::Listen;
@@ -72,16 +72,22 @@ converted! {
         |is_ethernet| Some(if is_ethernet { LinkLayer::Ethernet } else { LinkLayer::InfiniBand });
 }
 
-/// Structures that travel as their fields in turn, then any fields that do not travel.
+/// Text from the other end that people will see.
+pub fn shown(text: String) -> String {
+    printable(text.as_bytes()).into_owned()
+}
+
+/// Structures that travel as their fields in turn, then any fields that do not travel. What
+/// arrives in a field goes through the function after its arrow.
 macro_rules! records {
-    ($($type:ident { $($field:ident),* $(; $fixed:ident: $value:expr)? })*) => {$(
+    ($($type:ident { $($field:ident $(=> $filter:path)?),* $(; $fixed:ident: $value:expr)? })*) => {$(
         impl Codec for $type {
             fn put(&self, out: &mut Vec<u8>) {
                 $(self.$field.put(out);)*
             }
 
             fn take(bytes: &mut &[u8]) -> Option<Self> {
-                Some($type { $($field: Codec::take(bytes)?,)* $($fixed: $value)? })
+                Some($type { $($field: $($filter)?(Codec::take(bytes)?),)* $($fixed: $value)? })
             }
         }
     )*};
@@ -89,8 +95,8 @@ macro_rules! records {
 records! {
     Listen { class, version, oui, methods, any_version }
     DeviceInfo {
-        name, node_type, node_guid, system_image_guid, description, vendor_id, device_id,
-        hardware_revision, firmware, port_count; driver: "sim"
+        name => shown, node_type, node_guid, system_image_guid, description => shown, vendor_id,
+        device_id, hardware_revision, firmware => shown, port_count; driver: "sim"
     }
     PortAttributes {
         guid, link_layer, state, physical_state, lid, lmc, sm_lid, sm_sl, capability_mask,
@@ -164,8 +170,8 @@ impl<T: Codec> Codec for Result<T, DeviceError> {
             0 => Ok(T::take(bytes)?),
             1 => Err(DeviceError::Removed),
             2 => Err(DeviceError::ClassTaken(Codec::take(bytes)?)),
-            3 => Err(DeviceError::Unusable(Codec::take(bytes)?)),
-            4 => Err(DeviceError::Protocol(Codec::take(bytes)?)),
+            3 => Err(DeviceError::Unusable(shown(Codec::take(bytes)?))),
+            4 => Err(DeviceError::Protocol(shown(Codec::take(bytes)?))),
             _ => return None,
         })
     }

@@ -26,6 +26,12 @@ const LISTENER: u64 = 1;
 const FIRST_SESSION: u64 = 2;
 const DOORBELL: u64 = 1;
 
+/// The most events dealt with in one poll.
+const EVENTS: usize = 64;
+/// The most connections accepted in one poll. A flood of them must neither hold the server, nor
+/// come in faster than their ends are seen.
+const ADMISSIONS: usize = EVENTS / 4;
+
 /// Makes [`Server::poll`] return, from any thread.
 #[derive(Clone, Debug)]
 pub struct Waker(Arc<EventFd>);
@@ -62,6 +68,8 @@ pub struct Server {
     connector: Connector,
     arrivals: mpsc::Receiver<OwnedFd>,
     listener: Option<Listener>,
+    /// Connections may wait at the listener, and no event will tell of them.
+    has_callers: bool,
     sessions: HashMap<u64, Session>,
     next_token: u64,
     buffer: Vec<u8>,
@@ -86,6 +94,7 @@ impl Server {
             },
             arrivals,
             listener: None,
+            has_callers: false,
             sessions: HashMap::new(),
             next_token: FIRST_SESSION,
             buffer: vec![0; MAX_MESSAGE],
@@ -122,7 +131,8 @@ impl Server {
         host: &mut impl Host,
         timeout: Option<Duration>,
     ) -> Result<(), DeviceError> {
-        let mut events = [EpollEvent::empty(); 64];
+        let mut events = [EpollEvent::empty(); EVENTS];
+        let timeout = self.has_callers.then_some(Duration::ZERO).or(timeout);
         let count = match self.wait(&mut events, timeout) {
             Err(Errno::EINTR) => 0,
             waited => waited.map_err(DeviceError::os("wait for clients"))?,
@@ -133,10 +143,11 @@ impl Server {
         for event in events {
             match event.data() {
                 WAKER => self.admit_local(),
-                LISTENER => self.admit_remote(),
+                LISTENER => self.has_callers = true,
                 token => self.attend(host, token),
             }
         }
+        self.has_callers = self.has_callers && self.admit_remote();
         Ok(())
     }
 
@@ -172,14 +183,16 @@ impl Server {
         }
     }
 
-    fn admit_remote(&mut self) {
-        while let Some(listener) = &self.listener {
-            match listener.socket.accept() {
-                Ok((socket, _)) => self.admit(socket.into()),
-                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
-                Err(_) => break,
+    /// True if more may wait.
+    fn admit_remote(&mut self) -> bool {
+        for _ in 0..ADMISSIONS {
+            match self.listener.as_ref().map(|at| at.socket.accept()) {
+                Some(Ok((socket, _))) => self.admit(socket.into()),
+                Some(Err(error)) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+                _ => return false,
             }
         }
+        true
     }
 
     fn admit(&mut self, socket: OwnedFd) {
@@ -209,7 +222,7 @@ impl Server {
                 host.close(client);
             }
             // Someone may have been waiting for the descriptors that are now free.
-            self.admit_remote();
+            self.has_callers = true;
         }
     }
 

@@ -354,3 +354,20 @@ fn a_cut_or_padded_request_is_refused() {
     assert_eq!(Request::decode(&bytes), None);
     assert_eq!(Request::decode(&[8, 0xff, 0xff, 0xff, 0xff]), None);
 }
+
+#[test]
+fn text_from_the_simulator_stays_text() {
+    let (hostile, harmless) = ("a\x1b[2J", r"a\x1b[2J");
+    let mut info = DeviceInfo::new(hostile.into(), "sim", Guid(1));
+    (info.description, info.firmware) = (hostile.into(), hostile.into());
+    let mut bytes = Vec::new();
+    info.put(&mut bytes);
+    let info = DeviceInfo::decode(&bytes).unwrap();
+    assert_eq!([info.name, info.description, info.firmware], [harmless; 3]);
+
+    let running = start(None);
+    let refusal = running.driver(hostile).devices().unwrap_err();
+    assert_eq!(refusal.to_string(), format!("no node is {harmless}"));
+    let reply = command(&running.endpoint, &[format!("{hostile}\n")]);
+    assert_eq!(reply.unwrap(), format!("{harmless}\n").repeat(2));
+}
