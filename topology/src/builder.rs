@@ -85,6 +85,12 @@ impl TopologyBuilder {
         Self::default()
     }
 
+    /// For the simulator: a builder that adds to `topology`.
+    #[doc(hidden)]
+    pub fn resume(topology: Topology) -> Self {
+        TopologyBuilder { topology }
+    }
+
     /// Makes room for more nodes and ports, to save copying as they are added.
     pub fn reserve(&mut self, nodes: usize, ports: usize) {
         let nodes = nodes.min(MAX_NODES);

@@ -31,7 +31,7 @@ pub use generate::{FatTreeError, fat_tree};
 pub use graph::{NodeId, PortId, Topology};
 pub use lids::{LidChange, OutOfLids};
 pub use name_map::NameMap;
-pub use read::{LoadError, Loaded, Warning, parse};
+pub use read::{LoadError, Loaded, Warning, parse, read_stream};
 #[doc(hidden)]
 pub use read::{each_line, excerpt, open_text};
 pub use routes::Routes;

@@ -64,6 +64,15 @@ pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
     reader.finish()
 }
 
+/// Reads the topology file at `path` from `input`, for a pipe that cannot be opened again.
+pub fn read_stream(path: &Path, input: impl Read) -> Result<Loaded, LoadError> {
+    let mut reader = Reader::default();
+    let start = reader.start_file(path);
+    reader.open.push(path.to_owned());
+    reader.read(input, start)?;
+    reader.records.finish()
+}
+
 #[derive(Default)]
 struct Reader {
     records: Records,

@@ -22,7 +22,9 @@ macro_rules! located_message {
         }
 
         impl $name {
-            pub(crate) fn new(file: &Path, line: u32, cause: String) -> Self {
+            /// For the readers of other kinds of file. Line 0 is the whole file.
+            #[doc(hidden)]
+            pub fn new(file: &Path, line: u32, cause: String) -> Self {
                 let file = file.to_owned();
                 Self { file, line, cause }
             }

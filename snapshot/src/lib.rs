@@ -1,0 +1,17 @@
+//! The state of an InfiniBand fabric at one time, and the file that keeps it.
+
+#![forbid(unsafe_code)]
+
+mod counters;
+mod file;
+mod gap;
+mod rates;
+mod snapshot;
+mod source;
+
+pub use counters::Counters;
+pub use file::{MAX_FILE_BYTES, MAX_GAPS, parse};
+pub use gap::{Cause, Gap, Part};
+pub use rates::{Rate, Rates};
+pub use snapshot::{Identity, Link, Snapshot};
+pub use source::{Source, open};
