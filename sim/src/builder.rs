@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use madrigal_topology::{Loaded, Topology};
+use madrigal_snapshot::{Snapshot, Source};
+use madrigal_topology::{LoadError, Loaded, Topology};
 
 use crate::command::{Command, Processor};
-use crate::fabric::Fabric;
+use crate::fabric::{Fabric, with_stand_ins};
 use crate::server::{Clock, Lockstep, ServerThread, Switchboard};
 use crate::simulator::Engine;
 use crate::subnet::Subnet;
@@ -61,22 +62,33 @@ impl SimulatorBuilder {
         self
     }
 
-    /// Starts on `source`: the path of a topology file, or `fat-tree:HOSTS`.
+    /// Starts on `source`: the path of a topology file or a snapshot, or `fat-tree:HOSTS`.
     pub fn start(self, source: impl AsRef<OsStr>) -> Result<Simulator, StartError> {
-        let Loaded {
-            topology, warnings, ..
-        } = madrigal_topology::load(source)?;
-        self.launch(topology, warnings.iter().map(ToString::to_string).collect())
+        match madrigal_snapshot::open(&source)? {
+            Source::Topology(Loaded {
+                topology, warnings, ..
+            }) => {
+                let warnings = warnings.iter().map(ToString::to_string);
+                self.launch(topology, None, warnings.collect())
+            }
+            Source::Snapshot(snapshot) => {
+                let topology = with_stand_ins(&snapshot).map_err(|error| {
+                    LoadError::new(source.as_ref().as_ref(), 0, error.to_string())
+                })?;
+                self.launch(topology, Some(&snapshot), Vec::new())
+            }
+        }
     }
 
     /// Starts on a topology that is already in memory.
     pub fn start_topology(self, topology: Topology) -> Result<Simulator, StartError> {
-        self.launch(topology, Vec::new())
+        self.launch(topology, None, Vec::new())
     }
 
     fn launch(
         self,
         mut topology: Topology,
+        snapshot: Option<&Snapshot>,
         mut warnings: Vec<String>,
     ) -> Result<Simulator, StartError> {
         if topology.node_count() == 0 {
@@ -89,6 +101,11 @@ impl SimulatorBuilder {
             Subnet::configured(topology)
         };
         let mut fabric = Fabric::new(subnet, self.seed);
+        if let Some(snapshot) = snapshot {
+            // The ports that shared a LID go back to sharing it.
+            warnings.clear();
+            fabric.replay(snapshot);
+        }
         if let Some((service_time, depth)) = self.processor {
             fabric.execute(&Command::Processor(Processor::new(service_time, depth)?))?;
         }

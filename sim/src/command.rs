@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use madrigal_wire::Counter;
+use madrigal_snapshot::Rate;
+use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, PortState};
 
 use crate::ControlError;
 
@@ -98,6 +99,11 @@ pub(crate) enum NodeCommand {
     LinkDown(u8),
     LinkUp(u8),
     SetCounter(u8, Counter, u64),
+    SetRate(u8, Rate),
+    SetState(u8, PortState),
+    SetLid(u8, Lid),
+    SetGuid(Guid),
+    SetFirmware(FirmwareVersion),
     Silence,
     SilenceServices,
     Busy(u32),

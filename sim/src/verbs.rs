@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::str::FromStr;
 use std::time::Duration;
 
-use madrigal_wire::{Counter, printable};
+use madrigal_snapshot::Rate;
+use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, LinkSpeed, PortState, printable};
 
 use crate::ControlError;
 use crate::command::{Chance, Command, NodeCommand, Processor, Span};
@@ -49,6 +50,54 @@ const VERBS: &[Verb] = &[
                 NodeCommand::SetCounter(port(words[1])?, counter, value),
             )
         },
+    },
+    Verb {
+        name: "set-rate",
+        arguments: "NODE PORT RATE",
+        meaning: "Run a link at another rate, such as 1xSDR; its ends support what they did",
+        parse: |words| {
+            on(
+                words[0],
+                NodeCommand::SetRate(port(words[1])?, rate(words[2])?),
+            )
+        },
+    },
+    Verb {
+        name: "set-state",
+        arguments: "NODE PORT STATE",
+        meaning: "Hold a link in init or armed, or make it active",
+        parse: |words| {
+            on(
+                words[0],
+                NodeCommand::SetState(port(words[1])?, state(words[2])?),
+            )
+        },
+    },
+    Verb {
+        name: "set-lid",
+        arguments: "NODE PORT LID",
+        meaning: "Give a port 0 or another's LID; the routes stay as they are",
+        parse: |words| {
+            let lid = Lid(number(words[2], "a LID")?);
+            on(words[0], NodeCommand::SetLid(port(words[1])?, lid))
+        },
+    },
+    Verb {
+        name: "set-guid",
+        arguments: "NODE GUID",
+        meaning: "Make a node give this node GUID, which may be another's",
+        parse: |words| {
+            on(
+                words[0],
+                NodeCommand::SetGuid(Guid(number(words[1], "a GUID")?)),
+            )
+        },
+    },
+    Verb {
+        name: "set-firmware",
+        arguments: "NODE VERSION",
+        meaning: "Set a node's firmware version, such as 20.31.1014",
+        parse: |words| on(words[0], NodeCommand::SetFirmware(firmware(words[1])?)),
     },
     Verb {
         name: "silence",
@@ -215,6 +264,29 @@ fn number<T: TryFrom<u64>>(word: &str, what: &str) -> Parsed<T> {
 
 fn port(word: &str) -> Parsed<u8> {
     number(word, "a port number")
+}
+
+fn rate(word: &str) -> Parsed<Rate> {
+    let is_known = |rate: &Rate| rate.width.lanes().is_some() && rate.speed != LinkSpeed::Unknown;
+    let rate = word.parse().ok().filter(is_known);
+    rate.ok_or_else(|| not_a(word, "a rate such as 4xHDR"))
+}
+
+fn state(word: &str) -> Parsed<PortState> {
+    match word.to_ascii_lowercase().as_str() {
+        "init" | "initialize" => Ok(PortState::Init),
+        "armed" => Ok(PortState::Armed),
+        "active" => Ok(PortState::Active),
+        _ => Err(not_a(word, "init, armed or active")),
+    }
+}
+
+fn firmware(word: &str) -> Parsed<FirmwareVersion> {
+    let numbers: Result<Vec<u32>, _> = word.split('.').map(str::parse).collect();
+    match numbers.as_deref() {
+        Ok(&[major, minor, sub_minor]) => Ok(FirmwareVersion::new(major, minor, sub_minor)),
+        _ => Err(not_a(word, "a version such as 20.31.1014")),
+    }
 }
 
 fn microseconds(word: &str) -> Parsed<Duration> {

@@ -5,6 +5,7 @@ use madrigal_topology::{FindError, NodeId, NodeName, PortId};
 use madrigal_wire::Class;
 
 use super::faults::{Ailments, Weather};
+use super::station::Station;
 use super::{ClientId, Fabric};
 use crate::ControlError;
 use crate::command::{Command, NodeCommand};
@@ -96,6 +97,23 @@ impl Fabric {
                     .performance
                     .source_mut()
                     .set(number, counter, value);
+            }
+            NodeCommand::SetRate(number, rate) => {
+                self.subnet.set_rate(self.cabled_port(node, number)?, rate)
+            }
+            NodeCommand::SetState(number, state) => self
+                .subnet
+                .set_link_state(self.cabled_port(node, number)?, state),
+            NodeCommand::SetLid(number, lid) => {
+                let port = self.subnet.end_port(self.port(node, number)?);
+                self.subnet.force_lid(port, lid);
+            }
+            NodeCommand::SetGuid(guid) => self.subnet.claim_guid(node, guid),
+            NodeCommand::SetFirmware(version) => {
+                let node = self.subnet.topology().node(node);
+                let station =
+                    self.stations[node.id().index()].get_or_insert_with(|| Station::new(node));
+                station.set_firmware(node, version);
             }
             NodeCommand::Silence | NodeCommand::SilenceServices => {
                 self.faults.may_silence = true;

@@ -11,6 +11,7 @@ mod events;
 mod express;
 mod faults;
 mod manager;
+mod replay;
 mod station;
 mod transit;
 mod traps;
@@ -27,6 +28,7 @@ use clients::Clients;
 use events::{Event, Events};
 use faults::Faults;
 use manager::Manager;
+pub(crate) use replay::with_stand_ins;
 use station::Station;
 use traps::Traps;
 

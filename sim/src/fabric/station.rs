@@ -7,7 +7,9 @@ use madrigal_device::DeviceError;
 use madrigal_device::driver::Listen;
 use madrigal_gsi::{Agent, BaseboardAgent, CounterTable, PerfAgent, VendorAgent, Verdict, rmpp};
 use madrigal_topology::{Node, PortId};
-use madrigal_wire::{Class, Mad, Method, RmppHeader, RmppType};
+use madrigal_wire::{
+    Class, FirmwareVersion, Mad, Method, RmppHeader, RmppType, SerialNumber, VpdRecord,
+};
 
 use super::ClientId;
 use super::faults::Ailments;
@@ -73,6 +75,22 @@ impl Station {
 
     pub fn add_agent(&mut self, class: Class, agent: Box<dyn Agent>) {
         self.agents.push((class, agent));
+    }
+
+    pub fn set_serial(&mut self, node: Node, serial: &SerialNumber) {
+        self.store::<SerialNumber>(node, serial.bytes());
+    }
+
+    pub fn set_firmware(&mut self, node: Node, version: FirmwareVersion) {
+        self.store::<FirmwareVersion>(node, &version.to_short());
+        let agent = self.vendor.take().unwrap_or_else(|| vendor(node));
+        self.vendor = Some(Box::new(agent.with_firmware(version)));
+    }
+
+    fn store<R: VpdRecord>(&mut self, node: Node, bytes: &[u8]) {
+        let agent = self.baseboard.get_or_insert_with(|| baseboard(node));
+        let stored = agent.load(R::DEVICE, R::OFFSET, bytes);
+        stored.expect("a record lies within its device");
     }
 
     /// Offers a request to the user's agents, and then to the built-in one of its class.

@@ -36,7 +36,8 @@ impl Subnet {
         info.set_node_type(node.node_type());
         info.set_port_count(node.port_count());
         info.set_system_image_guid(node.system_guid());
-        info.set_node_guid(node.guid());
+        let claimed = self.claimed_guids.get(&node.id());
+        info.set_node_guid(claimed.copied().unwrap_or(node.guid()));
         info.set_port_guid(port.guid());
         info.set_device_id(node.device_id());
         info.set_revision(HARDWARE_REVISION.into());
@@ -116,14 +117,16 @@ impl Subnet {
         });
         info.set_physical_state(match slot.stage {
             Stage::Down if slot.disabled => PhysicalState::Disabled,
-            Stage::Down => PhysicalState::Polling,
+            Stage::Down => settings
+                .and_then(|settings| settings.idle_state)
+                .unwrap_or(PhysicalState::Polling),
             _ => PhysicalState::LinkUp,
         });
         if self.end_port(port) == port {
             info.set_lid(slot.lid);
             info.set_lmc(slot.lmc);
-            let claimed = Can(settings.map_or(0, |settings| settings.claimed).into());
-            info.set_capabilities(self.own_capabilities(port) | claimed);
+            let more = settings.map_or(Can(0), |it| Can(it.claimed.into()) | it.announced);
+            info.set_capabilities(self.own_capabilities(port) | more);
         }
         info
     }

@@ -95,14 +95,26 @@ impl Subnet {
     pub fn settle(&mut self) -> Vec<Change> {
         let is_link = |change: &Change| matches!(change, Change::LinkDown(_) | Change::LinkUp(_));
         if self.changes.iter().any(is_link) {
-            if self.self_managed {
-                let is_up = |port| self.live_peer(port).is_some();
-                self.routes = Some(Routes::over(&self.topology, is_up));
-                self.walks.forget();
-            }
+            self.reroute();
             self.survey();
         }
         std::mem::take(&mut self.changes)
+    }
+
+    /// Has the built-in subnet manager, if it is in charge, route over the Active links.
+    pub fn reroute(&mut self) {
+        if self.self_managed && !self.as_planned {
+            let is_active = |port| self.slot(port).stage == Stage::Active;
+            // Subnet management still reaches a host whose own link is stuck.
+            let joins_switches =
+                |ends: [PortId; 2]| ends.iter().all(|&end| self.slot(end).is_switch);
+            let is_usable = |port| {
+                let ends = self.live_peer(port).map(|peer| [port, peer]);
+                ends.is_some_and(|ends| !joins_switches(ends) || ends.into_iter().all(is_active))
+            };
+            self.routes = Some(Routes::over(&self.topology, is_usable));
+            self.walks.forget();
+        }
     }
 
     /// Finds out which end ports the manager reaches.

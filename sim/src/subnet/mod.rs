@@ -2,6 +2,7 @@
 
 mod agent;
 mod attributes;
+mod defects;
 mod directed;
 mod forwarding;
 mod links;
@@ -10,9 +11,10 @@ mod settings;
 mod walks;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use madrigal_topology::{Node, NodeId, PortId, Routes, Topology};
-use madrigal_wire::{Gid, Lid, LinkSpeed, LinkWidth, PortCapabilities};
+use madrigal_wire::{Gid, Guid, Lid, LinkSpeed, LinkWidth, PortCapabilities};
 
 pub(crate) use forwarding::Lane;
 use settings::{PortSettings, SwitchSettings};
@@ -92,6 +94,8 @@ pub(crate) struct Subnet {
     partitioned: bool,
     /// The ports by LID, once these differ from the topology's.
     renumbered: Option<OnceCell<Vec<Option<PortId>>>>,
+    /// The node GUIDs that nodes give in place of their own.
+    claimed_guids: BTreeMap<NodeId, Guid>,
     walks: Walks,
     changes: Vec<Change>,
 }
@@ -137,6 +141,7 @@ impl Subnet {
             as_planned: false,
             partitioned: false,
             renumbered: None,
+            claimed_guids: BTreeMap::new(),
             walks: Walks::default(),
             changes: Vec::new(),
         }

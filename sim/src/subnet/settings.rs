@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{
-    Guid, LinearForwardingBlock, MulticastForwardingBlock, PortInfo, SlToVlTable, SwitchInfo,
-    VlArbitrationBlock,
+    Guid, LinearForwardingBlock, MlnxExtPortInfo, MulticastForwardingBlock, PhysicalState,
+    PortCapabilities, PortInfo, SlToVlTable, SwitchInfo, VlArbitrationBlock,
 };
 
 use super::Subnet;
@@ -20,8 +20,12 @@ pub(super) struct PortSettings {
     pub claimed: u32,
     /// When the M_Key loses its protection, unless its owner shows up.
     pub lease_ends: Option<Duration>,
-    /// LinkSpeedEnabled of Mellanox's ExtendedPortInfo.
-    pub vendor_speeds: Option<u8>,
+    /// Capabilities beyond those that the rates in use call for.
+    pub announced: PortCapabilities,
+    /// Its physical state while it has no link, if that is not Polling.
+    pub idle_state: Option<PhysicalState>,
+    /// Mellanox's ExtendedPortInfo, but for the speed in use.
+    pub vendor: Option<MlnxExtPortInfo>,
     pub pkeys: Vec<u16>,
     pub guids: Option<Box<[Guid; GUID_CAP]>>,
     /// By the port that packets came in on.

@@ -91,16 +91,10 @@ impl Subnet {
         access: Access<MlnxExtPortInfo>,
     ) -> Outcome<MlnxExtPortInfo> {
         let port = self.named_port(access.entry, access.modifier)?;
-        let mut info = MlnxExtPortInfo::for_speed(self.slot(port).speed);
+        let mut info = self.vendor_info(port);
         if let Some(written) = access.written {
-            let enabled = written.link_speed_enabled() & info.link_speed_supported();
-            self.settings_mut(port).vendor_speeds = Some(enabled);
-        }
-        if let Some(enabled) = self
-            .settings(port)
-            .and_then(|settings| settings.vendor_speeds)
-        {
-            info.set_link_speed_enabled(enabled);
+            info.set_link_speed_enabled(written.link_speed_enabled() & info.link_speed_supported());
+            self.settings_mut(port).vendor = Some(info);
         }
         Ok(info)
     }
