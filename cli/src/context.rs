@@ -75,7 +75,6 @@ impl Context {
     }
 
     /// Like [`watch`](Self::watch), for a command that does nothing but discover.
-    #[allow(dead_code)]
     pub fn watch_discovery(&self, limits: &Limits) -> Result<()> {
         get_or_open(&self.watch, || Watch::start(limits, 1.0)).map(drop)
     }

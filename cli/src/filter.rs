@@ -86,6 +86,11 @@ impl Selection {
         self.chosen.is_none()
     }
 
+    /// Whether a node that is not known might have been chosen too.
+    pub fn may_grow(&self) -> bool {
+        !self.is_closed
+    }
+
     /// Whether `problem` is at a chosen node, or hides a node that might have been chosen.
     pub fn concerns(&self, topology: &Topology, problem: &Problem) -> bool {
         let may_hide = problem.hides_peer() || problem.is_cancelled();

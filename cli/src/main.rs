@@ -1,7 +1,7 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
-#[allow(dead_code)]
 mod atomic;
+mod changes;
 #[allow(dead_code)]
 mod color;
 mod commands;
@@ -10,13 +10,16 @@ mod context;
 mod csv;
 #[allow(dead_code)]
 mod filter;
+mod health;
 mod histogram;
 mod manuals;
 mod options;
 mod outcome;
 mod output;
 mod progress;
+mod report;
 mod signals;
+mod survey;
 mod table;
 mod watch;
 

@@ -62,7 +62,6 @@ impl Output {
     }
 
     /// Lets the command go on when nobody reads any more, because its status is a verdict.
-    #[allow(dead_code)]
     pub fn outlive_reader(&mut self) {
         self.outlives_reader = true;
     }

@@ -9,10 +9,12 @@ mod counters;
 mod discovery;
 mod inventory;
 mod job;
+mod links;
 mod target;
 mod turns;
 
 pub use counters::{CounterRow, CounterSweep};
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
 pub use inventory::{InventoryRow, inventory, inventory_of};
+pub use links::{LinkRow, links};
 pub use target::TargetError;

@@ -2,9 +2,11 @@
 
 mod agent;
 mod bench;
+mod check;
 mod counters;
 mod cr;
 mod devices;
+mod diff;
 mod discover;
 mod inventory;
 mod listen;
@@ -12,6 +14,7 @@ mod one_node;
 mod reset;
 mod sa;
 mod sim;
+mod snapshot;
 mod vpd;
 
 use crate::context::Context;
@@ -24,6 +27,9 @@ pub enum Command {
     Discover(discover::Args),
     Inventory(inventory::Args),
     Counters(counters::Args),
+    Check(check::Args),
+    Snapshot(snapshot::Args),
+    Diff(diff::Args),
     Bench(bench::Args),
     Sa(sa::Args),
     Listen(listen::Args),
@@ -40,6 +46,9 @@ impl Command {
             Command::Discover(args) => discover::run(args, context, out),
             Command::Inventory(args) => inventory::run(args, context, out),
             Command::Counters(args) => counters::run(args, context, out),
+            Command::Check(args) => check::run(args, context, out),
+            Command::Snapshot(args) => snapshot::run(args, context, out),
+            Command::Diff(args) => diff::run(args, context, out),
             Command::Bench(args) => bench::run(args, context, out),
             Command::Sa(args) => sa::run(args, context, out),
             Command::Listen(args) => listen::run(args, context, out),

@@ -1,0 +1,170 @@
+//! `madrigal diff`.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+
+use anyhow::Result;
+use madrigal_snapshot::{Snapshot, Source};
+use serde::Serialize;
+
+use crate::changes::{self, Change, Detail, Kind, Side};
+use crate::color::Palette;
+use crate::context::Context;
+use crate::csv::{CsvFlag, Format};
+use crate::filter::{Filter, Selection};
+use crate::outcome::Outcome;
+use crate::output::{Output, note};
+use crate::report::{PlaceFields, columns, counted, value_name, verdict};
+use crate::survey::{self, Inventory};
+use crate::table::{Table, print_rows};
+use crate::watch::Limits;
+
+/// Say what has changed since a snapshot, or where the fabric departs from its plan
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal diff monday.json                       Against the live fabric
+  madrigal diff monday.json friday.json
+  madrigal diff plan.topo                         A plan needs no real GUIDs
+  madrigal diff monday.json --ignore errors_grown --json
+
+Exit status: 0 no change, 4 something has changed, 3 a part could not be compared.")]
+pub struct Args {
+    /// A snapshot or a topology file
+    old: OsString,
+    /// Another [default: the live fabric]
+    new: Option<OsString>,
+    /// Leave out changes of these kinds
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    ignore: Vec<Kind>,
+    #[command(flatten)]
+    csv: CsvFlag,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    complete: bool,
+    changes: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    kind: String,
+    #[serde(flatten)]
+    place: PlaceFields<'a>,
+    #[serde(flatten)]
+    detail: &'a Detail,
+    message: &'a str,
+    #[serde(skip)]
+    change: &'a Change<'a>,
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let format = args.csv.format(context)?;
+    out.outlive_reader();
+    let (old, old_is_plan) = load(&args.old, context)?;
+    let (new, new_is_plan) = match &args.new {
+        Some(source) => load(source, context)?,
+        None => (live(context, &args.limits, old_is_plan)?, false),
+    };
+    // A node may be in either fabric alone.
+    let in_either = args
+        .filter
+        .select(new.topology())
+        .or_else(|_| args.filter.select(old.topology()));
+    in_either?;
+    let side = |snapshot, is_plan| Side::new(snapshot, is_plan, &args.filter);
+    let (old, new) = (side(&old, old_is_plan), side(&new, new_is_plan));
+
+    let mut comparison = changes::compare(&old, &new);
+    comparison
+        .changes
+        .retain(|change| !args.ignore.contains(&change.kind));
+    let (changes, complete) = (&comparison.changes, comparison.fresh_gaps == 0);
+    let rows = changes.iter().map(row).collect();
+    print(
+        Report {
+            complete,
+            changes: rows,
+        },
+        format,
+        out,
+    )?;
+    io::Write::flush(out)?;
+    let doubt = match (comparison.fresh_gaps, comparison.lasting_gaps) {
+        (0, 0) => "",
+        (0, _) => "; a part could be read in neither",
+        _ => "; a part could not be compared",
+    };
+    note(format_args!("{}{doubt}", counted(changes.len(), "change")));
+    Ok(verdict(complete, changes.len()))
+}
+
+/// With whether it is a topology alone.
+fn load(source: &OsStr, context: &Context) -> Result<(Snapshot, bool)> {
+    let (mut snapshot, is_plan) = match madrigal_snapshot::open(source)? {
+        Source::Snapshot(snapshot) => (snapshot, false),
+        Source::Topology(loaded) => {
+            for warning in &loaded.warnings {
+                note(format_args!("warning: {warning}"));
+            }
+            (Snapshot::new(loaded.topology), true)
+        }
+    };
+    context.names().apply(snapshot.topology_mut());
+    Ok((snapshot, is_plan))
+}
+
+fn live(context: &Context, limits: &Limits, topology_alone: bool) -> Result<Snapshot> {
+    if topology_alone {
+        context.watch_discovery(limits)?;
+        return Ok(survey::outline(context.discover()?));
+    }
+    context.watch(limits)?;
+    let mut snapshot = survey::outline(context.discover()?);
+    survey::complete(
+        &mut snapshot,
+        context,
+        &Selection::default(),
+        Inventory::Read,
+    )?;
+    Ok(snapshot)
+}
+
+fn row<'a>(change: &'a Change<'a>) -> Row<'a> {
+    Row {
+        kind: value_name(&change.kind),
+        place: change.place.fields(),
+        detail: &change.detail,
+        message: &change.message,
+        change,
+    }
+}
+
+fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
+    if format == Format::Json {
+        return out.json_line(&report);
+    } else if format == Format::Text && report.changes.is_empty() {
+        return Ok(());
+    }
+    let palette = Palette::of(out);
+    let add = |table: &mut Table, row: Row| {
+        let (place, message) = (row.change.place, palette.strong(row.message));
+        table.row(&[
+            &palette.warning(&row.kind),
+            &format_args!("{place}: {message}"),
+        ]);
+    };
+    let fields = columns(&["kind"], &["counter", "old", "new", "message"]);
+    print_rows(
+        report.changes.into_iter(),
+        format,
+        out,
+        (&["KIND", "CHANGE"], add),
+        &fields,
+    )
+}
