@@ -112,6 +112,11 @@ pub trait PortDriver: Send + Sync {
     /// Whether the receive ring fills by itself, so that spinning on it pays.
     fn fills_unprompted(&self) -> bool;
 
+    /// Whether bits 32 to 39 of a response's TID are its request's, or else zero.
+    fn keeps_tid_laps(&self) -> bool {
+        false
+    }
+
     /// The most responses that the port can take at once without losing any.
     fn receive_depth(&self) -> usize {
         crate::ring::SLOTS / 2

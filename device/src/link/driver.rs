@@ -169,6 +169,10 @@ impl PortDriver for SimPort {
         true
     }
 
+    fn keeps_tid_laps(&self) -> bool {
+        true
+    }
+
     fn descriptors<'a>(&'a self, each: &mut dyn FnMut(BorrowedFd<'a>)) {
         each(self.doorbell.as_fd());
     }

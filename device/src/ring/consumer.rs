@@ -4,6 +4,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use madrigal_wire::Mad;
+
 use super::Mapped;
 use super::memory::{Memory, Word};
 use super::spin::cpu_mark;
@@ -55,6 +57,14 @@ impl<M: Memory> Consumer<M> {
     #[inline]
     #[must_use]
     pub fn pop(&mut self, datagram: &mut Datagram) -> bool {
+        self.pop_over(datagram, &mut false)
+    }
+
+    /// Like [`Consumer::pop`], with a note that the second half of the datagram's MAD is zero,
+    /// which it keeps up and which spares it clearing that half.
+    #[inline(always)]
+    #[must_use]
+    pub fn pop_over(&mut self, datagram: &mut Datagram, is_half: &mut bool) -> bool {
         while self.next != self.tail {
             let position = self.next;
             self.next = position.wrapping_add(1);
@@ -63,6 +73,10 @@ impl<M: Memory> Consumer<M> {
                     .prefetch(position.wrapping_add(PREFETCH_DISTANCE));
             }
             let descriptor = self.memory.read(position, &mut datagram.mad);
+            if descriptor.is_half() && !*is_half {
+                datagram.mad.bytes_mut()[Mad::SIZE / 2..].fill(0);
+            }
+            *is_half = descriptor.is_half();
             if !descriptor.is_well_formed() {
                 self.malformed += 1;
                 continue;

@@ -15,6 +15,14 @@ const GLOBAL: u8 = 2;
 /// The MAD arrived with fewer than 256 bytes.
 const SHORT: u8 = 4;
 
+/// Whether the second half of `mad` is zero.
+#[inline(always)]
+pub fn is_half(mad: &Mad) -> bool {
+    let (words, _) = mad.bytes()[Mad::SIZE / 2..].as_chunks::<8>();
+    let any = |any, word: &[u8; 8]| any | u64::from_ne_bytes(*word);
+    words.iter().fold(0, any) == 0
+}
+
 /// The part of an address that every datagram has. Four share a cache line.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -30,12 +38,7 @@ pub struct Descriptor {
 
 impl Descriptor {
     #[inline]
-    pub fn new(address: &Address, mad: &Mad, timeout_ms: u16) -> Descriptor {
-        let (words, _) = mad.bytes()[Mad::SIZE / 2..].as_chunks::<8>();
-        let is_half = words
-            .iter()
-            .fold(0, |any, word| any | u64::from_ne_bytes(*word))
-            == 0;
+    pub fn new(address: &Address, is_half: bool, timeout_ms: u16) -> Descriptor {
         let flags = (u8::from(is_half) * HALF) | (u8::from(address.grh.is_some()) * GLOBAL);
         Descriptor {
             qp_and_flags: address.qp << 8 | u32::from(flags),

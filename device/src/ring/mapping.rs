@@ -140,9 +140,7 @@ impl Memory for Mapped {
             let descriptor = descriptor_slot.read();
             target.copy_from_nonoverlapping(slot, HALF);
             forget_mapping_contents(slot);
-            if descriptor.is_half() {
-                target.add(HALF).write_bytes(0, HALF);
-            } else {
+            if !descriptor.is_half() {
                 target
                     .add(HALF)
                     .copy_from_nonoverlapping(slot.add(HALF), HALF);

@@ -33,7 +33,7 @@ pub trait Memory: Clone {
     fn fence(&self);
     /// Stores a datagram under `tid`. Only the MAD's first half is stored if the descriptor says so.
     fn write(&self, position: u32, descriptor: Descriptor, mad: &Mad, tid: u64);
-    /// Copies a datagram out.
+    /// Copies a datagram out. Only the MAD's first half is copied if the descriptor says so.
     fn read(&self, position: u32, mad: &mut Mad) -> Descriptor;
     fn write_route(&self, position: u32, route: Route);
     fn read_route(&self, position: u32) -> Route;

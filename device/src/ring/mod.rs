@@ -15,6 +15,7 @@ mod spin;
 
 pub use channel::{Channel, Doorbell, Handoff, SLOTS, local};
 pub use consumer::{Consumer, Watch};
+pub use descriptor::is_half;
 pub use mapping::Mapped;
 pub use producer::Producer;
 pub use spin::spin_until;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use madrigal_wire::Mad;
 
 use super::Mapped;
-use super::descriptor::Descriptor;
+use super::descriptor::{Descriptor, is_half};
 use super::memory::{Memory, Word};
 use super::spin::cpu_mark;
 use crate::{Address, Datagram};
@@ -41,6 +41,15 @@ impl<M: Memory> Producer<M> {
         self.next != self.limit || self.room() != 0
     }
 
+    /// How many of `wanted` pushes would succeed.
+    #[inline]
+    pub fn room_for(&mut self, wanted: usize) -> usize {
+        match self.limit.wrapping_sub(self.next) as usize >= wanted + CLAIM_DISTANCE as usize {
+            true => wanted,
+            false => self.room().min(wanted),
+        }
+    }
+
     /// How many slots are free now. A consumer that claims the impossible frees none.
     pub fn room(&mut self) -> usize {
         let head = self.memory.load(Word::Head, Acquire);
@@ -65,17 +74,19 @@ impl<M: Memory> Producer<M> {
     #[inline]
     #[must_use]
     pub fn push_parts(&mut self, address: &Address, mad: &Mad, timeout_ms: u16) -> bool {
-        self.push_with_tid(address, mad, mad.tid(), timeout_ms)
+        self.push_with_tid(address, mad, is_half(mad), mad.tid(), timeout_ms)
     }
 
-    /// Like [`Producer::push_parts`], with another TID. A MAD that was changed just before
-    /// it is copied would stall the processor until all earlier stores are done.
+    /// Like [`Producer::push_parts`], with another TID, for a caller that knows whether the MAD
+    /// [`is_half`]. A MAD that was changed just before it is copied would stall the processor
+    /// until all earlier stores are done.
     #[inline(always)]
     #[must_use]
     pub fn push_with_tid(
         &mut self,
         address: &Address,
         mad: &Mad,
+        is_half: bool,
         tid: u64,
         timeout_ms: u16,
     ) -> bool {
@@ -85,7 +96,7 @@ impl<M: Memory> Producer<M> {
         if let Some(grh) = address.grh {
             self.memory.write_route(self.next, grh.into());
         }
-        self.fill(Descriptor::new(address, mad, timeout_ms), mad, tid);
+        self.fill(Descriptor::new(address, is_half, timeout_ms), mad, tid);
         true
     }
 

@@ -7,14 +7,15 @@ use slab::Slab;
 
 use super::Client;
 use crate::engine::{Engine, Mailbox, State};
-use crate::transactions::{self, Owner};
+use crate::transactions::{self, Staged};
 use crate::{Request, RequestError, Response};
 
 /// How many pushed requests are handed to the port at a time, at most.
 const MAX_STAGED: usize = 32;
 
-/// How many requests may wait for the port's window, so that it never runs dry.
-const LOOK_AHEAD: isize = 32;
+/// How many requests may wait for the port's window. One keeps the window's timer running, and
+/// the others then find room and leave by the short cut.
+const LOOK_AHEAD: isize = 1;
 
 /// Enough to look past many slow or dead destinations.
 const DEFAULT_LIMIT: usize = 16_384;
@@ -40,7 +41,7 @@ struct Staging {
     client: u8,
     mailbox: u32,
     /// The first `length` are staged, and the rest are spare boxes.
-    requests: Vec<(u32, Box<Request>)>,
+    requests: Vec<Staged>,
     length: usize,
     /// The port and lane of the latest, whose window gives the credit.
     lane: (usize, usize),
@@ -69,18 +70,7 @@ impl Staging {
             return;
         };
         self.lane = (last.local_port.into(), transactions::lane(last));
-        let now = engine.now();
-        for (token, request) in staged {
-            state.submit(
-                now,
-                self.client,
-                request,
-                Owner {
-                    mailbox: self.mailbox,
-                    token: *token,
-                },
-            );
-        }
+        state.submit_all(engine.now(), self.client, self.mailbox, staged);
     }
 
     #[inline]
@@ -106,7 +96,7 @@ impl<T> Batch<T> {
             results: Mailbox::default(),
             taken: 0,
             limit: DEFAULT_LIMIT,
-            credit: LOOK_AHEAD,
+            credit: MAX_STAGED as isize,
         }
     }
 

@@ -25,6 +25,8 @@ type Callback = Box<dyn FnOnce(Result<Response, RequestError>) + Send>;
 pub struct Mailbox {
     completions: Vec<Completion>,
     length: usize,
+    /// Whether a completion may hold an error or a payload. Spare ones hold neither.
+    is_laden: bool,
 }
 
 struct Completion {
@@ -41,20 +43,24 @@ impl Mailbox {
 
     #[inline]
     pub fn clear(&mut self) {
-        for completion in &mut self.completions[..std::mem::take(&mut self.length)] {
-            completion.response.payload = None;
+        let used = std::mem::take(&mut self.length);
+        if std::mem::take(&mut self.is_laden) {
+            for completion in &mut self.completions[..used] {
+                (completion.error, completion.response.payload) = (None, None);
+            }
         }
     }
 
-    #[inline]
-    fn add(&mut self, token: u32, error: Option<RequestError>) -> &mut Box<Response> {
-        if self.length == self.completions.len() {
+    #[inline(always)]
+    fn add(&mut self, token: u32, is_laden: bool) -> &mut Completion {
+        self.is_laden |= is_laden;
+        if self.length >= self.completions.len() {
             self.grow();
         }
         let completion = &mut self.completions[self.length];
         self.length += 1;
-        (completion.token, completion.error) = (token, error);
-        &mut completion.response
+        completion.token = token;
+        completion
     }
 
     #[cold]
@@ -208,6 +214,11 @@ impl Mail {
 }
 
 impl Mail {
+    #[inline(never)]
+    fn call_back_with(&mut self, token: u32, response: &mut Response) {
+        self.call_back(token, Ok(Box::new(response.take())));
+    }
+
     fn call_back(&mut self, token: u32, result: Result<Box<Response>, RequestError>) {
         let callback = self.callbacks.remove(token as usize);
         self.add_work(Work::Complete(callback, result));
@@ -218,14 +229,17 @@ impl Sink for Mail {
     #[inline(always)]
     fn succeed(&mut self, Owner { mailbox, token }: Owner, response: &mut Box<Response>) {
         match self.boxes.get_mut(mailbox as usize) {
-            Some(contents) => std::mem::swap(contents.add(token, None), response),
-            None => self.call_back(token, Ok(Box::new(response.take()))),
+            Some(contents) => {
+                let completion = contents.add(token, response.payload.is_some());
+                std::mem::swap(&mut completion.response, response);
+            }
+            None => self.call_back_with(token, response),
         }
     }
 
     fn fail(&mut self, Owner { mailbox, token }: Owner, error: RequestError) {
         match self.boxes.get_mut(mailbox as usize) {
-            Some(contents) => _ = contents.add(token, Some(error)),
+            Some(contents) => contents.add(token, true).error = Some(error),
             None => self.call_back(token, Err(error)),
         }
     }

@@ -24,7 +24,7 @@ pub(crate) use self::mail::{Agenda, CALLBACKS, Mail, Mailbox, Signal, Work};
 pub(crate) use self::port::{PortState, Receipt};
 use self::waiting::Waiters;
 use crate::dispatch::Registry;
-use crate::transactions::{Id, Nanos, Owner, Sink};
+use crate::transactions::{Id, Nanos, Owner, Sink, Staged};
 use crate::{ErrorKind, Options, Request, RequestError};
 
 /// Locks a mutex whose data stays sound even if a holder panicked.
@@ -196,6 +196,25 @@ impl State {
         let ticket = self.submit(now, client, &mut copy, owner);
         self.spare = Some(copy);
         ticket
+    }
+
+    /// Starts the transactions of one mailbox in order, and leaves spare boxes in their places.
+    #[inline]
+    pub fn submit_all(&mut self, now: Nanos, client: u8, mailbox: u32, mut staged: &mut [Staged]) {
+        while let Some((_, first)) = staged.first() {
+            let port = self.ports.get_mut(usize::from(first.local_port));
+            let started = port.map_or(0, |port| port.start_run(now, client, mailbox, staged));
+            if started == 0 {
+                self.submit_staged(now, client, mailbox, &mut staged[0]);
+            }
+            staged = &mut staged[started.max(1)..];
+        }
+    }
+
+    #[inline(never)]
+    fn submit_staged(&mut self, now: Nanos, client: u8, mailbox: u32, staged: &mut Staged) {
+        let token = staged.0;
+        self.submit(now, client, &mut staged.1, Owner { mailbox, token });
     }
 
     /// Starts a transaction, and leaves a spare box in the request's place. One that cannot

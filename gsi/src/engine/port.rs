@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use madrigal_device::driver::{PortDriver, Rings};
-use madrigal_device::ring::{Consumer, Producer};
+use madrigal_device::ring::{self, Consumer, Producer};
 use madrigal_device::{Address, Datagram, DeviceError, Port};
-use madrigal_wire::{Kind, Lid, Mad, RmppHeader, RmppType};
+use madrigal_wire::{Class, Kind, Lid, Mad, RmppHeader, RmppType};
 use slab::Slab;
 
 use super::clock::{Clock, nanos};
@@ -16,7 +16,7 @@ use super::{Mail, SharedPort, Work};
 use crate::capture::{Capture, Direction};
 use crate::dispatch::{Entry, Registry};
 use crate::rmpp::{self, SendOptions};
-use crate::transactions::{Id, Nanos, Owner, Transactions};
+use crate::transactions::{Id, Nanos, Owner, Staged, Transactions, Wire};
 use crate::{ErrorKind, GsiStatistics, Options, Request, RequestError, Response};
 
 /// The most datagrams outside transactions that wait for room in the ring.
@@ -62,8 +62,8 @@ impl Outlet {
     /// Sends `mad` under `tid`. The caller has seen that there is room.
     #[inline(always)]
     fn push(&mut self, address: &Address, mad: &Mad, tid: u64, wait: Nanos) {
-        let timeout_ms = wait.div_ceil(1_000_000).min(u16::MAX.into()) as u16;
-        self.sent += u64::from(self.ring.push_with_tid(address, mad, tid, timeout_ms));
+        let (is_half, wait) = (ring::is_half(mad), milliseconds(wait));
+        self.sent += u64::from(self.ring.push_with_tid(address, mad, is_half, tid, wait));
         if self.capture.is_some() {
             self.record(address, *mad, tid);
         }
@@ -125,7 +125,12 @@ impl PortState {
             },
             inlet: receive,
             arrival: None,
-            transactions: Transactions::new(options, driver.receive_depth(), port.pkeys()?),
+            transactions: Transactions::new(
+                options,
+                driver.receive_depth(),
+                driver.keeps_tid_laps(),
+                port.pkeys()?,
+            ),
             driver,
             rmpp: rmpp::Endpoint::new(options.rmpp),
             posted: VecDeque::new(),
@@ -177,9 +182,36 @@ impl PortState {
             .submit(now, client, request, owner, may_leave);
         if let Some(it) = leaving {
             self.outlet
-                .push(it.target(), &it.request.mad, it.tid.into(), it.timeout());
+                .push(it.target(), &it.request.mad, it.tid, it.timeout());
         }
         id
+    }
+
+    /// Sends the leading requests that can take the short cut, and tells how many.
+    #[inline(never)]
+    pub(super) fn start_run(
+        &mut self,
+        now: Nanos,
+        client: u8,
+        mailbox: u32,
+        staged: &mut [Staged],
+    ) -> usize {
+        if self.failure.is_some() || self.outlet.capture.is_some() {
+            return 0;
+        }
+        let ring = &mut self.outlet.ring;
+        let fitting = ring.room_for(staged.len());
+        let staged = &mut staged[..fitting];
+        let table = &mut self.transactions;
+        let started = match staged.first().map(|(_, first)| first.mad.class()) {
+            Some(Class::PERFORMANCE) => {
+                table.start_run(now, client, mailbox, Class::PERFORMANCE, staged, ring)
+            }
+            Some(class) => table.start_run(now, client, mailbox, class, staged, ring),
+            None => 0,
+        };
+        self.outlet.sent += started as u64;
+        started
     }
 
     #[inline]
@@ -297,7 +329,7 @@ impl PortState {
                 None => self.outlet.push(
                     transaction.target(),
                     &request.mad,
-                    transaction.tid.into(),
+                    transaction.tid,
                     transaction.timeout(),
                 ),
                 Some(data) => {
@@ -377,6 +409,20 @@ impl PortState {
         self.rmpp = rmpp::Endpoint::new(rmpp::Limits::default());
         self.failure = Some(error);
     }
+}
+
+impl Wire for Producer {
+    #[inline(always)]
+    fn send(&mut self, request: &Request, tid: u64, wait: Nanos) {
+        let (is_half, wait) = (request.is_half(), milliseconds(wait));
+        let is_sent = self.push_with_tid(&request.address, &request.mad, is_half, tid, wait);
+        debug_assert!(is_sent);
+    }
+}
+
+#[inline(always)]
+fn milliseconds(wait: Nanos) -> u16 {
+    wait.div_ceil(1_000_000).min(u16::MAX.into()) as u16
 }
 
 fn options(request: &Request) -> SendOptions {

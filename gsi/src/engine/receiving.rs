@@ -11,7 +11,7 @@ use super::{Mail, PortState};
 use crate::capture::Direction;
 use crate::dispatch::{Audience, Registry};
 use crate::rmpp::{self, Event};
-use crate::transactions::{Id, Nanos};
+use crate::transactions::{Id, Nanos, Sink};
 use crate::{ErrorKind, Response};
 
 /// The most datagrams taken in one turn. Small turns let the caller refill the window
@@ -59,14 +59,23 @@ impl PortState {
         self.inlet.refresh()
     }
 
+    #[inline(never)]
     fn drain(&mut self, now: Nanos, most: usize, mail: &mut Mail, registry: &Registry) {
         let mut arrival = self.arrival.take().unwrap_or_else(Response::blank);
+        let is_captured = self.outlet.capture.is_some();
         for _ in 0..most {
-            if !self.inlet.pop(&mut arrival.datagram) {
+            let Response {
+                datagram, is_half, ..
+            } = &mut *arrival;
+            if !self.inlet.pop_over(datagram, is_half) {
                 break;
             }
-            arrival.payload = None;
-            self.route(now, &mut arrival, mail, registry);
+            self.statistics.received += 1;
+            if !is_captured && let Some(owner) = self.transactions.finish_usual(now, &mut arrival) {
+                mail.succeed(owner, &mut arrival);
+            } else {
+                self.route(now, &mut arrival, mail, registry);
+            }
         }
         self.arrival = Some(arrival);
         self.inlet.release();
@@ -92,7 +101,7 @@ impl PortState {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn route(
         &mut self,
         now: Nanos,
@@ -101,7 +110,6 @@ impl PortState {
         registry: &Registry,
     ) {
         let datagram @ Datagram { mad, address, .. } = &arrival.datagram;
-        self.statistics.received += 1;
         if let Some(capture) = &self.outlet.capture {
             capture.record(Direction::Received, self.outlet.lid, address, mad);
         }

@@ -7,5 +7,6 @@ mod response;
 
 pub use destination::Destination;
 pub use error::{ErrorKind, RequestError};
+pub(crate) use request::Echo;
 pub use request::Request;
 pub use response::Response;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use madrigal_device::Address;
+use madrigal_device::{Address, ring};
 use madrigal_wire::{Attribute, AttributeId, Class, Lid, Mad, Method};
 
 use super::Destination;
@@ -19,8 +19,35 @@ pub struct Request {
     pub(crate) retries: Option<u8>,
     /// In microseconds; 0 for the default.
     pub(crate) timeout_us: u32,
-    pub(crate) echo: [u16; 2],
+    pub(crate) echo: Echo,
+    /// The MAD's second half is known to be zero, so it need be neither cleared nor searched.
+    is_half: bool,
     pub(crate) payload: Option<Arc<Vec<u8>>>,
+}
+
+/// The bytes of a request that its response must repeat.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Echo {
+    start: u8,
+    length: u8,
+}
+
+impl Echo {
+    /// Of a range within a MAD. Nothing repeats a whole one, nor its first 255 bytes.
+    #[inline(always)]
+    pub fn new(Range { start, end }: Range<usize>) -> Echo {
+        Echo {
+            start: start as u8,
+            length: (end - start).min(u8::MAX.into()) as u8,
+        }
+    }
+
+    /// The place of a byte that stands for it, unless it has several. With none, that is the base
+    /// version, which a usual answer repeats.
+    #[inline(always)]
+    pub fn only_byte(self) -> Option<u8> {
+        (self.length <= 1).then_some(self.start * self.length.min(1))
+    }
 }
 
 impl Request {
@@ -62,7 +89,8 @@ impl Request {
             local_port: 0,
             retries: None,
             timeout_us: 0,
-            echo: [0; 2],
+            echo: Echo::default(),
+            is_half: false,
             payload: None,
         }
     }
@@ -86,15 +114,17 @@ impl Request {
             retries,
             timeout_us,
             echo,
+            is_half: _,
             payload,
         } = other;
         self.mad.copy_from(mad);
+        self.is_half = false;
         (self.address, self.local_port) = (*address, *local_port);
         (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
         self.payload.clone_from(payload);
     }
 
-    /// Makes this a [`Request::get`] where it lies.
+    /// Makes this a [`Request::get`] where it lies. Only its first half may be changed after.
     #[inline(always)]
     pub(crate) fn make_get(
         &mut self,
@@ -102,10 +132,40 @@ impl Request {
         class: Class,
         attribute: AttributeId,
     ) {
-        self.mad.copy_from(&Mad::ZERO);
+        let (first, second) = self.mad.bytes_mut().split_at_mut(Mad::SIZE / 2);
+        first.fill(0);
+        if !self.is_half {
+            second.fill(0);
+        }
+        self.is_half = !class.is_subnet_management();
         self.mad.set_header(class, Method::GET, attribute);
         self.address_to(destination, class);
-        (self.timeout_us, self.echo, self.retries, self.payload) = (0, [0; 2], None, None);
+        (self.timeout_us, self.echo) = (0, Echo::default());
+        (self.retries, self.payload) = (None, None);
+    }
+
+    /// For discovery: makes this a Get by a directed route of `hops` ports, and gives those to
+    /// fill in. With a `quick_us` other than 0 it is tried once, for that long.
+    ///
+    /// # Panics
+    ///
+    /// Past 63 hops.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn make_directed_get(
+        &mut self,
+        attribute: AttributeId,
+        modifier: u32,
+        quick_us: u32,
+        hops: u8,
+    ) -> &mut [u8] {
+        let start = Destination::directed(&[]).expect("no route is shorter");
+        self.make_get(&start, Class::SUBNET, attribute);
+        self.mad.set_modifier(modifier);
+        (self.timeout_us, self.retries) = (quick_us, (quick_us != 0).then_some(0));
+        let route = self.mad.route_mut();
+        route.set_hop_count(hops);
+        &mut route.initial_path_mut()[1..][..hops.into()]
     }
 
     /// For the C interface: makes this another request where it lies. `echo` is within a MAD.
@@ -122,7 +182,8 @@ impl Request {
         self.mad.copy_from(mad);
         self.address_to(destination, mad.class());
         self.timeout_us = timeout.map_or(0, crate::options::timeout_us);
-        (self.echo, self.retries, self.payload) = (echo, retries, None);
+        self.echo = Echo::new(echo[0].into()..echo[1].into());
+        (self.is_half, self.retries, self.payload) = (false, retries, None);
     }
 
     /// Sets the attribute modifier.
@@ -170,7 +231,7 @@ impl Request {
             bytes.start <= bytes.end && bytes.end <= Mad::SIZE,
             "not a range of a MAD"
         );
-        self.echo = [bytes.start as u16, bytes.end as u16];
+        self.echo = Echo::new(bytes);
         self
     }
 
@@ -190,6 +251,7 @@ impl Request {
     /// The MAD, to change.
     #[inline]
     pub fn mad_mut(&mut self) -> &mut Mad {
+        self.is_half = false;
         &mut self.mad
     }
 
@@ -198,10 +260,31 @@ impl Request {
         Destination::of(self.address, self.local_port, &self.mad)
     }
 
+    /// Whether the MAD's second half is zero.
+    #[inline(always)]
+    pub(crate) fn is_half(&self) -> bool {
+        debug_assert!(!self.is_half || ring::is_half(&self.mad));
+        self.is_half || ring::is_half(&self.mad)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_echoed_by(&self, got: &Mad) -> bool {
+        let Echo { start, length } = self.echo;
+        let repeats = |at: u8| got.bytes()[usize::from(at)] == self.mad.bytes()[usize::from(at)];
+        // A loop, since the range is a byte or two and calling memcmp would cost more.
+        length == 0 || repeats(start) && (1..length).all(|at| repeats(start.wrapping_add(at)))
+    }
+
     /// Why no port could send this, if none could.
     #[inline]
     pub(crate) fn flaw(&self) -> Option<&'static str> {
-        let (class, address) = (self.mad.class(), &self.address);
+        self.flaw_as(self.mad.class())
+    }
+
+    /// The same, for a caller that knows the class.
+    #[inline(always)]
+    pub(crate) fn flaw_as(&self, class: Class) -> Option<&'static str> {
+        let address = &self.address;
         let is_permitted = class.is_subnet_management() && address.lid == Lid::PERMISSIVE;
         if !address.lid.is_unicast() && !is_permitted && address.grh.is_none() {
             Some("the destination has neither a unicast LID nor a GRH")

@@ -11,6 +11,8 @@ pub struct Response {
     pub(crate) datagram: Datagram,
     pub(crate) elapsed_ns: u64,
     pub(crate) payload: Option<Vec<u8>>,
+    /// The MAD's second half is known to be zero, so receiving into it need not clear that.
+    pub(crate) is_half: bool,
 }
 
 impl Response {
@@ -20,6 +22,7 @@ impl Response {
             datagram: Datagram::default(),
             elapsed_ns: 0,
             payload: None,
+            is_half: false,
         })
     }
 

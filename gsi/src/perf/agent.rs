@@ -55,7 +55,7 @@ impl<S: CounterSource> PerfAgent<S> {
         &mut self.source
     }
 
-    #[inline]
+    #[inline(always)]
     fn narrow(&mut self, is_set: bool, counters: &mut PortCounters) -> Result<(), Status> {
         let offered = self.source.capabilities().narrow_counters();
         let clear = is_set.then(|| counters.selected() & offered);
@@ -64,7 +64,7 @@ impl<S: CounterSource> PerfAgent<S> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn extended(
         &mut self,
         is_set: bool,
@@ -80,7 +80,7 @@ impl<S: CounterSource> PerfAgent<S> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn access(
         &mut self,
         port: u8,
@@ -132,7 +132,7 @@ fn shown(values: &[u64; Counter::COUNT], offered: CounterSet) -> impl Fn(Counter
 }
 
 impl<S: CounterSource + Send> Agent for PerfAgent<S> {
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, mad: &mut Mad) -> Verdict {
         if mad.class() != Class::PERFORMANCE {
             return Verdict::Pass;

@@ -6,6 +6,7 @@ use madrigal_wire::{
     Attribute, Class, Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended,
 };
 
+use crate::exchange::Echo;
 use crate::{Batch, Destination, Request, Response};
 
 const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
@@ -20,7 +21,7 @@ pub(super) fn for_port(mut request: Request, port: u8) -> Request {
 #[inline(always)]
 fn select_port(request: &mut Request, port: u8) {
     request.mad.bytes_mut()[PORT_SELECT] = port;
-    request.echo = [PORT_SELECT as u16, PORT_SELECT as u16 + 1];
+    request.echo = Echo::new(PORT_SELECT..PORT_SELECT + 1);
 }
 
 /// The counters that a port has, each at the greatest width that it offers.

@@ -9,16 +9,15 @@ impl Transactions {
     #[inline(always)]
     pub(super) fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
         let transaction = &mut self.slots[slot as usize];
-        let sequence = transaction.tid >> 8;
         transaction.deadline = Nanos::MAX;
         self.in_flight -= 1;
-        self.tids.release(sequence);
+        self.tids.release(transaction.tid);
         if !is_answered || transaction.progress.is_repeated {
-            self.tids.rest(now, sequence);
+            self.tids.rest(now, transaction.tid);
         }
         self.lanes[transaction.lane()]
             .window
-            .leave(transaction.progress.epoch);
+            .leave(transaction.epoch);
         let may_be_open = !is_answered || transaction.request.payload.is_some();
         if may_be_open && transaction.request.mad.class().has_rmpp() {
             let id = Id {
@@ -71,7 +70,13 @@ impl Transactions {
         let (owner, has_tid, is_answered) = (*owner, phase.has_tid(), response.is_some());
         let is_out = matches!(phase, Phase::InFlight | Phase::Transferring);
         let has_unanswered_try = progress.timeouts > 0 || is_out && !is_answered;
-        let error = RequestError::new(kind, request, progress.tries, has_unanswered_try, response);
+        let error = RequestError::new(
+            kind,
+            request,
+            progress.tries.into(),
+            has_unanswered_try,
+            response,
+        );
         if has_tid {
             self.retire_tid(now, slot, is_answered);
         }

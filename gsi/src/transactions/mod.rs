@@ -6,6 +6,7 @@
 //! has come. Every request reaches the [`Sink`] exactly once.
 
 mod ending;
+mod express;
 mod redirects;
 mod responses;
 mod shares;
@@ -21,6 +22,7 @@ use std::collections::VecDeque;
 
 use madrigal_device::Datagram;
 
+pub(crate) use self::express::{Staged, Wire};
 use self::redirects::Redirects;
 use self::shares::Shares;
 use self::tids::Tids;
@@ -99,7 +101,12 @@ pub(crate) struct Transactions {
 
 impl Transactions {
     /// For a port that can take `receive_depth` responses at once, and has these P_Keys.
-    pub fn new(options: &Options, receive_depth: usize, pkeys: Vec<u16>) -> Transactions {
+    pub fn new(
+        options: &Options,
+        receive_depth: usize,
+        keeps_laps: bool,
+        pkeys: Vec<u16>,
+    ) -> Transactions {
         let lane = |limits: Limits, depth: usize| Lane {
             window: Window::new(Limits {
                 port: usize::from(limits.port).min(depth.max(1)) as u16,
@@ -118,7 +125,7 @@ impl Transactions {
             resending: VecDeque::new(),
             in_flight: 0,
             earliest: Nanos::MAX,
-            tids: Tids::new(),
+            tids: Tids::new(keeps_laps),
             shares: Shares::new(),
             redirects: Redirects::new(pkeys),
             default_timeout_us: options.timeout_us,
@@ -148,6 +155,15 @@ impl Transactions {
     #[inline]
     pub fn room(&self, lane: usize) -> isize {
         self.lanes[lane].window.room() as isize - self.lanes[lane].waiting.len() as isize
+    }
+
+    /// What a request's `timeout_us` stands for.
+    #[inline(always)]
+    fn timeout_us(&self, given: u32) -> u32 {
+        match given {
+            0 => self.default_timeout_us,
+            _ => given,
+        }
     }
 
     #[inline]

@@ -12,13 +12,15 @@ impl Transactions {
     /// The transaction that `response` answers.
     #[inline(always)]
     pub fn find(&self, response: &Datagram) -> Option<Id> {
-        let slot = self.tids.holder(response.mad.tid() as u32 >> 8)?;
+        let tid = response.mad.tid();
+        let slot = self.tids.holder(tid)?;
         let transaction = &self.slots[slot as usize];
         let id = Id {
             slot,
             generation: transaction.generation,
         };
-        transaction.is_answered_by(response).then_some(id)
+        (self.tids.may_be(transaction.tid, tid) && transaction.is_answered_by(response))
+            .then_some(id)
     }
 
     /// Takes a response for the transaction that [`Transactions::find`] just named.
@@ -31,9 +33,8 @@ impl Transactions {
         sink: &mut impl Sink,
     ) {
         let transaction = &self.slots[slot as usize];
-        let (owner, first_sent) = (transaction.owner, transaction.progress.first_sent);
-        let share = self.shares.get(transaction.share);
-        (share.answers, share.silences) = (share.answers.wrapping_add(1), 0);
+        let (owner, first_sent) = (transaction.owner, transaction.first_sent);
+        self.shares.get(transaction.share).note_answer();
         let window = &mut self.lanes[transaction.lane()].window;
         match transaction.progress.timeouts {
             0 => window.grow(),
@@ -73,7 +74,7 @@ impl Transactions {
         }
         let doublings = transaction.progress.busy_answers.min(30);
         let pause = (FIRST_BACK_OFF << doublings).min(transaction.timeout().div_ceil(4));
-        if now + pause > transaction.progress.first_sent + transaction.patience() {
+        if now + pause > transaction.first_sent + transaction.patience() {
             return Err(ErrorKind::Status(status));
         }
         transaction.phase = Phase::BackingOff;

@@ -14,6 +14,9 @@ use crate::Request;
 /// The shares of LIDs come first, by lane and then by LID. Those of paths follow.
 const LID_SHARES: usize = 2 << 16;
 
+/// Enough that a path mostly finds its home free, and so needs no entry in a map.
+const HOMES: usize = 2048;
+
 /// What one destination holds. Its subnet-management agent has a share of its own. It is
 /// small, since a sweep touches one for every node.
 #[derive(Clone, Copy, FromZeros)]
@@ -28,13 +31,34 @@ pub struct Share {
     queue: u32,
 }
 
+impl Share {
+    #[inline(always)]
+    pub fn note_answer(&mut self) {
+        (self.answers, self.silences) = (self.answers.wrapping_add(1), 0);
+    }
+}
+
+/// The share of a directed route or a GID, while requests are admitted to it.
+#[derive(Clone, Copy, FromZeros)]
+struct Path {
+    share: Share,
+    hash: u64,
+    /// How many paths whose home this is lodge elsewhere.
+    away: u32,
+}
+
+#[inline]
+fn home_of(hash: u64) -> usize {
+    hash as usize % HOMES
+}
+
 pub struct Shares {
     /// Only the pages that are used take memory.
     by_lid: Box<[Share; LID_SHARES]>,
-    /// The shares of directed routes and GIDs while in use, each with its hash.
-    paths: Vec<(Share, u64)>,
+    /// The homes, and after them the lodgings.
+    paths: Vec<Path>,
     free_paths: Vec<u32>,
-    by_hash: HashMap<u64, u32>,
+    away: HashMap<u64, u32>,
     hasher: RandomState,
     /// Blocked requests, of which some may have been cancelled.
     queues: Vec<VecDeque<Id>>,
@@ -47,19 +71,20 @@ impl Shares {
             by_lid: FromZeros::new_box_zeroed().expect("there is no memory for a table"),
             paths: Vec::new(),
             free_paths: Vec::new(),
-            by_hash: HashMap::default(),
+            away: HashMap::default(),
             hasher: RandomState::default(),
             queues: Vec::new(),
             free_queues: Vec::new(),
         }
     }
 
+    /// The share of `request`, whose class is `class`.
     #[inline(always)]
-    pub fn find(&mut self, request: &Request, lane: usize) -> u32 {
-        if request.mad.class() == Class::SUBNET_DIRECTED || request.address.grh.is_some() {
+    pub fn find(&mut self, request: &Request, class: Class) -> u32 {
+        if class == Class::SUBNET_DIRECTED || request.address.grh.is_some() {
             return LID_SHARES as u32 + self.find_path(request);
         }
-        (lane as u32) << 16 | u32::from(request.address.lid.0)
+        u32::from(!class.is_subnet_management()) << 16 | u32::from(request.address.lid.0)
     }
 
     fn find_path(&mut self, request: &Request) -> u32 {
@@ -69,22 +94,41 @@ impl Shares {
                 .hasher
                 .hash_one((request.address.lid, request.mad.route().hops())),
         };
-        *self.by_hash.entry(hash).or_insert_with(|| {
-            let fresh = (Share::new_zeroed(), hash);
-            let index = self.free_paths.pop().unwrap_or(self.paths.len() as u32);
-            match self.paths.get_mut(index as usize) {
-                Some(place) => *place = fresh,
-                None => self.paths.push(fresh),
-            }
-            index
-        })
+        if self.paths.is_empty() {
+            self.paths.resize(HOMES, Path::new_zeroed());
+        }
+        let home = &mut self.paths[home_of(hash)];
+        if home.away != 0
+            && let Some(&index) = self.away.get(&hash)
+        {
+            return index;
+        }
+        match home.share.admitted {
+            0 => (home.share, home.hash) = (Share::new_zeroed(), hash),
+            _ if home.hash == hash => {}
+            _ => return self.lodge(hash),
+        }
+        home_of(hash) as u32
+    }
+
+    /// Finds a place for a path whose home is taken.
+    fn lodge(&mut self, hash: u64) -> u32 {
+        self.paths[home_of(hash)].away += 1;
+        let index = self.free_paths.pop().unwrap_or_else(|| {
+            self.paths.push(Path::new_zeroed());
+            self.paths.len() as u32 - 1
+        });
+        let path = &mut self.paths[index as usize];
+        (path.share, path.hash) = (Share::new_zeroed(), hash);
+        self.away.insert(hash, index);
+        index
     }
 
     #[inline(always)]
     pub fn get(&mut self, index: u32) -> &mut Share {
         match self.by_lid.get_mut(index as usize) {
             Some(share) => share,
-            None => &mut self.paths[index as usize - LID_SHARES].0,
+            None => &mut self.paths[index as usize - LID_SHARES].share,
         }
     }
 
@@ -118,13 +162,61 @@ impl Shares {
     pub fn leave(&mut self, index: u32) {
         let share = self.get(index);
         share.admitted -= 1;
-        if let (0, Some(path)) = (share.admitted, index.checked_sub(LID_SHARES as u32)) {
-            self.free_path(path);
+        if index as usize >= LID_SHARES + HOMES && share.admitted == 0 {
+            self.free_lodging(index - LID_SHARES as u32);
         }
     }
 
-    fn free_path(&mut self, path: u32) {
-        self.by_hash.remove(&self.paths[path as usize].1);
-        self.free_paths.push(path);
+    /// Takes an answered request off its share. False, with nothing done, if others wait for that.
+    #[inline(always)]
+    pub fn leave_answered(&mut self, index: u32) -> bool {
+        let share = self.get(index);
+        let is_free = share.queue == 0;
+        if is_free {
+            share.note_answer();
+            self.leave(index);
+        }
+        is_free
+    }
+
+    #[inline(never)]
+    fn free_lodging(&mut self, index: u32) {
+        let hash = self.paths[index as usize].hash;
+        self.paths[home_of(hash)].away -= 1;
+        self.away.remove(&hash);
+        self.free_paths.push(index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madrigal_wire::NodeInfo;
+
+    use super::*;
+    use crate::Destination;
+
+    #[test]
+    fn paths_that_meet_in_a_home_keep_shares_of_their_own() {
+        let mut shares = Shares::new();
+        let find = |shares: &mut Shares, path: u16| {
+            let request =
+                Request::get::<NodeInfo>(Destination::directed(&path.to_be_bytes()).unwrap());
+            shares.find(&request, request.mad.class())
+        };
+        let mut held = Vec::new();
+        for path in 0..3 * HOMES as u16 {
+            let index = find(&mut shares, path);
+            assert_eq!(shares.get(index).admitted, 0);
+            shares.get(index).admitted += 1;
+            held.push((path, index));
+        }
+        while let Some(&(_, index)) = held.first() {
+            shares.leave(index);
+            held.swap_remove(0);
+            for &(path, index) in held.iter().step_by(997) {
+                assert_eq!(find(&mut shares, path), index);
+            }
+        }
+        assert!(shares.away.is_empty());
     }
 }

@@ -1,5 +1,6 @@
 //! How a request gets through the windows and goes out.
 
+use super::express::UsualAnswer;
 use super::tids::MAX_IN_FLIGHT;
 use super::transaction::Progress;
 use super::{Id, Nanos, Owner, Phase, Transaction, Transactions, lane};
@@ -21,16 +22,15 @@ impl Transactions {
     ) -> (Id, Option<&Transaction>) {
         let slot = self.free.pop().unwrap_or_else(|| self.add_slot(owner));
         let lane = lane(request);
-        let share_index = self.shares.find(request, lane);
+        let share_index = self.shares.find(request, request.mad.class());
         request.retries.get_or_insert(self.default_retries);
-        if request.timeout_us == 0 {
-            request.timeout_us = self.default_timeout_us;
-        }
+        request.timeout_us = self.timeout_us(request.timeout_us);
         let transaction = &mut self.slots[slot as usize];
         std::mem::swap(&mut transaction.request, request);
         (transaction.tid, transaction.is_general) = (client.into(), lane == 1);
         (transaction.owner, transaction.share) = (owner, share_index);
         (transaction.detour, transaction.progress) = (None, Progress::default());
+        transaction.deadline = Nanos::MAX;
         let id = Id {
             slot,
             generation: transaction.generation,
@@ -57,12 +57,16 @@ impl Transactions {
         self.slots.push(Transaction {
             request: Box::new(Request::blank()),
             tid: 0,
+            usual_answer: UsualAnswer::NONE,
             detour: None,
             owner,
             generation: 0,
             share: 0,
             phase: Phase::Free,
             is_general: false,
+            first_sent: 0,
+            epoch: 0,
+            answers_seen: 0,
             deadline: Nanos::MAX,
             progress: Progress::default(),
         });
@@ -119,12 +123,14 @@ impl Transactions {
     #[inline(always)]
     fn start(&mut self, slot: u32, now: Nanos) {
         let transaction = &mut self.slots[slot as usize];
-        transaction.tid = self.tids.take(slot) << 8 | transaction.tid & 0xff;
-        transaction.progress.epoch = self.lanes[transaction.lane()].window.enter();
+        transaction.tid = self.tids.take(slot) | transaction.tid & 0xff;
+        let window = &mut self.lanes[transaction.lane()].window;
+        window.enter(1);
+        transaction.epoch = window.epoch();
         transaction.progress.is_repeated = false;
         self.in_flight += 1;
         if transaction.progress.tries == 0 {
-            transaction.progress.first_sent = now;
+            transaction.first_sent = now;
             if !self.redirects.is_empty() {
                 transaction.detour = self.redirects.recall(&transaction.request);
             }
@@ -138,9 +144,12 @@ impl Transactions {
             None => (Phase::InFlight, now + transaction.timeout()),
             Some(_) => (Phase::Transferring, Nanos::MAX),
         };
-        transaction.progress.tries += 1;
-        transaction.progress.last_sent = now;
-        transaction.progress.answers_seen = self.shares.get(transaction.share).answers;
+        transaction.usual_answer = match (transaction.progress.tries, &transaction.detour) {
+            (0, None) => UsualAnswer::to(&transaction.request),
+            _ => UsualAnswer::NONE,
+        };
+        transaction.progress.tries = transaction.progress.tries.saturating_add(1);
+        transaction.answers_seen = self.shares.get(transaction.share).answers;
         self.earliest = self.earliest.min(transaction.deadline);
         transaction
     }

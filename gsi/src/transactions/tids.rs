@@ -1,8 +1,19 @@
-//! The 24 bits of a TID that are ours: which are in use, and which must rest.
+//! Which TIDs are in use, and which must rest.
+//!
+//! From its lowest byte up, a TID is the client id, 24 bits of sequence, and the lap: how often the
+//! sequence has wrapped, from 1 to 255. The kernel overwrites the lap; other drivers return it.
 
 use super::Nanos;
 
 const SEQUENCE_MASK: u32 = (1 << 24) - 1;
+const FIRST_LAP: u32 = 1 << 24;
+const LAP_BITS: u64 = 0xff << 32;
+const LOWER_HALF: u64 = u32::MAX as u64;
+
+#[inline(always)]
+fn sequence(tid: u64) -> u32 {
+    tid as u32 >> 8
+}
 
 /// The most transactions that hold a TID at once.
 pub const MAX_IN_FLIGHT: usize = 8192;
@@ -18,7 +29,10 @@ const MAX_RESTING: u32 = 3 << 22;
 
 /// Hands out sequence numbers in order, so that each comes round as late as it can.
 pub struct Tids {
+    /// The lap and the sequence number.
     next: u32,
+    /// The bits of a TID that come back.
+    kept: u64,
     /// One more than the slot that holds a sequence number, by its low bits.
     holders: Box<[u32; TABLE_SIZE]>,
     /// Those that began to rest in this period and in the one before.
@@ -41,10 +55,11 @@ impl Resting {
 }
 
 impl Tids {
-    pub fn new() -> Tids {
+    pub fn new(keeps_laps: bool) -> Tids {
         let holders = vec![0; TABLE_SIZE].try_into().expect("the length is right");
         Tids {
-            next: 1,
+            next: FIRST_LAP + 1,
+            kept: LOWER_HALF | if keeps_laps { LAP_BITS } else { 0 },
             holders,
             resting: Default::default(),
             period_end: Nanos::MAX,
@@ -56,35 +71,50 @@ impl Tids {
         self.resting[0].count + self.resting[1].count >= MAX_RESTING
     }
 
-    /// The next free sequence number, now held by `slot`.
-    #[inline]
-    pub fn take(&mut self, slot: u32) -> u32 {
+    /// The next free TID, without a client id, now held by `slot`.
+    #[inline(always)]
+    pub fn take(&mut self, slot: u32) -> u64 {
         loop {
-            let sequence = self.next;
-            self.next = (sequence + 1) & SEQUENCE_MASK;
-            let holder = &mut self.holders[sequence as usize % TABLE_SIZE];
-            if *holder == 0 && !self.resting.iter().any(|period| period.contains(sequence)) {
+            let count = self.next;
+            self.next = count.checked_add(1).unwrap_or(FIRST_LAP);
+            let holder = &mut self.holders[count as usize % TABLE_SIZE];
+            let rests = |period: &Resting| period.contains(count & SEQUENCE_MASK);
+            // Nothing rests while no period runs.
+            if *holder == 0 && (self.period_end == Nanos::MAX || !self.resting.iter().any(rests)) {
                 *holder = slot + 1;
-                return sequence;
+                return u64::from(count) << 8;
             }
         }
     }
 
-    /// The only slot that could hold `sequence`. The caller compares the whole TID.
-    #[inline]
-    pub fn holder(&self, sequence: u32) -> Option<u32> {
-        self.holders[sequence as usize % TABLE_SIZE].checked_sub(1)
+    /// The only slot that could hold `tid`.
+    #[inline(always)]
+    pub fn holder(&self, tid: u64) -> Option<u32> {
+        self.holders[sequence(tid) as usize % TABLE_SIZE].checked_sub(1)
     }
 
-    #[inline]
-    pub fn release(&mut self, sequence: u32) {
-        self.holders[sequence as usize % TABLE_SIZE] = 0;
+    /// Whether `got` is `sent` in all the bits that come back.
+    #[inline(always)]
+    pub fn is_surely(&self, sent: u64, got: u64) -> bool {
+        (sent ^ got) & self.kept == 0
     }
 
-    /// Keeps a released sequence number out of use until no answer to it can be expected.
+    /// The same, or else in all but a lap that the driver has lost.
+    #[inline(always)]
+    pub fn may_be(&self, sent: u64, got: u64) -> bool {
+        self.is_surely(sent, got) || self.is_surely(sent & !LAP_BITS, got)
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, tid: u64) {
+        self.holders[sequence(tid) as usize % TABLE_SIZE] = 0;
+    }
+
+    /// Keeps a released TID's sequence number out of use until no answer to it can be expected.
     #[cold]
-    pub fn rest(&mut self, now: Nanos, sequence: u32) {
+    pub fn rest(&mut self, now: Nanos, tid: u64) {
         self.handle_timeout(now);
+        let sequence = sequence(tid);
         let period = &mut self.resting[0];
         if period.bits.is_empty() {
             period.bits = vec![0; (SEQUENCE_MASK as usize + 1) / 64];
@@ -94,10 +124,10 @@ impl Tids {
         period.count += 1;
     }
 
-    /// As if the count had come round to `sequence`.
+    /// As if the count had come round to `sequence`, in the next lap.
     #[cfg(test)]
     pub fn wind_to(&mut self, sequence: u32) {
-        self.next = sequence;
+        self.next = ((self.next & !SEQUENCE_MASK) + FIRST_LAP) | sequence;
     }
 
     /// When some will have rested enough.
@@ -123,25 +153,32 @@ mod tests {
 
     fn next_from(tids: &mut Tids, position: u32) -> u32 {
         tids.wind_to(position);
-        let sequence = tids.take(0);
-        tids.release(sequence);
-        sequence
+        let tid = tids.take(0);
+        tids.release(tid);
+        sequence(tid)
     }
 
     #[test]
     fn a_held_sequence_number_is_skipped_when_the_count_wraps() {
-        let mut tids = Tids::new();
+        let mut tids = Tids::new(false);
         assert_eq!(next_from(&mut tids, SEQUENCE_MASK), SEQUENCE_MASK);
-        assert_eq!(tids.take(5), 0);
+        assert_eq!(sequence(tids.take(5)), 0);
         assert_eq!(next_from(&mut tids, 0), 1);
         assert_eq!(tids.holder(0), Some(5));
     }
 
     #[test]
+    fn the_lap_is_never_zero() {
+        let mut tids = Tids::new(true);
+        tids.next = u32::MAX;
+        assert_eq!([tids.take(0), tids.take(1)], [0xff_ffff_ff00, 1 << 32]);
+    }
+
+    #[test]
     fn a_resting_sequence_number_returns_only_after_its_rest() {
-        let mut tids = Tids::new();
-        tids.rest(0, 7);
-        tids.rest(REST - 1, 8);
+        let mut tids = Tids::new(false);
+        tids.rest(0, 7 << 8);
+        tids.rest(REST - 1, 8 << 8);
         tids.handle_timeout(REST);
         assert_eq!(next_from(&mut tids, 7), 9);
         tids.handle_timeout(2 * REST - 1);

@@ -48,7 +48,7 @@ impl Transactions {
         self.tids.handle_timeout(now);
         for slot in 0..self.slots.len() as u32 {
             let transaction = &self.slots[slot as usize];
-            if transaction.deadline > now {
+            if transaction.due() > now {
                 continue;
             }
             let has_rmpp = transaction.request.mad.class().has_rmpp();
@@ -62,7 +62,7 @@ impl Transactions {
                 None => self.handle_silence(now, slot, sink),
             }
         }
-        let earliest = self.slots.iter().map(|slot| slot.deadline).min();
+        let earliest = self.slots.iter().map(Transaction::due).min();
         let slack = TIMER_SLACK.max(self.slots.len() as Nanos * TIMER_SLACK_PER_SLOT);
         self.earliest = earliest.unwrap_or(Nanos::MAX).max(now + slack);
     }
@@ -85,12 +85,11 @@ impl Transactions {
         let transaction = &mut self.slots[slot as usize];
         transaction.progress.timeouts += 1;
         let share = self.shares.get(transaction.share);
-        if share.answers == transaction.progress.answers_seen {
+        if share.answers == transaction.answers_seen {
             share.silences = share.silences.saturating_add(1);
         } else {
-            self.lanes[transaction.lane()]
-                .window
-                .shrink(now, transaction.progress.last_sent);
+            let last_sent = transaction.deadline.saturating_sub(transaction.timeout());
+            self.lanes[transaction.lane()].window.shrink(now, last_sent);
         }
         let is_dead = share.silences >= SILENCES_OF_THE_DEAD;
         if transaction.detour.is_some() {

@@ -3,6 +3,7 @@
 use madrigal_device::{Address, Datagram};
 use madrigal_wire::{AttributeId, Class, Mad, Method};
 
+use super::express::UsualAnswer;
 use super::{Nanos, Owner};
 use crate::Request;
 
@@ -30,34 +31,37 @@ impl Phase {
     }
 }
 
-#[repr(align(128))]
+/// The first cache line holds all that its usual answer needs.
+#[repr(C, align(128))]
 pub struct Transaction {
-    pub request: Box<Request>,
-    /// The lower half of its TID, which is put into the MAD as that enters the ring.
-    pub tid: u32,
-    /// Where a redirect has sent it.
-    pub detour: Option<Address>,
+    /// Its TID, which is put into the MAD as that enters the ring.
+    pub tid: u64,
+    pub(super) usual_answer: UsualAnswer,
+    pub first_sent: Nanos,
     pub owner: Owner,
     pub generation: u32,
     pub share: u32,
+    /// The window's epoch when it took its TID.
+    pub epoch: u32,
     pub phase: Phase,
     /// Whether it is of any class but subnet management.
     pub is_general: bool,
-    /// When its timer is due: never, unless it is in flight or backs off.
-    pub deadline: Nanos,
     pub progress: Progress,
+    /// When its timer is due, unless it is free: never, unless it is in flight or backs off.
+    pub deadline: Nanos,
+    pub request: Box<Request>,
+    /// Where a redirect has sent it.
+    pub detour: Option<Address>,
+    /// The share's count of answers when it was last sent.
+    pub answers_seen: u32,
 }
+
+const _: () = assert!(size_of::<Transaction>() == 128);
 
 /// All zeros when a transaction begins.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
-    pub first_sent: Nanos,
-    pub last_sent: Nanos,
-    /// The window's epoch when it took its TID.
-    pub epoch: u32,
-    /// The share's count of answers when it was last sent.
-    pub answers_seen: u32,
-    pub tries: u32,
+    pub tries: u16,
     pub timeouts: u16,
     pub redirects: u8,
     pub busy_answers: u8,
@@ -81,6 +85,14 @@ impl Transaction {
         Nanos::from(self.request.timeout_us) * 1000
     }
 
+    #[inline]
+    pub fn due(&self) -> Nanos {
+        match self.phase {
+            Phase::Free => Nanos::MAX,
+            _ => self.deadline,
+        }
+    }
+
     pub fn retries(&self) -> u16 {
         self.request.retries.unwrap_or(0).into()
     }
@@ -93,17 +105,16 @@ impl Transaction {
     /// The request as it goes out.
     pub fn datagram(&self) -> Datagram {
         let mut datagram = Datagram::new(*self.target(), self.request.mad);
-        datagram.mad.set_tid(self.tid.into());
+        datagram.mad.set_tid(self.tid);
         datagram
     }
 
-    /// Whether `response` answers this request. The TID alone does not show that: its 24
-    /// bits wrap within seconds.
+    /// Whether `response`, which has its TID, answers this request. The TID alone does not show
+    /// that: the 24 bits that the kernel leaves us wrap within seconds.
     #[inline(always)]
     pub fn is_answered_by(&self, response: &Datagram) -> bool {
         let (asked, got) = (&self.request.mad, &response.mad);
         self.phase.has_tid()
-            && got.tid() as u32 == self.tid
             && got.class() == asked.class()
             && got.oui() == asked.oui()
             && self.is_source(response)
@@ -123,14 +134,6 @@ impl Transaction {
     }
 
     #[inline(always)]
-    fn is_echoed_by(&self, got: &Mad) -> bool {
-        let (asked, [start, end]) = (&self.request.mad, self.request.echo);
-        // A loop, since the range is a byte or two and calling memcmp would cost more.
-        (start..end)
-            .all(|at| got.bytes()[usize::from(at as u8)] == asked.bytes()[usize::from(at as u8)])
-    }
-
-    #[inline(always)]
     fn is_same_question(&self, got: &Mad) -> bool {
         let asked = &self.request.mad;
         // A baseboard Send is answered by a Send with this bit set.
@@ -138,7 +141,7 @@ impl Transaction {
         (got.attribute_id() == asked.attribute_id() || asked.method() == Method::GET_TRACE_TABLE)
             && got.modifier() == asked.modifier() | response_bit
             && (got.method() == Method::TRAP_REPRESS) == (asked.method() == Method::TRAP)
-            && (!got.status().is_ok() || self.is_echoed_by(got))
+            && (!got.status().is_ok() || self.request.is_echoed_by(got))
     }
 }
 

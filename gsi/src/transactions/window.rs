@@ -45,10 +45,14 @@ impl Window {
         self.size.saturating_sub(self.counted[0] + self.counted[1])
     }
 
-    /// Counts a request. Give the result to [`Window::leave`].
+    /// Counts requests. Give [`Window::leave`] the present epoch for each.
     #[inline]
-    pub fn enter(&mut self) -> u32 {
-        self.counted[0] += 1;
+    pub fn enter(&mut self, requests: u32) {
+        self.counted[0] += requests;
+    }
+
+    #[inline]
+    pub fn epoch(&self) -> u32 {
         self.epoch
     }
 

@@ -158,6 +158,10 @@ impl PortDriver for LockstepPort {
         false
     }
 
+    fn keeps_tid_laps(&self) -> bool {
+        true
+    }
+
     fn descriptors<'a>(&'a self, each: &mut dyn FnMut(BorrowedFd<'a>)) {
         each(self.doorbell.as_fd());
     }

@@ -12,9 +12,8 @@ mod questions;
 mod tests;
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
-use madrigal_gsi::{Client, Request, RequestError};
+use madrigal_gsi::{Client, Destination, Request, RequestError};
 use madrigal_topology::{NodeId, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{NodeInfo, PortCapabilities};
 
@@ -24,7 +23,7 @@ use crate::turns::Turns;
 use paths::Paths;
 pub use problem::{Problem, ProblemKind};
 
-use questions::Asked;
+use questions::{Asked, QUICK_TRY_US};
 
 /// The SMPs in flight for one node, its probes included. It must leave room in the node's short
 /// queue for the probes of its neighbours, who cannot know that they all ask the same node.
@@ -58,9 +57,10 @@ pub enum DiscoveryError {
 /// SMPs have no flow control, so each gets one quick try before the client's timeout and retries
 /// apply.
 pub fn discover(client: &Client) -> Result<Discovery, DiscoveryError> {
-    let own = client.request(&Request::get::<NodeInfo>(paths::directed(&[])))?;
+    let here = Destination::directed(&[]).expect("no route is shorter");
+    let own = client.request(&Request::get::<NodeInfo>(here))?;
     let mut explorer = Explorer::new(own.attribute())?;
-    explorer.slowest = own.elapsed();
+    explorer.note_pace(own.elapsed());
     job::run(client, &mut explorer)?;
     while explorer.retry_distant() {
         job::run(client, &mut explorer)?;
@@ -87,8 +87,8 @@ struct Explorer {
     turns: Turns<SHARE>,
     /// Questions that went unanswered at their quick try.
     repeats: VecDeque<Asked>,
-    /// The longest that an answer has taken.
-    slowest: Duration,
+    /// How long a quick try lasts.
+    quick_us: u32,
     /// Ports whose link is up and whose peer is to be asked who it is.
     exits: VecDeque<PortId>,
     /// Adapter ports whose PortInfo is to be asked.
@@ -127,7 +127,7 @@ impl Explorer {
             progress: Vec::new(),
             turns: Turns::default(),
             repeats: VecDeque::new(),
-            slowest: Duration::ZERO,
+            quick_us: QUICK_TRY_US[0],
             exits: VecDeque::new(),
             adapter_ports: VecDeque::new(),
             distant: Vec::new(),

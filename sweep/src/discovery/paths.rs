@@ -2,21 +2,15 @@
 
 use std::collections::VecDeque;
 
-use madrigal_gsi::Destination;
 use madrigal_topology::{NodeId, Port, PortId, Topology};
 use madrigal_wire::DirectedRoute;
 
 /// The last step of a route: the port by which it leaves the node before.
 #[derive(Clone, Copy)]
-struct Step {
+pub(super) struct Step {
     from: NodeId,
     port: u8,
-    hops: u8,
-}
-
-#[inline]
-pub(super) fn directed(ports: &[u8]) -> Destination {
-    Destination::directed(ports).expect("routes stop at the longest there is")
+    pub hops: u8,
 }
 
 /// A tree of routes, rooted at the local node.
@@ -41,16 +35,7 @@ impl Paths {
 
     /// Notes that the newest node lies behind `exit`.
     pub fn add(&mut self, exit: Port) {
-        self.steps.push(self.step(exit));
-    }
-
-    fn step(&self, exit: Port) -> Step {
-        let from = exit.node().id();
-        Step {
-            from,
-            port: exit.number(),
-            hops: self.steps[from.index()].hops + 1,
-        }
+        self.steps.push(self.through(exit));
     }
 
     /// Whether a route has room for a hop beyond `node`.
@@ -59,19 +44,24 @@ impl Paths {
     }
 
     #[inline]
-    pub fn to_node(&self, node: NodeId) -> Destination {
-        self.ending_in(self.steps[node.index()])
+    pub fn to_node(&self, node: NodeId) -> Step {
+        self.steps[node.index()]
     }
 
     /// The route out of `exit`, whose node must be one that routes reach past.
     #[inline]
-    pub fn through(&self, exit: Port) -> Destination {
-        self.ending_in(self.step(exit))
+    pub fn through(&self, exit: Port) -> Step {
+        let from = exit.node().id();
+        Step {
+            from,
+            port: exit.number(),
+            hops: self.steps[from.index()].hops + 1,
+        }
     }
 
     /// An adapter's ports are separate end points, so each is asked by its own cable.
     #[inline]
-    pub fn to_port(&self, port: Port) -> Destination {
+    pub fn to_port(&self, port: Port) -> Step {
         match port.peer() {
             Some(exit) if !port.node().is_switch() && port.id() != self.origin => {
                 self.through(exit)
@@ -80,15 +70,13 @@ impl Paths {
         }
     }
 
+    /// Writes the ports of the route that ends in `step`.
     #[inline]
-    fn ending_in(&self, mut step: Step) -> Destination {
-        let mut ports = [0; DirectedRoute::MAX_HOPS];
-        let ports = &mut ports[..usize::from(step.hops)];
+    pub fn spell(&self, mut step: Step, ports: &mut [u8]) {
         for port in ports.iter_mut().rev() {
             *port = step.port;
             step = self.steps[step.from.index()];
         }
-        directed(ports)
     }
 
     /// Replaces the routes, which are those that answered first, by the shortest known.
@@ -104,7 +92,7 @@ impl Paths {
                 if let Some(peer) = exit.peer().map(Port::node)
                     && !std::mem::replace(&mut seen[peer.id().index()], true)
                 {
-                    self.steps[peer.id().index()] = self.step(exit);
+                    self.steps[peer.id().index()] = self.through(exit);
                     queue.push_back(peer);
                 }
             }

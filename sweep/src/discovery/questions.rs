@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use madrigal_gsi::{Batch, Request, Response};
 use madrigal_topology::{Node, NodeId, Port, PortId};
-use madrigal_wire::{LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo};
+use madrigal_wire::{
+    Attribute, LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo,
+};
 
 use crate::job::{Answer, Job};
 use crate::turns::Turn;
@@ -16,7 +18,7 @@ use super::Explorer;
 const FDR10_VENDORS: [u32; 4] = [0x2c9, 0x8f1, 0x119f, 0];
 
 /// The bounds of a quick try, which otherwise lasts four times the slowest answer so far.
-const QUICK_TRY: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
+pub(super) const QUICK_TRY_US: [u32; 2] = [10_000, 100_000];
 
 #[derive(Clone, Copy)]
 pub(super) enum Question {
@@ -39,13 +41,14 @@ pub(super) struct Asked {
 
 /// Where the questions go: a batch, or in tests a model of a fabric.
 pub(super) trait Outbox {
-    fn push(&mut self, asked: Asked, request: &Request);
+    /// Adds a request, to be filled in.
+    fn place(&mut self, asked: Asked) -> &mut Request;
 }
 
 impl Outbox for Batch<Asked> {
-    #[inline]
-    fn push(&mut self, asked: Asked, request: &Request) {
-        Batch::push(self, asked, request);
+    #[inline(always)]
+    fn place(&mut self, asked: Asked) -> &mut Request {
+        self.push_place(asked)
     }
 }
 
@@ -60,7 +63,7 @@ impl Job for Explorer {
     #[inline]
     fn absorb(&mut self, asked: Asked, answer: Answer) {
         if let Ok(response) = answer {
-            self.slowest = self.slowest.max(response.elapsed());
+            self.note_pace(response.elapsed());
         }
         self.hear(asked, answer.map(Response::mad));
     }
@@ -77,7 +80,7 @@ impl Explorer {
     #[inline]
     pub(super) fn ask_into(&mut self, batch: &mut impl Outbox) -> bool {
         if let Some(asked) = self.repeats.pop_front() {
-            batch.push(asked, &self.request(asked.question));
+            self.post(asked, batch);
         } else if let Some(exit) = self.next_exit() {
             let node = Some(self.port(exit).node().id());
             self.send(Question::Peer(exit), node, batch);
@@ -97,16 +100,12 @@ impl Explorer {
     #[inline(always)]
     fn send(&mut self, question: Question, payer: Option<NodeId>, batch: &mut impl Outbox) {
         let turn = payer.map(|node| self.turns.begin(node.index()));
-        let timeout = (4 * self.slowest).clamp(QUICK_TRY[0], QUICK_TRY[1]);
-        let request = self.request(question).timeout(timeout).retries(0);
-        batch.push(
-            Asked {
-                question,
-                turn,
-                quick: true,
-            },
-            &request,
-        );
+        let asked = Asked {
+            question,
+            turn,
+            quick: true,
+        };
+        self.post(asked, batch);
     }
 
     /// Lines a question up again, with the client's patience. A dead peer must not hold up the
@@ -121,29 +120,30 @@ impl Explorer {
         self.repeats.push_back(asked);
     }
 
-    #[inline(always)]
-    fn request(&self, question: Question) -> Request {
-        let of_port = |id| {
-            (
-                self.paths.to_port(self.port(id)),
-                self.port(id).number().into(),
-            )
+    #[inline]
+    fn post(&self, asked: Asked, batch: &mut impl Outbox) {
+        let of_port = |id, attribute| {
+            let port = self.port(id);
+            (attribute, port.number(), self.paths.to_port(port))
         };
-        match question {
-            Question::Peer(exit) => Request::get::<NodeInfo>(self.paths.through(self.port(exit))),
-            Question::Description(node) => {
-                Request::get::<NodeDescription>(self.paths.to_node(node))
-            }
-            Question::SwitchInfo(node) => Request::get::<SwitchInfo>(self.paths.to_node(node)),
-            Question::Port(port) => {
-                let (route, number) = of_port(port);
-                Request::get::<PortInfo>(route).modifier(number)
-            }
-            Question::Fdr10(port) => {
-                let (route, number) = of_port(port);
-                Request::get::<MlnxExtPortInfo>(route).modifier(number)
-            }
-        }
+        let (attribute, modifier, route) = match asked.question {
+            Question::Peer(exit) => (NodeInfo::ID, 0, self.paths.through(self.port(exit))),
+            Question::Description(node) => (NodeDescription::ID, 0, self.paths.to_node(node)),
+            Question::SwitchInfo(node) => (SwitchInfo::ID, 0, self.paths.to_node(node)),
+            Question::Port(port) => of_port(port, PortInfo::ID),
+            Question::Fdr10(port) => of_port(port, MlnxExtPortInfo::ID),
+        };
+        let quick_us = if asked.quick { self.quick_us } else { 0 };
+        let request = batch.place(asked);
+        let ports = request.make_directed_get(attribute, modifier.into(), quick_us, route.hops);
+        self.paths.spell(route, ports);
+    }
+
+    /// Lengthens the quick try to suit an answer that took `elapsed`.
+    #[inline]
+    pub(super) fn note_pace(&mut self, elapsed: Duration) {
+        let wanted = (elapsed.as_nanos() as u64 / 250).min(QUICK_TRY_US[1].into()) as u32;
+        self.quick_us = self.quick_us.max(wanted);
     }
 
     #[inline]

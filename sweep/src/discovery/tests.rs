@@ -4,16 +4,20 @@ use std::collections::VecDeque;
 
 use madrigal_gsi::Request;
 use madrigal_topology::{BuildError, Port, Topology, fat_tree};
-use madrigal_wire::{Attribute, Guid, LinkWidth, Mad, NodeInfo, NodeType, PortInfo, PortState};
+use madrigal_wire::{
+    Attribute, Guid, Lid, LinkWidth, Mad, NodeInfo, NodeType, PortInfo, PortState,
+};
 
 use crate::job::Job;
 
 use super::questions::{Asked, Outbox};
 use super::{Discovery, Explorer, ProblemKind};
 
-impl Outbox for VecDeque<(Asked, Mad)> {
-    fn push(&mut self, question: Asked, request: &Request) {
-        self.push_back((question, *request.mad()));
+impl Outbox for VecDeque<(Asked, Request)> {
+    fn place(&mut self, question: Asked) -> &mut Request {
+        &mut self
+            .push_back_mut((question, Request::new(Lid(1), Mad::ZERO)))
+            .1
     }
 }
 
@@ -33,12 +37,13 @@ fn explore(
         } else {
             asked.pop_front()
         };
-        let Some((question, mut mad)) = next else {
+        let Some((question, request)) = next else {
             match explorer.retry_distant() {
                 true => continue,
                 false => break,
             }
         };
+        let mut mad = *request.mad();
         let hops = mad.route().hops().unwrap().to_vec();
         if mad.attribute_id() == NodeInfo::ID {
             *mad.attribute_mut() = node_at(&hops);

@@ -1,5 +1,7 @@
 //! The state machine on its own, with time and responses made by hand.
 
+mod express;
+
 use std::time::Duration;
 
 use madrigal_device::Address;
@@ -32,8 +34,12 @@ struct Rig {
 
 impl Rig {
     fn new() -> Rig {
+        Rig::keeping_laps(false)
+    }
+
+    fn keeping_laps(keeps_laps: bool) -> Rig {
         let options = Options::default().timeout(Duration::from_nanos(TIMEOUT));
-        let table = Transactions::new(&options, 512, vec![0xffff, 0x8001]);
+        let table = Transactions::new(&options, 512, keeps_laps, vec![0xffff, 0x8001]);
         Rig {
             table,
             now: 0,
@@ -209,6 +215,19 @@ fn a_tid_that_was_retried_rests_even_though_it_was_answered() {
         !rig.receive(&answer(old, Status::OK)),
         "the answer to the other try"
     );
+}
+
+#[test]
+fn a_duplicate_that_is_a_whole_lap_late_answers_nothing() {
+    let mut rig = Rig::keeping_laps(true);
+    let old = answer(rig.send(&get(7)), Status::OK);
+    assert!(rig.receive(&old));
+    rig.table.tids.wind_to(old.mad.tid() as u32 >> 8);
+    let mut new = answer(rig.send(&get(7)), Status::OK);
+    assert_eq!(new.mad.tid() as u32, old.mad.tid() as u32);
+    assert!(!rig.receive_by_short_cut(&old) && !rig.receive(&old));
+    new.mad.set_tid(new.mad.tid() & u64::from(u32::MAX));
+    assert!(rig.receive(&new), "one whose lap the driver has lost");
 }
 
 #[test]
