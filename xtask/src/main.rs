@@ -5,9 +5,11 @@
 mod bench;
 mod compat;
 mod dist;
+mod fuzz;
 mod header;
 mod hw_test;
 mod install;
+mod soak;
 mod workspace;
 
 use clap::Parser;
@@ -22,14 +24,22 @@ enum Task {
     Build(install::Build),
     /// Record additions to the public interfaces, and fail if one is broken.
     Compat(compat::Options),
+    /// Kill and stop clients at random points, and kill simulators.
+    Crashes(soak::Arguments),
     /// Build a Debian package, in target/dist.
     Dist(install::Build),
+    /// Fuzz the parsers. Needs cargo-fuzz.
+    Fuzz(fuzz::Options),
     /// Generate madrigal.h from the Rust source.
     Header(header::Options),
     /// Run the conformance suite or its benchmark: on adapters, the simulator or a guest.
     HwTest(hw_test::Options),
     /// Build, and install the command, the libraries, the headers and the manuals.
     Install(install::Options),
+    /// Show that the soak can fail: plant a bug in a copy of the source, and see it caught.
+    PlantBug,
+    /// Run 100 million transactions under every fault, and check each answer.
+    Soak(soak::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -37,9 +47,13 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Build(build) => build.run(),
         Task::Compat(options) => compat::run(&options),
+        Task::Crashes(arguments) => soak::run("crashes", &arguments),
         Task::Dist(build) => dist::dist(&build),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Header(options) => header::run(&options),
         Task::HwTest(options) => hw_test::run(&options),
         Task::Install(options) => install::install(&options),
+        Task::PlantBug => soak::catch_planted_bug(),
+        Task::Soak(arguments) => soak::run("soak", &arguments),
     }
 }

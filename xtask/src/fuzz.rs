@@ -1,0 +1,96 @@
+//! `cargo xtask fuzz`: libFuzzer on each parser in turn, over a corpus that is kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::builder::PossibleValuesParser;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+
+use crate::workspace;
+
+/// The names in `madrigal_fuzz::TARGETS`.
+const TARGETS: [&str; 6] = [
+    "requests",
+    "responses",
+    "rmpp",
+    "control",
+    "topology",
+    "names",
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The targets to run, by default all.
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS))]
+    targets: Vec<String>,
+    /// How long each target runs.
+    #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: u32,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let fuzzer = build()?;
+    println!("target      wall s  processor s  executions   edges  corpus");
+    for target in TARGETS {
+        if options.targets.is_empty() || options.targets.iter().any(|name| name == target) {
+            fuzz(&fuzzer, target, options.seconds)?;
+        }
+    }
+    Ok(())
+}
+
+/// With debug assertions and overflow checks. A sanitizer would need a nightly compiler.
+fn build() -> Result<PathBuf> {
+    let host = Command::new("rustc").arg("--print=host-tuple").output()?;
+    let host = String::from_utf8(host.stdout)?;
+    let folder = workspace::target().join("fuzz");
+    let mut cargo = workspace::cargo();
+    cargo
+        .args(["fuzz", "build", "--sanitizer=none", "--features=libfuzzer"])
+        .args(["--codegen-units=16", "--target", host.trim()])
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_PROFILE_RELEASE_LTO", "off");
+    workspace::run(&mut cargo).context("is cargo-fuzz installed? `cargo install cargo-fuzz`")?;
+    Ok(folder.join(host.trim()).join("release/fuzzer"))
+}
+
+fn fuzz(fuzzer: &Path, target: &str, seconds: u32) -> Result<()> {
+    let folder = workspace::target().join("fuzz").join(target);
+    fs::create_dir_all(&folder)?;
+    let (start, used) = (Instant::now(), processor_time()?);
+    let output = Command::new(fuzzer)
+        .current_dir(&folder)
+        .env("MADRIGAL_FUZZ_TARGET", target)
+        .env("MADRIGAL_FUZZ_FOLDER", &folder)
+        .arg(format!("-max_total_time={seconds}"))
+        .args(["-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"])
+        .args(["-dict=dictionary", "corpus"])
+        .output()?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let Some([executions, edges, corpus]) = totals(&log).filter(|_| output.status.success()) else {
+        let findings = log.lines().filter(|line| !line.starts_with(['#', '\t']));
+        findings.for_each(|line| eprintln!("{line}"));
+        bail!("{target} failed; its input is in {}", folder.display());
+    };
+    let (wall, processor) = (start.elapsed().as_secs(), processor_time()? - used);
+    let processor = processor.as_secs();
+    println!("{target:10} {wall:7} {processor:12} {executions:>11} {edges:>7} {corpus:>7}");
+    Ok(())
+}
+
+/// From a line such as `#1234 DONE cov: 56 ft: 78 corp: 9/10b`.
+fn totals(log: &str) -> Option<[&str; 3]> {
+    let line = log.lines().rfind(|line| line.contains("\tDONE"))?;
+    let after = |label| line.split_once(label)?.1.split(['\t', ' ', '/']).next();
+    Some([after("#")?, after("cov: ")?, after("corp: ")?])
+}
+
+fn processor_time() -> Result<Duration> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let time = usage.user_time() + usage.system_time();
+    Ok(Duration::from_micros(time.num_microseconds() as u64))
+}
