@@ -279,3 +279,20 @@ async fn dropping_a_future_cancels_its_request() {
     assert!(next.await.is_ok());
     assert_eq!(gsi.statistics().stray, 1);
 }
+
+#[test]
+fn a_stopped_client_sends_nothing_more_even_from_a_warm_batch() {
+    let client = adding_client();
+    let requests = || (0..8).map(|number| (number, sum(number)));
+    client.stream(requests(), |number, result| {
+        check_sum(number, result.unwrap())
+    });
+    client.stop();
+    assert!(!client.was_cut_short());
+    let mut cancelled = 0;
+    client.stream(requests(), |_, result| {
+        cancelled += u32::from(result.is_err_and(|error| error.is_cancelled()));
+    });
+    assert_eq!((cancelled, client.gsi().statistics().sent), (8, 8));
+    assert!(client.was_cut_short());
+}

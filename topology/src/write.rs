@@ -160,7 +160,15 @@ impl Text {
         self.put(prefix).hex16(node.guid().0).put("\"")
     }
 
-    #[inline]
+    /// Appends the first `length` of `bytes`. A copy of fixed size takes no call.
+    #[inline(always)]
+    fn put_start<const N: usize>(&mut self, bytes: [u8; N], length: usize) -> &mut Self {
+        let end = self.bytes.len() + length;
+        self.put(bytes).bytes.truncate(end);
+        self
+    }
+
+    #[inline(always)]
     fn put(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         self.bytes.extend_from_slice(text.as_ref());
         self
@@ -168,7 +176,12 @@ impl Text {
 
     #[inline]
     fn decimal(&mut self, value: u16) -> &mut Self {
-        self.put(itoa::Buffer::new().format(value))
+        let (mut digits, mut length, mut rest) = (0u64, 0, value);
+        while length == 0 || rest != 0 {
+            digits = digits << 8 | u64::from(b'0' + (rest % 10) as u8);
+            (length, rest) = (length + 1, rest / 10);
+        }
+        self.put_start(digits.to_le_bytes(), length)
     }
 
     #[inline]
@@ -179,7 +192,7 @@ impl Text {
     #[inline]
     fn hex(&mut self, value: u64) -> &mut Self {
         let zeros = (value | 1).leading_zeros() as usize / 4;
-        self.put(&hex_digits(value)[zeros..])
+        self.put_start(hex_digits(value << (4 * zeros)), 16 - zeros)
     }
 }
 

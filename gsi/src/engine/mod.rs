@@ -201,8 +201,10 @@ impl State {
     /// Starts the transactions of one mailbox in order, and leaves spare boxes in their places.
     #[inline]
     pub fn submit_all(&mut self, now: Nanos, client: u8, mailbox: u32, mut staged: &mut [Staged]) {
+        let is_running = self.halts[usize::from(client)] == Halt::Running;
         while let Some((_, first)) = staged.first() {
             let port = self.ports.get_mut(usize::from(first.local_port));
+            let port = port.filter(|_| is_running);
             let started = port.map_or(0, |port| port.start_run(now, client, mailbox, staged));
             if started == 0 {
                 self.submit_staged(now, client, mailbox, &mut staged[0]);

@@ -9,13 +9,10 @@ use madrigal_wire::{
 };
 
 use crate::job::{Answer, Job};
+use crate::links::FDR10_VENDORS;
 use crate::turns::Turn;
 
 use super::Explorer;
-
-/// Who builds on Mellanox's chips: Mellanox, Voltaire and Bull; and 0, as in simulators. To
-/// anyone else the vendor's attribute for FDR10 may mean something else.
-const FDR10_VENDORS: [u32; 4] = [0x2c9, 0x8f1, 0x119f, 0];
 
 /// The bounds of a quick try, which otherwise lasts four times the slowest answer so far.
 pub(super) const QUICK_TRY_US: [u32; 2] = [10_000, 100_000];
