@@ -59,7 +59,9 @@ pub mod wire {
 pub mod sim {
     //! What goes with a [`Simulator`](crate::Simulator).
 
-    pub use madrigal_sim::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistics};
+    pub use madrigal_sim::{
+        ControlError, Scenario, SimulatedNode, SimulatorBuilder, StartError, Statistics,
+    };
 }
 
 pub mod sweep {

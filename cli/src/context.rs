@@ -95,11 +95,16 @@ impl Context {
     }
 
     pub fn provider(&self) -> Result<&Provider> {
+        if !matches!(self.fabric, Fabric::Sim(_)) {
+            self.options.check_no_simulator()?;
+        }
         get_or_open(&self.provider, || match self.fabric() {
             Fabric::Local => Ok(Provider::local()),
             Fabric::Daemon(socket) => Ok(Provider::simulator(socket)),
             Fabric::Sim(source) => {
-                let simulator = get_or_open(&self.simulator, || Ok(Simulator::start(source)?))?;
+                let simulator = get_or_open(&self.simulator, || {
+                    Ok(self.options.simulator()?.start(source)?)
+                })?;
                 for warning in simulator.warnings() {
                     note(format_args!("warning: {warning}"));
                 }

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use madrigal::Simulator;
+use madrigal::sim::{Scenario, SimulatorBuilder};
 use madrigal::topology::{LoadError, NameMap};
 
 use crate::outcome::UsageError;
@@ -11,7 +13,7 @@ use crate::outcome::UsageError;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct GlobalOptions {
-    /// Simulate a topology file or fat-tree:HOSTS [env: MADRIGAL_SIM]
+    /// Simulate a file, fat-tree:HOSTS, dragonfly:HOSTS or rails:SERVERS [env: MADRIGAL_SIM]
     #[arg(long, global = true, value_name = "SOURCE")]
     sim: Option<OsString>,
     /// Use the fabric of a running `sim serve` [env: MADRIGAL_FABRIC]
@@ -38,6 +40,12 @@ pub struct GlobalOptions {
     /// Write every MAD to a capture that Wireshark reads
     #[arg(long, global = true, value_name = "FILE")]
     pub pcap: Option<PathBuf>,
+    /// Play this file of timed faults on the fabric of --sim, `sim serve` or `sim run`
+    #[arg(long, global = true, value_name = "FILE")]
+    scenario: Option<PathBuf>,
+    /// Move that fabric's counters as if its links were this busy, on average
+    #[arg(long, global = true, value_name = "PERCENT", value_parser = share)]
+    traffic: Option<f64>,
 }
 
 /// Where the devices come from.
@@ -57,6 +65,22 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 impl GlobalOptions {
+    /// A simulator with the scenario and the traffic that were asked for.
+    pub fn simulator(&self) -> Result<SimulatorBuilder, LoadError> {
+        let scenario = self.scenario.as_ref().map(Scenario::load).transpose()?;
+        let builder = Simulator::builder().scenario(scenario.unwrap_or_default());
+        Ok(builder.traffic(self.traffic.unwrap_or(0.0)))
+    }
+
+    /// Refuses those two for a fabric that the command does not start.
+    pub fn check_no_simulator(&self) -> Result<(), UsageError> {
+        if self.scenario.is_none() && self.traffic.is_none() {
+            return Ok(());
+        }
+        let remedy = "--scenario and --traffic go with --sim, `sim serve` or `sim run`";
+        Err(UsageError(remedy.to_owned()))
+    }
+
     pub fn names(&self) -> Result<NameMap, LoadError> {
         let inherited = || variable("MADRIGAL_NODE_NAME_MAP").map(PathBuf::from);
         let path = self.node_name_map.clone().or_else(inherited);
@@ -103,4 +127,12 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     };
     time.filter(|time| (Duration::from_millis(1)..=Duration::from_hours(366 * 24)).contains(time))
         .ok_or_else(|| "give a time from 1ms to a year, such as 2.5, 500ms or 2m".to_owned())
+}
+
+/// For `value_parser`: a percentage, as a share of 1.
+fn share(text: &str) -> Result<f64, &'static str> {
+    match text.strip_suffix('%').unwrap_or(text).parse::<f64>() {
+        Ok(percent @ 0.0..=100.0) => Ok(percent / 100.0),
+        _ => Err("give a percentage from 0 to 100"),
+    }
 }

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use madrigal_snapshot::{Snapshot, Source};
 use madrigal_topology::{LoadError, Loaded, Topology};
 
-use crate::command::{Command, Processor};
+use crate::command::{Chance, Command, Processor};
 use crate::fabric::{Fabric, with_stand_ins};
 use crate::server::{Clock, Lockstep, ServerThread, Switchboard};
 use crate::simulator::Engine;
 use crate::subnet::Subnet;
-use crate::{Simulator, StartError};
+use crate::{Scenario, Simulator, StartError};
 
 /// The most ports whose new LID gets a warning of its own.
 const CLASHES_LISTED: usize = 8;
@@ -25,11 +25,13 @@ pub struct SimulatorBuilder {
     blank: bool,
     virtual_time: bool,
     processor: Option<(Duration, u32)>,
+    traffic: f64,
+    scenario: Scenario,
     socket: Option<PathBuf>,
 }
 
 impl SimulatorBuilder {
-    /// The seed of the random faults. The default is 0.
+    /// The seed of the random faults and of the traffic. The default is 0.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = seed;
         self
@@ -45,6 +47,18 @@ impl SimulatorBuilder {
     /// As [`Simulator::set_processor`], but in force before the first client can attach.
     pub fn processor(mut self, service_time: Duration, depth: u32) -> Self {
         self.processor = Some((service_time, depth));
+        self
+    }
+
+    /// As [`Simulator::set_traffic`], from the start.
+    pub fn traffic(mut self, load: f64) -> Self {
+        self.traffic = load;
+        self
+    }
+
+    /// Plays `scenario`. The start fails if a step names a node or port that the fabric lacks.
+    pub fn scenario(mut self, scenario: Scenario) -> Self {
+        self.scenario = scenario;
         self
     }
 
@@ -109,6 +123,8 @@ impl SimulatorBuilder {
         if let Some((service_time, depth)) = self.processor {
             fabric.execute(&Command::Processor(Processor::new(service_time, depth)?))?;
         }
+        fabric.execute(&Command::Traffic(Chance::new(self.traffic)?))?;
+        fabric.play(self.scenario)?;
         let engine = match (self.virtual_time, self.socket.as_deref()) {
             (true, Some(_)) => return Err(StartError::VirtualTimeWithSocket),
             (true, None) => {

@@ -10,7 +10,7 @@ use crate::ControlError;
 /// The longest delay or service time.
 const LONGEST: Duration = Duration::from_secs(3600);
 
-/// A probability.
+/// A probability, or another share from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Chance(f64);
 
@@ -22,6 +22,10 @@ impl Chance {
                 "a probability is from 0 to 1, not {probability}"
             ))),
         }
+    }
+
+    pub fn get(self) -> f64 {
+        self.0
     }
 
     pub fn is_possible(self) -> bool {
@@ -88,6 +92,8 @@ pub(crate) enum Command {
     Busy(Chance),
     Processor(Processor),
     Seed(u64),
+    /// The mean share of each link that is in use.
+    Traffic(Chance),
     /// On the node with this name.
     Node(String, NodeCommand),
     Heal,

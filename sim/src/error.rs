@@ -7,7 +7,7 @@ use madrigal_topology::{FindError, LoadError, OutOfLids};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {
-    /// The topology could not be read.
+    /// The topology could not be read, or the scenario does not fit it.
     #[error(transparent)]
     Load(#[from] LoadError),
     /// The fabric is too large for one subnet.

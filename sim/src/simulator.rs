@@ -171,6 +171,12 @@ impl Simulator {
         self.execute(Command::Processor(Processor::new(service_time, depth)?))
     }
 
+    /// Moves the traffic counters as if the links were this busy on average, from 0 to 1. It is
+    /// no fault, so [`heal`](Self::heal) leaves it.
+    pub fn set_traffic(&self, load: f64) -> Controlled {
+        self.execute(Command::Traffic(Chance::new(load)?))
+    }
+
     /// Ends every fault, of nodes too, and puts back every cable and device.
     pub fn heal(&self) -> Controlled {
         self.execute(Command::Heal)

@@ -190,6 +190,12 @@ const VERBS: &[Verb] = &[
         },
     },
     Verb {
+        name: "traffic",
+        arguments: "PERCENT",
+        meaning: "Move the counters as if the links were this busy, on average",
+        parse: |words| Ok(Command::Traffic(percent(words[0])?)),
+    },
+    Verb {
         name: "seed",
         arguments: "NUMBER",
         meaning: "Start the random faults afresh from this seed",

@@ -96,6 +96,9 @@ impl Fabric {
 
     fn ask_services(&mut self, port: PortId, mad: &mut Mad) -> Verdict {
         let id = self.subnet.node(port);
+        if self.traffic.is_on() && mad.class() == Class::PERFORMANCE {
+            self.count_traffic_for(id, mad);
+        }
         let node = self.subnet.topology().node(id);
         match &mut self.stations[id.index()] {
             None if mad.class() == Class::PERFORMANCE => untouched_counters(node).answer(mad),

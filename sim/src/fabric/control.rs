@@ -49,7 +49,6 @@ impl Fabric {
 
     /// Carries out `command`, and names the clients that have lost their device by it.
     pub fn execute(&mut self, command: &Command) -> Result<Vec<ClientId>, ControlError> {
-        let mut evicted = Vec::new();
         match *command {
             Command::Loss(chance) => self.faults.change(|weather| weather.loss = chance),
             Command::Duplication(chance) => {
@@ -69,18 +68,32 @@ impl Fabric {
                     .for_each(|station| station.idle_at = self.now);
             }
             Command::Seed(seed) => self.faults.random.seed(seed),
+            Command::Traffic(load) => self.set_traffic(load),
             Command::Node(ref name, ref command) => {
-                let node = self.subnet.node(self.find(name)?);
-                self.execute_on(node, command)?;
-                if *command == NodeCommand::Remove {
-                    evicted = self.clients_on(node);
-                }
+                return self.execute_at(self.subnet.node(self.find(name)?), command);
             }
             Command::Heal => self.heal(),
             Command::Statistics => {}
         }
         self.settle();
-        Ok(evicted)
+        Ok(Vec::new())
+    }
+
+    /// Like [`execute`](Self::execute), on a node that has been looked up.
+    pub(super) fn execute_at(
+        &mut self,
+        node: NodeId,
+        command: &NodeCommand,
+    ) -> Result<Vec<ClientId>, ControlError> {
+        // What has flowed so far is counted before a counter is set, and at the links' old rates.
+        self.count_traffic_of(node);
+        self.execute_on(node, command)?;
+        self.count_traffic_of(node);
+        self.settle();
+        Ok(match command {
+            NodeCommand::Remove => self.clients_on(node),
+            _ => Vec::new(),
+        })
     }
 
     fn execute_on(&mut self, node: NodeId, command: &NodeCommand) -> Result<(), ControlError> {
@@ -142,7 +155,7 @@ impl Fabric {
         self.subnet.put_all_back();
     }
 
-    fn port(&self, node: NodeId, number: u8) -> Result<PortId, ControlError> {
+    pub(super) fn port(&self, node: NodeId, number: u8) -> Result<PortId, ControlError> {
         let node = self.subnet.topology().node(node);
         let (first, last) = (u8::from(!node.is_switch()), node.port_count());
         let absent = || {
@@ -153,7 +166,7 @@ impl Fabric {
         node.port(number).map(|port| port.id()).ok_or_else(absent)
     }
 
-    fn cabled_port(&self, node: NodeId, number: u8) -> Result<PortId, ControlError> {
+    pub(super) fn cabled_port(&self, node: NodeId, number: u8) -> Result<PortId, ControlError> {
         let port = self.subnet.topology().port(self.port(node, number)?);
         match port.is_cabled() {
             true => Ok(port.id()),

@@ -19,6 +19,8 @@ pub(super) enum Event {
     Serve(Terminal, Datagram),
     /// A trap is sent, unless it has been repressed.
     Trap(TrapId),
+    /// The scenario has steps that are due.
+    Script,
 }
 
 #[derive(Default)]

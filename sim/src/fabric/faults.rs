@@ -30,6 +30,8 @@ pub(super) struct Faults {
     pub random: fastrand::Rng,
     /// Some node has been silenced. Until then, SMPs need not look at their node's ailments.
     pub may_silence: bool,
+    /// Traffic needs a fresh time at each request, as faults do.
+    has_traffic: bool,
     // What the weather amounts to, so that the hot path tests one flag.
     disturbs: bool,
     is_calm: bool,
@@ -42,6 +44,7 @@ impl Faults {
             weather: Weather::default(),
             random,
             may_silence: false,
+            has_traffic: false,
             disturbs: false,
             is_calm: true,
         }
@@ -59,7 +62,13 @@ impl Faults {
         } = self.weather;
         let chances = [loss, duplication, reordering.0];
         self.disturbs = chances.iter().any(|chance| chance.is_possible()) || !delay.get().is_zero();
-        self.is_calm = !(self.disturbs || busy.is_possible() || self.has_processors());
+        self.is_calm =
+            !(self.disturbs || busy.is_possible() || self.has_processors() || self.has_traffic);
+    }
+
+    pub fn set_traffic(&mut self, is_on: bool) {
+        self.has_traffic = is_on;
+        self.change(|_| {});
     }
 
     #[inline]

@@ -12,7 +12,9 @@ mod express;
 mod faults;
 mod manager;
 mod replay;
+mod script;
 mod station;
+mod traffic;
 mod transit;
 mod traps;
 
@@ -29,7 +31,9 @@ use events::{Event, Events};
 use faults::Faults;
 use manager::Manager;
 pub(crate) use replay::with_stand_ins;
+use script::Script;
 use station::Station;
+use traffic::Traffic;
 use traps::Traps;
 
 use crate::Statistics;
@@ -64,12 +68,16 @@ pub(crate) struct Fabric {
     faults: Faults,
     events: Events,
     traps: Traps,
+    script: Script,
+    traffic: Traffic,
     manager: Manager,
     now: Duration,
     /// The client whose datagram is being followed, and who is charged for what waits.
     cause: Option<ClientId>,
     /// Datagrams for clients, in order.
     pub outbox: Vec<(ClientId, Datagram)>,
+    /// Clients whose device a scenario has removed.
+    pub evicted: Vec<ClientId>,
     pub statistics: Statistics,
 }
 
@@ -82,10 +90,13 @@ impl Fabric {
             faults: Faults::new(seed),
             events: Events::default(),
             traps: Traps::default(),
+            script: Script::default(),
+            traffic: Traffic::new(seed),
             manager: Manager::default(),
             now: Duration::ZERO,
             cause: None,
             outbox: Vec::new(),
+            evicted: Vec::new(),
             statistics: Statistics::default(),
         }
     }
@@ -177,6 +188,7 @@ impl Fabric {
                 self.post(receiver, &datagram);
             }
             Event::Trap(trap) => self.send_trap(trap),
+            Event::Script => self.run_script(),
         }
     }
 

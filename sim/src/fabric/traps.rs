@@ -61,12 +61,7 @@ impl Fabric {
         for change in self.subnet.settle() {
             match change {
                 Change::LinkDown(port) => {
-                    let number = self.subnet.topology().port(port).number();
-                    let counters = self
-                        .station_mut(self.subnet.node(port))
-                        .performance
-                        .source_mut();
-                    counters.add(number, Counter::LinkDownedCounter, 1);
+                    self.add_counts(port, [(Counter::LinkDownedCounter, 1)]);
                     self.report_link(port);
                 }
                 Change::LinkUp(port) => self.report_link(port),
@@ -77,6 +72,7 @@ impl Fabric {
     }
 
     fn report_link(&mut self, port: PortId) {
+        self.count_cable(port);
         let switch = self.subnet.end_port(port);
         if switch != port {
             let lid = self.subnet.lid(switch).0.to_be_bytes();

@@ -67,6 +67,9 @@ impl Switchboard {
     #[inline]
     pub fn tick(&mut self) {
         self.fabric.advance(self.now());
+        while let Some(client) = self.fabric.evicted.pop() {
+            self.evict(client);
+        }
         self.distribute();
     }
 

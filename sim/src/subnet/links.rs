@@ -12,6 +12,20 @@ impl Subnet {
         (slot.stage != Stage::Down && slot.peer_number != 0).then_some(slot.peer)
     }
 
+    /// The bytes a second that the link at `port` carries each way: none unless it is active.
+    pub fn data_rate(&self, port: PortId) -> u64 {
+        let rate = |end| {
+            let slot = self.slot(end);
+            slot.speed
+                .data_rate(slot.width)
+                .filter(|_| slot.stage == Stage::Active)
+        };
+        let both = self
+            .live_peer(port)
+            .and_then(|peer| rate(port).min(rate(peer)));
+        both.unwrap_or(0)
+    }
+
     /// Pulls the cable at `port`, or puts it back.
     pub fn set_unplugged(&mut self, port: PortId, unplugged: bool) {
         for end in [port, self.slot(port).peer] {

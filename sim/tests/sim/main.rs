@@ -6,5 +6,7 @@ mod faults;
 mod management;
 mod probe;
 mod routing;
+mod scenario;
 mod server;
+mod traffic;
 mod traps;

@@ -110,6 +110,24 @@ impl LinkSpeed {
         }
     }
 
+    /// The bytes of data that a link of this speed and `width` carries each way in a second,
+    /// after its line coding.
+    pub fn data_rate(self, width: LinkWidth) -> Option<u64> {
+        let lane_bits: u64 = match self {
+            Self::Unknown => return None,
+            Self::Sdr => 2_000_000_000,
+            Self::Ddr => 4_000_000_000,
+            Self::Qdr => 8_000_000_000,
+            Self::Fdr10 => 10_000_000_000,
+            Self::Fdr => 14_062_500_000 * 64 / 66,
+            Self::Edr => 25_000_000_000,
+            Self::Hdr => 50_000_000_000,
+            Self::Ndr => 100_000_000_000,
+            Self::Xdr => 200_000_000_000,
+        };
+        Some(u64::from(width.lanes()?) * lane_bits / 8)
+    }
+
     /// What a port (on a switch, port 0) must announce for this speed to be believed.
     #[inline]
     pub fn capabilities(self) -> PortCapabilities {

@@ -1,8 +1,9 @@
 //! `madrigal sim ctl`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use madrigal::Simulator;
 use madrigal::sim::ControlError;
+use madrigal::topology::{NameMap, NodeName};
 use serde_json::{Map, Value};
 
 use crate::context::Context;
@@ -12,19 +13,28 @@ use crate::output::Output;
 
 /// Change a running simulated fabric
 #[derive(clap::Args)]
-#[command(after_help = format!("Verbs:\n{}\nNODE is a LID, a GUID or a unique description.", Simulator::verbs()))]
+#[command(after_help = format!("\
+Verbs:
+{}
+NODE is a LID, a GUID or a unique description.
+
+Examples:
+  madrigal --fabric /tmp/fabric sim ctl link-down leaf002 3
+  madrigal --fabric /tmp/fabric sim ctl loss 5", Simulator::verbs()))]
 pub struct Args {
     /// A verb and its arguments
     #[arg(required = true, value_name = "VERB", allow_negative_numbers = true)]
     words: Vec<String>,
 }
 
-pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+pub fn run(mut args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let Fabric::Daemon(socket) = context.fabric() else {
         let remedy = "sim ctl changes the fabric of a running `sim serve` or `sim run`; \
                       name its socket with --fabric or MADRIGAL_FABRIC";
         return Err(UsageError(remedy.into()).into());
     };
+    context.options().check_no_simulator()?;
+    unmap(&mut args.words, context.names())?;
     let reply = match Simulator::control_at(socket, &args.words) {
         Err(ControlError::Usage(cause)) => return Err(UsageError(cause).into()),
         reply => reply?,
@@ -35,6 +45,20 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         out.put(reply);
     }
     Ok(Outcome::Done)
+}
+
+/// The simulator knows nothing of the map, so a mapped name in the place of a node becomes a GUID.
+fn unmap(words: &mut [String], names: &NameMap) -> Result<()> {
+    let nodes = if words[0] == "redirect" { 2 } else { 1 };
+    let is_name = |word: &&mut String| matches!(NodeName::parse(word), NodeName::Description(_));
+    for word in words.iter_mut().skip(1).take(nodes).filter(is_name) {
+        match names.guids_named(word).collect::<Vec<_>>()[..] {
+            [] => {}
+            [guid] => *word = guid.to_string(),
+            _ => bail!("the map gives several nodes the name {word:?}; name one by its GUID"),
+        }
+    }
+    Ok(())
 }
 
 /// Reads a line of `name=number`.

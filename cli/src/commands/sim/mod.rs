@@ -19,6 +19,11 @@ use crate::output::{Output, note};
 
 /// Run or change a simulated fabric
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  madrigal sim run fat-tree:648 -- ibnetdiscover
+  madrigal sim serve fabric.topo --socket /tmp/fabric &
+  madrigal --fabric /tmp/fabric sim ctl link-down leaf002 3")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -33,8 +38,8 @@ enum Command {
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     match args.command {
-        Command::Serve(args) => serve::run(args),
-        Command::Run(args) => run::run(args),
+        Command::Serve(args) => serve::run(args, context),
+        Command::Run(args) => run::run(args, context),
         Command::Ctl(args) => ctl::run(args, context, out),
     }
 }
@@ -42,12 +47,12 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 /// The fabric to start.
 #[derive(clap::Args)]
 struct Setup {
-    /// A topology file, or fat-tree:HOSTS
+    /// A topology file, a snapshot, fat-tree:HOSTS, dragonfly:HOSTS or rails:SERVERS
     source: OsString,
     /// Start with no LIDs and no routes, for a subnet manager to bring up
     #[arg(long)]
     blank: bool,
-    /// The seed of the random faults
+    /// The seed of the random faults and of the traffic
     #[arg(long, value_name = "N", default_value = "0", value_parser = number::<u64>)]
     seed: u64,
     /// How long a node takes over each request
@@ -60,9 +65,11 @@ struct Setup {
 
 impl Setup {
     /// Starts the fabric. `socket` appears once it is ready.
-    fn start(&self, socket: &Path) -> Result<Simulator> {
+    fn start(&self, context: &Context, socket: &Path) -> Result<Simulator> {
         let service_time = Duration::from_micros(self.service_time.unwrap_or(0));
-        let builder = Simulator::builder()
+        let builder = context
+            .options()
+            .simulator()?
             .seed(self.seed)
             .processor(service_time, self.queue_depth);
         let builder = if self.blank { builder.blank() } else { builder };

@@ -17,6 +17,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::Setup;
+use crate::context::Context;
 use crate::outcome::Outcome;
 use crate::output::note;
 
@@ -35,10 +36,14 @@ const FORWARDED: [Signal; 6] = [
 
 /// Run a program on a private simulated fabric, and exit with its status
 #[derive(clap::Args)]
-#[command(
-    after_help = "Unmodified programs that use libibumad work, such as OpenSM and the \
-                        diagnostics.\nMADRIGAL_NODE names the node that a program runs on."
-)]
+#[command(after_help = "\
+Unmodified programs that use libibumad work, such as OpenSM and the diagnostics.
+MADRIGAL_NODE names the node that a program runs on.
+
+Examples:
+  madrigal sim run fabric.topo -- ibnetdiscover
+  madrigal sim run dragonfly:72 --blank -- opensm --once --log_file stdout
+  madrigal sim run fat-tree:36 --scenario flap.txt -- ./my-monitor")]
 pub struct Args {
     #[command(flatten)]
     setup: Setup,
@@ -47,7 +52,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
+pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let library = library_folder()?;
     let private = tempfile::Builder::new().prefix("madrigal-").tempdir();
     let private = private.context("cannot make a folder for the simulator's socket")?;
@@ -58,7 +63,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let mask = signals
         .thread_swap_mask(SigmaskHow::SIG_BLOCK)
         .context("cannot block signals")?;
-    let _simulator = args.setup.start(&socket)?;
+    let _simulator = args.setup.start(context, &socket)?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)?;
     let came_while_loading =
         poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], 0u8)? != 0;
