@@ -14,7 +14,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 pub struct CsvFlag {
     /// Print CSV, with a row of headings
-    #[arg(long, global = true)]
+    #[arg(long)]
     csv: bool,
 }
 

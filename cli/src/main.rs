@@ -5,6 +5,7 @@ mod changes;
 #[allow(dead_code)]
 mod color;
 mod commands;
+mod confirm;
 mod context;
 #[allow(dead_code)]
 mod csv;

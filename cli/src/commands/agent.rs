@@ -18,7 +18,11 @@ use crate::signals::StopSignals;
 /// Serve VPD and CR-space from memory on a local port, until signalled
 #[derive(clap::Args)]
 #[command(after_help = "\
-The bytes and registers are this process's own: the adapter's are neither read nor written.")]
+The bytes and registers are this process's own: the adapter's are neither read nor written.
+
+Examples:
+  madrigal agent
+  madrigal agent --key 0x1234 --write-protect")]
 pub struct Args {
     /// Require this B_Key and vendor key, for reads too
     #[arg(long, value_name = "N", default_value = "0", value_parser = number::<u64>)]

@@ -4,7 +4,8 @@ use anyhow::{Context as _, Result};
 use madrigal::{Lid, VendorClient};
 use serde_json::json;
 
-use super::one_node::{NOT_READ_BACK, act, blame_usage};
+use super::one_node::{NOT_READ_BACK, act, blame_usage, target};
+use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
 use crate::outcome::Outcome;
@@ -24,8 +25,16 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print a register
+    #[command(after_help = "\
+Examples:
+  madrigal cr read 7 0xf0014
+  madrigal cr read leaf002 0xf0014 --json")]
     Read(Register),
     /// Write a register, once whatever --retries says, then print what reads back
+    #[command(after_help = "\
+Examples:
+  madrigal cr write 7 0x10120 0x1200 --mask 0xff00
+  madrigal cr write 7 0x10120 0 --yes")]
     Write {
         #[command(flatten)]
         register: Register,
@@ -54,6 +63,8 @@ struct Change {
     /// Change only these bits
     #[arg(long, value_name = "N", value_parser = number::<u32>)]
     mask: Option<u32>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
@@ -78,13 +89,23 @@ fn access(
 ) -> Result<u32> {
     let client = VendorClient::new(context.client()?).with_key(register.key);
     let address = register.address;
-    let written = match change {
-        None => return client.read(lid, address).map_err(blame_usage),
-        Some(&Change { value, mask: None }) => client.write(lid, address, value),
-        Some(&Change {
-            value,
-            mask: Some(mask),
-        }) => client.write_masked(lid, &[(address, value, mask)]),
+    let Some(&Change {
+        value,
+        mask,
+        ref consent,
+    }) = change
+    else {
+        return client.read(lid, address).map_err(blame_usage);
+    };
+    let bits = mask.map_or(String::new(), |mask| format!("bits {mask:#010x} of "));
+    let node = target(&register.node, lid);
+    consent.ask(
+        context,
+        format_args!("Write {value:#010x} to {bits}register {address:#x} of {node}"),
+    )?;
+    let written = match mask {
+        None => client.write(lid, address, value),
+        Some(mask) => client.write_masked(lid, &[(address, value, mask)]),
     };
     written.map_err(blame_usage)?;
     client.read(lid, address).context(NOT_READ_BACK)

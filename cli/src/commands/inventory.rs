@@ -1,11 +1,12 @@
 //! `madrigal inventory`.
 
 use std::borrow::Cow;
-use std::io;
+use std::collections::HashSet;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::sweep::{self, Discovery, InventoryRow, Problem};
+use madrigal::sweep::{self, Discovery, InventoryRow, Problem, TargetError};
 use madrigal::topology::Topology;
 use madrigal::wire::FirmwareVersion;
 use serde::Serialize;
@@ -76,12 +77,18 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         .into_iter()
         .filter(|problem| chosen.concerns(&topology, problem))
         .partition(Problem::hides_peer);
-    let known = swept.iter().map(|row| node_row(&topology, row));
+    let unfinished = others.iter().filter(|problem| problem.is_cancelled());
+    let unfinished: HashSet<Guid> = unfinished.map(|problem| problem.node).collect();
+    let known = swept
+        .iter()
+        .map(|row| node_row(&topology, row, &unfinished));
     let unknown = hidden.iter().map(|problem| Row {
         error: Some(problem.to_string()),
         ..Row::default()
     });
     print(known.chain(unknown), format, out)?;
+    // On a terminal, the notes belong below the rows.
+    out.flush()?;
 
     let failed = swept.iter().filter(|row| row.error.is_some()).count() + hidden.len();
     let discovered = super::discover::report_problems(&others);
@@ -99,7 +106,12 @@ fn print<'a>(
     print_rows(rows, format, out, (&headings, add), &COLUMNS)
 }
 
-fn node_row<'a>(topology: &'a Topology, row: &'a InventoryRow) -> Row<'a> {
+/// Discovery was stopped before it knew all of the `unfinished` nodes.
+fn node_row<'a>(
+    topology: &'a Topology,
+    row: &'a InventoryRow,
+    unfinished: &HashSet<Guid>,
+) -> Row<'a> {
     let node = topology.node(row.node);
     Row {
         guid: Some(Text(node.guid())),
@@ -108,7 +120,12 @@ fn node_row<'a>(topology: &'a Topology, row: &'a InventoryRow) -> Row<'a> {
         serial: row.serial.as_ref().map(|serial| serial.text()),
         firmware: row.firmware.map(Text),
         device_id: Some(node.device_id()),
-        error: row.error.as_ref().map(ToString::to_string),
+        error: row.error.as_ref().map(|error| match error {
+            TargetError::NoLid if unfinished.contains(&node.guid()) => {
+                "cancelled before its LID was known".to_owned()
+            }
+            error => error.to_string(),
+        }),
     }
 }
 

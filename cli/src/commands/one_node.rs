@@ -1,7 +1,8 @@
 //! What the commands that act on one node share.
 
 use anyhow::Result;
-use madrigal::wire::Dialect;
+use madrigal::topology::NodeName;
+use madrigal::wire::{Dialect, printable};
 use madrigal::{ClassError, ClassErrorKind, Lid};
 use serde_json::Value;
 
@@ -60,4 +61,12 @@ pub fn act(
         Err(_) => {}
     }
     result.map(|_| Outcome::Done)
+}
+
+/// How a question names the node that the user called `node`.
+pub fn target(node: &str, lid: Lid) -> String {
+    match NodeName::parse(node) {
+        NodeName::Lid(_) => format!("LID {lid}"),
+        _ => format!("\"{}\" (LID {lid})", printable(node.as_bytes())),
+    }
 }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use madrigal::{Counter, CounterSet, PerfClient};
 use serde_json::json;
 
-use super::one_node::act;
+use super::one_node::{act, target};
+use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
 use crate::outcome::Outcome;
@@ -13,8 +14,9 @@ use crate::output::Output;
 /// Set the named counters of one port to zero
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
-  madrigal counters reset 7 1 SymbolErrorCounter LinkDownedCounter")]
+Examples:
+  madrigal counters reset 7 1 SymbolErrorCounter LinkDownedCounter
+  madrigal counters reset leaf002 255 PortXmitWait --yes")]
 pub struct Args {
     /// A LID, a GUID or a unique description
     node: String,
@@ -24,6 +26,8 @@ pub struct Args {
     /// The counters, by the names that `counters` prints
     #[arg(value_name = "NAME", required = true)]
     counters: Vec<Counter>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
@@ -35,13 +39,12 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         &args.node,
         json!({"port": args.number}),
         |lid, line| {
+            let (list, port, node) = (names.join(", "), args.number, target(&args.node, lid));
+            args.consent
+                .ask(context, format_args!("Reset {list} of {node} port {port}"))?;
             PerfClient::new(context.client()?).reset(lid, args.number, counters)?;
             line["reset"] = names.clone().into();
-            Ok(format!(
-                "LID {lid} port {}: reset {}",
-                args.number,
-                names.join(", ")
-            ))
+            Ok(format!("LID {lid} port {port}: reset {list}"))
         },
     )
 }

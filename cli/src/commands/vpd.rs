@@ -5,7 +5,8 @@ use madrigal::wire::VpdDevice;
 use madrigal::{BaseboardClient, Lid};
 use serde_json::json;
 
-use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage};
+use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage, target};
+use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
 use crate::outcome::Outcome;
@@ -25,6 +26,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print bytes of VPD, in hex
+    #[command(after_help = "\
+Examples:
+  madrigal vpd read 7 --offset 0x3e --length 32
+  madrigal vpd read leaf002 --selector 0xa8 --offset 0x9e --length 96")]
     Read {
         #[command(flatten)]
         place: Place,
@@ -33,12 +38,18 @@ enum Action {
         length: usize,
     },
     /// Write bytes of VPD, then print what reads back
+    #[command(after_help = "\
+Examples:
+  madrigal vpd write 7 --offset 0x200 --hex c0ffee
+  madrigal vpd write 7 --offset 0x200 --hex c0:ff:ee --key 0x1234 --yes")]
     Write {
         #[command(flatten)]
         place: Place,
         /// The bytes, at two hex digits each
         #[arg(long, value_name = "BYTES", value_parser = bytes_from_hex)]
         hex: Box<[u8]>,
+        #[command(flatten)]
+        consent: Consent,
     },
 }
 
@@ -63,10 +74,17 @@ struct Place {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (place, length, bytes) = match &args.action {
         Action::Read { place, length } => (place, *length, None),
-        Action::Write { place, hex } => (place, hex.len(), Some(&**hex)),
+        Action::Write { place, hex, .. } => (place, hex.len(), Some(&**hex)),
     };
     let line = json!({"selector": place.selector, "offset": place.offset, "length": length});
     act(context, out, &place.node, line, |lid, line| {
+        if let Action::Write { consent, .. } = &args.action {
+            let (offset, selector, node) = (place.offset, place.selector, target(&place.node, lid));
+            consent.ask(
+                context,
+                format_args!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {node}"),
+            )?;
+        }
         let hex = hex(&transfer(context, lid, place, length, bytes)?);
         line["hex"] = hex.as_str().into();
         Ok(hex)

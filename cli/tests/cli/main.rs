@@ -2,12 +2,14 @@
 
 mod capture;
 mod daemon;
+mod habits;
 mod ibsim;
 mod listen;
 mod manuals;
 mod on_ibsim;
 mod one_node;
 mod sa;
+mod scenarios;
 mod sim;
 mod support;
 mod sweeps;

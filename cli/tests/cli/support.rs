@@ -9,7 +9,13 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_madrigal");
 /// The binary, with no fabric chosen by the environment.
 pub fn command() -> Command {
     let mut command = Command::new(BINARY);
-    for name in ["MADRIGAL_SIM", "MADRIGAL_FABRIC", "MADRIGAL_NODE"] {
+    for name in [
+        "MADRIGAL_SIM",
+        "MADRIGAL_FABRIC",
+        "MADRIGAL_NODE",
+        "MADRIGAL_NODE_NAME_MAP",
+        "CLICOLOR_FORCE",
+    ] {
         command.env_remove(name);
     }
     command

@@ -10,4 +10,5 @@ mod library;
 mod load;
 mod manager;
 mod run;
+mod sources;
 mod vendor;

@@ -30,7 +30,7 @@ pub fn bring_up(fabric: &Fabric, options: &str) -> Running {
 }
 
 #[track_caller]
-fn assert_no_errors(fabric: &Fabric) {
+pub fn assert_no_errors(fabric: &Fabric) {
     let log = fabric.read("opensm.log");
     // The trap for its own IsSM bit may come before OpenSM has a table of LIDs.
     let is_early_trap = |line: &str| line.contains("ERR 7504") || line.contains("ERR 3809");

@@ -15,7 +15,8 @@ use madrigal::{
 };
 
 use crate::context::Context;
-use crate::options::number;
+use crate::csv::{self, CsvFlag, Format};
+use crate::options::{duration, number};
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
 use crate::signals::StopSignals;
@@ -34,6 +35,7 @@ The subnet administrator reports the traps that the subnet manager gets, and its
 Examples:
   madrigal listen
   madrigal listen --trap 64 --trap 65 --json      Ports that come and go
+  madrigal listen --count 1 --deadline 30         Wait half a minute for the next
   madrigal listen --class 5 --no-reports          Baseboard traps that are sent to this port")]
 pub struct Args {
     /// Only this generic trap; may be repeated [default: every notice]
@@ -48,6 +50,11 @@ pub struct Args {
     /// End after so many notices
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     count: Option<u64>,
+    /// End after this long (2.5 or 2500ms); with status 3 if --count is not reached
+    #[arg(long, value_name = "SECONDS", value_parser = duration)]
+    deadline: Option<Duration>,
+    #[command(flatten)]
+    csv: CsvFlag,
 }
 
 enum Event {
@@ -74,10 +81,11 @@ struct Sources {
     waker: Waker,
     events: Receiver<Event>,
     has_missed: bool,
+    deadline: Option<Instant>,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    let signals = StopSignals::block()?;
+    let (format, signals) = (args.csv.format(context)?, StopSignals::block()?);
     let interests = match &args.traps[..] {
         [] => vec![InformInfo::all_generic(), InformInfo::all_vendor()],
         traps => traps.iter().copied().map(InformInfo::trap).collect(),
@@ -97,6 +105,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         waker: Arc::new(Doorbell(sender.clone())).into(),
         events,
         has_missed: false,
+        deadline: args.deadline.map(|time| Instant::now() + time),
     };
     signals.on_arrival(move || _ = sender.send(Event::Signalled));
     note(format_args!(
@@ -104,15 +113,26 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         context.port()?.query()?.lid
     ));
 
+    if format == Format::Csv {
+        csv::headings(out, &row::FIELDS)?;
+        out.flush()?;
+    }
     let mut left = args.count.unwrap_or(u64::MAX);
     while left > 0
         && let Some((class, notice)) = sources.next()?
     {
         if interests.iter().any(|interest| interest.covers(&notice)) {
-            Row::new(class, &notice).print(context.json(), out)?;
+            Row::new(class, &notice, context.names()).print(format, out)?;
             out.flush()?;
             left -= 1;
         }
+    }
+    if let Some(count) = args.count.filter(|_| left > 0 && sources.is_late()) {
+        note(format_args!(
+            "only {} of {count} notices came by the deadline",
+            count - left
+        ));
+        return Ok(Outcome::Partial);
     }
     Ok(if sources.has_missed {
         Outcome::Partial
@@ -122,9 +142,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 }
 
 impl Sources {
-    /// The next notice and the class that it came by, or `None` after a signal.
+    /// The next notice and the class that it came by, or `None` after a signal or the deadline.
     fn next(&mut self) -> Result<Option<(Option<Class>, Notice)>> {
-        loop {
+        while !self.is_late() {
             self.renew_if_due();
             // Events come first, so that a flood of reports does not hide a signal.
             let event = match self.events.try_recv() {
@@ -133,7 +153,7 @@ impl Sources {
                     Some(notice) => return Ok(Some((None, notice))),
                     None => self
                         .events
-                        .recv_timeout(RENEWAL.saturating_sub(self.renewed.elapsed()))
+                        .recv_timeout(self.next_duty() - Instant::now())
                         .ok(),
                 },
             };
@@ -144,6 +164,16 @@ impl Sources {
                 Some(Event::Woken) | None => {}
             }
         }
+        Ok(None)
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|time| time <= Instant::now())
+    }
+
+    fn next_duty(&self) -> Instant {
+        let renewal = self.renewed + RENEWAL;
+        self.deadline.map_or(renewal, |time| time.min(renewal))
     }
 
     fn poll_report(&mut self) -> Result<Option<Notice>> {

@@ -4,11 +4,29 @@ use std::io::{Result, Write};
 use std::time::SystemTime;
 
 use humantime::Rfc3339Timestamp;
+use madrigal::topology::NameMap;
 use madrigal::wire::Notice;
 use madrigal::{Class, Gid};
 use serde::Serialize;
 
+use crate::csv::{self, Format};
 use crate::output::{Output, Text, hex};
+
+pub const FIELDS: [&str; 13] = [
+    "time",
+    "kind",
+    "class",
+    "generic",
+    "trap",
+    "event",
+    "type",
+    "producer",
+    "issuer_lid",
+    "lid",
+    "gid",
+    "name",
+    "details",
+];
 
 #[derive(Serialize)]
 pub struct Row {
@@ -24,6 +42,9 @@ pub struct Row {
     issuer_lid: u16,
     lid: Option<u16>,
     gid: Option<Text<Gid>>,
+    /// What the node name map calls the GID's GUID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
     details: String,
 }
 
@@ -48,9 +69,10 @@ fn event(generic_trap: u16) -> Option<&'static str> {
 
 impl Row {
     /// A notice that came just now: in a trap of `trap_class`, or else in a report.
-    pub fn new(trap_class: Option<Class>, notice: &Notice) -> Row {
+    pub fn new(trap_class: Option<Class>, notice: &Notice, names: &NameMap) -> Row {
         // Other classes give the same numbers other meanings.
         let is_known = notice.is_generic() && trap_class.is_none_or(Class::is_subnet_management);
+        let gid = notice.subject_gid().filter(|_| is_known);
         Row {
             time: Text(humantime::format_rfc3339_millis(SystemTime::now())),
             kind: if trap_class.is_some() {
@@ -66,15 +88,22 @@ impl Row {
             producer: notice.producer_type(),
             issuer_lid: notice.issuer_lid().0,
             lid: notice.subject_lid().filter(|_| is_known).map(|lid| lid.0),
-            gid: notice.subject_gid().filter(|_| is_known).map(Text),
+            gid: gid.map(Text),
+            name: gid.and_then(|gid| names.get(gid.guid())).map(Into::into),
             details: hex(&notice.details()),
         }
     }
 
-    pub fn print(&self, json: bool, out: &mut Output) -> Result<()> {
-        if json {
-            return out.json_line(self);
+    pub fn print(&self, format: Format, out: &mut Output) -> Result<()> {
+        match format {
+            Format::Json => out.json_line(self),
+            Format::Csv => csv::record(out, &FIELDS, self),
+            Format::Text => self.print_text(out),
         }
+    }
+
+    fn print_text(&self, out: &mut Output) -> Result<()> {
+        let name = (self.name.as_ref()).map_or(String::new(), |name| format!(" \"{name}\""));
         write!(
             out,
             "{} {} {} from LID {}: ",
@@ -82,7 +111,7 @@ impl Row {
         )?;
         match (self.event, self.lid, &self.gid) {
             (Some(event), Some(lid), _) => writeln!(out, "{event}, LID {lid}"),
-            (Some(event), _, Some(Text(gid))) => writeln!(out, "{event}, GID {gid}"),
+            (Some(event), _, Some(Text(gid))) => writeln!(out, "{event}, GID {gid}{name}"),
             _ if self.generic => {
                 writeln!(out, "class {:#04x}, details {}", self.class, self.details)
             }

@@ -1,12 +1,12 @@
 //! The records of the node that the user named.
 
 use anyhow::{Result, bail};
-use madrigal::topology::NodeName;
+use madrigal::topology::{NameMap, NodeName};
 use madrigal::wire::{LinkRecord, NodeDescription, NodeRecord, PortInfoRecord, Query, Record};
 use madrigal::{Lid, SaClient};
 
 /// The end ports that `name` stands for: at least one, all of one node, lowest first.
-pub fn node(sa: &SaClient, name: &str) -> Result<Vec<NodeRecord>> {
+pub fn node(sa: &SaClient, names: &NameMap, name: &str) -> Result<Vec<NodeRecord>> {
     let query = NodeRecord::query();
     let mut ports = match NodeName::parse(name) {
         // Some administrators take LID 0 for all.
@@ -16,10 +16,7 @@ pub fn node(sa: &SaClient, name: &str) -> Result<Vec<NodeRecord>> {
             ports if ports.is_empty() => sa.table(&query.port_guid(guid))?,
             ports => ports,
         },
-        _ => match NodeDescription::new(name) {
-            Some(description) => sa.table(&query.description(description))?,
-            None => Vec::new(),
-        },
+        _ => called(sa, names, name)?,
     };
     ports.sort_by_key(|port| (port.node_guid(), port.node_info().local_port()));
     match (ports.first(), ports.last()) {
@@ -31,6 +28,21 @@ pub fn node(sa: &SaClient, name: &str) -> Result<Vec<NodeRecord>> {
         ),
         _ => bail!("the subnet administrator knows no node {name:?}"),
     }
+}
+
+/// The nodes that are shown under `name`, or else those that have it as their own description.
+fn called(sa: &SaClient, names: &NameMap, name: &str) -> Result<Vec<NodeRecord>> {
+    let query = NodeRecord::query();
+    let mut shown = tables(
+        sa,
+        names.guids_named(name).map(|guid| query.node_guid(guid)),
+    )?;
+    let described = NodeDescription::new(name).map(|it| query.description(it));
+    let (renamed, mut others): (Vec<_>, _) = tables(sa, described.into_iter())?
+        .into_iter()
+        .partition(|port: &NodeRecord| names.get(port.node_guid()).is_some());
+    shown.append(&mut others);
+    Ok(if shown.is_empty() { renamed } else { shown })
 }
 
 pub fn ports(sa: &SaClient, lids: &[Option<Lid>]) -> Result<Vec<PortInfoRecord>> {

@@ -1,14 +1,15 @@
 //! `madrigal sa path`.
 
 use anyhow::{Context as _, Result};
-use madrigal::topology::NodeName;
+use madrigal::topology::{NameMap, NodeName};
 use madrigal::{Gid, Lid, SaClient};
 use serde::Serialize;
 
-use super::{find, tables};
+use super::find;
 use crate::context::Context;
+use crate::csv::Format;
 use crate::output::{Output, Text};
-use crate::table::OrDash;
+use crate::table::{OrDash, Table, print_rows};
 
 #[derive(clap::Args)]
 #[command(allow_missing_positional = true)]
@@ -33,19 +34,25 @@ struct PathRow {
 }
 
 /// A LID stays as it is given, since each of a port's LIDs has a path of its own.
-fn lid_of(sa: &SaClient, name: &str) -> Result<Lid> {
+fn lid_of(sa: &SaClient, names: &NameMap, name: &str) -> Result<Lid> {
     match NodeName::parse(name) {
         NodeName::Lid(lid) if lid.is_unicast() => Ok(lid),
-        _ => Ok(find::node(sa, name)?[0].lid()),
+        _ => Ok(find::node(sa, names, name)?[0].lid()),
     }
 }
 
-pub fn run(args: &Args, sa: &SaClient, context: &Context, out: &mut Output) -> Result<()> {
+pub fn run(
+    args: &Args,
+    sa: &SaClient,
+    context: &Context,
+    format: Format,
+    out: &mut Output,
+) -> Result<()> {
     let from = match &args.from {
-        Some(name) => lid_of(sa, name)?,
+        Some(name) => lid_of(sa, context.names(), name)?,
         None => context.port()?.query()?.lid,
     };
-    let to = lid_of(sa, &args.to)?;
+    let to = lid_of(sa, context.names(), &args.to)?;
     let path = sa.path(from, to)?.with_context(|| {
         format!("the subnet administrator knows no path from LID {from} to LID {to}")
     })?;
@@ -61,25 +68,31 @@ pub fn run(args: &Args, sa: &SaClient, context: &Context, out: &mut Output) -> R
         packet_lifetime: path.lifetime(),
     };
     let headings = ["SLID", "DLID", "SGID", "DGID", "P_KEY", "SL", "MTU", "GB/S"];
-    tables::print(
-        [row].into_iter(),
-        context.json(),
-        out,
-        &headings,
-        |table, r| {
-            let gbps = OrDash(r.rate_mbps.map(|mbps| f64::from(mbps) / 1000.0));
-            let p_key = format!("{:#06x}", r.p_key);
-            table.row(&[
-                &r.slid,
-                &r.dlid,
-                &r.sgid.0,
-                &r.dgid.0,
-                &p_key,
-                &r.sl,
-                &OrDash(r.mtu),
-                &gbps,
-            ]);
-        },
-    )?;
+    let fields = [
+        "slid",
+        "dlid",
+        "sgid",
+        "dgid",
+        "p_key",
+        "sl",
+        "mtu",
+        "rate_mbps",
+        "packet_lifetime",
+    ];
+    let add = |table: &mut Table, r: PathRow| {
+        let gbps = OrDash(r.rate_mbps.map(|mbps| f64::from(mbps) / 1000.0));
+        let p_key = format!("{:#06x}", r.p_key);
+        table.row(&[
+            &r.slid,
+            &r.dlid,
+            &r.sgid.0,
+            &r.dgid.0,
+            &p_key,
+            &r.sl,
+            &OrDash(r.mtu),
+            &gbps,
+        ]);
+    };
+    print_rows([row].into_iter(), format, out, (&headings, add), &fields)?;
     Ok(())
 }

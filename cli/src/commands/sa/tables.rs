@@ -1,31 +1,17 @@
-//! Tables of records, as rows or as JSON lines, in the order of their LIDs.
+//! Tables of records, in the order of their LIDs.
 
 use std::io::Result;
 
+use madrigal::topology::NameMap;
 use madrigal::wire::{
     LinkRecord, NodeRecord, NodeType, PhysicalState, PortInfoRecord, PortState, ServiceRecord,
 };
 use madrigal::{Gid, Guid};
 use serde::Serialize;
 
+use crate::csv::Format;
 use crate::output::{Output, Text, hex, type_name};
-use crate::table::{OrDash, Table};
-
-/// Prints `rows` as JSON lines, or as the table that `add` makes of them.
-pub fn print<R: Serialize>(
-    mut rows: impl Iterator<Item = R>,
-    json: bool,
-    out: &mut Output,
-    headings: &[&str],
-    add: impl Fn(&mut Table, R),
-) -> Result<()> {
-    if json {
-        return rows.try_for_each(|row| out.json_line(&row));
-    }
-    let mut table = Table::new(headings);
-    rows.for_each(|row| add(&mut table, row));
-    table.print(out)
-}
+use crate::table::{OrDash, Table, print_rows};
 
 #[derive(Serialize)]
 struct NodeRow {
@@ -42,14 +28,20 @@ struct NodeRow {
     device_id: u16,
 }
 
-pub fn nodes(mut records: Vec<NodeRecord>, json: bool, out: &mut Output) -> Result<()> {
+pub fn nodes(
+    mut records: Vec<NodeRecord>,
+    names: &NameMap,
+    format: Format,
+    out: &mut Output,
+) -> Result<()> {
     records.sort_by_key(NodeRecord::lid);
     let rows = records.iter().map(|record| {
         let info = record.node_info();
         NodeRow {
             guid: Text(info.node_guid()),
             lid: record.lid().0,
-            description: record.description().to_string(),
+            description: (names.get(info.node_guid()))
+                .map_or_else(|| record.description().to_string(), Into::into),
             node_type: type_name(info.node_type()),
             port_count: info.port_count(),
             // A switch's record has the port by which the subnet manager happened to ask.
@@ -65,7 +57,19 @@ pub fn nodes(mut records: Vec<NodeRecord>, json: bool, out: &mut Output) -> Resu
         }
     });
     let headings = ["LID", "GUID", "TYPE", "PORT", "PORT GUID", "DESCRIPTION"];
-    print(rows, json, out, &headings, |table, r| {
+    let fields = [
+        "guid",
+        "lid",
+        "description",
+        "type",
+        "port_count",
+        "port",
+        "port_guid",
+        "system_guid",
+        "vendor_id",
+        "device_id",
+    ];
+    let add = |table: &mut Table, r: NodeRow| {
         table.row(&[
             &r.lid,
             &r.guid.0,
@@ -74,7 +78,8 @@ pub fn nodes(mut records: Vec<NodeRecord>, json: bool, out: &mut Output) -> Resu
             &r.port_guid.0,
             &r.description,
         ]);
-    })
+    };
+    print_rows(rows, format, out, (&headings, add), &fields)
 }
 
 #[derive(Serialize)]
@@ -89,7 +94,7 @@ struct PortRow {
     capability_mask: u32,
 }
 
-pub fn ports(mut records: Vec<PortInfoRecord>, json: bool, out: &mut Output) -> Result<()> {
+pub fn ports(mut records: Vec<PortInfoRecord>, format: Format, out: &mut Output) -> Result<()> {
     records.sort_by_key(|record| (record.lid(), record.port()));
     let rows = records
         .chunk_by(|a, b| a.lid() == b.lid())
@@ -112,7 +117,17 @@ pub fn ports(mut records: Vec<PortInfoRecord>, json: bool, out: &mut Output) -> 
             })
         });
     let headings = ["LID", "PORT", "STATE", "PHYSICAL", "WIDTH", "SPEED"];
-    print(rows, json, out, &headings, |table, r| {
+    let fields = [
+        "lid",
+        "port",
+        "state",
+        "physical_state",
+        "width",
+        "speed",
+        "lmc",
+        "capability_mask",
+    ];
+    let add = |table: &mut Table, r: PortRow| {
         table.row(&[
             &r.lid,
             &r.port,
@@ -121,7 +136,8 @@ pub fn ports(mut records: Vec<PortInfoRecord>, json: bool, out: &mut Output) -> 
             &OrDash(r.width),
             &OrDash(r.speed),
         ]);
-    })
+    };
+    print_rows(rows, format, out, (&headings, add), &fields)
 }
 
 #[derive(Serialize)]
@@ -132,7 +148,7 @@ struct LinkRow {
     to_port: u8,
 }
 
-pub fn links(mut records: Vec<LinkRecord>, json: bool, out: &mut Output) -> Result<()> {
+pub fn links(mut records: Vec<LinkRecord>, format: Format, out: &mut Output) -> Result<()> {
     records.sort_by_key(|link| (link.from_lid(), link.from_port()));
     let rows = records.iter().map(|link| LinkRow {
         from_lid: link.from_lid().0,
@@ -140,14 +156,16 @@ pub fn links(mut records: Vec<LinkRecord>, json: bool, out: &mut Output) -> Resu
         to_lid: link.to_lid().0,
         to_port: link.to_port(),
     });
-    print(
+    let fields = ["from_lid", "from_port", "to_lid", "to_port"];
+    let add = |table: &mut Table, r: LinkRow| {
+        table.row(&[&r.from_lid, &r.from_port, &r.to_lid, &r.to_port]);
+    };
+    print_rows(
         rows,
-        json,
+        format,
         out,
-        &["FROM LID", "PORT", "TO LID", "PORT"],
-        |table, r| {
-            table.row(&[&r.from_lid, &r.from_port, &r.to_lid, &r.to_port]);
-        },
+        (&["FROM LID", "PORT", "TO LID", "PORT"], add),
+        &fields,
     )
 }
 
@@ -161,7 +179,7 @@ struct ServiceRow {
     data: String,
 }
 
-pub fn services(mut records: Vec<ServiceRecord>, json: bool, out: &mut Output) -> Result<()> {
+pub fn services(mut records: Vec<ServiceRecord>, format: Format, out: &mut Output) -> Result<()> {
     records.sort_by_key(|service| (service.service_id(), service.gid(), service.p_key()));
     let rows = records.iter().map(|service| ServiceRow {
         id: format!("{:#018x}", service.service_id()),
@@ -171,19 +189,21 @@ pub fn services(mut records: Vec<ServiceRecord>, json: bool, out: &mut Output) -
         name: service.name().to_string(),
         data: hex(&service.data()),
     });
-    print(
+    let fields = ["id", "gid", "p_key", "lease", "name", "data"];
+    let add = |table: &mut Table, r: ServiceRow| {
+        table.row(&[
+            &r.id,
+            &r.gid.0,
+            &format_args!("{:#06x}", r.p_key),
+            &OrDash(r.lease),
+            &r.name,
+        ]);
+    };
+    print_rows(
         rows,
-        json,
+        format,
         out,
-        &["ID", "GID", "P_KEY", "LEASE", "NAME"],
-        |table, r| {
-            table.row(&[
-                &r.id,
-                &r.gid.0,
-                &format_args!("{:#06x}", r.p_key),
-                &OrDash(r.lease),
-                &r.name,
-            ]);
-        },
+        (&["ID", "GID", "P_KEY", "LEASE", "NAME"], add),
+        &fields,
     )
 }
