@@ -95,7 +95,8 @@ pub mod verbs {
 
     pub use madrigal_device::verbs::{
         Access, AddressHandle, AddressVector, Atomicity, Buffer, Canceller, Capacity, Completion,
-        CompletionQueue, CompletionStatus, Context, DeviceLimits, Event, Events, GRH_BYTES,
+        CompletionQueue, CompletionStatus, ConnectEndpoint, ConnectParameters, Context,
+        DatagramEndpoint, DatagramPeer, DeviceAddress, DeviceLimits, Event, Events, GRH_BYTES,
         MemoryRegion, MemoryWindow, Notify, Operation, PortEvent, PortLimits, ProtectionDomain,
         QueuePair, QueuePairAttributes, QueuePairEvent, QueuePairState, Refused, RemoteMemory,
         SendRequest, SharedCapacity, SharedReceiveQueue, Transport, VerbsError, Wait, WindowKind,

@@ -10,8 +10,8 @@ use std::time::Duration;
 use madrigal_wire::{Class, Gid};
 
 use crate::ring::{Consumer, Producer};
-use crate::verbs::VerbsError;
-use crate::verbs::backend::{Context, EventSink};
+use crate::verbs::backend::{Context, Endpoint, EventSink};
+use crate::verbs::{Transport, VerbsError};
 use crate::{DeviceError, DeviceInfo, PortAttributes};
 
 /// A device that a [`Driver`] found.
@@ -40,6 +40,11 @@ pub trait Driver: Send + Sync {
 
     /// Opens a device that [`Driver::devices`] named.
     fn open(&self, name: &str) -> Result<Box<dyn DeviceDriver>, DeviceError>;
+
+    /// A new endpoint for queue pairs of `transport`.
+    fn endpoint(&self, _transport: Transport) -> Result<Box<dyn Endpoint>, VerbsError> {
+        Err(VerbsError::unsupported("endpoints and IP addresses"))
+    }
 }
 
 /// An open device. Callers check port numbers first.

@@ -3,7 +3,9 @@
 //! Programs use this crate through the `madrigal` package.
 
 mod choice;
+mod ibverbs;
 mod provider;
+mod rdma_cm;
 mod umad;
 
 pub use provider::{DeviceEntry, Provider};

@@ -3,11 +3,13 @@
 #![forbid(unsafe_code)]
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use madrigal_device::driver::Driver;
 use madrigal_device::link::SimDriver;
+use madrigal_device::verbs::{ConnectEndpoint, DatagramEndpoint, DeviceAddress, VerbsError};
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
 use madrigal_wire::Guid;
 
@@ -121,6 +123,34 @@ impl Provider {
             None => (self.open_named(wanted)?, None),
         };
         choice::best_port([Ok(device)], or_default(number.or(by_guid)))
+    }
+
+    /// A new endpoint for reliable connections.
+    pub fn connect_endpoint(&self) -> Result<ConnectEndpoint, VerbsError> {
+        let own = self.clone();
+        ConnectEndpoint::new(&**self.0, Arc::new(move |guid| own.open_device(guid)))
+    }
+
+    /// A new endpoint for finding datagram queue pairs.
+    pub fn datagram_endpoint(&self) -> Result<DatagramEndpoint, VerbsError> {
+        let own = self.clone();
+        DatagramEndpoint::new(&**self.0, Arc::new(move |guid| own.open_device(guid)))
+    }
+
+    /// The device, port and partition that have this local IP address. Its port number is
+    /// ignored, and a link-local address needs its scope.
+    pub fn translate_address(&self, mut local: SocketAddr) -> Result<DeviceAddress, VerbsError> {
+        local.set_port(0);
+        let endpoint = self.connect_endpoint()?;
+        let found = endpoint
+            .bind(local)
+            .and_then(|()| endpoint.device_address());
+        found.map_err(|error| match (error.errno(), error) {
+            (Some(libc::ENODEV | libc::EADDRNOTAVAIL), _) | (_, VerbsError::Invalid(_)) => {
+                VerbsError::Unreachable(format!("no RDMA device has the address {}", local.ip()))
+            }
+            (_, other) => other,
+        })
     }
 
     fn open_listed(&self, name: &str) -> Result<Device, DeviceError> {

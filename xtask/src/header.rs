@@ -12,18 +12,7 @@ pub struct Options {
 /// Starts over with cbindgen built in.
 #[cfg(not(feature = "header"))]
 pub fn run(options: &Options) -> Result<()> {
-    let mut cargo = crate::workspace::cargo();
-    cargo.args([
-        "run",
-        "--quiet",
-        "--package",
-        "xtask",
-        "--features",
-        "header",
-        "--",
-        "header",
-    ]);
-    crate::workspace::run(cargo.args(options.check.then_some("--check")))
+    crate::workspace::rerun_with_feature("header", options.check)
 }
 
 #[cfg(feature = "header")]
@@ -41,13 +30,5 @@ pub fn run(options: &Options) -> Result<()> {
     builder.generate()?.write(&mut header);
 
     let path = folder.join("include/madrigal/madrigal.h");
-    if fs::read(&path).is_ok_and(|present| present == header) {
-        return Ok(());
-    }
-    anyhow::ensure!(
-        !options.check,
-        "{} is out of date; run `cargo xtask header`",
-        path.display()
-    );
-    Ok(fs::write(path, header)?)
+    crate::workspace::update(&path, &header, "header", options.check)
 }

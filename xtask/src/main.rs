@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod bindings;
 mod compat;
 mod dist;
 mod fuzz;
@@ -20,6 +21,8 @@ use clap::Parser;
 enum Task {
     /// Measure madrigal beside its peers, in one run.
     Bench(bench::Options),
+    /// Generate the bindings to libibverbs and rdma_cm from the installed headers.
+    Bindings(bindings::Options),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
     /// Record additions to the public interfaces, and fail if one is broken.
@@ -45,6 +48,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
+        Task::Bindings(options) => bindings::run(&options),
         Task::Build(build) => build.run(),
         Task::Compat(options) => compat::run(&options),
         Task::Crashes(arguments) => soak::run("crashes", &arguments),

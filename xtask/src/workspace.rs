@@ -26,6 +26,26 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// Starts a task over with the feature of the same name, which builds its generator in.
+#[cfg(not(all(feature = "bindings", feature = "header")))]
+pub fn rerun_with_feature(task: &str, check: bool) -> Result<()> {
+    let mut cargo = cargo();
+    cargo.args(["run", "--quiet", "--package", "xtask"]);
+    cargo.args(["--features", task, "--", task]);
+    run(cargo.args(check.then_some("--check")))
+}
+
+/// Brings a file that `task` generates up to date, or with `check` fails unless it is.
+#[cfg(any(feature = "bindings", feature = "header"))]
+pub fn update(path: &Path, contents: &[u8], task: &str, check: bool) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|present| present == contents) {
+        return Ok(());
+    }
+    let shown = path.display();
+    ensure!(!check, "{shown} is out of date; run `cargo xtask {task}`");
+    Ok(std::fs::write(path, contents)?)
+}
+
 /// The C compiler: `$CC`, else `cc`.
 pub fn cc() -> Command {
     Command::new(env::var_os("CC").unwrap_or_else(|| "cc".into()))

@@ -6,14 +6,16 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
 use madrigal_wire::{Gid, Lid};
 
 use super::raw::{PostError, ReceiveWork, SendWork, Token, WindowRange, WorkCompletion};
 use super::{
-    Access, AddressVector, Capacity, DeviceLimits, GRH_BYTES, Notify, PortLimits,
-    QueuePairAttributes, SharedCapacity, Transport, VerbsError, WindowKind,
+    Access, AddressVector, Capacity, ConnectParameters, DatagramPeer, DeviceAddress, DeviceLimits,
+    GRH_BYTES, Notify, PortLimits, QueuePairAttributes, QueuePairState, SharedCapacity, Transport,
+    VerbsError, WindowKind,
 };
 
 pub use super::events::EventSink;
@@ -217,4 +219,63 @@ pub unsafe trait SharedQueue: Any + Send + Sync {
 
     /// What its events call it.
     fn id(&self) -> u64;
+}
+
+/// What one end proposes to the other.
+pub struct Offer {
+    pub qp: u32,
+    pub qkey: u32,
+    pub has_shared_queue: bool,
+    pub parameters: ConnectParameters,
+}
+
+/// What is known of an endpoint so far.
+pub struct Addresses {
+    pub local: Option<SocketAddr>,
+    pub peer: Option<SocketAddr>,
+    pub device: Option<DeviceAddress>,
+}
+
+/// What happened to an endpoint.
+pub enum EndpointEvent {
+    AddressResolved,
+    RouteResolved,
+    /// To a listener: the new endpoint, and what its peer asks.
+    Request(Box<dyn Endpoint>, ConnectParameters),
+    /// The peer accepted, and waits for `accept(None)`.
+    Response(ConnectParameters),
+    /// The peer confirmed our acceptance.
+    Established,
+    Found(DatagramPeer),
+    Disconnected,
+    Failed(VerbsError),
+}
+
+/// An identifier of the connection manager. No call blocks, and dropping it tells the peer.
+pub trait Endpoint: Send + Sync {
+    /// Readable while there is an event.
+    fn descriptor(&self) -> BorrowedFd<'_>;
+
+    fn next_event(&self) -> Result<Option<EndpointEvent>>;
+
+    fn bind(&self, address: SocketAddr) -> Result<()>;
+
+    fn listen(&self, backlog: u32) -> Result<()>;
+
+    fn resolve_address(&self, to: SocketAddr) -> Result<()>;
+
+    fn resolve_route(&self) -> Result<()>;
+
+    fn addresses(&self) -> Result<Addresses>;
+
+    /// The change that takes its queue pair to `state`.
+    fn attributes(&self, state: QueuePairState) -> Result<QueuePairAttributes>;
+
+    fn connect(&self, offer: &Offer) -> Result<()>;
+
+    fn accept(&self, offer: Option<&Offer>) -> Result<()>;
+
+    fn reject(&self, data: &[u8]) -> Result<()>;
+
+    fn disconnect(&self) -> Result<()>;
 }

@@ -78,14 +78,22 @@ pub enum VerbsError {
 
 fn refusal(reason: u32) -> String {
     match reason {
-        8 => "nothing listens on that port".into(),
-        28 => "its program rejected the request".into(),
+        VerbsError::NOBODY_LISTENS => "nothing listens on that port".into(),
+        VerbsError::LISTENER_REFUSED => "its program rejected the request".into(),
         other => format!("reason {other}"),
     }
 }
 
 #[doc(hidden)]
 impl VerbsError {
+    pub const NOBODY_LISTENS: u32 = 8;
+    pub const LISTENER_REFUSED: u32 = 28;
+
+    pub fn rejected(reason: u32, data: &[u8]) -> VerbsError {
+        let data = data.to_vec();
+        VerbsError::Rejected { reason, data }
+    }
+
     /// For `map_err`: "cannot `action`: ...".
     pub fn os<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> VerbsError {
         |error| VerbsError::Os {

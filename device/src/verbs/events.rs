@@ -69,9 +69,10 @@ pub enum QueuePairEvent {
     LastReceive,
 }
 
-/// What a listener wants beyond the news of removal.
+/// What a listener wants. All hear of a removal.
 #[derive(Debug)]
 pub(super) enum Interest {
+    Removal,
     Overrun(u64),
     Everything(Weak<Mutex<VecDeque<Event>>>),
 }

@@ -10,6 +10,7 @@ mod completion;
 mod completion_queue;
 mod context;
 mod domain;
+mod endpoint;
 mod error;
 mod events;
 mod ledger;
@@ -30,6 +31,9 @@ pub use completion_queue::CompletionQueue;
 pub use context::Context;
 pub(crate) use context::ContextSlot;
 pub use domain::{AddressHandle, ProtectionDomain};
+pub use endpoint::{
+    ConnectEndpoint, ConnectParameters, DatagramEndpoint, DatagramPeer, DeviceAddress,
+};
 pub use error::{Refused, VerbsError};
 pub use events::{Event, Events, PortEvent, QueuePairEvent};
 pub use memory::{Buffer, MemoryRegion, RemoteMemory};

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -95,12 +95,21 @@ impl From<Duration> for Wait<'_> {
 }
 
 /// One descriptor for all that can end a wait on an object.
+///
+/// One waiter at a time, the leader, sleeps on it. The others have bells of their own, since
+/// a wake-up that two share can be used up by the one that it is not meant for.
 #[derive(Debug)]
 pub(super) struct Signal {
     epoll: Epoll,
     bell: EventFd,
     failure: OnceLock<VerbsError>,
-    waiters: AtomicUsize,
+    waiters: Mutex<Waiters>,
+}
+
+#[derive(Debug, Default)]
+struct Waiters {
+    has_leader: bool,
+    followers: Vec<Arc<EventFd>>,
 }
 
 impl Signal {
@@ -118,7 +127,7 @@ impl Signal {
             epoll,
             bell,
             failure: OnceLock::new(),
-            waiters: AtomicUsize::new(0),
+            waiters: Mutex::default(),
         }))
     }
 
@@ -126,8 +135,19 @@ impl Signal {
         self.epoll.0.as_fd()
     }
 
+    /// Has every waiter try again.
     pub fn ring(&self) {
         let _ = self.bell.write(1);
+        for bell in &lock(&self.waiters).followers {
+            let _ = bell.write(1);
+        }
+    }
+
+    /// The same, from within an attempt, if anyone else waits.
+    pub fn ring_others(&self) {
+        if !lock(&self.waiters).followers.is_empty() {
+            self.ring();
+        }
     }
 
     /// Ends every wait, now or later.
@@ -151,46 +171,96 @@ impl Signal {
     pub fn wait<T>(
         &self,
         wait: Wait<'_>,
-        attempt: impl FnMut() -> Result<Option<T>, VerbsError>,
-    ) -> Result<T, VerbsError> {
-        self.waiters.fetch_add(1, Ordering::SeqCst);
-        let result = self.repeat(wait, attempt);
-        // This waiter may have used up a wake-up that brought something for the others too.
-        if self.waiters.fetch_sub(1, Ordering::SeqCst) > 1 {
-            self.ring();
-        }
-        result
-    }
-
-    fn repeat<T>(
-        &self,
-        wait: Wait<'_>,
         mut attempt: impl FnMut() -> Result<Option<T>, VerbsError>,
     ) -> Result<T, VerbsError> {
-        let deadline = wait
-            .limit
-            .and_then(|limit| Instant::now().checked_add(limit));
+        let deadline = (wait.limit).and_then(|limit| Instant::now().checked_add(limit));
+        let mut waiter = Waiter {
+            signal: self,
+            role: Role::New,
+        };
         loop {
             wait.check()?;
-            let cleared = self.clear();
+            let still_works = waiter.prepare();
             if let Some(found) = attempt()? {
                 return Ok(found);
             }
-            cleared?;
+            still_works?;
             let left = deadline.map(|end| end.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
                 return Err(VerbsError::TimedOut);
             }
-            let own = self.descriptor();
-            let other = wait
-                .canceller
-                .map_or(own, |canceller| canceller.0.1.as_fd());
-            let mut watched = [own, other].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            let nap = left.map(|left| left.min(Duration::from_secs(3600)).into());
-            match ppoll(&mut watched, nap, None) {
-                Ok(_) | Err(Errno::EINTR) => {}
-                Err(errno) => return Err(VerbsError::os("wait")(errno)),
-            }
+            waiter.sleep(left, wait.canceller)?;
+        }
+    }
+}
+
+struct Waiter<'a> {
+    signal: &'a Signal,
+    role: Role,
+}
+
+enum Role {
+    New,
+    Leader,
+    Follower(Arc<EventFd>),
+}
+
+impl Waiter<'_> {
+    /// Takes the lead if it is free, and silences its own bell.
+    fn prepare(&mut self) -> Result<(), VerbsError> {
+        let mut all = lock(&self.signal.waiters);
+        if !all.has_leader {
+            self.resign(&mut all);
+            (all.has_leader, self.role) = (true, Role::Leader);
+        } else if let Role::New = self.role {
+            let bell = Arc::new(new_bell()?);
+            all.followers.push(bell.clone());
+            self.role = Role::Follower(bell);
+        }
+        drop(all);
+        let Role::Follower(bell) = &self.role else {
+            return self.signal.clear();
+        };
+        let _ = bell.read();
+        self.signal.check()
+    }
+
+    fn sleep(
+        &self,
+        left: Option<Duration>,
+        canceller: Option<&Canceller>,
+    ) -> Result<(), VerbsError> {
+        let own = match &self.role {
+            Role::Follower(bell) => bell.as_fd(),
+            _ => self.signal.descriptor(),
+        };
+        let other = canceller.map_or(own, |canceller| canceller.0.1.as_fd());
+        let mut watched = [own, other].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let nap = left.map(|left| left.min(Duration::from_secs(3600)).into());
+        match ppoll(&mut watched, nap, None) {
+            Ok(_) | Err(Errno::EINTR) => Ok(()),
+            Err(errno) => Err(VerbsError::os("wait")(errno)),
+        }
+    }
+
+    fn resign(&self, all: &mut Waiters) {
+        match &self.role {
+            Role::New => {}
+            Role::Leader => all.has_leader = false,
+            Role::Follower(own) => all.followers.retain(|bell| !Arc::ptr_eq(bell, own)),
+        }
+    }
+}
+
+impl Drop for Waiter<'_> {
+    /// It may have used up a wake-up that brought something for the others too.
+    fn drop(&mut self) {
+        let mut all = lock(&self.signal.waiters);
+        self.resign(&mut all);
+        let is_last = !all.has_leader && all.followers.is_empty();
+        drop(all);
+        if !is_last {
+            self.signal.ring();
         }
     }
 }

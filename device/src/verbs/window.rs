@@ -109,7 +109,7 @@ impl QueuePair {
     ///
     /// # Safety
     /// As [`post_send_raw`](Self::post_send_raw). The region's token is of a live registration
-    /// in this domain, or 0 with a length of 0.
+    /// in this domain.
     #[doc(hidden)]
     pub unsafe fn bind_window_raw(
         &self,

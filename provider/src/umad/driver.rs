@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use madrigal_device::driver::{DeviceDriver, Driver, Found, Rings};
+use madrigal_device::verbs::backend::{Context, Endpoint, EventSink};
+use madrigal_device::verbs::{Transport, VerbsError};
 use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
 use madrigal_wire::{Gid, PortState};
 
@@ -104,6 +106,10 @@ impl Driver for Umad {
             machine: self.clone(),
         }))
     }
+
+    fn endpoint(&self, transport: Transport) -> Result<Box<dyn Endpoint>, VerbsError> {
+        crate::rdma_cm::open(transport)
+    }
 }
 
 struct OpenAdapter {
@@ -186,5 +192,9 @@ impl DeviceDriver for OpenAdapter {
 
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {
         self.unless_removed(self.rings(port))
+    }
+
+    fn open_verbs(&self, events: EventSink) -> Result<Box<dyn Context>, VerbsError> {
+        self.unless_removed(Ok(crate::ibverbs::open(&self.adapter.name, events)))?
     }
 }

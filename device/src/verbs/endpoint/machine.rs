@@ -1,0 +1,369 @@
+//! The steps of an endpoint, and what each of its events does.
+
+use std::net::SocketAddr;
+use std::os::fd::BorrowedFd;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::{ConnectParameters, DatagramPeer, DeviceAddress, Opener};
+use crate::verbs::QueuePairState::{self, Init, ReadyToReceive, ReadyToSend, Reset};
+use crate::verbs::backend::{Addresses, Endpoint, EndpointEvent, Offer, Result};
+use crate::verbs::events::Interest;
+use crate::verbs::wait::{Signal, lock};
+use crate::verbs::{Context, QueuePair, QueuePairAttributes, Transport, VerbsError, Wait};
+
+#[derive(Debug, Default)]
+pub enum Phase {
+    #[default]
+    Idle,
+    Listening,
+    Resolving,
+    Resolved,
+    Requested,
+    Connecting,
+    Connected,
+    Answered,
+    Ended(VerbsError),
+}
+
+#[derive(Default)]
+pub struct State {
+    pub phase: Phase,
+    pub was_connected: bool,
+    /// To be sent once the route is known.
+    pub offer: Option<Offer>,
+    pub pair: Option<QueuePair>,
+    pub found: Option<DatagramPeer>,
+    destination: Option<SocketAddr>,
+    peer: Option<ConnectParameters>,
+    request: Option<Arc<Machine>>,
+    /// A listener's device, which tells of its removal only to those who have it open.
+    watched: Option<Context>,
+}
+
+impl State {
+    /// Why the endpoint cannot do `action` now.
+    pub fn refusal(&self, action: &str) -> VerbsError {
+        match &self.phase {
+            Phase::Ended(why) => why.clone(),
+            phase => VerbsError::Invalid(format!("an endpoint that is {phase:?} cannot {action}")),
+        }
+    }
+}
+
+pub struct Machine {
+    backend: Box<dyn Endpoint>,
+    signal: Arc<Signal>,
+    state: Mutex<State>,
+    transport: Transport,
+    opener: Opener,
+}
+
+pub fn check_data(data: &[u8], most: usize) -> Result<()> {
+    if data.len() <= most {
+        return Ok(());
+    }
+    Err(VerbsError::Invalid(format!(
+        "the private data is {} bytes, and this message holds {most}",
+        data.len()
+    )))
+}
+
+impl Machine {
+    pub fn new(
+        backend: Box<dyn Endpoint>,
+        transport: Transport,
+        opener: Opener,
+    ) -> Result<Arc<Machine>> {
+        Ok(Arc::new(Machine {
+            signal: Signal::new(Some(backend.descriptor()))?,
+            backend,
+            state: Mutex::default(),
+            transport,
+            opener,
+        }))
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.signal.descriptor()
+    }
+
+    /// Its state, if `action` is allowed in this phase.
+    fn when(&self, action: &str, allowed: fn(&Phase) -> bool) -> Result<MutexGuard<'_, State>> {
+        self.signal.check()?;
+        let state = lock(&self.state);
+        match allowed(&state.phase) {
+            true => Ok(state),
+            false => Err(state.refusal(action)),
+        }
+    }
+
+    pub fn address<T>(&self, what: &str, pick: fn(Addresses) -> Option<T>) -> Result<T> {
+        self.signal.check()?;
+        pick(self.backend.addresses()?)
+            .ok_or_else(|| VerbsError::Invalid(format!("the endpoint has no {what}")))
+    }
+
+    pub fn peer_parameters(&self) -> Option<ConnectParameters> {
+        lock(&self.state).peer.clone()
+    }
+
+    pub fn bind(&self, address: SocketAddr) -> Result<()> {
+        let _state = self.when("be bound", |phase| matches!(phase, Phase::Idle))?;
+        self.backend.bind(address)
+    }
+
+    pub fn listen(&self, backlog: u32) -> Result<()> {
+        let mut state = self.when("listen", |phase| matches!(phase, Phase::Idle))?;
+        if let Some(bound) = self.backend.addresses()?.device {
+            let context = (self.opener)(bound.guid)?.verbs()?;
+            context.sink().subscribe(&self.signal, Interest::Removal);
+            state.watched = Some(context);
+        }
+        self.backend.listen(backlog)?;
+        state.phase = Phase::Listening;
+        Ok(())
+    }
+
+    pub fn next_request(&self, wait: Wait<'_>) -> Result<Arc<Machine>> {
+        self.wait(wait, |state| match state.phase {
+            Phase::Listening => Ok(state.request.take()),
+            _ => Err(state.refusal("take requests")),
+        })
+    }
+
+    /// Starts to resolve `peer`, unless that has been done.
+    fn head_for(&self, peer: SocketAddr) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.when("seek a peer", |phase| {
+            matches!(phase, Phase::Idle | Phase::Resolving | Phase::Resolved)
+        })?;
+        match state.destination {
+            None => {
+                self.backend.resolve_address(peer)?;
+                (state.phase, state.destination) = (Phase::Resolving, Some(peer));
+            }
+            Some(first) if first != peer || state.offer.is_some() => {
+                return Err(VerbsError::Invalid(format!(
+                    "the endpoint already seeks {first}"
+                )));
+            }
+            Some(_) => {}
+        }
+        Ok(state)
+    }
+
+    pub fn resolve(&self, peer: SocketAddr, wait: Wait<'_>) -> Result<DeviceAddress> {
+        drop(self.head_for(peer)?);
+        self.wait(wait, |state| match &state.phase {
+            Phase::Resolving => Ok(None),
+            Phase::Ended(why) => Err(why.clone()),
+            _ => self.address("device", |all| all.device).map(Some),
+        })
+    }
+
+    /// Checks that `pair` suits this endpoint, and readies it if it is in Reset.
+    pub fn prepare(&self, pair: &QueuePair) -> Result<()> {
+        self.check_transport(pair)?;
+        let wanted = self.address("device", |all| all.device)?.guid;
+        let device = pair.domain().context().device();
+        if device.guid() != wanted {
+            return Err(VerbsError::Invalid(format!(
+                "the endpoint is on device {wanted}, but the queue pair on {} ({})",
+                device.guid(),
+                device.name()
+            )));
+        }
+        if pair.state()? == Reset {
+            pair.modify(&self.backend.attributes(Init)?)?;
+            if self.transport == Transport::Datagram {
+                pair.modify(&QueuePairAttributes::to(ReadyToReceive))?;
+                pair.modify(&QueuePairAttributes::to(ReadyToSend).send_psn(0))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_transport(&self, pair: &QueuePair) -> Result<()> {
+        match (pair.transport(), self.transport) {
+            (given, wanted) if given == wanted => Ok(()),
+            (given, wanted) => Err(VerbsError::Invalid(format!(
+                "the endpoint needs a {wanted:?} queue pair, not a {given:?} one"
+            ))),
+        }
+    }
+
+    fn adopt(&self, state: &mut State, pair: &QueuePair) {
+        (pair.domain().context().sink()).subscribe(&self.signal, Interest::Removal);
+        state.pair = Some(pair.clone());
+    }
+
+    pub fn connect(&self, pair: Option<&QueuePair>, peer: SocketAddr, offer: Offer) -> Result<()> {
+        pair.map_or(Ok(()), |pair| self.check_transport(pair))?;
+        let mut state = self.head_for(peer)?;
+        match state.phase {
+            Phase::Resolved => self.send_offer(&mut state, pair, &offer)?,
+            _ => state.offer = Some(offer),
+        }
+        if let Some(pair) = pair {
+            self.adopt(&mut state, pair);
+        }
+        Ok(())
+    }
+
+    fn send_offer(&self, state: &mut State, pair: Option<&QueuePair>, offer: &Offer) -> Result<()> {
+        pair.map_or(Ok(()), |pair| self.prepare(pair))?;
+        self.backend.connect(offer)?;
+        state.phase = Phase::Connecting;
+        Ok(())
+    }
+
+    /// Takes a queue pair from Init to ReadyToSend. The end that accepts may lower the depths.
+    fn activate(&self, pair: &QueuePair, own: Option<&ConnectParameters>) -> Result<()> {
+        // Init comes again, since only now is it known what the peer may do.
+        for next in [Init, ReadyToReceive, ReadyToSend] {
+            let mut change = self.backend.attributes(next)?;
+            match (next, own) {
+                (ReadyToReceive, Some(own)) => {
+                    change.responder_resources = Some(own.responder_resources)
+                }
+                (ReadyToSend, Some(own)) => change.initiator_depth = Some(own.initiator_depth),
+                _ => {}
+            }
+            pair.modify(&change)?;
+        }
+        Ok(())
+    }
+
+    fn requested(&self, action: &str) -> Result<MutexGuard<'_, State>> {
+        self.when(action, |phase| matches!(phase, Phase::Requested))
+    }
+
+    pub fn accept(&self, pair: &QueuePair, offer: &Offer) -> Result<()> {
+        let mut state = self.requested("accept")?;
+        self.prepare(pair)?;
+        self.activate(pair, Some(&offer.parameters))?;
+        self.adopt(&mut state, pair);
+        state.phase = Phase::Connecting;
+        (self.backend.accept(Some(offer))).inspect_err(|why| self.end(&mut state, why.clone()))
+    }
+
+    pub fn answer(&self, offer: &Offer) -> Result<()> {
+        let mut state = self.requested("accept")?;
+        self.backend.accept(Some(offer))?;
+        state.phase = Phase::Answered;
+        Ok(())
+    }
+
+    pub fn reject(&self, data: &[u8]) -> Result<()> {
+        let mut state = self.requested("reject")?;
+        self.backend.reject(data)?;
+        state.phase = Phase::Answered;
+        Ok(())
+    }
+
+    pub fn disconnect(&self) -> Result<()> {
+        let mut state = self.when("disconnect", |phase| {
+            matches!(
+                phase,
+                Phase::Connected | Phase::Ended(VerbsError::Disconnected)
+            )
+        })?;
+        if let Phase::Connected = state.phase {
+            self.end(&mut state, VerbsError::Disconnected);
+            self.signal.ring();
+            self.backend.disconnect()?;
+        }
+        Ok(())
+    }
+
+    /// Handles events until `goal` gives something.
+    pub fn wait<T>(
+        &self,
+        wait: Wait<'_>,
+        goal: impl Fn(&mut State) -> Result<Option<T>>,
+    ) -> Result<T> {
+        self.signal.wait(wait, || {
+            let mut state = lock(&self.state);
+            loop {
+                if let Some(reached) = goal(&mut state)? {
+                    return Ok(Some(reached));
+                }
+                let Some(event) = self.backend.next_event()? else {
+                    return Ok(None);
+                };
+                match self.handle(&mut state, event) {
+                    // A request that could not be taken is lost, but the listener goes on.
+                    Err(why) if matches!(state.phase, Phase::Listening) => {
+                        self.signal.check().and(Err(why))?
+                    }
+                    Err(why) => self.end(&mut state, why),
+                    Ok(()) => {}
+                }
+                // Another waiter's goal may have been reached.
+                self.signal.ring_others();
+            }
+        })
+    }
+
+    fn handle(&self, state: &mut State, event: EndpointEvent) -> Result<()> {
+        match event {
+            EndpointEvent::AddressResolved => self.backend.resolve_route()?,
+            EndpointEvent::RouteResolved => {
+                state.phase = Phase::Resolved;
+                if let (Some(offer), pair) = (state.offer.take(), state.pair.clone()) {
+                    self.send_offer(state, pair.as_ref(), &offer)?;
+                }
+            }
+            EndpointEvent::Request(backend, asked) => {
+                let request = Machine::new(backend, self.transport, self.opener.clone())?;
+                let mut new = lock(&request.state);
+                (new.phase, new.peer) = (Phase::Requested, Some(asked));
+                state.request = Some(request.clone());
+            }
+            EndpointEvent::Response(agreed) => {
+                state.peer = Some(agreed);
+                (state
+                    .pair
+                    .iter()
+                    .try_for_each(|pair| self.activate(pair, None)))
+                .and_then(|()| self.backend.accept(None))
+                .inspect_err(|_| drop(self.backend.reject(&[])))?;
+                (state.phase, state.was_connected) = (Phase::Connected, true);
+            }
+            EndpointEvent::Established => {
+                (state.phase, state.was_connected) = (Phase::Connected, true)
+            }
+            EndpointEvent::Found(peer) => {
+                (state.phase, state.found) = (Phase::Answered, Some(peer))
+            }
+            EndpointEvent::Disconnected => {
+                // This answers the peer, which is gone whether or not that works.
+                let _ = self.backend.disconnect();
+                return Err(VerbsError::Disconnected);
+            }
+            EndpointEvent::Failed(why) => {
+                if matches!(why, VerbsError::Removed) {
+                    self.signal.fail(VerbsError::Removed);
+                }
+                return Err(why);
+            }
+        }
+        Ok(())
+    }
+
+    /// Flushes the queue pair if it was in use. One that never connected can try again.
+    fn end(&self, state: &mut State, why: VerbsError) {
+        let is_in_use =
+            |pair: &&QueuePair| matches!(pair.state(), Ok(ReadyToReceive | ReadyToSend));
+        if let Some(pair) = state.pair.take().as_ref().filter(is_in_use) {
+            let _ = pair.modify(&QueuePairAttributes::to(QueuePairState::Error));
+        }
+        state.phase = Phase::Ended(why);
+    }
+}
+
+impl Drop for Machine {
+    /// Closing the back end tells the peer.
+    fn drop(&mut self) {
+        self.end(&mut lock(&self.state), VerbsError::Disconnected);
+    }
+}

@@ -1,0 +1,134 @@
+//! Completion queues, each with a channel of its own.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::os::fd::BorrowedFd;
+use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use madrigal_device::verbs::Notify;
+use madrigal_device::verbs::backend::{Completions, Result};
+use madrigal_device::verbs::raw::WorkCompletion;
+use nix::errno::Errno;
+
+use super::adapter::{Adapter, Owned, operation};
+use super::attributes::int;
+use super::bindings::{ibv_comp_channel, ibv_cq, ibv_wc};
+use super::watcher::make_nonblocking;
+
+pub struct Cq {
+    pub queue: Arc<Owned<ibv_cq>>,
+    channel: Arc<Channel>,
+    poll: unsafe extern "C" fn(*mut ibv_cq, c_int, *mut ibv_wc) -> c_int,
+    /// Guards `cqe`, which a resize writes.
+    size: Mutex<()>,
+}
+
+struct Channel(Owned<ibv_comp_channel>);
+
+impl Channel {
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        // SAFETY: it is open for as long as the channel lives.
+        unsafe { BorrowedFd::borrow_raw((*self.0.get()).fd) }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        // SAFETY: its queue is gone, so nothing else uses it. After a removal the library fails
+        // to destroy a queue, and would then keep the channel's descriptor open for ever.
+        unsafe { (*self.0.get()).refcnt = 0 };
+    }
+}
+
+impl Cq {
+    pub fn create(adapter: &Arc<Adapter>, entries: u32) -> Result<Cq> {
+        let (library, context) = (adapter.library, adapter.context.as_ptr());
+        let action = format!("create a completion queue of {entries} entries");
+        // SAFETY: the context is open, and the queue holds its channel.
+        let (queue, channel) = unsafe {
+            let made = library.ibv_create_comp_channel(context);
+            let channel = adapter.own(&action, made, library.ibv_destroy_comp_channel, &[])?;
+            let channel = Arc::new(Channel(channel));
+            let parents = [channel.clone() as _];
+            let made =
+                library.ibv_create_cq(context, int(entries), ptr::null_mut(), channel.0.get(), 0);
+            (
+                adapter.own(&action, made, library.ibv_destroy_cq, &parents)?,
+                channel,
+            )
+        };
+        make_nonblocking(channel.descriptor())?;
+        Ok(Cq {
+            queue: Arc::new(queue),
+            channel,
+            poll: operation(adapter.operations().poll_cq, "polling")?,
+            size: Mutex::default(),
+        })
+    }
+}
+
+// SAFETY: that is how libibverbs defines a completion.
+unsafe impl Completions for Cq {
+    fn capacity(&self) -> u32 {
+        let _alone = self.size.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the queue is alive, and is not being resized.
+        unsafe { (*self.queue.get()).cqe as u32 }
+    }
+
+    fn poll(&self, into: &mut [WorkCompletion]) -> Result<usize> {
+        let room = c_int::try_from(into.len()).unwrap_or(c_int::MAX);
+        // SAFETY: the queue is alive, and a `WorkCompletion` is an `ibv_wc`.
+        let count = unsafe { (self.poll)(self.queue.get(), room, into.as_mut_ptr().cast()) };
+        // What a driver returns for a failure is no error number.
+        usize::try_from(count).map_err(|_| self.queue.adapter.failure("poll", libc::EIO))
+    }
+
+    fn arm(&self, notify: Notify) -> Result<()> {
+        let adapter = &self.queue.adapter;
+        let request = operation(adapter.operations().req_notify_cq, "notification")?;
+        // SAFETY: the queue is alive.
+        let code = unsafe { request(self.queue.get(), (notify == Notify::Solicited).into()) };
+        adapter.check("ask for a notification", code)
+    }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.channel.descriptor()
+    }
+
+    fn acknowledge(&self) -> Result<bool> {
+        let library = self.queue.library();
+        let (mut queue, mut context, mut notified) = (ptr::null_mut(), ptr::null_mut(), false);
+        // SAFETY: the channel is alive, and so is its one queue.
+        unsafe {
+            while library.ibv_get_cq_event(self.channel.0.get(), &mut queue, &mut context) == 0 {
+                library.ibv_ack_cq_events(queue, 1);
+                notified = true;
+            }
+        }
+        match Errno::last() {
+            Errno::EAGAIN | Errno::EINTR => Ok(notified),
+            errno => Err(self
+                .queue
+                .adapter
+                .failure("read a notification", errno as c_int)),
+        }
+    }
+
+    fn resize(&self, entries: u32) -> Result<()> {
+        let action = format!("resize a completion queue to {entries} entries");
+        let _alone = self.size.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the queue is alive.
+        let code = unsafe {
+            self.queue
+                .library()
+                .ibv_resize_cq(self.queue.get(), int(entries))
+        };
+        self.queue.adapter.check(&action, code)
+    }
+
+    fn id(&self) -> u64 {
+        self.queue.get().addr() as u64
+    }
+}

@@ -1,0 +1,17 @@
+//! Verbs on real adapters, through libibverbs, which is loaded when first needed.
+//!
+//! Posts and polls are inline functions in its header, so they go through the driver's table
+//! of operations, as they do from C.
+
+mod adapter;
+mod attributes;
+mod bindings;
+mod completions;
+mod context;
+mod domain;
+mod layouts;
+mod queues;
+mod watcher;
+
+pub use attributes::{mtu_bytes, only, state_code};
+pub use context::open;

@@ -1,0 +1,326 @@
+//! Queue pairs and shared receive queues.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use madrigal_device::verbs::backend::{Pair, PairParts, Result, SharedQueue, Window};
+use madrigal_device::verbs::raw::{PostError, ReceiveWork, SendWork, WindowRange};
+use madrigal_device::verbs::{
+    Capacity, QueuePairAttributes, SharedCapacity, Transport, VerbsError,
+};
+use madrigal_wire::{Gid, Lid};
+
+use super::adapter::{Owned, Parent, operation, ours};
+use super::attributes;
+use super::bindings::*;
+use super::completions::Cq;
+use super::domain::{Mw, Pd};
+
+type Post<Queue, Work> = unsafe extern "C" fn(*mut Queue, *mut Work, *mut *mut Work) -> c_int;
+type Posted = std::result::Result<(), PostError>;
+
+/// Links a chain and posts it.
+///
+/// # Safety
+/// `Ours` has the layout of `Work`, and the requests are valid for this queue.
+#[inline]
+unsafe fn post<Queue, Work, Ours>(
+    queue: &Owned<Queue>,
+    verb: Post<Queue, Work>,
+    chain: &mut [Ours],
+    link: impl Fn(&mut Ours, *mut Ours),
+) -> Posted {
+    let (first, length) = (chain.as_mut_ptr(), chain.len());
+    if length == 0 {
+        return Ok(());
+    }
+    let mut refused = ptr::null_mut();
+    // SAFETY: every index is within the chain, and the rest is the caller's promise.
+    let code = unsafe {
+        for index in 1..length {
+            link(&mut *first.add(index - 1), first.add(index));
+        }
+        link(&mut *first.add(length - 1), ptr::null_mut());
+        verb(queue.get(), first.cast(), &mut refused)
+    };
+    if code == 0 {
+        return Ok(());
+    }
+    // A driver whose doorbell fails names no request, and has queued them all.
+    let posted = (refused.addr().wrapping_sub(first.addr()) / size_of::<Ours>()).min(length);
+    let error = match code.saturating_abs() {
+        libc::ENOMEM | libc::ENOSPC => VerbsError::QueueFull,
+        _ => queue.adapter.failure("post a request", code),
+    };
+    Err(PostError { posted, error })
+}
+
+pub struct Qp {
+    pair: Owned<ibv_qp>,
+    send: Post<ibv_qp, ibv_send_wr>,
+    receive: Post<ibv_qp, ibv_recv_wr>,
+    number: u32,
+    transport: Transport,
+    capacity: Capacity,
+    /// A queue pair that is attached to one cannot be destroyed.
+    groups: Mutex<Vec<(Gid, Lid)>>,
+}
+
+impl Qp {
+    pub fn create(domain: &Pd, parts: PairParts<'_>) -> Result<Qp> {
+        let (send, receive) = (ours::<Cq>(parts.send)?, ours::<Cq>(parts.receive)?);
+        let shared = parts.shared.map(|shared| ours::<Srq>(shared)).transpose()?;
+        let mut parents: Vec<Parent> = vec![send.queue.clone(), receive.queue.clone()];
+        parents.extend(shared.map(|shared| shared.queue.clone() as Parent));
+        parents.push(domain.0.clone());
+        let mut wanted = ibv_qp_init_attr {
+            send_cq: send.queue.get(),
+            recv_cq: receive.queue.get(),
+            srq: shared.map_or(ptr::null_mut(), |shared| shared.queue.get()),
+            cap: attributes::capacity_to(&parts.capacity),
+            qp_type: attributes::transport_to(parts.transport)?,
+            ..Default::default()
+        };
+        let Capacity {
+            sends,
+            receives,
+            inline_bytes,
+            ..
+        } = parts.capacity;
+        let action = format!(
+            "create a queue pair for {sends} sends, {receives} receives and {inline_bytes} inline bytes"
+        );
+        let (adapter, library) = (&domain.0.adapter, domain.0.library());
+        // SAFETY: all that it is made from is alive, and is among its parents.
+        let pair = unsafe {
+            let made = library.ibv_create_qp(domain.0.get(), &mut wanted);
+            adapter.own(&action, made, library.ibv_destroy_qp, &parents)?
+        };
+        Ok(Qp {
+            // SAFETY: it has just been made.
+            number: unsafe { (*pair.get()).qp_num },
+            pair,
+            send: operation(adapter.operations().post_send, "sending")?,
+            receive: operation(adapter.operations().post_recv, "receiving")?,
+            transport: parts.transport,
+            capacity: attributes::capacity_from(&wanted.cap),
+            groups: Mutex::default(),
+        })
+    }
+
+    fn leave_groups(&self) {
+        let groups = self.groups.lock().map(|groups| groups.clone());
+        for (group, lid) in groups.unwrap_or_default() {
+            let _ = self.set_multicast(group, lid, false);
+        }
+    }
+}
+
+// SAFETY: that is how libibverbs defines a refused request, a reset and a destruction.
+unsafe impl Pair for Qp {
+    fn number(&self) -> u32 {
+        self.number
+    }
+
+    fn capacity(&self) -> Capacity {
+        self.capacity
+    }
+
+    fn query(&self) -> Result<QueuePairAttributes> {
+        let (mut raw, mut at_creation) = Default::default();
+        let mask = attributes::meaningful(self.transport);
+        let library = self.pair.library();
+        // SAFETY: the queue pair is alive.
+        let code = unsafe {
+            library.ibv_query_qp(self.pair.get(), &mut raw, mask as c_int, &mut at_creation)
+        };
+        self.pair.adapter.check("query a queue pair", code)?;
+        Ok(attributes::only(
+            attributes::pair_from(&raw),
+            raw.qp_state,
+            mask,
+        ))
+    }
+
+    fn modify(&self, change: &QueuePairAttributes) -> Result<()> {
+        let action = match (change.qkey, change.path) {
+            (Some(qkey @ 0x8000_0000..), _) => {
+                format!("set Q_Key {qkey:#x}, which needs CAP_NET_RAW")
+            }
+            (_, Some(path)) => match path.grh {
+                Some(grh) => format!("set a queue pair's path to {}", grh.gid),
+                None => format!("set a queue pair's path to LID {} with no GRH", path.lid),
+            },
+            _ => "modify a queue pair".into(),
+        };
+        let (mut raw, mask) = attributes::pair_to(change);
+        // SAFETY: the queue pair is alive.
+        let code = unsafe {
+            self.pair
+                .library()
+                .ibv_modify_qp(self.pair.get(), &mut raw, mask as c_int)
+        };
+        self.pair.adapter.check(&action, code)
+    }
+
+    unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
+        // SAFETY: the layouts are checked, and the requests are the caller's promise.
+        unsafe { post(&self.pair, self.send, chain, |work, next| work.next = next) }
+    }
+
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
+        // SAFETY: as in `post_send`.
+        unsafe {
+            post(&self.pair, self.receive, chain, |work, next| {
+                work.next = next
+            })
+        }
+    }
+
+    unsafe fn bind_window(
+        &self,
+        window: &dyn Window,
+        id: u64,
+        flags: u32,
+        range: WindowRange,
+    ) -> Result<u32> {
+        let bind = operation(self.pair.adapter.operations().bind_mw, "windows of type 1")?;
+        let Mw {
+            window, binding, ..
+        } = ours(window)?;
+        let _alone = binding.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the window is alive.
+        if range.region == 0 || unsafe { (*window.get()).type_ } != IBV_MW_TYPE_1 {
+            return Err(VerbsError::invalid(
+                "this binding needs a region and a window of type 1",
+            ));
+        }
+        let mut request = ibv_mw_bind {
+            wr_id: id,
+            send_flags: flags,
+            bind_info: ibv_mw_bind_info {
+                mr: ptr::with_exposed_provenance_mut(range.region),
+                addr: range.address,
+                length: range.length,
+                mw_access_flags: range.access.bits(),
+            },
+        };
+        // SAFETY: the queue pair and the window are alive, and the region is the caller's promise.
+        unsafe {
+            let code = bind(self.pair.get(), window.get(), &mut request);
+            self.pair.adapter.check("bind a memory window", code)?;
+            Ok((*window.get()).rkey)
+        }
+    }
+
+    fn set_multicast(&self, group: Gid, lid: Lid, attached: bool) -> Result<()> {
+        let library = self.pair.library();
+        let (verb, action) = match attached {
+            true => (library.ibv_attach_mcast, "attach to a multicast group"),
+            false => (library.ibv_detach_mcast, "detach from a multicast group"),
+        };
+        let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the queue pair is alive.
+        let code = unsafe { verb(self.pair.get(), &ibv_gid { raw: group.0 }, lid.0) };
+        self.pair.adapter.check(action, code)?;
+        groups.retain(|known| *known != (group, lid));
+        groups.extend(attached.then_some((group, lid)));
+        Ok(())
+    }
+
+    fn destroy(&mut self) -> Result<()> {
+        self.leave_groups();
+        self.groups = Mutex::default();
+        self.pair.destroy("destroy a queue pair")
+    }
+}
+
+impl Drop for Qp {
+    fn drop(&mut self) {
+        self.leave_groups();
+    }
+}
+
+pub struct Srq {
+    queue: Arc<Owned<ibv_srq>>,
+    receive: Post<ibv_srq, ibv_recv_wr>,
+}
+
+impl Srq {
+    pub fn create(domain: &Pd, capacity: SharedCapacity) -> Result<Srq> {
+        let mut wanted = ibv_srq_init_attr::default();
+        (wanted.attr.max_wr, wanted.attr.max_sge) = (capacity.receives, capacity.segments);
+        let action = format!(
+            "create a shared receive queue for {} receives",
+            capacity.receives
+        );
+        let (library, table) = (domain.0.library(), domain.0.adapter.operations());
+        // SAFETY: the domain is alive.
+        let queue = unsafe {
+            let made = library.ibv_create_srq(domain.0.get(), &mut wanted);
+            domain.own(&action, made, library.ibv_destroy_srq)?
+        };
+        let shared = Srq {
+            queue: Arc::new(queue),
+            receive: operation(table.post_srq_recv, "shared receive queues")?,
+        };
+        // Creation ignores a limit.
+        if capacity.limit != 0 {
+            shared.modify(None, Some(capacity.limit))?;
+        }
+        Ok(shared)
+    }
+}
+
+// SAFETY: as for `Qp`.
+unsafe impl SharedQueue for Srq {
+    fn query(&self) -> Result<SharedCapacity> {
+        let mut raw = ibv_srq_attr::default();
+        // SAFETY: the queue is alive.
+        let code = unsafe {
+            self.queue
+                .library()
+                .ibv_query_srq(self.queue.get(), &mut raw)
+        };
+        self.queue
+            .adapter
+            .check("query a shared receive queue", code)?;
+        let mut capacity = SharedCapacity::new(raw.max_wr);
+        (capacity.limit, capacity.segments) = (raw.srq_limit, raw.max_sge);
+        Ok(capacity)
+    }
+
+    fn modify(&self, requests: Option<u32>, limit: Option<u32>) -> Result<()> {
+        let mut raw = ibv_srq_attr {
+            max_wr: requests.unwrap_or(0),
+            max_sge: 0,
+            srq_limit: limit.unwrap_or(0),
+        };
+        let mask = requests.map_or(0, |_| IBV_SRQ_MAX_WR) | limit.map_or(0, |_| IBV_SRQ_LIMIT);
+        // SAFETY: the queue is alive.
+        let code = unsafe {
+            self.queue
+                .library()
+                .ibv_modify_srq(self.queue.get(), &mut raw, mask as c_int)
+        };
+        self.queue
+            .adapter
+            .check("modify a shared receive queue", code)
+    }
+
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
+        // SAFETY: as in `Qp::post_send`.
+        unsafe {
+            post(&self.queue, self.receive, chain, |work, next| {
+                work.next = next
+            })
+        }
+    }
+
+    fn id(&self) -> u64 {
+        self.queue.get().addr() as u64
+    }
+}
