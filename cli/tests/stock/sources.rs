@@ -78,10 +78,7 @@ fn a_port_list_of_the_simulator_loads_as_the_same_fabric() {
         let path = fabric.scratch().join("ports");
         std::fs::write(&path, &list).unwrap();
         let replayed = Fabric::start(&[path.to_str().unwrap()]);
-        assert_same(
-            replayed.run("ibnetdiscover --timeout=5000 -p").as_bytes(),
-            &listed,
-        );
+        assert_same(replayed.run("madrigal discover").as_bytes(), &listed);
     }
 }
 
