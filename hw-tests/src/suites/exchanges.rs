@@ -195,6 +195,7 @@ fn read_counters(client: &Client, agent: Address) -> Result<()> {
         answered += 1;
     });
     assert_eq!(answered, 1000);
+    eprintln!("{:?}", client.gsi().statistics());
     Ok(())
 }
 
