@@ -127,6 +127,6 @@ fn a_class_has_one_owner_until_it_lets_go(lab: &Lab) -> Result<()> {
     let error: RegisterError = serve().unwrap_err();
     assert!(error.to_string().contains("already serves"), "{error}");
     owner.finish()?;
-    serve()?;
+    drop(serve()?);
     Ok(())
 }
