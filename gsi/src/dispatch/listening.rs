@@ -27,7 +27,7 @@ pub fn update_ports(engine: &Engine, changed: &Interest) -> Result<(), DeviceErr
     for interest in state.registry.entries().map(|entry| &entry.interest) {
         has_responder |= interest.class == class && interest.is_responder();
         if (interest.class, interest.version, interest.oui) == (class, version, oui) {
-            methods |= interest.methods;
+            methods |= interest.methods_to_receive();
         }
     }
     let is_live: Vec<bool> = state

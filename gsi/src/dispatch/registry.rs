@@ -46,6 +46,19 @@ impl Interest {
         self.methods & Interest::REQUESTS != 0
     }
 
+    /// Its own methods, and those under which its RMPP responses are acknowledged.
+    pub fn methods_to_receive(&self) -> u128 {
+        let borrowed = [
+            (Method::SET, Method::GET),
+            (Method::GET_TRACE_TABLE, Method::GET_TABLE),
+        ];
+        let has_rmpp = self.wants_whole_messages && self.class.has_rmpp();
+        borrowed
+            .into_iter()
+            .filter(|(asked, _)| has_rmpp && self.takes(*asked))
+            .fold(self.methods, |methods, (_, acked)| methods | 1 << acked.0)
+    }
+
     pub fn takes(&self, method: Method) -> bool {
         self.methods >> (method.0 & 0x7f) & 1 != 0
     }

@@ -92,6 +92,8 @@ pub struct PortState {
     /// When to try again, if the ring was full.
     retry_at: Nanos,
     default_patience: Nanos,
+    /// The longest that any RMPP request has been willing to wait for its response.
+    transfer_patience: Nanos,
     pub(super) statistics: GsiStatistics,
     pub failure: Option<DeviceError>,
     is_dead: Arc<AtomicBool>,
@@ -137,6 +139,7 @@ impl PortState {
             posted_transfers: Slab::new(),
             retry_at: Nanos::MAX,
             default_patience: Nanos::from(options.timeout_us) * 1000 * tries,
+            transfer_patience: 0,
             statistics: GsiStatistics::default(),
             failure: None,
             is_dead,
@@ -333,6 +336,7 @@ impl PortState {
                     transaction.timeout(),
                 ),
                 Some(data) => {
+                    self.transfer_patience = self.transfer_patience.max(transaction.patience());
                     let (now, headers) = (Duration::from_nanos(now), transaction.datagram());
                     self.rmpp
                         .send(now, id.to_bits(), &headers, data.to_vec(), options(request));
@@ -349,6 +353,8 @@ impl PortState {
         {
             let request = &mut posted.request;
             if let Some(data) = request.payload.take() {
+                let patience = Nanos::from(request.timeout_us) * 1000;
+                self.transfer_patience = self.transfer_patience.max(patience);
                 let (headers, options) = (
                     Datagram::new(request.address, request.mad),
                     options(request),
@@ -371,7 +377,7 @@ impl PortState {
         {
             // The kernel hands over a single-packet response only while its request waits.
             let wait = if ends_request(&packet.mad) {
-                self.default_patience
+                self.transfer_patience.max(self.default_patience)
             } else {
                 0
             };

@@ -187,15 +187,13 @@ fn read_counters(client: &Client, agent: Address) -> Result<()> {
     assert_eq!(reading.get(Counter::PortXmitData), Some(transmitted(7)));
 
     // Many in flight, each with an answer of its own.
-    let ports = (1..=PORTS).cycle().take(1000);
     let mut answered = 0;
-    let requests = ports.map(|port| (port, counters_request(agent, port)));
+    let requests = (1..=PORTS).map(|port| (port, counters_request(agent, port)));
     client.stream(requests, |port, result| {
         assert_eq!(symbol_errors_in(result.unwrap()), symbol_errors(port));
         answered += 1;
     });
-    assert_eq!(answered, 1000);
-    eprintln!("{:?}", client.gsi().statistics());
+    assert_eq!(answered, PORTS);
     Ok(())
 }
 

@@ -20,6 +20,7 @@ pub const SUITE: Suite = Suite {
         the_kernel_asks_us_in_every_shape: [Peer, Kernel, Program(KERNEL)],
         we_ask_ourselves_in_every_shape: [Peer],
         a_responder_to_sets_alone_hears_acknowledgements: [Peer, Writes, Kernel, Program(KERNEL)],
+        we_set_and_are_answered_by_rmpp: [Peer, Writes],
         a_slow_response_is_awaited_as_long_as_its_request_says: [Peer],
     ],
     roles: &[RESPONDER],
@@ -40,13 +41,15 @@ const SHAPES: [(usize, usize); 6] = [
     (30_000, 30_001),
 ];
 
-/// As `kernel-rmpp answer`. A second argument delays the response by that many milliseconds.
+/// As `kernel-rmpp answer`, for the method with the number of a second argument. A third delays
+/// the response by that many milliseconds.
 const RESPONDER: Role = Role {
     name: "rmpp-responder",
     run: |lab, arguments| {
-        let delay = arguments.get(1).map_or(Ok(0), |it| it.parse())?;
+        let delay = arguments.get(2).map_or(Ok(0), |it| it.parse())?;
         let (size, delay) = (arguments[0].parse()?, Duration::from_millis(delay));
-        let _responder = respond(&lab.gsi()?, Method::GET, size, delay, say)?;
+        let method = Method(arguments[1].parse()?);
+        let _responder = respond(&lab.gsi()?, method, size, delay, say)?;
         say("ready");
         wait_for_end()
     },
@@ -136,7 +139,7 @@ fn the_kernel_asks_us_in_every_shape(lab: &Lab) -> Result<()> {
 
 fn we_ask_ourselves_in_every_shape(lab: &Lab) -> Result<()> {
     let mut shapes = SHAPES.into_iter();
-    shapes.try_for_each(|it| ask(lab, lab.start(&RESPONDER, &[&it.1.to_string()])?, it))
+    shapes.try_for_each(|it| ask(lab, lab.start(&RESPONDER, &[&it.1.to_string(), "1"])?, it))
 }
 
 /// The acknowledgements of a GetResp are Gets, whatever it answers.
@@ -144,8 +147,17 @@ fn a_responder_to_sets_alone_hears_acknowledgements(lab: &Lab) -> Result<()> {
     answer_the_kernel(lab, Method::SET, (1000, 30_000))
 }
 
+fn we_set_and_are_answered_by_rmpp(lab: &Lab) -> Result<()> {
+    let responder = lab.start(&RESPONDER, &["1000", "2"])?.ready()?;
+    let mut request = own_class::get(lab.remote()?, ATTRIBUTE);
+    request.mad_mut().set_method(Method::SET);
+    let response = lab.gsi()?.client()?.request(&request)?;
+    assert_eq!(response.data(), message(1000));
+    responder.finish().map(drop)
+}
+
 fn a_slow_response_is_awaited_as_long_as_its_request_says(lab: &Lab) -> Result<()> {
-    let responder = lab.start(&RESPONDER, &["0", "1000"])?.ready()?;
+    let responder = lab.start(&RESPONDER, &["0", "1", "1000"])?.ready()?;
     let hasty = lab.options().timeout(Duration::from_millis(50));
     let client = Gsi::open_with(&[lab.port()?], hasty)?.client()?;
     let request = own_class::get(lab.remote()?, ATTRIBUTE).payload(message(1000));

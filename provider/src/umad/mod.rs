@@ -9,6 +9,7 @@ mod descriptor;
 mod driver;
 mod held;
 mod nodes;
+mod placeholders;
 mod port;
 mod records;
 mod sysfs;

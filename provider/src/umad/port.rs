@@ -17,6 +17,7 @@ use super::abi::Dialect;
 use super::agents::Agents;
 use super::descriptor::BATCH;
 use super::held::{Held, Outgoing};
+use super::placeholders;
 use super::records::{Incoming, Records};
 use super::wakeup::Wakeup;
 
@@ -144,6 +145,7 @@ impl Pump {
             if !self.held.is_empty() && outgoing.datagram.mad.kind() == Kind::Request {
                 self.held.forget(&outgoing.datagram.mad);
             }
+            self.enqueue_placeholders(&outgoing)?;
             self.enqueue(&outgoing)?;
         }
         self.outbound.release();
@@ -160,6 +162,17 @@ impl Pump {
                 .unanswered
                 .pop_front_if(|deadline| *deadline <= Instant::now())
                 .is_some()
+    }
+
+    fn enqueue_placeholders(&mut self, outgoing: &Outgoing) -> Result<(), DeviceError> {
+        for _ in 0..placeholders::needed(outgoing) {
+            // A stand-in for the kernel would deliver them, whatever their queue pair.
+            let general = self.queue_pairs[1].as_ref();
+            if general.is_some_and(|agents| agents.files[0].is_vectored) {
+                self.enqueue(&placeholders::placeholder(outgoing))?;
+            }
+        }
+        Ok(())
     }
 
     fn enqueue(&mut self, outgoing: &Outgoing) -> Result<(), DeviceError> {

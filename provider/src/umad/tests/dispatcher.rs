@@ -94,6 +94,32 @@ fn a_table_arrives_over_rmpp_past_the_kernels_matching_of_responses() {
 }
 
 #[test]
+fn a_plain_response_arrives_though_acknowledgements_have_ended_the_kernels_waits() {
+    for segments in [1, 2, 5, 40] {
+        let get = Mad::new(Class::SUBNET_ADMIN, Method::GET, AttributeId(0x11));
+        let request = Request::new(Lid(1), get).payload(vec![7; 200 * segments as usize]);
+        let patient = request.timeout(Duration::from_secs(10)).retries(3);
+        let response = exchange(&patient, |kernel| {
+            for sent in kernel.sent() {
+                let segment = u32::from_be_bytes(sent.mad.bytes()[28..32].try_into().unwrap());
+                let is_data = sent.mad.bytes()[25] == 1;
+                if is_data && (segment % 8 == 1 || segment + 3 >= segments) {
+                    let ack = [[1, 2, 1, 0], segment.to_be_bytes(), 64_u32.to_be_bytes()];
+                    reply(kernel, sent.clone(), |mad| {
+                        mad.bytes_mut()[24..36].copy_from_slice(ack.as_flattened());
+                    });
+                }
+                if is_data && segment == segments {
+                    assert_eq!(sent.timeout_ms(), 40_000);
+                    reply(kernel, sent, |mad| mad.bytes_mut()[24..36].fill(0));
+                }
+            }
+        });
+        assert!(!response.unwrap().is_rmpp());
+    }
+}
+
+#[test]
 fn removal_fails_a_waiting_request_with_that_reason() {
     let request = Request::get::<PortCounters>(Lid(9)).timeout(Duration::from_secs(600));
     let error = exchange(&request, |kernel| {

@@ -28,6 +28,10 @@ impl Packet {
         u32::from_ne_bytes(self.header[8..12].try_into().unwrap())
     }
 
+    fn queue_pair(&self) -> u32 {
+        u32::from_be_bytes(self.header[20..24].try_into().unwrap())
+    }
+
     fn is_response(&self) -> bool {
         let bytes = self.mad.bytes();
         bytes[3] & 0x80 != 0 || bytes[3] == 7 || (bytes[1] == 5 && bytes[23] & 1 == 1)
@@ -257,7 +261,10 @@ impl State {
         if packet.timeout_ms() != 0 {
             self.in_flight.push((file, packet.clone()));
         }
-        self.wire.push(packet);
+        // The other end has only queue pairs with low numbers.
+        if packet.queue_pair() < 1 << 23 {
+            self.wire.push(packet);
+        }
         Ok(record.len())
     }
 }
