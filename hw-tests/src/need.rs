@@ -35,7 +35,7 @@ pub enum Need {
     Removal,
     /// An installed program.
     Stock(&'static str),
-    /// The program that is built from `programs/NAME.c`.
+    /// The program that is built from `programs/NAME.c`, or the command `madrigal`.
     Program(&'static str),
 }
 

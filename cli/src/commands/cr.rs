@@ -1,7 +1,7 @@
 //! `madrigal cr`.
 
 use anyhow::{Context as _, Result};
-use madrigal::{Lid, VendorClient};
+use madrigal::{Destination, VendorClient};
 use serde_json::json;
 
 use super::one_node::{NOT_READ_BACK, act, blame_usage, target};
@@ -45,7 +45,7 @@ Examples:
 
 #[derive(clap::Args)]
 struct Register {
-    /// A LID, a GUID or a unique description
+    /// A LID, a GUID or a unique description; on RoCE, a GID
     node: String,
     /// A multiple of 4 below 0x1000000
     #[arg(value_parser = number::<u32>)]
@@ -73,8 +73,8 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         Action::Write { register, change } => (register, Some(change)),
     };
     let line = json!({"address": format!("{:#010x}", register.address)});
-    act(context, out, &register.node, line, |lid, line| {
-        let value = format!("{:#010x}", access(context, lid, register, change)?);
+    act(context, out, &register.node, line, |node, line| {
+        let value = format!("{:#010x}", access(context, node, register, change)?);
         line["value"] = value.as_str().into();
         Ok(value)
     })
@@ -83,7 +83,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 /// Makes the change if there is one, then reads.
 fn access(
     context: &Context,
-    lid: Lid,
+    node: Destination,
     register: &Register,
     change: Option<&Change>,
 ) -> Result<u32> {
@@ -95,18 +95,18 @@ fn access(
         ref consent,
     }) = change
     else {
-        return client.read(lid, address).map_err(blame_usage);
+        return client.read(node, address).map_err(blame_usage);
     };
     let bits = mask.map_or(String::new(), |mask| format!("bits {mask:#010x} of "));
-    let node = target(&register.node, lid);
+    let name = target(&register.node, node);
     consent.ask(
         context,
-        format_args!("Write {value:#010x} to {bits}register {address:#x} of {node}"),
+        format_args!("Write {value:#010x} to {bits}register {address:#x} of {name}"),
     )?;
     let written = match mask {
-        None => client.write(lid, address, value),
-        Some(mask) => client.write_masked(lid, &[(address, value, mask)]),
+        None => client.write(node, address, value),
+        Some(mask) => client.write_masked(node, &[(address, value, mask)]),
     };
     written.map_err(blame_usage)?;
-    client.read(lid, address).context(NOT_READ_BACK)
+    client.read(node, address).context(NOT_READ_BACK)
 }

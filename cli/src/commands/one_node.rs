@@ -1,9 +1,11 @@
 //! What the commands that act on one node share.
 
-use anyhow::Result;
+use std::net::Ipv6Addr;
+
+use anyhow::{Context as _, Result};
 use madrigal::topology::NodeName;
 use madrigal::wire::{Dialect, printable};
-use madrigal::{ClassError, ClassErrorKind, Lid};
+use madrigal::{Address, ClassError, ClassErrorKind, Destination, Gid, Grh, Lid, LinkLayer};
 use serde_json::Value;
 
 use crate::context::Context;
@@ -39,6 +41,21 @@ pub fn blame_usage(error: ClassError) -> anyhow::Error {
     }
 }
 
+/// RoCE has neither LIDs nor discovery, so there a node is named by its GID.
+fn address_of(context: &Context, node: &str) -> Result<Address> {
+    let port = context.port()?;
+    if port.query()?.link_layer != LinkLayer::Ethernet {
+        return Ok(Address::gsi(context.resolve(node)?));
+    }
+    let gid: Ipv6Addr = node.parse().ok().with_context(|| {
+        let device = port.device().name();
+        format!("{device} is a RoCE device, where only a GID such as fe80::1 names a node")
+    })?;
+    let mut address = Address::gsi(Lid(0));
+    address.grh = Some(Grh::new(Gid(gid.octets())));
+    Ok(address)
+}
+
 /// Runs `action` on `node`, and prints the text that it gives. With `--json` it prints `line`
 /// instead, which `action` may add to, with `lid` and on failure `error`.
 pub fn act(
@@ -46,11 +63,11 @@ pub fn act(
     out: &mut Output,
     node: &str,
     mut line: Value,
-    action: impl FnOnce(Lid, &mut Value) -> Result<String>,
+    action: impl FnOnce(Destination, &mut Value) -> Result<String>,
 ) -> Result<Outcome> {
-    let lid = context.resolve(node)?;
-    line["lid"] = lid.0.into();
-    let result = action(lid, &mut line);
+    let address = address_of(context, node)?;
+    line["lid"] = address.lid.0.into();
+    let result = action(address.into(), &mut line);
     match &result {
         Ok(_) if context.json() => out.json_line(&line)?,
         Ok(text) => out.put(text).end_line()?,
@@ -64,9 +81,10 @@ pub fn act(
 }
 
 /// How a question names the node that the user called `node`.
-pub fn target(node: &str, lid: Lid) -> String {
-    match NodeName::parse(node) {
-        NodeName::Lid(_) => format!("LID {lid}"),
-        _ => format!("\"{}\" (LID {lid})", printable(node.as_bytes())),
+pub fn target(node: &str, found: Destination) -> String {
+    if found.address().grh.is_some() || matches!(NodeName::parse(node), NodeName::Lid(_)) {
+        found.to_string()
+    } else {
+        format!("\"{}\" ({found})", printable(node.as_bytes()))
     }
 }

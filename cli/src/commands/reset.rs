@@ -18,7 +18,7 @@ Examples:
   madrigal counters reset 7 1 SymbolErrorCounter LinkDownedCounter
   madrigal counters reset leaf002 255 PortXmitWait --yes")]
 pub struct Args {
-    /// A LID, a GUID or a unique description
+    /// A LID, a GUID or a unique description; on RoCE, a GID
     node: String,
     /// The node's port; 255 is all its ports, if it offers that
     #[arg(value_name = "PORT", value_parser = number::<u8>)]
@@ -38,13 +38,13 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         out,
         &args.node,
         json!({"port": args.number}),
-        |lid, line| {
-            let (list, port, node) = (names.join(", "), args.number, target(&args.node, lid));
+        |node, line| {
+            let (list, port, name) = (names.join(", "), args.number, target(&args.node, node));
             args.consent
-                .ask(context, format_args!("Reset {list} of {node} port {port}"))?;
-            PerfClient::new(context.client()?).reset(lid, args.number, counters)?;
+                .ask(context, format_args!("Reset {list} of {name} port {port}"))?;
+            PerfClient::new(context.client()?).reset(node, args.number, counters)?;
             line["reset"] = names.clone().into();
-            Ok(format!("LID {lid} port {port}: reset {list}"))
+            Ok(format!("{node} port {port}: reset {list}"))
         },
     )
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use madrigal::wire::VpdDevice;
-use madrigal::{BaseboardClient, Lid};
+use madrigal::{BaseboardClient, Destination};
 use serde_json::json;
 
 use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage, target};
@@ -55,7 +55,7 @@ Examples:
 
 #[derive(clap::Args)]
 struct Place {
-    /// A LID, a GUID or a unique description
+    /// A LID, a GUID or a unique description; on RoCE, a GID
     node: String,
     /// The memory: 0xa0 is the module's, 0xa8 the chassis's
     #[arg(long, value_name = "N", default_value = "0xa0", value_parser = number::<u8>)]
@@ -77,15 +77,16 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         Action::Write { place, hex, .. } => (place, hex.len(), Some(&**hex)),
     };
     let line = json!({"selector": place.selector, "offset": place.offset, "length": length});
-    act(context, out, &place.node, line, |lid, line| {
+    act(context, out, &place.node, line, |node, line| {
         if let Action::Write { consent, .. } = &args.action {
-            let (offset, selector, node) = (place.offset, place.selector, target(&place.node, lid));
+            let (offset, selector, name) =
+                (place.offset, place.selector, target(&place.node, node));
             consent.ask(
                 context,
-                format_args!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {node}"),
+                format_args!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {name}"),
             )?;
         }
-        let hex = hex(&transfer(context, lid, place, length, bytes)?);
+        let hex = hex(&transfer(context, node, place, length, bytes)?);
         line["hex"] = hex.as_str().into();
         Ok(hex)
     })
@@ -94,7 +95,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 /// Writes `bytes` if there are any, then reads.
 fn transfer(
     context: &Context,
-    lid: Lid,
+    node: Destination,
     place: &Place,
     length: usize,
     bytes: Option<&[u8]>,
@@ -104,12 +105,12 @@ fn transfer(
         client = client.with_dialect(dialect.into());
     }
     let device = VpdDevice(place.selector);
-    let read = || client.read(lid, device, place.offset, length);
+    let read = || client.read(node, device, place.offset, length);
     let Some(bytes) = bytes else {
         return read().map_err(blame_usage);
     };
     client
-        .write(lid, device, place.offset, bytes)
+        .write(node, device, place.offset, bytes)
         .map_err(blame_usage)?;
     read().context(NOT_READ_BACK)
 }

@@ -10,7 +10,7 @@ use madrigal::{
     PerfAgent, PerfClient, Registrar, Registration, Request, VendorAgent, VendorClient,
 };
 
-use crate::{Lab, Role, Suite, say, skip, tests, wait_for_end};
+use crate::{Lab, Role, Suite, output, say, skip, tests, wait_for_end};
 
 pub const SUITE: Suite = Suite {
     name: "exchanges",
@@ -21,6 +21,7 @@ pub const SUITE: Suite = Suite {
         registers_are_written: [Peer, Writes],
         counters_are_read: [Peer],
         counters_are_reset: [Peer, Writes],
+        the_command_asks_and_captures: [Peer, Kernel, Program("madrigal")],
     ],
     roles: &[AGENTS],
     rows: &[],
@@ -234,4 +235,25 @@ fn counters_are_read(lab: &Lab) -> Result<()> {
 
 fn counters_are_reset(lab: &Lab) -> Result<()> {
     against_the_agents(lab, WRITES[2])
+}
+
+fn the_command_asks_and_captures(lab: &Lab) -> Result<()> {
+    let (agents, end, peer) = (lab.start(&AGENTS, &[])?.ready()?, lab.local(), lab.peer()?);
+    baseboard_client(&lab.gsi()?.client()?, peer.address())?;
+    let node = match end.is_infiniband {
+        true => peer.lid().to_string(),
+        false => peer.gid().to_string(),
+    };
+    let capture = tempfile::NamedTempFile::new()?;
+    let mut command = lab.program("madrigal");
+    command.args(["--device", &end.device, "--port", &end.port.to_string()]);
+    command.arg("--pcap").arg(capture.path());
+    command.args(["vpd", "read", &node, "--length", "4", "--offset"]);
+    assert_eq!(
+        output(command.arg(VPD_OFFSET.to_string()))?.trim(),
+        "00070e15"
+    );
+    // A request and its response, at the least.
+    assert!(capture.path().metadata()?.len() > 2 * 256);
+    agents.finish().map(drop)
 }

@@ -27,20 +27,27 @@ pub struct Kit {
 
 impl Kit {
     pub fn new(parent: &Path, profile: &str) -> Result<Kit> {
-        run(cargo().args(["build", "--quiet", "--package", SUITE, "--profile", profile]))?;
         let folder = parent.join("kit");
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(folder.join("bin"))?;
-        let built = built_folder(profile).join(SUITE);
-        fs::copy(built, folder.join("bin").join(SUITE))?;
-        Ok(Kit {
+        let kit = Kit {
             folder,
             stock: Vec::new(),
             profile: profile.to_owned(),
             prefix: None,
-        })
+        };
+        kit.add_built(SUITE, SUITE)?;
+        Ok(kit)
+    }
+
+    fn add_built(&self, package: &str, program: &str) -> Result<()> {
+        let build = ["build", "--quiet", "--profile", &self.profile];
+        run(cargo().args(build).args(["--package", package]))?;
+        let built = built_folder(&self.profile).join(program);
+        fs::copy(built, self.folder.join("bin").join(program))?;
+        Ok(())
     }
 
     pub fn suite(&self) -> Command {
@@ -55,6 +62,7 @@ impl Kit {
                 .context("the suite's list is garbled")?
             {
                 ("stock", name) => self.stock.push(name.to_owned()),
+                (_, "madrigal") => self.add_built("madrigal-cli", "madrigal")?,
                 (_, name) => self.compile(name)?,
             }
         }
