@@ -115,6 +115,8 @@ pub(crate) enum NodeCommand {
     Busy(u32),
     /// To the node with this name.
     Redirect(String),
+    OnlyQp1,
+    DenyRaw,
     Remove,
     Restore,
 }

@@ -129,6 +129,18 @@ const VERBS: &[Verb] = &[
         },
     },
     Verb {
+        name: "only-qp1",
+        arguments: "NODE",
+        meaning: "Make a node send its answers to QP 1, whichever queue pair asked",
+        parse: |words| on(words[0], NodeCommand::OnlyQp1),
+    },
+    Verb {
+        name: "deny-raw",
+        arguments: "NODE",
+        meaning: "Treat the programs on a node as lacking CAP_NET_RAW",
+        parse: |words| on(words[0], NodeCommand::DenyRaw),
+    },
+    Verb {
         name: "remove",
         arguments: "NODE",
         meaning: "Remove a device: its links go down and its clients fail",

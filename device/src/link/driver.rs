@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use madrigal_wire::Gid;
 
-use super::Endpoint;
+use super::{Bind, Endpoint, SimNode, open_verbs};
 use super::client::Connection;
 use super::codec::Codec;
 use super::message::Request;
 use crate::driver::{DeviceDriver, Driver, Found, Listen, PortDriver, Rings};
 use crate::ring::{Channel, Doorbell, Handoff};
+use crate::verbs::backend::{self, EventSink};
 use crate::{DeviceError, DeviceInfo, PortAttributes};
 
 /// The environment variable that names the node at which clients attach.
@@ -53,7 +54,7 @@ impl SimDriver {
         };
         Ok((
             Box::new(SimDevice {
-                control: Control(connection.into()),
+                control: Arc::new(Control(connection.into())),
                 driver,
             }),
             port,
@@ -103,8 +104,9 @@ impl Control {
     }
 }
 
+#[derive(Clone)]
 struct SimDevice {
-    control: Control,
+    control: Arc<Control>,
     driver: SimDriver,
 }
 
@@ -126,6 +128,20 @@ impl DeviceDriver for SimDevice {
     }
 
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {
+        Ok(self.open_pair(port)?.0)
+    }
+
+    fn open_verbs(&self, sink: EventSink) -> backend::Result<Box<dyn backend::Context>> {
+        open_verbs(Arc::new(self.clone()), sink)
+    }
+}
+
+impl SimNode for SimDevice {
+    fn is_privileged(&self) -> Result<bool, DeviceError> {
+        self.control.call(Request::Privilege)
+    }
+
+    fn open_pair(&self, port: u8) -> Result<(Rings, Bind), DeviceError> {
         // Fails if this device's simulator has ended, even if another now has its socket.
         self.query_port(port)?;
         let (mut connection, _) = self.driver.connect()?;
@@ -144,11 +160,13 @@ impl DeviceDriver for SimDevice {
             control: Control(connection.into()),
             doorbell,
         });
-        Ok(Rings {
+        let rings = Rings {
             send,
             receive,
-            driver,
-        })
+            driver: driver.clone(),
+        };
+        let bind = move |port| driver.control.call(Request::Bind(port));
+        Ok((rings, Box::new(bind)))
     }
 }
 

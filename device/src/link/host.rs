@@ -56,6 +56,16 @@ pub trait Host {
     /// Replaces the bits that a client holds set in its port's CapabilityMask.
     fn set_capabilities(&mut self, client: u32, bits: u32);
 
+    /// Makes a client a queue pair of its own on a port of its node, and gives its number.
+    fn bind(&mut self, _client: u32, _node: u32, _port: u8) -> Result<u32, DeviceError> {
+        Err(DeviceError::Unusable("it has no queue pairs".into()))
+    }
+
+    /// Whether the programs on a node count as having CAP_NET_RAW.
+    fn is_privileged(&mut self, _node: u32) -> bool {
+        true
+    }
+
     /// A client rang its doorbell.
     fn woken(&mut self, _client: u32) {}
 

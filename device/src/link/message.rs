@@ -5,7 +5,8 @@
 use super::codec::Codec;
 use crate::driver::Listen;
 
-/// Changes whenever a message or the layout of the rings does.
+/// Changes whenever a message or the layout of the rings does. A new request does not change
+/// it, so that older clients can still attach.
 pub const VERSION: u32 = 1;
 
 /// The longest message, in bytes.
@@ -59,6 +60,10 @@ pub enum Request {
     Capabilities((u32, bool)),
     /// Text.
     Command(Vec<String>),
+    /// The number of the queue pair that the open rings are from now on, at this port.
+    Bind(u8),
+    /// Whether the node's programs count as having CAP_NET_RAW.
+    Privilege,
 }
 
 impl Codec for Request {
@@ -73,6 +78,8 @@ impl Codec for Request {
             Request::Listen(listen) => (6u8, *listen).put(out),
             Request::Capabilities(change) => (7u8, *change).put(out),
             Request::Command(words) => (8u8, words.clone()).put(out),
+            Request::Bind(port) => out.extend([9, *port]),
+            Request::Privilege => out.push(10),
         }
     }
 
@@ -87,6 +94,8 @@ impl Codec for Request {
             6 => Request::Listen(Codec::take(bytes)?),
             7 => Request::Capabilities(Codec::take(bytes)?),
             8 => Request::Command(Codec::take(bytes)?),
+            9 => Request::Bind(Codec::take(bytes)?),
+            10 => Request::Privilege,
             _ => return None,
         })
     }

@@ -4,6 +4,7 @@
 //! to a node and may then open one of its ports, for which it is handed a pair of shared
 //! rings. Whatever a connection holds is freed when it ends.
 
+mod adapter;
 mod client;
 mod codec;
 mod driver;
@@ -16,6 +17,7 @@ mod socket;
 mod tests;
 mod transport;
 
+pub use adapter::{Bind, FRAGMENT, SOLICITED, SimNode, open_verbs};
 pub use client::{Endpoint, command};
 pub use driver::{NODE_VARIABLE, SimDriver};
 pub use host::{Attachment, ClientRings, Host};

@@ -76,6 +76,8 @@ impl Session {
                 reply(sequence, self.set_capabilities(host, bits, on))
             }
             Request::Command(words) => reply(sequence, host.command(&words).map_err(refusal)),
+            Request::Bind(port) => reply(sequence, self.bind(host, port)),
+            Request::Privilege => reply(sequence, self.node().map(|node| host.is_privileged(node))),
         };
         let descriptors = handoff
             .iter()
@@ -155,6 +157,11 @@ impl Session {
             capabilities: 0,
         });
         Ok(handoff)
+    }
+
+    fn bind(&mut self, host: &mut impl Host, port: u8) -> Result<u32, DeviceError> {
+        let client = self.port()?.client;
+        self.at_port(host, port, |host, node, port| host.bind(client, node, port))
     }
 
     fn set_capabilities(

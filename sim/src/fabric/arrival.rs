@@ -6,13 +6,16 @@ use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Kind, Mad, Method, SmInfo, Status};
 
 use super::faults::Obstacle;
+use super::pairs::FIRST_PAIR;
 use super::station::{Station, untouched_counters};
 use super::{ClientId, Fabric, Terminal, is_response};
 
 impl Fabric {
     /// Names the client that the datagram, or what it has become, is for.
     pub(super) fn arrive(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
-        if is_response(&datagram.mad) {
+        if at.qp >= FIRST_PAIR {
+            self.reach_pair(at, datagram)
+        } else if is_response(&datagram.mad) {
             self.take_response(at, datagram)
         } else {
             self.take_request(at, datagram)
@@ -42,6 +45,9 @@ impl Fabric {
     }
 
     fn take_request(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+        if datagram.address.qp >= FIRST_PAIR {
+            self.mistake_source(at, &mut datagram.address);
+        }
         match self.obstacle(at, &mut datagram.mad) {
             Some(Obstacle::Dropped) => return None,
             Some(Obstacle::Refused) => return self.reply(at, datagram),
@@ -131,11 +137,14 @@ impl Fabric {
             ..at
         };
         let back = self.transit(from, datagram)?;
-        self.take_response(back, datagram)
+        match back.qp {
+            FIRST_PAIR.. => self.reach_pair(back, datagram),
+            _ => self.take_response(back, datagram),
+        }
     }
 
     #[cold]
-    fn unclaimed(&mut self) -> Option<ClientId> {
+    pub(super) fn unclaimed(&mut self) -> Option<ClientId> {
         self.statistics.unclaimed += 1;
         None
     }

@@ -85,6 +85,17 @@ impl Clients {
         self.get(id).is_some_and(|client| client.port == port)
     }
 
+    /// Moves a client to another port of its node, unless it holds something of its own port's.
+    pub fn move_to(&mut self, id: ClientId, port: PortId) -> Result<(), DeviceError> {
+        let client = self.get_mut(id).ok_or(DeviceError::Removed)?;
+        if client.capabilities != 0 {
+            let cause = "a client that sets capabilities cannot become a queue pair";
+            return Err(DeviceError::Unusable(cause.into()));
+        }
+        client.port = port;
+        Ok(())
+    }
+
     pub fn hold(&mut self, id: Option<ClientId>) {
         if let Some(client) = id.and_then(|id| self.get_mut(id)) {
             client.waiting += 1;

@@ -138,6 +138,8 @@ impl Fabric {
             NodeCommand::Redirect(ref target) => {
                 self.station_mut(node).ailments.redirects_to = Some(self.find(target)?)
             }
+            NodeCommand::OnlyQp1 => self.station_mut(node).ailments.answers_only_qp1 = true,
+            NodeCommand::DenyRaw => self.station_mut(node).ailments.is_unprivileged = true,
             NodeCommand::Remove => self.subnet.set_removed(node, true),
             NodeCommand::Restore => {
                 self.station_mut(node).ailments = Ailments::default();

@@ -101,6 +101,8 @@ pub(super) struct Ailments {
     /// How many more requests it answers with busy.
     pub busy: u32,
     pub redirects_to: Option<PortId>,
+    pub answers_only_qp1: bool,
+    pub is_unprivileged: bool,
 }
 
 impl Ailments {
@@ -156,9 +158,7 @@ impl Fabric {
     /// What keeps a request that has reached its node from being served, if anything.
     pub(super) fn obstacle(&mut self, at: Terminal, mad: &mut Mad) -> Option<Obstacle> {
         let node = self.subnet.node(at.port);
-        let ailments = self.stations[node.index()]
-            .as_ref()
-            .map_or_else(Ailments::default, |station| station.ailments);
+        let ailments = self.ailments(node);
         let is_management = mad.class().is_subnet_management();
         if if is_management {
             ailments.management_is_silent

@@ -11,6 +11,7 @@ mod events;
 mod express;
 mod faults;
 mod manager;
+mod pairs;
 mod replay;
 mod script;
 mod station;
@@ -18,6 +19,7 @@ mod traffic;
 mod transit;
 mod traps;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use madrigal_device::Datagram;
@@ -65,6 +67,9 @@ pub(crate) struct Fabric {
     /// By node.
     stations: Vec<Option<Box<Station>>>,
     clients: Clients,
+    /// The clients that are queue pairs of their own, by number, and the last number given out.
+    pairs: HashMap<u32, ClientId>,
+    last_pair: u32,
     faults: Faults,
     events: Events,
     traps: Traps,
@@ -87,6 +92,8 @@ impl Fabric {
             stations: (0..subnet.topology().node_count()).map(|_| None).collect(),
             subnet,
             clients: Clients::default(),
+            pairs: HashMap::new(),
+            last_pair: 0,
             faults: Faults::new(seed),
             events: Events::default(),
             traps: Traps::default(),
@@ -128,8 +135,13 @@ impl Fabric {
         if !is_response(mad) {
             mad.set_tid(client.stamp(mad.tid()));
         }
-        self.cause = Some(client);
         let from = Terminal::of(self.clients.port(client), mad.class());
+        self.launch(client, from, datagram)
+    }
+
+    #[inline]
+    fn launch(&mut self, client: ClientId, from: Terminal, datagram: &mut Datagram) -> bool {
+        self.cause = Some(client);
         let receiver = self.carry(from, datagram);
         if receiver == Some(client) {
             return true;

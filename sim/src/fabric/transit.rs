@@ -4,6 +4,7 @@ use madrigal_device::{Address, Datagram, Grh};
 use madrigal_topology::PortId;
 use madrigal_wire::{Class, Lid};
 
+use super::pairs::FIRST_PAIR;
 use super::{Fabric, Terminal};
 use crate::subnet::Lane;
 
@@ -13,6 +14,7 @@ impl Fabric {
     #[inline]
     pub(super) fn transit(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<Terminal> {
         let reached = match datagram.mad.class() {
+            _ if from.qp >= FIRST_PAIR => self.route_data(from, &mut datagram.address),
             Class::SUBNET_DIRECTED => self.route_directed(from.port, datagram),
             Class::SUBNET => self.route_management(from.port, &mut datagram.address),
             _ => self.route_data(from, &mut datagram.address),
@@ -52,7 +54,10 @@ impl Fabric {
             self.swap_gids(from.port, to.port, grh)?;
         }
         self.swap_lids(from.port, to.port, address);
-        (address.qp, address.qkey) = (from.qp, Address::GSI_QKEY);
+        address.qp = from.qp;
+        if from.qp < FIRST_PAIR {
+            address.qkey = Address::GSI_QKEY;
+        }
         Some(to)
     }
 

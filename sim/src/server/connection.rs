@@ -27,6 +27,8 @@ const RESPONSE_LIMIT: usize = 64 << 10;
 
 pub(super) struct Connection {
     pub client: ClientId,
+    /// Its number, if the client is a queue pair of its own.
+    pub pair: Option<u32>,
     rings: ClientRings,
     watch: Watch,
     backlog: VecDeque<Datagram>,
@@ -42,6 +44,7 @@ impl Connection {
         let watch = rings.receive.watch();
         Connection {
             client,
+            pair: None,
             rings,
             watch,
             backlog: VecDeque::new(),
@@ -67,7 +70,11 @@ impl Connection {
             if !self.rings.receive.pop(&mut datagram) {
                 break;
             }
-            if fabric.send(self.client, &mut datagram) {
+            let is_returned = match self.pair {
+                None => fabric.send(self.client, &mut datagram),
+                Some(qp) => fabric.send_from_pair(self.client, qp, &mut datagram),
+            };
+            if is_returned {
                 self.deliver(&datagram, &mut fabric.statistics);
             }
         }

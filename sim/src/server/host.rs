@@ -106,6 +106,15 @@ impl Host for Switchboard {
         self.fabric.set_capabilities(ClientId(client), bits);
     }
 
+    fn bind(&mut self, client: u32, node: u32, port: u8) -> Result<u32, DeviceError> {
+        let port = self.present_port(node, port)?.id();
+        self.bind_pair(ClientId(client), port)
+    }
+
+    fn is_privileged(&mut self, node: u32) -> bool {
+        self.fabric.is_privileged(NodeId::from_index(node as usize))
+    }
+
     fn woken(&mut self, client: u32) {
         self.activate(ClientId(client));
     }

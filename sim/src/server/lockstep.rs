@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
-use madrigal_device::link::{ClientRings, Host};
+use madrigal_device::link::{Bind, ClientRings, Host, SimNode, open_verbs};
+use madrigal_device::verbs::backend::{self, EventSink};
 use madrigal_device::ring::{Channel, Doorbell};
 use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
 use madrigal_wire::Gid;
@@ -80,6 +81,7 @@ impl VirtualClock for Lockstep {
     }
 }
 
+#[derive(Clone)]
 struct LockstepDevice {
     fabric: Lockstep,
     node: u32,
@@ -103,6 +105,20 @@ impl DeviceDriver for LockstepDevice {
     }
 
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {
+        Ok(self.open_pair(port)?.0)
+    }
+
+    fn open_verbs(&self, sink: EventSink) -> backend::Result<Box<dyn backend::Context>> {
+        open_verbs(Arc::new(self.clone()), sink)
+    }
+}
+
+impl SimNode for LockstepDevice {
+    fn is_privileged(&self) -> Result<bool, DeviceError> {
+        Ok(self.fabric.with(|board| board.is_privileged(self.node)))
+    }
+
+    fn open_pair(&self, port: u8) -> Result<(Rings, Bind), DeviceError> {
         let (far, handoff) = Channel::create()?;
         let Channel {
             send,
@@ -124,11 +140,14 @@ impl DeviceDriver for LockstepDevice {
             doorbell,
             capabilities: 0.into(),
         };
-        Ok(Rings {
+        let rings = Rings {
             send,
             receive,
             driver: Arc::new(driver),
-        })
+        };
+        let LockstepDevice { fabric, node } = self.clone();
+        let bind = move |port| fabric.with(|board| board.bind(client.0, node, port));
+        Ok((rings, Box::new(bind)))
     }
 }
 

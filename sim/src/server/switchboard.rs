@@ -219,6 +219,12 @@ impl Switchboard {
         Ok(client)
     }
 
+    pub(super) fn bind_pair(&mut self, client: ClientId, port: PortId) -> Result<u32, DeviceError> {
+        let connection = find(&mut self.connections, client).ok_or(DeviceError::Removed)?;
+        let number = self.fabric.bind_pair(client, connection.pair, port)?;
+        Ok(*connection.pair.insert(number))
+    }
+
     /// Sends what a client left in its ring, such as a last answer, and then frees all it held.
     pub(super) fn hang_up(&mut self, client: ClientId) {
         self.tick();
@@ -239,7 +245,10 @@ impl Switchboard {
     }
 
     fn remove(&mut self, client: ClientId) {
-        if find(&mut self.connections, client).is_some() {
+        if let Some(connection) = find(&mut self.connections, client) {
+            if let Some(number) = connection.pair {
+                self.fabric.free_pair(number);
+            }
             self.connections[client.index()] = None;
             self.active.retain(|&index| index != client.index());
             self.fabric.close(client);

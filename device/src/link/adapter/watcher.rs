@@ -1,0 +1,66 @@
+//! Turns changes of a simulated node into the events of its adapter.
+
+#![forbid(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use madrigal_wire::PortState;
+
+use super::SimNode;
+use crate::verbs::backend::EventSink;
+use crate::verbs::{Event, PortEvent};
+use crate::{DeviceError, PortAttributes};
+
+/// A change that is undone sooner than this may go unreported.
+const PERIOD: Duration = Duration::from_millis(20);
+
+/// A thread that looks at the node's ports, until this is dropped.
+pub struct Watcher(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Watcher {
+    pub fn start(node: Arc<dyn SimNode>, sink: EventSink) -> Result<Watcher, DeviceError> {
+        let ports = node.query()?.port_numbers();
+        let ports = ports.map(|number| Ok((number, node.query_port(number)?)));
+        let mut ports = ports.collect::<Result<Vec<_>, DeviceError>>()?;
+        let (stop, stopped) = mpsc::channel();
+        let watch = move || {
+            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+                for (number, before) in &mut ports {
+                    match node.query_port(*number) {
+                        Ok(now) => changes(&std::mem::replace(before, now), before)
+                            .for_each(|change| sink.report(Event::Port(*number, change))),
+                        Err(DeviceError::Removed) => return sink.report_removal(),
+                        Err(_) => {}
+                    }
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("madrigal-events".into());
+        let thread = thread.spawn(watch);
+        let thread = thread.map_err(DeviceError::os("start a thread"))?;
+        Ok(Watcher(Some((stop, thread))))
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn changes(before: &PortAttributes, now: &PortAttributes) -> impl Iterator<Item = PortEvent> {
+    let [was_active, is_active] = [before, now].map(|port| port.state == PortState::Active);
+    let changes = [
+        (was_active && !is_active, PortEvent::Down),
+        (before.lid != now.lid, PortEvent::LidChanged),
+        (before.sm_lid != now.sm_lid, PortEvent::ManagerChanged),
+        (!was_active && is_active, PortEvent::Active),
+    ];
+    changes.into_iter().filter_map(|(has, it)| has.then_some(it))
+}
