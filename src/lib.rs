@@ -33,7 +33,7 @@ pub use madrigal_gsi::{
     RegisterError, Registrar, Registration, Request, RequestError, Response, ResponseFuture,
     SaClient, SaError, Sent, Subscription, VendorAgent, VendorClient, Verdict, VpdProbe,
 };
-pub use madrigal_provider::{DeviceEntry, Provider};
+pub use madrigal_provider::{DeviceEntry, DriverChoice, Provider};
 pub use madrigal_sim::Simulator;
 pub use madrigal_wire::{
     AttributeId, Class, Counter, CounterSet, Gid, Guid, Lid, Mad, Method, Status,

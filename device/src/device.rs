@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use madrigal_wire::Guid;
 
-use crate::driver::DeviceDriver;
+use crate::driver::{DeviceDriver, Front};
 use crate::verbs::ContextSlot;
 use crate::{DeviceError, DeviceInfo, Port};
 
@@ -19,6 +19,7 @@ pub struct Device(Arc<Open>);
 struct Open {
     at_open: DeviceInfo,
     context: ContextSlot,
+    front: Option<Front>,
     // Declared, and so dropped, before the provider that it may depend on.
     driver: Box<dyn DeviceDriver>,
     _provider: Arc<dyn Any + Send + Sync>,
@@ -33,10 +34,21 @@ impl Device {
         driver: Box<dyn DeviceDriver>,
         provider: Arc<dyn Any + Send + Sync>,
     ) -> Result<Device, DeviceError> {
+        Device::with_front(driver, None, provider)
+    }
+
+    /// For providers: the same, with a driver to put in front of its ports' rings.
+    #[doc(hidden)]
+    pub fn with_front(
+        driver: Box<dyn DeviceDriver>,
+        front: Option<Front>,
+        provider: Arc<dyn Any + Send + Sync>,
+    ) -> Result<Device, DeviceError> {
         let at_open = driver.query()?;
         Ok(Device(Arc::new(Open {
             at_open,
             context: ContextSlot::default(),
+            front,
             driver,
             _provider: provider,
         })))
@@ -81,6 +93,10 @@ impl Device {
 
     pub(crate) fn context_slot(&self) -> &ContextSlot {
         &self.0.context
+    }
+
+    pub(crate) fn front(&self) -> Option<Front> {
+        self.0.front
     }
 
     pub(crate) fn driver(&self) -> &dyn DeviceDriver {

@@ -12,7 +12,7 @@ use madrigal_wire::{Class, Gid};
 use crate::ring::{Consumer, Producer};
 use crate::verbs::backend::{Context, Endpoint, EventSink};
 use crate::verbs::{Transport, VerbsError};
-use crate::{DeviceError, DeviceInfo, PortAttributes};
+use crate::{Address, Datagram, DeviceError, DeviceInfo, Port, PortAttributes};
 
 /// A device that a [`Driver`] found.
 #[derive(Clone, Debug)]
@@ -31,6 +31,11 @@ pub trait Driver: Send + Sync {
     /// By name, why devices that can be queried cannot carry MADs.
     fn obstacles(&self) -> HashMap<String, DeviceError> {
         HashMap::new()
+    }
+
+    /// Whether its devices are adapters, on which the bypass driver is the faster one.
+    fn has_adapters(&self) -> bool {
+        false
     }
 
     /// The port to use unless the user names one, if the driver has an opinion.
@@ -83,6 +88,9 @@ pub struct Rings {
     /// What moves them.
     pub driver: Arc<dyn PortDriver>,
 }
+
+/// Puts another driver in front of the rings that a port's own has opened.
+pub type Front = fn(&Port, Rings) -> Result<Rings, DeviceError>;
 
 /// The unsolicited MADs of one class that a port wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +153,37 @@ pub trait PortDriver: Send + Sync {
     fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
         None
     }
+
+    /// What the bypass driver has beyond the others.
+    fn bypass(self: Arc<Self>) -> Option<Arc<dyn Bypass>> {
+        None
+    }
+}
+
+/// A port with a queue pair of its own. The adapter tells of arrivals only to whoever asks, so
+/// a waiter must do these beside watching the receive ring.
+pub trait Bypass: Send + Sync {
+    /// Whether a datagram has arrived. It takes no system call.
+    fn poll(&self) -> bool;
+
+    /// Asks that the next arrival make a descriptor readable. True if it is now safe to sleep.
+    fn arm(&self) -> bool;
+
+    /// The queue pair as the sender of `request` reaches it, unless the request came that way
+    /// or could not.
+    fn redirect_target(&self, request: &Datagram) -> Option<Address>;
+
+    /// What the queue pair has carried.
+    fn bypassed(&self) -> Bypassed;
+}
+
+/// Counts of datagrams, without the driver's own probes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bypassed {
+    /// Those that it sent.
+    pub sent: u64,
+    /// Those that it received.
+    pub received: u64,
 }
 
 /// Time that passes only while someone waits for it.

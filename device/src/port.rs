@@ -70,7 +70,11 @@ impl Port {
     /// For the dispatcher: a new pair of rings on this port.
     #[doc(hidden)]
     pub fn open_rings(&self) -> Result<Rings, DeviceError> {
-        self.device.driver().open_rings(self.number)
+        let rings = self.device.driver().open_rings(self.number)?;
+        match self.device.front() {
+            Some(front) => front(self, rings),
+            None => Ok(rings),
+        }
     }
 }
 

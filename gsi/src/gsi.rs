@@ -117,6 +117,11 @@ impl Gsi {
             .ports
             .iter()
             .for_each(|port| port.add_statistics(&mut total));
+        for bypass in self.engine().ports.iter().flat_map(|port| &port.bypass) {
+            let bypassed = bypass.bypassed();
+            total.sent_by_bypass += bypassed.sent;
+            total.received_by_bypass += bypassed.received;
+        }
         total
     }
 

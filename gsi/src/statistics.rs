@@ -18,4 +18,8 @@ pub struct GsiStatistics {
     pub overflowed: u64,
     /// Callbacks that panicked.
     pub panics: u64,
+    /// Of the datagrams sent, those that left by the bypass driver's queue pair.
+    pub sent_by_bypass: u64,
+    /// Of the datagrams received, those that came to it.
+    pub received_by_bypass: u64,
 }

@@ -2,10 +2,13 @@
 //!
 //! Programs use this crate through the `madrigal` package.
 
+mod bypass;
 mod choice;
+mod driver_choice;
 mod ibverbs;
 mod provider;
 mod rdma_cm;
 mod umad;
 
+pub use driver_choice::DriverChoice;
 pub use provider::{DeviceEntry, Provider};

@@ -7,20 +7,27 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use madrigal_device::driver::Driver;
+use madrigal_device::driver::{Driver, Front};
 use madrigal_device::link::SimDriver;
 use madrigal_device::verbs::{ConnectEndpoint, DatagramEndpoint, DeviceAddress, VerbsError};
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
 use madrigal_wire::Guid;
 
-use crate::choice;
 use crate::umad::Umad;
+use crate::{DriverChoice, bypass, choice};
 
 /// A source of devices: this machine's adapters, or a simulator.
 ///
 /// Clones share it, and every device opened from it keeps it alive.
 #[derive(Clone)]
-pub struct Provider(Arc<Box<dyn Driver>>);
+pub struct Provider(Arc<Box<dyn Driver>>, Choice);
+
+#[derive(Clone, Copy, Default)]
+struct Choice {
+    /// `None` leaves it to the environment.
+    driver: Option<DriverChoice>,
+    plays_adapters: bool,
+}
 
 static_assertions::assert_impl_all!(Provider: Send, Sync);
 
@@ -37,7 +44,7 @@ pub struct DeviceEntry {
 }
 
 impl Provider {
-    /// This machine's adapters, through the kernel's umad interface.
+    /// This machine's adapters, through the kernel's umad interface and the bypass driver.
     ///
     /// If there are none, listing and opening say why. They never fall back to a simulator.
     pub fn local() -> Provider {
@@ -54,7 +61,47 @@ impl Provider {
 
     /// The devices of a driver, such as the one that `Simulator::driver` gives.
     pub fn with_driver(driver: impl Driver + 'static) -> Provider {
-        Provider(Arc::new(Box::new(driver)))
+        Provider(Arc::new(Box::new(driver)), Choice::default())
+    }
+
+    /// The same devices, whose ports carry MADs as `driver` says. Without this they go by
+    /// [`DriverChoice::from_environment`]. Devices that are already open do not change.
+    #[must_use]
+    pub fn using(mut self, driver: DriverChoice) -> Provider {
+        self.1.driver = Some(driver);
+        self
+    }
+
+    /// For tests: [`DriverChoice::Auto`] treats a simulator as it does an adapter.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn as_on_adapters(mut self) -> Provider {
+        self.1.plays_adapters = true;
+        self
+    }
+
+    /// Fails, with the reason and any remedy, unless a port of this provider would use the
+    /// bypass driver. It makes a queue pair to find out, and sends nothing.
+    pub fn check_bypass(&self, port: &Port) -> Result<(), DeviceError> {
+        let why_not = match self.driver_choice()? {
+            _ if self.front()?.is_some() => return bypass::check(port),
+            DriverChoice::Umad => "umad was chosen",
+            _ => "the simulator's own rings are faster",
+        };
+        Err(DeviceError::Unusable(why_not.into()))
+    }
+
+    fn driver_choice(&self) -> Result<DriverChoice, DeviceError> {
+        (self.1.driver).map_or_else(DriverChoice::from_environment, Ok)
+    }
+
+    fn front(&self) -> Result<Option<Front>, DeviceError> {
+        let has_adapters = self.1.plays_adapters || self.0.has_adapters();
+        Ok(match self.driver_choice()? {
+            DriverChoice::Bypass => Some(bypass::forced),
+            DriverChoice::Auto if has_adapters => Some(bypass::when_possible),
+            _ => None,
+        })
     }
 
     /// Every device, unusable ones too. Having none is [`DeviceError::NoDevice`].
@@ -154,7 +201,7 @@ impl Provider {
     }
 
     fn open_listed(&self, name: &str) -> Result<Device, DeviceError> {
-        Device::new(self.0.open(name)?, self.0.clone())
+        Device::with_front(self.0.open(name)?, self.front()?, self.0.clone())
     }
 
     /// The name and node GUID of every readable device.

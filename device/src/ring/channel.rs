@@ -51,7 +51,7 @@ pub struct Handoff {
 impl Channel {
     /// Makes a channel: this end, and what to hand to the other.
     pub fn create() -> Result<(Channel, Handoff), DeviceError> {
-        let memory = sealed_memory().map_err(DeviceError::os("make the shared rings"))?;
+        let memory = sealed_memory(CHANNEL_BYTES).map_err(DeviceError::os("make the shared rings"))?;
         let (ours, theirs) = UnixStream::pair().map_err(DeviceError::os("make a doorbell"))?;
         let channel = Channel::map(&memory, ours.into(), [0, 1])?;
         Ok((
@@ -89,10 +89,10 @@ impl Channel {
     }
 }
 
-fn sealed_memory() -> io::Result<OwnedFd> {
+pub(super) fn sealed_memory(bytes: usize) -> io::Result<OwnedFd> {
     let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
     let memory = memfd_create(c"madrigal-rings", flags)?;
-    nix::unistd::ftruncate(&memory, CHANNEL_BYTES as _)?;
+    nix::unistd::ftruncate(&memory, bytes as _)?;
     let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SEAL;
     fcntl(&memory, FcntlArg::F_ADD_SEALS(seals))?;
     Ok(memory)

@@ -22,6 +22,8 @@ pub struct Consumer<M = Mapped> {
     tail: u32,
     timeout_ms: u16,
     malformed: u64,
+    /// A second ring, which changes places with this one whenever it has something.
+    other: Option<Box<Consumer<M>>>,
 }
 
 impl<M: Memory> Consumer<M> {
@@ -32,7 +34,28 @@ impl<M: Memory> Consumer<M> {
             tail: 0,
             timeout_ms: 0,
             malformed: 0,
+            other: None,
         }
+    }
+
+    /// Reads `other` too, a batch from each in turn. What was popped must be released before the
+    /// next refresh, and a [`Watch`] sees only one of the two.
+    #[must_use]
+    pub fn taking_turns_with(mut self, other: Consumer<M>) -> Self {
+        self.other = Some(Box::new(other));
+        self
+    }
+
+    #[inline(never)]
+    fn take_turns(&mut self) -> Result<(), DeviceError> {
+        if let Some(mut other) = self.other.take() {
+            if other.refresh()? != 0 {
+                std::mem::swap(self, &mut other);
+                self.malformed = std::mem::take(&mut other.malformed);
+            }
+            self.other = Some(other);
+        }
+        Ok(())
     }
 
     /// Looks for new datagrams, and says how many wait.
@@ -40,6 +63,9 @@ impl<M: Memory> Consumer<M> {
     /// Fails if the producer's index is impossible, after which the ring is useless.
     #[inline]
     pub fn refresh(&mut self) -> Result<usize, DeviceError> {
+        if self.other.is_some() {
+            self.take_turns()?;
+        }
         let tail = self.memory.load(Word::Tail, Acquire);
         let waiting = tail.wrapping_sub(self.next);
         if waiting > self.memory.slots() {
@@ -78,7 +104,7 @@ impl<M: Memory> Consumer<M> {
             }
             *is_half = descriptor.is_half();
             if !descriptor.is_well_formed() {
-                self.malformed += 1;
+                self.malformed += u64::from(!descriptor.is_void());
                 continue;
             }
             datagram.address = descriptor.address();

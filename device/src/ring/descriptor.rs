@@ -12,6 +12,8 @@ use crate::{Address, Grh};
 const HALF: u8 = 1;
 /// The slot's [`Route`] is meaningful.
 const GLOBAL: u8 = 2;
+/// The slot holds nothing: an adapter filled it with something that was for the driver.
+const VOID: u8 = 8;
 /// The MAD arrived with fewer than 256 bytes.
 const SHORT: u8 = 4;
 
@@ -56,6 +58,25 @@ impl Descriptor {
             qp_and_flags: (SHORT | HALF).into(),
             ..Descriptor::default()
         }
+    }
+
+    /// For a slot that an adapter has filled.
+    #[inline]
+    pub fn whole(address: &Address) -> Descriptor {
+        let mut descriptor = Descriptor::new(address, &Mad::ZERO, 0);
+        descriptor.qp_and_flags &= !u32::from(HALF);
+        descriptor
+    }
+
+    pub fn void() -> Descriptor {
+        Descriptor {
+            qp_and_flags: (VOID | HALF).into(),
+            ..Descriptor::default()
+        }
+    }
+
+    pub fn is_void(&self) -> bool {
+        self.qp_and_flags == (VOID | HALF).into()
     }
 
     #[inline]

@@ -63,7 +63,7 @@ impl Mapped {
     }
 
     #[inline]
-    fn slot(&self, position: u32) -> (*mut u8, *mut Descriptor, *mut Route) {
+    pub(super) fn slot(&self, position: u32) -> (*mut u8, *mut Descriptor, *mut Route) {
         let (region, index) = (self.region.as_ptr(), position as usize % SLOTS);
         // SAFETY: the region is mapped and the index is within its arrays. No reference
         // to the slot is made.

@@ -3,6 +3,7 @@
 //! The other end may be broken or hostile. Every index is bounded, and a slot is copied
 //! out once before anything looks at it.
 
+mod adapter;
 mod channel;
 mod consumer;
 mod descriptor;
@@ -13,6 +14,7 @@ mod model_tests;
 mod producer;
 mod spin;
 
+pub use adapter::{AdapterRings, ReceiveSlots, SendSlot, SendSlots};
 pub use channel::{Channel, Doorbell, Handoff, SLOTS, local};
 pub use consumer::{Consumer, Watch};
 pub use descriptor::is_half;

@@ -3,6 +3,7 @@
 mod gate;
 mod incoming;
 mod listening;
+mod redirecting;
 mod registration;
 mod registry;
 mod routing;

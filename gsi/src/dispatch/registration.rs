@@ -7,6 +7,7 @@ use madrigal_device::DeviceError;
 use madrigal_wire::{Class, Kind, Method};
 
 use super::listening::update_ports;
+use super::redirecting::redirect;
 use super::registry::{Callbacks, Interest, OnPortLost, OnSent};
 use super::{Disposition, Entry, Gate, Incoming, Sent};
 use crate::engine::{Receipt, lock};
@@ -31,6 +32,7 @@ pub struct Registrar<'a> {
     gsi: &'a Gsi,
     interest: Interest,
     gathers_sends: bool,
+    redirects: bool,
     on_sent: Option<OnSent>,
     on_port_lost: Option<OnPortLost>,
 }
@@ -49,6 +51,7 @@ impl<'a> Registrar<'a> {
             gsi,
             interest,
             gathers_sends: false,
+            redirects: false,
             on_sent: None,
             on_port_lost: None,
         }
@@ -108,6 +111,17 @@ impl<'a> Registrar<'a> {
         self
     }
 
+    /// Redirects requesters from QP 1 to the bypass driver's queue pair, so that their later
+    /// requests and its responses pass the kernel by. They must follow redirects, as madrigal
+    /// and libibmad do.
+    ///
+    /// It serves by QP 1 as usual on a port without that queue pair, and for whatever cannot
+    /// travel by it, such as the classes that have RMPP.
+    pub fn redirect(mut self) -> Self {
+        self.redirects = true;
+        self
+    }
+
     /// Is told the end of each successful [`Registration::send`].
     pub fn on_sent(mut self, callback: impl FnMut(&Sent) + Send + 'static) -> Self {
         self.on_sent = Some(Box::new(callback));
@@ -126,18 +140,22 @@ impl<'a> Registrar<'a> {
     /// Registers on all the dispatcher's ports, with `callback` for what arrives.
     pub fn on_receive(
         self,
-        callback: impl FnMut(&mut Incoming) -> Disposition + Send + 'static,
+        mut callback: impl FnMut(&mut Incoming) -> Disposition + Send + 'static,
     ) -> Result<Registration, RegisterError> {
         let Registrar {
             gsi,
             interest,
             gathers_sends,
+            redirects,
             on_sent,
             on_port_lost,
         } = self;
         let wants_receipts = on_sent.is_some();
         let callbacks = Gate::new(Callbacks {
-            on_receive: Box::new(callback),
+            on_receive: Box::new(move |incoming| match redirects && redirect(incoming) {
+                true => Disposition::Completed,
+                false => callback(incoming),
+            }),
             on_sent,
             on_port_lost,
         });

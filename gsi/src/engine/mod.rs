@@ -14,7 +14,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use madrigal_device::driver::PortDriver;
+use madrigal_device::driver::{Bypass, PortDriver};
 use madrigal_device::ring::Watch;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
@@ -53,6 +53,9 @@ pub(crate) struct Engine {
 /// What can be used of a port without the lock.
 pub(crate) struct SharedPort {
     pub driver: Arc<dyn PortDriver>,
+    pub bypass: Option<Arc<dyn Bypass>>,
+    /// The partition of a bypass queue pair.
+    pub first_pkey: u16,
     watch: Watch,
     is_dead: Arc<AtomicBool>,
 }

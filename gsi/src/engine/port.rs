@@ -110,9 +110,12 @@ impl PortState {
             receive,
             driver,
         } = port.open_rings()?;
+        let pkeys = port.pkeys()?;
         let is_dead = Arc::new(AtomicBool::new(false));
         let shared = SharedPort {
             driver: Arc::clone(&driver),
+            bypass: Arc::clone(&driver).bypass(),
+            first_pkey: pkeys.first().copied().unwrap_or(0),
             watch: receive.watch(),
             is_dead: Arc::clone(&is_dead),
         };
@@ -131,7 +134,7 @@ impl PortState {
                 options,
                 driver.receive_depth(),
                 driver.keeps_tid_laps(),
-                port.pkeys()?,
+                pkeys,
             ),
             driver,
             rmpp: rmpp::Endpoint::new(options.rmpp),

@@ -148,7 +148,8 @@ impl Engine {
 
     #[inline]
     fn is_ready(&self) -> bool {
-        self.live_ports().any(|port| port.watch.is_ready())
+        let has_arrival = |port: &SharedPort| port.bypass.as_ref().is_some_and(|it| it.poll());
+        self.live_ports().any(|port| port.watch.is_ready() || has_arrival(port))
             || self.is_nudged.load(Ordering::Relaxed)
     }
 
@@ -166,7 +167,7 @@ impl Engine {
         let mut may_sleep = true;
         for (index, port) in self.ports.iter().enumerate() {
             if !port.is_dead.load(Ordering::Relaxed) {
-                may_sleep &= port.watch.arm();
+                may_sleep &= port.watch.arm() && port.bypass.as_ref().is_none_or(|it| it.arm());
                 port.driver.descriptors(&mut |descriptor| {
                     descriptors.push(PollFd::new(descriptor, PollFlags::POLLIN));
                     owners.push(index);

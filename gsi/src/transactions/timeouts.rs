@@ -102,8 +102,13 @@ impl Transactions {
                 self.fail_blocked_like(now, slot, sink);
             }
             self.end_in_error(now, slot, ErrorKind::TimedOut, None, sink);
-        } else if transaction.detour.is_some() && transaction.progress.redirects == 0 {
-            // The remembered redirect may be stale: ask the agent itself.
+        } else if transaction.detour.is_some()
+            && (transaction.progress.redirects == 0
+                || transaction.progress.timeouts == transaction.retries())
+        {
+            // A remembered redirect may be stale, and even a fresh one may lead to a queue pair
+            // that has just ended. So the next try, or at least the last, asks the agent itself.
+            transaction.progress.redirects = 0;
             self.restart(now, slot, false);
             self.slots[slot as usize].detour = None;
         } else {

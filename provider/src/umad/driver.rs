@@ -81,6 +81,10 @@ impl Driver for Umad {
         Ok(found.collect())
     }
 
+    fn has_adapters(&self) -> bool {
+        true
+    }
+
     fn obstacles(&self) -> HashMap<String, DeviceError> {
         let nodes = self.nodes();
         let obstacle = |name: &str| {

@@ -1,0 +1,271 @@
+//! Which agents answer a queue pair other than 1.
+//!
+//! No request waits for the finding. An agent is asked by the kernel's lane until it has answered
+//! a probe, and again from the first time that it fails to answer. Every retry goes that way too.
+
+#![forbid(unsafe_code)]
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use madrigal_device::Address;
+use madrigal_wire::{Class, Mad};
+
+use super::traffic::{Mark, Peer};
+
+/// An agent is probed beside this many-th request. One that is asked less is not worth it.
+const PROBE_AT: u8 = 4;
+/// The wait before the next probe, after a first silence. It doubles with each.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_DOUBLINGS: u8 = 9;
+/// Past this many agents, all are forgotten and learnt again.
+const MAX_AGENTS: usize = 1 << 18;
+/// Twice the most transactions in flight, whose TIDs count up from their second byte.
+const TRIES: usize = 1 << 14;
+
+/// How a request goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    Kernel,
+    /// With a probe of this number beside it.
+    KernelAndProbe(u32),
+    Direct,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Name {
+    peer: Peer,
+    qp: u32,
+    class: Class,
+}
+
+#[derive(Clone, Copy)]
+enum Standing {
+    Unknown {
+        requests: u8,
+        not_before: Duration,
+    },
+    Probed {
+        until: Duration,
+    },
+    /// `due` is when something should have been heard, if anything is awaited.
+    Direct {
+        due: Option<Duration>,
+    },
+}
+
+struct Agent {
+    name: Name,
+    standing: Standing,
+    silences: u8,
+}
+
+impl Agent {
+    #[cold]
+    fn fall_back(&mut self, now: Duration, ignored: &str) -> Way {
+        let Name { peer, class, .. } = self.name;
+        let pause = FIRST_PAUSE * (1 << self.silences);
+        tracing::info!(
+            "{peer} did not answer {ignored} of class {class} from our own queue pair, as when a \
+             node answers only QP 1: it is asked by umad, and probed again in {pause:?}"
+        );
+        self.silences = MAX_DOUBLINGS.min(self.silences + 1);
+        self.standing = Standing::Unknown {
+            requests: 0,
+            not_before: now + pause,
+        };
+        Way::Kernel
+    }
+}
+
+/// A request that went directly and has had no answer.
+#[derive(Clone, Copy)]
+struct Try {
+    tid: u64,
+    agent: u32,
+}
+
+#[derive(Default)]
+pub struct Destinations {
+    numbers: HashMap<Name, u32>,
+    agents: Vec<Agent>,
+    /// Empty until an agent has answered a probe.
+    tries: Vec<Option<Try>>,
+}
+
+#[inline]
+fn place(tid: u64) -> usize {
+    (tid >> 8) as usize % TRIES
+}
+
+impl Destinations {
+    /// The way for a request that may go either, and is awaited for `timeout`.
+    #[inline]
+    pub fn choose(&mut self, to: &Address, mad: &Mad, timeout: Duration, now: Duration) -> Way {
+        let number = self.number(Name {
+            peer: Peer::of(to),
+            qp: to.qp,
+            class: mad.class(),
+        });
+        let (agent, tid) = (&mut self.agents[number as usize], Mark::unmarked(mad.tid()));
+        match &mut agent.standing {
+            Standing::Direct { due } => {
+                let last = &mut self.tries[place(tid)];
+                let is_retry = last.is_some_and(|last| (last.tid, last.agent) == (tid, number));
+                if is_retry || *due.get_or_insert(now + timeout) <= now {
+                    return agent.fall_back(now, "a request");
+                }
+                *last = Some(Try { tid, agent: number });
+                Way::Direct
+            }
+            Standing::Probed { until } if *until <= now => agent.fall_back(now, "a Get"),
+            Standing::Probed { .. } => Way::Kernel,
+            Standing::Unknown {
+                requests,
+                not_before,
+            } => {
+                *requests = requests.saturating_add(1);
+                if *requests < PROBE_AT || now < *not_before {
+                    return Way::Kernel;
+                }
+                let until = now + timeout;
+                agent.standing = Standing::Probed { until };
+                Way::KernelAndProbe(number)
+            }
+        }
+    }
+
+    #[inline]
+    fn number(&mut self, name: Name) -> u32 {
+        if let Some(&number) = self.numbers.get(&name) {
+            return number;
+        }
+        if self.agents.len() >= MAX_AGENTS {
+            *self = Destinations::default();
+        }
+        let number = self.agents.len() as u32;
+        self.numbers.insert(name, number);
+        self.agents.push(Agent {
+            name,
+            standing: Standing::Unknown {
+                requests: 0,
+                not_before: Duration::ZERO,
+            },
+            silences: 0,
+        });
+        number
+    }
+
+    /// Takes the answer to a probe, whatever its status.
+    pub fn probe_answered(&mut self, number: u32, source: &Address, class: Class) {
+        let Some(agent) = self.agents.get_mut(number as usize) else {
+            return;
+        };
+        let is_its_own = (agent.name.peer, agent.name.class) == (Peer::of(source), class);
+        if is_its_own && matches!(agent.standing, Standing::Probed { .. }) {
+            let peer = agent.name.peer;
+            tracing::debug!("{peer} answers our own queue pair for class {class}");
+            agent.standing = Standing::Direct { due: None };
+            self.tries.resize(TRIES, None);
+        }
+    }
+
+    /// Notes a response. False if it is for an earlier request than the one that now has the
+    /// lower half of its TID, which is all that the dispatcher compares beside umad.
+    #[inline]
+    pub fn answered(&mut self, tid: u64) -> bool {
+        let Some(last) = self.tries.get_mut(place(tid)) else {
+            return true;
+        };
+        match last.take_if(|last| last.tid == tid) {
+            Some(Try { agent, .. }) => {
+                if let Standing::Direct { due } = &mut self.agents[agent as usize].standing {
+                    *due = None;
+                }
+                true
+            }
+            None => last.is_none_or(|last| last.tid as u32 != tid as u32),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madrigal_wire::Lid;
+
+    use super::*;
+
+    const TIMEOUT: Duration = Duration::from_millis(100);
+
+    fn ask(table: &mut Destinations, lid: u16, sequence: u64, now_ms: u64) -> Way {
+        let mut mad = Mad::ZERO;
+        mad.set_class(Class::PERFORMANCE);
+        mad.set_tid(sequence << 8);
+        let now = Duration::from_millis(now_ms);
+        table.choose(&Address::gsi(Lid(lid)), &mad, TIMEOUT, now)
+    }
+
+    fn probed() -> Destinations {
+        let mut table = Destinations::default();
+        let ways = [1, 2, 3, 4, 5].map(|sequence| ask(&mut table, 7, sequence, 0));
+        let (kernel, probe) = (Way::Kernel, Way::KernelAndProbe(0));
+        assert_eq!(ways, [kernel, kernel, kernel, probe, kernel]);
+        table
+    }
+
+    fn direct() -> Destinations {
+        let mut table = probed();
+        table.probe_answered(0, &Address::gsi(Lid(7)), Class::PERFORMANCE);
+        assert_eq!(ask(&mut table, 7, 6, 0), Way::Direct);
+        table
+    }
+
+    #[test]
+    fn only_the_agent_itself_can_answer_its_probe() {
+        let mut table = probed();
+        table.probe_answered(0, &Address::gsi(Lid(8)), Class::PERFORMANCE);
+        table.probe_answered(0, &Address::gsi(Lid(7)), Class::BASEBOARD);
+        table.probe_answered(9, &Address::gsi(Lid(7)), Class::PERFORMANCE);
+        assert_eq!(ask(&mut table, 7, 6, 0), Way::Kernel);
+    }
+
+    #[test]
+    fn a_silent_agent_is_probed_ever_more_rarely() {
+        let mut table = probed();
+        let probes = (1..=200).filter(|&step| ask(&mut table, 7, step, step * 100) != Way::Kernel);
+        assert_eq!(probes.collect::<Vec<_>>(), [11, 32, 73, 154]);
+    }
+
+    #[test]
+    fn a_retry_goes_by_the_kernel_even_while_other_requests_are_answered() {
+        let mut table = direct();
+        assert_eq!(ask(&mut table, 7, 7, 1), Way::Direct);
+        assert!(table.answered(7 << 8));
+        assert_eq!(ask(&mut table, 7, 6, 99), Way::Kernel);
+    }
+
+    #[test]
+    fn a_silence_is_noticed_without_a_retry() {
+        let mut table = direct();
+        assert_eq!(ask(&mut table, 7, 7, 99), Way::Direct);
+        assert_eq!(ask(&mut table, 7, 8, 100), Way::Kernel);
+    }
+
+    #[test]
+    fn an_answer_from_another_lap_of_the_tids_is_refused() {
+        let mut table = direct();
+        assert!(!table.answered(1 << 32 | 6 << 8) && table.answered(6 << 8));
+    }
+
+    #[test]
+    fn the_table_starts_afresh_when_it_is_full() {
+        let mut table = Destinations::default();
+        let name = |qp| Name {
+            peer: Peer::Local(Lid(1)),
+            qp,
+            class: Class::PERFORMANCE,
+        };
+        assert!((0..MAX_AGENTS as u32).all(|qp| table.number(name(qp)) == qp));
+        assert_eq!(table.number(name(u32::MAX)), 0);
+    }
+}

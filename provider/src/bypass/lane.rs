@@ -1,0 +1,186 @@
+//! An open queue pair, with all that lives and dies with it.
+
+#![forbid(unsafe_code)]
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use madrigal_device::ring::{ReceiveSlots, SendSlots};
+use madrigal_device::verbs::{AddressVector, VerbsError};
+use madrigal_device::{DeviceError, Port};
+use madrigal_wire::Kind;
+use memmap2::MmapRaw;
+use nix::sys::epoll::Epoll;
+
+use super::arrivals::{Listens, Served, Sources};
+use super::destinations::Destinations;
+use super::handles::Handles;
+use super::queue_pair::{CHAIN, Departure, Fate, QueuePair};
+use super::traffic::{Mark, Marked, make_probe};
+
+/// How long a handle or a GID index is believed. On RoCE a handle holds the peer's MAC.
+const SHELF_LIFE: Duration = Duration::from_secs(60);
+/// How long the last sends get to leave before the queue pair is destroyed.
+const LINGER: Duration = Duration::from_millis(100);
+
+/// A slot of the send ring that is to go by the queue pair.
+#[derive(Clone, Copy)]
+pub struct Parcel {
+    pub position: u32,
+    /// If the slot's request has left by the kernel: the number of the probe to make of it.
+    pub probe: Option<u32>,
+}
+
+pub struct Lane {
+    // Dropped before the handles that its sends name.
+    pub pair: QueuePair,
+    handles: Handles,
+    sources: Sources,
+    pub served: Served,
+    mark: Mark,
+    port: u8,
+    chain: Vec<Departure>,
+    renew_at: Duration,
+    is_armed: bool,
+    owner: u32,
+}
+
+impl Lane {
+    /// With `is_repeatable`, as on virtual time, nothing about it is random.
+    pub fn open(
+        port: &Port,
+        memory: &Arc<MmapRaw>,
+        inbound: &ReceiveSlots,
+        is_repeatable: bool,
+    ) -> Result<Lane, DeviceError> {
+        let pair = QueuePair::open(port, memory, inbound)?;
+        let context = pair.domain().context();
+        Ok(Lane {
+            handles: Handles::new(pair.domain().clone(), context.limits()?.max_address_handles),
+            sources: Sources::new(context.clone(), port.number()),
+            served: Served::default(),
+            mark: Mark::new(match is_repeatable {
+                true => pair.number().into(),
+                false => RandomState::new().hash_one(pair.number()),
+            }),
+            port: port.number(),
+            chain: Vec::with_capacity(CHAIN),
+            renew_at: Duration::ZERO,
+            is_armed: false,
+            owner: std::process::id(),
+            pair,
+        })
+    }
+
+    /// Posts `parcels` as one chain, and leaves in it those that were not posted.
+    #[inline]
+    pub fn send(
+        &mut self,
+        outbound: &mut SendSlots,
+        parcels: &mut Vec<Parcel>,
+        now: Duration,
+    ) -> Result<(), VerbsError> {
+        if let (true, Some(first)) = (now >= self.renew_at, parcels.first()) {
+            self.handles.retire(first.position);
+            self.sources.forget();
+            self.renew_at = now + SHELF_LIFE;
+        }
+        self.handles.free_unused(self.pair.oldest_send());
+        self.chain.clear();
+        for parcel in parcels.iter() {
+            let departure = self.prepare(outbound, *parcel);
+            self.chain.extend(departure);
+        }
+        let result = self.pair.send(&self.chain);
+        let count = result.as_ref().map_or_else(|it| it.posted, |()| usize::MAX);
+        let mut posted = self.chain.iter().take(count).peekable();
+        parcels.retain(|parcel| {
+            posted
+                .next_if(|it| it.position == parcel.position)
+                .is_none()
+        });
+        result.map_err(|it| it.error)
+    }
+
+    #[inline]
+    fn prepare(&mut self, outbound: &mut SendSlots, parcel: Parcel) -> Option<Departure> {
+        let slot = outbound.held(parcel.position);
+        let vector = AddressVector::new(self.port, &slot.address);
+        let handle = self.handles.token(&vector, slot.position)?;
+        if let Some(number) = parcel.probe {
+            make_probe(slot.mad);
+            slot.mad.set_tid(self.mark.probe(number));
+        } else if slot.mad.kind() == Kind::Request {
+            slot.mad.set_tid(self.mark.request(slot.mad.tid()));
+        }
+        Some(Departure {
+            position: slot.position,
+            mad: std::ptr::from_ref(slot.mad).expose_provenance(),
+            handle,
+            qp: slot.address.qp,
+        })
+    }
+
+    /// Moves what has arrived into the ring, and tells how many MADs that was.
+    #[inline]
+    pub fn receive(
+        &mut self,
+        inbound: &mut ReceiveSlots,
+        destinations: &mut Destinations,
+        listens: &Listens,
+    ) -> Result<u64, VerbsError> {
+        let mut accepted = 0;
+        self.pair.refill(inbound)?;
+        let polled = self.pair.poll(inbound, |arrival| {
+            let (Some(source), mad) = (self.sources.identify(&arrival), arrival.mad) else {
+                return Fate::Malformed;
+            };
+            match (mad.kind(), self.mark.read(mad.tid())) {
+                (Kind::Response, Marked::Request(tid)) if destinations.answered(tid) => {}
+                (Kind::Response, Marked::Probe(number)) => {
+                    destinations.probe_answered(number, &source, mad.class());
+                    return Fate::Skipped;
+                }
+                (Kind::Request, _) if listens.want(mad) => self.served.add(&source, mad),
+                // Silence sends a requester whose redirect is stale back to QP 1.
+                _ => return Fate::Skipped,
+            }
+            accepted += 1;
+            Fate::Accepted(source)
+        });
+        inbound.publish();
+        polled.map(|()| accepted)
+    }
+
+    /// Asks for a notification, unless one is still to come.
+    pub fn arm(&mut self) -> Result<(), VerbsError> {
+        match std::mem::replace(&mut self.is_armed, true) {
+            true => Ok(()),
+            false => self.pair.arm(),
+        }
+    }
+
+    /// Whether the notification has come.
+    pub fn acknowledge(&mut self) -> Result<bool, VerbsError> {
+        let has_come = self.pair.acknowledge()?;
+        self.is_armed &= !has_come;
+        Ok(has_come)
+    }
+
+    /// Lets the last sends leave, such as an agent's last response, and closes.
+    pub fn close(mut self, inbound: &mut ReceiveSlots, wakeup: &Epoll) {
+        if self.owner != std::process::id() {
+            // A forked child would destroy its parent's queue pair.
+            return std::mem::forget(self);
+        }
+        let _ = wakeup.delete(self.pair.descriptor());
+        let deadline = Instant::now() + LINGER;
+        while self.pair.poll(inbound, |_| Fate::Skipped).is_ok()
+            && self.pair.oldest_send().is_some()
+            && Instant::now() < deadline
+        {
+            std::thread::yield_now();
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The queue pair, with the rings as its buffers. Every post and poll is here.
+
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use madrigal_device::ring::{ReceiveSlots, SLOTS};
+use madrigal_device::verbs::raw::{
+    DatagramTarget, PostError, ReceiveWork, Registration, Segment, SendWork, Token, WorkCompletion,
+    flag, opcode,
+};
+use madrigal_device::verbs::{
+    self, Access, Capacity, CompletionQueue, GRH_BYTES, Notify, ProtectionDomain, Transport,
+    VerbsError,
+};
+use madrigal_device::{Address, DeviceError, Port};
+use madrigal_wire::Mad;
+use memmap2::MmapRaw;
+
+use super::traffic::PKEY_INDEX;
+
+/// The most requests in one post, and completions in one poll.
+pub const CHAIN: usize = 64;
+/// Free slots wait until they are this many, so that one post serves them all.
+const REFILL: u32 = 32;
+/// Tells the id of a receive from that of a send. The lower half is the slot's position.
+const RECEIVE: u64 = 1 << 32;
+
+/// A slot of the send ring, and where it is to go.
+pub struct Departure {
+    pub position: u32,
+    /// The slot's address in memory.
+    pub mad: usize,
+    pub handle: Token,
+    pub qp: u32,
+}
+
+/// What has come into a slot of the receive ring. Anyone on the fabric may have sent it.
+pub struct Arrival<'a> {
+    pub completion: &'a WorkCompletion,
+    pub grh: &'a [u8; GRH_BYTES],
+    pub mad: &'a Mad,
+}
+
+/// What becomes of an [`Arrival`].
+pub enum Fate {
+    Accepted(Address),
+    Malformed,
+    /// It was for the driver, or for nobody.
+    Skipped,
+}
+
+pub struct QueuePair {
+    // In the order of dropping: the adapter lets go of the memory before that is unmapped.
+    pair: verbs::QueuePair,
+    completions: CompletionQueue,
+    _registration: Registration,
+    _memory: Arc<MmapRaw>,
+    key: u32,
+    /// The first position of the receive ring that has not been posted.
+    expected: u32,
+    /// The first position of the send ring that the adapter may still read, and the last.
+    sending: Option<(u32, u32)>,
+    segments: Vec<Segment>,
+    sends: Vec<SendWork>,
+    receives: Vec<ReceiveWork>,
+    entries: Box<[WorkCompletion; CHAIN]>,
+}
+
+impl QueuePair {
+    /// A queue pair that is ready to send, and has every slot of `inbound` to receive into.
+    pub fn open(
+        port: &Port,
+        memory: &Arc<MmapRaw>,
+        inbound: &ReceiveSlots,
+    ) -> Result<QueuePair, DeviceError> {
+        let context = port.device().verbs()?;
+        let (domain, slots) = (context.protection_domain()?, SLOTS as u32);
+        let completions = context.completion_queue(2 * slots)?;
+        let mut capacity = Capacity::new(slots, slots);
+        capacity.receive_segments = inbound.parts(0).len() as u32;
+        let pair = domain.queue_pair(Transport::Datagram, capacity, &completions, &completions)?;
+        pair.activate_datagram(port.number(), PKEY_INDEX, Address::GSI_QKEY)
+            .map_err(explain_refused_key)?;
+        let (start, length) = (memory.as_mut_ptr(), memory.len());
+        // SAFETY: `_memory` outlives the registration, and no peer gets access.
+        let registration = unsafe { domain.register_raw(start, length, Access::LOCAL_WRITE) }?;
+        let mut opened = QueuePair {
+            pair,
+            completions,
+            key: registration.local_key(),
+            _registration: registration,
+            _memory: Arc::clone(memory),
+            expected: inbound.next(),
+            sending: None,
+            segments: Vec::with_capacity(3 * CHAIN),
+            sends: Vec::with_capacity(CHAIN),
+            receives: Vec::with_capacity(CHAIN),
+            entries: Box::new([WorkCompletion::default(); CHAIN]),
+        };
+        opened.refill(inbound)?;
+        Ok(opened)
+    }
+
+    pub fn number(&self) -> u32 {
+        self.pair.number()
+    }
+
+    pub fn domain(&self) -> &ProtectionDomain {
+        self.pair.domain()
+    }
+
+    /// The first position of the send ring that is still the adapter's.
+    #[inline]
+    pub fn oldest_send(&self) -> Option<u32> {
+        self.sending.map(|(oldest, _)| oldest)
+    }
+
+    /// Posts the slots that the dispatcher has finished with.
+    #[inline]
+    pub fn refill(&mut self, inbound: &ReceiveSlots) -> Result<(), VerbsError> {
+        while let free @ REFILL.. = inbound.limit().wrapping_sub(self.expected) {
+            let (first, key) = (self.expected, self.key);
+            let positions = (0..free.min(CHAIN as u32)).map(|step| first.wrapping_add(step));
+            let parts = positions.clone().flat_map(|it| inbound.parts(it));
+            self.segments.clear();
+            self.segments.extend(
+                parts.map(|(start, length)| segment(start.expose_provenance(), length, key)),
+            );
+            let work = positions.zip(self.segments.as_chunks::<3>().0);
+            self.receives.clear();
+            self.receives
+                .extend(work.map(|(it, parts)| ReceiveWork::new(RECEIVE | u64::from(it), parts)));
+            self.expected = first.wrapping_add(self.receives.len() as u32);
+            // SAFETY: the slots are registered, and the consumer has released them. Nothing looks
+            // at one again before its completion, and at the excess never.
+            unsafe { self.pair.post_receive_raw(&mut self.receives) }.map_err(|it| it.error)?;
+        }
+        Ok(())
+    }
+
+    /// Posts slots of the send ring, in the order of their positions. Only the last is signalled.
+    ///
+    /// The caller keeps each slot and handle as it is, until [`QueuePair::oldest_send`] has passed
+    /// it or this is dropped. After an error it drops this.
+    #[inline]
+    pub fn send(&mut self, chain: &[Departure]) -> Result<(), PostError> {
+        let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
+            return Ok(());
+        };
+        let key = self.key;
+        self.segments.clear();
+        self.segments
+            .extend(chain.iter().map(|it| segment(it.mad, Mad::SIZE, key)));
+        self.sends.clear();
+        for (it, segments) in chain.iter().zip(self.segments.as_chunks::<1>().0) {
+            let mut work = SendWork::new(it.position.into(), opcode::SEND, segments);
+            work.flags = flag::SIGNALED * u32::from(it.position == last.position);
+            work.target.datagram = DatagramTarget {
+                handle: it.handle,
+                qp: it.qp,
+                qkey: Address::GSI_QKEY,
+            };
+            self.sends.push(work);
+        }
+        self.sending = Some((self.oldest_send().unwrap_or(first.position), last.position));
+        // SAFETY: the adapter only reads, and only what the key covers. The handles are live, and
+        // the segments stay put during the call.
+        unsafe { self.pair.post_send_raw(&mut self.sends) }
+    }
+
+    /// Takes the completions that are there, and has `judge` decide on each arrival.
+    #[inline]
+    pub fn poll(
+        &mut self,
+        inbound: &mut ReceiveSlots,
+        mut judge: impl FnMut(Arrival<'_>) -> Fate,
+    ) -> Result<(), VerbsError> {
+        // This ends, since nothing is posted meanwhile.
+        loop {
+            let count = self.completions.poll_raw(&mut self.entries[..])?;
+            for completion in &self.entries[..count] {
+                let position = completion.id as u32;
+                if completion.status != 0 {
+                    return Err(failure(completion));
+                } else if completion.id & RECEIVE == 0 {
+                    let rest = self.sending.filter(|(_, last)| *last != position);
+                    self.sending = rest.map(|(_, last)| (position.wrapping_add(1), last));
+                    continue;
+                } else if position != inbound.next() {
+                    return Err(VerbsError::invalid("receives completed out of order"));
+                }
+                // SAFETY: this is the completion of that very slot.
+                let (grh, mad) = unsafe { inbound.arrived() };
+                match judge(Arrival {
+                    completion,
+                    grh,
+                    mad,
+                }) {
+                    Fate::Accepted(source) => inbound.accept(&source),
+                    Fate::Malformed => inbound.reject(),
+                    Fate::Skipped => inbound.skip(),
+                }
+            }
+            if count < CHAIN {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Asks that the next completion make the descriptor readable.
+    pub fn arm(&self) -> Result<(), VerbsError> {
+        self.completions.arm(Notify::Next)
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.completions.as_fd()
+    }
+
+    /// Makes the descriptor unreadable again, and tells whether a notification had come.
+    pub fn acknowledge(&self) -> Result<bool, VerbsError> {
+        self.completions.acknowledge()
+    }
+}
+
+#[inline]
+fn segment(start: usize, length: usize, local_key: u32) -> Segment {
+    Segment {
+        address: start as u64,
+        length: length as u32,
+        local_key,
+    }
+}
+
+#[cold]
+fn failure(completion: &WorkCompletion) -> VerbsError {
+    let status = completion.status();
+    VerbsError::invalid(format!("a work request ended with {status:?}"))
+}
+
+fn explain_refused_key(error: VerbsError) -> VerbsError {
+    match error.errno() {
+        Some(libc::EPERM) => VerbsError::Unavailable(
+            "a queue pair with the management Q_Key needs CAP_NET_RAW: run as root, or grant it \
+             with `setcap cap_net_raw+ep PROGRAM` or systemd's AmbientCapabilities"
+                .into(),
+        ),
+        _ => error,
+    }
+}
