@@ -1,14 +1,15 @@
 //! The fabric that the global options name, opened as far as a command needs it.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use madrigal::sweep::{self, Discovery};
 use madrigal::topology::{NameMap, NodeName};
-use madrigal::{Client, Gsi, Lid, Options, Port, Provider, Simulator};
+use madrigal::{Client, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
 
+use crate::drivers;
 use crate::options::{Fabric, GlobalOptions};
 use crate::output::note;
 use crate::progress::Bar;
@@ -21,6 +22,7 @@ const DISCOVERY_SHARE: f64 = 2.0 / 3.0;
 pub struct Context {
     options: GlobalOptions,
     fabric: Fabric,
+    driver: Cell<DriverChoice>,
     names: NameMap,
     watch: OnceCell<Watch>,
     client: OnceCell<Client>,
@@ -41,6 +43,7 @@ impl Context {
     pub fn new(options: GlobalOptions) -> Result<Context> {
         Ok(Context {
             fabric: options.fabric()?,
+            driver: options.driver()?.into(),
             names: options.names()?,
             options,
             watch: OnceCell::new(),
@@ -94,11 +97,24 @@ impl Context {
         Some(Bar::start(label, gsi, expected_answers))
     }
 
+    pub fn driver(&self) -> DriverChoice {
+        self.driver.get()
+    }
+
+    /// Call this before anything is opened.
+    pub fn choose_driver(&self, driver: DriverChoice) {
+        self.driver.set(driver);
+    }
+
     pub fn provider(&self) -> Result<&Provider> {
         if !matches!(self.fabric, Fabric::Sim(_)) {
             self.options.check_no_simulator()?;
         }
-        get_or_open(&self.provider, || match self.fabric() {
+        get_or_open(&self.provider, || Ok(self.devices()?.using(self.driver())))
+    }
+
+    fn devices(&self) -> Result<Provider> {
+        match self.fabric() {
             Fabric::Local => Ok(Provider::local()),
             Fabric::Daemon(socket) => Ok(Provider::simulator(socket)),
             Fabric::Sim(source) => {
@@ -110,13 +126,17 @@ impl Context {
                 }
                 Ok(Provider::with_driver(simulator.driver()))
             }
-        })
+        }
     }
 
     pub fn port(&self) -> Result<&Port> {
         let (device, number) = (self.options.device.as_deref(), self.options.port);
         get_or_open(&self.port, || {
-            Ok(self.provider()?.open_port(device, number)?)
+            let port = self.provider()?.open_port(device, number)?;
+            if self.options.verbose {
+                note(drivers::describe(self.provider()?, &port));
+            }
+            Ok(port)
         })
     }
 

@@ -9,6 +9,7 @@ mod confirm;
 mod context;
 #[allow(dead_code)]
 mod csv;
+mod drivers;
 #[allow(dead_code)]
 mod filter;
 mod health;
@@ -22,6 +23,7 @@ mod report;
 mod signals;
 mod survey;
 mod table;
+mod verbose;
 mod watch;
 
 use std::io::Write;
@@ -61,6 +63,9 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {
+    if cli.options.verbose {
+        verbose::start();
+    }
     let context = Context::new(cli.options)?;
     let mut out = Output::stdout()?;
     let outcome = cli.command.run(&context, &mut out);

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use madrigal::Simulator;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use madrigal::sim::{Scenario, SimulatorBuilder};
 use madrigal::topology::{LoadError, NameMap};
+use madrigal::{DriverChoice, Simulator};
 
 use crate::outcome::UsageError;
 
@@ -25,6 +26,9 @@ pub struct GlobalOptions {
     /// The local port's number [default: the first that is active]
     #[arg(long, global = true, value_name = "N", id = "local_port")]
     pub port: Option<u8>,
+    /// What carries the MADs [default: auto] [env: MADRIGAL_DRIVER]
+    #[arg(long, global = true, value_parser = drivers())]
+    driver: Option<DriverChoice>,
     /// How long to wait for an answer to each try [default: 500]
     #[arg(long, global = true, value_name = "MS", value_parser = clap::value_parser!(u64).range(1..=3_600_000))]
     pub timeout: Option<u64>,
@@ -46,6 +50,13 @@ pub struct GlobalOptions {
     /// Move that fabric's counters as if its links were this busy, on average
     #[arg(long, global = true, value_name = "PERCENT", value_parser = share)]
     traffic: Option<f64>,
+    /// Say on standard error which driver is used, and why
+    #[arg(long, global = true)]
+    pub verbose: bool,
+}
+
+fn drivers() -> impl TypedValueParser<Value = DriverChoice> {
+    PossibleValuesParser::new(["auto", "umad", "bypass"]).try_map(|name| name.parse())
 }
 
 /// Where the devices come from.
@@ -85,6 +96,11 @@ impl GlobalOptions {
         let inherited = || variable("MADRIGAL_NODE_NAME_MAP").map(PathBuf::from);
         let path = self.node_name_map.clone().or_else(inherited);
         path.map_or(Ok(NameMap::default()), NameMap::load)
+    }
+
+    pub fn driver(&self) -> Result<DriverChoice, UsageError> {
+        let driver = self.driver.map_or_else(DriverChoice::from_environment, Ok);
+        driver.map_err(|error| UsageError(error.to_string()))
     }
 
     /// Either option outranks both variables.

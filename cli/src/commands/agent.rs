@@ -3,15 +3,15 @@
 use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, bail};
 use madrigal::wire::{FirmwareVersion, VpdDevice};
-use madrigal::{Agent, BaseboardAgent, Class, DeviceInfo, Mad, VendorAgent};
+use madrigal::{Agent, BaseboardAgent, Class, DeviceInfo, DriverChoice, Mad, VendorAgent};
 use serde_json::json;
 
 use super::one_node::DialectName;
 use crate::context::Context;
 use crate::options::number;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, Text};
 use crate::signals::StopSignals;
 
@@ -33,17 +33,30 @@ pub struct Args {
     /// Refuse every write of VPD
     #[arg(long)]
     write_protect: bool,
+    /// Redirect requesters to a queue pair that bypasses the kernel; implies --driver bypass
+    #[arg(long)]
+    redirect: bool,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    match context.driver() {
+        _ if !args.redirect => {}
+        DriverChoice::Umad => bail!(UsageError(
+            "--redirect needs the bypass driver, not umad".into()
+        )),
+        _ => context.choose_driver(DriverChoice::Bypass),
+    }
     let signals = StopSignals::block()?;
     let (port, gsi) = (context.port()?, context.gsi()?);
     let (device, attributes) = (port.device().query()?, port.query()?);
     let (end, ended) = mpsc::channel();
 
     let lost = end.clone();
-    let _baseboard = gsi
-        .register(Class::BASEBOARD)
+    let register = |class| match args.redirect {
+        true => gsi.register(class).redirect(),
+        false => gsi.register(class),
+    };
+    let _baseboard = register(Class::BASEBOARD)
         .on_port_lost(move |_, error| _ = lost.send(Err(anyhow!("cannot go on serving: {error}"))))
         .serve(baseboard(&args, &device))
         .context("cannot serve VPD")?;
@@ -63,7 +76,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
                 .unwrap_or_else(PoisonError::into_inner)
                 .answer(mad)
         };
-        gsi.serve(class, agent).context("cannot serve CR-space")
+        register(class)
+            .serve(agent)
+            .context("cannot serve CR-space")
     };
     let _vendor = [serve(Class::VENDOR_09)?, serve(Class::VENDOR_0A)?];
 

@@ -1,12 +1,18 @@
 //! `madrigal devices`.
 
+use std::io::Write;
+
 use anyhow::Result;
-use madrigal::{DeviceEntry, DeviceError, Guid, LinkLayer, Port, PortAttributes, Provider};
+use madrigal::{
+    DeviceEntry, DeviceError, DriverChoice, Guid, LinkLayer, Port, PortAttributes, Provider,
+};
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::drivers::Carrier;
+use crate::options::Fabric;
 use crate::outcome::Outcome;
-use crate::output::{Output, Text};
+use crate::output::{Output, Text, note};
 use crate::table::{OrDash, Table};
 
 /// List the local devices and their ports, and why any cannot be used
@@ -35,6 +41,8 @@ struct PortRow {
     port: u8,
     #[serde(flatten)]
     status: Option<PortStatus>,
+    #[serde(flatten)]
+    carrier: Carrier,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Text<DeviceError>>,
 }
@@ -58,8 +66,23 @@ pub fn run(_: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         rows.iter().try_for_each(|row| out.json_line(row))?;
     } else {
         table(&rows).print(out)?;
+        out.flush()?;
+        note_drivers(&rows, context);
     }
     Ok(Outcome::Done)
+}
+
+/// A simulator's driver goes without saying, unless one was asked for.
+fn note_drivers(rows: &[DeviceRow], context: &Context) {
+    let is_usual = *context.fabric() != Fabric::Local && context.driver() == DriverChoice::Auto;
+    if is_usual && !context.options().verbose {
+        return;
+    }
+    for row in rows.iter().filter(|row| row.error.is_none()) {
+        for PortRow { port, carrier, .. } in &row.ports {
+            note(format_args!("{} port {port} {carrier}", row.name));
+        }
+    }
 }
 
 fn rows(context: &Context) -> Result<Vec<DeviceRow>> {
@@ -97,14 +120,14 @@ fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
         ports: device
             .iter()
             .flat_map(|device| device.ports())
-            .map(port_row)
+            .map(|port| port_row(provider, port))
             .collect(),
         error: entry.problem.or(device.err()).map(Text),
         name: entry.name,
     }
 }
 
-fn port_row(port: Port) -> PortRow {
+fn port_row(provider: &Provider, port: Port) -> PortRow {
     let status = |now: PortAttributes| PortStatus {
         guid: Text(now.guid),
         link_layer: if now.link_layer == LinkLayer::InfiniBand {
@@ -123,6 +146,7 @@ fn port_row(port: Port) -> PortRow {
     PortRow {
         port: port.number(),
         status: port.query().ok().map(status),
+        carrier: Carrier::of(provider, &port),
         error: port.check_routed().err().map(Text),
     }
 }

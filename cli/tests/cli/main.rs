@@ -2,6 +2,7 @@
 
 mod capture;
 mod daemon;
+mod drivers;
 mod habits;
 mod ibsim;
 mod listen;

@@ -15,6 +15,7 @@ pub fn command() -> Command {
         "MADRIGAL_NODE",
         "MADRIGAL_NODE_NAME_MAP",
         "CLICOLOR_FORCE",
+        "MADRIGAL_DRIVER",
     ] {
         command.env_remove(name);
     }

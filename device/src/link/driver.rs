@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use madrigal_wire::Gid;
 
-use super::{Bind, Endpoint, SimNode, open_verbs};
 use super::client::Connection;
 use super::codec::Codec;
 use super::message::Request;
+use super::{Bind, Endpoint, SimNode, open_verbs};
 use crate::driver::{DeviceDriver, Driver, Found, Listen, PortDriver, Rings};
 use crate::ring::{Channel, Doorbell, Handoff};
 use crate::verbs::backend::{self, EventSink};

@@ -51,7 +51,8 @@ pub struct Handoff {
 impl Channel {
     /// Makes a channel: this end, and what to hand to the other.
     pub fn create() -> Result<(Channel, Handoff), DeviceError> {
-        let memory = sealed_memory(CHANNEL_BYTES).map_err(DeviceError::os("make the shared rings"))?;
+        let memory =
+            sealed_memory(CHANNEL_BYTES).map_err(DeviceError::os("make the shared rings"))?;
         let (ours, theirs) = UnixStream::pair().map_err(DeviceError::os("make a doorbell"))?;
         let channel = Channel::map(&memory, ours.into(), [0, 1])?;
         Ok((

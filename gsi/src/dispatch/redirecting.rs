@@ -42,6 +42,7 @@ fn make_redirect(mad: &mut Mad, target: &Address, pkey: u16) {
     }
     // For the vendor classes this falls on the trap's Q_Key and past the end, which nobody reads.
     let fields = offset + TARGET.start..offset + TARGET.end;
-    mad.bytes_mut().copy_within(fields, LIBIBMAD_OFFSET + TARGET.start);
+    mad.bytes_mut()
+        .copy_within(fields, LIBIBMAD_OFFSET + TARGET.start);
     mad.make_response(Status::REDIRECT);
 }

@@ -149,7 +149,8 @@ impl Engine {
     #[inline]
     fn is_ready(&self) -> bool {
         let has_arrival = |port: &SharedPort| port.bypass.as_ref().is_some_and(|it| it.poll());
-        self.live_ports().any(|port| port.watch.is_ready() || has_arrival(port))
+        self.live_ports()
+            .any(|port| port.watch.is_ready() || has_arrival(port))
             || self.is_nudged.load(Ordering::Relaxed)
     }
 

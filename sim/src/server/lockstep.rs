@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
 use madrigal_device::link::{Bind, ClientRings, Host, SimNode, open_verbs};
-use madrigal_device::verbs::backend::{self, EventSink};
 use madrigal_device::ring::{Channel, Doorbell};
+use madrigal_device::verbs::backend::{self, EventSink};
 use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
 use madrigal_wire::Gid;
 

@@ -4,6 +4,7 @@ mod clients;
 mod control;
 mod faults;
 mod management;
+mod pairs;
 mod probe;
 mod routing;
 mod scenario;

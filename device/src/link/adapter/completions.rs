@@ -50,7 +50,9 @@ impl Queue {
     pub fn push(&mut self, entry: Entry, is_solicited: bool) {
         if self.entries.len() >= self.capacity as usize {
             self.has_overrun = true;
-            return self.sink.report(Event::CompletionQueueError(self.id.into()));
+            return self
+                .sink
+                .report(Event::CompletionQueueError(self.id.into()));
         }
         self.entries.push_back(entry);
         let is_urgent = is_solicited || entry.0.status != 0;

@@ -185,7 +185,12 @@ impl SimPair {
 
     /// # Safety
     /// As [`backend::Pair::post_send`].
-    unsafe fn send(&self, work: &SendWork, pair: &mut PairState, tables: &mut Tables) -> Result<()> {
+    unsafe fn send(
+        &self,
+        work: &SendWork,
+        pair: &mut PairState,
+        tables: &mut Tables,
+    ) -> Result<()> {
         use QueuePairState::{Error, ReadyToSend, SendError};
         if !matches!(pair.state(), ReadyToSend | SendError | Error) {
             return Err(wrong_state("send", pair));
@@ -314,8 +319,10 @@ unsafe impl backend::Pair for SimPair {
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
-        // SAFETY: the caller's promise.
-        self.with(|pair, tables| post_each(chain, |work| unsafe { self.expect(work, pair, tables) }))?
+        self.with(|pair, tables| {
+            // SAFETY: the caller's promise.
+            post_each(chain, |work| unsafe { self.expect(work, pair, tables) })
+        })?
     }
 }
 

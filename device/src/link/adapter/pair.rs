@@ -147,7 +147,9 @@ impl PairState {
             immediate: packet.immediate.unwrap_or(0),
             source_qp: from.qp,
             flags: grh.map_or(0, |_| WorkCompletion::HAS_GRH)
-                | packet.immediate.map_or(0, |_| WorkCompletion::HAS_IMMEDIATE),
+                | packet
+                    .immediate
+                    .map_or(0, |_| WorkCompletion::HAS_IMMEDIATE),
             source_lid: from.lid.0,
             sl: from.sl & 0xf,
             path_bits: from.path_bits,

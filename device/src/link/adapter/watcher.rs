@@ -62,5 +62,7 @@ fn changes(before: &PortAttributes, now: &PortAttributes) -> impl Iterator<Item 
         (before.sm_lid != now.sm_lid, PortEvent::ManagerChanged),
         (!was_active && is_active, PortEvent::Active),
     ];
-    changes.into_iter().filter_map(|(has, it)| has.then_some(it))
+    changes
+        .into_iter()
+        .filter_map(|(has, it)| has.then_some(it))
 }

@@ -52,12 +52,10 @@ fn a_full_ring_of_requests_is_answered_without_deadlock() {
 
     let (mut response, mut answered) = (Datagram::default(), 0);
     while answered < REQUESTS {
-        rings.driver.descriptors(&mut |fd| {
-            assert_eq!(
-                poll(&mut [PollFd::new(fd, PollFlags::POLLIN)], 30_000u16),
-                Ok(1)
-            )
-        });
+        let mut watched = Vec::new();
+        let mut watch = |fd| watched.push(PollFd::new(fd, PollFlags::POLLIN));
+        rings.driver.descriptors(&mut watch);
+        assert_eq!(poll(&mut watched, 30_000u16), Ok(1));
         rings.driver.woken().unwrap();
         rings.driver.collect().unwrap();
         rings.receive.refresh().unwrap();
