@@ -63,9 +63,7 @@ impl Descriptor {
     /// For a slot that an adapter has filled.
     #[inline]
     pub fn whole(address: &Address) -> Descriptor {
-        let mut descriptor = Descriptor::new(address, &Mad::ZERO, 0);
-        descriptor.qp_and_flags &= !u32::from(HALF);
-        descriptor
+        Descriptor::new(address, false, 0)
     }
 
     pub fn void() -> Descriptor {

@@ -163,6 +163,10 @@ impl PortDriver for BypassPort {
         self.kernel.fills_unprompted() || self.pump().is_direct()
     }
 
+    fn keeps_tid_laps(&self) -> bool {
+        self.kernel.keeps_tid_laps()
+    }
+
     fn receive_depth(&self) -> usize {
         self.kernel.receive_depth()
     }
