@@ -74,7 +74,7 @@ fn component_masks_narrow_a_table() {
     }
     assert_eq!(
         sa.table(&query.node_type(NodeType::Ca)).unwrap().len(),
-        HOSTS.into()
+        usize::from(HOSTS)
     );
     assert_eq!(
         sa.table(&query.lid(Lid(7)).node_type(NodeType::Switch))
