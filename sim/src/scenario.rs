@@ -9,7 +9,7 @@ use madrigal_topology::{LoadError, each_line, excerpt, open_text};
 use crate::command::Command;
 use crate::verbs;
 
-const MAX_STEPS: usize = 1 << 20;
+const MAX_STEPS: usize = 1 << 18;
 const LATEST: Duration = Duration::from_hours(366 * 24);
 
 /// Changes to a fabric, each with its time from the simulator's start.

@@ -296,3 +296,33 @@ fn a_stopped_client_sends_nothing_more_even_from_a_warm_batch() {
     assert_eq!((cancelled, client.gsi().statistics().sent), (8, 8));
     assert!(client.was_cut_short());
 }
+
+#[test]
+fn a_stopped_client_ends_all_its_requests_and_no_others() {
+    let simulator = Simulator::start(format!("fat-tree:{HOSTS}")).unwrap();
+    add_adders(&simulator);
+    simulator.silence(Lid(lid_of(1))).unwrap();
+    let options = Options::default().timeout(PATIENCE);
+    let gsi = Gsi::open_with(&[simulator.port().unwrap()], options).unwrap();
+    let [busy, idle] = [(); 2].map(|()| gsi.client().unwrap());
+
+    let mut batch = busy.batch();
+    batch.push((), &sum(1));
+    batch.flush();
+    thread::scope(|scope| {
+        scope.spawn(|| busy.stop());
+        assert!(batch.next_result().unwrap().1.unwrap_err().is_cancelled());
+    });
+    assert!(busy.was_cut_short());
+    check_sum(2, &idle.request(&sum(2)).unwrap());
+
+    idle.stop();
+    assert!(!idle.was_cut_short());
+    assert!(idle.request(&sum(2)).unwrap_err().is_cancelled());
+    assert!(idle.was_cut_short());
+
+    drop((batch, busy, idle));
+    for _ in 0..=u8::MAX {
+        check_sum(2, &gsi.client().unwrap().request(&sum(2)).unwrap());
+    }
+}

@@ -14,7 +14,7 @@ pub const MAX_LINE_BYTES: usize = 64 << 10;
 /// Bytes in a node's id, a module's name, a port's name, or a name in a node name map.
 pub const MAX_NAME_BYTES: usize = 256;
 /// Names in a node name map, which may cover several fabrics.
-pub const MAX_MAPPED_NAMES: usize = 1 << 20;
+pub const MAX_MAPPED_NAMES: usize = 1 << 18;
 /// How deep `include` lines may nest.
 pub const MAX_INCLUDE_DEPTH: usize = 16;
 /// `include` lines followed in all.

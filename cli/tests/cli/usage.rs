@@ -3,23 +3,23 @@
 use crate::{Run, command, madrigal};
 
 #[test]
-fn help_has_examples() {
-    for args in [
-        &["--help"][..],
-        &["devices", "--help"],
-        &["discover", "--help"],
-        &["inventory", "--help"],
-        &["counters", "--help"],
-        &["bench", "--help"],
-    ] {
-        assert!(
-            madrigal(args)
-                .done()
-                .stdout
-                .contains("Examples:\n  madrigal "),
-            "{args:?}"
+fn the_help_of_every_command_has_examples() {
+    let (mut paths, mut seen) = (vec![String::new()], 0);
+    while let Some(path) = paths.pop() {
+        let help = Run::of(command().args(path.split_whitespace()).arg("--help"))
+            .done()
+            .stdout;
+        assert!(help.contains("Examples:\n  madrigal "), "madrigal{path}");
+        let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+        let names = listed.map_while(|line| line.split_whitespace().next());
+        paths.extend(
+            names
+                .filter(|&name| name != "help")
+                .map(|name| format!("{path} {name}")),
         );
+        seen += 1;
     }
+    assert!(seen > 20);
 }
 
 #[test]

@@ -93,3 +93,13 @@ fn every_line_is_checked_before_the_start() {
         );
     }
 }
+
+#[test]
+fn the_limit_on_steps_is_exact() {
+    let text = "0 heal\n".repeat((1 << 18) + 1);
+    let error = Scenario::parse("f", text.as_bytes()).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "f:262145: more than the limit of 262144 steps"
+    );
+}

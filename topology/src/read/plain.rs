@@ -1,5 +1,6 @@
 //! The lines of the small files that people write by hand: name maps and scenarios.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -43,12 +44,15 @@ pub fn each_line(
     }
 }
 
-fn with_plain_spaces(mut line: &[u8]) -> Vec<u8> {
+fn with_plain_spaces(mut line: &[u8]) -> Cow<'_, [u8]> {
+    if line.is_ascii() {
+        return Cow::Borrowed(line);
+    }
     let mut plain = Vec::with_capacity(line.len());
     while let [first, rest @ ..] = line {
         let after_space = (ODD_SPACES.iter()).find_map(|odd| line.strip_prefix(odd.as_bytes()));
         plain.push(after_space.map_or(*first, |_| b' '));
         line = after_space.unwrap_or(rest);
     }
-    plain
+    plain.into()
 }

@@ -57,7 +57,7 @@ fn an_untidy_list_loads_like_a_clean_one() {
         .replace("s'  -  'x", "s' - 'x");
     let untidy = format!(
         "\u{feff}$ ibnetdiscover -p\r\n{}",
-        untidy.replace('\n', " \r\n")
+        untidy.replace('\n', "\x1b[0m \r\n")
     );
     assert_eq!(written(&listed(&untidy)), written(&listed(LIST)));
 }

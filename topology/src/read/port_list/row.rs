@@ -58,10 +58,11 @@ impl Row {
         };
         let rest = line.rest();
         let quotes = memchr::memchr(b'\'', rest).zip(memchr::memrchr(b'\'', rest));
-        let is_closed = cable.is_none() || rest.ends_with(b")");
-        let Some((first, last)) = quotes.filter(|(first, last)| first < last && is_closed) else {
-            return Err("the line does not end with quoted descriptions; is it cut short?".into());
+        let is_whole = |&(first, last): &(usize, usize)| {
+            first < last && (cable.is_none() || Scanner(&rest[last + 1..]).eat(b')'))
         };
+        let (first, last) = (quotes.filter(is_whole))
+            .ok_or("expected descriptions in straight quotes; is the line cut short?")?;
         let quoted = rest[first + 1..last].into();
         Ok(Row {
             place,
