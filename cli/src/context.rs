@@ -147,13 +147,7 @@ impl Context {
     /// The dispatcher; if this call opens it, with the options that `adjust` makes.
     pub fn gsi_with(&self, adjust: impl FnOnce(Options) -> Options) -> Result<&Gsi> {
         get_or_open(&self.gsi, || {
-            let mut options = Options::default();
-            if let Some(timeout) = self.options.timeout {
-                options = options.timeout(Duration::from_millis(timeout));
-            }
-            if let Some(retries) = self.options.retries {
-                options = options.retries(retries);
-            }
+            let options = self.gsi_options();
             let gsi = Gsi::open_with(std::slice::from_ref(self.port()?), adjust(options))?;
             if let Some(path) = &self.options.pcap {
                 let started = File::create(path).and_then(|file| gsi.start_capture(file));
@@ -161,6 +155,18 @@ impl Context {
             }
             Ok(gsi)
         })
+    }
+
+    /// What the global options say of a dispatcher.
+    pub fn gsi_options(&self) -> Options {
+        let mut options = Options::default();
+        if let Some(timeout) = self.options.timeout {
+            options = options.timeout(Duration::from_millis(timeout));
+        }
+        if let Some(retries) = self.options.retries {
+            options = options.retries(retries);
+        }
+        options
     }
 
     pub fn client(&self) -> Result<&Client> {

@@ -15,6 +15,7 @@ mod filter;
 mod health;
 mod histogram;
 mod manuals;
+mod monitor;
 mod options;
 mod outcome;
 mod output;
@@ -23,6 +24,7 @@ mod report;
 mod signals;
 mod survey;
 mod table;
+mod units;
 mod verbose;
 mod watch;
 

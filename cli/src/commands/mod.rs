@@ -8,6 +8,7 @@ mod cr;
 mod devices;
 mod diff;
 mod discover;
+mod export;
 mod inventory;
 mod listen;
 mod one_node;
@@ -15,6 +16,7 @@ mod reset;
 mod sa;
 mod sim;
 mod snapshot;
+mod top;
 mod vpd;
 
 use crate::context::Context;
@@ -30,6 +32,8 @@ pub enum Command {
     Check(check::Args),
     Snapshot(snapshot::Args),
     Diff(diff::Args),
+    Top(top::Args),
+    Export(export::Args),
     Bench(bench::Args),
     Sa(sa::Args),
     Listen(listen::Args),
@@ -49,6 +53,8 @@ impl Command {
             Command::Check(args) => check::run(args, context, out),
             Command::Snapshot(args) => snapshot::run(args, context, out),
             Command::Diff(args) => diff::run(args, context, out),
+            Command::Top(args) => top::run(args, context, out),
+            Command::Export(args) => export::run(args, context, out),
             Command::Bench(args) => bench::run(args, context, out),
             Command::Sa(args) => sa::run(args, context, out),
             Command::Listen(args) => listen::run(args, context, out),

@@ -7,6 +7,7 @@ mod habits;
 mod ibsim;
 mod listen;
 mod manuals;
+mod monitoring;
 mod on_ibsim;
 mod one_node;
 mod sa;

@@ -1,70 +1,14 @@
-//! `madrigal counters`.
+//! The rows of one sweep of the counters.
 
-use std::io;
-use std::ops::ControlFlow;
+use std::io::{self, Write};
 
-use anyhow::Result;
-use madrigal::sweep::{CounterRow, CounterSweep, Problem};
+use madrigal::sweep::{CounterRow, Problem};
 use madrigal::topology::{Port, PortId, Topology};
 use madrigal::{Counter, CounterReading, CounterSet};
 
-use crate::context::Context;
-use crate::outcome::Outcome;
+use crate::color::Palette;
+use crate::csv::{self, Format};
 use crate::output::{Output, guid_text};
-
-/// Read the counters of every cabled port, resetting none
-#[derive(clap::Args)]
-#[command(after_help = "\
-A row shows the traffic counters and every error counter that is not 0; --json shows them all.
-Data is counted in words of 4 bytes. A `+` marks a counter that has stopped at its maximum.
-
-Examples:
-  madrigal counters | grep Error
-  madrigal counters --json | jq 'select(.counters.LinkDownedCounter > 0)'")]
-pub struct Args {
-    #[command(subcommand)]
-    action: Option<Action>,
-}
-
-#[derive(clap::Subcommand)]
-enum Action {
-    Reset(super::reset::Args),
-}
-
-pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    match args.action {
-        Some(Action::Reset(args)) => super::reset::run(args, context, out),
-        None => sweep(context, out),
-    }
-}
-
-fn sweep(context: &Context, out: &mut Output) -> Result<Outcome> {
-    let found = context.discover_routed()?;
-    let mut printer = Printer::new(&found.topology, context.json());
-    let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));
-    CounterSweep::new(&found.topology).stream(context.client()?, |row| {
-        rows += 1;
-        failed += usize::from(row.counters.is_err());
-        printed = printer.row(row, out);
-        if printed.is_ok() {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    })?;
-    printed?;
-
-    let (hidden, others): (Vec<Problem>, _) = found
-        .problems
-        .iter()
-        .cloned()
-        .partition(Problem::hides_peer);
-    for problem in &hidden {
-        printer.unknown_port(problem, out)?;
-    }
-    let discovered = super::discover::report_problems(&others);
-    Ok(Outcome::of_sweep(failed + hidden.len(), rows + hidden.len(), "ports").and(discovered))
-}
 
 /// What goes before a counter's value, padded so that copying it takes no call.
 struct Label {
@@ -84,9 +28,10 @@ impl Label {
 }
 
 /// Writes the rows by hand, since a large fabric has half a million values.
-struct Printer<'a> {
+pub struct Printer<'a> {
     topology: &'a Topology,
-    json: bool,
+    format: Format,
+    palette: Palette,
     labels: Vec<Label>,
     /// The end port of the last row, and the text before and after the port number in its rows.
     owner: Option<PortId>,
@@ -95,25 +40,39 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(topology: &'a Topology, json: bool) -> Self {
+    /// Prints the headings, if the format has any.
+    pub fn start(
+        topology: &'a Topology,
+        format: Format,
+        palette: Palette,
+        out: &mut Output,
+    ) -> io::Result<Self> {
+        if format == Format::Csv {
+            let counters = Counter::ALL.iter().map(|counter| counter.name());
+            let names = ["guid", "lid", "port", "description"]
+                .into_iter()
+                .chain(counters);
+            csv::headings(out, &Vec::from_iter(names.chain(["saturated", "error"])))?;
+        }
         let label = |counter| {
-            Label::new(if json {
+            Label::new(if format == Format::Json {
                 format!("\"{counter}\":")
             } else {
                 format!(" {counter}=")
             })
         };
-        Printer {
+        Ok(Printer {
             topology,
-            json,
+            format,
+            palette,
             labels: Counter::ALL.iter().map(label).collect(),
             owner: None,
             prefix: Vec::new(),
             suffix: Vec::new(),
-        }
+        })
     }
 
-    fn row(&mut self, row: &CounterRow, out: &mut Output) -> io::Result<()> {
+    pub fn row(&mut self, row: &CounterRow, out: &mut Output) -> io::Result<()> {
         let port = self.topology.port(row.port);
         if self.owner.replace(port.end_port().id()) != self.owner {
             self.describe(port)?;
@@ -121,24 +80,28 @@ impl<'a> Printer<'a> {
         out.put(&self.prefix)
             .decimal(port.number())
             .put(&self.suffix);
-        match (&row.counters, self.json) {
-            (Ok(reading), true) => self.json_counters(reading, out),
-            (Ok(reading), false) => self.text_counters(reading, out),
-            (Err(error), true) => _ = out.put(",\"error\":").json(&error.to_string())?.put("}"),
-            (Err(error), false) => _ = out.put(format!(" error: {error}")),
+        if self.format == Format::Csv {
+            csv::text(out, &port.node().description());
+        }
+        match (&row.counters, self.format) {
+            (Ok(reading), Format::Json) => self.json_counters(reading, out),
+            (Ok(reading), Format::Csv) => csv_counters(reading, out),
+            (Ok(reading), Format::Text) => self.text_counters(reading, out)?,
+            (Err(error), _) => self.error(&error.to_string(), out)?,
         }
         out.end_line()
     }
 
     fn describe(&mut self, port: Port) -> io::Result<()> {
-        let [start, lid, number, description] = match self.json {
-            true => [
+        let [start, lid, number, description] = match self.format {
+            Format::Json => [
                 "{\"guid\":\"",
                 "\",\"lid\":",
                 ",\"port\":",
                 ",\"description\":",
             ],
-            false => ["", " lid ", " port ", " "],
+            Format::Csv => ["", ",", ",", ","],
+            Format::Text => ["", " lid ", " port ", " "],
         };
         self.prefix.clear();
         self.prefix.extend(
@@ -154,6 +117,9 @@ impl<'a> Printer<'a> {
                 .chain(number.bytes()),
         );
         description.as_bytes().clone_into(&mut self.suffix);
+        if self.format == Format::Csv {
+            return Ok(());
+        }
         Ok(serde_json::to_writer(
             &mut self.suffix,
             &port.node().description(),
@@ -186,7 +152,7 @@ impl<'a> Printer<'a> {
         out.put("]}");
     }
 
-    fn text_counters(&self, reading: &CounterReading, out: &mut Output) {
+    fn text_counters(&self, reading: &CounterReading, out: &mut Output) -> io::Result<()> {
         let saturated = reading.saturated();
         let (traffic, others) = (
             CounterSet::TRAFFIC,
@@ -199,21 +165,51 @@ impl<'a> Printer<'a> {
             .iter()
             .filter(|&(counter, value)| value != 0 && others.contains(counter));
         for (counter, value) in always.chain(telling) {
-            self.value(counter, value, out);
+            if self.palette.is_on() && CounterSet::ERRORS.contains(counter) {
+                write!(
+                    out,
+                    " {}",
+                    self.palette.bad(format_args!("{counter}={value}"))
+                )?;
+            } else {
+                self.value(counter, value, out);
+            }
             if saturated.contains(counter) {
                 out.put("+");
             }
         }
+        Ok(())
+    }
+
+    /// Ends a row that has no counters.
+    fn error(&self, error: &str, out: &mut Output) -> io::Result<()> {
+        match self.format {
+            Format::Json => _ = out.put(",\"error\":").json(error)?.put("}"),
+            Format::Csv => csv::text(out.put(",".repeat(Counter::COUNT + 2)), error),
+            Format::Text => write!(out, " {} {error}", self.palette.bad("error:"))?,
+        }
+        Ok(())
     }
 
     /// The row of a port that is known only by the link that leads to it.
-    fn unknown_port(&self, problem: &Problem, out: &mut Output) -> io::Result<()> {
-        if self.json {
-            out.put("{\"guid\":null,\"lid\":null,\"port\":null,\"description\":null,\"error\":");
-            out.json(&problem.to_string())?.put("}");
-        } else {
-            out.put(format!("- error: {problem}"));
-        }
+    pub fn unknown_port(&self, problem: &Problem, out: &mut Output) -> io::Result<()> {
+        out.put(match self.format {
+            Format::Json => "{\"guid\":null,\"lid\":null,\"port\":null,\"description\":null",
+            Format::Csv => ",,,",
+            Format::Text => "-",
+        });
+        self.error(&problem.to_string(), out)?;
         out.end_line()
     }
+}
+
+fn csv_counters(reading: &CounterReading, out: &mut Output) {
+    for &counter in Counter::ALL {
+        out.put(",");
+        if let Some(value) = reading.get(counter) {
+            out.decimal(value);
+        }
+    }
+    let saturated = Vec::from_iter(reading.saturated().iter().map(Counter::name));
+    out.put(",").put(saturated.join(" ")).put(",");
 }

@@ -1,0 +1,125 @@
+//! `madrigal counters`.
+
+mod printer;
+mod rates;
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use anyhow::Result;
+use madrigal::sweep::{CounterSweep, Discovery, Problem};
+use madrigal::topology::Port;
+
+use crate::color::Palette;
+use crate::context::Context;
+use crate::csv::{CsvFlag, Format};
+use crate::filter::Filter;
+use crate::monitor::{Settings, Upkeep};
+use crate::options::duration;
+use crate::outcome::{Outcome, UsageError};
+use crate::output::Output;
+use crate::watch::Limits;
+use printer::Printer;
+
+/// Read the counters of every cabled port, resetting none
+#[derive(clap::Args)]
+#[command(
+    mut_group("upkeep", |group| group.requires("watch")),
+    after_help = "\
+A row shows the traffic counters and every error counter that is not 0; --json shows them all.
+Data is counted in words of 4 bytes. A `+` marks a counter that has stopped at its maximum.
+
+Examples:
+  madrigal counters | grep Error
+  madrigal counters --json | jq 'select(.counters.LinkDownedCounter > 0)'
+  madrigal counters --type switch --csv > ports.csv
+  madrigal counters --watch --node leaf007         Its rates and new errors, every second"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    csv: CsvFlag,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    filter: Filter,
+    /// Keep sweeping, and print each port's rates and new errors
+    #[arg(long, conflicts_with = "deadline", help_heading = "Watching")]
+    watch: bool,
+    /// The time from one sweep to the next
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = duration, requires = "watch", help_heading = "Watching")]
+    interval: Duration,
+    /// End after so many intervals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), requires = "watch", help_heading = "Watching")]
+    count: Option<u64>,
+    #[command(flatten, next_help_heading = "Watching")]
+    upkeep: Upkeep,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Reset(super::reset::Args),
+}
+
+pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let format = args.csv.format(context)?;
+    if let Some(Action::Reset(reset)) = args.action {
+        if args.watch || format == Format::Csv {
+            return Err(UsageError("reset takes neither --watch nor --csv".into()).into());
+        }
+        return super::reset::run(reset, context, out);
+    }
+    if !args.watch {
+        return sweep(&args, format, context, out);
+    }
+    let settings = Settings {
+        interval: args.interval,
+        is_patient: false,
+        upkeep: args.upkeep,
+        filter: args.filter,
+    };
+    rates::stream(context, &settings, args.count, format, out)
+}
+
+fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Result<Outcome> {
+    context.watch(&args.limits)?;
+    let Discovery {
+        topology, problems, ..
+    } = context.discover_routed()?;
+    let chosen = args.filter.select(&topology)?;
+    let is_wanted = |port: Port| port.has_link() && chosen.has(port.node());
+    let mut printer = Printer::start(&topology, format, Palette::of(out), out)?;
+    let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));
+    // On a terminal the rows themselves show the progress.
+    let bar = (!out.is_terminal()).then(|| {
+        let ports = topology.nodes().flat_map(|node| node.ports());
+        let answers = ports.filter(|&port| is_wanted(port)).count();
+        context.progress("Reading the counters", answers)
+    });
+    CounterSweep::of_ports(&topology, is_wanted).stream(context.client()?, |row| {
+        rows += 1;
+        failed += usize::from(row.counters.is_err());
+        printed = printer.row(row, out);
+        if printed.is_ok() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    })?;
+    drop(bar);
+    printed?;
+
+    let (hidden, others): (Vec<Problem>, _) = problems
+        .into_iter()
+        .filter(|problem| chosen.concerns(&topology, problem))
+        .partition(Problem::hides_peer);
+    for problem in &hidden {
+        printer.unknown_port(problem, out)?;
+    }
+    // On a terminal, the notes belong below the rows.
+    out.flush()?;
+    let discovered = super::discover::report_problems(&others);
+    Ok(Outcome::of_sweep(failed + hidden.len(), rows + hidden.len(), "ports").and(discovered))
+}

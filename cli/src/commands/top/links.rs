@@ -1,0 +1,215 @@
+//! A frame's ports, paired into cables.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use madrigal::Guid;
+use madrigal::wire::NodeType;
+
+use crate::monitor::{End, Fault, Frame, Link, Rates, Sample, Target};
+
+/// For how long a link counts as failing after an error.
+const RECENT: Duration = Duration::from_secs(60);
+
+/// The key of a cable's near end.
+pub type Key = (Guid, u8);
+
+/// How a link is doing, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    Down,
+    Silent,
+    Errors,
+    /// Neither end can be reached.
+    Unknown,
+    /// A counter has stopped at its maximum, so it hides what happens.
+    Maxed,
+    Good,
+}
+
+impl Health {
+    pub fn name(self) -> &'static str {
+        match self {
+            Health::Down => "down",
+            Health::Silent => "silent",
+            Health::Errors => "errors",
+            Health::Unknown => "unknown",
+            Health::Maxed => "maxed",
+            Health::Good => "ok",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Order {
+    /// Failing links, worst first, and then the busiest
+    Trouble,
+    /// The share of the link's capacity that is used
+    Load,
+    /// New errors, and then old ones
+    Errors,
+    /// Time spent waiting to send, which shows congestion
+    Wait,
+    /// The first end's name and port
+    Name,
+}
+
+impl Order {
+    pub fn next(self) -> Order {
+        match self {
+            Order::Trouble => Order::Load,
+            Order::Load => Order::Errors,
+            Order::Errors => Order::Wait,
+            Order::Wait => Order::Name,
+            Order::Name => Order::Trouble,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Order::Trouble => "trouble",
+            Order::Load => "load",
+            Order::Errors => "errors",
+            Order::Wait => "wait",
+            Order::Name => "name",
+        }
+    }
+
+    pub fn sort(self, cables: &mut [Cable]) {
+        // The bits of numbers that are not negative are in the order of the numbers.
+        let most = |figure: Option<f32>| Reverse(figure.map(f32::to_bits));
+        match self {
+            Order::Trouble => cables.sort_by_cached_key(|it| {
+                let health = it.health();
+                let errors = if health == Health::Errors {
+                    it.new_errors()
+                } else {
+                    0
+                };
+                (health, Reverse(errors), most(it.load()))
+            }),
+            Order::Load => cables.sort_by_cached_key(|it| most(it.load())),
+            Order::Errors => {
+                cables.sort_by_cached_key(|it| Reverse((it.new_errors(), it.errors())))
+            }
+            Order::Wait => cables.sort_by_cached_key(|it| most(it.wait())),
+            Order::Name => cables.sort_by_key(|it| (&it.target.end.name, it.key())),
+        }
+    }
+}
+
+/// A cable as seen from its near end, which is the switch if only one end is.
+#[derive(Clone, Copy)]
+pub struct Cable<'a> {
+    frame: &'a Frame,
+    pub target: &'a Target,
+    pub near: &'a Sample,
+    /// `None` if the other end is not watched.
+    pub far: Option<(&'a Target, &'a Sample)>,
+}
+
+impl<'a> Cable<'a> {
+    /// Each of the frame's cables, once.
+    pub fn all(frame: &'a Frame) -> impl Iterator<Item = Cable<'a>> {
+        let rank = |end: &End| (end.node_type != NodeType::Switch, end.key());
+        let is_first = move |cable: &Cable| {
+            (cable.far).is_none_or(|(far, _)| rank(&cable.target.end) <= rank(&far.end))
+        };
+        let cables = (0..frame.samples.len()).map(|index| Cable::at(frame, index));
+        cables.filter(is_first)
+    }
+
+    pub fn find(frame: &'a Frame, key: Key) -> Option<Cable<'a>> {
+        frame
+            .plan
+            .position(key)
+            .map(|index| Cable::at(frame, index))
+    }
+
+    fn at(frame: &'a Frame, index: usize) -> Cable<'a> {
+        let port = |index: usize| (&frame.plan.targets[index], &frame.samples[index]);
+        let (target, near) = port(index);
+        let far = (target.peer.as_ref()).and_then(|peer| frame.plan.position(peer.key()));
+        let leads_back = |far: &Target| far.peer.as_ref().map(End::key) == Some(target.end.key());
+        let far = far.map(port).filter(|(far, _)| leads_back(far));
+        Cable {
+            frame,
+            target,
+            near,
+            far,
+        }
+    }
+
+    pub fn key(self) -> Key {
+        self.target.end.key()
+    }
+
+    fn samples(self) -> impl Iterator<Item = &'a Sample> {
+        [self.near].into_iter().chain(self.far.map(|(_, it)| it))
+    }
+
+    fn rate(self, near: fn(&Rates) -> Option<f32>, far: fn(&Rates) -> Option<f32>) -> Option<f32> {
+        near(&self.near.rates).or_else(|| far(&self.far?.1.rates))
+    }
+
+    /// Bytes a second from the near end, by whichever end knows.
+    pub fn outward(self) -> Option<f32> {
+        self.rate(|it| it.transmit_bytes, |it| it.receive_bytes)
+    }
+
+    pub fn inward(self) -> Option<f32> {
+        self.rate(|it| it.receive_bytes, |it| it.transmit_bytes)
+    }
+
+    /// Of the busier direction, from 0 to 1.
+    pub fn load(self) -> Option<f32> {
+        let rates = [self.outward(), self.inward()].into_iter().flatten();
+        Some(rates.reduce(f32::max)? / self.target.capacity()? as f32)
+    }
+
+    pub fn wait(self) -> Option<f32> {
+        let waits = self.samples().filter_map(|it| it.rates.wait_ticks);
+        waits.reduce(f32::max)
+    }
+
+    pub fn new_errors(self) -> u64 {
+        let counts = self.samples().map(|it| it.new_errors);
+        counts.fold(0, u64::saturating_add)
+    }
+
+    /// All that the counters hold, however old.
+    pub fn errors(self) -> u64 {
+        let troubled = self.samples().filter(|it| !it.troubled.is_empty());
+        let counts = troubled.flat_map(|it| &it.last).flat_map(|it| it.errors());
+        counts.fold(0, |sum, (_, count)| sum.saturating_add(count))
+    }
+
+    pub fn health(self) -> Health {
+        let any = |holds: &dyn Fn(&Sample) -> bool| self.samples().any(holds);
+        let is_failing = any(&|it| it.fault.is_some_and(|fault| fault != Fault::Pending));
+        let is_recent = |at| self.frame.swept_at.0 - at < RECENT;
+        match self.target.link {
+            _ if self.frame.lost.is_some() => Health::Unknown,
+            Link::Down => Health::Down,
+            Link::Unknown if !any(&|it| it.fault.is_none()) => Health::Unknown,
+            _ if is_failing || self.target.peer.is_none() => Health::Silent,
+            _ if any(&|it| it.last_error.is_some_and(is_recent)) => Health::Errors,
+            _ if any(&|it| it.reading().is_some_and(|it| !it.saturated.is_empty())) => {
+                Health::Maxed
+            }
+            _ => Health::Good,
+        }
+    }
+
+    /// Whether each of the lower-case `words` is its state, or in a name or GUID at either end.
+    pub fn matches(self, words: &str) -> bool {
+        words.split_whitespace().all(|word| {
+            let has_word = |end: &End| {
+                end.name.to_lowercase().contains(word)
+                    || (word.starts_with("0x") && end.guid.to_string().starts_with(word))
+            };
+            let mut ends = [&self.target.end].into_iter().chain(&self.target.peer);
+            word == self.health().name() || ends.any(has_word)
+        })
+    }
+}

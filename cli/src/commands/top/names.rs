@@ -1,0 +1,71 @@
+//! Fitting the name of a cable's end into a column.
+
+use std::borrow::Cow;
+
+use ratatui::text::Span;
+
+use crate::monitor::{End, Plan};
+
+/// What the longest name in the fabric needs, so that the columns stay still.
+pub fn end_width(plan: &Plan) -> u16 {
+    let ends = (plan.targets.iter()).flat_map(|it| [&it.end].into_iter().chain(&it.peer));
+    let longest = ends.map(|end| name(end).len()).max().unwrap_or(0) + "[255]".len();
+    longest.try_into().unwrap_or(u16::MAX)
+}
+
+pub fn end_text(end: &End, room: usize) -> String {
+    let port = format!("[{}]", end.port);
+    shorten(&name(end), room.saturating_sub(port.len())) + &port
+}
+
+fn name(end: &End) -> Cow<'_, str> {
+    match &*end.name {
+        "" => end.guid.to_string().into(),
+        name => without_model(name).unwrap_or(name.into()),
+    }
+}
+
+/// A managed Mellanox switch is described as `MF0;HOST:MODEL/U1`, with a slot before `/U1` if it
+/// is a part of a director.
+fn without_model(name: &str) -> Option<Cow<'_, str>> {
+    let (host, place) = name.strip_prefix("MF0;")?.rsplit_once(':')?;
+    match place.split_once('/')?.1 {
+        "U1" => Some(host.into()),
+        chip => Some(format!("{host}/{chip}").into()),
+    }
+}
+
+/// Cuts the middle out, since names in one fabric differ at either end.
+fn shorten(name: &str, room: usize) -> String {
+    let width = |text: &str| Span::raw(text).width();
+    if width(name) <= room {
+        return name.into();
+    }
+    let cuts = || name.char_indices().map(|(place, _)| place);
+    let tail = cuts()
+        .map(|cut| &name[cut..])
+        .find(|it| width(it) <= room / 3);
+    let tail = tail.unwrap_or("");
+    let head = cuts()
+        .rev()
+        .map(|cut| &name[..cut])
+        .find(|it| width(it) + width(tail) < room);
+    format!("{}…{tail}", head.unwrap_or(""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_keeps_what_tells_it_from_the_others() {
+        assert_eq!(without_model("MF0;leaf-7:MQM8700/U1").unwrap(), "leaf-7");
+        assert_eq!(
+            without_model("MF0;core:CS7500/L03/U2").unwrap(),
+            "core/L03/U2"
+        );
+        assert_eq!(without_model("rack:7/U1"), None);
+        assert_eq!(shorten("gpu-node-0417 mlx5_3", 12), "gpu-nod…x5_3");
+        assert_eq!(shorten("計算計算計算計算", 9), "計算計…算");
+    }
+}

@@ -1,0 +1,231 @@
+//! Drawing the summary, the list of links and the keys.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Row, Table};
+
+use super::details;
+use super::links::{Cable, Health, Order};
+use super::names::end_text;
+use super::view::View;
+use crate::monitor::Frame;
+use crate::units::{bits, brief, scaled};
+
+/// A column after the two ends.
+struct Column {
+    heading: &'static str,
+    width: u16,
+    /// The narrowest screen that shows it, unless the rows are in its order.
+    from_width: u16,
+    order: Option<Order>,
+    cell: fn(Cable) -> Option<String>,
+}
+
+const fn column(
+    heading: &'static str,
+    width: u16,
+    from_width: u16,
+    order: Option<Order>,
+    cell: fn(Cable) -> Option<String>,
+) -> Column {
+    Column {
+        heading,
+        width,
+        from_width,
+        order,
+        cell,
+    }
+}
+
+const COLUMNS: [Column; 7] = [
+    column("LINK", 8, 110, None, |it| {
+        Some(format!("{} {}", it.target.width, it.target.speed))
+    }),
+    column("OUT", 5, 70, None, |it| it.outward().map(bits)),
+    column("IN", 5, 70, None, |it| it.inward().map(bits)),
+    column("LOAD", 4, 0, Some(Order::Load), |it| {
+        Some(format!("{:.0}%", it.load()? * 100.0))
+    }),
+    column("WAIT/s", 6, 120, Some(Order::Wait), |it| {
+        Some(scaled(it.wait()?.into()))
+    }),
+    column("ERRORS", 6, 100, Some(Order::Errors), |it| {
+        Some(count(it.errors()))
+    }),
+    column("+ERR", 5, 0, None, |it| Some(count(it.new_errors()))),
+];
+const STATE_WIDTH: u16 = 7;
+
+fn count(errors: u64) -> String {
+    match errors {
+        0 => String::new(),
+        _ => scaled(errors as f64),
+    }
+}
+
+pub fn draw(canvas: &mut ratatui::Frame, view: &mut View) {
+    let heights = [
+        Constraint::Length(1),
+        Constraint::Length(1),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+    ];
+    let [summary, status, body, keys] = Layout::vertical(heights).areas(canvas.area());
+    view.scroll(body.height.saturating_sub(1).into());
+    canvas.render_widget(key_line(view), keys);
+    let Some(frame) = &view.frame else {
+        return canvas.render_widget("Discovering the fabric...", summary);
+    };
+    canvas.render_widget(summary_line(view), summary);
+    canvas.render_widget(status_line(view, frame), status);
+    match (view.opened, view.opened_cable()) {
+        (_, Some(cable)) => details::draw(canvas, body, cable, paint(view, cable.health())),
+        (Some(_), None) => canvas.render_widget("This link is no longer in the fabric.", body),
+        (None, None) if view.rows.is_empty() => canvas.render_widget("No link matches.", body),
+        (None, None) => draw_list(canvas, body, view, frame),
+    }
+}
+
+fn paint(view: &View, health: Health) -> Style {
+    let colour = match health {
+        Health::Good => return Style::new(),
+        _ if !view.has_colour => return Style::new().bold(),
+        Health::Down | Health::Silent => Color::Red,
+        Health::Errors => Color::Yellow,
+        Health::Unknown | Health::Maxed => Color::Cyan,
+    };
+    Style::new().fg(colour).bold()
+}
+
+fn summary_line(view: &View) -> Line<'static> {
+    use Health::*;
+    let mut line = Line::from(format!("{} links:", view.totals.links).bold());
+    for health in [Down, Silent, Errors, Unknown, Maxed, Good] {
+        if let count @ 1.. = view.totals.by_health[health as usize] {
+            let word = if health == Errors {
+                "with errors"
+            } else {
+                health.name()
+            };
+            line.push_span(Span::styled(
+                format!("  {count} {word}"),
+                paint(view, health),
+            ));
+        }
+    }
+    line
+}
+
+fn status_line(view: &View, frame: &Frame) -> Line<'static> {
+    let (alarm, age) = (paint(view, Health::Down), frame.swept_at.0.elapsed());
+    if let Some(reason) = &frame.lost {
+        return Line::styled(
+            format!("Lost the fabric, retrying: {}", reason.replace('\n', " ")),
+            alarm,
+        );
+    }
+    if age.as_secs() > 3 * view.interval.as_secs() + 3 {
+        return Line::styled(format!("The last sweep was {} ago.", brief(age)), alarm);
+    }
+    let mut text = format!("By {}", view.order.name());
+    if !view.filter.is_empty() {
+        text += &format!("; {} match \"{}\"", view.rows.len(), view.filter);
+    }
+    text += &format!(". Rates in bit/s. Swept in {}.", brief(frame.sweep_time));
+    Line::from(text).dim()
+}
+
+fn key_line(view: &View) -> Line<'_> {
+    let keys: &[(&str, &str)] = match (view.is_typing, view.opened, view.cursor) {
+        (true, ..) => &[("Enter", "keep"), ("Esc", "clear")],
+        (_, Some(_), _) => &[
+            ("Esc", "back"),
+            ("1", "links of the first node"),
+            ("2", "of the second"),
+            ("q", "quit"),
+        ],
+        (_, _, Some(_)) => &[
+            ("Enter", "details"),
+            ("Esc", "let the rows move again"),
+            ("/", "filter"),
+            ("s", "sort"),
+            ("q", "quit"),
+        ],
+        _ if view.filter.is_empty() => &[
+            ("↑↓", "choose"),
+            ("Enter", "details"),
+            ("/", "filter"),
+            ("s", "sort"),
+            ("q", "quit"),
+        ],
+        _ => &[
+            ("↑↓", "choose"),
+            ("Enter", "details"),
+            ("Esc", "all links"),
+            ("s", "sort"),
+            ("q", "quit"),
+        ],
+    };
+    let mut line = Line::default();
+    if view.is_typing {
+        line.extend([
+            "Name, GUID or state: ".into(),
+            view.filter.as_str().bold(),
+            " ".reversed(),
+            "   ".into(),
+        ]);
+    }
+    for (key, meaning) in keys {
+        line.extend([key.bold(), format!(" {meaning}   ").dim()]);
+    }
+    line
+}
+
+fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame) {
+    let is_shown = |it: &&Column| area.width >= it.from_width || it.order == Some(view.order);
+    let columns: Vec<&Column> = COLUMNS.iter().filter(is_shown).collect();
+    let figures = columns.iter().map(|it| it.width + 1).sum::<u16>() + STATE_WIDTH + 1;
+    let end_width = view
+        .end_width
+        .min(area.width.saturating_sub(figures + 2) / 2);
+
+    let right = |text: String| Line::from(text).right_aligned();
+    let row = |state: Line<'static>, ends: [String; 2], cells: Vec<String>| {
+        let cells = cells.into_iter().map(right);
+        Row::new([state].into_iter().chain(ends.map(Line::from)).chain(cells))
+    };
+    let cable_row = |cable: Cable| {
+        let (health, room) = (cable.health(), usize::from(end_width));
+        let ends = [Some(&cable.target.end), cable.target.peer.as_ref()];
+        let cell = |column: &&Column| (column.cell)(cable).unwrap_or_else(|| "-".into());
+        row(
+            Line::styled(health.name(), paint(view, health)),
+            ends.map(|end| end.map_or("?".into(), |end| end_text(end, room))),
+            columns.iter().map(cell).collect(),
+        )
+    };
+    let shown = view
+        .rows
+        .iter()
+        .enumerate()
+        .skip(view.top)
+        .take(view.height);
+    let rows = shown.map(|(index, &key)| {
+        let row = Cable::find(frame, key).map_or_else(|| Row::new(["gone"]), cable_row);
+        if view.cursor == Some(index) {
+            row.reversed()
+        } else {
+            row
+        }
+    });
+    let headings = columns.iter().map(|it| it.heading.into()).collect();
+    let headings = row("STATE".into(), ["FROM".into(), "TO".into()], headings);
+    let widths = [STATE_WIDTH, end_width + 1, end_width]
+        .into_iter()
+        .chain(columns.iter().map(|it| it.width));
+    canvas.render_widget(
+        Table::new(rows, widths).header(headings.bold().underlined()),
+        area,
+    );
+}

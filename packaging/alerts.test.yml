@@ -1,0 +1,96 @@
+# promtool test rules alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: nothing is scraped
+    interval: 1m
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: MadrigalAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No madrigal exporter is being scraped.}
+
+  - name: one exporter is well, one has lost its fabric, and one is stuck
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_up{instance="well"}', values: 1x20}
+      - {series: 'madrigal_up{instance="lost"}', values: 0x20}
+      - {series: 'madrigal_up{instance="stuck"}', values: 1x20}
+      - {series: 'madrigal_sweep_timestamp_seconds{instance="well"}', values: 0+60x20}
+      - {series: 'madrigal_sweep_timestamp_seconds{instance="lost"}', values: 0x20}
+      - {series: 'madrigal_sweep_timestamp_seconds{instance="stuck"}', values: 0x20}
+      - {series: 'madrigal_discovery_problems{instance="well"}', values: 0x20}
+      - {series: 'madrigal_discovery_problems{instance="stuck"}', values: 2x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: MadrigalAbsent}
+      - eval_time: 20m
+        alertname: MadrigalFabricLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: lost}
+            exp_annotations: {summary: lost cannot reach its fabric. Its log says why.}
+      - eval_time: 20m
+        alertname: MadrigalSweepsStopped
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: stuck}
+            exp_annotations: {summary: stuck has not swept its fabric for ten minutes.}
+      - eval_time: 20m
+        alertname: InfinibandDiscoveryIncomplete
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: stuck}
+            exp_annotations: {summary: stuck cannot see all of its fabric. `madrigal check` says where.}
+
+  - name: a host behind a link that is down is not silent, and a silent switch is one alert
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_port_info{guid="h",port="1",node="host",peer_node="leaf",peer_port="7"}', values: 1x10}
+      - {series: 'madrigal_port_link_up{guid="h",port="1"}', values: 1 1 0x8}
+      - {series: 'madrigal_port_up{guid="h",port="1"}', values: 1 1 0x8}
+      - {series: 'madrigal_port_info{guid="s",port="1",node="spine"}', values: 1x10}
+      - {series: 'madrigal_port_info{guid="s",port="2",node="spine"}', values: 1x10}
+      - {series: 'madrigal_port_link_up{guid="s",port="1"}', values: 1x10}
+      - {series: 'madrigal_port_up{guid="s",port="1"}', values: 1 1 0x8}
+      - {series: 'madrigal_port_up{guid="s",port="2"}', values: 1 1 0x8}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: InfinibandLinkDown}
+      - eval_time: 5m
+        alertname: InfinibandLinkDown
+        exp_alerts:
+          - exp_labels: {severity: warning, guid: h, port: 1, node: host, peer_node: leaf, peer_port: 7}
+            exp_annotations: {summary: The link from host port 1 to leaf port 7 is down.}
+      - eval_time: 5m
+        alertname: InfinibandNodeSilent
+        exp_alerts:
+          - exp_labels: {severity: warning, guid: s, node: spine}
+            exp_annotations: {summary: spine gives no counters for 2 of its ports.}
+
+  - name: a counter's first step counts, but not what it held before, nor a reset
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_port_info{guid="s",port="1",node="leaf",peer_node="host",peer_port="2"}', values: 1x50}
+      - {series: 'madrigal_port_up{guid="s",port="1"}', values: 1x50}
+      - {series: 'madrigal_port_errors_total{guid="s",port="1",counter="SymbolErrorCounter"}', values: _x20 12x30}
+      - {series: 'madrigal_port_errors_total{guid="s",port="1",counter="PortRcvErrors"}', values: 500x22 0x27}
+      - {series: 'madrigal_port_errors_total{guid="s",port="1",counter="LinkDownedCounter"}', values: 9x20 10 11 13x27}
+      - {series: 'madrigal_port_saturated{guid="s",port="1",counter="PortXmitData"}', values: 1x50}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: InfinibandLinkErrors}
+      - {eval_time: 19m, alertname: InfinibandLinkErrors}
+      - {eval_time: 19m, alertname: InfinibandLinkFlapping}
+      - eval_time: 25m
+        alertname: InfinibandLinkErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, counter: SymbolErrorCounter, guid: s, port: 1, node: leaf, peer_node: host, peer_port: 2}
+            exp_annotations: {summary: "SymbolErrorCounter grows at leaf port 1, which leads to host port 2."}
+      - eval_time: 25m
+        alertname: InfinibandLinkFlapping
+        exp_alerts:
+          - exp_labels: {severity: warning, counter: LinkDownedCounter, guid: s, port: 1, node: leaf, peer_node: host, peer_port: 2}
+            exp_annotations: {summary: The link from leaf port 1 to host port 2 keeps going down.}
+      - {eval_time: 45m, alertname: InfinibandLinkErrors}
+      - eval_time: 45m
+        alertname: InfinibandCounterSaturated
+        exp_alerts:
+          - exp_labels: {severity: info, counter: PortXmitData, guid: s, port: 1, node: leaf}
+            exp_annotations: {summary: "PortXmitData of leaf port 1 is full, and counts nothing until it is reset."}
