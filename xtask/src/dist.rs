@@ -24,6 +24,7 @@ pub fn dist(build: &Build) -> Result<()> {
     let package = Tree::new(&stage.path().join("debian/madrigal"), None)?;
     let usr = Tree::new(Path::new("/usr"), Some(package.root()))?;
     install::fill(&usr, &build.build()?)?;
+    install::add_monitoring(&usr, Path::new("/usr"))?;
 
     let [libmadrigal, libibumad] = [MADRIGAL, UMAD].map(|library| library.path_under(usr.root()));
     let binaries = [usr.root().join("bin/madrigal"), libmadrigal, libibumad];
@@ -88,7 +89,7 @@ fn control(usr: &Tree, architecture: &str, depends: &str) -> Result<String> {
          Maintainer: {name}{}\n\
          Installed-Size: {kibibytes}\n\
          Depends: {depends}\n\
-         Suggests: infiniband-diags, opensm, pkg-config\n\
+         Suggests: infiniband-diags, opensm, pkg-config, prometheus\n\
          Section: net\n\
          Priority: optional\n\
          Description: {DESCRIPTION}",

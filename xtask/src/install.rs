@@ -72,6 +72,7 @@ pub fn build_library(library: SharedLibrary, profile: &str) -> Result<(PathBuf, 
 pub fn install(options: &Options) -> Result<()> {
     let tree = Tree::new(&options.prefix, options.destdir.as_deref())?;
     fill(&tree, &options.build.build()?)?;
+    add_monitoring(&tree, &std::path::absolute(&options.prefix)?)?;
     println!("installed into {}", tree.root().display());
     Ok(())
 }
@@ -96,6 +97,30 @@ pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
     tree.copy_folder(&root().join("docs"), &documents.join("docs"))?;
     for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         tree.copy(&root().join(name), documents.join(name), 0o644)?;
+    }
+    Ok(())
+}
+
+/// Installs the exporter's unit, rules and dashboard, for a command that runs from `prefix`.
+pub fn add_monitoring(tree: &Tree, prefix: &Path) -> Result<()> {
+    const UNIT: &str = "madrigal-export.service";
+    let folder = root().join("packaging");
+    let program = prefix.join("bin/madrigal").display().to_string();
+    // Systemd splits at spaces, and takes `%` for a specifier.
+    let start = format!("ExecStart=\"{}\"", program.replace('%', "%%"));
+    let unit = std::fs::read_to_string(folder.join(UNIT))?;
+    let unit = unit.replace("ExecStart=/usr/bin/madrigal", &start);
+    tree.write(
+        unit.as_bytes(),
+        Path::new("lib/systemd/system").join(UNIT),
+        0o644,
+    )?;
+    for name in ["alerts.yml", "dashboard.json"] {
+        tree.copy(
+            &folder.join(name),
+            Path::new("share/madrigal").join(name),
+            0o644,
+        )?;
     }
     Ok(())
 }
