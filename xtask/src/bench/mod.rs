@@ -5,6 +5,7 @@
 
 mod contestants;
 mod daemon;
+mod export;
 mod fabric;
 mod lab;
 mod process;

@@ -75,6 +75,7 @@ pub fn all() -> Vec<Row> {
         simulator(),
         stock_tools(),
         c_interfaces(),
+        super::export::rows(),
     ]
     .into_iter()
     .flatten()
