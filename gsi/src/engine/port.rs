@@ -25,6 +25,9 @@ const MAX_POSTED: usize = 65_536;
 /// A full ring has no doorbell, so it is tried again this often.
 const FULL_RING_PAUSE: Nanos = 1_000_000;
 
+/// A ring that stays full for this long is stuck: its simulator is stopped, or its adapter hangs.
+const STUCK_AFTER: Nanos = 1_000_000_000;
+
 /// Marks the RMPP tokens that index `posted_transfers`, rather than name a transaction.
 pub(super) const POSTED: u64 = 1 << 63;
 
@@ -56,10 +59,27 @@ pub(super) struct Outlet {
     pub lid: Lid,
     pub capture: Option<Arc<Capture>>,
     sent: u64,
+    /// The count of datagrams sent when the ring was last found full, and since when it has been.
+    full: (u64, Nanos),
 }
 
 impl Outlet {
-    /// Sends `mad` under `tid`. The caller has seen that there is room.
+    /// Whether to send. A stuck ring counts as a wire that loses everything, since only what has
+    /// been sent has a timer, and all else would wait for ever.
+    #[inline]
+    fn accepts(&mut self, now: Nanos) -> bool {
+        self.ring.has_room() || self.is_stuck(now)
+    }
+
+    #[cold]
+    fn is_stuck(&mut self, now: Nanos) -> bool {
+        if self.full.0 != self.sent {
+            self.full = (self.sent, now);
+        }
+        now.saturating_sub(self.full.1) >= STUCK_AFTER
+    }
+
+    /// Sends `mad` under `tid`. It is lost if there is no room.
     #[inline(always)]
     fn push(&mut self, address: &Address, mad: &Mad, tid: u64, wait: Nanos) {
         let (is_half, wait) = (ring::is_half(mad), milliseconds(wait));
@@ -127,6 +147,7 @@ impl PortState {
                 lid: Lid(0),
                 capture: None,
                 sent: 0,
+                full: (0, 0),
             },
             inlet: receive,
             arrival: None,
@@ -323,7 +344,7 @@ impl PortState {
 
     #[inline]
     fn transmit_requests(&mut self, now: Nanos) {
-        while self.outlet.ring.has_room()
+        while self.outlet.accepts(now)
             && let Some((id, transaction)) = self.transactions.poll_transmit(now)
         {
             let request = &transaction.request;
@@ -375,7 +396,7 @@ impl PortState {
     #[inline]
     fn transmit_segments(&mut self, now: Nanos) {
         while self.rmpp.wants_transmit()
-            && self.outlet.ring.has_room()
+            && self.outlet.accepts(now)
             && let Some(packet) = self.rmpp.poll_transmit(Duration::from_nanos(now))
         {
             // The kernel hands over a single-packet response only while its request waits.

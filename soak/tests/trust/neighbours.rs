@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -77,6 +78,25 @@ fn noise_in_the_slots_costs_only_that_connection() {
 }
 
 #[test]
+fn any_value_in_any_index_costs_only_that_connection() {
+    let (tail, head, sleeping) = (0, 128, 256);
+    std::thread::scope(|scope| {
+        for (ring, word) in [1, 2]
+            .into_iter()
+            .flat_map(|n| [tail, head, sleeping].map(|w| (n, w)))
+        {
+            for value in [0, 700, u32::MAX] {
+                let scribble = move |memory: &File, size| {
+                    let place = ring * size / 2 - INDEX_PAGE + word;
+                    memory.write_all_at(&value.to_ne_bytes(), place).unwrap();
+                };
+                scope.spawn(move || survives(scribble));
+            }
+        }
+    });
+}
+
+#[test]
 fn the_memory_cannot_be_resized_and_a_hole_in_it_costs_only_that_connection() {
     survives(|memory, size| {
         assert!(memory.set_len(size / 2).is_err() && memory.set_len(size * 2).is_err());
@@ -122,6 +142,27 @@ fn a_doorbell_that_is_no_socket_ends_the_port() {
         client.request(&request).map_err(|error| error.to_string())
     });
     assert!(error.unwrap_err().contains("removed"));
+    place.assert_unharmed();
+}
+
+#[test]
+fn requests_time_out_although_the_simulator_takes_nothing_from_the_ring() {
+    let (place, (_, deaf)) = (Neighbourhood::new(), Channel::create().unwrap());
+    let (bell, _other_end) = UnixStream::pair().unwrap();
+    let (kept, kept_bells) = mpsc::channel();
+    let socket = proxy(&place.socket, move |[_, real_bell]| {
+        // In a message that nobody reads, it stays open, and the simulator keeps the connection.
+        let holder = UnixStream::pair().unwrap();
+        say(&holder.0, b"bell", &[real_bell]).unwrap();
+        kept.send(holder).unwrap();
+        vec![deaf.memory.as_raw_fd(), bell.as_raw_fd()]
+    });
+    let client = attach(socket, hasty()).unwrap();
+    for _ in 0..2 {
+        let mut errors = ask_many(&client).into_iter().map(Result::unwrap_err);
+        assert!(errors.all(|error| error.is_silence()));
+    }
+    drop((client, kept_bells));
     place.assert_unharmed();
 }
 
