@@ -9,6 +9,8 @@ mod relay;
 mod requests;
 mod responses;
 mod rmpp;
+mod scenario;
+mod snapshot;
 mod topology;
 mod views;
 
@@ -16,7 +18,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::{fs, io};
 
-use madrigal::sim::SimulatorBuilder;
+use madrigal::sim::{SimulatorBuilder, StartError};
 use madrigal::topology::Topology;
 use madrigal::{Simulator, wire};
 
@@ -40,6 +42,8 @@ pub const TARGETS: &[Target] = &[
     control::TARGET,
     topology::TARGET,
     names::TARGET,
+    snapshot::TARGET,
+    scenario::TARGET,
 ];
 
 impl Target {
@@ -76,6 +80,14 @@ fn start_lab(builder: SimulatorBuilder) -> Simulator {
 
 fn virtual_lab() -> Simulator {
     start_lab(Simulator::builder().virtual_time())
+}
+
+/// The simulator runs whatever a reader accepts, or says why not.
+fn check_start(started: Result<Simulator, StartError>) {
+    match started {
+        Ok(fabric) => fabric.warnings().iter().for_each(assert_printable),
+        Err(error) => assert_printable(error),
+    }
 }
 
 /// Fails unless `message` says something, on one line, that is safe to show on a terminal.

@@ -1,9 +1,9 @@
 //! The reader of topology files. An input is a file.
 
-use madrigal::Simulator;
-use madrigal::topology::{Topology, fat_tree, parse};
+use madrigal::topology::{Node, Port, Topology, fat_tree, parse};
+use madrigal::{Guid, Simulator};
 
-use crate::{LAB, Target, assert_printable};
+use crate::{LAB, Target, assert_printable, check_start};
 
 pub const TARGET: Target = Target {
     name: "topology",
@@ -31,7 +31,11 @@ fn check(input: &[u8]) {
         Ok(loaded) => {
             loaded.warnings.iter().for_each(assert_printable);
             check_graph(&loaded.topology);
-            check_simulator(loaded.topology);
+            check_start(
+                Simulator::builder()
+                    .virtual_time()
+                    .start_topology(loaded.topology),
+            );
         }
     }
 }
@@ -50,7 +54,15 @@ pub fn check_graph(topology: &Topology) {
             assert_eq!(port.peer().unwrap().peer().unwrap().id(), port.id());
         }
     }
-    assert_eq!(written(&read_back(topology)), written(topology));
+    // A GUID of 0 asks the reader for a new one, and a port without a cable has no line.
+    let has_guids = |node: Node| {
+        let mut ports = node.cabled_ports().chain(node.port(0));
+        node.guid() != Guid(0) && ports.all(|port| port.guid() != Guid(0))
+    };
+    let copy = read_back(topology);
+    if topology.nodes().all(has_guids) && topology.origin().is_none_or(Port::has_link) {
+        assert_eq!(written(&copy), written(topology));
+    }
 }
 
 pub fn read_back(topology: &Topology) -> Topology {
@@ -60,14 +72,6 @@ pub fn read_back(topology: &Topology) -> Topology {
     assert_eq!(copy.node_count(), topology.node_count());
     assert_eq!(copy.link_count(), topology.link_count());
     copy
-}
-
-/// The simulator runs whatever the reader accepts, or says why not.
-pub fn check_simulator(topology: Topology) {
-    match Simulator::builder().virtual_time().start_topology(topology) {
-        Err(error) => assert_printable(error),
-        Ok(fabric) => fabric.warnings().iter().for_each(assert_printable),
-    }
 }
 
 /// As Windows saves text.

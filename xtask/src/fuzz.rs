@@ -13,13 +13,15 @@ use nix::sys::time::TimeValLike;
 use crate::workspace;
 
 /// The names in `madrigal_fuzz::TARGETS`.
-const TARGETS: [&str; 6] = [
+const TARGETS: [&str; 8] = [
     "requests",
     "responses",
     "rmpp",
     "control",
     "topology",
     "names",
+    "snapshot",
+    "scenario",
 ];
 
 #[derive(clap::Args)]
@@ -67,7 +69,7 @@ fn fuzz(fuzzer: &Path, target: &str, seconds: u32) -> Result<()> {
         .env("MADRIGAL_FUZZ_TARGET", target)
         .env("MADRIGAL_FUZZ_FOLDER", &folder)
         .arg(format!("-max_total_time={seconds}"))
-        .args(["-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"])
+        .args(["-timeout=20", "-rss_limit_mb=1024"])
         .args(["-dict=dictionary", "corpus"])
         .output()?;
     let log = String::from_utf8_lossy(&output.stderr);

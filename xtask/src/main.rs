@@ -40,7 +40,11 @@ enum Task {
     /// Build, and install the command, the libraries, the headers and the manuals.
     Install(install::Options),
     /// Show that the soak can fail: plant a bug in a copy of the source, and see it caught.
-    PlantBug,
+    PlantBug {
+        /// Which bug.
+        #[arg(default_value = "few-bits")]
+        bug: soak::Bug,
+    },
     /// Run 100 million transactions under every fault, and check each answer.
     Soak(soak::Arguments),
 }
@@ -57,7 +61,7 @@ fn main() -> anyhow::Result<()> {
         Task::Header(options) => header::run(&options),
         Task::HwTest(options) => hw_test::run(&options),
         Task::Install(options) => install::install(&options),
-        Task::PlantBug => soak::catch_planted_bug(),
+        Task::PlantBug { bug } => soak::catch(bug),
         Task::Soak(arguments) => soak::run("soak", &arguments),
     }
 }

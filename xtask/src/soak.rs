@@ -8,13 +8,18 @@ use anyhow::{Context, Result, ensure};
 
 use crate::workspace;
 
-/// A bug for the soak to find: a file, a line of it, and what replaces that.
-const BUG: [&str; 3] = [
-    "gsi/src/transactions/transaction.rs",
-    "got.tid() as u32 == self.tid",
-    // The client id and 15 bits of the sequence: all that finds the transaction's slot.
-    "(got.tid() as u32 ^ self.tid) << 9 == 0",
-];
+/// Where responses are matched with requests, and the test of their TIDs there.
+const MATCHING: &str = "gsi/src/transactions/tids.rs";
+const RIGHT: &str = "(sent ^ got) & self.kept == 0";
+
+/// A bug for the soak to find.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Bug {
+    /// Compare only the bits of a TID that find its transaction. A short run shows it.
+    FewBits,
+    /// Ignore how often the TIDs have wrapped. It takes a whole wrap to show.
+    NoLaps,
+}
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -31,22 +36,29 @@ pub fn run(role: &str, Arguments { arguments }: &Arguments) -> Result<()> {
     workspace::run(cargo.args(["--", role]).args(arguments))
 }
 
-/// Succeeds if a short soak catches [`BUG`]. Only a copy of the source tree ever has it.
-pub fn catch_planted_bug() -> Result<()> {
+/// Succeeds if the soak catches `bug`. Only a copy of the source tree ever has it.
+pub fn catch(bug: Bug) -> Result<()> {
+    let (mask, [profile, output], load, seeds) = match bug {
+        Bug::FewBits => (0x7f_ffff, ["dev", "debug"], 300_000, 3),
+        Bug::NoLaps => (u32::MAX, ["profiling"; 2], 20_000_000, 1),
+    };
     let folder = workspace::target().join("planted");
-    let tree = folder.join("tree");
+    let (tree, program) = (
+        folder.join("tree"),
+        folder.join(output).join("madrigal-soak"),
+    );
     copy_source(&tree)?;
-    let [file, right, wrong] = BUG;
-    let source = fs::read_to_string(tree.join(file))?;
-    fs::write(tree.join(file), source.replacen(right, wrong, 1))?;
+    let source = fs::read_to_string(tree.join(MATCHING))?;
+    let wrong = RIGHT.replace("==", &format!("& {mask:#x} =="));
+    fs::write(tree.join(MATCHING), source.replacen(RIGHT, &wrong, 1))?;
 
     let mut cargo = workspace::cargo();
     cargo.current_dir(&tree).env("CARGO_TARGET_DIR", &folder);
-    workspace::run(cargo.args(["build", "--package=madrigal-soak"]))?;
-    for seed in 1..=3 {
-        let output = Command::new(folder.join("debug/madrigal-soak"))
-            .args(["soak", "--transactions=300000", "--processes=2"])
-            .arg(format!("--seed={seed}"))
+    workspace::run(cargo.args(["build", "--package=madrigal-soak", "--profile", profile]))?;
+    for seed in 1..=seeds {
+        let output = Command::new(&program)
+            .args(["soak", "--processes=1"])
+            .args([format!("--transactions={load}"), format!("--seed={seed}")])
             .output()?;
         let errors = String::from_utf8_lossy(&output.stderr);
         let caught = errors.lines().find(|line| line.starts_with("wrong answer"));
@@ -57,7 +69,7 @@ pub fn catch_planted_bug() -> Result<()> {
         );
         println!("seed {seed}: {caught}");
     }
-    println!("the soak caught the planted bug each time");
+    println!("the soak caught the planted bug");
     Ok(())
 }
 
@@ -87,7 +99,6 @@ fn copy_source(tree: &Path) -> Result<()> {
 
 #[test]
 fn the_bug_can_still_be_planted() {
-    let [file, right, _] = BUG;
-    let source = fs::read_to_string(workspace::root().join(file)).unwrap();
-    assert_eq!(source.matches(right).count(), 1, "bring BUG up to date");
+    let source = fs::read_to_string(workspace::root().join(MATCHING)).unwrap();
+    assert_eq!(source.matches(RIGHT).count(), 1, "bring RIGHT up to date");
 }
