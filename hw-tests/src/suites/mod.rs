@@ -8,6 +8,7 @@ mod rate;
 pub mod removal;
 mod rmpp;
 mod timeouts;
+mod verbs;
 
 use crate::Suite;
 
@@ -20,4 +21,12 @@ pub const SUITES: &[Suite] = &[
     fabric::SUITE,
     removal::SUITE,
     rate::SUITE,
+    verbs::device::SUITE,
+    verbs::datagrams::SUITE,
+    verbs::connected::SUITE,
+    verbs::memory::SUITE,
+    verbs::endpoints::SUITE,
+    verbs::stock::SUITE,
+    verbs::waits::SUITE,
+    verbs::rate::SUITE,
 ];
