@@ -111,4 +111,7 @@ mod manual {
 
     #[doc = include_str!("../docs/rust.md")]
     struct Rust;
+
+    #[doc = include_str!("../docs/verbs.md")]
+    struct Verbs;
 }

@@ -114,9 +114,15 @@ impl WorkQueue {
         if earlier >= self.slots.len() {
             return;
         }
-        let implied = self.made_up(0);
-        for _ in 0..earlier {
-            self.end_oldest(&implied, into);
+        if earlier > 0 {
+            // Every receive has an entry of its own, unless an overrun lost it.
+            let is_lost = self.slots[0].operation == Operation::Receive;
+            let implied = self.made_up(if is_lost {
+                CompletionStatus::FLUSHED
+            } else {
+                0
+            });
+            (0..earlier).for_each(|_| self.end_oldest(&implied, into));
         }
         self.end_oldest(entry, into);
     }

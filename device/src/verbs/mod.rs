@@ -22,6 +22,8 @@ pub mod raw;
 mod request;
 mod shared_queue;
 mod states;
+#[cfg(test)]
+mod tests;
 mod values;
 mod wait;
 mod window;

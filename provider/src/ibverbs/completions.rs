@@ -23,6 +23,7 @@ pub struct Cq {
     poll: unsafe extern "C" fn(*mut ibv_cq, c_int, *mut ibv_wc) -> c_int,
     /// Guards `cqe`, which a resize writes.
     size: Mutex<()>,
+    is_soft_roce: bool,
 }
 
 struct Channel(Owned<ibv_comp_channel>);
@@ -43,7 +44,7 @@ impl Drop for Channel {
 }
 
 impl Cq {
-    pub fn create(adapter: &Arc<Adapter>, entries: u32) -> Result<Cq> {
+    pub fn create(adapter: &Arc<Adapter>, entries: u32, is_soft_roce: bool) -> Result<Cq> {
         let (library, context) = (adapter.library, adapter.context.as_ptr());
         let action = format!("create a completion queue of {entries} entries");
         // SAFETY: the context is open, and the queue holds its channel.
@@ -65,7 +66,16 @@ impl Cq {
             channel,
             poll: operation(adapter.operations().poll_cq, "polling")?,
             size: Mutex::default(),
+            is_soft_roce,
         })
+    }
+}
+
+/// Soft-RoCE marks an invalidated key with the kernel's bit, which means something else here.
+fn mend_flags(entry: &mut WorkCompletion) {
+    const IN_THE_KERNEL: u32 = 4;
+    if entry.flags & IN_THE_KERNEL != 0 {
+        entry.flags = entry.flags & !IN_THE_KERNEL | WorkCompletion::HAS_INVALIDATED;
     }
 }
 
@@ -82,7 +92,12 @@ unsafe impl Completions for Cq {
         // SAFETY: the queue is alive, and a `WorkCompletion` is an `ibv_wc`.
         let count = unsafe { (self.poll)(self.queue.get(), room, into.as_mut_ptr().cast()) };
         // What a driver returns for a failure is no error number.
-        usize::try_from(count).map_err(|_| self.queue.adapter.failure("poll", libc::EIO))
+        let count =
+            usize::try_from(count).map_err(|_| self.queue.adapter.failure("poll", libc::EIO))?;
+        if self.is_soft_roce {
+            into[..count].iter_mut().for_each(mend_flags);
+        }
+        Ok(count)
     }
 
     fn arm(&self, notify: Notify) -> Result<()> {

@@ -20,17 +20,18 @@ pub fn open(name: &str, events: EventSink) -> Result<Box<dyn Context>> {
 
 struct Open(Arc<Adapter>);
 
+impl Open {
+    fn query(&self) -> Result<ibv_device_attr> {
+        let (context, mut raw) = (self.0.context.as_ptr(), ibv_device_attr::default());
+        // SAFETY: the context is open.
+        let code = unsafe { self.0.library.ibv_query_device(context, &mut raw) };
+        self.0.check("query the device", code).map(|()| raw)
+    }
+}
+
 impl Context for Open {
     fn limits(&self) -> Result<DeviceLimits> {
-        let mut raw = ibv_device_attr::default();
-        // SAFETY: the context is open.
-        let code = unsafe {
-            self.0
-                .library
-                .ibv_query_device(self.0.context.as_ptr(), &mut raw)
-        };
-        self.0.check("query the device", code)?;
-        Ok(attributes::device_limits(&raw))
+        Ok(attributes::device_limits(&self.query()?))
     }
 
     fn port_limits(&self, port: u8) -> Result<PortLimits> {
@@ -47,7 +48,8 @@ impl Context for Open {
     }
 
     fn completion_queue(&self, entries: u32) -> Result<Box<dyn Completions>> {
-        Ok(Box::new(Cq::create(&self.0, entries)?))
+        let is_soft_roce = self.query()?.vendor_id == super::SOFT_ROCE_VENDOR;
+        Ok(Box::new(Cq::create(&self.0, entries, is_soft_roce)?))
     }
 
     fn reply_vector(

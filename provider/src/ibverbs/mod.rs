@@ -15,3 +15,6 @@ mod watcher;
 
 pub use attributes::{mtu_bytes, only, state_code};
 pub use context::open;
+
+/// What Soft-RoCE gives as its vendor.
+pub const SOFT_ROCE_VENDOR: u32 = 0xff_ffff;

@@ -130,6 +130,8 @@ impl Adapter {
         info.hardware_revision = folder.parsed("hw_rev", hex).unwrap_or(0);
         info.device_id = folder.number("device/device").unwrap_or(0);
         info.vendor_id = match folder.number("device/vendor") {
+            // Only Soft-RoCE names its network interface like this.
+            _ if folder.text("parent").is_ok() => crate::ibverbs::SOFT_ROCE_VENDOR,
             Ok(MELLANOX_PCI_VENDOR) => MELLANOX_OUI,
             _ => (guid.0 >> 40) as u32,
         };

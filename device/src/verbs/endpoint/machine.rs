@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::{ConnectParameters, DatagramPeer, DeviceAddress, Opener};
 use crate::verbs::QueuePairState::{self, Init, ReadyToReceive, ReadyToSend, Reset};
@@ -261,6 +262,10 @@ impl Machine {
     }
 
     pub fn disconnect(&self) -> Result<()> {
+        // An end that accepted can use its queue pair without ever having waited.
+        let _ = self.wait(Wait::within(Duration::ZERO), |state| {
+            Ok((!matches!(state.phase, Phase::Connecting)).then_some(()))
+        });
         let mut state = self.when("disconnect", |phase| {
             matches!(
                 phase,
