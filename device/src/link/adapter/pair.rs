@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use madrigal_wire::Gid;
+use nix::poll::{PollFd, PollFlags, poll};
 
 use super::Id;
 use super::completions::Queues;
@@ -197,6 +198,9 @@ impl PairState {
         let deadline = Instant::now() + PATIENCE;
         self.publish()?;
         while !self.rings.send.push(slot) {
+            if self.is_hung_up() {
+                return Err(VerbsError::Removed);
+            }
             if Instant::now() > deadline {
                 let cause = "the simulator takes no datagrams; has it ended, or is it stopped?";
                 return Err(VerbsError::Device(DeviceError::Protocol(cause.into())));
@@ -204,6 +208,15 @@ impl PairState {
             std::thread::sleep(Duration::from_micros(50));
         }
         Ok(())
+    }
+
+    /// Looks without reading, which would swallow a notification.
+    fn is_hung_up(&self) -> bool {
+        let mut is_hung_up = false;
+        self.rings.driver.descriptors(&mut |doorbell| {
+            is_hung_up |= poll(&mut [PollFd::new(doorbell, PollFlags::empty())], 0u8) == Ok(1);
+        });
+        is_hung_up
     }
 
     pub fn publish(&mut self) -> Result<()> {
