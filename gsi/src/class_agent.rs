@@ -12,7 +12,7 @@ const RESPONSE_TIME_VALUE: u8 = 18;
 
 /// Disposes of a MAD of the agent's class that is not a request for it to carry out: a Get, a Set
 /// or a baseboard Send, in a version that it knows.
-#[inline]
+#[inline(always)]
 pub(crate) fn screen(mad: &mut Mad) -> Option<Verdict> {
     let known = mad.base_version() == Mad::BASE_VERSION && mad.class_version() == 1;
     match mad.method() {
@@ -26,7 +26,7 @@ pub(crate) fn screen(mad: &mut Mad) -> Option<Verdict> {
 }
 
 /// Turns `mad` into the response that tells `outcome`.
-#[inline]
+#[inline(always)]
 pub(crate) fn reply(mad: &mut Mad, outcome: Result<(), Status>) -> Verdict {
     mad.make_response(outcome.err().unwrap_or(Status::OK));
     Verdict::Reply

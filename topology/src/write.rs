@@ -144,7 +144,7 @@ impl Text {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lid_and_lmc(&mut self, port: Port) -> &mut Self {
         self.put("lid ").decimal(port.lid().0);
         self.put(" lmc ").decimal(port.lmc().into())

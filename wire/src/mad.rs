@@ -240,7 +240,7 @@ impl Mad {
     }
 
     /// Turns this request into its response, in place, keeping the rest of its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn make_response(&mut self, status: Status) {
         if self.method() == Method::SEND {
             self.0[23] |= 1;

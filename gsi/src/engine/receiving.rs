@@ -74,6 +74,7 @@ impl PortState {
             if !is_captured && let Some(owner) = self.transactions.finish_usual(now, &mut arrival) {
                 mail.succeed(owner, &mut arrival);
             } else {
+                std::hint::cold_path();
                 self.route(now, &mut arrival, mail, registry);
             }
         }

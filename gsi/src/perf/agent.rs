@@ -120,7 +120,7 @@ impl<S: CounterSource> PerfAgent<S> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn shown(values: &[u64; Counter::COUNT], offered: CounterSet) -> impl Fn(Counter) -> u64 {
     move |counter| {
         if offered.contains(counter) {

@@ -8,6 +8,8 @@ use super::CounterSource;
 
 type Values = [u64; Counter::COUNT];
 
+const ZEROS: Values = [0; Counter::COUNT];
+
 /// The counters of one node's ports. They start at zero, and only a port that has been given a
 /// value takes memory.
 #[derive(Clone, Debug)]
@@ -42,7 +44,7 @@ impl CounterTable {
         }
         let row = self.find(port).unwrap_or_else(|place| {
             self.rows.reserve_exact(1);
-            self.rows.insert(place, (port, [0; Counter::COUNT]));
+            self.rows.insert(place, (port, ZEROS));
             place
         });
         self.rows[row].1[counter.index()] = value;
@@ -55,6 +57,10 @@ impl CounterTable {
         self.set(port, counter, value.saturating_add(amount))
     }
 
+    fn row(&self, port: u8) -> &Values {
+        self.find(port).map_or(&ZEROS, |row| &self.rows[row].1)
+    }
+
     #[inline]
     fn find(&self, port: u8) -> Result<usize, usize> {
         self.rows.binary_search_by_key(&port, |row| row.0)
@@ -62,15 +68,17 @@ impl CounterTable {
 }
 
 impl CounterSource for CounterTable {
-    #[inline]
+    #[inline(always)]
     fn ports(&self) -> RangeInclusive<u8> {
         self.ports.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, port: u8) -> Values {
-        self.find(port)
-            .map_or([0; Counter::COUNT], |row| self.rows[row].1)
+        match self.rows.is_empty() {
+            true => ZEROS,
+            false => *self.row(port),
+        }
     }
 
     fn clear(&mut self, port: u8, counters: CounterSet) {
@@ -81,7 +89,7 @@ impl CounterSource for CounterTable {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn capabilities(&self) -> PerfCapabilities {
         self.capabilities
     }

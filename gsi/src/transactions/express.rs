@@ -4,6 +4,8 @@
 //! What a run of requests has in common is checked once. All else goes the long way, which
 //! leaves the same state.
 
+use std::hint::cold_path;
+
 use madrigal_device::Datagram;
 use madrigal_wire::{Class, Lid, Mad, Method};
 
@@ -130,11 +132,13 @@ impl Transactions {
         let mut started = 0;
         for (token, request) in &mut staged[..most] {
             let (true, Some(echoed)) = (is_alike(request), request.echo.only_byte()) else {
+                cold_path();
                 break;
             };
             let share_index = self.shares.find(request, class);
             let share = self.shares.get(share_index);
             let (true, Some(&slot)) = (share.admitted < share_limit, self.free.last()) else {
+                cold_path();
                 break;
             };
             self.free.pop();
@@ -187,6 +191,7 @@ impl Transactions {
         let slot = self.tids.holder(tid)?;
         let it = self.slots.get_mut(slot as usize)?;
         if !(self.tids.is_surely(it.tid, tid) && it.is_usual_answer(&response.datagram)) {
+            cold_path();
             return None;
         }
         if !self.shares.leave_answered(it.share) {

@@ -3,13 +3,20 @@
 //! Where nothing can interfere, the response's way back is known without following it. All
 //! else goes the long way, which gives the same answers.
 
+use std::hint::cold_path;
+
 use madrigal_device::{Address, Datagram};
 use madrigal_gsi::{Agent, Verdict};
 use madrigal_topology::PortId;
-use madrigal_wire::{Attribute, Class, Lid, Method, SmInfo};
+use madrigal_wire::{Attribute, Class, Lid, Mad, Method, SmInfo};
 
-use super::station::untouched_counters;
+use super::station::{Station, untouched_counters};
 use super::{ClientId, Fabric, is_well_formed};
+
+#[inline(never)]
+fn answer_from_table(station: &mut Station, mad: &mut Mad) -> Verdict {
+    station.performance.answer(mad)
+}
 
 impl Fabric {
     /// Turns a request into its response as the client will see it. False if it must go the
@@ -18,6 +25,7 @@ impl Fabric {
     pub(super) fn answer_at_once(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
         let mad = &datagram.mad;
         if !(self.faults.is_calm() && mad.method() == Method::GET && is_well_formed(mad)) {
+            cold_path();
             return false;
         }
         let (from, tid) = (self.clients.port(client), client.stamp(mad.tid()));
@@ -36,12 +44,13 @@ impl Fabric {
         let is_usual =
             address.qp == 1 && address.qkey == Address::GSI_QKEY && address.grh.is_none();
         if !is_usual || address.pkey_index != 0 || address.path_bits != 0 {
+            cold_path();
             return None;
         }
         let node = self.subnet.round_trip(from, address.lid)?;
         let verdict = match &mut self.stations[node.index()] {
             None => untouched_counters(self.subnet.topology().node(node)).answer(mad),
-            Some(station) if station.is_plain() => station.performance.answer(mad),
+            Some(station) if station.is_plain() => answer_from_table(station, mad),
             Some(_) => Verdict::Pass,
         };
         (verdict == Verdict::Reply).then_some(())

@@ -119,7 +119,7 @@ impl Fabric {
 
     /// Takes a datagram from an open client. True if it has become, in place, one for that
     /// same client: usually its answer.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
         self.statistics.sent += 1;
         self.answer_at_once(client, datagram) || self.send_in_full(client, datagram)

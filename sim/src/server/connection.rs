@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use madrigal_device::link::ClientRings;
-use madrigal_device::ring::Watch;
+use madrigal_device::ring::{self, Watch};
 use madrigal_device::{Datagram, DeviceError};
 
 use super::Clock;
@@ -24,6 +24,15 @@ const UNSOLICITED_LIMIT: usize = 16 << 10;
 const PAUSE_LIMIT: usize = 32 << 10;
 /// Past this, responses are dropped too.
 const RESPONSE_LIMIT: usize = 64 << 10;
+
+/// Where a batch is answered. A MAD that was copied on just after it was changed would stall
+/// the processor until all earlier stores are done.
+#[derive(Default)]
+pub(super) struct Desk {
+    datagrams: [Datagram; BATCH],
+    /// Which MADs are known to have a zero second half.
+    are_half: [bool; BATCH],
+}
 
 pub(super) struct Connection {
     pub client: ClientId,
@@ -56,7 +65,12 @@ impl Connection {
 
     /// Gives the client one turn, and says whether anything moved.
     #[inline]
-    pub fn serve(&mut self, fabric: &mut Fabric, clock: Clock) -> Result<bool, DeviceError> {
+    pub fn serve(
+        &mut self,
+        fabric: &mut Fabric,
+        clock: Clock,
+        desk: &mut Desk,
+    ) -> Result<bool, DeviceError> {
         let flushed = self.has_backlog() && self.flush();
         if self.is_paused(fabric) || self.rings.receive.refresh()? == 0 {
             return Ok(flushed);
@@ -65,25 +79,54 @@ impl Connection {
         if fabric.is_timed() {
             fabric.advance(clock.read(fabric));
         }
-        let mut datagram = Datagram::default();
-        for _ in 0..TURN {
-            if !self.rings.receive.pop(&mut datagram) {
+        for _ in 0..TURN / BATCH {
+            let (answered, is_empty) = self.answer_batch(fabric, desk);
+            self.deliver_batch(desk, answered, &mut fabric.statistics);
+            self.publish();
+            if is_empty {
                 break;
             }
-            let is_returned = match self.pair {
-                None => fabric.send(self.client, &mut datagram),
-                Some(qp) => fabric.send_from_pair(self.client, qp, &mut datagram),
-            };
-            if is_returned {
-                self.deliver(&datagram, &mut fabric.statistics);
-            }
         }
-        self.publish();
         self.rings.receive.release();
         let malformed = self.rings.receive.malformed();
         fabric.statistics.malformed +=
             malformed - std::mem::replace(&mut self.malformed, malformed);
         Ok(true)
+    }
+
+    /// Sends a batch into the fabric, and gathers on `desk` what comes straight back. Tells how
+    /// many those are, and whether the ring ran empty.
+    #[inline(never)]
+    fn answer_batch(&mut self, fabric: &mut Fabric, desk: &mut Desk) -> (usize, bool) {
+        let mut answered = 0;
+        for _ in 0..BATCH {
+            let (datagram, is_half) = (&mut desk.datagrams[answered], &mut desk.are_half[answered]);
+            if !self.rings.receive.pop_over(datagram, is_half) {
+                return (answered, true);
+            }
+            *is_half = false;
+            answered += usize::from(match self.pair {
+                None => fabric.send(self.client, datagram),
+                Some(qp) => fabric.send_from_pair(self.client, qp, datagram),
+            });
+        }
+        (answered, false)
+    }
+
+    #[inline(never)]
+    fn deliver_batch(&mut self, desk: &mut Desk, count: usize, statistics: &mut Statistics) {
+        let fitting = match self.has_backlog() {
+            true => 0,
+            false => self.rings.send.room_for(count),
+        };
+        let (now, later) = desk.datagrams[..count].split_at(fitting);
+        for (Datagram { mad, address, .. }, is_half) in now.iter().zip(&mut desk.are_half) {
+            *is_half = ring::is_half(mad);
+            let is_sent = (self.rings.send).push_with_tid(address, mad, *is_half, mad.tid(), 0);
+            debug_assert!(is_sent);
+        }
+        statistics.delivered += fitting as u64;
+        later.iter().for_each(|it| self.hold(it, statistics));
     }
 
     /// Queues a datagram for the client. [`Connection::publish`] must follow.

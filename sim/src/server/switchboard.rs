@@ -7,7 +7,7 @@ use madrigal_device::link::ClientRings;
 use madrigal_device::ring::SLOTS;
 use madrigal_topology::PortId;
 
-use super::connection::Connection;
+use super::connection::{Connection, Desk};
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -41,6 +41,7 @@ pub(crate) struct Switchboard {
     clock: Clock,
     /// By [`ClientId::index`].
     connections: Vec<Option<Box<Connection>>>,
+    desk: Box<Desk>,
     /// The connections that are polled. All others have been asked to ring.
     active: Vec<usize>,
     /// Clients that were thrown out, whose control connections must be ended.
@@ -53,6 +54,7 @@ impl Switchboard {
             fabric,
             clock,
             connections: Vec::new(),
+            desk: Box::default(),
             active: Vec::new(),
             evicted: Vec::new(),
         }
@@ -91,7 +93,7 @@ impl Switchboard {
         let Some(connection) = &mut self.connections[index] else {
             return false;
         };
-        match connection.serve(&mut self.fabric, self.clock) {
+        match connection.serve(&mut self.fabric, self.clock, &mut self.desk) {
             Ok(false) => return false,
             Ok(true) => connection.active_at = Some(self.fabric.now()),
             Err(error) => {

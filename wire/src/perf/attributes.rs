@@ -77,7 +77,7 @@ impl PortCounters {
     }
 
     /// Sets each counter that it has room for to `value(counter)`, or to its maximum if that is less.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, value: impl Fn(Counter) -> u64) {
         Counter::for_each(
             #[inline(always)]
@@ -185,7 +185,7 @@ impl PortCountersExtended {
     }
 
     /// Sets each counter to `value(counter)`.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, value: impl Fn(Counter) -> u64) {
         Counter::for_each(
             #[inline(always)]
