@@ -47,6 +47,11 @@ impl Filter {
         Ok(selection)
     }
 
+    /// Whether `--type` lets `node` pass.
+    pub fn allows_type_of(&self, node: Node) -> bool {
+        none_or_any(&self.only_types, |name| name == type_name(node.node_type()))
+    }
+
     /// Like [`select`](Self::select), for a fabric from which nodes may have gone.
     pub fn matching(&self, topology: &Topology) -> Selection {
         let (names, types, patterns) = (&self.only_nodes, &self.only_types, &self.only_matches);
@@ -63,7 +68,7 @@ impl Filter {
         }
         for (node, chosen) in topology.nodes().zip(&mut chosen) {
             *chosen = *chosen
-                && none_or_any(types, |name| name == type_name(node.node_type()))
+                && self.allows_type_of(node)
                 && none_or_any(patterns, |pattern| pattern.is_match(&node.description()));
         }
         let chosen = Some(chosen);

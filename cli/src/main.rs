@@ -19,6 +19,7 @@ mod monitor;
 mod options;
 mod outcome;
 mod output;
+mod picture;
 mod progress;
 mod report;
 mod signals;

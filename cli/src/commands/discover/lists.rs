@@ -1,52 +1,17 @@
-//! `madrigal discover`.
+//! The fabric as lists of nodes and cables, in JSON and CSV.
 
 use std::borrow::Cow;
 use std::io;
 
-use anyhow::Result;
 use madrigal::Guid;
-use madrigal::sweep::{Discovery, Problem, ProblemKind};
-use madrigal::topology::{Node, Port};
+use madrigal::sweep::{Discovery, ProblemKind};
+use madrigal::topology::{Node, Port, Topology};
 use serde::Serialize;
 
-use crate::context::Context;
-use crate::outcome::Outcome;
-use crate::output::{Output, Text, note, type_name};
-
-/// The most problems that standard error is given.
-const PROBLEMS_SHOWN: usize = 100;
-
-/// Find every node and cable, and print them as ibnetdiscover does
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  madrigal discover > fabric.topo
-  madrigal discover --json | jq '.links[] | select(.width != \"4x\")'")]
-pub struct Args {}
-
-pub fn run(_: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    let found = context.discover()?;
-    match context.json() {
-        true => print_json(&found, out)?,
-        false => found.topology.write_ibnetdiscover(&mut *out)?,
-    }
-    Ok(report_problems(&found.problems))
-}
-
-/// Tells the user what a discovery missed.
-pub fn report_problems(problems: &[Problem]) -> Outcome {
-    problems.iter().take(PROBLEMS_SHOWN).for_each(note);
-    if let more @ 1.. = problems.len().saturating_sub(PROBLEMS_SHOWN) {
-        note(format_args!(
-            "and {more} more problems, which `discover --json` lists"
-        ));
-    }
-    if problems.is_empty() {
-        Outcome::Done
-    } else {
-        Outcome::Partial
-    }
-}
+use crate::csv;
+use crate::filter::Selection;
+use crate::output::{Output, Text, type_name};
+use crate::report::columns;
 
 #[derive(Serialize)]
 struct NodeJson<'a> {
@@ -86,22 +51,55 @@ struct ProblemJson<'a> {
     error: Text<&'a ProblemKind>,
 }
 
-fn print_json(found: &Discovery, out: &mut Output) -> io::Result<()> {
+/// Prints the `chosen` nodes, and every cable that one of them has.
+pub fn print_json(found: &Discovery, chosen: &Selection, out: &mut Output) -> io::Result<()> {
     let problems = found.problems.iter().map(|problem| ProblemJson {
         guid: Text(problem.node),
         port: problem.port,
         error: Text(&problem.kind),
     });
-    print_list(
-        out.put("{\"nodes\":"),
-        found.topology.nodes().map(node_json),
-    )?;
+    let nodes = found.topology.nodes().filter(|&node| chosen.has(node));
+    print_list(out.put("{\"nodes\":"), nodes.map(node_json))?;
     print_list(
         out.put(",\"links\":"),
-        found.topology.links().map(link_json),
+        links(&found.topology, chosen).map(link_json),
     )?;
     print_list(out.put(",\"errors\":"), problems)?;
     out.put("}").end_line()
+}
+
+/// Prints a row for each cable that a `chosen` node has.
+pub fn print_csv(topology: &Topology, chosen: &Selection, out: &mut Output) -> io::Result<()> {
+    let names = columns(&[], &["lid", "peer_lid", "width", "speed"]);
+    csv::headings(out, &names)?;
+    for (near, far) in links(topology, chosen) {
+        let (link, a, b) = (link_json((near, far)), near.node(), far.node());
+        csv::row(
+            out,
+            &[
+                &a.guid(),
+                &a.description(),
+                &near.number(),
+                &b.guid(),
+                &b.description(),
+                &far.number(),
+                &near.lid(),
+                &far.lid(),
+                &link.width,
+                &link.speed,
+            ],
+        )?;
+    }
+    Ok(())
+}
+
+fn links<'a>(
+    topology: &'a Topology,
+    chosen: &Selection,
+) -> impl Iterator<Item = (Port<'a>, Port<'a>)> {
+    topology
+        .links()
+        .filter(|(a, b)| chosen.has(a.node()) || chosen.has(b.node()))
 }
 
 fn print_list(out: &mut Output, items: impl Iterator<Item: Serialize>) -> io::Result<()> {

@@ -1,0 +1,122 @@
+//! The picture as a page that needs no other file, with search and zoom.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use madrigal::Guid;
+use madrigal::topology::{Node, Port};
+use madrigal_snapshot::Rate;
+use serde::Serialize;
+
+use super::{Picture, Spot, peers, text};
+use crate::output::Text;
+
+const PAGE: &str = include_str!("page.html");
+const SCRIPT: &str = include_str!("page.js");
+
+/// What the page's script knows.
+#[derive(Serialize)]
+struct Data<'a> {
+    summary: String,
+    width: f64,
+    height: f64,
+    /// By node id; null for one that is not shown.
+    nodes: Vec<Option<NodeData<'a>>>,
+    /// By unit: the node, and the left, top, width and height of its box.
+    units: Vec<(usize, [f32; 4])>,
+    problems: Vec<Problem<'a>>,
+}
+
+#[derive(Serialize)]
+struct NodeData<'a> {
+    name: Cow<'a, str>,
+    guid: Text<Guid>,
+    lid: u16,
+    /// Its own box, or those of the switches that it is folded into.
+    units: Vec<usize>,
+    ports: Vec<PortData>,
+}
+
+/// Its number and rate, and the node and port at its other end.
+type PortData = (u8, Text<Rate>, Option<usize>, Option<u8>);
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    severity: &'static str,
+    place: String,
+    message: &'a str,
+    node: usize,
+    port: Option<u8>,
+    units: [usize; 2],
+}
+
+impl Picture<'_> {
+    pub fn write_html(&self, mut out: impl Write) -> io::Result<()> {
+        let (before, after) = PAGE.split_once("<!-- drawing -->").unwrap_or((PAGE, ""));
+        out.write_all(before.as_bytes())?;
+        self.write_drawing(&mut out)?;
+        // With no `<` in it, nothing in the data can end its element.
+        let data = serde_json::to_string(&self.data())?.replace('<', "\\u003c");
+        writeln!(
+            out,
+            "{after}<script id=\"data\" type=\"application/json\">{data}</script>"
+        )?;
+        writeln!(out, "<script>\n{SCRIPT}</script>")
+    }
+
+    fn data(&self) -> Data<'_> {
+        let node = |node| self.is_shown(node).then(|| self.node_data(node));
+        let units = self.units.iter().zip(&self.layout.cells);
+        let units = units.map(|(unit, it)| {
+            (
+                unit.node.id().index(),
+                [it.x, it.y, it.width, it.height].map(|n| n as f32),
+            )
+        });
+        let problems = self.marks.iter().map(|(spot, finding)| Problem {
+            severity: finding.kind.severity().name(),
+            place: text::place(finding),
+            message: &finding.message,
+            node: finding.place.node().id().index(),
+            port: finding.place.port().map(Port::number),
+            units: match *spot {
+                Spot::Unit(unit) | Spot::Host(unit, _) => [unit; 2],
+                Spot::Cables(a, b) => [a, b],
+            },
+        });
+        Data {
+            summary: self.summary(),
+            width: self.layout.width,
+            height: self.layout.height,
+            nodes: self.topology.nodes().map(node).collect(),
+            units: units.collect(),
+            problems: problems.collect(),
+        }
+    }
+
+    fn node_data<'n>(&self, node: Node<'n>) -> NodeData<'n> {
+        let port = |port: Port| {
+            let far = port.peer().map(|it| it.node().id().index());
+            (
+                port.number(),
+                Text(Rate::of(port)),
+                far,
+                port.peer().map(Port::number),
+            )
+        };
+        let is_listed = |port: &Port| {
+            port.peer()
+                .map_or(port.has_link(), |it| self.is_shown(it.node()))
+        };
+        NodeData {
+            name: node.description(),
+            guid: Text(node.guid()),
+            lid: node.lid().0,
+            units: match self.unit_of(node) {
+                Some(own) => vec![own],
+                None => peers(node).filter_map(|peer| self.unit_of(peer)).collect(),
+            },
+            ports: node.ports().filter(is_listed).map(port).collect(),
+        }
+    }
+}
