@@ -46,7 +46,8 @@ Examples:
   madrigal --sim fabric.topo counters --json      Sweep a simulated copy of it
   madrigal --sim fat-tree:648 inventory           Try madrigal with no hardware at all
 
-Exit status: 0 done, 1 failed, 2 usage, 3 done but some targets did not answer.";
+Exit status: 0 done, 1 failed, 2 usage, 3 done but some targets did not answer,
+4 check or diff found something.";
 
 /// Sweep, query and simulate InfiniBand fabrics.
 #[derive(Parser)]

@@ -13,6 +13,7 @@ use madrigal_snapshot::{Cause, Counters, Gap, Identity, Part, Snapshot};
 
 use crate::context::Context;
 use crate::filter::Selection;
+use crate::report::Place;
 
 /// Whether a survey reads serial numbers and firmware versions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,8 @@ pub fn outline(found: Discovery) -> Snapshot {
     snapshot
 }
 
-/// Adds every link's state to an [`outline`], and the counters and inventory of `chosen` nodes.
+/// Adds every link's state to an [`outline`], the inventory of the `chosen` nodes, and the
+/// counters at both ends of their cables.
 pub fn complete(
     snapshot: &mut Snapshot,
     context: &Context,
@@ -44,8 +46,8 @@ pub fn complete(
         Ok(()) => in_service(snapshot),
         Err(_) => HashSet::new(),
     };
-    let can_ask =
-        |port: Port| chosen.has(port.node()) && in_service.contains(&port.end_port().id());
+    let can_ask = |port: Port| in_service.contains(&port.end_port().id());
+    let wants_counters = |port: Port| port.has_link() && Place::Port(port).touches(chosen);
     let wants_identity = |node: Node| inventory == Inventory::Read && chosen.has(node);
 
     let answers = 2 * (topology.link_count() + topology.node_count());
@@ -54,17 +56,18 @@ pub fn complete(
     let (counters, identities) = std::thread::scope(|scope| {
         let wanted = |node: Node| wants_identity(node) && can_ask(node.main_port());
         let identities = scope.spawn(move || sweep::inventory_of(client, topology, wanted));
-        let mut sweep = CounterSweep::of_ports(topology, |port| port.has_link() && can_ask(port));
+        let mut sweep =
+            CounterSweep::of_ports(topology, |port| wants_counters(port) && can_ask(port));
         (sweep.run(client), identities.join())
     });
     drop(bar);
     let identities = identities.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
 
     let mut unasked = Vec::new();
-    for node in topology.nodes().filter(|&node| chosen.has(node)) {
+    for node in topology.nodes() {
         let ports = node
             .ports()
-            .filter(|&port| port.has_link() && !can_ask(port));
+            .filter(|&port| wants_counters(port) && !can_ask(port));
         unasked.extend(ports.map(|port| port_gap(port, Part::Counters, Cause::Inactive)));
         if wants_identity(node) && !can_ask(node.main_port()) {
             let parts = [Part::Firmware, Part::Serial];

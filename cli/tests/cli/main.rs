@@ -4,6 +4,7 @@ mod capture;
 mod daemon;
 mod drivers;
 mod habits;
+mod health;
 mod ibsim;
 mod listen;
 mod manuals;
