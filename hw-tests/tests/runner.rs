@@ -43,14 +43,22 @@ fn a_test_past_its_time_limit_fails_and_the_xml_tells_each_verdict() {
     assert!(!has_passed && text.contains("0 passed, 1 failed"), "{text}");
 
     let query = "concat(//testsuite/@tests, '|', //failure/@message, '|', //skipped/@message)";
-    let (_, found) = run(Command::new("xmllint").args(["--xpath", query]).arg(xml.path()));
-    assert_eq!(found.trim(), "2|it did not end in 1 s|needs Linux's RDMA stack");
+    let (_, found) = run(Command::new("xmllint")
+        .args(["--xpath", query])
+        .arg(xml.path()));
+    assert_eq!(
+        found.trim(),
+        "2|it did not end in 1 s|needs Linux's RDMA stack"
+    );
 }
 
 #[test]
 fn the_guests_tests_run_nowhere_else() {
     let (has_passed, text) = run(Command::new(SUITE).args(["--guest", "open_by_guid"]));
-    assert!(!has_passed && text.contains("not the project's guest"), "{text}");
+    assert!(
+        !has_passed && text.contains("not the project's guest"),
+        "{text}"
+    );
 }
 
 /// As an operator would run it, but on ibsim with OpenSM.
@@ -65,7 +73,13 @@ fn a_lab_with_only_a_remote_lid_is_asked() {
         return;
     };
     let mut suite = ibsim.command(SUITE);
-    suite.args(["--peer", "3", "fabric::the_", "ibnetdiscover", "fabric::every_port"]);
+    suite.args([
+        "--peer",
+        "3",
+        "fabric::the_",
+        "ibnetdiscover",
+        "fabric::every_port",
+    ]);
     let (has_passed, text) = run(suite.args(["backwards", "exchanges::vpd_is_read"]));
     assert!(has_passed, "{text}");
     assert!(text.contains("5 passed, 0 failed, 1 skipped"), "{text}");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use madrigal::sweep::{CounterSweep, discover};
-use madrigal::wire::{NodeInfo, PortInfo};
+use madrigal::wire::{NodeInfo, NodeRecord, PortInfo};
 use madrigal::{Counter, Destination, PerfClient, Request, SaClient};
 
 use crate::{Lab, Suite, output, tests};
@@ -41,8 +41,7 @@ fn the_local_agent_agrees_with_the_driver(lab: &Lab) -> Result<()> {
 fn the_remote_node_is_the_one_that_the_administrator_knows(lab: &Lab) -> Result<()> {
     let (client, lid) = (lab.gsi()?.client()?, lab.remote()?.lid);
     let node = client.request(&Request::get::<NodeInfo>(lid))?;
-    let records = SaClient::new(&client)?.nodes()?;
-    let record = records.iter().find(|record| record.lid() == lid);
+    let record = SaClient::new(&client)?.get(&NodeRecord::query().lid(lid))?;
     let known = record.context("it has no record of that LID")?.node_info();
     assert_eq!(node.attribute::<NodeInfo>().node_guid(), known.node_guid());
     Ok(())

@@ -4,6 +4,7 @@ mod devices;
 pub mod exchanges;
 mod fabric;
 mod own_class;
+mod own_suite;
 mod rate;
 pub mod removal;
 mod rmpp;
@@ -15,6 +16,7 @@ use crate::Suite;
 pub const SUITES: &[Suite] = &[
     // One to a line.
     devices::SUITE,
+    own_suite::SUITE,
     exchanges::SUITE,
     timeouts::SUITE,
     rmpp::SUITE,

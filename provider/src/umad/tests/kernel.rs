@@ -133,8 +133,11 @@ impl Kernel {
             return false;
         };
         if packet.is_response() {
-            let awaits =
-                |(_, sent): &(_, Packet)| !sent.is_response() && sent.same_exchange(packet);
+            // Any response ends a wait, even an RMPP acknowledgement.
+            let awaits = |(_, sent): &(_, Packet)| {
+                let has_same_route = sent.header[32] == packet.header[32];
+                !sent.is_response() && sent.same_exchange(packet) && has_same_route
+            };
             match state.in_flight.iter().position(awaits) {
                 Some(index) => drop(state.in_flight.remove(index)),
                 None if packet.is_rmpp() => {}
