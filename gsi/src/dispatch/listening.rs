@@ -22,12 +22,13 @@ pub fn update_ports(engine: &Engine, changed: &Interest) -> Result<(), DeviceErr
         oui,
         ..
     } = *changed;
-    let (mut methods, mut has_responder) = (0, false);
+    let (mut needed, mut wanted, mut has_responder) = (0, 0, false);
     let state = engine.lock();
     for interest in state.registry.entries().map(|entry| &entry.interest) {
         has_responder |= interest.class == class && interest.is_responder();
         if (interest.class, interest.version, interest.oui) == (class, version, oui) {
-            methods |= interest.methods_to_receive();
+            needed |= interest.methods;
+            wanted |= interest.methods_to_receive();
         }
     }
     let is_live: Vec<bool> = state
@@ -43,13 +44,20 @@ pub fn update_ports(engine: &Engine, changed: &Interest) -> Result<(), DeviceErr
         .zip(is_live)
         .filter(|(_, is_live)| *is_live);
     let results = live.map(|(port, _)| {
-        port.driver.listen(Listen {
-            class,
-            version,
-            oui,
-            methods,
-            any_version: true,
-        })?;
+        let listen = |methods| {
+            port.driver.listen(Listen {
+                class,
+                version,
+                oui,
+                methods,
+                any_version: true,
+            })
+        };
+        match listen(wanted) {
+            // Another program gets the acknowledgements, but single packets can still be sent.
+            Err(DeviceError::ClassTaken(_)) if wanted != needed => listen(needed)?,
+            result => result?,
+        }
         if class == Class::COMMUNICATION {
             port.driver
                 .set_capabilities(HAS_COMMUNICATION_MANAGER, has_responder)?;

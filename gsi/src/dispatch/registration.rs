@@ -84,7 +84,8 @@ impl<'a> Registrar<'a> {
 
     /// Has RMPP messages acknowledged and delivered whole, not packet by packet.
     ///
-    /// The response to a Set is acknowledged by Gets, so with Sets the port takes those too.
+    /// The response to a Set is acknowledged by Gets, so with Sets the port takes those too,
+    /// unless another program has them.
     pub fn rmpp(mut self) -> Self {
         self.interest.wants_whole_messages = true;
         self

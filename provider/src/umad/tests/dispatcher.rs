@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use madrigal_device::DeviceError;
-use madrigal_gsi::{ErrorKind, Gsi, Request, RequestError, Response};
+use madrigal_gsi::{Disposition, ErrorKind, Gsi, Request, RequestError, Response};
 use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, PortCounters, Status};
 
 use super::kernel::{Kernel, Packet};
@@ -117,6 +117,30 @@ fn a_plain_response_arrives_though_acknowledgements_have_ended_the_kernels_waits
         });
         assert!(!response.unwrap().is_rmpp());
     }
+}
+
+#[test]
+fn a_responder_to_sets_takes_the_gets_that_acknowledge_it_unless_they_are_taken() {
+    let machine = Machine::new();
+    let kernel = machine.add("mlx5_0", 0x100);
+    let port = machine.provider().default_port().unwrap();
+    let serve = |method| {
+        let gsi = Gsi::open(&port).unwrap();
+        let registrar = gsi.register(Class::SUBNET_ADMIN).method(method).rmpp();
+        registrar.on_receive(|_| Disposition::Completed).unwrap()
+    };
+    let is_offered = |method| {
+        let mad = Mad::new(Class::SUBNET_ADMIN, method, AttributeId(0x11));
+        let header = [0; 64];
+        kernel.arrive(&Packet { header, mad })
+    };
+    let sets = serve(Method::SET);
+    assert!(is_offered(Method::GET) && !is_offered(Method::GET_TABLE));
+    drop(sets);
+    assert!(!is_offered(Method::GET));
+
+    let _both = (serve(Method::GET), serve(Method::SET));
+    assert!(is_offered(Method::SET));
 }
 
 #[test]
