@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use madrigal::{Address, Gsi, Lid, Options, Port, Provider, Simulator};
+use madrigal::{Address, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
 use madrigal_device::link::SimDriver;
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 
@@ -52,15 +52,16 @@ impl Lab {
         self.0.ground == Ground::Guest
     }
 
-    /// A new provider of this end's device.
+    /// A new provider of this end's device. Its MADs go by umad, unless a test says otherwise.
     pub fn provider(&self) -> Provider {
-        match &self.0.ground {
+        let provider = match &self.0.ground {
             Ground::Simulator(socket) => {
                 let node = self.local().lid().to_string();
                 Provider::with_driver(SimDriver::new(socket.clone(), Some(node)))
             }
             _ => Provider::local(),
-        }
+        };
+        provider.using(DriverChoice::Umad)
     }
 
     /// Opens this end's port.

@@ -1,5 +1,6 @@
 //! The tests, a module for each subject.
 
+mod bypass;
 mod devices;
 pub mod exchanges;
 mod fabric;
@@ -22,6 +23,7 @@ pub const SUITES: &[Suite] = &[
     rmpp::SUITE,
     fabric::SUITE,
     removal::SUITE,
+    bypass::SUITE,
     rate::SUITE,
     verbs::device::SUITE,
     verbs::datagrams::SUITE,

@@ -1,26 +1,44 @@
 //! The benchmark's rows for MADs: PortCounters round trips, every response checked.
 
 use anyhow::{Result, ensure};
-use madrigal::{Gsi, Provider};
+use madrigal::{DriverChoice, Gsi, Provider};
 
+use super::bypass::require_bypass;
 use super::exchanges::{self, AGENTS, counters_request, symbol_errors, symbol_errors_in};
-use crate::Need::{Kernel, Program, Remote};
+use crate::Need::{Kernel, Peer, Program, Remote, Root, Verbs};
 use crate::{Contestant, Lab, Process, Role, Row, Suite, Target, serve_rounds};
 
 pub const SUITE: Suite = Suite {
     name: "rate",
     tests: &[],
-    roles: &[UMAD_CLIENT],
+    roles: &[UMAD_CLIENT, BYPASS_CLIENT, REDIRECTING_AGENTS],
     rows: &[
         row(
             "1_in_flight",
-            &[stock::<1>(), umad::<1>(&[Target::Rate(1.0)])],
+            &[
+                stock::<1>(),
+                umad::<1>(&[Target::Rate(1.0)]),
+                bypass::<1>(&[]),
+            ],
         ),
         row(
             "64_in_flight",
             &[
                 stock::<64>(),
                 umad::<64>(&[Target::Rate(1.0), Target::Calls(0.25)]),
+                bypass::<64>(&[Target::Rate(2.0)]),
+            ],
+        ),
+        redirected(
+            "1_in_flight_redirected",
+            &[stock::<1>(), umad::<1>(&[]), bypass::<1>(&[])],
+        ),
+        redirected(
+            "64_in_flight_redirected",
+            &[
+                stock::<64>(),
+                umad::<64>(&[]),
+                bypass::<64>(&[Target::Rate(2.0)]),
             ],
         ),
     ],
@@ -31,6 +49,21 @@ const C_CLIENT: &str = "umad-client";
 const UMAD_CLIENT: Role = Role {
     name: "rate-umad",
     run: |lab, arguments| contend(lab, &lab.provider(), arguments),
+};
+
+const BYPASS_CLIENT: Role = Role {
+    name: "rate-bypass",
+    run: |lab, arguments| contend(lab, &lab.provider().using(DriverChoice::Bypass), arguments),
+};
+
+const REDIRECTING_AGENTS: Role = Role {
+    name: "rate-redirecting",
+    run: |lab, _| {
+        let port = lab.port_of(&lab.provider().using(DriverChoice::Bypass))?;
+        let _agents = exchanges::serve(&Gsi::open(&port)?, |registrar| registrar.redirect())?;
+        crate::say("ready");
+        crate::wait_for_end()
+    },
 };
 
 const fn row(name: &'static str, contestants: &'static [Contestant]) -> Row {
@@ -46,6 +79,15 @@ const fn row(name: &'static str, contestants: &'static [Contestant]) -> Row {
     }
 }
 
+/// The responder is on bypass too. Every contestant follows its redirect.
+const fn redirected(name: &'static str, contestants: &'static [Contestant]) -> Row {
+    Row {
+        needs: &[Peer, Kernel, Verbs, Root, Program(C_CLIENT)],
+        responder: |lab| lab.start(&REDIRECTING_AGENTS, &[])?.ready().map(Some),
+        ..row(name, contestants)
+    }
+}
+
 const fn stock<const WINDOW: u16>() -> Contestant {
     Contestant {
         name: "C, libibumad",
@@ -58,6 +100,17 @@ const fn umad<const WINDOW: u16>(targets: &'static [Target]) -> Contestant {
     Contestant {
         name: "madrigal, umad",
         start: |lab| start(lab, &UMAD_CLIENT, WINDOW),
+        targets,
+    }
+}
+
+const fn bypass<const WINDOW: u16>(targets: &'static [Target]) -> Contestant {
+    Contestant {
+        name: "madrigal, bypass",
+        start: |lab| {
+            require_bypass(lab)?;
+            start(lab, &BYPASS_CLIENT, WINDOW)
+        },
         targets,
     }
 }

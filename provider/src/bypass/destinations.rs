@@ -82,14 +82,14 @@ impl Agent {
 #[derive(Clone, Copy)]
 struct Try {
     tid: u64,
-    agent: u32,
+    agent: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct Destinations {
     numbers: HashMap<Name, u32>,
     agents: Vec<Agent>,
-    /// Empty until an agent has answered a probe.
+    /// Empty until a request can go directly.
     tries: Vec<Option<Try>>,
 }
 
@@ -111,11 +111,15 @@ impl Destinations {
         match &mut agent.standing {
             Standing::Direct { due } => {
                 let last = &mut self.tries[place(tid)];
-                let is_retry = last.is_some_and(|last| (last.tid, last.agent) == (tid, number));
+                let is_retry =
+                    last.is_some_and(|last| (last.tid, last.agent) == (tid, Some(number)));
                 if is_retry || *due.get_or_insert(now + timeout) <= now {
                     return agent.fall_back(now, "a request");
                 }
-                *last = Some(Try { tid, agent: number });
+                *last = Some(Try {
+                    tid,
+                    agent: Some(number),
+                });
                 Way::Direct
             }
             Standing::Probed { until } if *until <= now => agent.fall_back(now, "a Get"),
@@ -156,6 +160,15 @@ impl Destinations {
         number
     }
 
+    /// The way for a request that goes directly whatever its agent.
+    #[inline]
+    pub fn insist(&mut self, mad: &Mad) -> Way {
+        let tid = Mark::unmarked(mad.tid());
+        self.tries.resize(TRIES, None);
+        self.tries[place(tid)] = Some(Try { tid, agent: None });
+        Way::Direct
+    }
+
     /// Takes the answer to a probe, whatever its status.
     pub fn probe_answered(&mut self, number: u32, source: &Address, class: Class) {
         let Some(agent) = self.agents.get_mut(number as usize) else {
@@ -179,7 +192,8 @@ impl Destinations {
         };
         match last.take_if(|last| last.tid == tid) {
             Some(Try { agent, .. }) => {
-                if let Standing::Direct { due } = &mut self.agents[agent as usize].standing {
+                let agent = agent.map(|number| &mut self.agents[number as usize].standing);
+                if let Some(Standing::Direct { due }) = agent {
                     *due = None;
                 }
                 true

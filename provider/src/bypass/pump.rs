@@ -222,7 +222,7 @@ impl Pump {
                     Way::Direct
                 }
                 _ if slot.timeout_ms == 0 || !is_plain_request(mad) => Way::Kernel,
-                _ if self.parts.is_forced => Way::Direct,
+                _ if self.parts.is_forced => self.destinations.insist(mad),
                 _ => {
                     let timeout = Duration::from_millis(slot.timeout_ms.into());
                     self.destinations.choose(to, mad, timeout, now)
