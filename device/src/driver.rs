@@ -63,6 +63,11 @@ pub trait DeviceDriver: Send + Sync {
     /// A port's whole GID table.
     fn gids(&self, port: u8) -> Result<Vec<Gid>, DeviceError>;
 
+    /// One entry of it, if that is quicker to read alone. Soft-RoCE's table has 1,024 files.
+    fn gid(&self, _port: u8, _index: usize) -> Option<Gid> {
+        None
+    }
+
     /// A port's whole P_Key table.
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError>;
 

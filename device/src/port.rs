@@ -41,7 +41,8 @@ impl Port {
 
     /// One entry of its GID table.
     pub fn gid(&self, index: usize) -> Result<Gid, DeviceError> {
-        entry("GID", &self.gids()?, index)
+        let alone = self.device.driver().gid(self.number, index);
+        alone.map_or_else(|| entry("GID", &self.gids()?, index), Ok)
     }
 
     /// Where `gid` is in its GID table.

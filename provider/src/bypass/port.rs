@@ -4,20 +4,16 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use madrigal_device::driver::{Bypass, Bypassed, Listen, PortDriver, Rings, VirtualClock};
 use madrigal_device::ring::{AdapterRings, Watch};
 use madrigal_device::{Address, Datagram, DeviceError, Port};
-use madrigal_wire::{Gid, Lid};
+use madrigal_wire::Lid;
 use nix::sys::epoll::{Epoll, EpollCreateFlags};
 
 use super::lane::Lane;
 use super::pump::{Kernel, Parts, Pump};
 use super::traffic::{is_plain_request, is_within_reach};
-
-/// How long the port's own addresses are believed, for redirects.
-const ADDRESS_LIFE: Duration = Duration::from_secs(1);
 
 /// Sends all that it can by the queue pair, and fails if there can be none.
 pub fn forced(port: &Port, kernel: Rings) -> Result<Rings, DeviceError> {
@@ -77,7 +73,6 @@ fn join(
         kernel_arrivals: kernel.receive.watch(),
         wakeup,
         port: port.clone(),
-        addresses: Mutex::default(),
     });
     let rings = Rings {
         send: own.send,
@@ -93,25 +88,12 @@ struct BypassPort {
     kernel_arrivals: Watch,
     wakeup: Arc<Epoll>,
     port: Port,
-    addresses: Mutex<Option<Addresses>>,
-}
-
-/// The port's own.
-struct Addresses {
-    lid: Lid,
-    /// Empty until a requester comes by a global route.
-    gids: Vec<Gid>,
-    read_at: Instant,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl BypassPort {
     #[inline]
     fn pump(&self) -> MutexGuard<'_, Pump> {
-        lock(&self.pump)
+        self.pump.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs a step whose failure is the port's end.
@@ -126,25 +108,14 @@ impl BypassPort {
 
     /// Queue pair `qp` of this port, as `requester` reaches it.
     fn as_seen_by(&self, requester: &Address, qp: u32) -> Option<Address> {
-        let mut known = lock(&self.addresses);
-        let fresh = known
-            .take()
-            .filter(|it| it.read_at.elapsed() < ADDRESS_LIFE);
-        let own = known.insert(match fresh {
-            Some(own) => own,
-            None => Addresses {
-                lid: self.port.query().ok()?.lid,
-                gids: Vec::new(),
-                read_at: Instant::now(),
-            },
-        });
         let mut target = *requester;
-        (target.lid, target.qp) = (Lid(own.lid.0 | u16::from(requester.path_bits)), qp);
+        target.qp = qp;
+        // RoCE has no LIDs.
+        if requester.lid != Lid(0) {
+            target.lid = Lid(self.port.query().ok()?.lid.0 | u16::from(requester.path_bits));
+        }
         if let Some(grh) = &mut target.grh {
-            if own.gids.is_empty() {
-                (own.gids, own.read_at) = (self.port.gids().ok()?, Instant::now());
-            }
-            grh.gid = *own.gids.get(usize::from(grh.gid_index))?;
+            grh.gid = self.port.gid(grh.gid_index.into()).ok()?;
         }
         Some(target)
     }

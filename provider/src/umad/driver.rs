@@ -190,6 +190,12 @@ impl DeviceDriver for OpenAdapter {
         self.unless_removed(self.adapter.gids(port))
     }
 
+    fn gid(&self, port: u8, index: usize) -> Option<Gid> {
+        // An entry that reads as unused may also be one that does not exist.
+        let gid = self.adapter.gid(port, index.try_into().ok()?).ok();
+        gid.filter(|gid| *gid != Gid::default() && !self.adapter.is_gone())
+    }
+
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
         self.unless_removed(self.adapter.pkeys(port))
     }

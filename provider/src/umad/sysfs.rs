@@ -169,7 +169,7 @@ impl Adapter {
         Ok(now)
     }
 
-    fn gid(&self, port: u8, index: u16) -> Result<Gid, DeviceError> {
+    pub fn gid(&self, port: u8, index: u16) -> Result<Gid, DeviceError> {
         let parse = |text: &str| text.parse::<Ipv6Addr>().ok().map(|gid| Gid(gid.octets()));
         match self
             .port_folder(port)
