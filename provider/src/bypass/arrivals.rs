@@ -127,3 +127,22 @@ impl Served {
         self.0.iter().any(|requests| requests.contains(&key))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_requests_are_remembered_and_no_more_than_twice_as_many() {
+        let (mut served, source) = (Served::default(), Address::gsi(Lid(1)));
+        let mad = |tid: usize| {
+            let mut mad = Mad::ZERO;
+            mad.set_tid(tid as u64);
+            mad
+        };
+        (0..=2 * REMEMBERED).for_each(|tid| served.add(&source, &mad(tid)));
+        assert!(served.has(&source, &mad(REMEMBERED)));
+        assert!(!served.has(&source, &mad(REMEMBERED - 1)));
+        assert!(!served.has(&Address::gsi(Lid(2)), &mad(REMEMBERED)));
+    }
+}

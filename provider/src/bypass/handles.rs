@@ -64,3 +64,30 @@ impl Handles {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use madrigal_device::Address;
+    use madrigal_sim::Simulator;
+    use madrigal_wire::Lid;
+
+    use super::*;
+
+    #[test]
+    fn a_full_cache_starts_afresh_but_frees_nothing_that_a_send_may_name() {
+        let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
+        let domain = port.device().verbs().unwrap().protection_domain().unwrap();
+        let mut handles = Handles::new(domain, 2 * 8);
+        let token = |handles: &mut Handles, lid, position| {
+            handles.token(&AddressVector::new(1, &Address::gsi(Lid(lid))), position)
+        };
+        let first = [1, 2, 1].map(|lid| token(&mut handles, lid, 0).unwrap());
+        assert!(first[0] == first[2] && first[0] != first[1]);
+        assert!(token(&mut handles, 3, 10).is_some());
+        assert_ne!(token(&mut handles, 1, 11), Some(first[0]));
+        handles.free_unused(Some(9));
+        assert_eq!(token(&mut handles, 4, 12), None);
+        handles.free_unused(Some(10));
+        assert!(token(&mut handles, 4, 13).is_some());
+    }
+}

@@ -1,6 +1,6 @@
 //! An open queue pair, with all that lives and dies with it.
 
-#![forbid(unsafe_code)]
+#![allow(unsafe_code)]
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -73,7 +73,8 @@ impl Lane {
         })
     }
 
-    /// Posts `parcels` as one chain, and leaves in it those that were not posted.
+    /// Posts `parcels` as one chain, and leaves in it those that were not posted. After an
+    /// error the lane must be closed.
     #[inline]
     pub fn send(
         &mut self,
@@ -92,7 +93,9 @@ impl Lane {
             let departure = self.prepare(outbound, *parcel);
             self.chain.extend(departure);
         }
-        let result = self.pair.send(&self.chain);
+        // SAFETY: `handles` frees none before the oldest send has passed it, and outlives `pair`.
+        // The pump releases no slot before then either.
+        let result = unsafe { self.pair.send(&self.chain) };
         let count = result.as_ref().map_or_else(|it| it.posted, |()| usize::MAX);
         let mut posted = self.chain.iter().take(count).peekable();
         parcels.retain(|parcel| {

@@ -142,10 +142,11 @@ impl QueuePair {
 
     /// Posts slots of the send ring, in the order of their positions. Only the last is signalled.
     ///
-    /// The caller keeps each slot and handle as it is, until [`QueuePair::oldest_send`] has passed
-    /// it or this is dropped. After an error it drops this.
+    /// # Safety
+    /// Each handle is of this domain. It lives, and the slot stays as it is, until
+    /// [`QueuePair::oldest_send`] has passed the slot or this is dropped.
     #[inline]
-    pub fn send(&mut self, chain: &[Departure]) -> Result<(), PostError> {
+    pub unsafe fn send(&mut self, chain: &[Departure]) -> Result<(), PostError> {
         let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
             return Ok(());
         };
@@ -165,8 +166,7 @@ impl QueuePair {
             self.sends.push(work);
         }
         self.sending = Some((self.oldest_send().unwrap_or(first.position), last.position));
-        // SAFETY: the adapter only reads, and only what the key covers. The handles are live, and
-        // the segments stay put during the call.
+        // SAFETY: the caller's promise. The segments stay put during the call.
         unsafe { self.pair.post_send_raw(&mut self.sends) }
     }
 
