@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::io::{self, Write};
 
 use madrigal::Guid;
 use madrigal::topology::{Node, Port, Topology};
 use madrigal_snapshot::Gap;
 use serde::Serialize;
 
+use crate::csv::Format;
 use crate::filter::Selection;
 use crate::outcome::Outcome;
-use crate::output::Text;
+use crate::output::{Output, Text};
+use crate::table::{Table, print_rows};
 
 /// The exit status when all was examined, and something was found.
 const FOUND: u8 = 4;
@@ -139,6 +142,23 @@ pub fn counted(count: usize, noun: &str) -> String {
         _ => "s",
     };
     format!("{count} {noun}{ending}")
+}
+
+/// Prints the `whole` report as JSON, or else its `rows` as [`print_rows`] does.
+pub fn print_report<'r, R: Serialize>(
+    (whole, rows): (&impl Serialize, &'r [R]),
+    format: Format,
+    out: &mut Output,
+    table: (&[&str], impl Fn(&mut Table, &'r R)),
+    fields: &[&str],
+) -> io::Result<()> {
+    match format {
+        Format::Json => out.json_line(whole)?,
+        Format::Text if rows.is_empty() => {}
+        _ => print_rows(rows.iter(), format, out, table, fields)?,
+    }
+    // The summary on standard error comes after.
+    out.flush()
 }
 
 /// How a command ends that has `found` so many of what it looks for.

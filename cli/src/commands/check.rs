@@ -13,9 +13,9 @@ use crate::filter::{Filter, Selection};
 use crate::health::{self, Detail, Finding, Kind, Severity, Threshold, Thresholds};
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{Place, PlaceFields, columns, counted, value_name, verdict};
+use crate::report::{Place, PlaceFields, columns, counted, print_report, value_name, verdict};
 use crate::survey::{self, Inventory};
-use crate::table::{Table, print_rows};
+use crate::table::Table;
 use crate::watch::Limits;
 
 /// Say what is wrong with the fabric, the worst first
@@ -97,7 +97,6 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         findings: findings.iter().map(row).collect(),
     };
     print(report, format, out)?;
-    io::Write::flush(out)?;
     summarise(&snapshot, &chosen, findings.len(), complete);
     Ok(verdict(complete, findings.len()))
 }
@@ -121,13 +120,8 @@ fn row<'a>(finding: &'a Finding<'a>) -> Row<'a> {
 }
 
 fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
-    if format == Format::Json {
-        return out.json_line(&report);
-    } else if format == Format::Text && report.findings.is_empty() {
-        return Ok(());
-    }
     let palette = Palette::of(out);
-    let add = |table: &mut Table, row: Row| {
+    let add = |table: &mut Table, row: &Row| {
         let severity = match row.finding.kind.severity() {
             Severity::Warning => palette.warning(row.severity).to_string(),
             _ => palette.bad(row.severity).to_string(),
@@ -140,8 +134,8 @@ fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
         &["severity", "kind"],
         &["counter", "found", "expected", "message"],
     );
-    print_rows(
-        report.findings.into_iter(),
+    print_report(
+        (&report, &report.findings),
         format,
         out,
         (&headings, add),

@@ -14,9 +14,9 @@ use crate::csv::{CsvFlag, Format};
 use crate::filter::{Filter, Selection};
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{PlaceFields, columns, counted, value_name, verdict};
+use crate::report::{PlaceFields, columns, counted, print_report, value_name, verdict};
 use crate::survey::{self, Inventory};
-use crate::table::{Table, print_rows};
+use crate::table::Table;
 use crate::watch::Limits;
 
 /// Say what has changed since a snapshot, or where the fabric departs from its plan
@@ -94,7 +94,6 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         format,
         out,
     )?;
-    io::Write::flush(out)?;
     let doubt = match (comparison.fresh_gaps, comparison.lasting_gaps) {
         (0, 0) => "",
         (0, _) => "; a part could be read in neither",
@@ -146,13 +145,8 @@ fn row<'a>(change: &'a Change<'a>) -> Row<'a> {
 }
 
 fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
-    if format == Format::Json {
-        return out.json_line(&report);
-    } else if format == Format::Text && report.changes.is_empty() {
-        return Ok(());
-    }
     let palette = Palette::of(out);
-    let add = |table: &mut Table, row: Row| {
+    let add = |table: &mut Table, row: &Row| {
         let (place, message) = (row.change.place, palette.strong(row.message));
         table.row(&[
             &palette.warning(&row.kind),
@@ -160,8 +154,8 @@ fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
         ]);
     };
     let fields = columns(&["kind"], &["counter", "old", "new", "message"]);
-    print_rows(
-        report.changes.into_iter(),
+    print_report(
+        (&report, &report.changes),
         format,
         out,
         (&["KIND", "CHANGE"], add),
