@@ -119,6 +119,9 @@ pub trait Window: Any + Send + Sync {
     /// Its key before any binding.
     fn first_key(&self) -> u32;
 
+    /// Hears the key that a posted binding gives a type 2 window.
+    fn set_key(&self, _key: u32) {}
+
     /// What a [`WindowBinding`](super::raw::WindowBinding) calls it.
     fn token(&self) -> Token;
 }

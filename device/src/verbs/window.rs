@@ -23,6 +23,7 @@ pub struct MemoryWindow(Arc<Window>);
 struct Window {
     core: Arc<Core>,
     kind: WindowKind,
+    /// Locked for the whole of a binding.
     last_key: Mutex<u32>,
     queue_pair: Mutex<Option<QueuePair>>,
 }
@@ -57,13 +58,6 @@ impl MemoryWindow {
     pub fn token(&self) -> Token {
         self.0.core.backend.token()
     }
-
-    /// Only the low byte of a key is ours to choose.
-    fn next_key(&self) -> u32 {
-        let mut key = lock(&self.0.last_key);
-        *key = *key & !0xff | key.wrapping_add(1) & 0xff;
-        *key
-    }
 }
 
 impl QueuePair {
@@ -83,6 +77,9 @@ impl QueuePair {
         self.check_can_bind(window)?;
         self.domain().check_owns("region", region.domain())?;
         let range = region.window_range(range, access)?;
+        let mut last_key = lock(&window.0.last_key);
+        // Only the low byte of a key is ours to choose.
+        let next_key = *last_key & !0xff | last_key.wrapping_add(1) & 0xff;
         let held = Held::Binding(window.0.core.clone(), region.clone());
         let slot = Slot::new(id, Operation::BindWindow, None, held);
         let key = self.post_recorded(slot, |tag| match window.0.kind {
@@ -91,7 +88,7 @@ impl QueuePair {
                 self.bind_window_raw(window, tag, flag::SIGNALED, range)
             },
             WindowKind::Type2 => {
-                let (key, window) = (window.next_key(), window.token());
+                let (key, window) = (next_key, window.token());
                 let mut work = SendWork::new(tag, opcode::BIND_WINDOW, &[]);
                 (work.flags, work.binding) = (flag::SIGNALED, WindowBinding { window, key, range });
                 // SAFETY: as above.
@@ -99,7 +96,9 @@ impl QueuePair {
                 posted.map(|()| key).map_err(|refused| refused.error)
             }
         })?;
+        *last_key = key;
         if window.0.kind == WindowKind::Type2 {
+            window.0.core.backend.set_key(key);
             lock(&window.0.queue_pair).replace(self.clone());
         }
         Ok(RemoteMemory::new(range.address, key))

@@ -158,7 +158,7 @@ impl Handle for Ah {
 
 pub struct Mw {
     pub window: Owned<ibv_mw>,
-    /// Guards `rkey`, which the binding of a type 1 window writes.
+    /// Guards `rkey`, which a binding changes.
     pub binding: Mutex<()>,
     first_key: u32,
 }
@@ -166,6 +166,13 @@ pub struct Mw {
 impl Window for Mw {
     fn first_key(&self) -> u32 {
         self.first_key
+    }
+
+    /// The library leaves that to its caller, and some drivers name the window by it.
+    fn set_key(&self, key: u32) {
+        let _alone = self.binding.lock();
+        // SAFETY: the window is alive, and `rkey` is guarded.
+        unsafe { (*self.window.get()).rkey = key };
     }
 
     fn token(&self) -> Token {

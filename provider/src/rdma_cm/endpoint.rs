@@ -208,7 +208,8 @@ impl Endpoint for Identifier {
         );
         Ok(Addresses {
             local: values::socket_from(&route.src_addr),
-            peer: values::socket_from(&route.dst_addr),
+            // Binding gives the peer a family, and nothing else.
+            peer: values::socket_from(&route.dst_addr).filter(|peer| !peer.ip().is_unspecified()),
             device: (guid != 0).then(|| DeviceAddress::new(Guid(guid), route.port_num, pkey)),
         })
     }

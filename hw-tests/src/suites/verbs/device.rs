@@ -21,6 +21,7 @@ pub const SUITE: Suite = Suite {
         children_keep_their_parents_and_leave_nothing: [Verbs],
         what_the_simulator_lacks_is_unsupported: [Simulator],
         an_unprivileged_user_has_verbs_within_limits: [Kernel, Verbs, Root],
+        a_device_without_a_umad_node_has_verbs: [Kernel, Removal],
         port_events_reach_every_subscriber: [Kernel, Removal, Stock("ip"), Stock("rdma")],
     ],
     roles: &[],
@@ -151,6 +152,18 @@ fn an_unprivileged_user_has_verbs_within_limits(lab: &Lab) -> Result<()> {
         .activate_datagram(side.end.port, 0, 1 << 31);
     assert_says(privileged, "CAP_NET_RAW");
     Ok(())
+}
+
+fn a_device_without_a_umad_node_has_verbs(lab: &Lab) -> Result<()> {
+    anyhow::ensure!(lab.is_guest(), "this would unload a kernel module");
+    let shell = |line: &str| output(lab.program("sh").args(["-c", line]));
+    shell("rmmod ib_umad")?;
+    let by_guid = Provider::local().open_device(lab.local().node_guid());
+    let (mads, pair) = (lab.gsi(), Side::open(lab).and_then(|side| side.datagram()));
+    shell("insmod /modules/*ib_umad*")?;
+    assert_says(mads, "modprobe ib_umad");
+    by_guid?.verbs()?;
+    pair.map(drop)
 }
 
 /// Reads events up to `wanted`.

@@ -184,6 +184,7 @@ fn misuse_is_an_error(lab: &Lab) -> Result<()> {
     let [a, b] = Side::both(lab)?;
     let (idle, pair) = (bound(lab, &a.end)?, a.reliable()?);
     let (address, usual) = (idle.local_address()?, ConnectParameters::default());
+    assert_says(idle.peer_address(), "has no peer");
     assert_says(idle.wait_connected(Wait::FOREVER), "Idle cannot wait");
     assert_says(
         idle.next_request(Wait::FOREVER),
