@@ -35,16 +35,8 @@ impl Palette {
         self.paint(AnsiColor::Yellow.on_default(), text)
     }
 
-    pub fn good(self, text: impl Display) -> impl Display {
-        self.paint(AnsiColor::Green.on_default(), text)
-    }
-
     pub fn strong(self, text: impl Display) -> impl Display {
         self.paint(Style::new().bold(), text)
-    }
-
-    pub fn faint(self, text: impl Display) -> impl Display {
-        self.paint(Style::new().dimmed(), text)
     }
 
     fn paint(self, style: Style, text: impl Display) -> impl Display {

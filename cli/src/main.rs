@@ -2,7 +2,6 @@
 
 mod atomic;
 mod changes;
-#[allow(dead_code)]
 mod color;
 mod commands;
 mod confirm;

@@ -147,29 +147,21 @@ impl Fabric {
 
     /// Likewise, for one link.
     pub(super) fn count_cable(&mut self, port: PortId) {
-        let peer = self
-            .subnet
-            .topology()
-            .port(port)
-            .peer()
-            .map(|peer| peer.id());
-        if let Some(peer) = peer.filter(|_| self.traffic.is_on()) {
+        if let Some(peer) = self.far_end(port).filter(|_| self.traffic.is_on()) {
             self.count_flow(port);
             self.count_flow(peer);
         }
+    }
+
+    fn far_end(&self, port: PortId) -> Option<PortId> {
+        Some(self.subnet.topology().port(port).peer()?.id())
     }
 
     /// Adds what `port` has sent since the last call to both ends of its cable.
     fn count_flow(&mut self, port: PortId) {
         let flow = self.traffic.flows[port.index()];
         let (before, words) = (flow.counted, flow.words_by(self.now).max(flow.counted));
-        let peer = self
-            .subnet
-            .topology()
-            .port(port)
-            .peer()
-            .map(|peer| peer.id());
-        if let Some(peer) = peer.filter(|_| words != before) {
+        if let Some(peer) = self.far_end(port).filter(|_| words != before) {
             let packets = words / flow.packet_words - before / flow.packet_words;
             let amounts = [words - before, packets, packets];
             let waits = (
