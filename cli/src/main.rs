@@ -6,10 +6,8 @@ mod color;
 mod commands;
 mod confirm;
 mod context;
-#[allow(dead_code)]
 mod csv;
 mod drivers;
-#[allow(dead_code)]
 mod filter;
 mod health;
 mod histogram;
