@@ -1,6 +1,6 @@
 //! A port's counters at one moment, and what two such moments say.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use madrigal::{Counter, CounterReading, CounterSet};
 
@@ -25,6 +25,8 @@ pub struct Reading {
     pub saturated: CounterSet,
     /// When the answer came.
     pub at: Instant,
+    /// How long it took, in seconds. The counters are of some moment in that time.
+    latency: f32,
 }
 
 /// What a port moved in a second. A rate that cannot be known is `None`, never a guess.
@@ -52,6 +54,11 @@ impl Reading {
         Reading::new(counters.iter(), counters.wide(), at)
     }
 
+    pub(super) fn taking(self, latency: Duration) -> Reading {
+        let latency = latency.as_secs_f32();
+        Reading { latency, ..self }
+    }
+
     #[inline]
     pub(super) fn new(
         counters: impl Iterator<Item = (Counter, u64)>,
@@ -64,6 +71,7 @@ impl Reading {
             wide,
             saturated: CounterSet::EMPTY,
             at,
+            latency: 0.0,
         };
         for (counter, value) in counters.filter(|(counter, _)| counter.index() < KEPT) {
             let is_narrow = !wide.contains(counter);
@@ -120,8 +128,11 @@ impl Reading {
             return Rates::UNKNOWN;
         }
         let seconds = self.at.saturating_duration_since(before.at).as_secs_f64();
+        // After an answer that was held up, the next can follow at once and yet be much newer.
+        let is_timed = f64::from((self.latency - before.latency).abs()) <= seconds / 2.0;
         let rate = |counter, scale: u64, most: f64| {
-            let (old, new) = self.pair(before, counter)?;
+            let pair = self.pair(before, counter);
+            let (old, new) = pair.filter(|(old, new)| is_timed || old == new)?;
             let rate = new.checked_sub(old)? as f64 * scale as f64 / seconds;
             (rate <= most * TIMING_SLACK).then(|| rate.min(most) as f32)
         };

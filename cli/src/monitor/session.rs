@@ -110,8 +110,9 @@ impl Session {
             let has_result = self.sweeper.step(frame, QUIET).map_err(local_failure)?;
             let last = self.sweeper.last_answer();
             let is_quiet = |quiet| !has_result && last.elapsed() >= quiet;
-            // A fabric too large for its interval gets whole sweeps, less often.
-            let is_overdue = last >= due && !self.sweeper.has_queue();
+            // A fabric too large for its interval gets whole sweeps, less often. A few slow agents
+            // are left behind.
+            let is_overdue = last >= due.max(self.sweeper.last_crowded() + QUIET);
             if quiet.is_some_and(|it| is_quiet(it) || is_overdue) {
                 break;
             }

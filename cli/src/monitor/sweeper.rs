@@ -56,11 +56,15 @@ struct Tag {
     answers_before: u16,
 }
 
+/// A port's counters so far, when the last of them came, and how long that took.
+type Partial = (CounterReading, Instant, Duration);
+
 type Answer<'a> = Result<&'a Response, RequestError>;
 
 pub(super) struct Sweeper {
     batch: Batch<Tag>,
     rounds: Rounds,
+    last_crowded: Instant,
 }
 
 /// The rounds of all agents.
@@ -69,7 +73,7 @@ struct Rounds {
     /// The agents that have something to ask.
     ready: VecDeque<u32>,
     /// For each target, what its round has brought so far.
-    unconfirmed: Vec<Result<(CounterReading, Instant), Fault>>,
+    unconfirmed: Vec<Result<Partial, Fault>>,
     sweep: u64,
     awaited: usize,
     last_answer: Instant,
@@ -102,6 +106,7 @@ impl Sweeper {
         Sweeper {
             // Every dead node holds a few requests, and must not keep out those of the living.
             batch: client.batch().limit(usize::MAX),
+            last_crowded: Instant::now(),
             rounds: Rounds {
                 agents,
                 ready: VecDeque::new(),
@@ -119,6 +124,7 @@ impl Sweeper {
     pub fn begin(&mut self) {
         let rounds = &mut self.rounds;
         (rounds.awaited, rounds.last_answer) = (0, Instant::now());
+        self.last_crowded = rounds.last_answer;
         rounds.sweep += 1;
         for index in 0..rounds.agents.len() {
             let agent = &mut rounds.agents[index];
@@ -144,6 +150,9 @@ impl Sweeper {
         while !self.rounds.ready.is_empty() && self.batch.has_room() {
             self.rounds.ask(&frame.plan.targets, &mut self.batch);
         }
+        if !self.rounds.ready.is_empty() {
+            self.last_crowded = self.rounds.last_answer;
+        }
         if !self.batch.wait_for_result(timeout) {
             return Ok(false);
         }
@@ -162,13 +171,13 @@ impl Sweeper {
         self.rounds.awaited > 0
     }
 
-    /// Whether agents wait for room in the port's window.
-    pub fn has_queue(&self) -> bool {
-        !self.rounds.ready.is_empty()
+    /// When agents last waited for room in the port's window, or else the sweep's start.
+    pub fn last_crowded(&self) -> Instant {
+        self.last_crowded
     }
 
     pub fn is_idle(&self) -> bool {
-        self.batch.is_empty() && !self.has_queue()
+        self.batch.is_empty() && self.rounds.ready.is_empty()
     }
 
     pub fn last_answer(&self) -> Instant {
@@ -217,7 +226,8 @@ impl Rounds {
         match (agent.step, agent.capabilities) {
             (Step::Read, Some(offer)) if port < agent.ports.end => {
                 agent.next_port += 1;
-                self.unconfirmed[port] = Ok((CounterReading::new(offer), self.last_answer));
+                let blank = (CounterReading::new(offer), self.last_answer, Duration::ZERO);
+                self.unconfirmed[port] = Ok(blank);
                 CounterReading::push_requests(batch, lid, targets[port].end.port, offer, || tag);
             }
             (Step::Identify | Step::Confirm, _) => batch.push(tag, &Request::get::<NodeInfo>(lid)),
@@ -268,9 +278,9 @@ impl Rounds {
     fn absorb_counters(&mut self, tag: Tag, answer: Answer) -> Result<Step, Fault> {
         let agent = &mut self.agents[tag.agent as usize];
         match (answer, &mut self.unconfirmed[tag.port as usize]) {
-            (Ok(response), Ok((reading, at))) => {
+            (Ok(response), Ok((reading, at, latency))) => {
                 reading.absorb(response);
-                *at = self.last_answer;
+                (*at, *latency) = (self.last_answer, response.elapsed());
             }
             (Ok(_), Err(_)) => {}
             (Err(error), slot) => {
@@ -296,7 +306,7 @@ impl Rounds {
         let agent = &mut self.agents[index];
         for port in agent.ports.clone() {
             let result = outcome.and_then(|()| match &self.unconfirmed[port] {
-                Ok((counters, at)) => Ok(Reading::of(counters, *at)),
+                Ok((counters, at, latency)) => Ok(Reading::of(counters, *at).taking(*latency)),
                 Err(fault) => Err(*fault),
             });
             if result.is_err() {

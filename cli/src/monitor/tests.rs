@@ -108,6 +108,19 @@ fn a_reset_a_stopped_counter_or_another_width_gives_no_rate() {
 }
 
 #[test]
+fn an_answer_that_was_held_up_does_not_inflate_the_next_rate() {
+    let start = Instant::now();
+    let sent = |words, seconds, latency| {
+        let at = start + seconds * SECOND;
+        reading(&[(PortXmitData, words)], CounterSet::ALL, at).taking(latency * SECOND)
+    };
+    let rate = |after: Reading| after.rates(&sent(0, 9, 9), None).transmit_bytes;
+    assert_eq!(rate(sent(1000, 10, 0)), None);
+    assert_eq!(rate(sent(0, 10, 0)), Some(0.0));
+    assert_eq!(rate(sent(1000, 19, 9)), Some(400.0));
+}
+
+#[test]
 fn new_errors_survive_a_reset_and_leave_out_what_was_there_before() {
     let mut frame = frame_of(revised(&Plan::default(), &star(&[(1, 1)])));
     let counts = [500, 503, 2, 0, 65_535, 65_535].map(|value| {

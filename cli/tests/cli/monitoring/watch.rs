@@ -40,7 +40,9 @@ fn rates_and_new_errors_stream_and_neither_a_reset_nor_a_leap_is_a_rate() {
         rows.find(|row| row[SENT] != 0.0 || row["new_errors"] != json!({}))
             .unwrap()
     };
-    assert!(after("PortXmitData", 1000)[SENT].as_f64().unwrap() > 0.0);
+    // A sweep that a busy machine has held up gives no rate.
+    let rate = (1..100).find_map(|step| after("PortXmitData", 1000 * step)[SENT].as_f64());
+    assert!(rate.unwrap() > 0.0);
     assert_eq!(after("PortXmitData", 1 << 60)[SENT], Value::Null);
     assert_eq!(after("PortXmitData", 5)[SENT], Value::Null);
     for (value, growth) in [(7, 7), (9, 2), (1, 1)] {
