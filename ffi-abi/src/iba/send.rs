@@ -31,7 +31,7 @@ impl Store {
     pub fn post(&mut self, handle: usize, list: *mut Dgrm) -> Result<(), Status> {
         let claimed = self.claim(list);
         claimed.map_err(|status| fail(status, "the caller does not hold all of the list"))?;
-        let Some(service) = self.services.get(&handle) else {
+        let Some(service) = self.services.get_mut(&handle) else {
             self.unclaim();
             return Err(fail(Status::INVALID_PARAMETER, "no such registration"));
         };
@@ -124,7 +124,7 @@ pub fn end(client: &Client, sent: &Sent) {
 }
 
 #[inline]
-fn send(service: &Service, element: &mut Element, index: usize) -> Result<(), Status> {
+fn send(service: &mut Service, element: &mut Element, index: usize) -> Result<(), Status> {
     let header = element.header();
     let guid = header.port_guid;
     let Some(port) = service.ports.index_of(guid) else {
@@ -133,24 +133,31 @@ fn send(service: &Service, element: &mut Element, index: usize) -> Result<(), St
             format_args!("no local port has GUID {guid:#018x}"),
         ));
     };
-    let mut request = Request::new(Destination::from(address(header)).via(port), Mad::ZERO);
+    let (destination, request) = (
+        Destination::from(address(header)).via(port),
+        &mut service.request,
+    );
+    let length = read_first_packet(element, |mad| {
+        request.refill(&destination, mad, [0; 2], None, None)
+    })?;
     let mad = request.mad_mut();
-    let length = read_first_packet(element, mad)?;
     let (class, is_infiniband) = (mad.class(), mad.base_version() == Mad::BASE_VERSION);
     let has_rmpp = service.client.is_sar && class.has_rmpp();
     let data_length = has_rmpp.then(|| message_length(mad, length)).flatten();
     order::swap_headers(mad.bytes_mut(), has_rmpp);
-    if class.is_subnet_management() {
-        // Only now is it known that this goes to QP 0.
-        request = Request::new(request.destination(), *request.mad());
-    }
-    if let Some(data_length) = data_length {
-        request = request.payload(message(element, class.data_offset(), data_length)?);
+    let post = |request: &Request| service.registration.send(request, index as u64);
+    let sent = if let Some(data_length) = data_length {
+        post(
+            &request
+                .clone()
+                .payload(message(element, class.data_offset(), data_length)?),
+        )
     } else if length > Mad::SIZE && (length > MAD_BLOCK || !is_infiniband) {
         let reason = format_args!("{length} bytes need a SAR client and a class that has RMPP");
         return Err(fail(Status::OVERRUN, reason));
-    }
-    let sent = service.registration.send(&request, index as u64);
+    } else {
+        post(request)
+    };
     sent.map_err(|error| failure::of_send(&error))
 }
 
@@ -173,20 +180,23 @@ fn address(header: &Dgrm) -> Address {
     address
 }
 
-/// Copies up to 256 of the element's bytes into a zeroed MAD, and gives its whole length.
+/// Shows `take` the element's first 256 bytes, padded with zeros, and gives its whole length.
 #[inline]
-fn read_first_packet(element: &mut Element, mad: &mut Mad) -> Result<usize, Status> {
-    let mut length = 0usize;
+fn read_first_packet(element: &mut Element, mut take: impl FnMut(&Mad)) -> Result<usize, Status> {
+    let (mut length, mut gathered) = (0usize, None);
     let read = element.read_buffers(|bytes| {
-        if let (0, Ok((whole, _))) = (length, Mad::ref_from_prefix(bytes)) {
-            mad.copy_from(whole);
-        } else {
-            let room = &mut mad.bytes_mut()[length.min(Mad::SIZE)..];
-            let count = room.len().min(bytes.len());
-            room[..count].copy_from_slice(&bytes[..count]);
+        match Mad::ref_from_prefix(bytes) {
+            Ok((whole, _)) if length == 0 => take(whole),
+            _ if length < Mad::SIZE && !bytes.is_empty() => {
+                let room = &mut gathered.get_or_insert(Mad::ZERO).bytes_mut()[length..];
+                let count = room.len().min(bytes.len());
+                room[..count].copy_from_slice(&bytes[..count]);
+            }
+            _ => {}
         }
         length = length.saturating_add(bytes.len());
     });
+    gathered.iter().for_each(take);
     read.map(|()| length)
         .filter(|length| *length >= Mad::HEADER_SIZE)
         .ok_or_else(bad_buffers)

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use madrigal::{Class, Options, Registrar, Registration};
+use madrigal::{Class, Lid, Mad, Options, Registrar, Registration, Request};
 
 use super::abi::{self, Dgrm, PortSummary, ReceiveCallback, SendCallback, Status};
 use super::failure::{self, fail};
@@ -67,6 +67,8 @@ impl Client {
 pub struct Service {
     pub client: Client,
     pub registration: Registration,
+    /// Refilled for each send, which spares a copy of the MAD.
+    pub request: Request,
     /// Shared by all services, and closed with the last.
     pub ports: Arc<AllPorts>,
 }
@@ -101,6 +103,7 @@ pub fn register(client: Client, publish: impl FnOnce(usize)) -> Result<(), Statu
         Service {
             client,
             registration,
+            request: Request::new(Lid(0), Mad::ZERO),
             ports,
         },
     );
@@ -123,6 +126,7 @@ pub fn deregister(handle: usize) -> Result<(), Status> {
         client,
         registration,
         ports,
+        ..
     } = service.ok_or(Status::INVALID_PARAMETER)?;
     drop((registration, ports));
     let lists = store().cancel_posted(handle);
