@@ -7,4 +7,5 @@ mod boundary;
 mod iba;
 mod ibis;
 mod native;
+mod verbs;
 mod winverbs;

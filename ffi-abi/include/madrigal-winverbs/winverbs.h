@@ -1,10 +1,11 @@
 /*
- * WinVerbs' provider and device, on madrigal, for C and C++.
+ * WinVerbs on madrigal, for C and C++.
  * Compile and link with `pkg-config --cflags --libs madrigal-winverbs`.
  *
  * Any thread may use any object. A NULL argument gives WV_INVALID_PARAMETER_n, for the nth;
  * a port that the device lacks, WV_INVALID_PARAMETER_1. Outputs are written only on success,
- * except that one for an object is set to NULL on failure.
+ * except that one for an object is set to NULL on failure. An object holds a reference to each
+ * that it was made from, so no order of releases is wrong.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -63,7 +64,10 @@ typedef union _WV_GID {
 	UINT8 Raw[16];
 } WV_GID;
 
-/* The limits of queues, memory and multicast are 0: this library makes no such objects. */
+/*
+ * A limit is 0 where the device lacks the object, or has no verbs. MaxInlineSend is always 0,
+ * since only making a queue pair tells it, and so are the two for FMRs.
+ */
 typedef struct _WV_DEVICE_ATTRIBUTES {
 	UINT64 FwVersion; /* major << 32 | minor << 16 | sub-minor */
 	NET64 NodeGuid;
@@ -102,14 +106,14 @@ typedef struct _WV_DEVICE_ATTRIBUTES {
 	UINT8 PhysPortCount;
 } WV_DEVICE_ATTRIBUTES;
 
-/* The fields marked SMA are 0 where the port's subnet management agent cannot be asked. */
+/* The fields marked SMA are 0 where neither verbs nor the port's own agent can be asked. */
 typedef struct _WV_PORT_ATTRIBUTES {
 	DWORD PortCabilityFlags;
 	WV_PORT_STATE State;
 	UINT32 MaxMtu;    /* SMA; in bytes */
 	UINT32 ActiveMtu; /* SMA; in bytes */
 	UINT32 GidTableLength;
-	UINT32 MaxMessageSize;       /* 0, like the device's limits */
+	UINT32 MaxMessageSize;       /* 0 without verbs */
 	UINT32 BadPkeyCounter;       /* SMA */
 	UINT32 QkeyViolationCounter; /* SMA */
 	UINT16 PkeyTableLength;
@@ -138,6 +142,15 @@ typedef struct IWVCompletionQueue IWVCompletionQueue;
 typedef struct IWVProtectionDomain IWVProtectionDomain;
 typedef struct IWVConnectEndpoint IWVConnectEndpoint;
 typedef struct IWVDatagramEndpoint IWVDatagramEndpoint;
+typedef struct IWVEndpoint IWVEndpoint;
+typedef struct IWVMemoryWindow IWVMemoryWindow;
+typedef struct IWVAddressHandle IWVAddressHandle;
+typedef struct IWVSharedReceiveQueue IWVSharedReceiveQueue;
+typedef struct IWVQueuePair IWVQueuePair;
+typedef struct IWVConnectQueuePair IWVConnectQueuePair;
+typedef struct IWVDatagramQueuePair IWVDatagramQueuePair;
+
+#include "wvwork.h"
 
 WV_DEFINE_IID(IID_IWVOverlapped, 0x64687592, 0xaa67, 0x4b55,
 	      0xbc, 0x4b, 0xe1, 0x89, 0xbd, 0xd2, 0xfc, 0x4f);
@@ -153,8 +166,27 @@ WV_DEFINE_IID(IID_IWVConnectEndpoint, 0x8fda0ee7, 0xe7f7, 0x48cc,
 	      0x83, 0xd3, 0x17, 0xe9, 0xc8, 0x71, 0xfe, 0xa3);
 WV_DEFINE_IID(IID_IWVDatagramEndpoint, 0x1d879de6, 0xf2af, 0x4a8a,
 	      0x88, 0x93, 0x52, 0xe0, 0xab, 0x86, 0x81, 0x30);
+WV_DEFINE_IID(IID_IWVEndpoint, 0xeb2fbd8e, 0xb9b6, 0x4b24,
+	      0x9a, 0x5e, 0x94, 0xc2, 0x6a, 0xe2, 0x65, 0xf0);
+WV_DEFINE_IID(IID_IWVMemoryWindow, 0xe8ae206f, 0xb31f, 0x4709,
+	      0x8d, 0xc9, 0x6e, 0x87, 0x62, 0x5f, 0x93, 0xfc);
+WV_DEFINE_IID(IID_IWVAddressHandle, 0x95903fde, 0xfdac, 0x4007,
+	      0x92, 0xb7, 0xe0, 0x12, 0x86, 0xcd, 0x36, 0xe8);
+WV_DEFINE_IID(IID_IWVSharedReceiveQueue, 0xb2bf30e4, 0x8c2e, 0x4659,
+	      0xac, 0x7a, 0x4c, 0x5e, 0x0d, 0x2c, 0x71, 0x14);
+WV_DEFINE_IID(IID_IWVQueuePair, 0x35c64226, 0x6a1f, 0x4c8d,
+	      0x94, 0x65, 0xc6, 0xfe, 0xe8, 0x05, 0x3c, 0xdd);
+WV_DEFINE_IID(IID_IWVConnectQueuePair, 0xdf905570, 0xaeeb, 0x4114,
+	      0xb3, 0x0e, 0x4d, 0xc3, 0xeb, 0x5a, 0x9a, 0xd6);
+WV_DEFINE_IID(IID_IWVDatagramQueuePair, 0x3ba2f15e, 0xd961, 0x4df8,
+	      0x8f, 0xc2, 0x60, 0x43, 0xa6, 0xd6, 0x78, 0x26);
 
 /*
+ * A method that waits for something gives WV_IO_PENDING and completes its OVERLAPPED later,
+ * which must last until then; given NULL, it waits and gives the result. One that need not
+ * wait gives its result at once, and on success has completed its OVERLAPPED too. After any
+ * other result there is no request.
+ *
  * CancelOverlappedRequests ends all that are pending with WV_CANCELLED, as the object's last
  * Release does. GetOverlappedResult gives a request's result; while it is pending, it waits
  * or gives WV_IO_PENDING.
@@ -167,15 +199,174 @@ WV_DEFINE_IID(IID_IWVDatagramEndpoint, 0x1d879de6, 0xf2af, 0x4a8a,
 WV_INTERFACE(IWVOverlapped, IUnknown, WV_OVERLAPPED_METHODS);
 
 /*
+ * Poll gives how many completions it stored, and 0 on any failure. Peek gives how many wait.
+ *
+ * Notify completes at the next completion of that type; those that are there already do not
+ * count, so Poll after calling it. BatchNotify completes once that many wait. If the queue
+ * overflows or its device is removed, every request fails with WV_DATA_OVERRUN or
+ * WV_DEVICE_REMOVED, which is all that WvCqError waits for.
+ */
+#define WV_COMPLETION_QUEUE_METHODS(self) \
+	WV_OVERLAPPED_METHODS(self) \
+	WV_METHOD(self, HRESULT, Resize, SIZE_T *pEntries) \
+	WV_METHOD(self, HRESULT, Peek, SIZE_T *pCompletedEntries) \
+	WV_METHOD(self, HRESULT, Notify, WV_CQ_NOTIFY_TYPE Type, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, BatchNotify, SIZE_T CompletedEntries, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, SIZE_T, Poll, WV_COMPLETION Completions[], SIZE_T Entries)
+WV_INTERFACE(IWVCompletionQueue, IWVOverlapped, WV_COMPLETION_QUEUE_METHODS);
+
+WV_INTERFACE(IWVMemoryWindow, IUnknown, WV_UNKNOWN_METHODS);
+WV_INTERFACE(IWVAddressHandle, IUnknown, WV_UNKNOWN_METHODS);
+
+/*
+ * Modify grows the queue to MaxWr, if that is more, and sets its limit. Once fewer receives than
+ * that are left, the limit returns to 0 and one Notify completes, be it an earlier or a later one.
+ */
+#define WV_SHARED_RECEIVE_QUEUE_METHODS(self) \
+	WV_OVERLAPPED_METHODS(self) \
+	WV_METHOD(self, HRESULT, Query, SIZE_T *pMaxWr, SIZE_T *pMaxSge, SIZE_T *pSrqLimit) \
+	WV_METHOD(self, HRESULT, Modify, SIZE_T MaxWr, SIZE_T SrqLimit) \
+	WV_METHOD(self, HRESULT, PostReceive, UINT64 WrId, WV_SGE *pSgl, SIZE_T nSge) \
+	WV_METHOD(self, HRESULT, Notify, OVERLAPPED *pOverlapped)
+WV_INTERFACE(IWVSharedReceiveQueue, IWVOverlapped, WV_SHARED_RECEIVE_QUEUE_METHODS);
+
+/*
+ * Options are WV_QP_ATTR_ flags. A change of state that lacks one gives WV_INVALID_PARAMETER_MIX.
+ *
+ * A request's memory and address handle are the adapter's until it, or a later send, has completed.
+ * A request that the queue pair cannot take gives WV_INVALID_PARAMETER; an address handle of
+ * another domain, WV_INVALID_HANDLE; a full queue, WV_INSUFFICIENT_RESOURCES; a send before
+ * WvQpStateRts or a receive in WvQpStateReset, WV_CONNECTION_INVALID. A bad key shows in the
+ * completion. PostSend posts a list up to the request that it stores in *ppFailed, if not NULL.
+ */
+#define WV_QUEUE_PAIR_METHODS(self) \
+	WV_OVERLAPPED_METHODS(self) \
+	WV_METHOD(self, HRESULT, Query, WV_QP_ATTRIBUTES *pAttributes) \
+	WV_METHOD(self, HRESULT, Modify, WV_QP_ATTRIBUTES *pAttributes, DWORD Options, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, PostReceive, UINT64 WrId, WV_SGE *pSgl, SIZE_T nSge) \
+	WV_METHOD(self, HRESULT, PostSend, WV_SEND_REQUEST *pSend, WV_SEND_REQUEST **ppFailed)
+WV_INTERFACE(IWVQueuePair, IWVOverlapped, WV_QUEUE_PAIR_METHODS);
+
+/*
+ * An atomic works on an aligned word in the peer's byte order, and stores what that held in its
+ * segment of 8 bytes. A window's key works once its binding has completed, until it is bound
+ * again; a length of 0 unbinds it.
+ */
+#define WV_CONNECT_QUEUE_PAIR_METHODS(self) \
+	WV_QUEUE_PAIR_METHODS(self) \
+	WV_METHOD(self, HRESULT, Send, UINT64 WrId, WV_SGE *pSgl, SIZE_T nSge, DWORD Flags, \
+		  NET32 ImmediateData) \
+	WV_METHOD(self, HRESULT, Read, UINT64 WrId, WV_SGE *pSgl, SIZE_T nSge, DWORD Flags, \
+		  NET64 Address, NET32 Rkey) \
+	WV_METHOD(self, HRESULT, Write, UINT64 WrId, WV_SGE *pSgl, SIZE_T nSge, DWORD Flags, \
+		  NET32 ImmediateData, NET64 Address, NET32 Rkey) \
+	WV_METHOD(self, HRESULT, CompareExchange, UINT64 WrId, WV_SGE *pSge, DWORD Flags, \
+		  NET64 Compare, NET64 Exchange, NET64 Address, NET32 Rkey) \
+	WV_METHOD(self, HRESULT, FetchAdd, UINT64 WrId, WV_SGE *pSge, DWORD Flags, NET64 Value, \
+		  NET64 Address, NET32 Rkey) \
+	WV_METHOD(self, HRESULT, BindMemoryWindow, IWVMemoryWindow *pMw, UINT64 WrId, \
+		  UINT32 Lkey, DWORD AccessFlags, DWORD SendFlags, const VOID *pBuffer, \
+		  SIZE_T BufferLength, NET32 *pRkey)
+WV_INTERFACE(IWVConnectQueuePair, IWVQueuePair, WV_CONNECT_QUEUE_PAIR_METHODS);
+
+/*
+ * A datagram is received 40 bytes into its buffer, after the room for a GRH.
+ */
+#define WV_DATAGRAM_QUEUE_PAIR_METHODS(self) \
+	WV_QUEUE_PAIR_METHODS(self) \
+	WV_METHOD(self, HRESULT, Send, UINT64 WrId, ULONG_PTR AhKey, WV_SGE *pSge, DWORD Flags, \
+		  NET32 DestinationQpn, NET32 DestinationQkey) \
+	WV_METHOD(self, HRESULT, SendMessage, WV_SEND_DATAGRAM *pSend) \
+	WV_METHOD(self, HRESULT, AttachMulticast, WV_GID *pGid, NET16 Lid, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, DetachMulticast, WV_GID *pGid, NET16 Lid, \
+		  OVERLAPPED *pOverlapped)
+WV_INTERFACE(IWVDatagramQueuePair, IWVQueuePair, WV_DATAGRAM_QUEUE_PAIR_METHODS);
+
+/*
+ * Making a queue pair stores its true sizes in *pAttributes. Memory stays mapped until it is
+ * deregistered, or the domain has ended. DeregisterMemory gives WV_DEVICE_BUSY while a window is
+ * bound to the memory. An address handle's key is what datagrams name it by.
+ */
+#define WV_PROTECTION_DOMAIN_METHODS(self) \
+	WV_OVERLAPPED_METHODS(self) \
+	WV_METHOD(self, HRESULT, CreateSharedReceiveQueue, SIZE_T MaxWr, SIZE_T MaxSge, \
+		  SIZE_T SrqLimit, IWVSharedReceiveQueue **ppSrq) \
+	WV_METHOD(self, HRESULT, CreateConnectQueuePair, WV_QP_CREATE *pAttributes, \
+		  IWVConnectQueuePair **ppQp) \
+	WV_METHOD(self, HRESULT, CreateDatagramQueuePair, WV_QP_CREATE *pAttributes, \
+		  IWVDatagramQueuePair **ppQp) \
+	WV_METHOD(self, HRESULT, RegisterMemory, const VOID *pBuffer, SIZE_T BufferLength, \
+		  DWORD AccessFlags, OVERLAPPED *pOverlapped, WV_MEMORY_KEYS *pKeys) \
+	WV_METHOD(self, HRESULT, DeregisterMemory, UINT32 Lkey, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, AllocateMemoryWindow, IWVMemoryWindow **ppMw) \
+	WV_METHOD(self, HRESULT, CreateAddressHandle, WV_ADDRESS_VECTOR *pAddress, \
+		  IWVAddressHandle **ppAh, ULONG_PTR *pAhKey)
+WV_INTERFACE(IWVProtectionDomain, IWVOverlapped, WV_PROTECTION_DOMAIN_METHODS);
+
+/*
+ * Addresses are those of IPv4 or IPv6. Reject refuses the request that GetRequest put into this
+ * endpoint. Modify gives WV_NOT_SUPPORTED: the kernel finds the route.
+ */
+#define WV_ENDPOINT_METHODS(self) \
+	WV_OVERLAPPED_METHODS(self) \
+	WV_METHOD(self, HRESULT, Modify, DWORD Option, const VOID *pOptionData, \
+		  SIZE_T OptionLength) \
+	WV_METHOD(self, HRESULT, BindAddress, SOCKADDR *pAddress) \
+	WV_METHOD(self, HRESULT, Listen, SIZE_T Backlog) \
+	WV_METHOD(self, HRESULT, Reject, const VOID *pUserData, SIZE_T UserDataLength)
+WV_INTERFACE(IWVEndpoint, IWVOverlapped, WV_ENDPOINT_METHODS);
+
+/*
+ * GetRequest completes once it has put a request into pEndpoint, a new endpoint, whose Query then
+ * tells the device to make the queue pair on. Connect and Accept take the queue pair to
+ * WvQpStateRts, and hold it until the endpoint ends. After Connect, an Accept succeeds and does
+ * nothing. Connect fails with WV_CONNECTION_REFUSED if nobody listens, and with WV_REJECTED,
+ * whose data Query gives, if the listener refuses. Cancelling either abandons the connection.
+ * Disconnect flushes the queue pair. NotifyDisconnect completes when the connection has ended.
+ */
+#define WV_CONNECT_ENDPOINT_METHODS(self) \
+	WV_ENDPOINT_METHODS(self) \
+	WV_METHOD(self, HRESULT, GetRequest, IWVConnectEndpoint *pEndpoint, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Connect, IWVConnectQueuePair *pQp, const SOCKADDR *pAddress, \
+		  WV_CONNECT_PARAM *pParam, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Accept, IWVConnectQueuePair *pQp, WV_CONNECT_PARAM *pParam, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Disconnect, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, NotifyDisconnect, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Query, WV_CONNECT_ATTRIBUTES *pAttributes)
+WV_INTERFACE(IWVConnectEndpoint, IWVEndpoint, WV_CONNECT_ENDPOINT_METHODS);
+
+/*
+ * Lookup asks a listener for its queue pair, which Query then gives with the way there. Accept
+ * answers with the Qpn and Data of *pParam; the Q_Key is WV_CM_UDP_QKEY. The two for multicast
+ * give WV_NOT_SUPPORTED.
+ */
+#define WV_DATAGRAM_ENDPOINT_METHODS(self) \
+	WV_ENDPOINT_METHODS(self) \
+	WV_METHOD(self, HRESULT, GetRequest, IWVDatagramEndpoint *pEndpoint, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Lookup, const SOCKADDR *pAddress, const VOID *pUserData, \
+		  SIZE_T UserDataLength, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Accept, WV_DATAGRAM_PARAM *pParam, OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, JoinMulticast, const SOCKADDR *pAddress, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, LeaveMulticast, const SOCKADDR *pAddress, \
+		  OVERLAPPED *pOverlapped) \
+	WV_METHOD(self, HRESULT, Query, WV_DATAGRAM_ATTRIBUTES *pAttributes)
+WV_INTERFACE(IWVDatagramEndpoint, IWVEndpoint, WV_DATAGRAM_ENDPOINT_METHODS);
+
+/*
  * Ports count from 1. An index past its table gives WV_INVALID_PARAMETER_2, and a GID or P_Key
  * that is not in it WV_INVALID_ADDRESS. FindPkey compares all 16 bits.
  *
- * Notify gives WV_IO_PENDING and completes once, with WV_EVENT_ flags, when the port differs
- * from what the last Notify found, or at first from what it was when the device was opened.
- * The port is looked at ten times a second. *pOverlapped and *pFlags must last until then.
- * With no OVERLAPPED, Notify waits.
+ * Notify completes once, with WV_EVENT_ flags, when the port differs from what the last Notify
+ * found, or at first from what it was when the device was opened. The port is looked at when the
+ * device reports an event, and ten times a second. *pFlags must last until then.
  *
- * CreateCompletionQueue and AllocateProtectionDomain give WV_NOT_SUPPORTED.
+ * CreateCompletionQueue stores the queue's true size.
  */
 #define WV_DEVICE_METHODS(self) \
 	WV_OVERLAPPED_METHODS(self) \
@@ -193,13 +384,14 @@ WV_INTERFACE(IWVDevice, IWVOverlapped, WV_DEVICE_METHODS);
 
 /*
  * GetFileHandle gives an eventfd, as (HANDLE)(intptr_t)descriptor, that counts the completed
- * requests of the provider's devices. Poll it and read it, but do not close it.
+ * requests of the provider's objects. Poll it and read it, but do not close it.
  *
  * QueryDeviceList counts in bytes. It copies the whole GUIDs that fit, stores the size that
  * all of them need, and succeeds. A GUID that no device has gives WV_INVALID_ADDRESS.
  * OpenDevice gives one reference to the device, which holds one to its provider.
  *
- * TranslateAddress and the two that create endpoints give WV_NOT_SUPPORTED.
+ * TranslateAddress tells which port has a local IP address. It and the endpoints give
+ * WV_NOT_SUPPORTED on a simulated fabric.
  */
 #define WV_PROVIDER_METHODS(self) \
 	WV_UNKNOWN_METHODS(self) \

@@ -6,6 +6,7 @@
 #ifndef MADRIGAL_WVTYPES_H
 #define MADRIGAL_WVTYPES_H
 
+#include <netinet/in.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -25,6 +26,8 @@ typedef void VOID;
 typedef void *LPVOID;
 typedef void *HANDLE;
 typedef struct sockaddr SOCKADDR;
+typedef struct sockaddr_in SOCKADDR_IN;
+typedef struct sockaddr_in6 SOCKADDR_IN6;
 
 /* In network order. */
 typedef UINT16 NET16;

@@ -9,7 +9,8 @@
  * why. It writes its outputs only on success, unless it says otherwise.
  *
  * Pointers. One may be NULL only where that is said, or for an empty array. Nothing that it
- * leads to is used after the call, except a callback's context. Outputs do not overlap.
+ * leads to is used after the call, except a callback's context and the memory of a region or
+ * a work request. Outputs do not overlap.
  *
  * Handles. Each _new, _open_, _attach or _discover gives one reference. A child keeps its
  * parent alive, so no order of releases is wrong. Releasing or freeing NULL does nothing. A
@@ -149,6 +150,95 @@ template <typename T> inline T mdg_init_() {
 #define MDG_NO_NODE 4294967295
 
 /**
+ * The device has atomics.
+ */
+#define MDG_LIMITS_ATOMICS 1
+
+/**
+ * Receives, reads and atomics may store their results in the memory.
+ */
+#define MDG_ACCESS_LOCAL_WRITE 1
+
+/**
+ * A peer may write. This and MDG_ACCESS_REMOTE_ATOMIC allow local writes too.
+ */
+#define MDG_ACCESS_REMOTE_WRITE 2
+
+#define MDG_ACCESS_REMOTE_READ 4
+
+#define MDG_ACCESS_REMOTE_ATOMIC 8
+
+/**
+ * Windows may be bound to the memory.
+ */
+#define MDG_ACCESS_BIND 16
+
+/**
+ * The route has a global route header, as RoCE needs: its fields from flow_label on count.
+ */
+#define MDG_ROUTE_GLOBAL 1
+
+/**
+ * A datagram is received this far into its memory, after the room for a global route header.
+ */
+#define MDG_GRH_BYTES 40
+
+/**
+ * The datagram came with a global route header.
+ */
+#define MDG_COMPLETION_GRH 1
+
+/**
+ * The message came with immediate data.
+ */
+#define MDG_COMPLETION_IMMEDIATE 2
+
+/**
+ * Only a failure, or a message that its sender marked MDG_SEND_SOLICITED, notifies.
+ */
+#define MDG_ARM_SOLICITED 1
+
+/**
+ * Reliable and connected: sends, writes, reads and atomics, to one peer.
+ */
+#define MDG_QP_RC 0
+
+/**
+ * Unreliable and connected: sends and writes.
+ */
+#define MDG_QP_UC 1
+
+/**
+ * Datagrams of up to one MTU, to anyone.
+ */
+#define MDG_QP_UD 2
+
+/**
+ * The request waits for the reads and atomics before it.
+ */
+#define MDG_SEND_FENCE 1
+
+/**
+ * It has a completion also if it succeeds. Signal some, or the send queue fills up.
+ */
+#define MDG_SEND_SIGNALED 2
+
+/**
+ * It notifies a receiver that has armed with MDG_ARM_SOLICITED.
+ */
+#define MDG_SEND_SOLICITED 4
+
+/**
+ * Its memory is copied during the call, and needs no key.
+ */
+#define MDG_SEND_INLINE 8
+
+/**
+ * A send or a write carries `immediate`.
+ */
+#define MDG_SEND_IMMEDIATE 16
+
+/**
  * A channel adapter.
  */
 #define MDG_NODE_CA 1
@@ -280,6 +370,10 @@ enum mdg_result
      */
     MDG_ERROR_TOPOLOGY = 24,
     /**
+     * The device lacks this, or a library or kernel module that it needs is missing.
+     */
+    MDG_ERROR_UNSUPPORTED = 25,
+    /**
      * Nothing came in time.
      */
     MDG_ERROR_TIMEOUT = 40,
@@ -288,7 +382,7 @@ enum mdg_result
      */
     MDG_ERROR_UNREACHABLE = 41,
     /**
-     * The agent answered with a bad status, or refused the command.
+     * The agent answered with a bad status or refused the command, or the peer the connection.
      */
     MDG_ERROR_REFUSED = 42,
     /**
@@ -311,12 +405,68 @@ enum mdg_result
      * Notices were lost because they were not taken in time.
      */
     MDG_ERROR_MISSED = 47,
+    /**
+     * More completions came than their queue holds.
+     */
+    MDG_ERROR_OVERRUN = 48,
+    /**
+     * The connection has ended.
+     */
+    MDG_ERROR_DISCONNECTED = 49,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum mdg_result mdg_result;
 #else
 typedef uint32_t mdg_result;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * What happened. Later versions add kinds.
+ */
+enum mdg_event_kind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    MDG_EVENT_OTHER = 0,
+    MDG_EVENT_PORT_ACTIVE = 1,
+    /**
+     * The port is no longer active.
+     */
+    MDG_EVENT_PORT_DOWN = 2,
+    MDG_EVENT_PORT_LID = 3,
+    MDG_EVENT_PORT_GIDS = 4,
+    MDG_EVENT_PORT_PKEYS = 5,
+    /**
+     * The port has another subnet manager, or that asks its clients to register again.
+     */
+    MDG_EVENT_PORT_MANAGER = 6,
+    /**
+     * The queue pair has failed, by its own fault or its peer's.
+     */
+    MDG_EVENT_QP_ERROR = 16,
+    /**
+     * Its send queue has drained.
+     */
+    MDG_EVENT_QP_DRAINED = 17,
+    /**
+     * It will take no more from its shared receive queue.
+     */
+    MDG_EVENT_QP_LAST_RECEIVE = 18,
+    MDG_EVENT_CQ_OVERRUN = 32,
+    /**
+     * The shared receive queue has fallen below its limit.
+     */
+    MDG_EVENT_SRQ_LOW = 48,
+    MDG_EVENT_SRQ_ERROR = 49,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum mdg_event_kind mdg_event_kind;
+#else
+typedef uint32_t mdg_event_kind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -387,10 +537,169 @@ typedef uint8_t mdg_speed;
 #endif // __cplusplus
 
 /**
+ * What a request does. The last three are only in completions.
+ */
+enum mdg_operation
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    MDG_OP_SEND = 0,
+    MDG_OP_WRITE = 1,
+    MDG_OP_READ = 2,
+    MDG_OP_COMPARE_SWAP = 3,
+    MDG_OP_FETCH_ADD = 4,
+    MDG_OP_BIND = 5,
+    MDG_OP_RECEIVE = 128,
+    /**
+     * A receive that the peer's write with immediate data used up.
+     */
+    MDG_OP_RECEIVE_WRITE = 129,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum mdg_operation mdg_operation;
+#else
+typedef uint32_t mdg_operation;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * How a request ended. Any failure puts a connected queue pair into MDG_QP_ERROR.
+ */
+enum mdg_work_status
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    MDG_WORK_OK = 0,
+    /**
+     * The message is too long for the memory or the port.
+     */
+    MDG_WORK_LOCAL_LENGTH = 1,
+    /**
+     * The queue pair cannot do this.
+     */
+    MDG_WORK_LOCAL_OPERATION = 2,
+    /**
+     * A segment's key does not allow this.
+     */
+    MDG_WORK_LOCAL_PROTECTION = 3,
+    /**
+     * The queue pair has failed. The request may have been partly done.
+     */
+    MDG_WORK_FLUSHED = 4,
+    /**
+     * The window could not be bound.
+     */
+    MDG_WORK_BIND = 5,
+    MDG_WORK_BAD_RESPONSE = 6,
+    /**
+     * The peer's write with immediate data had no right to the memory.
+     */
+    MDG_WORK_LOCAL_ACCESS = 7,
+    MDG_WORK_REMOTE_INVALID = 8,
+    /**
+     * The remote key does not allow this.
+     */
+    MDG_WORK_REMOTE_ACCESS = 9,
+    MDG_WORK_REMOTE_OPERATION = 10,
+    /**
+     * The peer does not answer.
+     */
+    MDG_WORK_RETRIES = 11,
+    /**
+     * The peer posts no receive.
+     */
+    MDG_WORK_RNR_RETRIES = 12,
+    MDG_WORK_OTHER = 13,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum mdg_work_status mdg_work_status;
+#else
+typedef uint32_t mdg_work_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * The states of a queue pair. It starts in the first, and goes through the next three in turn.
+ */
+enum mdg_qp_state
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    MDG_QP_RESET = 0,
+    /**
+     * Receives may be posted.
+     */
+    MDG_QP_INIT = 1,
+    MDG_QP_READY_TO_RECEIVE = 2,
+    MDG_QP_READY_TO_SEND = 3,
+    MDG_QP_SEND_DRAINED = 4,
+    MDG_QP_SEND_ERROR = 5,
+    /**
+     * All its requests are flushed.
+     */
+    MDG_QP_ERROR = 6,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum mdg_qp_state mdg_qp_state;
+#else
+typedef uint32_t mdg_qp_state;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * The fields of an mdg_qp_attributes, for its `given`.
+ */
+enum mdg_qp_field
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    MDG_GIVEN_STATE = 1,
+    MDG_GIVEN_PORT = 2,
+    MDG_GIVEN_PKEY_INDEX = 4,
+    MDG_GIVEN_QKEY = 8,
+    MDG_GIVEN_ACCESS = 16,
+    MDG_GIVEN_PATH = 32,
+    MDG_GIVEN_PATH_MTU = 64,
+    MDG_GIVEN_REMOTE_QP = 128,
+    MDG_GIVEN_RECEIVE_PSN = 256,
+    MDG_GIVEN_SEND_PSN = 512,
+    MDG_GIVEN_RESPONDER_RESOURCES = 1024,
+    MDG_GIVEN_INITIATOR_DEPTH = 2048,
+    MDG_GIVEN_MIN_RNR_TIMER = 4096,
+    MDG_GIVEN_ACK_TIMEOUT = 8192,
+    MDG_GIVEN_RETRIES = 16384,
+    MDG_GIVEN_RNR_RETRIES = 32768,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum mdg_qp_field mdg_qp_field;
+#else
+typedef uint32_t mdg_qp_field;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * An address handle: a remote port, made ready for datagrams.
+ */
+typedef struct mdg_ah mdg_ah;
+
+/**
  * Makes requests of any class. Each ends exactly once, with its own response or an error.
  * Timeouts, retries, windows, busy agents, redirects and RMPP are dealt with.
  */
 typedef struct mdg_client mdg_client;
+
+/**
+ * A completion queue: where the requests of any number of queue pairs end.
+ */
+typedef struct mdg_cq mdg_cq;
 
 /**
  * An open local device.
@@ -398,9 +707,38 @@ typedef struct mdg_client mdg_client;
 typedef struct mdg_device mdg_device;
 
 /**
+ * One end of a reliable connection, one lookup of a datagram queue pair, or a listener for either.
+ *
+ * An address is text such as "192.0.2.1:7174" or "[2001:db8::1]:7174"; a port that is left out
+ * is 0. An endpoint makes progress only in a call with a timeout. After MDG_ERROR_TIMEOUT that
+ * can be repeated, so with a timeout of 0 and the descriptor it fits an event loop.
+ */
+typedef struct mdg_endpoint mdg_endpoint;
+
+/**
+ * A queue of a device's events. One that happens again before it is taken is given once.
+ */
+typedef struct mdg_events mdg_events;
+
+/**
  * A dispatcher: it routes the MADs of one or more ports to clients and registrations.
  */
 typedef struct mdg_gsi mdg_gsi;
+
+/**
+ * A memory region: memory of yours that the device may use.
+ */
+typedef struct mdg_mr mdg_mr;
+
+/**
+ * A memory window: a key that mdg_qp_bind points at part of a region.
+ */
+typedef struct mdg_mw mdg_mw;
+
+/**
+ * A protection domain: the memory, address handles and queues that may be used together.
+ */
+typedef struct mdg_pd mdg_pd;
 
 /**
  * MADs to borrow, for a program that keeps many without allocating for each.
@@ -418,6 +756,11 @@ typedef struct mdg_port mdg_port;
 typedef struct mdg_provider mdg_provider;
 
 /**
+ * A queue pair: a send queue and a receive queue.
+ */
+typedef struct mdg_qp mdg_qp;
+
+/**
  * Sees a class's datagrams as they are, with no timeouts and no retries.
  */
 typedef struct mdg_registration mdg_registration;
@@ -426,6 +769,11 @@ typedef struct mdg_registration mdg_registration;
  * A simulated fabric. It runs as long as its handle, or anything opened on it, exists.
  */
 typedef struct mdg_simulator mdg_simulator;
+
+/**
+ * A shared receive queue: receives for any number of queue pairs.
+ */
+typedef struct mdg_srq mdg_srq;
 
 /**
  * A queue of the notices that the subnet administrator reports. Each event is given once.
@@ -1112,6 +1460,396 @@ typedef struct mdg_counters_row {
  */
 typedef void (*mdg_counters_fn)(void *context, const struct mdg_counters_row *row);
 
+/**
+ * The most that a device has of each verbs object, or 0 if it lacks them.
+ */
+typedef struct mdg_limits {
+    uint32_t size;
+    /**
+     * MDG_LIMITS_ATOMICS, or 0.
+     */
+    uint32_t flags;
+    uint64_t mr_bytes;
+    uint32_t pds;
+    uint32_t mrs;
+    uint32_t mws;
+    uint32_t ahs;
+    uint32_t cqs;
+    uint32_t cq_entries;
+    uint32_t qps;
+    /**
+     * Of one send or receive queue.
+     */
+    uint32_t qp_requests;
+    /**
+     * Of one request.
+     */
+    uint32_t qp_segments;
+    uint32_t srqs;
+    uint32_t srq_requests;
+    uint32_t srq_segments;
+    /**
+     * The reads and atomics that one queue pair serves at once.
+     */
+    uint32_t responder_resources;
+    /**
+     * Those that it has outstanding.
+     */
+    uint32_t initiator_depth;
+} mdg_limits;
+
+/**
+ * Something that a device reported.
+ */
+typedef struct mdg_event {
+    uint32_t size;
+    mdg_event_kind kind;
+    /**
+     * The number of the port or the queue pair, or the `id` of the queue.
+     */
+    uint64_t subject;
+} mdg_event;
+
+/**
+ * The keys of a region. It never grows.
+ */
+typedef struct mdg_keys {
+    /**
+     * For a segment.
+     */
+    uint32_t local;
+    /**
+     * For a peer.
+     */
+    uint32_t remote;
+} mdg_keys;
+
+/**
+ * The end of a request. After a failure, only the first four fields mean anything. It never grows.
+ */
+typedef struct mdg_completion {
+    uint64_t id;
+    /**
+     * An mdg_work_status.
+     */
+    uint32_t status;
+    uint32_t vendor_error;
+    /**
+     * The number of the local queue pair.
+     */
+    uint32_t qp;
+    /**
+     * An mdg_operation.
+     */
+    uint32_t operation;
+    /**
+     * What was received or read. A datagram's counts MDG_GRH_BYTES.
+     */
+    uint32_t length;
+    /**
+     * MDG_COMPLETION_ flags.
+     */
+    uint32_t flags;
+    uint32_t immediate;
+    /**
+     * From here on: where a datagram came from.
+     */
+    uint32_t source_qp;
+    uint16_t source_lid;
+    uint16_t pkey_index;
+    uint8_t sl;
+    uint8_t path_bits;
+    uint8_t reserved[2];
+} mdg_completion;
+
+/**
+ * The way from a local port to a remote one. `{.port = 1, .lid = 7}` is complete. It never grows.
+ */
+typedef struct mdg_route {
+    uint16_t lid;
+    /**
+     * The local port's number.
+     */
+    uint8_t port;
+    uint8_t sl;
+    /**
+     * The low bits of the local LID, where the port has an LMC.
+     */
+    uint8_t path_bits;
+    /**
+     * The highest rate, as in a PathRecord; 0 is the port's own.
+     */
+    uint8_t rate;
+    /**
+     * MDG_ROUTE_GLOBAL, or 0.
+     */
+    uint8_t flags;
+    uint8_t reserved;
+    uint32_t flow_label;
+    /**
+     * Which of the local port's GIDs is used.
+     */
+    uint8_t gid_index;
+    uint8_t hop_limit;
+    uint8_t traffic_class;
+    uint8_t reserved2;
+    /**
+     * The remote port.
+     */
+    struct mdg_gid gid;
+} mdg_route;
+
+/**
+ * A completion queue or a shared receive queue at one moment.
+ */
+typedef struct mdg_queue_info {
+    uint32_t size;
+    /**
+     * How many it holds, which may be more than was asked for.
+     */
+    uint32_t entries;
+    /**
+     * What an mdg_event calls it.
+     */
+    uint64_t id;
+    /**
+     * Of a shared receive queue: the most in one request, and its limit.
+     */
+    uint32_t segments;
+    uint32_t limit;
+} mdg_queue_info;
+
+/**
+ * How to make a queue pair.
+ */
+typedef struct mdg_qp_options {
+    uint32_t size;
+    /**
+     * MDG_QP_RC, MDG_QP_UC or MDG_QP_UD.
+     */
+    uint32_t transport;
+    struct mdg_cq *send_cq;
+    /**
+     * It may be the same.
+     */
+    struct mdg_cq *receive_cq;
+    /**
+     * Where its receives come from, or NULL for a queue of its own.
+     */
+    struct mdg_srq *srq;
+    /**
+     * How many requests each queue holds.
+     */
+    uint32_t sends;
+    uint32_t receives;
+    /**
+     * The most in one request; 0 is 1.
+     */
+    uint32_t send_segments;
+    uint32_t receive_segments;
+    /**
+     * The longest message for MDG_SEND_INLINE.
+     */
+    uint32_t inline_bytes;
+    uint8_t reserved[4];
+} mdg_qp_options;
+
+/**
+ * A queue pair's attributes, or those that are to change.
+ */
+typedef struct mdg_qp_attributes {
+    uint32_t size;
+    /**
+     * MDG_GIVEN_ flags: which of the fields up to rnr_retries count.
+     */
+    uint32_t given;
+    /**
+     * An mdg_qp_state.
+     */
+    uint32_t state;
+    /**
+     * What datagrams must bring. One with its top bit set needs CAP_NET_RAW.
+     */
+    uint32_t qkey;
+    /**
+     * MDG_ACCESS_REMOTE_ flags: what the peer may do.
+     */
+    uint32_t access;
+    struct mdg_route path;
+    /**
+     * In bytes.
+     */
+    uint32_t path_mtu;
+    uint32_t remote_qp;
+    uint32_t receive_psn;
+    uint32_t send_psn;
+    uint16_t pkey_index;
+    uint8_t port;
+    /**
+     * How many of the peer's reads and atomics it serves at once.
+     */
+    uint8_t responder_resources;
+    /**
+     * How many of its own it has outstanding.
+     */
+    uint8_t initiator_depth;
+    /**
+     * How long the peer waits when no receive is posted: a code up to 31, where 12 is 0.64 ms.
+     */
+    uint8_t min_rnr_timer;
+    /**
+     * It waits 4.096 microseconds times 2 to this power for an acknowledgement.
+     */
+    uint8_t ack_timeout;
+    /**
+     * Each up to 7, which for the second is for ever.
+     */
+    uint8_t retries;
+    uint8_t rnr_retries;
+    uint8_t reserved[3];
+    /**
+     * From here on only mdg_qp_query counts: its number, and its true sizes.
+     */
+    uint32_t number;
+    uint32_t sends;
+    uint32_t receives;
+    uint32_t send_segments;
+    uint32_t receive_segments;
+    uint32_t inline_bytes;
+} mdg_qp_attributes;
+
+/**
+ * A stretch of a region. It never grows.
+ */
+typedef struct mdg_segment {
+    /**
+     * The memory's address, as a number.
+     */
+    uint64_t address;
+    uint32_t length;
+    /**
+     * The region's local key.
+     */
+    uint32_t key;
+} mdg_segment;
+
+/**
+ * A request for a send queue. Fields that its operation does not use are ignored. It never grows.
+ */
+typedef struct mdg_send {
+    /**
+     * Comes back in its completion.
+     */
+    uint64_t id;
+    /**
+     * What is sent, or where a read or an atomic stores its result.
+     */
+    const struct mdg_segment *segments;
+    size_t segment_count;
+    /**
+     * An mdg_operation, up to MDG_OP_FETCH_ADD.
+     */
+    uint32_t operation;
+    /**
+     * MDG_SEND_ flags.
+     */
+    uint32_t flags;
+    uint32_t immediate;
+    /**
+     * The peer's memory, for a write, a read or an atomic.
+     */
+    uint32_t remote_key;
+    uint64_t remote_address;
+    /**
+     * What an atomic adds to the peer's aligned word of 8 bytes, or stores if that is `compare`.
+     */
+    uint64_t value;
+    uint64_t compare;
+    /**
+     * Where a datagram goes. NULL on a connected queue pair.
+     */
+    struct mdg_ah *ah;
+    uint32_t remote_qp;
+    uint32_t qkey;
+} mdg_send;
+
+/**
+ * Memory for one message. It never grows.
+ */
+typedef struct mdg_receive {
+    /**
+     * Comes back in its completion.
+     */
+    uint64_t id;
+    const struct mdg_segment *segments;
+    size_t segment_count;
+} mdg_receive;
+
+/**
+ * The local port and partition behind an IP address. It never grows.
+ */
+typedef struct mdg_place {
+    uint64_t node_guid;
+    uint16_t pkey;
+    uint8_t port;
+    uint8_t reserved[5];
+} mdg_place;
+
+/**
+ * An endpoint at one moment. What is not known yet is zero.
+ */
+typedef struct mdg_endpoint_info {
+    uint32_t size;
+    /**
+     * Of the peer's private data, which comes padded with zeros.
+     */
+    uint32_t length;
+    /**
+     * Where its queue pair has to be made.
+     */
+    struct mdg_place place;
+    /**
+     * What a lookup found.
+     */
+    uint32_t remote_qp;
+    uint32_t qkey;
+    struct mdg_route route;
+    char local[72];
+    char peer[72];
+    /**
+     * Of the peer's request, answer or refusal.
+     */
+    uint8_t data[256];
+} mdg_endpoint_info;
+
+/**
+ * What one end proposes. A datagram endpoint uses only the data.
+ */
+typedef struct mdg_offer {
+    uint32_t size;
+    /**
+     * At most how many of the peer's reads and atomics this end serves at once; 0 is 16.
+     */
+    uint8_t responder_resources;
+    /**
+     * At most how many of its own it has outstanding; 0 is 16.
+     */
+    uint8_t initiator_depth;
+    /**
+     * How often a packet is sent at most, up to 8; 0 is 8. The end that connects decides.
+     */
+    uint8_t tries;
+    /**
+     * How often the peer tries when this end has no receive posted, up to 7; 0 is for ever.
+     */
+    uint8_t rnr_tries;
+    /**
+     * Private data: up to 56 bytes to connect and 196 to accept, or for datagrams 180 and 136.
+     */
+    const void *data;
+    size_t length;
+} mdg_offer;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1795,6 +2533,423 @@ mdg_result mdg_sweep_counters(struct mdg_client *client,
                               struct mdg_topology *topology,
                               mdg_counters_fn each,
                               void *context);
+
+/**
+ * The device's limits for verbs. On an adapter this, like any verb, loads libibverbs.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_device_limits(struct mdg_device *device, struct mdg_limits *limits);
+
+/**
+ * Subscribes to the events of the device's ports, and of the queues that are made from this handle.
+ *
+ * Ownership: free `*events`. Threads: any.
+ */
+mdg_result mdg_events_new(struct mdg_device *device, struct mdg_events **events);
+
+/**
+ * Unsubscribes. A wait on another thread gives MDG_ERROR_CANCELLED.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_events_free(struct mdg_events *events);
+
+/**
+ * Takes the next event. MDG_ERROR_TIMEOUT if none comes in time; MDG_ERROR_REMOVED once the
+ * device is gone.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_events_next(struct mdg_events *events, uint32_t timeout_ms, struct mdg_event *event);
+
+/**
+ * A descriptor that turns readable when mdg_events_next is worth calling with a timeout of 0.
+ *
+ * Ownership: the handle's; only poll it. Threads: any.
+ */
+mdg_result mdg_events_descriptor(struct mdg_events *events, int32_t *descriptor);
+
+/**
+ * Makes a protection domain.
+ *
+ * Ownership: free `*pd`. Threads: any.
+ */
+mdg_result mdg_pd_new(struct mdg_device *device, struct mdg_pd **pd);
+
+/**
+ * What was made from the domain stays usable.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_pd_free(struct mdg_pd *pd);
+
+/**
+ * Registers memory, with MDG_ACCESS_ flags.
+ *
+ * Ownership: keep the memory mapped until you have freed `*mr`. Threads: any.
+ */
+mdg_result mdg_mr_new(struct mdg_pd *pd,
+                      void *memory,
+                      size_t length,
+                      uint32_t access,
+                      struct mdg_keys *keys,
+                      struct mdg_mr **mr);
+
+/**
+ * Deregisters the memory. While a window is bound to it, this gives MDG_ERROR_STATE.
+ *
+ * Ownership: ends the handle, if it succeeds. Threads: any.
+ */
+mdg_result mdg_mr_free(struct mdg_mr *mr);
+
+/**
+ * Makes a window of type 1, which is not yet bound.
+ *
+ * Ownership: free `*mw`. Threads: any.
+ */
+mdg_result mdg_mw_new(struct mdg_pd *pd, struct mdg_mw **mw);
+
+/**
+ * Revokes the window's key.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_mw_free(struct mdg_mw *mw);
+
+/**
+ * The way back to the sender of a datagram that came to local port `port`. `buffer` is the
+ * start of the receive's memory, with its MDG_GRH_BYTES.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_pd_reply_route(struct mdg_pd *pd,
+                              uint8_t port,
+                              const struct mdg_completion *received,
+                              const void *buffer,
+                              struct mdg_route *route);
+
+/**
+ * Makes an address handle.
+ *
+ * Ownership: free `*ah`, once the sends that name it have completed. Threads: any.
+ */
+mdg_result mdg_ah_new(struct mdg_pd *pd, const struct mdg_route *route, struct mdg_ah **ah);
+
+/**
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_ah_free(struct mdg_ah *ah);
+
+/**
+ * Makes a queue with room for `entries`. One that overflows gives MDG_ERROR_OVERRUN from then on.
+ *
+ * Ownership: free `*cq`. Threads: any.
+ */
+mdg_result mdg_cq_new(struct mdg_device *device, uint32_t entries, struct mdg_cq **cq);
+
+/**
+ * A wait on another thread gives MDG_ERROR_CANCELLED.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_cq_free(struct mdg_cq *cq);
+
+/**
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_cq_query(struct mdg_cq *cq, struct mdg_queue_info *info);
+
+/**
+ * Gives it room for `entries`, and keeps those that it has.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_cq_resize(struct mdg_cq *cq, uint32_t entries);
+
+/**
+ * Takes up to `room` completions without blocking, and stores how many in `*count`.
+ *
+ * Ownership: the memory of those requests, and of the unsignalled sends before them, is yours
+ * again. Threads: any.
+ */
+mdg_result mdg_cq_poll(struct mdg_cq *cq,
+                       struct mdg_completion *completions,
+                       size_t room,
+                       size_t *count);
+
+/**
+ * Asks for one notification, at the next completion. Those that are already there give none, so
+ * arm, poll, and only then wait. `flags` is MDG_ARM_SOLICITED, or 0.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_cq_arm(struct mdg_cq *cq, uint32_t flags);
+
+/**
+ * Takes the notification that mdg_cq_arm asked for. MDG_ERROR_TIMEOUT if none comes in time.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_cq_wait(struct mdg_cq *cq, uint32_t timeout_ms);
+
+/**
+ * A descriptor that turns readable when mdg_cq_wait is worth calling with a timeout of 0.
+ *
+ * Ownership: the handle's; only poll it. Threads: any.
+ */
+mdg_result mdg_cq_descriptor(struct mdg_cq *cq, int32_t *descriptor);
+
+/**
+ * Makes a queue for `entries` receives of up to `segments` each.
+ *
+ * Ownership: free `*srq`. Threads: any.
+ */
+mdg_result mdg_srq_new(struct mdg_pd *pd,
+                       uint32_t entries,
+                       uint32_t segments,
+                       struct mdg_srq **srq);
+
+/**
+ * Its receives stay posted until its queue pairs have been freed too.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_srq_free(struct mdg_srq *srq);
+
+/**
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_srq_query(struct mdg_srq *srq, struct mdg_queue_info *info);
+
+/**
+ * Grows it to `entries`, if that is more, and asks for one MDG_EVENT_SRQ_LOW when fewer than
+ * `limit` receives are left.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_srq_modify(struct mdg_srq *srq, uint32_t entries, uint32_t limit);
+
+/**
+ * Makes a queue pair. Its queues come from the same device handle as `pd`.
+ *
+ * Ownership: free `*qp`. Threads: any.
+ */
+mdg_result mdg_qp_new(struct mdg_pd *pd, const struct mdg_qp_options *options, struct mdg_qp **qp);
+
+/**
+ * Its requests end without completions. An endpoint keeps it while it is connected.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_qp_free(struct mdg_qp *qp);
+
+/**
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_qp_query(struct mdg_qp *qp, struct mdg_qp_attributes *attributes);
+
+/**
+ * Changes its state or its attributes. The message of a refusal names the fields that are
+ * missing, or too many.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_qp_modify(struct mdg_qp *qp, const struct mdg_qp_attributes *change);
+
+/**
+ * Takes a datagram queue pair from MDG_QP_RESET to MDG_QP_READY_TO_SEND.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_qp_activate(struct mdg_qp *qp, uint8_t port, uint16_t pkey_index, uint32_t qkey);
+
+/**
+ * Has a datagram queue pair receive what is sent to a multicast group, or with `attached` 0 no
+ * longer. This does not join the group at the subnet administrator.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_qp_set_multicast(struct mdg_qp *qp,
+                                const struct mdg_gid *group,
+                                uint16_t lid,
+                                int32_t attached);
+
+/**
+ * Posts requests in order, with one doorbell for every 32, up to the first that is refused.
+ * `*posted`, unless that is NULL, gets their number also on failure. A full queue gives
+ * MDG_ERROR_EXHAUSTED, and one that is not ready MDG_ERROR_STATE. A bad key shows in the
+ * completion.
+ *
+ * Ownership: a request's memory and address handle are the device's until it, or a later send,
+ * has completed. Threads: any.
+ */
+mdg_result mdg_qp_post_send(struct mdg_qp *qp,
+                            const struct mdg_send *sends,
+                            size_t count,
+                            size_t *posted);
+
+/**
+ * Posts receives, as mdg_qp_post_send does sends.
+ *
+ * Ownership: the memory of each is the device's until it has completed. Threads: any.
+ */
+mdg_result mdg_qp_post_receive(struct mdg_qp *qp,
+                               const struct mdg_receive *receives,
+                               size_t count,
+                               size_t *posted);
+
+/**
+ * The same, to a shared receive queue. Each completes on the queue of the pair that takes it.
+ *
+ * Ownership: the memory of each is the device's until it has completed. Threads: any.
+ */
+mdg_result mdg_srq_post_receive(struct mdg_srq *srq,
+                                const struct mdg_receive *receives,
+                                size_t count,
+                                size_t *posted);
+
+/**
+ * Posts a signalled request that opens part of a region to peers, with MDG_ACCESS_REMOTE_ flags.
+ * `*remote_key` works once that has completed, until the window is bound again or freed. A
+ * length of 0 unbinds it.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_qp_bind(struct mdg_qp *qp,
+                       uint64_t id,
+                       struct mdg_mw *mw,
+                       struct mdg_mr *mr,
+                       void *memory,
+                       size_t length,
+                       uint32_t access,
+                       uint32_t *remote_key);
+
+/**
+ * The port that has a local IP address. MDG_ERROR_UNREACHABLE if none has.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_provider_translate(struct mdg_provider *provider,
+                                  const char *address,
+                                  struct mdg_place *place);
+
+/**
+ * Makes an endpoint for MDG_QP_RC or MDG_QP_UD. A simulator has none.
+ *
+ * Ownership: free `*endpoint`. Threads: any.
+ */
+mdg_result mdg_endpoint_new(struct mdg_provider *provider,
+                            uint32_t transport,
+                            struct mdg_endpoint **endpoint);
+
+/**
+ * Disconnects, or refuses a request. A wait on another thread gives MDG_ERROR_CANCELLED.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_endpoint_free(struct mdg_endpoint *endpoint);
+
+/**
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_query(struct mdg_endpoint *endpoint, struct mdg_endpoint_info *info);
+
+/**
+ * A descriptor that turns readable when a call that timed out is worth repeating.
+ *
+ * Ownership: the handle's; only poll it. Threads: any.
+ */
+mdg_result mdg_endpoint_descriptor(struct mdg_endpoint *endpoint, int32_t *descriptor);
+
+/**
+ * Gives it a local address. Port 0 picks a free one, and "0.0.0.0" stands for every device.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_bind(struct mdg_endpoint *endpoint, const char *address);
+
+/**
+ * Starts to take requests, of which `backlog` may be unread.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_listen(struct mdg_endpoint *endpoint, uint32_t backlog);
+
+/**
+ * Takes a listener's next request, as a new endpoint to accept or reject.
+ *
+ * Ownership: free `*request`. Threads: any; it blocks.
+ */
+mdg_result mdg_endpoint_next(struct mdg_endpoint *listener,
+                             uint32_t timeout_ms,
+                             struct mdg_endpoint **request);
+
+/**
+ * Finds the way to a peer, after which mdg_endpoint_query tells where to make the queue pair.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_endpoint_resolve(struct mdg_endpoint *endpoint,
+                                const char *address,
+                                uint32_t timeout_ms);
+
+/**
+ * Takes a queue pair on its device out of MDG_QP_RESET, so that receives can be posted before
+ * the connection is made. One for datagrams becomes ready to send.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_prepare(struct mdg_endpoint *endpoint, struct mdg_qp *qp);
+
+/**
+ * Starts to connect `qp` to a listener; or, for datagrams and with a NULL `qp`, to ask one for
+ * its queue pair. Then call mdg_endpoint_wait. `offer` may be NULL.
+ *
+ * Ownership: the endpoint keeps the queue pair until the connection ends. Threads: any.
+ */
+mdg_result mdg_endpoint_connect(struct mdg_endpoint *endpoint,
+                                struct mdg_qp *qp,
+                                const char *address,
+                                const struct mdg_offer *offer);
+
+/**
+ * Answers a request with `qp`. For a connection, then call mdg_endpoint_wait. `offer` may be NULL.
+ *
+ * Ownership: as mdg_endpoint_connect. Threads: any.
+ */
+mdg_result mdg_endpoint_accept(struct mdg_endpoint *request,
+                               struct mdg_qp *qp,
+                               const struct mdg_offer *offer);
+
+/**
+ * Refuses a request, with up to 148 bytes of private data, or for datagrams 136.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_reject(struct mdg_endpoint *request, const void *data, size_t length);
+
+/**
+ * Waits until the connection is made or the lookup answered. MDG_ERROR_REFUSED if nobody listens,
+ * or the listener refuses.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_endpoint_wait(struct mdg_endpoint *endpoint, uint32_t timeout_ms);
+
+/**
+ * Ends the connection, which flushes the queue pair.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_endpoint_disconnect(struct mdg_endpoint *endpoint);
+
+/**
+ * Waits until either end has disconnected. Only then is the queue pair flushed.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_endpoint_wait_disconnected(struct mdg_endpoint *endpoint, uint32_t timeout_ms);
 
 #ifdef __cplusplus
 }  // extern "C"

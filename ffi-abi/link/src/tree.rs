@@ -31,7 +31,7 @@ pub const FAMILIES: [Family; 4] = [
     },
     Family {
         name: "madrigal-winverbs",
-        description: "The WinVerbs provider and device, on madrigal",
+        description: "WinVerbs, on madrigal",
     },
 ];
 

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use madrigal::sim::{ControlError, StartError};
 use madrigal::sweep::{DiscoveryError, TargetError};
 use madrigal::topology::FindError;
+use madrigal::verbs::VerbsError;
 use madrigal::wire::SaStatus;
 use madrigal::{
     ClassError, ClassErrorKind, DeviceError, ErrorKind, PoolError, RegisterError, RequestError,
@@ -17,6 +18,7 @@ use madrigal::{
 use super::arguments::c_string;
 use super::result::mdg_result::{self, *};
 use crate::boundary::fabric::FabricError;
+use crate::verbs::Fault;
 
 pub struct Failure {
     pub code: mdg_result,
@@ -198,6 +200,37 @@ impl Coded for FabricError {
         match self {
             Self::Both => MDG_ERROR_INVALID,
             Self::Start(error) => error.code(),
+        }
+    }
+}
+
+impl Coded for VerbsError {
+    fn code(&self) -> mdg_result {
+        match self {
+            Self::Removed => MDG_ERROR_REMOVED,
+            Self::Unsupported(_) | Self::Unavailable(_) => MDG_ERROR_UNSUPPORTED,
+            Self::Invalid(_) | Self::MissingAttributes { .. } => MDG_ERROR_INVALID,
+            Self::QueueFull => MDG_ERROR_EXHAUSTED,
+            Self::Overrun => MDG_ERROR_OVERRUN,
+            Self::TimedOut => MDG_ERROR_TIMEOUT,
+            Self::Cancelled => MDG_ERROR_CANCELLED,
+            Self::Rejected { .. } => MDG_ERROR_REFUSED,
+            Self::Unreachable(_) => MDG_ERROR_UNREACHABLE,
+            Self::Disconnected => MDG_ERROR_DISCONNECTED,
+            Self::Device(error) => error.code(),
+            _ if self.errno() == Some(libc::EINVAL) => MDG_ERROR_INVALID,
+            Self::Os { .. } => MDG_ERROR_SYSTEM,
+            _ => MDG_ERROR_OTHER,
+        }
+    }
+}
+
+impl Coded for Fault {
+    fn code(&self) -> mdg_result {
+        match self {
+            Self::Verbs(error) => error.code(),
+            Self::Handle(_) => MDG_ERROR_HANDLE,
+            Self::State(_) => MDG_ERROR_STATE,
         }
     }
 }

@@ -38,6 +38,8 @@ mod topology;
 
 mod sweep;
 
+mod verbs;
+
 mod arguments;
 mod failure;
 mod latch;

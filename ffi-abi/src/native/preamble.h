@@ -9,7 +9,8 @@
  * why. It writes its outputs only on success, unless it says otherwise.
  *
  * Pointers. One may be NULL only where that is said, or for an empty array. Nothing that it
- * leads to is used after the call, except a callback's context. Outputs do not overlap.
+ * leads to is used after the call, except a callback's context and the memory of a region or
+ * a work request. Outputs do not overlap.
  *
  * Handles. Each _new, _open_, _attach or _discover gives one reference. A child keeps its
  * parent alive, so no order of releases is wrong. Releasing or freeing NULL does nothing. A

@@ -46,11 +46,13 @@ pub enum mdg_result {
     MDG_ERROR_CLASS_TAKEN = 23,
     /// A topology cannot be read or simulated.
     MDG_ERROR_TOPOLOGY = 24,
+    /// The device lacks this, or a library or kernel module that it needs is missing.
+    MDG_ERROR_UNSUPPORTED = 25,
     /// Nothing came in time.
     MDG_ERROR_TIMEOUT = 40,
     /// The request was not sent: its destination has stopped answering, or has no LID of its own.
     MDG_ERROR_UNREACHABLE = 41,
-    /// The agent answered with a bad status, or refused the command.
+    /// The agent answered with a bad status or refused the command, or the peer the connection.
     MDG_ERROR_REFUSED = 42,
     /// The other end broke the rules: a malformed answer, or redirects that lead nowhere.
     MDG_ERROR_PROTOCOL = 43,
@@ -62,6 +64,10 @@ pub enum mdg_result {
     MDG_ERROR_OUTCOME_UNKNOWN = 46,
     /// Notices were lost because they were not taken in time.
     MDG_ERROR_MISSED = 47,
+    /// More completions came than their queue holds.
+    MDG_ERROR_OVERRUN = 48,
+    /// The connection has ended.
+    MDG_ERROR_DISCONNECTED = 49,
 }
 
 macro_rules! named {
@@ -112,6 +118,7 @@ pub extern "C" fn mdg_result_name(result: u32) -> *const c_char {
         MDG_ERROR_REMOVED MDG_ERROR_CLASS_TAKEN MDG_ERROR_TOPOLOGY MDG_ERROR_TIMEOUT
         MDG_ERROR_UNREACHABLE MDG_ERROR_REFUSED MDG_ERROR_PROTOCOL MDG_ERROR_RMPP
         MDG_ERROR_CANCELLED MDG_ERROR_OUTCOME_UNKNOWN MDG_ERROR_MISSED
+        MDG_ERROR_UNSUPPORTED MDG_ERROR_OVERRUN MDG_ERROR_DISCONNECTED
     );
     let found = names.iter().find(|(code, _)| *code as u32 == result);
     found.map_or("unknown\0", |(_, name)| name).as_ptr().cast()

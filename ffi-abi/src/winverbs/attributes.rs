@@ -4,11 +4,16 @@
 
 use std::time::Duration;
 
+use madrigal::verbs::{Atomicity, DeviceLimits, PortLimits};
 use madrigal::wire::{LinkSpeed, PortInfo};
 use madrigal::{Destination, Device, DeviceError, Gsi, LinkLayer, Port, Request};
 
 const PORT_ACTIVE_EVENT: u32 = 0x400;
 const SYSTEM_IMAGE_GUID: u32 = 0x800;
+/// Batches are counted here, for any device.
+const BATCH_NOTIFY_CQ: u32 = 0x4000;
+/// The flags that have the same bits in libibverbs, less that for alternate paths.
+const SAME_AS_IN_VERBS: u32 = 0x3fe7;
 const DEVICE_INFINIBAND: u32 = 1;
 
 /// The local agent answers at once, or for want of the M_Key never.
@@ -26,8 +31,9 @@ pub struct DeviceAttributes {
     capabilities: u32,
     atomics: u32,
     page_sizes: u32,
-    /// From MaxMrSize to MaxSrqSge.
-    object_limits: [usize; 22],
+    max_region_bytes: usize,
+    /// From MaxQp to MaxSrqSge.
+    object_limits: [usize; 21],
     max_pkeys: usize,
     device_type: u32,
     local_ack_delay: u8,
@@ -38,6 +44,7 @@ impl DeviceAttributes {
     pub fn of(device: &Device) -> Result<DeviceAttributes, DeviceError> {
         let info = device.query()?;
         let pkeys = device.ports().next().map(|port| port.pkeys()).transpose()?;
+        let limits = crate::verbs::open(device).and_then(|verbs| verbs.limits());
         Ok(DeviceAttributes {
             firmware: firmware_number(&info.firmware).unwrap_or(0),
             node_guid: info.node_guid.0.to_be(),
@@ -45,12 +52,60 @@ impl DeviceAttributes {
             vendor_id: info.vendor_id,
             vendor_part_id: info.device_id.into(),
             hardware_version: info.hardware_revision,
-            capabilities: PORT_ACTIVE_EVENT | SYSTEM_IMAGE_GUID,
             max_pkeys: pkeys.map_or(0, |pkeys| pkeys.len()),
             device_type: DEVICE_INFINIBAND,
             port_count: info.port_count,
-            ..DeviceAttributes::default()
+            ..DeviceAttributes::of_limits(&limits.unwrap_or_default())
         })
+    }
+
+    /// Without verbs, all of them are 0.
+    fn of_limits(it: &DeviceLimits) -> DeviceAttributes {
+        let (inline_send, fast_regions) = (0, 0);
+        let counts = [
+            it.max_queue_pairs,
+            it.max_requests,
+            it.max_segments,
+            it.max_completion_queues,
+            it.max_completions,
+            it.max_regions,
+            it.max_domains,
+            it.max_responder_resources,
+            it.max_total_responder_resources,
+            it.max_initiator_depth,
+            inline_send,
+            it.max_windows,
+            it.max_multicast_groups,
+            it.max_group_members,
+            it.max_total_group_members,
+            it.max_address_handles,
+            fast_regions,
+            fast_regions,
+            it.max_shared_queues,
+            it.max_shared_requests,
+            it.max_shared_segments,
+        ];
+        let batches = if it.max_completions == 0 {
+            0
+        } else {
+            BATCH_NOTIFY_CQ
+        };
+        DeviceAttributes {
+            capabilities: PORT_ACTIVE_EVENT
+                | SYSTEM_IMAGE_GUID
+                | batches
+                | it.capability_flags & SAME_AS_IN_VERBS,
+            atomics: match it.atomicity {
+                Atomicity::Device => 1,
+                Atomicity::Global => 2,
+                _ => 0,
+            },
+            page_sizes: it.page_sizes as u32,
+            max_region_bytes: it.max_region_bytes.try_into().unwrap_or(usize::MAX),
+            object_limits: counts.map(|count| count as usize),
+            local_ack_delay: it.ack_delay,
+            ..DeviceAttributes::default()
+        }
     }
 }
 
@@ -92,32 +147,47 @@ impl PortAttributes {
     pub fn of(port: &Port) -> Result<PortAttributes, DeviceError> {
         let now = port.query()?;
         let has_agent = now.link_layer == LinkLayer::InfiniBand;
-        let info = has_agent
-            .then(|| ask_agent(port))
-            .flatten()
-            .unwrap_or_default();
+        let limits = crate::verbs::open(port.device()).and_then(|it| it.port_limits(port.number()));
+        let mut limits = limits.unwrap_or_default();
+        if let Some(info) = has_agent.then(|| ask_agent(port)).flatten() {
+            take_from_agent(&mut limits, &info);
+        }
         Ok(PortAttributes {
             capabilities: now.capability_mask,
             state: u8::from(now.state).into(),
-            max_mtu: mtu_bytes(info.mtu_cap()),
-            active_mtu: mtu_bytes(info.neighbor_mtu()),
-            gid_table_length: port.gids()?.len() as u32,
-            max_message_size: 0,
-            bad_pkeys: info.p_key_violations().into(),
-            qkey_violations: info.q_key_violations().into(),
+            max_mtu: limits.max_mtu,
+            active_mtu: limits.active_mtu,
+            gid_table_length: match limits.gid_table_length {
+                0 => port.gids()?.len() as u32,
+                known => known,
+            },
+            max_message_size: limits.max_message_bytes,
+            bad_pkeys: limits.pkey_violations,
+            qkey_violations: limits.qkey_violations,
             pkey_table_length: port.pkeys()?.len().try_into().unwrap_or(u16::MAX),
             lid: now.lid.0.to_be(),
             sm_lid: now.sm_lid.0.to_be(),
             lmc: now.lmc,
-            max_vls: info.vl_cap(),
+            max_vls: limits.vl_capability,
             sm_sl: now.sm_sl,
-            subnet_timeout: info.subnet_timeout(),
-            init_type_reply: info.init_type_reply(),
+            subnet_timeout: limits.subnet_timeout,
+            init_type_reply: limits.init_type_reply,
             active_width: now.width.map_or(0, u8::from),
             active_speed: now.speed.map_or(0, speed_bit),
             physical_state: now.physical_state.into(),
         })
     }
+}
+
+/// The agent knows these also where there are no verbs.
+fn take_from_agent(limits: &mut PortLimits, info: &PortInfo) {
+    limits.max_mtu = mtu_bytes(info.mtu_cap());
+    limits.active_mtu = mtu_bytes(info.neighbor_mtu());
+    limits.pkey_violations = info.p_key_violations().into();
+    limits.qkey_violations = info.q_key_violations().into();
+    limits.vl_capability = info.vl_cap();
+    limits.subnet_timeout = info.subnet_timeout();
+    limits.init_type_reply = info.init_type_reply();
 }
 
 fn ask_agent(port: &Port) -> Option<PortInfo> {

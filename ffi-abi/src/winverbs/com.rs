@@ -1,14 +1,17 @@
 //! What makes a Rust value a COM object: a vtable pointer, an identity and a count.
 
-#![allow(unsafe_code)]
+#![forbid(unsafe_code)]
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::arguments::{In, Out};
+use super::overlapped::Overlapped;
+use super::requests::Requests;
 use super::status::{Status, method};
-use crate::boundary::{Handles, cast, guard};
+use crate::boundary::cast::Context;
+use crate::boundary::{Handles, guard};
 
 /// The pointer that C has. It is looked up, never followed.
 pub type This = *mut c_void;
@@ -20,10 +23,8 @@ pub struct Iid(u32, u16, u16, [u8; 8]);
 impl Iid {
     pub const UNKNOWN: Iid = Iid::new(0x00000000_0000_0000_c000_000000000046);
     pub const OVERLAPPED: Iid = Iid::new(0x64687592_aa67_4b55_bc4b_e189bdd2fc4f);
-    pub const PROVIDER: Iid = Iid::new(0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be);
-    pub const DEVICE: Iid = Iid::new(0x244af78c_b1ac_40e4_9896_271d58d591b8);
 
-    const fn new(id: u128) -> Iid {
+    pub const fn new(id: u128) -> Iid {
         Iid(
             (id >> 96) as u32,
             (id >> 80) as u16,
@@ -36,20 +37,25 @@ impl Iid {
 pub trait Class: Sized + 'static {
     type Vtable: 'static;
     const VTABLE: &'static Self::Vtable;
-    /// Each is a prefix of the vtable, so one pointer serves for all.
+    /// Those beyond `IUnknown` and `IWVOverlapped`. Each is a prefix of the vtable, so one
+    /// pointer serves for all.
     const INTERFACES: &'static [Iid];
 
     fn live() -> &'static Handles<Arc<Object<Self>>>;
 
-    /// Runs at the last release, though calls on other threads may still go on.
-    fn end(&self) {}
+    /// An object that has them is an `IWVOverlapped`.
+    fn requests(&self) -> Option<&Requests> {
+        None
+    }
 
+    #[inline]
     fn of(this: This) -> Result<Arc<Object<Self>>, Status> {
         Self::live().get(this).ok_or(Status::INVALID_HANDLE)
     }
 
     /// Makes an object with one reference.
     fn publish(self) -> This {
+        crate::boundary::keep_last_thread_reachable();
         let object = Arc::new(Object {
             vtable: Self::VTABLE,
             value: self,
@@ -60,6 +66,20 @@ pub trait Class: Sized + 'static {
     }
 }
 
+/// Writes [`Class::live`].
+macro_rules! live {
+    ($class:ty) => {
+        #[inline]
+        fn live() -> &'static $crate::winverbs::com::Live<$class> {
+            static LIVE: $crate::winverbs::com::Live<$class> = $crate::boundary::Handles::new();
+            &LIVE
+        }
+    };
+}
+pub(super) use live;
+
+pub type Live<T> = Handles<Arc<Object<T>>>;
+
 #[repr(C)]
 pub struct Object<T: Class> {
     vtable: &'static T::Vtable,
@@ -69,15 +89,58 @@ pub struct Object<T: Class> {
 impl<T: Class> Deref for Object<T> {
     type Target = T;
 
+    #[inline]
     fn deref(&self) -> &T {
         &self.value
+    }
+}
+
+/// One object's counted reference to another.
+pub struct Reference<T: Class> {
+    this: Context,
+    object: Arc<Object<T>>,
+}
+
+impl<T: Class> Reference<T> {
+    pub fn to(this: This) -> Result<Reference<T>, Status> {
+        let object = T::of(this)?;
+        T::live().retain(this).ok_or(Status::INVALID_HANDLE)?;
+        let this = Context::new(this);
+        Ok(Reference { this, object })
+    }
+
+    pub fn this(&self) -> This {
+        self.this.pointer()
+    }
+}
+
+impl<T: Class> Clone for Reference<T> {
+    fn clone(&self) -> Self {
+        T::live().retain(self.this());
+        let (this, object) = (self.this, Arc::clone(&self.object));
+        Reference { this, object }
+    }
+}
+
+impl<T: Class> Deref for Reference<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.object
+    }
+}
+
+impl<T: Class> Drop for Reference<T> {
+    fn drop(&mut self) {
+        release::<T>(self.this());
     }
 }
 
 /// The start of every vtable.
 #[repr(C)]
 pub struct Unknown {
-    query_interface: unsafe extern "C" fn(This, *const Iid, *mut This) -> Status,
+    query_interface: extern "C" fn(This, In<Iid>, Out<This>) -> Status,
     add_ref: extern "C" fn(This) -> u32,
     release: extern "C" fn(This) -> u32,
 }
@@ -92,36 +155,11 @@ impl Unknown {
     }
 }
 
-/// The output for an object, the argument at `position`. It is null until it is written again.
-///
-/// # Safety
-/// As for [`cast::output`].
-pub unsafe fn object_output<'a>(
-    out: *mut This,
-    position: u32,
-) -> Result<&'a mut MaybeUninit<This>, Status> {
-    // SAFETY: the caller's promise.
-    let out = unsafe { cast::output(out) }.ok_or(Status::parameter(position))?;
-    out.write(std::ptr::null_mut());
-    Ok(out)
-}
-
-/// A method whose one argument would take an object that this library does not make.
-pub unsafe extern "C" fn not_supported(_: This, out: *mut This) -> Status {
-    // SAFETY: the header's rules.
-    let _ = unsafe { object_output(out, 1) };
-    Status::NOT_SUPPORTED
-}
-
-unsafe extern "C" fn query_interface<T: Class>(
-    this: This,
-    iid: *const Iid,
-    out: *mut This,
-) -> Status {
+extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>) -> Status {
     method(|| {
-        // SAFETY: the header's rules.
-        let (out, iid) = unsafe { (object_output(out, 2)?, cast::input(iid)) };
-        if !T::INTERFACES.contains(iid.ok_or(Status::parameter(1))?) {
+        let (out, iid) = (out.object(2)?, iid.get(1)?);
+        let is_overlapped = *iid == Iid::OVERLAPPED && T::of(this)?.requests().is_some();
+        if !(*iid == Iid::UNKNOWN || is_overlapped || T::INTERFACES.contains(iid)) {
             return Err(Status::NO_INTERFACE);
         }
         T::live().retain(this).ok_or(Status::INVALID_HANDLE)?;
@@ -134,12 +172,57 @@ extern "C" fn add_ref<T: Class>(this: This) -> u32 {
     guard(0, || T::live().retain(this).unwrap_or(0) as u32)
 }
 
-pub extern "C" fn release<T: Class>(this: This) -> u32 {
+extern "C" fn release<T: Class>(this: This) -> u32 {
     guard(0, || match (T::of(this), T::live().release(this)) {
         (Ok(object), Some(0)) => {
-            object.end();
+            // This also ends the calls that wait on other threads, and keep the object.
+            object.requests().map(Requests::close);
             0
         }
         (_, left) => left.unwrap_or(0) as u32,
+    })
+}
+
+/// The start of the vtable of an `IWVOverlapped`.
+#[repr(C)]
+pub struct OverlappedBase {
+    unknown: Unknown,
+    cancel: extern "C" fn(This) -> Status,
+    result: extern "C" fn(This, In<Overlapped>, Out<u32>, i32) -> Status,
+}
+
+impl OverlappedBase {
+    pub const fn of<T: Class>() -> OverlappedBase {
+        OverlappedBase {
+            unknown: Unknown::of::<T>(),
+            cancel: cancel::<T>,
+            result: result::<T>,
+        }
+    }
+}
+
+extern "C" fn cancel<T: Class>(this: This) -> Status {
+    method(|| {
+        T::of(this)?
+            .requests()
+            .map(Requests::cancel)
+            .ok_or(Status::NO_INTERFACE)
+    })
+}
+
+extern "C" fn result<T: Class>(
+    this: This,
+    overlapped: In<Overlapped>,
+    bytes: Out<u32>,
+    wait: i32,
+) -> Status {
+    method(|| {
+        let (overlapped, bytes, object) = (overlapped.get(1)?, bytes.get(2)?, T::of(this)?);
+        object
+            .requests()
+            .ok_or(Status::NO_INTERFACE)?
+            .result(overlapped, wait != 0)?;
+        bytes.write(overlapped.bytes());
+        Ok(())
     })
 }

@@ -1,50 +1,47 @@
 //! `IWVDevice`.
 
-#![allow(unsafe_code)]
+#![forbid(unsafe_code)]
 
 use std::sync::Arc;
 
 use madrigal::{Device, Gid, Port};
-use nix::sys::eventfd::EventFd;
 
+use super::arguments::{In, InOut, Out};
 use super::attributes::{DeviceAttributes, PortAttributes};
-use super::com::{self, Class, Iid, Object, This, Unknown, not_supported, object_output};
-use super::notify::Notifier;
+use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::completions::WvCompletions;
+use super::domain::WvDomain;
+use super::notify::Ports;
 use super::overlapped::{Overlapped, Promise};
 use super::provider::WvProvider;
-use super::status::{Status, method};
-use crate::boundary::Handles;
-use crate::boundary::cast::{self, Context};
+use super::requests::Requests;
+use super::status::{Status, method, narrow};
 
 pub struct WvDevice {
-    device: Device,
-    notifier: Notifier,
-    /// The provider on which it holds a reference.
-    provider: Context,
+    pub device: Device,
+    ports: Arc<Ports>,
+    pub requests: Requests,
+    _provider: Reference<WvProvider>,
 }
 
 #[repr(C)]
 pub struct Vtable {
-    unknown: Unknown,
-    cancel_overlapped_requests: extern "C" fn(This) -> Status,
-    get_overlapped_result: unsafe extern "C" fn(This, *const Overlapped, *mut u32, i32) -> Status,
-    query: unsafe extern "C" fn(This, *mut DeviceAttributes) -> Status,
-    query_port: unsafe extern "C" fn(This, u8, *mut PortAttributes) -> Status,
-    query_gid: unsafe extern "C" fn(This, u8, u32, *mut [u8; 16]) -> Status,
-    find_gid: unsafe extern "C" fn(This, u8, *const [u8; 16], *mut u32) -> Status,
-    query_pkey: unsafe extern "C" fn(This, u8, u16, *mut u16) -> Status,
-    find_pkey: unsafe extern "C" fn(This, u8, u16, *mut u16) -> Status,
-    create_completion_queue: unsafe extern "C" fn(This, *mut usize, *mut This) -> Status,
-    allocate_protection_domain: unsafe extern "C" fn(This, *mut This) -> Status,
-    notify: unsafe extern "C" fn(This, u8, *const Overlapped, *mut u32) -> Status,
+    base: OverlappedBase,
+    query: extern "C" fn(This, Out<DeviceAttributes>) -> Status,
+    query_port: extern "C" fn(This, u8, Out<PortAttributes>) -> Status,
+    query_gid: extern "C" fn(This, u8, u32, Out<[u8; 16]>) -> Status,
+    find_gid: extern "C" fn(This, u8, In<[u8; 16]>, Out<u32>) -> Status,
+    query_pkey: extern "C" fn(This, u8, u16, Out<u16>) -> Status,
+    find_pkey: extern "C" fn(This, u8, u16, Out<u16>) -> Status,
+    create_completion_queue: extern "C" fn(This, InOut<usize>, Out<This>) -> Status,
+    allocate_protection_domain: extern "C" fn(This, Out<This>) -> Status,
+    notify: extern "C" fn(This, u8, In<Overlapped>, Out<u32>) -> Status,
 }
 
 impl Class for WvDevice {
     type Vtable = Vtable;
     const VTABLE: &'static Vtable = &Vtable {
-        unknown: Unknown::of::<Self>(),
-        cancel_overlapped_requests,
-        get_overlapped_result,
+        base: OverlappedBase::of::<Self>(),
         query,
         query_port,
         query_gid,
@@ -52,37 +49,24 @@ impl Class for WvDevice {
         query_pkey,
         find_pkey,
         create_completion_queue,
-        allocate_protection_domain: not_supported,
+        allocate_protection_domain,
         notify,
     };
-    const INTERFACES: &'static [Iid] = &[Iid::UNKNOWN, Iid::OVERLAPPED, Iid::DEVICE];
+    const INTERFACES: &'static [Iid] = &[Iid::new(0x244af78c_b1ac_40e4_9896_271d58d591b8)];
+    live!(WvDevice);
 
-    fn live() -> &'static Handles<Arc<Object<Self>>> {
-        static LIVE: Handles<Arc<Object<WvDevice>>> = Handles::new();
-        &LIVE
-    }
-
-    fn end(&self) {
-        self.notifier.close();
-        com::release::<WvProvider>(self.provider.pointer());
+    fn requests(&self) -> Option<&Requests> {
+        Some(&self.requests)
     }
 }
 
 impl WvDevice {
-    /// Takes a reference on `provider`, but only if it succeeds.
-    pub fn new(
-        device: Device,
-        provider: This,
-        completions: Arc<EventFd>,
-    ) -> Result<WvDevice, Status> {
-        let notifier = Notifier::new(&device, completions)?;
-        WvProvider::live()
-            .retain(provider)
-            .ok_or(Status::INVALID_HANDLE)?;
+    pub fn new(device: Device, provider: Reference<WvProvider>) -> Result<WvDevice, Status> {
         Ok(WvDevice {
+            ports: Arc::new(Ports::new(&device)?),
             device,
-            notifier,
-            provider: Context::new(provider),
+            requests: Requests::new(&provider.engine),
+            _provider: provider,
         })
     }
 }
@@ -94,122 +78,69 @@ fn port(this: This, number: u8) -> Result<Port, Status> {
     }
 }
 
-/// Runs a method that stores what `find` gives in its argument at `position`.
-///
-/// # Safety
-/// As for [`cast::output`].
-unsafe fn store<T>(out: *mut T, position: u32, find: impl FnOnce() -> Result<T, Status>) -> Status {
+extern "C" fn query(this: This, out: Out<DeviceAttributes>) -> Status {
+    method(|| out.set(DeviceAttributes::of(&WvDevice::of(this)?.device)?, 1))
+}
+
+extern "C" fn query_port(this: This, number: u8, out: Out<PortAttributes>) -> Status {
+    method(|| out.set(PortAttributes::of(&port(this, number)?)?, 2))
+}
+
+extern "C" fn query_gid(this: This, number: u8, index: u32, out: Out<[u8; 16]>) -> Status {
+    method(|| out.set(port(this, number)?.gid(index as usize)?.0, 3))
+}
+
+extern "C" fn find_gid(this: This, number: u8, gid: In<[u8; 16]>, out: Out<u32>) -> Status {
     method(|| {
-        let value = find()?;
-        // SAFETY: the caller's promise.
-        unsafe { cast::output(out) }
-            .ok_or(Status::parameter(position))?
-            .write(value);
-        Ok(())
-    })
-}
-
-extern "C" fn cancel_overlapped_requests(this: This) -> Status {
-    method(|| WvDevice::of(this).map(|device| device.notifier.cancel()))
-}
-
-unsafe extern "C" fn get_overlapped_result(
-    this: This,
-    overlapped: *const Overlapped,
-    bytes: *mut u32,
-    wait: i32,
-) -> Status {
-    method(|| {
-        // SAFETY: the header's rules, but that we may complete the request meanwhile, which
-        // is why its fields are atomic.
-        let (overlapped, bytes) = unsafe { (cast::input(overlapped), cast::output(bytes)) };
-        let overlapped = overlapped.ok_or(Status::parameter(1))?;
-        let bytes = bytes.ok_or(Status::parameter(2))?;
-        WvDevice::of(this)?.notifier.result(overlapped, wait != 0)?;
-        bytes.write(overlapped.bytes());
-        Ok(())
-    })
-}
-
-unsafe extern "C" fn query(this: This, out: *mut DeviceAttributes) -> Status {
-    // SAFETY: the header's rules.
-    unsafe {
-        store(out, 1, || {
-            Ok(DeviceAttributes::of(&WvDevice::of(this)?.device)?)
-        })
-    }
-}
-
-unsafe extern "C" fn query_port(this: This, number: u8, out: *mut PortAttributes) -> Status {
-    // SAFETY: the header's rules.
-    unsafe { store(out, 2, || Ok(PortAttributes::of(&port(this, number)?)?)) }
-}
-
-unsafe extern "C" fn query_gid(this: This, number: u8, index: u32, out: *mut [u8; 16]) -> Status {
-    // SAFETY: the header's rules.
-    unsafe { store(out, 3, || Ok(port(this, number)?.gid(index as usize)?.0)) }
-}
-
-unsafe extern "C" fn find_gid(
-    this: This,
-    number: u8,
-    gid: *const [u8; 16],
-    out: *mut u32,
-) -> Status {
-    // SAFETY: the header's rules.
-    let gid = unsafe { cast::input(gid) }.map(|gid| Gid(*gid));
-    let find = || {
-        let (port, gid) = (port(this, number)?, gid.ok_or(Status::parameter(2))?);
+        let (port, gid) = (port(this, number)?, Gid(*gid.get(2)?));
         // Unused entries have a zero GUID.
         let index = port.find_gid(gid)?.filter(|_| gid.guid().0 != 0);
-        Ok(index.ok_or(Status::INVALID_ADDRESS)? as u32)
-    };
-    // SAFETY: the header's rules.
-    unsafe { store(out, 3, find) }
+        out.set(index.ok_or(Status::INVALID_ADDRESS)? as u32, 3)
+    })
 }
 
-unsafe extern "C" fn query_pkey(this: This, number: u8, index: u16, out: *mut u16) -> Status {
-    // SAFETY: the header's rules.
-    unsafe { store(out, 3, || Ok(port(this, number)?.pkey(index)?.to_be())) }
+extern "C" fn query_pkey(this: This, number: u8, index: u16, out: Out<u16>) -> Status {
+    method(|| out.set(port(this, number)?.pkey(index)?.to_be(), 3))
 }
 
-unsafe extern "C" fn find_pkey(this: This, number: u8, pkey: u16, out: *mut u16) -> Status {
-    let find = || {
-        port(this, number)?
-            .find_pkey(u16::from_be(pkey))?
-            .ok_or(Status::INVALID_ADDRESS)
-    };
-    // SAFETY: the header's rules.
-    unsafe { store(out, 3, find) }
+extern "C" fn find_pkey(this: This, number: u8, pkey: u16, out: Out<u16>) -> Status {
+    method(|| {
+        let index = port(this, number)?.find_pkey(u16::from_be(pkey))?;
+        out.set(index.ok_or(Status::INVALID_ADDRESS)?, 3)
+    })
 }
 
-unsafe extern "C" fn create_completion_queue(_: This, _: *mut usize, out: *mut This) -> Status {
-    // SAFETY: the header's rules.
-    let _ = unsafe { object_output(out, 2) };
-    Status::NOT_SUPPORTED
+extern "C" fn create_completion_queue(this: This, entries: InOut<usize>, out: Out<This>) -> Status {
+    method(|| {
+        let (out, entries) = (out.object(2)?, entries.get(1)?);
+        let queue = WvCompletions::new(Reference::to(this)?, narrow(*entries, 1)?)?;
+        *entries = queue.verbs().capacity() as usize;
+        out.write(queue.publish());
+        Ok(())
+    })
 }
 
-unsafe extern "C" fn notify(
+extern "C" fn allocate_protection_domain(this: This, out: Out<This>) -> Status {
+    method(|| {
+        let out = out.object(1)?;
+        out.write(WvDomain::new(Reference::to(this)?)?.publish());
+        Ok(())
+    })
+}
+
+extern "C" fn notify(
     this: This,
     number: u8,
-    overlapped: *const Overlapped,
-    flags: *mut u32,
+    overlapped: In<Overlapped>,
+    flags: Out<u32>,
 ) -> Status {
     method(|| {
         let (number, device) = (port(this, number)?.number(), WvDevice::of(this)?);
-        let own = Overlapped::default();
-        let used = if overlapped.is_null() {
-            &own
-        } else {
-            overlapped
-        };
-        // SAFETY: the header has the caller keep both until the request completes, and this
-        // call waits for that if the OVERLAPPED is its own.
-        let promise = unsafe { Promise::new(used, flags) }?;
-        device.notifier.add(number, promise)?;
-        match overlapped.is_null() {
-            true => device.notifier.result(&own, true),
-            false => Err(Status::IO_PENDING),
-        }
+        let promise = Promise::new(overlapped, 2)?.with_flags(flags, 3)?;
+        let ports = Arc::clone(&device.ports);
+        device.requests.start(promise, device.ports.clone(), || {
+            let before = ports.begin(number);
+            Ok(move || ports.report_after(number, before).map(Ok))
+        })
     })
 }

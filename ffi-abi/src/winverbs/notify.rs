@@ -1,20 +1,20 @@
-//! Watches a device's ports while somebody waits for one to change.
+//! What has happened to a device's ports since it was last reported.
+//!
+//! A port is compared with what it was, since verbs have no event for some changes and a device
+//! may have no verbs. An event has it compared at once, and tells of what is already undone.
 
 #![forbid(unsafe_code)]
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::JoinHandle;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Mutex;
 use std::time::Duration;
 
+use madrigal::verbs::{Event, Events, PortEvent, VerbsError};
+use madrigal::wire::PortState;
 use madrigal::{Device, DeviceError, Gid, Port, PortAttributes};
-use nix::sys::eventfd::EventFd;
 
-use super::overlapped::{Overlapped, Promise};
-use super::status::Status;
-use crate::boundary::{lock, spawn};
-
-/// The kernel's umad interface has no events, so ports are looked at.
-const INTERVAL: Duration = Duration::from_millis(100);
+use super::requests::Source;
+use crate::boundary::lock;
 
 const EVENT_ERROR: u32 = 0x01;
 const EVENT_STATE: u32 = 0x02;
@@ -62,149 +62,152 @@ impl Snapshot {
     }
 }
 
-pub struct Notifier(Arc<Shared>);
-
-struct Shared {
+pub struct Ports {
+    device: Device,
+    /// The simulator has no events for its tables.
+    is_simulated: bool,
     state: Mutex<State>,
-    /// A request came or ended, or the device is closing.
-    changed: Condvar,
-    completions: Arc<EventFd>,
 }
 
 struct State {
-    /// Each port as it was last reported, so that no lasting change falls between two requests.
-    ports: Vec<(Port, Snapshot)>,
-    waiting: Vec<(u8, Promise)>,
-    thread: Option<JoinHandle<()>>,
-    is_closed: bool,
+    ports: Vec<Watched>,
+    /// Subscribed at the first request, since an open context can hold up a device's removal.
+    events: Option<Events>,
+    has_asked: bool,
+}
+
+struct Watched {
+    port: Port,
+    reported: Snapshot,
+    /// What only events have shown, and no request has been told.
+    untold: u32,
+    /// Reading the tables takes a system call for each entry, so it waits for a reason.
+    are_tables_stale: bool,
+    /// How many reports there have been, and the latest.
+    latest: (u64, u32),
+}
+
+impl Ports {
+    pub fn new(device: &Device) -> Result<Ports, DeviceError> {
+        let ports = device.ports().map(|port| {
+            let (reported, untold, latest) = (Snapshot::of(&port)?, 0, (0, 0));
+            Ok(Watched {
+                port,
+                reported,
+                untold,
+                are_tables_stale: true,
+                latest,
+            })
+        });
+        let ports = ports.collect::<Result<_, DeviceError>>()?;
+        let state = Mutex::new(State {
+            ports,
+            events: None,
+            has_asked: false,
+        });
+        let (device, is_simulated) = (device.clone(), device.query()?.driver == "sim");
+        Ok(Ports {
+            device,
+            is_simulated,
+            state,
+        })
+    }
+
+    /// Begins a request, and gives the number of the reports that came before it.
+    pub fn begin(&self, port: u8) -> u64 {
+        let mut state = lock(&self.state);
+        if !std::mem::replace(&mut state.has_asked, true) {
+            state.events = crate::verbs::open(&self.device)
+                .and_then(|it| it.events())
+                .ok();
+        }
+        state.port(port).map_or(0, |it| it.latest.0)
+    }
+
+    /// The flags of a later report than the first `before`. All who wait on a port get the same.
+    pub fn report_after(&self, port: u8, before: u64) -> Option<u32> {
+        let mut state = lock(&self.state);
+        let is_unheard = self.is_simulated || state.events.is_none();
+        let watched = state.port(port)?;
+        watched.are_tables_stale |= is_unheard;
+        if watched.latest.0 == before {
+            watched.look();
+        }
+        let (count, flags) = watched.latest;
+        (count > before).then_some(flags)
+    }
 }
 
 impl State {
-    fn has(&self, overlapped: &Overlapped) -> bool {
-        self.waiting
+    fn port(&mut self, number: u8) -> Option<&mut Watched> {
+        self.ports.iter_mut().find(|it| it.port.number() == number)
+    }
+}
+
+impl Watched {
+    /// An event that the last report has already covered adds nothing.
+    fn hear(&mut self, event: PortEvent) {
+        let was_active = self.reported.attributes.state == PortState::Active;
+        self.are_tables_stale = true;
+        self.untold |= match event {
+            PortEvent::Down if was_active => EVENT_STATE,
+            PortEvent::Active if !was_active => EVENT_STATE,
+            PortEvent::Reregister => EVENT_MANAGEMENT,
+            _ => 0,
+        };
+    }
+
+    fn look(&mut self) {
+        let now = match std::mem::take(&mut self.are_tables_stale) {
+            true => Snapshot::of(&self.port),
+            false => self.port.query().map(|attributes| Snapshot {
+                attributes,
+                ..self.reported.clone()
+            }),
+        };
+        let flags = now.map_or(EVENT_ERROR, |now| {
+            let earlier = std::mem::replace(&mut self.reported, now);
+            self.reported.events_since(&earlier) | std::mem::take(&mut self.untold)
+        });
+        if flags != 0 {
+            self.latest = (self.latest.0 + 1, flags);
+        }
+    }
+}
+
+impl Source for Ports {
+    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
+        lock(&self.state)
+            .events
             .iter()
-            .any(|(_, promise)| std::ptr::eq(promise.overlapped(), overlapped))
-    }
-}
-
-impl Notifier {
-    pub fn new(device: &Device, completions: Arc<EventFd>) -> Result<Notifier, DeviceError> {
-        let ports = device
-            .ports()
-            .map(|port| Snapshot::of(&port).map(|now| (port, now)));
-        let state = State {
-            ports: ports.collect::<Result<_, _>>()?,
-            waiting: Vec::new(),
-            thread: None,
-            is_closed: false,
-        };
-        Ok(Notifier(Arc::new(Shared {
-            state: Mutex::new(state),
-            changed: Condvar::new(),
-            completions,
-        })))
+            .for_each(|it| with(it.as_fd()));
     }
 
-    pub fn add(&self, port: u8, promise: Promise) -> Result<(), Status> {
-        let mut state = lock(&self.0.state);
-        if state.is_closed {
-            return Err(Status::CANCELLED);
-        }
-        if state.has(promise.overlapped()) {
-            return Err(Status::parameter(2));
-        }
-        if state.thread.is_none() {
-            let shared = Arc::clone(&self.0);
-            let thread = spawn("madrigal-notify", move || shared.watch());
-            state.thread = Some(thread.map_err(|_| Status::INSUFFICIENT_RESOURCES)?);
-        }
-        promise.begin();
-        state.waiting.push((port, promise));
-        self.0.changed.notify_all();
-        Ok(())
-    }
-
-    pub fn result(&self, overlapped: &Overlapped, wait: bool) -> Result<(), Status> {
-        let is_awaited = |state: &mut State| wait && state.has(overlapped);
-        let state = self.0.changed.wait_while(lock(&self.0.state), is_awaited);
-        let state = state.unwrap_or_else(PoisonError::into_inner);
-        match overlapped.status() {
-            _ if state.has(overlapped) => Err(Status::IO_PENDING),
-            // It is another object's.
-            Status::PENDING => Err(Status::parameter(1)),
-            Status::SUCCESS => Ok(()),
-            failure => Err(failure),
-        }
-    }
-
-    pub fn cancel(&self) {
-        self.0
-            .complete(&mut lock(&self.0.state), |_| true, Err(Status::CANCELLED));
-    }
-
-    /// Cancels all requests, takes no more, and ends the thread.
-    pub fn close(&self) {
-        let mut state = lock(&self.0.state);
-        state.is_closed = true;
-        self.0
-            .complete(&mut state, |_| true, Err(Status::CANCELLED));
-        let thread = state.thread.take();
-        drop(state);
-        if let Some(thread) = thread {
-            // A panic there has been printed, and its requests are cancelled.
-            let _ = thread.join();
-        }
-    }
-}
-
-impl Shared {
-    fn complete(
-        &self,
-        state: &mut State,
-        is_port: impl Fn(u8) -> bool,
-        outcome: Result<u32, Status>,
-    ) {
-        for (_, promise) in state.waiting.extract_if(.., |(port, _)| is_port(*port)) {
-            promise.keep(outcome);
-            // It fails only when the count is full, and so readable anyway.
-            let _ = self.completions.write(1);
-        }
-        self.changed.notify_all();
-    }
-
-    fn watch(&self) {
+    fn refresh(&self) {
         let mut state = lock(&self.state);
-        while !state.is_closed {
-            (0..state.ports.len()).for_each(|index| self.look(&mut state, index));
-            let pause = if state.waiting.is_empty() {
-                Duration::MAX
-            } else {
-                INTERVAL
-            };
-            let woken = self.changed.wait_timeout(state, pause);
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        while let Some(next) = state.events.as_ref().map(|it| it.wait(Duration::ZERO)) {
+            match next {
+                Ok(Event::Port(number, event)) => _ = state.port(number).map(|it| it.hear(event)),
+                Ok(_) => {}
+                Err(VerbsError::TimedOut) => return,
+                Err(_) => {
+                    state.events = None;
+                    state
+                        .ports
+                        .iter_mut()
+                        .for_each(|it| it.latest = (it.latest.0 + 1, EVENT_ERROR));
+                }
+            }
         }
     }
 
-    fn look(&self, state: &mut State, index: usize) {
-        let (port, reported) = &mut state.ports[index];
-        let number = port.number();
-        if !state.waiting.iter().any(|(wanted, _)| *wanted == number) {
-            return;
-        }
-        let events = match Snapshot::of(port) {
-            Ok(now) => now.events_since(&std::mem::replace(reported, now.clone())),
-            Err(_) => EVENT_ERROR,
-        };
-        if events != 0 {
-            self.complete(state, |port| port == number, Ok(events));
-        }
+    fn is_polled(&self) -> bool {
+        true
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use madrigal::wire::PortState;
     use madrigal::{Lid, Simulator};
 
     use super::*;
@@ -230,5 +233,18 @@ mod tests {
             after(|now| now.attributes.sm_lid = Lid(99)),
             EVENT_MANAGEMENT
         );
+    }
+
+    #[test]
+    fn a_flap_between_two_looks_is_told_once() {
+        let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
+        let ports = Ports::new(port.device()).unwrap();
+        let hear = |event| lock(&ports.state).ports[0].hear(event);
+        assert_eq!(ports.report_after(1, 0), None);
+        hear(PortEvent::Down);
+        assert_eq!(ports.report_after(1, 0), Some(EVENT_STATE));
+        assert_eq!(ports.report_after(1, 0), Some(EVENT_STATE));
+        hear(PortEvent::Active);
+        assert_eq!(ports.report_after(1, 1), None);
     }
 }

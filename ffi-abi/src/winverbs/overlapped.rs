@@ -3,12 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::arguments::{In, Out};
 use super::status::Status;
-use crate::boundary::cast;
 
-/// The two fields of an `OVERLAPPED` that are ours.
+/// The two fields of an `OVERLAPPED` that are ours. We write them while C may be looking.
 #[derive(Default)]
 #[repr(C)]
 pub struct Overlapped {
@@ -24,31 +25,60 @@ impl Overlapped {
     pub fn bytes(&self) -> u32 {
         self.bytes.load(Ordering::Relaxed) as u32
     }
+
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
 }
 
-/// Where a `Notify` puts its outcome.
+/// How a request ended. Only a device's `Notify` has flags to give.
+pub type Outcome = Result<u32, Status>;
+
+/// Where a request puts its outcome.
 pub struct Promise {
     overlapped: NonNull<Overlapped>,
-    flags: NonNull<u32>,
+    /// Stands in for an `OVERLAPPED` that the caller did not give.
+    own: Option<Arc<Overlapped>>,
+    flags: Option<NonNull<u32>>,
+    position: u32,
 }
 
-// SAFETY: the caller of `new` lends both to whichever thread completes the request.
+// SAFETY: the header has the caller lend both to whichever thread completes the request.
 unsafe impl Send for Promise {}
 
 impl Promise {
-    /// # Safety
-    /// Both stay valid until the promise is kept or dropped, and nothing else uses `flags`.
-    pub unsafe fn new(overlapped: *const Overlapped, flags: *mut u32) -> Result<Promise, Status> {
-        // SAFETY: the caller's promise.
-        let (overlapped, flags) = unsafe { (cast::input(overlapped), cast::output(flags)) };
+    /// From a method's argument at `position`.
+    pub fn new(given: In<Overlapped>, position: u32) -> Result<Promise, Status> {
+        let own = given.is_null().then(Arc::<Overlapped>::default);
+        let overlapped = own
+            .as_deref()
+            .map_or_else(|| given.get(position), Ok)?
+            .into();
         Ok(Promise {
-            overlapped: overlapped.ok_or(Status::parameter(2))?.into(),
-            flags: NonNull::from(flags.ok_or(Status::parameter(3))?).cast(),
+            overlapped,
+            own,
+            flags: None,
+            position,
         })
     }
 
+    pub fn with_flags(mut self, flags: Out<u32>, position: u32) -> Result<Promise, Status> {
+        self.flags = Some(NonNull::from(flags.get(position)?).cast());
+        Ok(self)
+    }
+
+    /// What the caller waits on inside the method, if it gave no `OVERLAPPED`.
+    pub fn own(&self) -> Option<Arc<Overlapped>> {
+        self.own.clone()
+    }
+
+    /// The error for an `OVERLAPPED` that is in use.
+    pub fn refusal(&self) -> Status {
+        Status::parameter(self.position)
+    }
+
     pub fn overlapped(&self) -> &Overlapped {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: it is `own`, or the header has the caller keep it until the request completes.
         unsafe { self.overlapped.as_ref() }
     }
 
@@ -56,14 +86,14 @@ impl Promise {
         self.set(Status::PENDING, 0);
     }
 
-    pub fn keep(self, outcome: Result<u32, Status>) {
-        match outcome {
-            Ok(events) => {
-                // SAFETY: the promise made to `new`.
-                unsafe { self.flags.write(events) };
+    pub fn keep(self, outcome: Outcome) {
+        match (outcome, self.flags) {
+            (Ok(events), Some(flags)) => {
+                // SAFETY: the header has the caller keep it until the request completes.
+                unsafe { flags.write(events) };
                 self.set(Status::SUCCESS, size_of::<u32>());
             }
-            Err(status) => self.set(status, 0),
+            _ => self.set(outcome.err().unwrap_or(Status::SUCCESS), 0),
         }
     }
 

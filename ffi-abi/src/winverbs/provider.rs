@@ -1,36 +1,40 @@
 //! `IWVProvider`, and the function that makes one.
 
-#![allow(unsafe_code)]
+#![forbid(unsafe_code)]
 
-use std::ffi::c_void;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use madrigal::verbs::VerbsError;
 use madrigal::{Device, DeviceError, Guid, Provider};
-use nix::sys::eventfd::{EfdFlags, EventFd};
 
+use super::arguments::{In, InOut, Out, SocketAddress};
 use super::attributes::DeviceAttributes;
-use super::com::{Class, Iid, Object, This, Unknown, not_supported, object_output};
+use super::com::{Class, Iid, Reference, This, Unknown, live};
 use super::device::WvDevice;
+use super::endpoint;
+use super::endpoint_attributes::Place;
+use super::requests::Engine;
 use super::status::{Status, method};
-use crate::boundary::{Handles, cast, fabric, guard};
+use crate::boundary::{fabric, guard};
+
+const IID_PROVIDER: Iid = Iid::new(0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be);
 
 pub struct WvProvider {
-    provider: Provider,
-    /// Counts the completed requests of its devices.
-    completions: Arc<EventFd>,
+    pub provider: Provider,
+    pub engine: Arc<Engine>,
 }
 
 #[repr(C)]
 pub struct Vtable {
     unknown: Unknown,
     get_file_handle: extern "C" fn(This) -> isize,
-    query_device_list: unsafe extern "C" fn(This, *mut u64, *mut usize) -> Status,
-    query_device: unsafe extern "C" fn(This, u64, *mut DeviceAttributes) -> Status,
-    translate_address: extern "C" fn(This, *const c_void, *mut c_void) -> Status,
-    open_device: unsafe extern "C" fn(This, u64, *mut This) -> Status,
-    create_connect_endpoint: unsafe extern "C" fn(This, *mut This) -> Status,
-    create_datagram_endpoint: unsafe extern "C" fn(This, *mut This) -> Status,
+    query_device_list: extern "C" fn(This, Out<u64>, InOut<usize>) -> Status,
+    query_device: extern "C" fn(This, u64, Out<DeviceAttributes>) -> Status,
+    translate_address: extern "C" fn(This, SocketAddress, Out<Place>) -> Status,
+    open_device: extern "C" fn(This, u64, Out<This>) -> Status,
+    create_connect_endpoint: extern "C" fn(This, Out<This>) -> Status,
+    create_datagram_endpoint: extern "C" fn(This, Out<This>) -> Status,
 }
 
 impl Class for WvProvider {
@@ -42,15 +46,11 @@ impl Class for WvProvider {
         query_device,
         translate_address,
         open_device,
-        create_connect_endpoint: not_supported,
-        create_datagram_endpoint: not_supported,
+        create_connect_endpoint: endpoint::create::<false>,
+        create_datagram_endpoint: endpoint::create::<true>,
     };
-    const INTERFACES: &'static [Iid] = &[Iid::UNKNOWN, Iid::PROVIDER];
-
-    fn live() -> &'static Handles<Arc<Object<Self>>> {
-        static LIVE: Handles<Arc<Object<WvProvider>>> = Handles::new();
-        &LIVE
-    }
+    const INTERFACES: &'static [Iid] = &[IID_PROVIDER];
+    live!(WvProvider);
 }
 
 impl WvProvider {
@@ -71,48 +71,33 @@ impl WvProvider {
     }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn WvGetObject(iid: *const Iid, out: *mut This) -> Status {
-    method(|| {
-        // SAFETY: the header's rules.
-        let (out, iid) = unsafe { (object_output(out, 2)?, cast::input(iid)) };
-        if *iid.ok_or(Status::parameter(1))? != Iid::PROVIDER {
-            return Err(Status::NO_INTERFACE);
-        }
-        let provider = fabric::provider().map_err(|error| {
-            // An HRESULT cannot say which line of a topology file is wrong.
-            eprintln!("libmadrigal: {error}");
-            Status::NOT_INITIALIZED
-        })?;
-        let completions = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
-        let completions = Arc::new(completions.map_err(|_| Status::INSUFFICIENT_RESOURCES)?);
-        out.write(
-            WvProvider {
-                provider,
-                completions,
-            }
-            .publish(),
-        );
-        Ok(())
-    })
+/// `WvGetObject`.
+pub fn get_object(iid: In<Iid>, out: Out<This>) -> Result<(), Status> {
+    let out = out.object(2)?;
+    if *iid.get(1)? != IID_PROVIDER {
+        return Err(Status::NO_INTERFACE);
+    }
+    let provider = fabric::provider().map_err(|error| {
+        // An HRESULT cannot say which line of a topology file is wrong.
+        eprintln!("libmadrigal: {error}");
+        Status::NOT_INITIALIZED
+    })?;
+    let engine = Engine::new()?;
+    out.write(WvProvider { provider, engine }.publish());
+    Ok(())
 }
 
 extern "C" fn get_file_handle(this: This) -> isize {
     guard(-1, || {
-        WvProvider::of(this).map_or(-1, |it| it.completions.as_raw_fd() as isize)
+        WvProvider::of(this).map_or(-1, |it| it.engine.completions().as_raw_fd() as isize)
     })
 }
 
-unsafe extern "C" fn query_device_list(this: This, list: *mut u64, bytes: *mut usize) -> Status {
+extern "C" fn query_device_list(this: This, list: Out<u64>, bytes: InOut<usize>) -> Status {
     method(|| {
-        // SAFETY: the header's rules.
-        let bytes = unsafe { cast::in_out(bytes) }.ok_or(Status::parameter(2))?;
-        // SAFETY: the header's rules.
-        let room = unsafe { cast::outputs(list, *bytes / size_of::<u64>()) };
-        let (room, guids) = (
-            room.ok_or(Status::parameter(1))?,
-            WvProvider::of(this)?.guids()?,
-        );
+        let bytes = bytes.get(2)?;
+        let room = list.array(*bytes / size_of::<u64>(), 1)?;
+        let guids = WvProvider::of(this)?.guids()?;
         for (slot, guid) in room.iter_mut().zip(&guids) {
             slot.write(*guid);
         }
@@ -121,26 +106,30 @@ unsafe extern "C" fn query_device_list(this: This, list: *mut u64, bytes: *mut u
     })
 }
 
-unsafe extern "C" fn query_device(this: This, guid: u64, out: *mut DeviceAttributes) -> Status {
+extern "C" fn query_device(this: This, guid: u64, out: Out<DeviceAttributes>) -> Status {
     method(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(out) }.ok_or(Status::parameter(2))?;
+        let out = out.get(2)?;
         out.write(DeviceAttributes::of(&WvProvider::of(this)?.open(guid)?)?);
         Ok(())
     })
 }
 
-extern "C" fn translate_address(_: This, _: *const c_void, _: *mut c_void) -> Status {
-    Status::NOT_SUPPORTED
+extern "C" fn translate_address(this: This, address: SocketAddress, out: Out<Place>) -> Status {
+    method(|| {
+        let (address, out) = (address.socket_address(1)?, out.get(2)?);
+        match WvProvider::of(this)?.provider.translate_address(address) {
+            Err(VerbsError::Unreachable(_)) => Err(Status::INVALID_ADDRESS),
+            found => found
+                .map(|it| _ = out.write(it.into()))
+                .map_err(Status::from),
+        }
+    })
 }
 
-unsafe extern "C" fn open_device(this: This, guid: u64, out: *mut This) -> Status {
+extern "C" fn open_device(this: This, guid: u64, out: Out<This>) -> Status {
     method(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { object_output(out, 2) }?;
-        let provider = WvProvider::of(this)?;
-        let completions = Arc::clone(&provider.completions);
-        out.write(WvDevice::new(provider.open(guid)?, this, completions)?.publish());
+        let (out, provider) = (out.object(2)?, Reference::<WvProvider>::to(this)?);
+        out.write(WvDevice::new(provider.open(guid)?, provider)?.publish());
         Ok(())
     })
 }

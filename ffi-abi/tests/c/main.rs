@@ -6,4 +6,5 @@ mod iba;
 mod ibis;
 mod legacy;
 mod native;
+mod verbs;
 mod winverbs;

@@ -1,6 +1,7 @@
 //! The tests, a module for each subject.
 
 mod bypass;
+mod c_verbs;
 mod devices;
 pub mod exchanges;
 mod fabric;
@@ -24,6 +25,7 @@ pub const SUITES: &[Suite] = &[
     fabric::SUITE,
     removal::SUITE,
     bypass::SUITE,
+    c_verbs::SUITE,
     rate::SUITE,
     verbs::device::SUITE,
     verbs::datagrams::SUITE,

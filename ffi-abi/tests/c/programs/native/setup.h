@@ -1,31 +1,10 @@
 /* A client on fat-tree:36, whose hosts have the LIDs 1 to 36. */
-#include <madrigal.h>
-#include <string.h>
+#include "expect.h"
 
-#include "check.h"
-
-#define EXPECT(call, result) \
-	do { \
-		mdg_result result_ = (call); \
-		if (result_ != (result)) { \
-			fprintf(stderr, "%s:%d: %s gave %s: %s\n", __FILE__, __LINE__, #call, \
-				mdg_result_name(result_), mdg_last_error()); \
-			exit(1); \
-		} \
-	} while (0)
-#define OK(call) EXPECT(call, MDG_OK)
-#define SAYS(text) CHECK(strstr(mdg_last_error(), text))
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define LID(number) (&(mdg_address){.lid = (number)})
 
 enum { HOSTS = 36, NODE_INFO = 0x11, PORT_COUNTERS = 0x12 };
 enum { SUBNET = 0x01, PERF = 0x04, GET = 0x01, SET = 0x02 };
-
-#define CONTROL(simulator, ...) \
-	do { \
-		const char *words_[] = {__VA_ARGS__}; \
-		OK(mdg_simulator_control(simulator, words_, COUNT(words_), NULL, NULL)); \
-	} while (0)
 
 static inline mdg_simulator *start_fabric(uint32_t flags)
 {

@@ -19,6 +19,7 @@ int main()
 	CHECK_EQ(provider->OpenDevice(guid, &device), WV_SUCCESS);
 
 	SOCKADDR address = SOCKADDR();
+	address.sa_family = AF_INET;
 	WV_DEVICE_ADDRESS translated;
 	auto connect = (IWVConnectEndpoint *)device;
 	auto datagram = (IWVDatagramEndpoint *)device;
@@ -27,9 +28,18 @@ int main()
 	CHECK_EQ(provider->TranslateAddress(&address, &translated), WV_NOT_SUPPORTED);
 	CHECK_EQ(provider->CreateConnectEndpoint(&connect), WV_NOT_SUPPORTED);
 	CHECK_EQ(provider->CreateDatagramEndpoint(&datagram), WV_NOT_SUPPORTED);
-	CHECK_EQ(device->CreateCompletionQueue(&size, &queue), WV_NOT_SUPPORTED);
-	CHECK_EQ(device->AllocateProtectionDomain(&domain), WV_NOT_SUPPORTED);
-	CHECK(!connect && !datagram && !queue && !domain);
+	CHECK(!connect && !datagram);
+	CHECK_EQ(device->CreateCompletionQueue(&size, &queue), WV_SUCCESS);
+	CHECK_EQ(device->AllocateProtectionDomain(&domain), WV_SUCCESS);
+
+	WV_QP_CREATE wanted = {queue, queue, NULL, NULL, 4, 1, 4, 1, 0, 0, 0, WvQpTypeUd, 0};
+	WV_QP_ATTRIBUTES now;
+	IWVDatagramQueuePair *pair;
+	CHECK_EQ(domain->CreateDatagramQueuePair(&wanted, &pair), WV_SUCCESS);
+	CHECK_EQ(static_cast<IWVQueuePair *>(pair)->Query(&now), WV_SUCCESS);
+	CHECK(now.pPd == domain && now.QpState == WvQpStateReset);
+	CHECK_EQ(pair->Send(0, 0, NULL, 0, 0, 0), WV_CONNECTION_INVALID);
+	CHECK(pair->Release() == 0 && queue->Release() == 0 && domain->Release() == 0);
 	CHECK_EQ(provider->Release(), 1);
 
 	WV_PORT_ATTRIBUTES port;

@@ -1,0 +1,415 @@
+//! Endpoints: finding a peer's queue pair by its IP address and port.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_void};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use madrigal::verbs::{ConnectParameters, DeviceAddress};
+use zerocopy::FromZeros;
+
+use super::pair::{MDG_QP_RC, MDG_QP_UD, mdg_qp};
+use super::route::mdg_route;
+use super::waiting::Awaited;
+use crate::boundary::cast;
+use crate::native::arguments::{Handle, Required, c_array, handle, invalid, text};
+use crate::native::failure::Failure;
+use crate::native::provider::mdg_provider;
+use crate::native::result::{call, mdg_result};
+use crate::native::sized::{self, Output, growable, size};
+use crate::verbs::{Endpoint, Summary};
+
+/// One end of a reliable connection, one lookup of a datagram queue pair, or a listener for either.
+///
+/// An address is text such as "192.0.2.1:7174" or "[2001:db8::1]:7174"; a port that is left out
+/// is 0. An endpoint makes progress only in a call with a timeout. After MDG_ERROR_TIMEOUT that
+/// can be repeated, so with a timeout of 0 and the descriptor it fits an event loop.
+pub struct mdg_endpoint;
+handle!(mdg_endpoint => Arc<Awaited<Endpoint>>);
+
+/// No message of the connection manager has more private data.
+const MAX_DATA: usize = 256;
+
+/// The local port and partition behind an IP address. It never grows.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_place {
+    pub node_guid: u64,
+    pub pkey: u16,
+    pub port: u8,
+    pub reserved: [u8; 5],
+}
+
+impl From<DeviceAddress> for mdg_place {
+    fn from(
+        DeviceAddress {
+            guid, port, pkey, ..
+        }: DeviceAddress,
+    ) -> mdg_place {
+        mdg_place {
+            node_guid: guid.0,
+            pkey,
+            port,
+            reserved: [0; 5],
+        }
+    }
+}
+
+/// What one end proposes. A datagram endpoint uses only the data.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_offer {
+    pub size: u32,
+    /// At most how many of the peer's reads and atomics this end serves at once; 0 is 16.
+    pub responder_resources: u8,
+    /// At most how many of its own it has outstanding; 0 is 16.
+    pub initiator_depth: u8,
+    /// How often a packet is sent at most, up to 8; 0 is 8. The end that connects decides.
+    pub tries: u8,
+    /// How often the peer tries when this end has no receive posted, up to 7; 0 is for ever.
+    pub rnr_tries: u8,
+    /// Private data: up to 56 bytes to connect and 196 to accept, or for datagrams 180 and 136.
+    pub data: *const c_void,
+    pub length: usize,
+}
+growable!(mdg_offer: responder_resources initiator_depth tries rnr_tries data length);
+
+/// An endpoint at one moment. What is not known yet is zero.
+#[derive(Clone, Copy, FromZeros)]
+#[repr(C)]
+pub struct mdg_endpoint_info {
+    pub size: u32,
+    /// Of the peer's private data, which comes padded with zeros.
+    pub length: u32,
+    /// Where its queue pair has to be made.
+    pub place: mdg_place,
+    /// What a lookup found.
+    pub remote_qp: u32,
+    pub qkey: u32,
+    pub route: mdg_route,
+    pub local: [c_char; 72],
+    pub peer: [c_char; 72],
+    /// Of the peer's request, answer or refusal.
+    pub data: [u8; 256],
+}
+growable!(mdg_endpoint_info: length place remote_qp qkey route local peer data);
+
+impl From<Summary> for mdg_endpoint_info {
+    fn from(now: Summary) -> Self {
+        let text = |address: Option<SocketAddr>| {
+            c_array(&address.map(|it| it.to_string()).unwrap_or_default())
+        };
+        let found = now.found.as_ref();
+        mdg_endpoint_info {
+            size: size::<Self>(),
+            length: now.data.len().min(MAX_DATA) as u32,
+            place: now
+                .device
+                .map_or_else(FromZeros::new_zeroed, mdg_place::from),
+            remote_qp: found.map_or(0, |it| it.qp),
+            qkey: found.map_or(0, |it| it.qkey),
+            route: found.map_or_else(FromZeros::new_zeroed, |it| mdg_route::of(&it.vector)),
+            local: text(now.local),
+            peer: text(now.peer),
+            data: std::array::from_fn(|index| now.data.get(index).copied().unwrap_or(0)),
+        }
+    }
+}
+
+/// # Safety
+/// The header's rules.
+unsafe fn read_address(address: *const c_char) -> Result<SocketAddr, Failure> {
+    // SAFETY: the caller's promise.
+    let given = text(
+        unsafe { cast::string(address) }.required("address")?,
+        "address",
+    )?;
+    let parsed = given
+        .parse()
+        .or_else(|_| given.parse().map(|ip: IpAddr| (ip, 0).into()));
+    parsed.map_err(|_| invalid(format!("{given:?} is not an address like 192.0.2.1:7174")))
+}
+
+/// # Safety
+/// The header's rules.
+unsafe fn read_data<'a>(data: *const c_void, length: usize) -> Result<&'a [u8], Failure> {
+    if length > MAX_DATA {
+        return Err(invalid(format!(
+            "no message holds {length} bytes of private data"
+        )));
+    }
+    // SAFETY: the caller's promise.
+    unsafe { cast::inputs(data.cast(), length) }.required("data")
+}
+
+/// # Safety
+/// The header's rules.
+unsafe fn read_offer(offer: *const mdg_offer) -> Result<ConnectParameters, Failure> {
+    // SAFETY: the caller's promise.
+    let given = unsafe { sized::read_options(offer) }?;
+    // SAFETY: the caller's promise.
+    let mut it = ConnectParameters::with_data(unsafe { read_data(given.data, given.length) }?);
+    if given.tries > 8 || given.rnr_tries > 7 {
+        return Err(invalid("`tries` may be at most 8, and `rnr_tries` 7"));
+    }
+    let or = |given, default| if given == 0 { default } else { given };
+    it.responder_resources = or(given.responder_resources, it.responder_resources);
+    it.initiator_depth = or(given.initiator_depth, it.initiator_depth);
+    it.retries = given.tries.checked_sub(1).unwrap_or(it.retries);
+    it.rnr_retries = given.rnr_tries.checked_sub(1).unwrap_or(it.rnr_retries);
+    Ok(it)
+}
+
+/// The port that has a local IP address. MDG_ERROR_UNREACHABLE if none has.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_provider_translate(
+    provider: *mut mdg_provider,
+    address: *const c_char,
+    place: *mut mdg_place,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (address, out) = unsafe {
+            (
+                read_address(address)?,
+                cast::output(place).required("place")?,
+            )
+        };
+        out.write(Handle::object(provider)?.translate_address(address)?.into());
+        Ok(())
+    })
+}
+
+/// Makes an endpoint for MDG_QP_RC or MDG_QP_UD. A simulator has none.
+///
+/// Ownership: free `*endpoint`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_new(
+    provider: *mut mdg_provider,
+    transport: u32,
+    endpoint: *mut *mut mdg_endpoint,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { cast::output(endpoint) }.required("endpoint")?;
+        if ![MDG_QP_RC, MDG_QP_UD].contains(&transport) {
+            return Err(invalid("an endpoint is for MDG_QP_RC or MDG_QP_UD"));
+        }
+        Handle::publish(
+            Awaited::new(Endpoint::new(
+                &Handle::object(provider)?,
+                transport == MDG_QP_UD,
+            )?)?,
+            out,
+        )
+    })
+}
+
+/// Disconnects, or refuses a request. A wait on another thread gives MDG_ERROR_CANCELLED.
+///
+/// Ownership: ends the handle. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_free(endpoint: *mut mdg_endpoint) -> mdg_result {
+    Awaited::free(endpoint)
+}
+
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_query(
+    endpoint: *mut mdg_endpoint,
+    info: *mut mdg_endpoint_info,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let out = unsafe { Output::new(info, "info") }?;
+        out.fill(Handle::object(endpoint)?.object.summary().into())
+    })
+}
+
+/// A descriptor that turns readable when a call that timed out is worth repeating.
+///
+/// Ownership: the handle's; only poll it. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_descriptor(
+    endpoint: *mut mdg_endpoint,
+    descriptor: *mut i32,
+) -> mdg_result {
+    // SAFETY: the header's rules.
+    Awaited::descriptor(endpoint, unsafe { cast::output(descriptor) })
+}
+
+/// Gives it a local address. Port 0 picks a free one, and "0.0.0.0" stands for every device.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_bind(
+    endpoint: *mut mdg_endpoint,
+    address: *const c_char,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let address = unsafe { read_address(address) }?;
+        Ok(Handle::object(endpoint)?.object.bind(address)?)
+    })
+}
+
+/// Starts to take requests, of which `backlog` may be unread.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_listen(endpoint: *mut mdg_endpoint, backlog: u32) -> mdg_result {
+    call(|| Ok(Handle::object(endpoint)?.object.listen(backlog)?))
+}
+
+/// Takes a listener's next request, as a new endpoint to accept or reject.
+///
+/// Ownership: free `*request`. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_next(
+    listener: *mut mdg_endpoint,
+    timeout_ms: u32,
+    request: *mut *mut mdg_endpoint,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (out, it) = (
+            unsafe { cast::output(request) }.required("request")?,
+            Handle::object(listener)?,
+        );
+        Handle::publish(
+            Awaited::new(it.object.next_request(it.within(timeout_ms))?)?,
+            out,
+        )
+    })
+}
+
+/// Finds the way to a peer, after which mdg_endpoint_query tells where to make the queue pair.
+///
+/// Ownership: nothing is kept. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_resolve(
+    endpoint: *mut mdg_endpoint,
+    address: *const c_char,
+    timeout_ms: u32,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (address, it) = (unsafe { read_address(address) }?, Handle::object(endpoint)?);
+        Ok(it.object.resolve(address, it.within(timeout_ms))?)
+    })
+}
+
+/// Takes a queue pair on its device out of MDG_QP_RESET, so that receives can be posted before
+/// the connection is made. One for datagrams becomes ready to send.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_prepare(endpoint: *mut mdg_endpoint, qp: *mut mdg_qp) -> mdg_result {
+    call(|| {
+        Ok(Handle::object(endpoint)?
+            .object
+            .prepare(&Handle::object(qp)?.verbs)?)
+    })
+}
+
+/// Starts to connect `qp` to a listener; or, for datagrams and with a NULL `qp`, to ask one for
+/// its queue pair. Then call mdg_endpoint_wait. `offer` may be NULL.
+///
+/// Ownership: the endpoint keeps the queue pair until the connection ends. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_connect(
+    endpoint: *mut mdg_endpoint,
+    qp: *mut mdg_qp,
+    address: *const c_char,
+    offer: *const mdg_offer,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let (address, offer) = unsafe { (read_address(address)?, read_offer(offer)?) };
+        let pair = (!qp.is_null()).then(|| Handle::object(qp)).transpose()?;
+        Ok(Handle::object(endpoint)?.object.connect(
+            pair.as_ref().map(|it| &it.verbs),
+            address,
+            &offer,
+        )?)
+    })
+}
+
+/// Answers a request with `qp`. For a connection, then call mdg_endpoint_wait. `offer` may be NULL.
+///
+/// Ownership: as mdg_endpoint_connect. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_accept(
+    request: *mut mdg_endpoint,
+    qp: *mut mdg_qp,
+    offer: *const mdg_offer,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let offer = unsafe { read_offer(offer) }?;
+        Ok(Handle::object(request)?
+            .object
+            .accept(&Handle::object(qp)?.verbs, &offer)?)
+    })
+}
+
+/// Refuses a request, with up to 148 bytes of private data, or for datagrams 136.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mdg_endpoint_reject(
+    request: *mut mdg_endpoint,
+    data: *const c_void,
+    length: usize,
+) -> mdg_result {
+    call(|| {
+        // SAFETY: the header's rules.
+        let data = unsafe { read_data(data, length) }?;
+        Ok(Handle::object(request)?.object.reject(data)?)
+    })
+}
+
+/// Waits until the connection is made or the lookup answered. MDG_ERROR_REFUSED if nobody listens,
+/// or the listener refuses.
+///
+/// Ownership: nothing is kept. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_wait(endpoint: *mut mdg_endpoint, timeout_ms: u32) -> mdg_result {
+    call(|| {
+        let it = Handle::object(endpoint)?;
+        Ok(it.object.wait_ready(it.within(timeout_ms))?)
+    })
+}
+
+/// Ends the connection, which flushes the queue pair.
+///
+/// Ownership: nothing is kept. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_disconnect(endpoint: *mut mdg_endpoint) -> mdg_result {
+    call(|| {
+        Ok(Handle::object(endpoint)?
+            .object
+            .connection()?
+            .disconnect()?)
+    })
+}
+
+/// Waits until either end has disconnected. Only then is the queue pair flushed.
+///
+/// Ownership: nothing is kept. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_endpoint_wait_disconnected(
+    endpoint: *mut mdg_endpoint,
+    timeout_ms: u32,
+) -> mdg_result {
+    call(|| {
+        let it = Handle::object(endpoint)?;
+        Ok(it
+            .object
+            .connection()?
+            .wait_disconnected(it.within(timeout_ms))?)
+    })
+}

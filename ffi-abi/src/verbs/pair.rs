@@ -1,0 +1,235 @@
+//! Queue pairs and shared receive queues.
+
+#![forbid(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ptr::without_provenance;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use madrigal::verbs::{
+    Access, Capacity, CompletionQueue, QueuePair, QueuePairAttributes, QueuePairState,
+    SharedCapacity, SharedReceiveQueue, Transport,
+};
+use madrigal_device::verbs::raw::{Token, flag};
+use smallvec::SmallVec;
+
+use super::domain::remote_part;
+use super::lent::post;
+use super::work::{BATCH, SendRules, post_all};
+use super::{Domain, Fault, Posted, ROUTES, Receive, Route, Send, Window};
+
+pub struct Shared {
+    pub verbs: SharedReceiveQueue,
+    segments: u32,
+    _domain: Arc<Domain>,
+}
+
+impl Shared {
+    pub fn new(domain: &Arc<Domain>, receives: u32, segments: u32) -> Result<Shared, Fault> {
+        let mut capacity = SharedCapacity::new(receives);
+        capacity.segments = segments.max(1);
+        let verbs = domain.verbs.shared_receive_queue_raw(capacity)?;
+        Ok(Shared {
+            segments: verbs.query()?.segments,
+            verbs,
+            _domain: Arc::clone(domain),
+        })
+    }
+
+    /// Grows it to hold `receives`, unless it does, and sets its limit.
+    pub fn modify(&self, receives: u32, limit: u32) -> Result<(), Fault> {
+        let now = self.verbs.query()?;
+        if receives > now.receives {
+            self.verbs.resize(receives)?;
+        }
+        if limit != 0 || now.limit != 0 {
+            self.verbs.set_limit(limit)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn post<'a, E: From<Fault>>(
+        &self,
+        receives: impl Iterator<Item = Result<Receive<'a>, E>>,
+    ) -> Posted<E> {
+        let work = receives.map(|receive| Ok(receive?.work(self.segments)?));
+        post_all(work, |chain| post::shared(&self.verbs, chain))
+    }
+}
+
+pub struct Pair {
+    pub verbs: QueuePair,
+    /// Added to those of every send.
+    flags: u32,
+    /// Set once it was seen in a state that takes such posts, which only a reset ends. Drivers
+    /// do not look, and asking the kernel each time would cost a system call.
+    takes_sends: AtomicBool,
+    takes_receives: AtomicBool,
+    domain: Arc<Domain>,
+}
+
+impl Pair {
+    pub fn new(
+        domain: &Arc<Domain>,
+        transport: Transport,
+        mut capacity: Capacity,
+        [send, receive]: [&CompletionQueue; 2],
+        shared: Option<&Shared>,
+    ) -> Result<Pair, Fault> {
+        capacity.send_segments = capacity.send_segments.max(1);
+        capacity.receive_segments = capacity.receive_segments.max(1);
+        let verbs = match shared {
+            Some(shared) => {
+                (domain.verbs).queue_pair_shared(transport, capacity, send, receive, &shared.verbs)
+            }
+            None => domain.verbs.queue_pair(transport, capacity, send, receive),
+        };
+        Ok(Pair {
+            verbs: verbs?,
+            flags: 0,
+            takes_sends: AtomicBool::new(false),
+            takes_receives: AtomicBool::new(false),
+            domain: Arc::clone(domain),
+        })
+    }
+
+    pub fn is_of(&self, domain: &Arc<Domain>) -> bool {
+        Arc::ptr_eq(&self.domain, domain)
+    }
+
+    pub fn signal_all(&mut self) {
+        self.flags = flag::SIGNALED;
+    }
+
+    pub fn modify(&self, mut change: QueuePairAttributes) -> Result<(), Fault> {
+        change.access = change.access.map(remote_part);
+        let result = self.verbs.modify(&change);
+        self.takes_sends.store(false, Ordering::Relaxed);
+        self.takes_receives.store(false, Ordering::Relaxed);
+        Ok(result?)
+    }
+
+    #[inline]
+    fn check_state(&self, known: &AtomicBool, too_early: &[QueuePairState]) -> Result<(), Fault> {
+        if !known.load(Ordering::Relaxed) {
+            let state = self.verbs.state()?;
+            if too_early.contains(&state) {
+                return Err(Fault::State(format!(
+                    "the queue pair is still in state {state:?}"
+                )));
+            }
+            known.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_takes_sends(&self) -> Result<(), Fault> {
+        use QueuePairState::{Init, ReadyToReceive, Reset};
+        self.check_state(&self.takes_sends, &[Reset, Init, ReadyToReceive])
+    }
+
+    #[inline]
+    pub fn post_sends<'a, E: From<Fault>>(
+        &self,
+        sends: impl Iterator<Item = Result<Send<'a>, E>>,
+    ) -> Posted<E> {
+        if let Err(fault) = self.check_takes_sends() {
+            return (0, Err(fault.into()));
+        }
+        let rules = SendRules {
+            transport: self.verbs.transport(),
+            segments: self.verbs.capacity().send_segments,
+            inline_bytes: self.verbs.capacity().inline_bytes,
+        };
+        let routes = RefCell::new(Routes::new());
+        let work = sends.map(|send| {
+            let mut work = send?.work(rules, |route| {
+                self.token_of(route, &mut routes.borrow_mut())
+            })?;
+            work.flags |= self.flags;
+            Ok(work)
+        });
+        post_all(work, |chain| {
+            let result = post::sends(&self.verbs, chain);
+            routes.borrow_mut().clear();
+            result
+        })
+    }
+
+    /// Looks an address handle up, and keeps it in `held` for the post.
+    #[inline]
+    fn token_of(&self, key: usize, held: &mut Routes) -> Result<Token, Fault> {
+        if let Some((_, route)) = held.last().filter(|(last, _)| *last == key) {
+            return Ok(route.handle.token());
+        }
+        let route = ROUTES.get(without_provenance::<()>(key));
+        let route = route.filter(|route| self.is_of(&route.domain));
+        let route = route.ok_or(Fault::Handle("the domain has no such address handle"))?;
+        let token = route.handle.token();
+        held.push((key, route));
+        Ok(token)
+    }
+
+    #[inline]
+    pub fn post_receives<'a, E: From<Fault>>(
+        &self,
+        receives: impl Iterator<Item = Result<Receive<'a>, E>>,
+    ) -> Posted<E> {
+        if let Err(fault) = self.check_state(&self.takes_receives, &[QueuePairState::Reset]) {
+            return (0, Err(fault.into()));
+        }
+        let segments = self.verbs.capacity().receive_segments.max(1);
+        let work = receives.map(|receive| Ok(receive?.work(segments)?));
+        post_all(work, |chain| post::receives(&self.verbs, chain))
+    }
+
+    /// Posts the binding of `window` to an address and a length in the region with `local_key`,
+    /// and gives its new remote key.
+    pub fn bind(
+        &self,
+        window: &Window,
+        (id, flags): (u64, u32),
+        local_key: u32,
+        place: (usize, usize),
+        access: Access,
+    ) -> Result<u32, Fault> {
+        if flags & !(flag::FENCE | flag::SIGNALED) != 0 {
+            return Err(Fault::invalid("a binding can only be fenced and signalled"));
+        }
+        self.check_takes_sends()?;
+        self.domain.with_range(local_key, place, access, |range| {
+            Ok(post::binding(
+                &self.verbs,
+                &window.verbs,
+                id,
+                flags | self.flags,
+                range,
+            )?)
+        })
+    }
+}
+
+type Routes = SmallVec<[(usize, Arc<Route>); BATCH]>;
+
+/// In the order in which both headers number them.
+pub const STATES: [QueuePairState; 7] = {
+    use QueuePairState::*;
+    [
+        Reset,
+        Init,
+        ReadyToReceive,
+        ReadyToSend,
+        SendDrained,
+        SendError,
+        Error,
+    ]
+};
+
+/// One that is unknown counts as Error.
+pub fn state_number(state: Option<QueuePairState>) -> u32 {
+    let index = STATES.iter().position(|known| Some(*known) == state);
+    index.unwrap_or(STATES.len() - 1) as u32
+}

@@ -1,0 +1,197 @@
+//! `IWVProtectionDomain`, and its two children that have no methods of their own.
+
+#![forbid(unsafe_code)]
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use madrigal::Device;
+
+use super::arguments::{In, InOut, Out};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, Unknown, live};
+use super::device::WvDevice;
+use super::overlapped::{Overlapped, Promise};
+use super::pair::{self, Creation, WvConnectPair, WvDatagramPair};
+use super::requests::Requests;
+use super::route::{Vector, access_from};
+use super::shared::WvShared;
+use super::status::{Status, method, narrow};
+use crate::boundary::cast::Context;
+use crate::verbs::{Domain, Fault, ROUTES, Window};
+
+pub struct WvDomain {
+    pub core: Arc<Domain>,
+    pub requests: Requests,
+    device: Reference<WvDevice>,
+}
+
+#[repr(C)]
+pub struct Vtable {
+    base: OverlappedBase,
+    create_shared_receive_queue: extern "C" fn(This, usize, usize, usize, Out<This>) -> Status,
+    create_connect_queue_pair: extern "C" fn(This, InOut<Creation>, Out<This>) -> Status,
+    create_datagram_queue_pair: extern "C" fn(This, InOut<Creation>, Out<This>) -> Status,
+    register_memory:
+        extern "C" fn(This, In<c_void>, usize, u32, In<Overlapped>, Out<[u32; 2]>) -> Status,
+    deregister_memory: extern "C" fn(This, u32, In<Overlapped>) -> Status,
+    allocate_memory_window: extern "C" fn(This, Out<This>) -> Status,
+    create_address_handle: extern "C" fn(This, In<Vector>, Out<This>, Out<usize>) -> Status,
+}
+
+impl Class for WvDomain {
+    type Vtable = Vtable;
+    const VTABLE: &'static Vtable = &Vtable {
+        base: OverlappedBase::of::<Self>(),
+        create_shared_receive_queue,
+        create_connect_queue_pair: pair::create::<WvConnectPair>,
+        create_datagram_queue_pair: pair::create::<WvDatagramPair>,
+        register_memory,
+        deregister_memory,
+        allocate_memory_window,
+        create_address_handle,
+    };
+    const INTERFACES: &'static [Iid] = &[Iid::new(0xe3657abe_8c4e_4994_be32_45b49bae95e4)];
+    live!(WvDomain);
+
+    fn requests(&self) -> Option<&Requests> {
+        Some(&self.requests)
+    }
+}
+
+impl WvDomain {
+    pub fn new(device: Reference<WvDevice>) -> Result<WvDomain, Status> {
+        Ok(WvDomain {
+            core: Domain::new(&device.device)?,
+            requests: device.requests.sibling(),
+            device,
+        })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device.device
+    }
+}
+
+pub struct WvWindow {
+    pub core: Window,
+    _domain: Reference<WvDomain>,
+}
+
+impl Class for WvWindow {
+    type Vtable = Unknown;
+    const VTABLE: &'static Unknown = &Unknown::of::<Self>();
+    const INTERFACES: &'static [Iid] = &[Iid::new(0xe8ae206f_b31f_4709_8dc9_6e87625f93fc)];
+    live!(WvWindow);
+}
+
+struct WvAddressHandle {
+    /// Its handle in [`ROUTES`].
+    key: Context,
+    _domain: Reference<WvDomain>,
+}
+
+impl Class for WvAddressHandle {
+    type Vtable = Unknown;
+    const VTABLE: &'static Unknown = &Unknown::of::<Self>();
+    const INTERFACES: &'static [Iid] = &[Iid::new(0x95903fde_fdac_4007_92b7_e01286cd36e8)];
+    live!(WvAddressHandle);
+}
+
+impl Drop for WvAddressHandle {
+    fn drop(&mut self) {
+        ROUTES.remove(self.key.pointer());
+    }
+}
+
+extern "C" fn create_shared_receive_queue(
+    this: This,
+    receives: usize,
+    segments: usize,
+    limit: usize,
+    out: Out<This>,
+) -> Status {
+    method(|| {
+        let (out, domain) = (out.object(4)?, Reference::to(this)?);
+        let shared = WvShared::new(
+            domain,
+            narrow(receives, 1)?,
+            narrow(segments, 2)?,
+            narrow(limit, 3)?,
+        )?;
+        out.write(shared.publish());
+        Ok(())
+    })
+}
+
+extern "C" fn register_memory(
+    this: This,
+    start: In<c_void>,
+    length: usize,
+    access: u32,
+    overlapped: In<Overlapped>,
+    keys: Out<[u32; 2]>,
+) -> Status {
+    method(|| {
+        let (memory, access) = (start.memory(length, 1)?, access_from(access, 3)?);
+        let (promise, keys, domain) = (
+            Promise::new(overlapped, 4)?,
+            keys.get(5)?,
+            WvDomain::of(this)?,
+        );
+        domain.requests.at_once(promise, || {
+            let (local, remote) = domain.core.register(memory, access)?;
+            keys.write([local, remote.to_be()]);
+            Ok(())
+        })
+    })
+}
+
+extern "C" fn deregister_memory(this: This, key: u32, overlapped: In<Overlapped>) -> Status {
+    method(|| {
+        let domain = WvDomain::of(this)?;
+        domain.requests.at_once(Promise::new(overlapped, 2)?, || {
+            domain.core.deregister(key).map_err(|fault| match fault {
+                Fault::Handle(_) => Status::parameter(1),
+                Fault::State(_) => Status::DEVICE_BUSY,
+                other => other.into(),
+            })
+        })
+    })
+}
+
+extern "C" fn allocate_memory_window(this: This, out: Out<This>) -> Status {
+    method(|| {
+        let (out, domain) = (out.object(1)?, Reference::<WvDomain>::to(this)?);
+        let window = WvWindow {
+            core: domain.core.window()?,
+            _domain: domain,
+        };
+        out.write(window.publish());
+        Ok(())
+    })
+}
+
+extern "C" fn create_address_handle(
+    this: This,
+    vector: In<Vector>,
+    out: Out<This>,
+    key: Out<usize>,
+) -> Status {
+    method(|| {
+        let (out, key, domain) = (
+            out.object(2)?,
+            key.get(3)?,
+            Reference::<WvDomain>::to(this)?,
+        );
+        let route = ROUTES.insert(domain.core.route(&vector.get(1)?.on(domain.device())?)?);
+        key.write(<*mut c_void>::addr(route));
+        out.write(
+            WvAddressHandle {
+                key: Context::new(route),
+                _domain: domain,
+            }
+            .publish(),
+        );
+        Ok(())
+    })
+}

@@ -1,0 +1,318 @@
+//! `IWVConnectEndpoint` and `IWVDatagramEndpoint`.
+
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use madrigal::verbs::{ConnectParameters, VerbsError};
+
+use super::arguments::{In, Out, SocketAddress};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::endpoint_attributes::{Answer, Attributes, Connection};
+use super::link::Slot;
+use super::overlapped::{Overlapped, Promise};
+use super::pair::WvConnectPair;
+use super::provider::WvProvider;
+use super::requests::Requests;
+use super::status::{Status, method};
+use crate::verbs::Endpoint;
+
+const IID_ENDPOINT: Iid = Iid::new(0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0);
+
+/// No message of the connection manager has more private data.
+const MAX_DATA: usize = 256;
+
+pub struct WvEndpoint<const IS_DATAGRAM: bool> {
+    slot: Slot,
+    has_connected: AtomicBool,
+    requests: Requests,
+    pair: OnceLock<Reference<WvConnectPair>>,
+    provider: Reference<WvProvider>,
+}
+
+type ConnectEndpoint = WvEndpoint<false>;
+type DatagramEndpoint = WvEndpoint<true>;
+
+/// `IWVEndpoint`, and the method with which both kinds go on.
+#[repr(C)]
+struct Base {
+    base: OverlappedBase,
+    modify: extern "C" fn(This, u32, usize, usize) -> Status,
+    bind_address: extern "C" fn(This, SocketAddress) -> Status,
+    listen: extern "C" fn(This, usize) -> Status,
+    reject: extern "C" fn(This, In<u8>, usize) -> Status,
+    get_request: extern "C" fn(This, This, In<Overlapped>) -> Status,
+}
+
+#[repr(C)]
+pub struct ConnectVtable {
+    base: Base,
+    connect: extern "C" fn(This, This, SocketAddress, In<Connection>, In<Overlapped>) -> Status,
+    accept: extern "C" fn(This, This, In<Connection>, In<Overlapped>) -> Status,
+    disconnect: extern "C" fn(This, In<Overlapped>) -> Status,
+    notify_disconnect: extern "C" fn(This, In<Overlapped>) -> Status,
+    query: extern "C" fn(This, Out<Attributes<Connection>>) -> Status,
+}
+
+impl Class for ConnectEndpoint {
+    type Vtable = ConnectVtable;
+    const VTABLE: &'static ConnectVtable = &ConnectVtable {
+        base: Self::BASE,
+        connect,
+        accept,
+        disconnect,
+        notify_disconnect,
+        query: query_connection,
+    };
+    const INTERFACES: &'static [Iid] = &[
+        IID_ENDPOINT,
+        Iid::new(0x8fda0ee7_e7f7_48cc_83d3_17e9c871fea3),
+    ];
+    live!(ConnectEndpoint);
+
+    fn requests(&self) -> Option<&Requests> {
+        Some(&self.requests)
+    }
+}
+
+#[repr(C)]
+pub struct DatagramVtable {
+    base: Base,
+    lookup: extern "C" fn(This, SocketAddress, In<u8>, usize, In<Overlapped>) -> Status,
+    accept: extern "C" fn(This, In<Answer>, In<Overlapped>) -> Status,
+    join_multicast: extern "C" fn(This, SocketAddress, In<Overlapped>) -> Status,
+    leave_multicast: extern "C" fn(This, SocketAddress, In<Overlapped>) -> Status,
+    query: extern "C" fn(This, Out<Attributes<Answer>>) -> Status,
+}
+
+impl Class for DatagramEndpoint {
+    type Vtable = DatagramVtable;
+    const VTABLE: &'static DatagramVtable = &DatagramVtable {
+        base: Self::BASE,
+        lookup,
+        accept: answer,
+        join_multicast: multicast,
+        leave_multicast: multicast,
+        query: query_lookup,
+    };
+    const INTERFACES: &'static [Iid] = &[
+        IID_ENDPOINT,
+        Iid::new(0x1d879de6_f2af_4a8a_8893_52e0ab868130),
+    ];
+    live!(DatagramEndpoint);
+
+    fn requests(&self) -> Option<&Requests> {
+        Some(&self.requests)
+    }
+}
+
+/// A method of the provider.
+pub extern "C" fn create<const IS_DATAGRAM: bool>(this: This, out: Out<This>) -> Status
+where
+    WvEndpoint<IS_DATAGRAM>: Class,
+{
+    method(|| {
+        let (out, provider) = (out.object(1)?, Reference::<WvProvider>::to(this)?);
+        let endpoint = WvEndpoint::<IS_DATAGRAM> {
+            slot: Slot::new(Endpoint::new(&provider.provider, IS_DATAGRAM)?),
+            has_connected: AtomicBool::new(false),
+            requests: Requests::new(&provider.engine),
+            pair: OnceLock::new(),
+            provider,
+        };
+        out.write(endpoint.publish());
+        Ok(())
+    })
+}
+
+impl<const IS_DATAGRAM: bool> WvEndpoint<IS_DATAGRAM>
+where
+    Self: Class,
+{
+    const BASE: Base = Base {
+        base: OverlappedBase::of::<Self>(),
+        modify,
+        bind_address: Self::bind_address,
+        listen: Self::listen,
+        reject: Self::reject,
+        get_request: Self::get_request,
+    };
+
+    extern "C" fn bind_address(this: This, address: SocketAddress) -> Status {
+        method(|| {
+            let address = address.socket_address(1)?;
+            Ok(Self::of(this)?.slot.take_up()?.endpoint.bind(address)?)
+        })
+    }
+
+    extern "C" fn listen(this: This, backlog: usize) -> Status {
+        let backlog = backlog.try_into().unwrap_or(u32::MAX);
+        method(|| Ok(Self::of(this)?.slot.take_up()?.endpoint.listen(backlog)?))
+    }
+
+    extern "C" fn reject(this: This, data: In<u8>, length: usize) -> Status {
+        method(|| {
+            Ok(Self::of(this)?
+                .slot
+                .peek()?
+                .endpoint
+                .reject(data.array(length, MAX_DATA, 1)?)?)
+        })
+    }
+
+    extern "C" fn get_request(this: This, other: This, overlapped: In<Overlapped>) -> Status {
+        method(|| {
+            let (listener, promise) = (Self::of(this)?, Promise::new(overlapped, 2)?);
+            let other = Self::of(other).map_err(|_| Status::parameter(1))?;
+            let link = listener.slot.peek()?;
+            listener
+                .requests
+                .start(promise, link.clone(), || other.slot.fill_from(link))
+        })
+    }
+
+    /// Runs `first`, and completes once the connection is made or the lookup answered.
+    fn start(
+        &self,
+        promise: Promise,
+        first: impl FnOnce(&Endpoint) -> Result<(), VerbsError>,
+    ) -> Result<(), Status> {
+        let link = self.slot.take_up()?;
+        self.requests.start(promise, link.clone(), || {
+            first(&link.endpoint)?;
+            Ok(self.slot.await_ready(link))
+        })
+    }
+}
+
+extern "C" fn modify(_: This, _option: u32, _data: usize, _length: usize) -> Status {
+    Status::NOT_SUPPORTED
+}
+
+extern "C" fn multicast(_: This, _: SocketAddress, _: In<Overlapped>) -> Status {
+    Status::NOT_SUPPORTED
+}
+
+fn connect_pair(this: This) -> Result<Reference<WvConnectPair>, Status> {
+    Reference::to(this).map_err(|_| Status::parameter(1))
+}
+
+extern "C" fn connect(
+    this: This,
+    pair: This,
+    address: SocketAddress,
+    given: In<Connection>,
+    overlapped: In<Overlapped>,
+) -> Status {
+    method(|| {
+        let (it, pair) = (ConnectEndpoint::of(this)?, connect_pair(pair)?);
+        let (address, parameters) = (address.socket_address(2)?, given.get(3)?.parameters(3)?);
+        if it.pair.get().is_some() {
+            return Err(Status::CONNECTION_ACTIVE);
+        }
+        it.start(Promise::new(overlapped, 4)?, |endpoint| {
+            endpoint.connect(Some(&pair.0.core.verbs), address, &parameters)?;
+            it.has_connected.store(true, Ordering::Relaxed);
+            it.pair.get_or_init(|| pair.clone());
+            Ok(())
+        })
+    })
+}
+
+extern "C" fn accept(
+    this: This,
+    pair: This,
+    given: In<Connection>,
+    overlapped: In<Overlapped>,
+) -> Status {
+    method(|| {
+        let (it, promise) = (ConnectEndpoint::of(this)?, Promise::new(overlapped, 3)?);
+        // On Windows, the end that connects confirms the answer in this way.
+        if it.has_connected.load(Ordering::Relaxed) {
+            let ready = it.slot.peek()?.progress().ready;
+            return it.requests.at_once(promise, || {
+                ready.unwrap_or(Err(Status::CONNECTION_INVALID)).map(drop)
+            });
+        }
+        let (pair, mut parameters) = (connect_pair(pair)?, given.get(2)?.parameters(2)?);
+        // It is not this end's to choose, and may hold anything.
+        parameters.retries = 0;
+        it.start(promise, |endpoint| {
+            endpoint.accept(&pair.0.core.verbs, &parameters)?;
+            it.pair.get_or_init(|| pair.clone());
+            Ok(())
+        })
+    })
+}
+
+extern "C" fn disconnect(this: This, overlapped: In<Overlapped>) -> Status {
+    method(|| {
+        let it = ConnectEndpoint::of(this)?;
+        it.requests.at_once(Promise::new(overlapped, 1)?, || {
+            match it.slot.peek()?.endpoint.connection()?.disconnect() {
+                Err(VerbsError::Invalid(_)) => Err(Status::CONNECTION_INVALID),
+                other => Ok(other?),
+            }
+        })
+    })
+}
+
+extern "C" fn notify_disconnect(this: This, overlapped: In<Overlapped>) -> Status {
+    method(|| {
+        let it = ConnectEndpoint::of(this)?;
+        let link = it.slot.peek()?;
+        it.requests
+            .start(Promise::new(overlapped, 1)?, Arc::clone(&link) as _, || {
+                link.progress().ended.transpose()?;
+                Ok(move || link.progress().ended)
+            })
+    })
+}
+
+extern "C" fn query_connection(this: This, out: Out<Attributes<Connection>>) -> Status {
+    method(|| {
+        let summary = ConnectEndpoint::of(this)?.slot.peek()?.endpoint.summary();
+        out.set(Attributes::of(&summary, Connection::of(&summary)), 1)
+    })
+}
+
+extern "C" fn lookup(
+    this: This,
+    address: SocketAddress,
+    data: In<u8>,
+    length: usize,
+    overlapped: In<Overlapped>,
+) -> Status {
+    method(|| {
+        let (it, address) = (DatagramEndpoint::of(this)?, address.socket_address(1)?);
+        let parameters = ConnectParameters::with_data(data.array(length, MAX_DATA, 2)?);
+        it.start(Promise::new(overlapped, 4)?, |endpoint| {
+            endpoint.connect(None, address, &parameters)
+        })
+    })
+}
+
+extern "C" fn answer(this: This, given: In<Answer>, overlapped: In<Overlapped>) -> Status {
+    /// The kernel's own, which is `WV_CM_UDP_QKEY`.
+    const USUAL_QKEY: u32 = 0;
+    method(|| {
+        let (it, given) = (DatagramEndpoint::of(this)?, given.get(1)?);
+        let (qp, data) = (u32::from_be(given.qp), given.data());
+        let data = data.filter(|_| qp >> 24 == 0).ok_or(Status::parameter(1))?;
+        it.requests.at_once(Promise::new(overlapped, 2)?, || {
+            Ok(it.slot.peek()?.endpoint.answer(qp, USUAL_QKEY, data)?)
+        })
+    })
+}
+
+extern "C" fn query_lookup(this: This, out: Out<Attributes<Answer>>) -> Status {
+    method(|| {
+        let it = DatagramEndpoint::of(this)?;
+        let summary = it.slot.peek()?.endpoint.summary();
+        out.set(
+            Attributes::of(&summary, Answer::of(&summary, &it.provider.provider)?),
+            1,
+        )
+    })
+}

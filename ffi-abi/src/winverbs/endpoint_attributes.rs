@@ -1,0 +1,156 @@
+//! The structures of endpoints.
+
+#![forbid(unsafe_code)]
+
+use std::net::SocketAddr;
+
+use madrigal::Provider;
+use madrigal::verbs::{ConnectParameters, DeviceAddress};
+use zerocopy::IntoBytes;
+
+use super::route::Vector;
+use super::status::Status;
+use crate::verbs::Summary;
+
+/// The room for private data.
+const DATA: usize = 56;
+
+/// `WV_DEVICE_ADDRESS`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Place {
+    guid: u64,
+    pkey: u16,
+    port: u8,
+}
+
+impl From<DeviceAddress> for Place {
+    fn from(
+        DeviceAddress {
+            guid, port, pkey, ..
+        }: DeviceAddress,
+    ) -> Place {
+        let (guid, pkey) = (guid.0.to_be(), pkey.to_be());
+        Place { guid, pkey, port }
+    }
+}
+
+/// `WV_SOCKADDR`: a `sockaddr_in` or a `sockaddr_in6`.
+fn socket_address(address: Option<SocketAddr>) -> [u32; 7] {
+    let mut words = [0; 7];
+    let family = match address {
+        None => return words,
+        Some(SocketAddr::V4(v4)) => {
+            words[1] = v4.ip().to_bits().to_be();
+            libc::AF_INET
+        }
+        Some(SocketAddr::V6(v6)) => {
+            (words[1], words[6]) = (v6.flowinfo(), v6.scope_id());
+            words[2..6]
+                .as_mut_bytes()
+                .copy_from_slice(&v6.ip().octets());
+            libc::AF_INET6
+        }
+    };
+    words[0] = zerocopy::transmute!([family as u16, address.map_or(0, |it| it.port().to_be())]);
+    words
+}
+
+/// What the attributes of both kinds begin with.
+#[repr(C)]
+pub struct Attributes<Parameters> {
+    local: [u32; 7],
+    peer: [u32; 7],
+    device: Place,
+    parameters: Parameters,
+}
+
+impl<Parameters> Attributes<Parameters> {
+    pub fn of(summary: &Summary, parameters: Parameters) -> Self {
+        Attributes {
+            local: socket_address(summary.local),
+            peer: socket_address(summary.peer),
+            device: summary.device.map(Place::from).unwrap_or_default(),
+            parameters,
+        }
+    }
+}
+
+fn private_data(summary: &Summary) -> (usize, [u8; DATA]) {
+    let byte = |index| summary.data.get(index).copied().unwrap_or(0);
+    (summary.data.len().min(DATA), std::array::from_fn(byte))
+}
+
+/// `WV_CONNECT_PARAM`.
+#[repr(C)]
+pub struct Connection {
+    length: usize,
+    responder_resources: usize,
+    initiator_depth: usize,
+    retries: u8,
+    rnr_retries: u8,
+    reserved: [u8; 2],
+    data: [u8; DATA],
+}
+
+impl Connection {
+    pub fn of(summary: &Summary) -> Connection {
+        let (length, data) = private_data(summary);
+        let field =
+            |pick: fn(&ConnectParameters) -> u8| summary.parameters.as_ref().map_or(0, pick);
+        Connection {
+            length,
+            responder_resources: field(|it| it.responder_resources).into(),
+            initiator_depth: field(|it| it.initiator_depth).into(),
+            retries: field(|it| it.retries),
+            rnr_retries: field(|it| it.rnr_retries),
+            reserved: [0; 2],
+            data,
+        }
+    }
+
+    /// From the argument at `position`. The depths are upper bounds, so any will do.
+    pub fn parameters(&self, position: u32) -> Result<ConnectParameters, Status> {
+        let data = self
+            .data
+            .get(..self.length)
+            .ok_or(Status::parameter(position))?;
+        let mut it = ConnectParameters::with_data(data);
+        it.responder_resources = self.responder_resources.try_into().unwrap_or(u8::MAX);
+        it.initiator_depth = self.initiator_depth.try_into().unwrap_or(u8::MAX);
+        (it.retries, it.rnr_retries) = (self.retries, self.rnr_retries);
+        Ok(it)
+    }
+}
+
+/// `WV_DATAGRAM_PARAM`.
+#[repr(C)]
+pub struct Answer {
+    length: usize,
+    vector: Vector,
+    pub qp: u32,
+    qkey: u32,
+    data: [u8; DATA],
+}
+
+impl Answer {
+    pub fn of(summary: &Summary, provider: &Provider) -> Result<Answer, Status> {
+        let ((length, data), vector) = (private_data(summary), Vector::default());
+        let mut answer = Answer {
+            length,
+            vector,
+            qp: 0,
+            qkey: 0,
+            data,
+        };
+        if let Some((found, place)) = summary.found.as_ref().zip(summary.device) {
+            answer.vector = Vector::of(&found.vector, &provider.open_device(place.guid)?);
+            (answer.qp, answer.qkey) = (found.qp.to_be(), found.qkey.to_be());
+        }
+        Ok(answer)
+    }
+
+    pub fn data(&self) -> Option<&[u8]> {
+        self.data.get(..self.length)
+    }
+}

@@ -1,0 +1,357 @@
+//! The overlapped requests of a provider's objects, and the one thread that completes them.
+
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+
+use super::overlapped::{Outcome, Overlapped, Promise};
+use super::status::Status;
+use crate::boundary::{guard, lock, new_handle, spawn};
+
+/// How often a source that [is polled](Source::is_polled) is looked at.
+const INTERVAL_MS: u8 = 100;
+
+/// What requests wait on. It holds no COM object, since it is dropped under the engine's lock.
+pub trait Source: Send + Sync {
+    /// Calls `with` on what turns readable when requests may have ended.
+    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd));
+
+    /// Takes the news from the descriptor, once for all the requests.
+    fn refresh(&self) {}
+
+    /// Whether it can change without its descriptor turning readable.
+    fn is_polled(&self) -> bool {
+        false
+    }
+}
+
+/// Gives the outcome once there is one, and never blocks.
+type Attempt = Box<dyn FnMut() -> Option<Outcome> + Send>;
+
+struct Request {
+    owner: usize,
+    promise: Promise,
+    attempt: Attempt,
+}
+
+/// A source for as long as it has requests. Its descriptor is a copy, so that it stays the same.
+struct Watch {
+    source: Arc<dyn Source>,
+    descriptor: Option<std::os::fd::OwnedFd>,
+    requests: Vec<Request>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By the source's address.
+    watches: BTreeMap<usize, Watch>,
+    /// The owner of each pending request, by the address of its `OVERLAPPED`.
+    pending: BTreeMap<usize, usize>,
+    is_stopped: bool,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    ended: Condvar,
+    completions: EventFd,
+    epoll: Epoll,
+    /// Has the thread look at the state again.
+    bell: EventFd,
+}
+
+/// Dropping it ends the thread.
+pub struct Engine {
+    shared: Arc<Shared>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+fn exhausted<E>(_: E) -> Status {
+    Status::INSUFFICIENT_RESOURCES
+}
+
+impl Engine {
+    pub fn new() -> Result<Arc<Engine>, Status> {
+        let counter = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        let shared = Arc::new(Shared {
+            state: Mutex::default(),
+            ended: Condvar::new(),
+            completions: counter().map_err(exhausted)?,
+            epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(exhausted)?,
+            bell: counter().map_err(exhausted)?,
+        });
+        shared.listen(shared.bell.as_fd(), 0)?;
+        let thread = Mutex::default();
+        Ok(Arc::new(Engine { shared, thread }))
+    }
+
+    /// Counts the completed requests.
+    pub fn completions(&self) -> BorrowedFd<'_> {
+        self.shared.completions.as_fd()
+    }
+
+    fn start_thread(&self) -> Result<(), Status> {
+        let mut thread = lock(&self.thread);
+        if thread.is_none() {
+            let shared = Arc::clone(&self.shared);
+            *thread = Some(spawn("madrigal-notify", move || shared.run()).map_err(exhausted)?);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        lock(&self.shared.state).is_stopped = true;
+        self.shared.ring();
+        if let Some(thread) = lock(&self.thread).take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The requests of one object.
+pub struct Requests {
+    engine: Arc<Engine>,
+    owner: usize,
+    /// Read and written under the engine's lock.
+    is_closed: AtomicBool,
+}
+
+impl Requests {
+    pub fn new(engine: &Arc<Engine>) -> Requests {
+        Requests {
+            engine: Arc::clone(engine),
+            owner: new_handle(),
+            is_closed: AtomicBool::new(false),
+        }
+    }
+
+    /// Those of another object of the same provider.
+    pub fn sibling(&self) -> Requests {
+        Requests::new(&self.engine)
+    }
+
+    /// Runs a method that ends within the call, and completes its `OVERLAPPED` if it succeeds.
+    pub fn at_once(
+        &self,
+        promise: Promise,
+        work: impl FnOnce() -> Result<(), Status>,
+    ) -> Result<(), Status> {
+        self.admit(&lock(&self.engine.shared.state), &promise)?;
+        work()?;
+        if promise.own().is_none() {
+            self.engine.shared.keep(promise, Ok(0));
+        }
+        Ok(())
+    }
+
+    fn admit(&self, state: &State, promise: &Promise) -> Result<(), Status> {
+        match state.pending.contains_key(&promise.overlapped().address()) {
+            _ if self.is_closed.load(Ordering::Relaxed) => Err(Status::CANCELLED),
+            true => Err(promise.refusal()),
+            false => Ok(()),
+        }
+    }
+
+    /// Runs a method that waits: `begin` gives what then repeats until it has an outcome.
+    /// If `begin` fails, there is no request.
+    pub fn start<A: FnMut() -> Option<Outcome> + Send + 'static>(
+        &self,
+        promise: Promise,
+        source: Arc<dyn Source>,
+        begin: impl FnOnce() -> Result<A, Status>,
+    ) -> Result<(), Status> {
+        self.engine.start_thread()?;
+        let (shared, own) = (&self.engine.shared, promise.own());
+        let key = Arc::as_ptr(&source).addr();
+        let mut state = lock(&shared.state);
+        self.admit(&state, &promise)?;
+        // Old news is for the older requests.
+        source.refresh();
+        let begun = begin().and_then(|attempt| {
+            let request = Request {
+                owner: self.owner,
+                promise,
+                attempt: Box::new(attempt),
+            };
+            shared.add(&mut state, key, source, request)
+        });
+        shared.advance(&mut state, key);
+        drop(state);
+        begun?;
+        own.map_or(Err(Status::IO_PENDING), |own| self.result(&own, true))
+    }
+
+    pub fn result(&self, overlapped: &Overlapped, wait: bool) -> Result<(), Status> {
+        let shared = &self.engine.shared;
+        let is_ours = |state: &State| state.pending.get(&overlapped.address()) == Some(&self.owner);
+        let state = shared
+            .ended
+            .wait_while(lock(&shared.state), |state| wait && is_ours(state));
+        let state = state.unwrap_or_else(PoisonError::into_inner);
+        match overlapped.status() {
+            _ if is_ours(&state) => Err(Status::IO_PENDING),
+            // It is another object's.
+            Status::PENDING => Err(Status::parameter(1)),
+            Status::SUCCESS => Ok(()),
+            failure => Err(failure),
+        }
+    }
+
+    pub fn cancel(&self) {
+        let shared = &self.engine.shared;
+        let mut state = lock(&shared.state);
+        let is_ours = |request: &Request| request.owner == self.owner;
+        let ours = state
+            .watches
+            .iter()
+            .filter(|(_, watch)| watch.requests.iter().any(is_ours));
+        for key in Vec::from_iter(ours.map(|(key, _)| *key)) {
+            shared.settle(&mut state, key, |request| {
+                is_ours(request).then_some(Err(Status::CANCELLED))
+            });
+        }
+    }
+
+    /// Cancels all requests, and takes no more.
+    pub fn close(&self) {
+        let state = lock(&self.engine.shared.state);
+        self.is_closed.store(true, Ordering::Relaxed);
+        drop(state);
+        self.cancel();
+    }
+}
+
+impl Shared {
+    fn ring(&self) {
+        let _ = self.bell.write(1);
+    }
+
+    fn listen(&self, descriptor: BorrowedFd, key: usize) -> Result<(), Status> {
+        let event = EpollEvent::new(EpollFlags::EPOLLIN, key as u64);
+        self.epoll.add(descriptor, event).map_err(exhausted)
+    }
+
+    fn add(
+        &self,
+        state: &mut State,
+        key: usize,
+        source: Arc<dyn Source>,
+        request: Request,
+    ) -> Result<(), Status> {
+        let watch = match state.watches.entry(key) {
+            std::collections::btree_map::Entry::Occupied(watch) => watch.into_mut(),
+            std::collections::btree_map::Entry::Vacant(place) => {
+                let mut copy = None;
+                source.descriptor(&mut |descriptor| copy = Some(descriptor.try_clone_to_owned()));
+                let descriptor = copy.transpose().map_err(exhausted)?;
+                descriptor
+                    .iter()
+                    .try_for_each(|it| self.listen(it.as_fd(), key))?;
+                if source.is_polled() {
+                    self.ring();
+                }
+                place.insert(Watch {
+                    source,
+                    descriptor,
+                    requests: Vec::new(),
+                })
+            }
+        };
+        request.promise.begin();
+        state
+            .pending
+            .insert(request.promise.overlapped().address(), request.owner);
+        watch.requests.push(request);
+        Ok(())
+    }
+
+    fn advance(&self, state: &mut State, key: usize) {
+        state
+            .watches
+            .get(&key)
+            .inspect(|watch| watch.source.refresh());
+        self.settle(state, key, |request| {
+            guard(Some(Err(Status::INTERNAL_ERROR)), &mut request.attempt)
+        });
+    }
+
+    /// Ends each request of a source to which `decide` gives an outcome, the oldest first.
+    fn settle(
+        &self,
+        state: &mut State,
+        key: usize,
+        mut decide: impl FnMut(&mut Request) -> Option<Outcome>,
+    ) {
+        let Some(mut watch) = state.watches.remove(&key) else {
+            return;
+        };
+        let mut ended = Vec::new();
+        for mut request in std::mem::take(&mut watch.requests) {
+            match decide(&mut request) {
+                Some(outcome) => ended.push((request.promise, outcome)),
+                None => watch.requests.push(request),
+            }
+        }
+        if watch.requests.is_empty() {
+            let _ = watch.descriptor.as_ref().map(|it| self.epoll.delete(it));
+            drop(watch);
+        } else {
+            state.watches.insert(key, watch);
+        }
+        // Only now, when nothing of a request is left, may its caller go on.
+        for (promise, outcome) in ended {
+            state.pending.remove(&promise.overlapped().address());
+            self.keep(promise, outcome);
+            self.ended.notify_all();
+        }
+    }
+
+    fn keep(&self, promise: Promise, outcome: Outcome) {
+        promise.keep(outcome);
+        // It fails only when the count is full, and so readable anyway.
+        let _ = self.completions.write(1);
+    }
+
+    fn run(&self) {
+        let (mut events, mut timeout) = ([EpollEvent::empty(); 32], EpollTimeout::ZERO);
+        let mut looked = Instant::now();
+        loop {
+            let count = self.epoll.wait(&mut events, timeout).unwrap_or(0);
+            let mut due = Vec::from_iter(events[..count].iter().map(|event| event.data() as usize));
+            if due.contains(&0) {
+                let _ = self.bell.read();
+            }
+            let mut state = lock(&self.state);
+            if state.is_stopped {
+                return;
+            }
+            let is_time = looked.elapsed() >= Duration::from_millis(INTERVAL_MS.into());
+            if due.contains(&0) || is_time {
+                let polled = state
+                    .watches
+                    .iter()
+                    .filter(|(_, watch)| watch.source.is_polled());
+                due.extend(polled.map(|(key, _)| *key));
+                timeout = if due.len() > count {
+                    INTERVAL_MS.into()
+                } else {
+                    EpollTimeout::NONE
+                };
+            }
+            due.into_iter()
+                .for_each(|key| self.advance(&mut state, key));
+            if is_time {
+                looked = Instant::now();
+            }
+        }
+    }
+}
