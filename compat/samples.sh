@@ -54,6 +54,7 @@ sample sa path 1 2 --json
 sample sa services --json
 sample bench --window 4 --count 100 --json
 sample sim ctl stats --json
+sample snapshot before.json --json
 # It prints nothing of its own, and to run anything it needs libibumad built.
 sample sim run
 
@@ -79,7 +80,21 @@ sample counters reset 5 1 SymbolErrorCounter "${quickly[@]}"
 sample vpd read 5 --offset 0 --length 1 "${quickly[@]}"
 sample cr read 5 0 "${quickly[@]}"
 
-for verb in 'make-busy 8 1' 'redirect 9' 'redirect 9 10' 'remove 11' 'restore 11' 'loss 1' \
+sample sim ctl set-rate 3 1 1xSDR
+sample sim ctl set-counter 4 1 PortRcvErrors 500
+sample sim ctl set-counter 4 1 SymbolErrorCounter 65535
+sample check "${quickly[@]}"
+sample diff before.json "${quickly[@]}"
+sample snapshot - "${quickly[@]}"
+sample sim ctl restore 5
+sample sim ctl restore 6
+sample counters --watch --count 1 --interval 1s --json
+sample export --once
+# It needs a terminal.
+sample top
+
+for verb in 'set-state 12 1 init' 'set-lid 13 1 0' 'set-guid 14 0x1234' 'set-firmware 15 1.2.3' \
+	'only-qp1 16' 'deny-raw 16' 'traffic 1' 'make-busy 8 1' 'redirect 9' 'redirect 9 10' 'remove 11' 'restore 11' 'loss 1' \
 	'duplicate 1' 'reorder 1' 'reorder 1 10' 'delay 1' 'busy 1' 'processor 1' 'processor 1 8' \
 	'seed 2' heal; do
 	read -ra words <<<"$verb"
