@@ -82,7 +82,7 @@ sample cr read 5 0 "${quickly[@]}"
 
 sample sim ctl set-rate 3 1 1xSDR
 sample sim ctl set-counter 4 1 PortRcvErrors 500
-sample sim ctl set-counter 4 1 SymbolErrorCounter 65535
+sample sim ctl set-counter 4 1 SymbolErrorCounter 18446744073709551615
 sample check "${quickly[@]}"
 sample diff before.json "${quickly[@]}"
 sample snapshot - "${quickly[@]}"

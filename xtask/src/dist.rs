@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use madrigal_link::{MADRIGAL, Tree, UMAD};
 
 use crate::install::{self, Build};
-use crate::workspace::{cargo, root, run, target};
+use crate::workspace::{cargo, root, run, stdout_of, target};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -161,12 +161,5 @@ fn copyright() -> Result<String> {
 }
 
 fn output(command: &mut Command) -> Result<String> {
-    let ended = command.stderr(Stdio::inherit()).output();
-    let ended = ended.with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(
-        ended.status.success(),
-        "{command:?} ended with {}",
-        ended.status
-    );
-    Ok(String::from_utf8(ended.stdout)?.trim_end().into())
+    Ok(stdout_of(command)?.trim_end().into())
 }

@@ -46,7 +46,7 @@ pub fn listing() -> Result<(Listing, Vec<String>)> {
 }
 
 fn fields(path: &str, value: &Value, add: &mut impl FnMut(String)) {
-    if !value.is_object() {
+    if !path.is_empty() {
         add(path.to_owned());
     }
     match value {
