@@ -6,13 +6,15 @@ use std::time::Duration;
 use madrigal_device::link::ClientRings;
 use madrigal_device::ring::{self, Watch};
 use madrigal_device::{Datagram, DeviceError};
+use madrigal_gsi::rmpp;
+use madrigal_wire::{Class, Mad, Method};
 
 use super::Clock;
 use crate::Statistics;
 use crate::fabric::{ClientId, Fabric, is_response};
 
 /// The most datagrams that one client has served before the next has its turn.
-const TURN: usize = 64;
+pub(super) const TURN: usize = 64;
 /// Answers are shown this many at a time, so that the client works while more are made.
 const BATCH: usize = 16;
 
@@ -80,10 +82,10 @@ impl Connection {
             fabric.advance(clock.read(fabric));
         }
         for _ in 0..TURN / BATCH {
-            let (answered, is_empty) = self.answer_batch(fabric, desk);
+            let (answered, is_over) = self.answer_batch(fabric, desk);
             self.deliver_batch(desk, answered, &mut fabric.statistics);
             self.publish();
-            if is_empty {
+            if is_over {
                 break;
             }
         }
@@ -95,7 +97,7 @@ impl Connection {
     }
 
     /// Sends a batch into the fabric, and gathers on `desk` what comes straight back. Tells how
-    /// many those are, and whether the ring ran empty.
+    /// many those are, and whether the turn is over.
     #[inline(never)]
     fn answer_batch(&mut self, fabric: &mut Fabric, desk: &mut Desk) -> (usize, bool) {
         let mut answered = 0;
@@ -105,10 +107,15 @@ impl Connection {
                 return (answered, true);
             }
             *is_half = false;
-            answered += usize::from(match self.pair {
+            let is_returned = match self.pair {
                 None => fabric.send(self.client, datagram),
                 Some(qp) => fabric.send_from_pair(self.client, qp, datagram),
-            });
+            };
+            if is_returned {
+                answered += 1;
+            } else if is_search(&datagram.mad) {
+                return (answered, true);
+            }
         }
         (answered, false)
     }
@@ -219,4 +226,11 @@ impl Connection {
     pub fn can_rest(&self, fabric: &Fabric) -> bool {
         !self.has_backlog() && !self.is_paused(fabric)
     }
+}
+
+/// Whether `mad` can make the subnet administrator look at every port, which is a whole turn's work.
+fn is_search(mad: &Mad) -> bool {
+    mad.class() == Class::SUBNET_ADMIN
+        && matches!(mad.method(), Method::GET | Method::GET_TABLE)
+        && !rmpp::is_active(mad)
 }

@@ -7,7 +7,7 @@ use madrigal_device::link::ClientRings;
 use madrigal_device::ring::SLOTS;
 use madrigal_topology::PortId;
 
-use super::connection::{Connection, Desk};
+use super::connection::{Connection, Desk, TURN};
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -232,7 +232,8 @@ impl Switchboard {
         self.tick();
         if self.activate(client) {
             let last = self.fabric.statistics.sent + SLOTS as u64;
-            for _ in 0..SLOTS {
+            // Enough for a full ring, but not for a ring full of searches.
+            for _ in 0..2 * SLOTS / TURN {
                 if self.fabric.statistics.sent >= last || !self.serve(client.index()) {
                     break;
                 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use madrigal_device::link::Host;
 use madrigal_device::ring::Channel;
 use madrigal_device::{Address, Datagram};
-use madrigal_wire::{AttributeId, Class, Lid, Mad, Method};
+use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, NodeRecord};
 
 use super::*;
 use crate::subnet::Subnet;
@@ -94,4 +94,21 @@ fn a_quiet_client_is_not_polled_but_asked_to_ring() {
         !board.has_active() && board.retry_in().is_none() && board.fabric.next_deadline().is_none()
     );
     assert!(send(&mut client, 1) && !board.round());
+}
+
+#[test]
+fn a_search_of_the_subnet_administrator_is_a_whole_turn_even_for_a_client_that_leaves() {
+    let mut board = board();
+    let (mut flooder, _) = connect(&mut board);
+    let query = NodeRecord::query().to_mad(Method::GET_TABLE);
+    while flooder
+        .send
+        .push(&Datagram::new(Address::gsi(Lid(1)), query))
+    {}
+    let _ = flooder.send.publish();
+    board.round();
+    assert_eq!(board.fabric.statistics.sent, 1);
+    let client = board.active().next().unwrap().client;
+    board.hang_up(client);
+    assert_eq!(board.fabric.statistics.sent, 1 + 32);
 }
