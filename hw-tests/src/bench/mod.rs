@@ -5,6 +5,7 @@
 
 mod calls;
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -12,7 +13,9 @@ use anyhow::{Context, Result};
 use crate::process::next_line;
 use crate::{Lab, Need, Process, say};
 
-const ROUNDS: usize = 21;
+/// A slow machine does fewer than the most, so as to keep to [`ROW_TIME`].
+const ROUNDS: RangeInclusive<usize> = 5..=21;
+const ROW_TIME: Duration = Duration::from_secs(10);
 const ROUND_TIME: Duration = Duration::from_millis(150);
 /// Enough that filling and emptying a window is a small part of a round.
 const LEAST_COUNT: u64 = 256;
@@ -78,7 +81,7 @@ impl Runner {
             count: LEAST_COUNT,
             rates: Vec::new(),
         };
-        for _ in 0..3 {
+        for _ in 0..2 {
             runner.count = LEAST_COUNT.max((runner.round()? * ROUND_TIME.as_secs_f64()) as u64);
         }
         Ok(runner)
@@ -100,7 +103,7 @@ impl Runner {
                 self.process.hear().map(drop)
             })
         };
-        let operations = 4 * self.count;
+        let operations = 2 * self.count;
         let (idle, busy) = (count(0)?, count(operations)?);
         Ok(busy.saturating_sub(idle) as f64 / operations as f64)
     }
@@ -117,7 +120,12 @@ pub(crate) fn run(lab: &Lab, row: &Row) -> Result<()> {
             runner => runners.push(runner.context(contestant.name)?),
         }
     }
-    for round in 0..ROUNDS {
+    let start = Instant::now();
+    for round in 0..*ROUNDS.end() {
+        if ROUNDS.contains(&round) && start.elapsed() > ROW_TIME {
+            println!("there was time for only {round} rounds");
+            break;
+        }
         // Each goes first in turn.
         for turn in round..round + runners.len() {
             let place = turn % runners.len();
