@@ -9,6 +9,7 @@ mod fabric;
 mod library;
 mod load;
 mod manager;
+mod redirect;
 mod run;
 mod sources;
 mod vendor;

@@ -120,20 +120,3 @@ fn ibis_and_madrigal_read_each_others_vpd() {
     ibis(&fabric, "catch {bbmVpdWrite 41 0xa0 1 0x402 0x5a}");
     assert_eq!(vpd(0xa0, 0x400, 4), "01235a67");
 }
-
-#[test]
-fn vendstat_follows_a_redirect_to_our_queue_pair() {
-    let Some(fabric) = Fabric::small() else {
-        return;
-    };
-    let agent = fabric.spawn_on("7", "madrigal agent --redirect");
-    agent.await_output("serving");
-    fabric.run("vendstat -W 0x2000,0x12345678,0xffffffff 7");
-    assert_eq!(fabric.run("madrigal cr read 7 0x2000"), "0x12345678\n");
-    let mut debugging = fabric.command("vendstat");
-    let said = debugging.args(["-d", "-N", "7"]).output().unwrap().stderr;
-    assert_has(
-        &String::from_utf8_lossy(&said),
-        "redirected to lid 7, qp 0x1",
-    );
-}
