@@ -6,11 +6,6 @@ use madrigal_wire::{Mad, Status};
 use super::Incoming;
 use crate::class_agent::describe_class;
 
-/// Where libibmad reads a redirect's ClassPortInfo, whatever the class's data offset.
-const LIBIBMAD_OFFSET: usize = 64;
-/// Within a ClassPortInfo: the LID, P_Key, queue pair and Q_Key to ask instead.
-const TARGET: std::ops::Range<usize> = 28..40;
-
 /// Answers a request with a redirect, if it came by QP 1 and could have come by bypass.
 #[inline]
 pub(super) fn redirect(incoming: &mut Incoming) -> bool {
@@ -27,7 +22,7 @@ pub(super) fn redirect(incoming: &mut Incoming) -> bool {
 }
 
 fn make_redirect(mad: &mut Mad, target: &Address, pkey: u16) {
-    let (version, offset) = (mad.class_version(), mad.class().data_offset());
+    let version = mad.class_version();
     let info = describe_class(mad);
     info.set_class_version(version);
     info.set_redirect_lid(target.lid);
@@ -40,9 +35,5 @@ fn make_redirect(mad: &mut Mad, target: &Address, pkey: u16) {
         info.set_redirect_traffic_class(grh.traffic_class);
         info.set_redirect_flow_label(grh.flow_label);
     }
-    // For the vendor classes this falls on the trap's Q_Key and past the end, which nobody reads.
-    let fields = offset + TARGET.start..offset + TARGET.end;
-    mad.bytes_mut()
-        .copy_within(fields, LIBIBMAD_OFFSET + TARGET.start);
     mad.make_response(Status::REDIRECT);
 }

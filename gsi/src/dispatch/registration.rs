@@ -114,7 +114,7 @@ impl<'a> Registrar<'a> {
 
     /// Redirects requesters from QP 1 to the bypass driver's queue pair, so that their later
     /// requests and its responses pass the kernel by. They must follow redirects, as madrigal
-    /// and libibmad do.
+    /// and `perfquery` do and `vendstat` does not.
     ///
     /// It serves by QP 1 as usual on a port without that queue pair, and for whatever cannot
     /// travel by it, such as the classes that have RMPP.
