@@ -31,5 +31,8 @@ fn vendstat_does_not() {
     };
     let agent = fabric.spawn_on("7", "madrigal agent --redirect");
     agent.await_output("serving");
-    assert_has(&fabric.try_run("vendstat -N 7").unwrap_err(), "status 0x2");
+    assert_has(
+        &fabric.try_run("vendstat -d -N 7").unwrap_err(),
+        "status 0x2",
+    );
 }
