@@ -44,10 +44,10 @@ impl Names {
 
     pub fn number(&mut self, name: &[u8]) -> Result<u32, String> {
         let next = self.meanings.len();
-        if next == MAX_NAMES {
+        let name: Box<[u8]> = self.qualified(name).into();
+        if next == MAX_NAMES && !self.numbers.contains_key(&name) {
             return Err(format!("more than the limit of {MAX_NAMES} names"));
         }
-        let name = self.qualified(name).into();
         Ok(*self.numbers.entry(name).or_insert_with(|| {
             self.meanings.push(Meaning::Undefined);
             next as u32
@@ -67,4 +67,14 @@ impl Names {
         let entry = self.numbers.iter().find(|(_, each)| **each == number);
         entry.map_or(&[], |(text, _)| text)
     }
+}
+
+#[test]
+fn a_full_table_refuses_only_new_names() {
+    let mut names = Names::default();
+    for number in 0..524_288_u32 {
+        assert_eq!(names.number(number.to_string().as_bytes()), Ok(number));
+    }
+    assert_eq!(names.number(b"7"), Ok(7));
+    assert!(names.number(b"new").unwrap_err().contains("524288 names"));
 }
