@@ -152,3 +152,9 @@ fn share(text: &str) -> Result<f64, &'static str> {
         _ => Err("give a percentage from 0 to 100"),
     }
 }
+
+#[test]
+fn a_time_is_from_a_millisecond_to_366_days() {
+    let taken = ["999us", "1ms", "366d", "366d 1ns"].map(|text| duration(text).is_ok());
+    assert_eq!(taken, [false, true, true, false]);
+}

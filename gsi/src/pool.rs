@@ -185,4 +185,12 @@ mod tests {
         assert_eq!(pool.grow(usize::MAX), Err(PoolError::TooLarge(MAX_TOTAL)));
         assert_eq!(pool.total(), 1);
     }
+
+    #[test]
+    #[ignore = "takes 5 GiB"]
+    fn the_largest_pool_can_be_made() {
+        let pool = Pool::growable(16_777_216, usize::MAX).unwrap();
+        assert_eq!(pool.available(), 16_777_216);
+        assert_eq!(pool.grow(1), Err(PoolError::TooLarge(16_777_216)));
+    }
 }

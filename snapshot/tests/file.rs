@@ -186,3 +186,30 @@ fn a_file_past_the_limit_is_refused_unread() {
     let message = open(file.path()).unwrap_err().to_string();
     assert!(message.contains("limit of 1073741824 bytes"), "{message}");
 }
+
+#[test]
+#[ignore = "reads 1 GiB"]
+fn the_limit_on_size_is_exact() {
+    // A long string is read much faster than as many spaces.
+    let (start, rest) = VERSION_1.split_once("2026").unwrap();
+    let padding = "x".repeat((1 << 30) - start.len() - rest.len());
+    let text = [start, &padding, rest, " "].concat().into_bytes();
+    drop(padding);
+    assert!(refusal(&text).contains("limit of 1073741824 bytes"));
+    parse("kept.json", &text[..1 << 30]).unwrap();
+}
+
+#[test]
+#[ignore = "reads 4 million gaps, twice"]
+fn the_limit_on_gaps_is_exact() {
+    let with_gaps = |count: usize| {
+        let gap = r#"{"guid":"0x0200000100000060","part":"serial","cause":"silent"},"#;
+        let text = VERSION_1.replace(r#""gaps":7"#, &format!(r#""gaps":{count}"#));
+        text.replace(
+            r#""gaps":["#,
+            &format!(r#""gaps":[{}"#, gap.repeat(count - 7)),
+        )
+    };
+    parse("kept.json", with_gaps(4_194_304).as_bytes()).unwrap();
+    assert!(refusal(with_gaps(4_194_305)).contains("limit of 4194304 gaps"));
+}

@@ -270,7 +270,7 @@ fn the_byte_count_of_a_response_is_bounded_by_the_request() {
 
 #[test]
 fn a_busy_memory_is_asked_again_but_not_for_ever() {
-    for (mut busy_answers, succeeds) in [(2, true), (u32::MAX, false)] {
+    for (mut busy_answers, succeeds) in [(7, true), (8, false)] {
         let (sim, client) = fabric();
         install_altered(&sim, Class::BASEBOARD, agent(), move |mad| {
             if busy_answers > 0 {
@@ -315,4 +315,21 @@ fn typed_records_read_the_same_in_both_dialects() {
                 .eq([9000; 2])
         );
     }
+}
+
+#[test]
+#[ignore = "probes 65,537 destinations"]
+fn dialects_are_learnt_again_past_the_limit() {
+    let builder = Simulator::builder().virtual_time();
+    let (_sim, client) = connect(builder.start("fat-tree:4097").unwrap());
+    let vpd = BaseboardClient::new(&client);
+    let needs_probe = |index: u32| {
+        let mut address = Address::gsi(Lid(1 + (index / 16) as u16));
+        address.sl = (index % 16) as u8;
+        let before = client.gsi().statistics().sent;
+        vpd.dialect(address).unwrap();
+        client.gsi().statistics().sent > before
+    };
+    assert!((0..65_536).all(needs_probe));
+    assert_eq!([0, 65_536, 0].map(needs_probe), [false, true, true]);
 }

@@ -171,3 +171,17 @@ fn general_info_needs_the_vendor_key_if_there_is_one() {
         0x5a44
     );
 }
+
+#[test]
+fn the_last_address_of_each_attribute_works() {
+    let (sim, client) = fabric();
+    let _seen = install(&sim, Class::VENDOR_09, agent());
+    let wide = VendorClient::new(&client).with_class(Class::VENDOR_09);
+    let narrow = wide.clone().with_attribute(CrAttribute::InfiniHost);
+    for (cr, end) in [(wide, 0x100_0000), (narrow, 0x10_0000)] {
+        cr.write(NODE, end - 4, end).unwrap();
+        assert_eq!(cr.read(NODE, end - 4).unwrap(), end);
+        let error = cr.read(NODE, end).unwrap_err();
+        assert!(matches!(error.kind(), ClassErrorKind::Invalid(_)));
+    }
+}

@@ -5,6 +5,7 @@ mod callers;
 mod controller;
 mod far_end;
 mod faults;
+mod limits;
 mod redirects;
 mod registration;
 mod rmpp;

@@ -66,13 +66,17 @@ fn names_and_addresses_are_those_of_the_installed_library() {
 }
 
 fn start(scenario: &str) -> Option<(Fabric, Running)> {
+    start_on("fat-tree:40", [scenario, "2", "40"])
+}
+
+fn start_on(source: &str, arguments: [&str; 3]) -> Option<(Fabric, Running)> {
     if !have_file("/usr/include/infiniband/umad.h", "libibumad-dev") {
         return None;
     }
-    let fabric = Fabric::start(&["fat-tree:40"]);
+    let fabric = Fabric::start(&[source]);
     compile("cli/tests/stock/programs/contract.c", fabric.scratch())?;
     let mut command = fabric.command(fabric.scratch().join("contract"));
-    let program = Running::start(command.args([scenario, "2", "40"]));
+    let program = Running::start(command.args(arguments));
     Some((fabric, program))
 }
 
@@ -135,4 +139,15 @@ fn the_end_of_the_simulator_fails_a_wait_and_is_explained_once() {
     program.await_output("waiting");
     drop(fabric);
     assert_eq!(program.succeed().matches("simulator has ended").count(), 1);
+}
+
+#[test]
+fn an_adapter_is_described_up_to_nine_ports() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text = "Ca 9 \"nine\"\n[1] \"ten\"[1]\n\nCa 10 \"ten\"\n[1] \"nine\"[1]\n";
+    std::fs::write(&file, text).unwrap();
+    let source = file.path().to_str().unwrap();
+    if let Some((_fabric, program)) = start_on(source, ["ports", "nine", "ten"]) {
+        assert_has(&program.succeed(), "no room for the 10 ports");
+    }
 }

@@ -371,3 +371,16 @@ fn text_from_the_simulator_stays_text() {
     let reply = command(&running.endpoint, &[format!("{hostile}\n")]);
     assert_eq!(reply.unwrap(), format!("{harmless}\n").repeat(2));
 }
+
+#[test]
+fn the_limit_on_a_message_is_exact() {
+    let running = start(None);
+    // The test's host answers with twice the request, so a request that arrives fails there.
+    let refusal = |length| {
+        let error = command(&running.endpoint, &["x".repeat(length)]).unwrap_err();
+        error.to_string()
+    };
+    let fitting = (128 << 10) - frame(0, &Request::Command(vec![String::new()])).len();
+    assert!(refusal(fitting).contains("reply is longer"));
+    assert!(refusal(fitting + 1).contains("limited to 131072 bytes"));
+}

@@ -5,6 +5,7 @@ mod harness;
 mod iba;
 mod ibis;
 mod legacy;
+mod limits;
 mod native;
 mod verbs;
 mod winverbs;

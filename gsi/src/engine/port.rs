@@ -471,3 +471,9 @@ fn ends_request(segment: &Mad) -> bool {
     let header = RmppHeader::parse(segment);
     segment.kind() == Kind::Request && header.packet_type == RmppType::DATA && header.last
 }
+
+#[test]
+fn the_kernels_wait_ends_at_65_seconds() {
+    let waits = [65_534, 65_535, 65_536].map(|wait| milliseconds(wait * 1_000_000));
+    assert_eq!(waits, [65_534, 65_535, 65_535]);
+}

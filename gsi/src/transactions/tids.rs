@@ -186,4 +186,17 @@ mod tests {
         tids.handle_timeout(2 * REST);
         assert_eq!(next_from(&mut tids, 7), 7);
     }
+
+    #[test]
+    #[ignore = "rests 12 million TIDs"]
+    fn tids_run_out_only_while_three_quarters_rest() {
+        let mut tids = Tids::new(false);
+        (1..12_582_912).for_each(|sequence| tids.rest(0, sequence << 8));
+        assert!(!tids.is_exhausted());
+        tids.rest(0, 0);
+        assert!(tids.is_exhausted());
+        tids.handle_timeout(REST);
+        tids.handle_timeout(2 * REST);
+        assert!(!tids.is_exhausted());
+    }
 }

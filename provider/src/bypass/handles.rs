@@ -90,4 +90,18 @@ mod tests {
         handles.free_unused(Some(10));
         assert!(token(&mut handles, 4, 13).is_some());
     }
+
+    #[test]
+    fn the_cache_holds_65536_handles_however_many_the_device_has() {
+        let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
+        let domain = port.device().verbs().unwrap().protection_domain().unwrap();
+        let mut handles = Handles::new(domain, u32::MAX);
+        for index in 0..=65_536_u32 {
+            assert_eq!(handles.kept.len(), index as usize);
+            let mut address = Address::gsi(Lid(1 + (index / 16) as u16));
+            address.sl = (index % 16) as u8;
+            handles.token(&AddressVector::new(1, &address), 0).unwrap();
+        }
+        assert_eq!(handles.kept.len(), 1);
+    }
 }

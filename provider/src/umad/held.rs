@@ -106,3 +106,10 @@ impl Held {
         due.map(|(_, held)| held).filter(is_wanted).collect()
     }
 }
+
+#[test]
+fn the_limit_on_held_retries_is_exact() {
+    let (mut held, now) = (Held::default(), Instant::now());
+    (0..4097).for_each(|_| held.hold(Outgoing::default(), now));
+    assert_eq!(held.take_due(now + FIRST_PAUSE).len(), 4096);
+}

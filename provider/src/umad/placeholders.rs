@@ -39,3 +39,21 @@ pub fn placeholder(last_segment: &Outgoing) -> Outgoing {
     placeholder.datagram.mad.data_mut().fill(0);
     placeholder
 }
+
+#[test]
+fn at_most_eight_acknowledgements_are_covered() {
+    use madrigal_wire::{Class, RmppType};
+
+    let needed_by = |segment| {
+        let mut outgoing = Outgoing {
+            timeout_ms: 1,
+            ..Outgoing::default()
+        };
+        outgoing.datagram.mad.set_class(Class::SUBNET_ADMIN);
+        let mut header = RmppHeader::new(RmppType::DATA);
+        (header.last, header.segment) = (true, segment);
+        header.emit(&mut outgoing.datagram.mad);
+        needed(&outgoing)
+    };
+    assert_eq!([7, 8, 9].map(needed_by), [7, 8, 8]);
+}

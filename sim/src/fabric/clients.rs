@@ -200,3 +200,15 @@ impl Fabric {
         here.map(|client| client.id).collect()
     }
 }
+
+#[test]
+fn the_limit_on_open_ports_is_exact() {
+    let subnet = crate::subnet::Subnet::configured(madrigal_topology::fat_tree(4).unwrap());
+    let port = subnet.origin().unwrap();
+    let mut fabric = Fabric::new(subnet, 0);
+    let open = Vec::from_iter((0..16_383).map(|_| fabric.open(port).unwrap()));
+    let error = fabric.open(port).unwrap_err();
+    assert!(error.to_string().contains("16383 open ports"));
+    fabric.close(open[7]);
+    assert!(!open.contains(&fabric.open(port).unwrap()));
+}

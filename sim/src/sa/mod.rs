@@ -7,6 +7,8 @@ mod paths;
 mod records;
 mod services;
 mod subscriptions;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

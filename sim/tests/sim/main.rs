@@ -3,6 +3,7 @@
 mod clients;
 mod control;
 mod faults;
+mod limits;
 mod management;
 mod pairs;
 mod probe;

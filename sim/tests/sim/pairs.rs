@@ -270,6 +270,16 @@ fn the_rest_is_unsupported_and_the_limits_hold() {
             .all(|it| matches!(it, Some(VerbsError::Unsupported(_))))
     );
     let limits = domain.context().limits().unwrap();
+    assert_eq!(
+        (limits.max_requests, limits.max_completions),
+        (32_768, 1 << 20)
+    );
+    for (segments, inline_bytes, fits) in [(32, 512, true), (33, 512, false), (32, 513, false)] {
+        let mut capacity = Capacity::new(1, 1);
+        (capacity.send_segments, capacity.inline_bytes) = (segments, inline_bytes);
+        let pair = domain.queue_pair(Transport::Datagram, capacity, &sent, &sent);
+        assert_eq!(pair.is_ok(), fits);
+    }
     assert!(pair(Transport::Datagram, limits.max_requests).is_ok());
     assert!(pair(Transport::Datagram, limits.max_requests + 1).is_err());
     assert!(

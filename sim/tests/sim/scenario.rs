@@ -103,3 +103,10 @@ fn the_limit_on_steps_is_exact() {
         "f:262145: more than the limit of 262144 steps"
     );
 }
+
+#[test]
+fn the_latest_step_is_at_366_days() {
+    start("366d heal").unwrap();
+    let error = start("366d heal\n+1ns heal").unwrap_err().to_string();
+    assert!(error.starts_with("f:2: ") && error.contains("past the limit"));
+}

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use crate::{LAB, clean, edited, load, written};
 
 #[track_caller]
-fn assert_refused(text: impl AsRef<[u8]>, line: u32, cause: &str) {
+pub fn assert_refused(text: impl AsRef<[u8]>, line: u32, cause: &str) {
     let error = parse("f", text.as_ref()).unwrap_err().to_string();
     assert!(
         error.starts_with(&format!("f:{line}: ")) && error.contains(cause),

@@ -3,6 +3,7 @@
 mod damaged;
 mod dialects;
 mod generated;
+mod limits;
 mod lookups;
 mod name_maps;
 mod port_lists;

@@ -93,4 +93,22 @@ mod tests {
         }
         assert_eq!(read(8, 2 * GRACE), [4, 4, 5, 6, 7, 8]);
     }
+
+    #[test]
+    fn the_65th_connection_closes_the_oldest_idle_one() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let connect = || TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let streams = Vec::from_iter((0..65).map(|_| Arc::new(connect())));
+        let guests = Guests::default();
+        let missing = || {
+            let guests = guests.lock();
+            let is_in = |stream| guests.iter().any(|it| Arc::ptr_eq(&it.stream, stream));
+            Vec::from_iter((0..65).filter(|&index| !is_in(&streams[index])))
+        };
+        streams[..64].iter().for_each(|stream| guests.admit(stream));
+        guests.begin_reading(&streams[0], 1, Instant::now());
+        assert_eq!(missing(), [64]);
+        guests.admit(&streams[64]);
+        assert_eq!(missing(), [1]);
+    }
 }

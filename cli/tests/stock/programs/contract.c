@@ -123,6 +123,17 @@ static void devices(void)
 	umad_free_ca_device_list(list);
 }
 
+/* The near node has 9 ports, and the far one 10. */
+static void ports(void)
+{
+	umad_ca_t ca;
+
+	CHECK(umad_get_ca(NULL, &ca) == 0 && ca.numports == 9 && ca.ports[9]->portnum == 9);
+	CHECK(umad_release_ca(&ca) == 0);
+	setenv("MADRIGAL_NODE", far_lid, 1);
+	CHECK(umad_get_ca(NULL, &ca) < 0);
+}
+
 static void agents(void)
 {
 	struct end first = open_end(far_lid, 0, serves), second = open_end(far_lid, 0, NULL);
@@ -323,7 +334,7 @@ int main(int argc, char **argv)
 	} scenarios[] = {
 		SCENARIO(devices),	SCENARIO(agents),      SCENARIO(timeouts), SCENARIO(rmpp),
 		SCENARIO(descriptor),	SCENARIO(threads),     SCENARIO(backlog),  SCENARIO(issm),
-		SCENARIO(interruption), SCENARIO(abandonment),
+		SCENARIO(interruption), SCENARIO(abandonment), SCENARIO(ports),
 	};
 
 	CHECK(argc == 4);

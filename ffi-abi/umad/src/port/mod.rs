@@ -9,6 +9,8 @@ mod pending;
 mod receive;
 mod send;
 mod table;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 use std::collections::{HashMap, VecDeque};

@@ -54,23 +54,20 @@ fn an_oversized_send_fails_before_anything_is_sent() {
 
 #[test]
 fn open_transfers_are_limited_in_each_direction() {
-    let mut endpoint = Endpoint::new(Limits {
-        transfers: 2,
-        ..Limits::default()
-    });
-    let error = RmppError::TooManyTransfers { limit: 2 };
-    for tid in 0..3 {
+    let mut endpoint = endpoint();
+    let error = RmppError::TooManyTransfers { limit: 4096 };
+    for tid in 0..=4096 {
         endpoint.handle_datagram(NOW, &with_tid(segment(1, false, 0), tid));
     }
-    assert_eq!(transmitted_headers(&mut endpoint, NOW)[2], stop());
+    assert_eq!(transmitted_headers(&mut endpoint, NOW)[4096], stop());
     assert_eq!(failure(&mut endpoint), error);
-    for tid in 0..3 {
+    for tid in 0..=4096 {
         let headers = with_tid(response(), tid);
         endpoint.send(NOW, tid, &headers, Vec::new(), SendOptions::default());
     }
     assert_eq!(
         events(&mut endpoint),
-        [Event::SendFailed { token: 2, error }]
+        [Event::SendFailed { token: 4096, error }]
     );
 }
 
@@ -112,18 +109,12 @@ fn an_abandoned_transfer_is_reported_once() {
 
 #[test]
 fn lingering_is_bounded_in_number_and_time() {
-    let limits = Limits {
-        lingering: 2,
-        ..Limits::default()
-    };
-    let mut endpoint = Endpoint::new(limits);
-    let messages = [0, 1, 2].map(|tid| with_tid(segment(1, true, 30), tid));
-    for message in &messages {
-        endpoint.handle_datagram(NOW, message);
-    }
-    let known = |now| messages.map(|message| endpoint.knows(now, &message));
-    assert_eq!(known(NOW), [false, true, true]);
-    assert_eq!(known(limits.linger_time), [false; 3]);
+    let mut endpoint = endpoint();
+    let message = |tid| with_tid(segment(1, true, 30), tid);
+    (0..=16_384).for_each(|tid| endpoint.handle_datagram(NOW, &message(tid)));
+    let known = |now| [0, 1, 16_384].map(|tid| endpoint.knows(now, &message(tid)));
+    assert_eq!(known(Duration::from_millis(9999)), [false, true, true]);
+    assert_eq!(known(Duration::from_secs(10)), [false; 3]);
 }
 
 #[test]
@@ -132,4 +123,68 @@ fn a_segment_beyond_the_window_is_dropped() {
     endpoint.handle_datagram(NOW, &segment(u32::MAX, true, 20));
     endpoint.handle_datagram(NOW, &segment(2, true, 20));
     assert_eq!(delivery(&mut endpoint), [1; ROOM]);
+}
+
+/// Feeds `endpoint` the first `length` bytes of a message whose length is not announced.
+fn feed(endpoint: &mut Endpoint, tid: u64, length: usize, is_whole: bool) {
+    let count = length.div_ceil(ROOM);
+    let mut datagram = with_tid(response(), tid);
+    for number in 1..=count {
+        let last = is_whole && number == count;
+        let payload = if last {
+            220 - (count * ROOM - length)
+        } else {
+            0
+        };
+        data_header(number as u32, last, payload as u32).emit(&mut datagram.mad);
+        endpoint.handle_datagram(NOW, &datagram);
+        while endpoint.poll_transmit(NOW).is_some() {}
+    }
+}
+
+#[test]
+#[ignore = "receives 256 MiB, twice"]
+fn by_default_a_message_holds_256_mib() {
+    let (mut endpoint, limit) = (endpoint(), 256 << 20);
+    feed(&mut endpoint, 1, limit, true);
+    assert_eq!(delivery(&mut endpoint).len(), limit);
+    feed(&mut endpoint, 2, limit + 1, true);
+    assert_eq!(failure(&mut endpoint), RmppError::TooLarge { limit });
+
+    let options = SendOptions::default();
+    endpoint.send(NOW, 3, &with_tid(response(), 3), vec![0; limit], options);
+    assert_eq!(events(&mut endpoint), []);
+    endpoint.send(
+        NOW,
+        4,
+        &with_tid(response(), 4),
+        vec![0; limit + 1],
+        options,
+    );
+    assert_eq!(failure(&mut endpoint), RmppError::TooLarge { limit });
+}
+
+#[test]
+#[ignore = "receives 1 GiB"]
+fn by_default_unfinished_messages_hold_1_gib() {
+    let (mut endpoint, limit) = (endpoint(), 1 << 30);
+    let segments = limit / ROOM;
+    for tid in 0..5 {
+        feed(
+            &mut endpoint,
+            tid as u64,
+            (segments + tid) / 5 * ROOM,
+            false,
+        );
+    }
+    assert_eq!(events(&mut endpoint), []);
+    feed(&mut endpoint, 5, ROOM, false);
+    assert_eq!(failure(&mut endpoint), RmppError::BuffersFull { limit });
+}
+
+#[test]
+fn past_8192_waiting_acknowledgements_more_are_dropped() {
+    let mut endpoint = endpoint();
+    (0..=8192).for_each(|tid| endpoint.handle_datagram(NOW, &with_tid(segment(1, true, 30), tid)));
+    assert_eq!(transmitted(&mut endpoint, NOW).len(), 8192);
 }

@@ -1,6 +1,7 @@
 //! The state machine on its own, with time and responses made by hand.
 
 mod express;
+mod limits;
 
 use std::time::Duration;
 

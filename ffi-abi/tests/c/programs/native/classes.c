@@ -68,7 +68,7 @@ static void administrator(mdg_client *client)
 	OK(mdg_sa_query(client, MDG_SA_GET, NODE_INFO, 1, seven, 2, note_lid, &lids));
 	OK(mdg_sa_query(client, MDG_SA_GET_TABLE, NODE_INFO, 1, absent, 2, note_lid, &lids));
 	CHECK_EQ(lids, 1 << 6);
-	EXPECT(mdg_sa_query(client, MDG_SA_GET, NODE_INFO, 1, absent, 2, note_lid, &lids),
+	EXPECT(mdg_sa_query(client, MDG_SA_GET, NODE_INFO, 1, absent, 200, note_lid, &lids),
 	       MDG_ERROR_NOT_FOUND);
 	EXPECT(mdg_sa_query(client, MDG_SA_GET, NODE_INFO, 1, absent, 201, note_lid, &lids),
 	       MDG_ERROR_INVALID);

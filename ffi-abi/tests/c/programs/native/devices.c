@@ -33,6 +33,13 @@ static void outputs_of_other_sizes(mdg_device *device, uint64_t guid)
 	longer.info.size = sizeof longer;
 	OK(mdg_device_query(device, &longer.info));
 	CHECK(longer.info.node_guid == guid && longer.newer == 0);
+
+	mdg_device_info *longest = malloc(4104);
+	longest->size = 4104;
+	EXPECT(mdg_device_query(device, longest), MDG_ERROR_STRUCT);
+	longest->size = 4096;
+	OK(mdg_device_query(device, longest));
+	free(longest);
 }
 
 static void inputs_of_other_sizes(mdg_port *port)

@@ -56,7 +56,9 @@ static void ill_formed_requests(mdg_client *client)
 	REFUSES(bad.to.lid = 0, MDG_ERROR_INVALID);
 	REFUSES(bad.to.local_port = 1, MDG_ERROR_INVALID);
 	REFUSES(bad.tries = 257, MDG_ERROR_INVALID);
-	REFUSES(bad.timeout_us = UINT32_MAX, MDG_ERROR_INVALID);
+	REFUSES(bad.timeout_us = 3600000001u, MDG_ERROR_INVALID);
+	bad = good, bad.tries = 256, bad.timeout_us = 3600000000u;
+	OK(mdg_client_request(client, &bad, &mad));
 	REFUSES((bad.echo_offset = SIZE_MAX, bad.echo_length = 2), MDG_ERROR_INVALID);
 	REFUSES((bad.payload = mad.body, bad.payload_length = SIZE_MAX), MDG_ERROR_POINTER);
 	EXPECT(mdg_client_request(client, NULL, &mad), MDG_ERROR_POINTER);

@@ -1,0 +1,105 @@
+//! A port's limits in docs/limits.md, at their real values. The test is the far end of its rings.
+
+use std::os::fd::BorrowedFd;
+
+use madrigal_device::Address;
+use madrigal_device::driver::Listen;
+use madrigal_device::ring::Channel;
+use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, RmppHeader, RmppType};
+
+use super::*;
+use crate::header::Header;
+
+const CLASS: Class = Class::SUBNET_ADMIN;
+
+struct Idle;
+
+impl PortDriver for Idle {
+    fn transmit(&self, _: bool) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    fn fills_unprompted(&self) -> bool {
+        true
+    }
+
+    fn descriptors<'a>(&'a self, _: &mut dyn FnMut(BorrowedFd<'a>)) {}
+
+    fn woken(&self) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    fn listen(&self, _: Listen) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    fn set_capabilities(&self, _: u32, _: bool) -> Result<(), DeviceError> {
+        Ok(())
+    }
+}
+
+/// A port with an agent that takes Gets, a header for that agent, and the far end.
+fn open_port() -> (Port, Header, Channel) {
+    let (far, handoff) = Channel::create().unwrap();
+    let Channel { send, receive, .. } = Channel::join(handoff).unwrap();
+    let driver = Arc::new(Idle);
+    let mut port = Port::new(Rings {
+        send,
+        receive,
+        driver,
+    })
+    .unwrap();
+    let agent = port.register(Registration {
+        class: CLASS,
+        version: CLASS.current_version(),
+        oui: 0,
+        methods: 1 << Method::GET.0,
+        rmpp_version: 1,
+        user_rmpp: false,
+    });
+    (
+        port,
+        Header::received(agent.unwrap(), &Address::gsi(Lid(1))),
+        far,
+    )
+}
+
+fn get() -> Mad {
+    Mad::new(CLASS, Method::GET, AttributeId::CLASS_PORT_INFO)
+}
+
+#[test]
+#[ignore = "queues a million MADs"]
+fn past_a_full_ring_1048576_mads_wait() {
+    let ((mut port, header, _far), mad) = (open_port(), get());
+    (0..1024 + 1_048_576).for_each(|_| port.send(&header, mad.bytes()).unwrap());
+    assert_eq!(port.send(&header, mad.bytes()), Err(Errno::ENOMEM));
+}
+
+#[test]
+fn past_200000_unread_messages_requests_are_dropped() {
+    let (mut port, _, mut far) = open_port();
+    let request = Datagram::new(Address::gsi(Lid(1)), get());
+    for _ in 0..200_001 {
+        assert!(far.send.push(&request));
+        let _ = far.send.publish();
+        port.pump(0);
+    }
+    assert_eq!(
+        std::iter::from_fn(|| port.read(|_| Ok(())).ok()).count(),
+        200_000
+    );
+}
+
+#[test]
+#[ignore = "copies 256 MiB"]
+fn an_rmpp_message_holds_256_mib() {
+    let ((mut port, header, _far), mut first) = (open_port(), get());
+    RmppHeader::new(RmppType::DATA).emit(&mut first);
+    let fitting = CLASS.data_offset() + (256 << 20);
+    let mut message = vec![0; fitting + 1];
+    message[..Mad::SIZE].copy_from_slice(first.bytes());
+    assert_eq!(port.send(&header, &message), Err(Errno::ENOMEM));
+    assert_eq!(port.send(&header, &message[..fitting]), Ok(()));
+    assert_eq!(port.transfers.len(), 1);
+}
