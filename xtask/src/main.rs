@@ -10,6 +10,7 @@ mod fuzz;
 mod header;
 mod hw_test;
 mod install;
+mod limits;
 mod soak;
 mod workspace;
 
@@ -25,6 +26,8 @@ enum Task {
     Bindings(bindings::Options),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
+    #[command(hide = true)]
+    Capped(limits::Capped),
     /// Record additions to the public interfaces, and fail if one is broken.
     Compat(compat::Options),
     /// Kill and stop clients at random points, and kill simulators.
@@ -39,6 +42,8 @@ enum Task {
     HwTest(hw_test::Options),
     /// Build, and install the command, the libraries, the headers and the manuals.
     Install(install::Options),
+    /// Try each limit of docs/limits.md, under a cap on memory and time.
+    Limits(limits::Options),
     /// Show that the soak can fail: plant a bug in a copy of the source, and see it caught.
     PlantBug {
         /// Which bug.
@@ -54,6 +59,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Bindings(options) => bindings::run(&options),
         Task::Build(build) => build.run(),
+        Task::Capped(test) => test.run(),
         Task::Compat(options) => compat::run(&options),
         Task::Crashes(arguments) => soak::run("crashes", &arguments),
         Task::Dist(build) => dist::dist(&build),
@@ -61,6 +67,7 @@ fn main() -> anyhow::Result<()> {
         Task::Header(options) => header::run(&options),
         Task::HwTest(options) => hw_test::run(&options),
         Task::Install(options) => install::install(&options),
+        Task::Limits(options) => limits::run(&options),
         Task::PlantBug { bug } => soak::catch(bug),
         Task::Soak(arguments) => soak::run("soak", &arguments),
     }
