@@ -1,29 +1,40 @@
 //! Real time, or a simulator's.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use madrigal_device::driver::VirtualClock;
+use nix::time::ClockId;
 
 use crate::transactions::Nanos;
 
 pub enum Clock {
-    Real(Instant),
+    /// The time since this reading of the monotonic clock.
+    Real(Nanos),
     Virtual(Arc<dyn VirtualClock>),
 }
 
 impl Clock {
     pub fn new(virtual_clock: Option<Arc<dyn VirtualClock>>) -> Clock {
-        virtual_clock.map_or_else(|| Clock::Real(Instant::now()), Clock::Virtual)
+        virtual_clock.map_or_else(|| Clock::Real(monotonic()), Clock::Virtual)
     }
 
     #[inline]
     pub fn now(&self) -> Nanos {
-        nanos(match self {
-            Clock::Real(origin) => origin.elapsed(),
-            Clock::Virtual(clock) => clock.now(),
-        })
+        match self {
+            Clock::Real(origin) => monotonic().saturating_sub(*origin),
+            Clock::Virtual(clock) => nanos(clock.now()),
+        }
     }
+}
+
+/// Cheaper than an `Instant`, and a lone request reads it three times.
+#[inline]
+fn monotonic() -> Nanos {
+    let now = ClockId::CLOCK_MONOTONIC
+        .now()
+        .expect("Linux has this clock");
+    now.tv_sec() as Nanos * 1_000_000_000 + now.tv_nsec() as Nanos
 }
 
 #[inline]

@@ -107,8 +107,12 @@ impl CounterReading {
             ),
             _ => return,
         };
-        for counter in taken.iter() {
-            self.values[counter.index()] = values[counter.index()];
+        if taken == CounterSet::ALL {
+            self.values = values;
+        } else {
+            for counter in taken.iter() {
+                self.values[counter.index()] = values[counter.index()];
+            }
         }
         self.missing = self.missing.without(taken);
     }
@@ -149,6 +153,9 @@ impl CounterReading {
     /// The counters that have stopped at their maximum, whose true count may be higher.
     #[inline]
     pub fn saturated(&self) -> CounterSet {
+        if self.narrow.is_empty() && !self.values.contains(&u64::MAX) {
+            return CounterSet::default();
+        }
         let is_full = |&(counter, value): &(Counter, u64)| {
             value == u64::MAX
                 || (self.narrow.contains(counter) && Some(value) == counter.narrow_max())

@@ -57,10 +57,6 @@ impl CounterTable {
         self.set(port, counter, value.saturating_add(amount))
     }
 
-    fn row(&self, port: u8) -> &Values {
-        self.find(port).map_or(&ZEROS, |row| &self.rows[row].1)
-    }
-
     #[inline]
     fn find(&self, port: u8) -> Result<usize, usize> {
         self.rows.binary_search_by_key(&port, |row| row.0)
@@ -75,10 +71,7 @@ impl CounterSource for CounterTable {
 
     #[inline(always)]
     fn read(&self, port: u8) -> Values {
-        match self.rows.is_empty() {
-            true => ZEROS,
-            false => *self.row(port),
-        }
+        *self.find(port).map_or(&ZEROS, |row| &self.rows[row].1)
     }
 
     fn clear(&mut self, port: u8, counters: CounterSet) {

@@ -1,13 +1,13 @@
 //! Who gets a datagram that has reached its node.
 
 use madrigal_device::Datagram;
-use madrigal_gsi::{Agent, Verdict};
+use madrigal_gsi::Verdict;
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Kind, Mad, Method, SmInfo, Status};
 
 use super::faults::Obstacle;
 use super::pairs::FIRST_PAIR;
-use super::station::{Station, untouched_counters};
+use super::station::{Station, Untouched};
 use super::{ClientId, Fabric, Terminal, is_response};
 
 impl Fabric {
@@ -107,7 +107,7 @@ impl Fabric {
         }
         let node = self.subnet.topology().node(id);
         match &mut self.stations[id.index()] {
-            None if mad.class() == Class::PERFORMANCE => untouched_counters(node).answer(mad),
+            None if mad.class() == Class::PERFORMANCE => Untouched(node).answer(mad),
             station => station
                 .get_or_insert_with(|| Station::new(node))
                 .answer(node, mad),

@@ -10,7 +10,7 @@ use madrigal_gsi::{Agent, Verdict};
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, SmInfo};
 
-use super::station::{Station, untouched_counters};
+use super::station::{Station, Untouched};
 use super::{ClientId, Fabric, is_well_formed};
 
 #[inline(never)]
@@ -49,7 +49,7 @@ impl Fabric {
         }
         let node = self.subnet.round_trip(from, address.lid)?;
         let verdict = match &mut self.stations[node.index()] {
-            None => untouched_counters(self.subnet.topology().node(node)).answer(mad),
+            None => Untouched(self.subnet.topology().node(node)).answer(mad),
             Some(station) if station.is_plain() => answer_from_table(station, mad),
             Some(_) => Verdict::Pass,
         };

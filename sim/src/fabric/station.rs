@@ -1,14 +1,18 @@
 //! What a node has besides subnet management: agents, listening clients and ailments.
 
+use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
 use madrigal_device::driver::Listen;
-use madrigal_gsi::{Agent, BaseboardAgent, CounterTable, PerfAgent, VendorAgent, Verdict, rmpp};
+use madrigal_gsi::{
+    Agent, BaseboardAgent, CounterSource, CounterTable, PerfAgent, VendorAgent, Verdict, rmpp,
+};
 use madrigal_topology::{Node, PortId};
 use madrigal_wire::{
-    Class, FirmwareVersion, Mad, Method, RmppHeader, RmppType, SerialNumber, VpdRecord,
+    Class, Counter, CounterSet, FirmwareVersion, Mad, Method, RmppHeader, RmppType, SerialNumber,
+    VpdRecord,
 };
 
 use super::ClientId;
@@ -45,12 +49,28 @@ pub(super) struct Station {
     listeners: Vec<Listener>,
 }
 
-/// The performance agent of a node whose counters are all zero.
-#[inline]
-pub(super) fn untouched_counters(node: Node) -> PerfAgent<CounterTable> {
-    PerfAgent::new(CounterTable::new(
-        u8::from(!node.is_switch())..=node.port_count(),
-    ))
+/// The counters of a node that has no station, which are all zero.
+pub(super) struct Untouched<'a>(pub Node<'a>);
+
+impl Untouched<'_> {
+    #[inline(always)]
+    pub fn answer(self, mad: &mut Mad) -> Verdict {
+        PerfAgent::new(self).answer(mad)
+    }
+}
+
+impl CounterSource for Untouched<'_> {
+    #[inline(always)]
+    fn ports(&self) -> RangeInclusive<u8> {
+        u8::from(!self.0.is_switch())..=self.0.port_count()
+    }
+
+    #[inline(always)]
+    fn read(&self, _: u8) -> [u64; Counter::COUNT] {
+        [0; Counter::COUNT]
+    }
+
+    fn clear(&mut self, _: u8, _: CounterSet) {}
 }
 
 impl Station {
@@ -59,7 +79,7 @@ impl Station {
         Box::new(Station {
             ailments: Ailments::default(),
             idle_at: Duration::ZERO,
-            performance: untouched_counters(node),
+            performance: PerfAgent::new(CounterTable::new(Untouched(node).ports())),
             baseboard: None,
             vendor: None,
             agents: Vec::new(),

@@ -27,12 +27,51 @@ impl Label {
     }
 }
 
+/// Every counter as a JSON member of value 0, with a comma after it. Most counters are 0, so a row
+/// is a few long pieces of this.
+struct JsonZeros {
+    text: Vec<u8>,
+    /// Where each counter's member starts, and where the last ends.
+    starts: [usize; Counter::COUNT + 1],
+}
+
+impl JsonZeros {
+    fn new() -> JsonZeros {
+        let (mut text, mut starts) = (Vec::new(), [0; Counter::COUNT + 1]);
+        for counter in Counter::ALL {
+            text.extend(format!("\"{counter}\":0,").bytes());
+            starts[counter.index() + 1] = text.len();
+        }
+        JsonZeros { text, starts }
+    }
+
+    #[inline]
+    fn write(&self, reading: &CounterReading, out: &mut Output) {
+        let mut piece = 0..0;
+        for (counter, value) in reading.iter() {
+            let start = self.starts[counter.index()];
+            if start != piece.end {
+                out.put(&self.text[piece]);
+                piece = start..start;
+            }
+            piece.end = self.starts[counter.index() + 1];
+            if value != 0 {
+                out.put(&self.text[piece.start..piece.end - "0,".len()])
+                    .decimal(value);
+                piece.start = piece.end - ",".len();
+            }
+        }
+        out.put(&self.text[piece.start..piece.end.saturating_sub(",".len())]);
+    }
+}
+
 /// Writes the rows by hand, since a large fabric has half a million values.
 pub struct Printer<'a> {
     topology: &'a Topology,
     format: Format,
     palette: Palette,
     labels: Vec<Label>,
+    zeros: JsonZeros,
     /// The end port of the last row, and the text before and after the port number in its rows.
     owner: Option<PortId>,
     prefix: Vec<u8>,
@@ -54,18 +93,13 @@ impl<'a> Printer<'a> {
                 .chain(counters);
             csv::headings(out, &Vec::from_iter(names.chain(["saturated", "error"])))?;
         }
-        let label = |counter| {
-            Label::new(if format == Format::Json {
-                format!("\"{counter}\":")
-            } else {
-                format!(" {counter}=")
-            })
-        };
+        let label = |counter| Label::new(format!(" {counter}="));
         Ok(Printer {
             topology,
             format,
             palette,
             labels: Counter::ALL.iter().map(label).collect(),
+            zeros: JsonZeros::new(),
             owner: None,
             prefix: Vec::new(),
             suffix: Vec::new(),
@@ -134,12 +168,7 @@ impl<'a> Printer<'a> {
 
     fn json_counters(&self, reading: &CounterReading, out: &mut Output) {
         out.put(",\"counters\":{");
-        for (index, (counter, value)) in reading.iter().enumerate() {
-            if index != 0 {
-                out.put(",");
-            }
-            self.value(counter, value, out);
-        }
+        self.zeros.write(reading, out);
         out.put("},\"saturated\":[");
         let saturated = reading.saturated();
         if !saturated.is_empty() {
