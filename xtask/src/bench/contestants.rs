@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use madrigal_test_support::{Ibsim, OpenSm};
 
 use super::daemon::Daemon;
+use super::fabric::Fabric;
 use super::lab::{Lab, Shape, TREE_HOSTS};
 use super::process::{self, Running, finish};
 
@@ -185,11 +186,7 @@ pub fn counters(lab: &Lab) -> Result<f64> {
         .daemon(Shape::Swept)?
         .command(lab.built.join("madrigal"));
     let sweep = finish(madrigal.args(["counters", "--json"]))?;
-    let (rows, ports) = (
-        sweep.output.matches("\"PortXmitData\":").count(),
-        lab.swept.cabled_ports(),
-    );
-    ensure!(rows == ports, "{rows} rows have counters, not {ports}");
+    lab.swept.check_counted(&sweep.output)?;
     Ok(sweep.seconds)
 }
 
@@ -227,9 +224,8 @@ pub struct Load {
 }
 
 /// Starts a client that gets one LID-routed answer and then stays attached.
-fn attach(lab: &Lab, daemon: &Daemon) -> Result<Running> {
-    let node = lab
-        .swept
+fn attach(lab: &Lab, fabric: &Fabric, daemon: &Daemon) -> Result<Running> {
+    let node = fabric
         .remote_nodes()
         .last()
         .context("the fabric has only one node")?;
@@ -250,9 +246,13 @@ fn attach(lab: &Lab, daemon: &Daemon) -> Result<Running> {
 }
 
 pub fn load_ours(lab: &Lab) -> Result<Load> {
+    load_daemon(lab, &lab.swept)
+}
+
+pub fn load_daemon(lab: &Lab, fabric: &Fabric) -> Result<Load> {
     let start = Instant::now();
-    let daemon = Daemon::start(&lab.built, &lab.swept.file, &[])?;
-    let _client = attach(lab, &daemon)?;
+    let daemon = Daemon::start(&lab.built, &fabric.file, &[])?;
+    let _client = attach(lab, fabric, &daemon)?;
     let seconds = start.elapsed().as_secs_f64();
     Ok(Load {
         seconds,
@@ -275,7 +275,7 @@ pub fn load_ibsim(lab: &Lab) -> Result<Load> {
 pub fn idle_load(lab: &Lab) -> Result<f64> {
     const WATCHED: Duration = Duration::from_secs(1);
     let daemon = lab.daemon(Shape::Swept)?;
-    let mut client = attach(lab, daemon)?;
+    let mut client = attach(lab, &lab.swept, daemon)?;
     let used =
         || anyhow::Ok(process::cpu_seconds(daemon.pid())? + process::cpu_seconds(client.0.id())?);
     let before = used()?;

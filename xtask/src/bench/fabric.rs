@@ -58,6 +58,16 @@ impl Fabric {
         self.nodes().map(|node| node.cabled_ports().count()).sum()
     }
 
+    /// Fails unless `text`, from `counters --json`, has counters for each cabled port.
+    pub fn check_counted(&self, text: &str) -> Result<()> {
+        let (rows, ports) = (
+            text.matches("\"PortXmitData\":").count(),
+            self.cabled_ports(),
+        );
+        ensure!(rows == ports, "{rows} rows have counters, not {ports}");
+        Ok(())
+    }
+
     /// Fails unless `text`, in `ibnetdiscover` format, has exactly this fabric's cables.
     pub fn check_discovered(&self, text: &str) -> Result<()> {
         let found = madrigal_topology::parse("the output", text.as_bytes())?.topology;

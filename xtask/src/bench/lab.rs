@@ -90,6 +90,10 @@ impl Lab {
         })
     }
 
+    pub fn fat_tree(&self, hosts: &str) -> Result<Fabric> {
+        Fabric::new(hosts, self.scratch.path())
+    }
+
     /// The program `bench/NAME.c`, compiled.
     pub fn c_program(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.scratch.path().join(name);

@@ -11,6 +11,7 @@ mod lab;
 mod process;
 mod report;
 mod rows;
+mod scale;
 
 use anyhow::{Result, ensure};
 
@@ -46,14 +47,14 @@ pub fn run(options: &Options) -> Result<()> {
     let rows = select(rows::all(), &options.rows)?;
     if options.list {
         rows.iter()
-            .for_each(|row| println!("{:<16}{}", row.name, row.title));
+            .for_each(|row| println!("{:<24}{}", row.name, row.title));
         return Ok(());
     }
     let lab = Lab::prepare(options)?;
     print!("{}", report::heading(&lab, options));
     let mut failures = 0;
     for row in &rows {
-        let samples = measure(row, &lab, options.rounds.into());
+        let samples = measure(row, &lab, options.rounds.min(row.most_rounds).into());
         failures += samples.iter().filter(|samples| samples.is_err()).count();
         print!("{}", report::row(row, &samples));
     }

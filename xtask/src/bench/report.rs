@@ -93,8 +93,8 @@ impl Unit {
     fn show(self, figures: [f64; 3]) -> String {
         let (scale, decimals, name) = match self {
             Unit::PerSecond => (1.0, 0, "/s"),
-            Unit::Seconds => (1e3, 1, "ms"),
-            Unit::Mebibytes => (1.0, 1, "MiB"),
+            Unit::Seconds => (1e3, 2, "ms"),
+            Unit::Mebibytes => (1.0, 2, "MiB"),
             Unit::PercentOfCore => (1.0, 3, "%"),
         };
         let [lowest, median, highest] =

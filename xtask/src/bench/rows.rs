@@ -15,6 +15,7 @@ pub struct Row {
     pub unit: Unit,
     /// The first is the subject, which is compared with each of the others.
     pub contestants: Vec<Contestant>,
+    pub most_rounds: u16,
 }
 
 /// Runs once, checks the output, and gives the figure.
@@ -42,6 +43,15 @@ impl Row {
             title,
             unit,
             contestants: Vec::new(),
+            most_rounds: u16::MAX,
+        }
+    }
+
+    /// For a row whose rounds are slow.
+    pub fn at_most(self, most_rounds: u16) -> Row {
+        Row {
+            most_rounds,
+            ..self
         }
     }
 
@@ -73,6 +83,7 @@ pub fn all() -> Vec<Row> {
         dispatcher(),
         sweeps(),
         simulator(),
+        super::scale::rows(),
         stock_tools(),
         c_interfaces(),
         super::export::rows(),
@@ -110,21 +121,21 @@ fn round_trips() -> Vec<Row> {
             "rate-one",
             "PortCounters round trips, 1 in flight",
             1,
-            Some(0.4),
+            Some(0.6),
             None,
         ),
         rate(
             "rate-64",
             "PortCounters round trips, 64 in flight",
             64,
-            Some(0.5),
+            Some(0.8),
             Some(10.0),
         ),
         rate(
             "rate-256",
             "PortCounters round trips, 256 in flight",
             256,
-            None,
+            Some(0.8),
             None,
         ),
         one_core(
@@ -179,7 +190,7 @@ fn sweeps() -> Vec<Row> {
             .with("ibnetdiscover on ibsim", |lab| {
                 run::ibnetdiscover(lab, Ibsim)
             })
-            .target(20.0),
+            .target(50.0),
         Row::new("discover-ibsim", "Discovery, both on ibsim", Unit::Seconds)
             .with("madrigal discover", |lab| run::discover(lab, Ibsim))
             .with("ibnetdiscover", |lab| run::ibnetdiscover(lab, Ibsim))
@@ -199,7 +210,7 @@ fn sweeps() -> Vec<Row> {
         )
         .with("madrigal counters", run::counters)
         .with("ibqueryerrors on ibsim", run::ibqueryerrors)
-        .target(20.0),
+        .target(50.0),
     ]
 }
 
@@ -244,7 +255,7 @@ fn stock_tools() -> Vec<Row> {
         Row::new("stock-madrate", "madrate, 64 in flight", Unit::PerSecond)
             .with("on our simulator", |lab| run::madrate(lab, Ours, 64))
             .with("on ibsim", |lab| run::madrate(lab, Ibsim, 64))
-            .target(8.0),
+            .target(15.0),
         Row::new("stock-discover", "ibnetdiscover", Unit::Seconds)
             .with("on our simulator", |lab| run::ibnetdiscover(lab, Ours))
             .with("on ibsim", |lab| run::ibnetdiscover(lab, Ibsim))
