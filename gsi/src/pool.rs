@@ -8,7 +8,7 @@ use madrigal_device::Datagram;
 
 use crate::engine::lock;
 
-/// The most datagrams in one pool: 5 GiB of them.
+/// The most datagrams in one pool: 7 GiB of them.
 const MAX_TOTAL: usize = 1 << 24;
 
 /// Why a pool could not be made or grown.
@@ -187,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    #[ignore = "takes 5 GiB"]
+    #[ignore = "takes 7 GiB"]
     fn the_largest_pool_can_be_made() {
         let pool = Pool::growable(16_777_216, usize::MAX).unwrap();
         assert_eq!(pool.available(), 16_777_216);

@@ -7,6 +7,7 @@ mod abi;
 mod agents;
 mod descriptor;
 mod driver;
+mod expectation;
 mod held;
 mod nodes;
 mod placeholders;

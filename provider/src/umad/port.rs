@@ -16,6 +16,7 @@ use nix::sys::epoll::Epoll;
 use super::abi::Dialect;
 use super::agents::Agents;
 use super::descriptor::BATCH;
+use super::expectation::Expectation;
 use super::held::{Held, Outgoing};
 use super::placeholders;
 use super::records::{Incoming, Records};
@@ -46,6 +47,7 @@ pub fn open(queue_pairs: [Option<Agents>; 2]) -> Result<Rings, DeviceError> {
         records: Records::new(),
         held: Held::default(),
         unanswered: VecDeque::new(),
+        expected: Default::default(),
         was_woken: false,
     };
     Ok(Rings {
@@ -101,6 +103,7 @@ impl PortDriver for UmadPort {
     fn listen(&self, listen: Listen) -> Result<(), DeviceError> {
         let pump = &mut *self.pump();
         let qp = queue_pair(listen.class);
+        pump.expected[qp].note_listening();
         match &mut pump.queue_pairs[qp] {
             Some(agents) => agents.listen(listen, &mut pump.wakeup),
             None if listen.methods == 0 => Ok(()),
@@ -132,6 +135,7 @@ struct Pump {
     held: Held,
     /// The deadlines of the requests that count towards [`UNBATCHED_DEPTH`].
     unanswered: VecDeque<Instant>,
+    expected: [Expectation; 2],
     was_woken: bool,
 }
 
@@ -192,6 +196,7 @@ impl Pump {
         if self.batch.len() == BATCH || self.batch_qp().is_some_and(|other| other != qp) {
             self.flush()?;
         }
+        self.expected[qp].note_sent(outgoing);
         self.batch.push(*outgoing);
         Ok(())
     }
@@ -230,40 +235,53 @@ impl Pump {
 
     /// Fills the receive ring. What does not fit stays with the kernel.
     fn receive(&mut self) -> Result<(), DeviceError> {
+        let was_woken = std::mem::take(&mut self.was_woken);
+        let (idle, both) = (self.expected.map(|it| it.is_idle()), [0, 1].into_iter());
+        let mut result = both
+            .clone()
+            .filter(|&qp| !idle[qp])
+            .try_for_each(|qp| self.read(qp));
+        // A removal, or a record that nothing foretold, may be what woke the port.
+        if result.is_ok() && was_woken && self.inbound.unpublished() == 0 {
+            result = both.filter(|&qp| idle[qp]).try_for_each(|qp| self.read(qp));
+        }
+        // Whoever calls this reads the ring next, and needs no doorbell.
+        let _ = self.inbound.publish();
+        if was_woken {
+            self.wakeup.rearm();
+        }
+        result
+    }
+
+    fn read(&mut self, qp: usize) -> Result<(), DeviceError> {
         let Pump {
             inbound,
             held,
             unanswered,
             ..
         } = self;
-        let mut files = self
-            .queue_pairs
-            .iter_mut()
-            .flatten()
-            .flat_map(|agents| &mut agents.files);
-        let result = files.try_for_each(|file| {
+        let expected = &mut self.expected[qp];
+        expected.note_read();
+        let agents = self.queue_pairs[qp].iter_mut();
+        agents.flat_map(|it| &mut it.files).try_for_each(|file| {
             // Each record takes at most one slot, so no push fails.
             self.records
                 .read(file, inbound.room(), |incoming| match incoming {
                     Incoming::Datagram(datagram) => {
                         if datagram.mad.kind() == Kind::Response {
+                            expected.note_record();
                             unanswered.pop_front();
                             held.forget(&datagram.mad);
                         }
                         let _ = inbound.push(datagram);
                     }
                     Incoming::TimedOut(request) => {
+                        expected.note_record();
                         unanswered.pop_front();
                         held.release(request, Instant::now());
                     }
                     Incoming::Malformed => drop(inbound.push_short()),
                 })
-        });
-        // Whoever calls this reads the ring next, and needs no doorbell.
-        let _ = inbound.publish();
-        if std::mem::take(&mut self.was_woken) {
-            self.wakeup.rearm();
-        }
-        result
+        })
     }
 }

@@ -35,6 +35,25 @@ fn mads_move_in_batches_and_keep_the_low_half_of_their_tids() {
 }
 
 #[test]
+fn a_queue_pair_that_awaits_nothing_is_read_only_when_nothing_else_explains_a_wake_up() {
+    let mut rig = Rig::new();
+    rig.rings.driver.collect().unwrap();
+    let sent = rig.send(&requests(3));
+    answer(&rig.kernel, &sent);
+    let before = rig.kernel.state().reads;
+    assert_eq!(rig.receive().len(), 3);
+    rig.rings.driver.collect().unwrap();
+    assert_eq!(rig.kernel.state().reads - before, 1);
+
+    rig.kernel.remove();
+    rig.rings.driver.woken().unwrap();
+    assert!(matches!(
+        rig.rings.driver.collect(),
+        Err(DeviceError::Removed)
+    ));
+}
+
+#[test]
 fn every_field_of_an_address_crosses_in_both_directions() {
     let mut grh = Grh::new(Gid(std::array::from_fn(|index| index as u8)));
     (
