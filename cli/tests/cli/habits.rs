@@ -214,8 +214,11 @@ fn a_deadline_in_discovery_leaves_time_to_sweep_the_rest() {
 fn ctrl_c_prints_what_is_known_and_ends_by_the_signal() {
     let daemon = Daemon::start("fat-tree:4");
     daemon.ctl(&["silence-services", "3"]);
-    let mut inventory = daemon.command();
+    // The tests of a background job inherit an ignored SIGINT, which the command respects.
+    let mut inventory = Command::new("env");
     inventory
+        .args(["--default-signal=INT", crate::support::BINARY, "--fabric"])
+        .arg(&daemon.socket)
         .arg("inventory")
         .args(NEVER)
         .stdout(Stdio::piped())
