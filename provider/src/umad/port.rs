@@ -29,6 +29,9 @@ const RECEIVE_DEPTH: usize = 256;
 /// kernel's: a write to it may block until the other end has been relieved of its responses.
 const UNBATCHED_DEPTH: usize = 128;
 
+/// A read that brings fewer than this shows that we are faster than the other end.
+const TRICKLE: usize = 16;
+
 /// Joins a new pair of rings to queue pairs 0 and 1, of which a port may lack either.
 pub fn open(queue_pairs: [Option<Agents>; 2]) -> Result<Rings, DeviceError> {
     let mut wakeup = Wakeup::new()?;
@@ -49,6 +52,8 @@ pub fn open(queue_pairs: [Option<Agents>; 2]) -> Result<Rings, DeviceError> {
         unanswered: VecDeque::new(),
         expected: Default::default(),
         was_woken: false,
+        has_just_written: false,
+        is_trickling: false,
     };
     Ok(Rings {
         send,
@@ -137,6 +142,9 @@ struct Pump {
     unanswered: VecDeque<Instant>,
     expected: [Expectation; 2],
     was_woken: bool,
+    has_just_written: bool,
+    /// Whether the last look at the descriptors brought something, but little.
+    is_trickling: bool,
 }
 
 impl Pump {
@@ -217,6 +225,7 @@ impl Pump {
             self.held.hold(*refused, Instant::now());
         });
         self.batch.clear();
+        self.has_just_written = true;
         if any_refused && agents.node.is_gone() {
             Err(DeviceError::Removed)
         } else {
@@ -236,6 +245,12 @@ impl Pump {
     /// Fills the receive ring. What does not fit stays with the kernel.
     fn receive(&mut self) -> Result<(), DeviceError> {
         let was_woken = std::mem::take(&mut self.was_woken);
+        // While answers trickle in, none is there just after a write. Should one be, the caller
+        // is woken at once, or collects again.
+        if std::mem::take(&mut self.has_just_written) && !was_woken && self.is_trickling {
+            self.is_trickling = false;
+            return Ok(());
+        }
         let (idle, both) = (self.expected.map(|it| it.is_idle()), [0, 1].into_iter());
         let mut result = both
             .clone()
@@ -245,6 +260,7 @@ impl Pump {
         if result.is_ok() && was_woken && self.inbound.unpublished() == 0 {
             result = both.filter(|&qp| idle[qp]).try_for_each(|qp| self.read(qp));
         }
+        self.is_trickling = (1..TRICKLE).contains(&self.inbound.unpublished());
         // Whoever calls this reads the ring next, and needs no doorbell.
         let _ = self.inbound.publish();
         if was_woken {

@@ -54,6 +54,21 @@ fn a_queue_pair_that_awaits_nothing_is_read_only_when_nothing_else_explains_a_wa
 }
 
 #[test]
+fn while_answers_trickle_one_read_after_each_write_is_spared() {
+    let mut rig = Rig::new();
+    let first = rig.send(&requests(1));
+    answer(&rig.kernel, &first);
+    rig.receive();
+    for reads in [0, 1] {
+        let (before, sent) = (rig.kernel.state().reads, rig.send(&requests(1)));
+        answer(&rig.kernel, &sent);
+        rig.rings.driver.collect().unwrap();
+        assert_eq!(rig.kernel.state().reads - before, reads);
+    }
+    assert_eq!(rig.rings.receive.refresh().unwrap(), 2);
+}
+
+#[test]
 fn every_field_of_an_address_crosses_in_both_directions() {
     let mut grh = Grh::new(Gid(std::array::from_fn(|index| index as u8)));
     (
