@@ -60,7 +60,8 @@ fn while_answers_trickle_one_read_after_each_write_is_spared() {
     answer(&rig.kernel, &first);
     rig.receive();
     for reads in [0, 1] {
-        let (before, sent) = (rig.kernel.state().reads, rig.send(&requests(1)));
+        let before = rig.kernel.state().reads;
+        let sent = rig.send(&requests(1));
         answer(&rig.kernel, &sent);
         rig.rings.driver.collect().unwrap();
         assert_eq!(rig.kernel.state().reads - before, reads);
