@@ -53,6 +53,7 @@ fn build() -> Result<PathBuf> {
     let mut cargo = workspace::cargo();
     cargo
         .args(["fuzz", "build", "--sanitizer=none", "--features=libfuzzer"])
+        .args(["--fuzz-dir", "qa/fuzz"])
         .args(["--codegen-units=16", "--target", host.trim()])
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_PROFILE_RELEASE_LTO", "off");

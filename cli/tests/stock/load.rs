@@ -6,7 +6,7 @@ use crate::fabric::{Fabric, Running, assert_has, compile, eventually};
 
 fn with_madrate() -> Option<Fabric> {
     let fabric = Fabric::start(&["fat-tree:648"]);
-    compile("bench/madrate.c", fabric.scratch()).map(|_| fabric)
+    compile("qa/bench/madrate.c", fabric.scratch()).map(|_| fabric)
 }
 
 #[test]

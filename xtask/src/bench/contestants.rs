@@ -47,7 +47,7 @@ impl Simulator {
     }
 }
 
-/// The program in `bench/src`, for what the command cannot do.
+/// The program in `qa/bench/src`, for what the command cannot do.
 fn driver(lab: &Lab, daemon: &Daemon) -> Command {
     daemon.command(lab.built.join("madrigal-bench"))
 }
@@ -81,7 +81,7 @@ pub fn round_trips(lab: &Lab, window: u32) -> Result<f64> {
     finish(&mut madrigal)?.figure("per_second")
 }
 
-/// By `bench/NAME.c`, on one of the C interfaces.
+/// By `qa/bench/NAME.c`, on one of the C interfaces.
 pub fn round_trips_from_c(lab: &Lab, name: &str, family: &str, window: u32) -> Result<f64> {
     let mut program = lab
         .daemon(Shape::Tree)?

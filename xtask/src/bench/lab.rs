@@ -94,11 +94,11 @@ impl Lab {
         Fabric::new(hosts, self.scratch.path())
     }
 
-    /// The program `bench/NAME.c`, compiled.
+    /// The program `qa/bench/NAME.c`, compiled.
     pub fn c_program(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.scratch.path().join(name);
         if !program.exists() {
-            let source = workspace::root().join(format!("bench/{name}.c"));
+            let source = workspace::root().join(format!("qa/bench/{name}.c"));
             workspace::run(
                 workspace::cc()
                     .args(["-O2", "-o"])

@@ -1,4 +1,4 @@
-//! The listings of what users rely on, in `compat/`, and the check that none of it is broken.
+//! The listings of what users rely on, in `qa/compat/`, and the check that none of it is broken.
 
 mod c;
 mod commands;
@@ -44,10 +44,10 @@ enum Surface {
 impl Surface {
     fn file(self) -> &'static str {
         match self {
-            Surface::Rust => "compat/rust.txt",
-            Surface::C => "compat/c.txt",
-            Surface::Commands => "compat/commands.txt",
-            Surface::Output => "compat/output.txt",
+            Surface::Rust => "qa/compat/rust.txt",
+            Surface::C => "qa/compat/c.txt",
+            Surface::Commands => "qa/compat/commands.txt",
+            Surface::Output => "qa/compat/output.txt",
         }
     }
 
@@ -60,7 +60,7 @@ impl Surface {
                 let (listing, unsampled) = output::listing()?;
                 ensure!(
                     unsampled.is_empty() || options.allow_additions,
-                    "add {unsampled:?} to compat/samples.sh"
+                    "add {unsampled:?} to qa/compat/samples.sh"
                 );
                 Ok(listing)
             }

@@ -1,4 +1,4 @@
-//! What the commands print when `compat/samples.sh` runs them.
+//! What the commands print when `qa/compat/samples.sh` runs them.
 
 use std::process::Command;
 
@@ -18,7 +18,7 @@ pub fn listing() -> Result<(Listing, Vec<String>)> {
     let mut samples = Command::new("timeout");
     samples
         .arg(PATIENCE_SECONDS)
-        .arg(root().join("compat/samples.sh"));
+        .arg(root().join("qa/compat/samples.sh"));
     let printed = stdout_of(samples.arg(&binary).current_dir(&folder))?;
 
     let (mut listing, mut sampled) = (Listing::default(), Vec::new());

@@ -79,7 +79,7 @@ fn document() -> Result<Vec<Value>> {
     let mut doc = cargo();
     doc.args(["doc", "--quiet", "--no-deps", "--lib"]);
     doc.args(packages.iter().map(|name| format!("--package={name}")));
-    doc.env("RUSTDOC", root().join("compat/rustdoc"));
+    doc.env("RUSTDOC", root().join("qa/compat/rustdoc"));
     run(doc.env(
         "RUSTDOCFLAGS",
         "-Zunstable-options --output-format=json --cap-lints=allow",

@@ -11,7 +11,7 @@ use crate::support::{BINARY, SITE};
 use crate::{Run, madrigal};
 
 fn kept_file() -> String {
-    let path = repository().join("snapshot/tests/version-1.json");
+    let path = repository().join("fabric/snapshot/tests/version-1.json");
     path.to_str().unwrap().into()
 }
 

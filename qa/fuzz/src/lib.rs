@@ -64,7 +64,7 @@ impl Target {
 }
 
 /// Two switches with a self-cable, a two-port adapter with an LMC, and a router. LIDs 1 to 8.
-const LAB: &str = include_str!("../../topology/tests/topology/lab.topo");
+const LAB: &str = include_str!("../../../fabric/topology/tests/topology/lab.topo");
 
 fn lab() -> Topology {
     static PARSED: LazyLock<Topology> = LazyLock::new(|| {

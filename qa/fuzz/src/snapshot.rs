@@ -12,7 +12,7 @@ pub const TARGET: Target = Target {
     words: "null|true|[]|{}|\"\"|-1|1e9|255|65535|18446744073709551615|\\u0000|\\u001b|\\\\x|\u{feff}",
 };
 
-const KEPT: &str = include_str!("../../snapshot/tests/version-1.json");
+const KEPT: &str = include_str!("../../../fabric/snapshot/tests/version-1.json");
 
 fn written(snapshot: &Snapshot) -> Vec<u8> {
     let mut text = Vec::new();

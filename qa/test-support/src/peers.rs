@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// The root of the source tree.
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
 /// Says that the running test is skipped and why, or fails it if `MADRIGAL_NO_SKIP` is set.

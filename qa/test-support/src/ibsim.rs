@@ -1,4 +1,4 @@
-//! A private ibsim fabric, brought up by `bench/with-ibsim`.
+//! A private ibsim fabric, brought up by `qa/bench/with-ibsim`.
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader};
@@ -56,7 +56,7 @@ impl Ibsim {
             OpenSm::Running => "keep",
         };
         let script = Command::new("bash")
-            .arg(repository().join("bench/with-ibsim"))
+            .arg(repository().join("qa/bench/with-ibsim"))
             .args(["topology", "sh", "-c", HOLD])
             .env("WITH_IBSIM_SM", mode)
             .current_dir(&scratch)
