@@ -57,7 +57,7 @@ pub enum DeviceError {
     /// The other end of a shared ring wrote an impossible index.
     #[error("the other end of the shared ring wrote an impossible index")]
     CorruptRing,
-    /// The simulator refused a request, or broke the rules of its link.
+    /// The simulator refused a request, or broke the rules of its protocol.
     #[error("{0}")]
     Protocol(String),
     /// A system call failed.

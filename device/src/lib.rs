@@ -8,7 +8,6 @@ mod datagram;
 mod device;
 pub mod driver;
 mod error;
-pub mod link;
 mod lock;
 mod port;
 mod readiness;

@@ -4,8 +4,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use madrigal::sim::SimulatedNode;
 use madrigal::{Address, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
-use madrigal_device::link::SimDriver;
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 
 use crate::child::{self, Job};
@@ -56,8 +56,8 @@ impl Lab {
     pub fn provider(&self) -> Provider {
         let provider = match &self.0.ground {
             Ground::Simulator(socket) => {
-                let node = self.local().lid().to_string();
-                Provider::with_driver(SimDriver::new(socket.clone(), Some(node)))
+                let node = SimulatedNode::served_at(socket).named(self.local().lid());
+                Provider::with_driver(node.like_an_adapter())
             }
             _ => Provider::local(),
         };

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use madrigal_device::driver::{Driver, Front};
-use madrigal_device::link::SimDriver;
 use madrigal_device::verbs::{ConnectEndpoint, DatagramEndpoint, DeviceAddress, VerbsError};
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
+use madrigal_sim::SimulatedNode;
 use madrigal_wire::Guid;
 
 use crate::umad::Umad;
@@ -24,7 +24,6 @@ pub struct Provider {
     source: Arc<Box<dyn Driver>>,
     /// `None` leaves it to the environment.
     choice: Option<DriverChoice>,
-    plays_adapters: bool,
 }
 
 static_assertions::assert_impl_all!(Provider: Send, Sync);
@@ -54,7 +53,7 @@ impl Provider {
     ///
     /// Its one device is the node that `MADRIGAL_NODE` names, or else the fabric's default.
     pub fn simulator(socket: impl Into<PathBuf>) -> Provider {
-        Provider::with_driver(SimDriver::new(socket.into(), None))
+        Provider::with_driver(SimulatedNode::served_at(socket))
     }
 
     /// The devices of a driver, such as the one that `Simulator::driver` gives.
@@ -62,7 +61,6 @@ impl Provider {
         Provider {
             source: Arc::new(Box::new(driver)),
             choice: None,
-            plays_adapters: false,
         }
     }
 
@@ -71,14 +69,6 @@ impl Provider {
     #[must_use]
     pub fn using(mut self, driver: DriverChoice) -> Provider {
         self.choice = Some(driver);
-        self
-    }
-
-    /// For tests: [`DriverChoice::Auto`] treats a simulator as it does an adapter.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn as_on_adapters(mut self) -> Provider {
-        self.plays_adapters = true;
         self
     }
 
@@ -98,10 +88,9 @@ impl Provider {
     }
 
     fn front(&self) -> Result<Option<Front>, DeviceError> {
-        let has_adapters = self.plays_adapters || self.source.has_adapters();
         Ok(match self.driver_choice()? {
             DriverChoice::Bypass => Some(bypass::forced),
-            DriverChoice::Auto if has_adapters => Some(bypass::when_possible),
+            DriverChoice::Auto if self.source.has_adapters() => Some(bypass::when_possible),
             _ => None,
         })
     }

@@ -21,3 +21,6 @@ pub(crate) fn firmware(device_id: u16) -> FirmwareVersion {
     };
     FirmwareVersion::new(major, minor, 100)
 }
+
+/// What programs call the node that they run on.
+pub const DEVICE_NAME: &str = "sim0";

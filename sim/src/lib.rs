@@ -2,25 +2,29 @@
 //!
 //! `subnet` holds the links, ports and tables. `fabric` carries datagrams over them, with no
 //! clock and no I/O. `server` joins that to clients' rings, on real or on virtual time.
+//! `device` is the clients' side, and `adapter` gives it verbs. The two sides speak `protocol`,
+//! over `socket` unless time is virtual.
 
-#![forbid(unsafe_code)]
-
+mod adapter;
 mod builder;
 mod command;
+mod device;
 mod driver;
 mod error;
 mod fabric;
 mod identity;
+mod protocol;
 mod sa;
 mod scenario;
 mod server;
 mod simulator;
+mod socket;
 mod statistics;
 mod subnet;
 mod verbs;
 
 pub use builder::SimulatorBuilder;
-pub use driver::SimulatedNode;
+pub use driver::{SimulatedNode, attach};
 pub use error::{ControlError, StartError};
 pub use scenario::Scenario;
 pub use simulator::Simulator;

@@ -6,12 +6,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use madrigal_device::{DeviceError, Port, link};
+use madrigal_device::{DeviceError, Port};
 use madrigal_gsi::Agent;
 use madrigal_wire::{Class, Counter};
 
 use crate::command::{Chance, Command, NodeCommand, Processor, Span};
+use crate::device::Connection;
+use crate::protocol::{Request, shown};
 use crate::server::{Lockstep, ServerThread, Switchboard};
+use crate::socket::Client;
 use crate::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistics, verbs};
 
 type Controlled = Result<(), ControlError>;
@@ -55,7 +58,7 @@ impl Simulator {
         Simulator(Arc::new((engine, warnings)))
     }
 
-    pub(crate) fn engine(&self) -> &Engine {
+    fn engine(&self) -> &Engine {
         &self.0.0
     }
 
@@ -77,12 +80,16 @@ impl Simulator {
 
     /// The default node, for a `Provider`.
     pub fn driver(&self) -> SimulatedNode {
-        SimulatedNode::new(self.clone(), None)
+        let simulator = self.clone();
+        SimulatedNode::new(Arc::new(move || match simulator.engine() {
+            Engine::Thread(thread) => Ok(Arc::new(thread.connector.connect()?)),
+            Engine::Lockstep(lockstep) => Ok(Arc::new(lockstep.connect())),
+        }))
     }
 
     /// A node, for a `Provider`. It is looked up when it is used.
     pub fn driver_on(&self, node: impl Display) -> SimulatedNode {
-        SimulatedNode::new(self.clone(), Some(node.to_string()))
+        self.driver().named(node)
     }
 
     /// Puts `agent` on a node. It is asked after the agents added earlier, and before the
@@ -252,8 +259,10 @@ impl Simulator {
         words: &[impl AsRef<str>],
     ) -> Result<String, ControlError> {
         verbs::parse(words)?;
-        let words: Vec<String> = words.iter().map(|word| word.as_ref().into()).collect();
-        Ok(link::command(&socket.as_ref().to_owned().into(), &words)?)
+        let words = words.iter().map(|word| word.as_ref().into()).collect();
+        let client: &dyn Connection = &Client::connect(socket.as_ref())?;
+        let printed: String = client.call(Request::Command(words))?;
+        Ok(Vec::from_iter(printed.split('\n').map(shown)).join("\n"))
     }
 
     /// A line of help for each verb.

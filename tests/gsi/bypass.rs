@@ -19,8 +19,8 @@ pub fn virtual_fabric() -> Simulator {
 }
 
 fn provider(fabric: &Simulator, lid: u16, driver: DriverChoice) -> Provider {
-    let provider = Provider::with_driver(fabric.driver_on(lid));
-    provider.as_on_adapters().using(driver)
+    let provider = Provider::with_driver(fabric.driver_on(lid).like_an_adapter());
+    provider.using(driver)
 }
 
 pub fn open(fabric: &Simulator, lid: u16, driver: DriverChoice, options: Options) -> Gsi {

@@ -3,12 +3,11 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::{CStr, c_int};
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use madrigal_device::driver::DeviceDriver;
-use madrigal_device::link::SimDriver;
 use madrigal_device::{DeviceError, DeviceInfo};
+use madrigal_sim::{SimulatedNode, attach};
 use madrigal_wire::NodeType;
 use nix::errno::Errno;
 
@@ -38,7 +37,7 @@ impl Node {
                          none; start the program with `madrigal sim run SOURCE -- PROGRAM`";
             DeviceError::NoDevice(cause.into())
         })?;
-        let (device, preferred_port) = SimDriver::new(PathBuf::from(socket), None).attach()?;
+        let (device, preferred_port) = attach(&SimulatedNode::served_at(socket))?;
         Ok(Node {
             info: device.query()?,
             device,

@@ -93,7 +93,7 @@ impl Tally {
 }
 
 fn open(lab: &Lab, driver: DriverChoice) -> Result<Gsi> {
-    let provider = lab.provider().as_on_adapters().using(driver);
+    let provider = lab.provider().using(driver);
     Ok(Gsi::open_with(&[lab.port_of(&provider)?], lab.options())?)
 }
 
@@ -251,7 +251,7 @@ const UNPRIVILEGED: Role = Role {
         };
         run_all(&READS, &gsi.client()?, lab.remote()?)?;
         assert_eq!(gsi.statistics().sent_by_bypass, 0);
-        let provider = lab.provider().as_on_adapters().using(DriverChoice::Auto);
+        let provider = lab.provider().using(DriverChoice::Auto);
         say(provider.check_bypass(&lab.port_of(&provider)?).unwrap_err());
         say(open(lab, DriverChoice::Bypass).unwrap_err());
         Ok(())

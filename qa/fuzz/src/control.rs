@@ -19,11 +19,11 @@ pub const TARGET: Target = Target {
     name: "control",
     check,
     seeds,
-    words: "\n--\n|madrigal\x01\0\0\0|\x01\0\0\0|spine|gate|0x00aa000000000020|4xHDR",
+    words: "\n--\n|madrigal\x02\0\0\0|\x01\0\0\0|spine|gate|0x00aa000000000020|4xHDR",
 };
 
 const BREAK: &[u8] = b"\n--\n";
-const HEADER: &[u8] = b"madrigal\x01\0\0\0";
+const HEADER: &[u8] = b"madrigal\x02\0\0\0";
 /// Few enough that nobody waits for room in a socket.
 const MOST_MESSAGES: usize = 10;
 
@@ -119,13 +119,14 @@ fn frames(bodies: &[&[u8]]) -> Vec<Vec<u8>> {
     numbered.map(|(number, body)| frame(number, body)).collect()
 }
 
+/// A string of under 128 bytes, as postcard writes it.
 fn counted(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u32).to_le_bytes(), bytes].concat()
+    [&[bytes.len() as u8], bytes].concat()
 }
 
 fn command(line: &str) -> Vec<u8> {
     let words: Vec<_> = line.split(' ').map(str::as_bytes).map(counted).collect();
-    [&[8, words.len() as u8, 0, 0, 0], &words.concat()[..]].concat()
+    [&[10, words.len() as u8], &words.concat()[..]].concat()
 }
 
 /// A line for each verb, with arguments that may suit the lab.
@@ -148,20 +149,24 @@ pub fn verb_lines() -> Vec<String> {
 
 fn seeds() -> Vec<Vec<u8>> {
     let seed = |end: u8, messages: Vec<Vec<u8>>| [vec![end], messages.join(BREAK)].concat();
-    let (attach, open): (&[u8], &[u8]) = (&[0, 0], &[5, 2]);
-    let by_name = [&[0, 1], &counted(b"gate")[..]].concat();
-    let listen = [&[6, 9, 1, 0, 0, 0, 0, 6][..], &[0; 16]].concat();
+    // The reply to an attach ends with the numbers of the node and of its port.
+    let node_of = |attach: &[u8]| *ask_simulator(&[&frame(1, attach)])[0].last_chunk().unwrap();
+    let (attach, by_name): (&[u8], _) = (&[0, 0], [&[0, 1], &counted(b"gate")[..]].concat());
+    let ([node, port], [gate, _]) = (node_of(attach), node_of(&by_name));
+    let (open, listen): (&[u8], &[u8]) = (&[6, node, port], &[7, 9, 1, 0, 6, 0]);
+    let queries: [&[u8]; 4] = [&[1, gate], &[2, gate, 8], &[3, gate, 8], &[4, gate, 8]];
     let mut seeds = vec![
-        seed(0, frames(&[&by_name, &[1], &[2, 8], &[3, 8], &[4, 8]])),
-        seed(0, frames(&[attach, open, &listen, &[7, 2, 0, 0, 0, 1]])),
+        seed(0, frames(&[&[&by_name[..]][..], &queries].concat())),
+        seed(0, frames(&[attach, open, listen, &[8, 2, 1], &[9, port]])),
     ];
     for line in verb_lines() {
         seeds.push(seed(0, frames(&[attach, open, &command(&line)])));
     }
     // What a client asks that opens a device and then a port.
     for devices in 1..=4 {
-        let port: [&[u8]; 4] = [&[2, 2], &[2, 2], &[3, 2], &[4, 2]];
-        let requests = frames(&[&[attach][..], &vec![&[1][..]; devices], &port].concat());
+        let of_port = [2, 2, 3, 4].map(|request| [request, node, port]);
+        let port = of_port.each_ref().map(|request| &request[..]);
+        let requests = frames(&[&[attach][..], &vec![&[1, node][..]; devices], &port].concat());
         let requests: Vec<_> = requests.iter().map(Vec::as_slice).collect();
         seeds.push(seed(1, ask_simulator(&requests)));
     }

@@ -3,12 +3,12 @@
 //! The fabric only routes their packets, which need not be MADs. A client's own adapter checks
 //! the keys, so a packet keeps the Q_Key that it was sent with.
 
-use madrigal_device::link::{FRAGMENT, SOLICITED};
 use madrigal_device::{Address, Datagram, DeviceError};
 use madrigal_topology::{NodeId, PortId};
 
 use super::faults::Ailments;
 use super::{ClientId, Fabric, Terminal, is_response, is_well_formed};
+use crate::adapter::{FRAGMENT, SOLICITED};
 
 /// The lowest number of a client's queue pair. Those below are the nodes' own.
 pub(super) const FIRST_PAIR: u32 = 0x100;

@@ -1,10 +1,10 @@
 //! One client's rings, and what does not fit in them yet.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use madrigal_device::link::ClientRings;
-use madrigal_device::ring::{self, Watch};
+use madrigal_device::ring::{self, Channel, Consumer, Doorbell, Producer, Watch};
 use madrigal_device::{Datagram, DeviceError};
 use madrigal_gsi::rmpp;
 use madrigal_wire::{Class, Mad, Method};
@@ -34,6 +34,26 @@ pub(super) struct Desk {
     datagrams: [Datagram; BATCH],
     /// Which MADs are known to have a zero second half.
     are_half: [bool; BATCH],
+}
+
+/// The simulator's end of a port that a client opened.
+pub(super) struct ClientRings {
+    /// Datagrams for the client.
+    pub send: Producer,
+    /// Datagrams from the client.
+    pub receive: Consumer,
+    /// Wakes the client. The socket's server watches it for the other direction.
+    pub doorbell: Arc<Doorbell>,
+}
+
+impl From<Channel> for ClientRings {
+    fn from(channel: Channel) -> ClientRings {
+        ClientRings {
+            send: channel.send,
+            receive: channel.receive,
+            doorbell: Arc::new(channel.doorbell),
+        }
+    }
 }
 
 pub(super) struct Connection {

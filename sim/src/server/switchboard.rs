@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use madrigal_device::DeviceError;
-use madrigal_device::link::ClientRings;
 use madrigal_device::ring::SLOTS;
 use madrigal_topology::PortId;
 
-use super::connection::{Connection, Desk, TURN};
+use super::connection::{ClientRings, Connection, Desk, TURN};
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -132,7 +131,7 @@ impl Switchboard {
     }
 
     /// Starts polling a client. False if it is gone.
-    pub(super) fn activate(&mut self, client: ClientId) -> bool {
+    pub fn activate(&mut self, client: ClientId) -> bool {
         let Some(connection) = find(&mut self.connections, client) else {
             return false;
         };
@@ -228,7 +227,7 @@ impl Switchboard {
     }
 
     /// Sends what a client left in its ring, such as a last answer, and then frees all it held.
-    pub(super) fn hang_up(&mut self, client: ClientId) {
+    pub fn hang_up(&mut self, client: ClientId) {
         self.tick();
         if self.activate(client) {
             let last = self.fabric.statistics.sent + SLOTS as u64;

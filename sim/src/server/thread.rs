@@ -6,10 +6,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
-use madrigal_device::link::{Connector, Server, Waker};
 use madrigal_device::ring::spin_until;
 
 use super::Switchboard;
+use crate::socket::{Connector, Server, Waker};
 
 /// How often a busy server looks for doorbells and control requests.
 const POLL_EVERY: Duration = Duration::from_micros(100);
@@ -134,7 +134,7 @@ impl Running {
             }
         };
         for client in self.board.evicted.drain(..) {
-            self.server.disconnect(client.0);
+            self.server.disconnect(client);
         }
         is_busy
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nix::sys::socket::{self, *};
 
 /// A request for a connection's default node.
-pub const ATTACH: &[u8] = b"madrigal\x01\0\0\0\x01\0\0\0\0\0";
+pub const ATTACH: &[u8] = b"madrigal\x02\0\0\0\x01\0\0\0\0\0";
 
 fn new_socket() -> OwnedFd {
     let (family, kind) = (AddressFamily::Unix, SockType::SeqPacket);

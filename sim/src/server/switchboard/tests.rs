@@ -4,7 +4,6 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use madrigal_device::link::Host;
 use madrigal_device::ring::Channel;
 use madrigal_device::{Address, Datagram};
 use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, NodeRecord};
@@ -19,25 +18,9 @@ fn board() -> Switchboard {
 
 /// A client's end of its rings, and the memory that holds them.
 fn connect(board: &mut Switchboard) -> (Channel, File) {
-    let (
-        Channel {
-            send,
-            receive,
-            doorbell,
-        },
-        handoff,
-    ) = Channel::create().unwrap();
-    board
-        .open(
-            0,
-            1,
-            ClientRings {
-                send,
-                receive,
-                doorbell: Arc::new(doorbell),
-            },
-        )
-        .unwrap();
+    let (channel, handoff) = Channel::create().unwrap();
+    let port = board.fabric.subnet().origin().unwrap();
+    board.connect(port, channel.into()).unwrap();
     let memory = handoff.memory.try_clone().unwrap().into();
     (Channel::join(handoff).unwrap(), memory)
 }
@@ -122,9 +105,8 @@ fn the_last_of_16383_open_ports_is_served() {
     let open = |board: &mut Switchboard| {
         let (Channel { send, receive, .. }, _) = Channel::create().unwrap();
         let doorbell = Arc::clone(&doorbell);
-        board.open(
-            0,
-            1,
+        board.connect(
+            board.fabric.subnet().origin().unwrap(),
             ClientRings {
                 send,
                 receive,

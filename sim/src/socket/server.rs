@@ -1,6 +1,4 @@
-//! The simulator's end of the link. No client can make it wait.
-
-#![forbid(unsafe_code)]
+//! The simulator's end of the socket. No client can make it wait.
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -8,17 +6,18 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use madrigal_device::DeviceError;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::Host;
-use super::message::MAX_MESSAGE;
-use super::session::Session;
-use super::socket::{self, Listener};
-use crate::DeviceError;
+use super::listener::{self, Listener};
+use super::{Client, transport};
+use crate::fabric::ClientId;
+use crate::protocol::{MAX_MESSAGE, decode, frame, unframe};
+use crate::server::{Session, Switchboard};
 
 // Event tokens. A session's socket has an even one, and its doorbell the next.
 const WAKER: u64 = 0;
@@ -52,25 +51,25 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub(super) fn connect(&self) -> Result<OwnedFd, DeviceError> {
-        let (ours, theirs) = socket::pair().map_err(DeviceError::os("reach the simulator"))?;
+    pub fn connect(&self) -> Result<Client, DeviceError> {
+        let (ours, theirs) = listener::pair().map_err(DeviceError::os("reach the simulator"))?;
         self.arrivals
             .send(theirs)
             .map_err(|_| DeviceError::Removed)?;
         self.waker.wake();
-        Ok(ours)
+        Ok(Client::new(ours, "the simulator thread".into()))
     }
 }
 
-/// Serves a [`Host`] to any number of clients, on the host's own thread.
+/// Serves any number of clients, on the simulator's own thread.
 pub struct Server {
     epoll: Epoll,
     connector: Connector,
     arrivals: mpsc::Receiver<OwnedFd>,
     listener: Option<Listener>,
     /// Connections may wait at the listener, and no event will tell of them.
-    has_callers: bool,
-    sessions: HashMap<u64, Session>,
+    has_backlog: bool,
+    sessions: HashMap<u64, (OwnedFd, Session)>,
     next_token: u64,
     buffer: Vec<u8>,
 }
@@ -94,7 +93,7 @@ impl Server {
             },
             arrivals,
             listener: None,
-            has_callers: false,
+            has_backlog: false,
             sessions: HashMap::new(),
             next_token: FIRST_SESSION,
             buffer: vec![0; MAX_MESSAGE],
@@ -128,11 +127,11 @@ impl Server {
     /// deals with what has come.
     pub fn poll(
         &mut self,
-        host: &mut impl Host,
+        board: &mut Switchboard,
         timeout: Option<Duration>,
     ) -> Result<(), DeviceError> {
         let mut events = [EpollEvent::empty(); EVENTS];
-        let timeout = self.has_callers.then_some(Duration::ZERO).or(timeout);
+        let timeout = self.has_backlog.then_some(Duration::ZERO).or(timeout);
         let count = match self.wait(&mut events, timeout) {
             Err(Errno::EINTR) => 0,
             waited => waited.map_err(DeviceError::os("wait for clients"))?,
@@ -143,22 +142,22 @@ impl Server {
         for event in events {
             match event.data() {
                 WAKER => self.admit_local(),
-                LISTENER => self.has_callers = true,
-                token => self.attend(host, token),
+                LISTENER => self.has_backlog = true,
+                token => self.attend(board, token),
             }
         }
-        self.has_callers = self.has_callers && self.admit_remote();
+        self.has_backlog = self.has_backlog && self.admit_remote();
         Ok(())
     }
 
-    /// Ends the connection of a client that the host has already forgotten. Once the host
-    /// has dropped its rings too, the client sees its device as removed.
-    pub fn disconnect(&mut self, client: u32) {
+    /// Ends the connection of a client that the simulator has evicted. The client then sees its
+    /// device as removed.
+    pub fn disconnect(&mut self, client: ClientId) {
         let holds_it = |session: &Session| session.opened.as_ref().map(|port| port.client);
         let found = self
             .sessions
             .iter()
-            .find(|(_, session)| holds_it(session) == Some(client));
+            .find(|(_, (_, session))| holds_it(session) == Some(client));
         if let Some((&token, _)) = found {
             self.forget(token);
         }
@@ -198,39 +197,61 @@ impl Server {
     fn admit(&mut self, socket: OwnedFd) {
         make_room_past(&socket);
         if self.epoll.add(&socket, readable(self.next_token)).is_ok() {
-            self.sessions.insert(self.next_token, Session::new(socket));
+            self.sessions
+                .insert(self.next_token, (socket, Session::default()));
             self.next_token += 2;
         }
     }
 
-    fn attend(&mut self, host: &mut impl Host, event: u64) {
+    fn attend(&mut self, board: &mut Switchboard, event: u64) {
         let token = event & !DOORBELL;
-        let Some(session) = self.sessions.get_mut(&token) else {
+        let Some((_, session)) = self.sessions.get(&token) else {
             return;
         };
         let is_alive = if event == token {
-            let watch = |doorbell: &_| self.epoll.add(doorbell, readable(token | DOORBELL));
-            session.serve(host, &mut self.buffer, &watch).is_ok()
+            self.answer(board, token).is_ok()
         } else {
             session.opened.as_ref().is_none_or(|port| {
-                host.woken(port.client);
+                board.activate(port.client);
                 port.doorbell.clear()
             })
         };
         if !is_alive {
             if let Some(client) = self.forget(token) {
-                host.close(client);
+                board.hang_up(client);
             }
             // Someone may have been waiting for the descriptors that are now free.
-            self.has_callers = true;
+            self.has_backlog = true;
         }
     }
 
+    /// Answers one request, if there is one. An error ends the connection: the client is gone,
+    /// speaks something else, or does not read its replies.
+    fn answer(&mut self, board: &mut Switchboard, token: u64) -> Result<(), Errno> {
+        let (socket, session) = self.sessions.get_mut(&token).ok_or(Errno::ENOTCONN)?;
+        let length = match transport::receive(socket, &mut self.buffer) {
+            Err(Errno::EAGAIN | Errno::EINTR) => return Ok(()),
+            received => received?.0,
+        };
+        let Ok((sequence, body)) = unframe(&self.buffer[..length]) else {
+            // The header alone tells a client of another version what is wrong.
+            transport::send(socket, &frame(0, &[]), &[])?;
+            return Err(Errno::EPROTO);
+        };
+        let (reply, handoff) = session.answer(board, decode(body).ok_or(Errno::EPROTO)?);
+        let mut descriptors = Vec::new();
+        if let (Some(rings), Some(port)) = (&handoff, &session.opened) {
+            self.epoll.add(&port.doorbell, readable(token | DOORBELL))?;
+            descriptors = vec![rings.memory.as_raw_fd(), rings.doorbell.as_raw_fd()];
+        }
+        transport::send(socket, &frame(sequence, &reply), &descriptors)
+    }
+
     /// Ends a session, and names its client if it had a port open.
-    fn forget(&mut self, token: u64) -> Option<u32> {
-        let session = self.sessions.remove(&token)?;
-        // Closing is not enough: the host, or a child between fork and exec, may hold them.
-        let _ = self.epoll.delete(&session.socket);
+    fn forget(&mut self, token: u64) -> Option<ClientId> {
+        let (socket, session) = self.sessions.remove(&token)?;
+        // Closing is not enough: the simulator, or a child between fork and exec, may hold them.
+        let _ = self.epoll.delete(&socket);
         let port = session.opened?;
         let _ = self.epoll.delete(&port.doorbell);
         Some(port.client)

@@ -5,6 +5,13 @@
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use madrigal_device::Address;
+use madrigal_device::driver::DeviceDriver;
+use madrigal_device::verbs::backend::{self, Result};
+use madrigal_device::verbs::raw::{
+    PostError, ReceiveWork, Segment, SendWork, Token, WorkCompletion, flag, opcode,
+};
+use madrigal_device::verbs::{Capacity, Notify, QueuePairAttributes, QueuePairState, VerbsError};
 use nix::errno::Errno;
 use nix::sys::epoll::Epoll;
 
@@ -13,13 +20,8 @@ use super::context::check_entries;
 use super::memory::{Fault, gather_inline, total_length};
 use super::packet::{Packet, SOLICITED};
 use super::pair::{CONTROLLED_QKEY, PairState, Place, PortTables};
-use super::{Adapter, Bind, Id, Tables};
-use crate::Address;
-use crate::verbs::backend::{self, Result};
-use crate::verbs::raw::{
-    PostError, ReceiveWork, Segment, SendWork, Token, WorkCompletion, flag, opcode,
-};
-use crate::verbs::{Capacity, Notify, QueuePairAttributes, QueuePairState, VerbsError};
+use super::{Adapter, Id, Tables};
+use crate::device::SimPort;
 
 type Posted = std::result::Result<(), PostError>;
 
@@ -155,7 +157,7 @@ pub(super) struct SimPair {
     pub adapter: Arc<Adapter>,
     pub place: Place,
     pub capacity: Capacity,
-    pub bind: Bind,
+    pub port: Arc<SimPort>,
 }
 
 impl SimPair {
@@ -179,7 +181,7 @@ impl SimPair {
                 pkeys.len()
             )));
         }
-        (self.bind)(port)?;
+        self.port.bind(port)?;
         Ok(PortTables { gids, pkeys })
     }
 
@@ -237,15 +239,13 @@ impl SimPair {
             .filter(|(domain, _)| *domain == self.place.domain)
             .ok_or_else(|| VerbsError::invalid("the send has no address handle of this domain"))?;
         let is_solicited = work.flags & flag::SOLICITED != 0;
-        Ok(Address {
-            lid: vector.lid,
-            qp: target.qp & 0xff_ffff,
-            qkey: target.qkey,
-            pkey_index: 0,
-            sl: vector.sl | if is_solicited { SOLICITED } else { 0 },
-            path_bits: vector.path_bits,
-            grh: vector.grh,
-        })
+        let mut address = Address::gsi(vector.lid);
+        address.qp = target.qp & 0xff_ffff;
+        address.qkey = target.qkey;
+        address.sl = vector.sl | if is_solicited { SOLICITED } else { 0 };
+        address.path_bits = vector.path_bits;
+        address.grh = vector.grh;
+        Ok(address)
     }
 
     /// # Safety

@@ -1,17 +1,15 @@
 //! Completion queues and their notifications.
 
-#![forbid(unsafe_code)]
-
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use madrigal_device::verbs::backend::{EventSink, Result};
+use madrigal_device::verbs::raw::WorkCompletion;
+use madrigal_device::verbs::{Event, Notify, VerbsError};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::Id;
-use crate::verbs::backend::{EventSink, Result};
-use crate::verbs::raw::WorkCompletion;
-use crate::verbs::{Event, Notify, VerbsError};
 
 pub type Queues = BTreeMap<Id, Queue>;
 

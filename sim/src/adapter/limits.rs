@@ -1,17 +1,14 @@
 //! The simulated adapter's limits in docs/limits.md, at their real values.
 
-#![forbid(unsafe_code)]
-
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Instant;
 
+use madrigal_device::driver::{DeviceDriver, Rings};
+use madrigal_device::{Address, DeviceError, DeviceInfo, PortAttributes};
 use madrigal_wire::{Gid, Guid, Lid};
 
 use super::packet::{Assembler, Packet};
 use super::watcher::Watcher;
-use super::{Bind, SimNode};
-use crate::driver::{DeviceDriver, Rings};
-use crate::{Address, DeviceError, DeviceInfo, PortAttributes};
 
 #[test]
 fn a_257th_sender_makes_all_unfinished_datagrams_be_dropped() {
@@ -56,21 +53,11 @@ impl DeviceDriver for Watched {
     }
 }
 
-impl SimNode for Watched {
-    fn open_pair(&self, _: u8) -> Result<(Rings, Bind), DeviceError> {
-        unreachable!()
-    }
-
-    fn is_privileged(&self) -> Result<bool, DeviceError> {
-        unreachable!()
-    }
-}
-
 #[test]
 #[ignore = "measures real time"]
 fn a_simulated_port_is_looked_at_every_20_ms() {
     let (sender, looks) = mpsc::channel();
-    let _watcher = Watcher::start(Arc::new(Watched(sender)), Default::default()).unwrap();
+    let _watcher = Watcher::start(Watched(sender), Default::default()).unwrap();
     let looks = Vec::from_iter(looks.iter().take(30));
     // A busy machine can only lengthen a pause.
     let shortest = looks.windows(2).map(|pair| pair[1] - pair[0]).min();

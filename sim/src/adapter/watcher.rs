@@ -1,18 +1,14 @@
 //! Turns changes of a simulated node into the events of its adapter.
 
-#![forbid(unsafe_code)]
-
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use madrigal_device::driver::DeviceDriver;
+use madrigal_device::verbs::backend::EventSink;
+use madrigal_device::verbs::{Event, PortEvent};
+use madrigal_device::{DeviceError, PortAttributes};
 use madrigal_wire::PortState;
-
-use super::SimNode;
-use crate::verbs::backend::EventSink;
-use crate::verbs::{Event, PortEvent};
-use crate::{DeviceError, PortAttributes};
 
 /// A change that is undone sooner than this may go unreported.
 const PERIOD: Duration = Duration::from_millis(20);
@@ -21,7 +17,10 @@ const PERIOD: Duration = Duration::from_millis(20);
 pub struct Watcher(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Watcher {
-    pub fn start(node: Arc<dyn SimNode>, sink: EventSink) -> Result<Watcher, DeviceError> {
+    pub fn start(
+        node: impl DeviceDriver + 'static,
+        sink: EventSink,
+    ) -> Result<Watcher, DeviceError> {
         let ports = node.query()?.port_numbers();
         let ports = ports.map(|number| Ok((number, node.query_port(number)?)));
         let mut ports = ports.collect::<Result<Vec<_>, DeviceError>>()?;

@@ -1,10 +1,13 @@
 //! What a datagram queue pair does with its packets and work requests.
 
-#![forbid(unsafe_code)]
-
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use madrigal_device::driver::Rings;
+use madrigal_device::verbs::backend::Result;
+use madrigal_device::verbs::raw::{Segment, WorkCompletion};
+use madrigal_device::verbs::{GRH_BYTES, QueuePairAttributes, QueuePairState, VerbsError};
+use madrigal_device::{Address, Datagram, DeviceError};
 use madrigal_wire::Gid;
 use nix::poll::{PollFd, PollFlags, poll};
 
@@ -12,11 +15,6 @@ use super::Id;
 use super::completions::Queues;
 use super::memory::{Fault, Regions};
 use super::packet::{Assembler, Packet, SOLICITED};
-use crate::driver::Rings;
-use crate::verbs::backend::Result;
-use crate::verbs::raw::{Segment, WorkCompletion};
-use crate::verbs::{GRH_BYTES, QueuePairAttributes, QueuePairState, VerbsError};
-use crate::{Address, Datagram, DeviceError};
 
 /// A Q_Key with this bit is for privileged users. In a send it means the queue pair's own.
 pub const CONTROLLED_QKEY: u32 = 1 << 31;

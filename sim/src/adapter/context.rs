@@ -5,6 +5,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use madrigal_device::driver::DeviceDriver;
+use madrigal_device::verbs::backend::{self, EventSink, PairParts, Result};
+use madrigal_device::verbs::raw::WorkCompletion;
+use madrigal_device::verbs::{
+    Access, AddressVector, Capacity, DeviceLimits, GRH_BYTES, PortLimits, Transport, VerbsError,
+};
 use madrigal_wire::Lid;
 use nix::sys::epoll::{EpollEvent, EpollFlags};
 
@@ -14,12 +20,8 @@ use super::objects::{SimCompletions, SimHandle, SimPair, SimRegion};
 use super::packet::{MTU, way_back};
 use super::pair::{PairState, Place};
 use super::watcher::Watcher;
-use super::{Adapter, Id, SimNode};
-use crate::verbs::backend::{self, EventSink, PairParts, Result};
-use crate::verbs::raw::WorkCompletion;
-use crate::verbs::{
-    Access, AddressVector, Capacity, DeviceLimits, GRH_BYTES, PortLimits, Transport, VerbsError,
-};
+use super::{Adapter, Id};
+use crate::device::SimDevice;
 
 const MAX_REQUESTS: u32 = 1 << 15;
 const MAX_SEGMENTS: u32 = 32;
@@ -31,9 +33,9 @@ const MAX_QUEUE_PAIRS: u32 = (1 << 14) - 1;
 const PLENTY: u32 = i32::MAX as u32;
 
 /// Opens a simulated node for verbs.
-pub fn open_verbs(node: Arc<dyn SimNode>, sink: EventSink) -> Result<Box<dyn backend::Context>> {
+pub fn open_verbs(node: SimDevice, sink: EventSink) -> Result<Box<dyn backend::Context>> {
     Ok(Box::new(SimContext {
-        _watcher: Watcher::start(Arc::clone(&node), sink.clone())?,
+        _watcher: Watcher::start(node.clone(), sink.clone())?,
         adapter: Arc::new(Adapter {
             node,
             tables: Default::default(),
@@ -65,32 +67,29 @@ impl backend::Context for SimContext {
     fn limits(&self) -> Result<DeviceLimits> {
         let node = &self.adapter.node;
         let first_port = *node.query()?.port_numbers().start();
-        Ok(DeviceLimits {
-            page_sizes: u64::MAX << 12,
-            max_region_bytes: u64::MAX,
-            max_regions: PLENTY,
-            max_domains: PLENTY,
-            max_address_handles: PLENTY,
-            max_queue_pairs: MAX_QUEUE_PAIRS,
-            max_requests: MAX_REQUESTS,
-            max_segments: MAX_SEGMENTS,
-            max_completion_queues: PLENTY,
-            max_completions: MAX_COMPLETIONS,
-            max_pkeys: node.pkeys(first_port)?.len() as u16,
-            ..DeviceLimits::default()
-        })
+        let mut limits = DeviceLimits::default();
+        limits.page_sizes = u64::MAX << 12;
+        limits.max_region_bytes = u64::MAX;
+        limits.max_regions = PLENTY;
+        limits.max_domains = PLENTY;
+        limits.max_address_handles = PLENTY;
+        limits.max_queue_pairs = MAX_QUEUE_PAIRS;
+        limits.max_requests = MAX_REQUESTS;
+        limits.max_segments = MAX_SEGMENTS;
+        limits.max_completion_queues = PLENTY;
+        limits.max_completions = MAX_COMPLETIONS;
+        limits.max_pkeys = node.pkeys(first_port)?.len() as u16;
+        Ok(limits)
     }
 
     fn port_limits(&self, port: u8) -> Result<PortLimits> {
         let node = &self.adapter.node;
-        let mut limits = PortLimits {
-            max_mtu: MTU as u32,
-            active_mtu: MTU as u32,
-            max_message_bytes: MTU as u32,
-            gid_table_length: node.gids(port)?.len() as u32,
-            pkey_table_length: node.pkeys(port)?.len() as u16,
-            ..PortLimits::default()
-        };
+        let mut limits = PortLimits::default();
+        limits.max_mtu = MTU as u32;
+        limits.active_mtu = MTU as u32;
+        limits.max_message_bytes = MTU as u32;
+        limits.gid_table_length = node.gids(port)?.len() as u32;
+        limits.pkey_table_length = node.pkeys(port)?.len() as u16;
         let tables = &mut *self.adapter.tables();
         let pairs = tables.pairs.values_mut();
         for pair in pairs.filter(|pair| pair.attributes.port == Some(port)) {
@@ -126,13 +125,11 @@ impl backend::Context for SimContext {
         received: &WorkCompletion,
         grh: &[u8; GRH_BYTES],
     ) -> Result<AddressVector> {
-        let mut vector = AddressVector {
-            port,
-            lid: Lid(received.source_lid),
-            sl: received.sl,
-            path_bits: received.path_bits,
-            ..AddressVector::default()
-        };
+        let mut vector = AddressVector::default();
+        vector.port = port;
+        vector.lid = Lid(received.source_lid);
+        vector.sl = received.sl;
+        vector.path_bits = received.path_bits;
         if received.flags & WorkCompletion::HAS_GRH != 0 {
             let foreign = || VerbsError::invalid("the GRH names none of the port's GIDs");
             vector.grh = Some(way_back(grh, &self.adapter.node.gids(port)?).ok_or_else(foreign)?);
@@ -189,9 +186,9 @@ impl backend::Domain for SimDomain {
         let (send, receive) = (own_queue(parts.send)?, own_queue(parts.receive)?);
         let node = &self.adapter.node;
         let first_port = *node.query()?.port_numbers().start();
-        let (rings, bind) = node.open_pair(first_port)?;
+        let (rings, port) = node.open_port(first_port)?;
         let place = Place {
-            number: bind(first_port)?,
+            number: port.bind(first_port)?,
             domain: self.id,
             send_queue: send.id,
             receive_queue: receive.id,
@@ -208,7 +205,7 @@ impl backend::Domain for SimDomain {
             adapter: Arc::clone(&self.adapter),
             place,
             capacity: parts.capacity,
-            bind,
+            port,
         }))
     }
 }

@@ -1,7 +1,5 @@
 //! The daemon's socket in the file system.
 
-#![forbid(unsafe_code)]
-
 use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -11,13 +9,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use madrigal_device::DeviceError;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, UnixAddr, sockopt};
 use nix::sys::stat::{Mode, fchmod};
 use nix::sys::time::{TimeVal, TimeValLike};
-
-use crate::DeviceError;
 
 fn new_socket(flags: SockFlag) -> Result<OwnedFd, Errno> {
     socket::socket(
@@ -45,11 +42,11 @@ fn short_name(path: &Path) -> Result<(OwnedFd, PathBuf), Errno> {
     Ok((anchor, name.into()))
 }
 
-/// Connects, waiting at most `patience` for room in the listener's queue.
-pub fn connect(path: &Path, patience: Duration) -> Result<OwnedFd, Errno> {
+/// Connects, waiting at most `timeout` for room in the listener's queue.
+pub fn connect(path: &Path, timeout: Duration) -> Result<OwnedFd, Errno> {
     let connection = new_socket(SockFlag::empty())?;
-    let patience = TimeVal::milliseconds(patience.as_millis() as i64);
-    socket::setsockopt(&connection, sockopt::SendTimeout, &patience)?;
+    let timeout = TimeVal::milliseconds(timeout.as_millis() as i64);
+    socket::setsockopt(&connection, sockopt::SendTimeout, &timeout)?;
     let (_anchor, address) = match UnixAddr::new(path) {
         Ok(address) => (None, address),
         Err(_) => {

@@ -4,15 +4,12 @@
 //! is cut into fragments, each of which says where it belongs: they are routed, lost and
 //! delayed one by one.
 
-#![forbid(unsafe_code)]
-
 use std::collections::BTreeMap;
 
+use madrigal_device::verbs::GRH_BYTES;
+use madrigal_device::{Address, Datagram, Grh};
 use madrigal_wire::{Gid, Lid, Mad};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
-
-use crate::verbs::GRH_BYTES;
-use crate::{Address, Datagram, Grh};
 
 /// Set in the service level of a slot that holds a fragment.
 pub const FRAGMENT: u8 = 0x80;
@@ -91,12 +88,11 @@ impl Packet {
 pub(super) fn way_back(grh: &[u8; GRH_BYTES], gids: &[Gid]) -> Option<Grh> {
     let first = u32::from_be_bytes(*grh.first_chunk()?);
     let own = gids.iter().position(|gid| gid.0 == grh[24..])?;
-    Some(Grh {
-        flow_label: first & 0xf_ffff,
-        traffic_class: (first >> 20) as u8,
-        gid_index: own.try_into().ok()?,
-        ..Grh::new(Gid(grh[8..24].try_into().ok()?))
-    })
+    let mut back = Grh::new(Gid(grh[8..24].try_into().ok()?));
+    back.flow_label = first & 0xf_ffff;
+    back.traffic_class = (first >> 20) as u8;
+    back.gid_index = own.try_into().ok()?;
+    Some(back)
 }
 
 /// Puts packets together. One whose fragments do not come in order is lost.

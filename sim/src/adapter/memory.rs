@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 use std::ptr;
 
+use madrigal_device::verbs::raw::Segment;
+use madrigal_device::verbs::{Access, GRH_BYTES};
+
 use super::Id;
 use super::packet::MTU;
-use crate::verbs::raw::Segment;
-use crate::verbs::{Access, GRH_BYTES};
 
 /// Why a work request failed: the numbers of `ibv_wc_status`.
 #[derive(Clone, Copy, Debug)]

@@ -14,30 +14,19 @@ mod pair;
 mod watcher;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
+
+use madrigal_device::lock;
+use madrigal_device::verbs::AddressVector;
+use madrigal_device::verbs::raw::Token;
 
 use self::completions::Queues;
 use self::memory::Regions;
 use self::pair::PairState;
-use crate::driver::{DeviceDriver, Rings};
-use crate::verbs::AddressVector;
-use crate::verbs::raw::Token;
-use crate::{DeviceError, lock};
+use crate::device::SimDevice;
 
 pub use context::open_verbs;
 pub use packet::{FRAGMENT, SOLICITED};
-
-/// Moves a queue pair to a port of its node, and gives its number.
-pub type Bind = Box<dyn Fn(u8) -> Result<u32, DeviceError> + Send + Sync>;
-
-/// A simulated node, as its adapter sees it.
-pub trait SimNode: DeviceDriver {
-    /// New rings on `port`, which are a queue pair's once they have been bound.
-    fn open_pair(&self, port: u8) -> Result<(Rings, Bind), DeviceError>;
-
-    /// Whether the node's programs count as having CAP_NET_RAW.
-    fn is_privileged(&self) -> Result<bool, DeviceError>;
-}
 
 /// Names a domain, region, handle or completion queue. None is used twice.
 type Id = u32;
@@ -60,7 +49,7 @@ impl Tables {
 }
 
 struct Adapter {
-    node: Arc<dyn SimNode>,
+    node: SimDevice,
     tables: Mutex<Tables>,
 }
 

@@ -1,0 +1,201 @@
+//! The client's side: a simulated node as a device, and its open ports.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
+use madrigal_device::ring::{Channel, Doorbell, Handoff};
+use madrigal_device::verbs::backend::{self, EventSink};
+use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
+use madrigal_wire::{Gid, Guid, PortInfo};
+use serde::de::DeserializeOwned;
+use zerocopy::FromBytes;
+
+use crate::adapter::open_verbs;
+use crate::identity::{DEVICE_NAME, HARDWARE_REVISION};
+use crate::protocol::{NodeReply, PortReply, Request, decode_reply, malformed, shown};
+
+/// A client's way to a simulator: a socket, or direct calls on virtual time. Whatever a
+/// connection holds is freed when it is dropped.
+pub(crate) trait Connection: Send + Sync {
+    /// Gives the body of the reply, and the rings if the request opened a port.
+    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError>;
+
+    /// The clock of a simulator on virtual time.
+    fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
+        None
+    }
+
+    /// Lets a simulator on virtual time, which has no thread, serve the open port.
+    fn run_simulator(&self) -> Result<(), DeviceError> {
+        Ok(())
+    }
+}
+
+impl dyn Connection {
+    pub fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, DeviceError> {
+        decode_reply(&self.exchange(request)?.0)
+    }
+}
+
+/// Makes connections to one simulator.
+pub(crate) type Connect = Arc<dyn Fn() -> Result<Arc<dyn Connection>, DeviceError> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct SimDevice {
+    connection: Arc<dyn Connection>,
+    connect: Connect,
+    /// The simulator's number for the node. A LID or a description may later mean another.
+    node: u32,
+}
+
+impl SimDevice {
+    /// The device of the named or the default node, and its preferred port.
+    pub fn attach(connect: Connect, name: Option<String>) -> Result<(SimDevice, u8), DeviceError> {
+        let connection = connect()?;
+        let (node, port) = connection.call(Request::Attach(name))?;
+        let device = SimDevice {
+            connection,
+            connect,
+            node,
+        };
+        Ok((device, port))
+    }
+
+    /// Whether the node's programs count as having CAP_NET_RAW.
+    pub fn is_privileged(&self) -> Result<bool, DeviceError> {
+        self.connection.call(Request::Privilege { node: self.node })
+    }
+
+    /// New rings on `port`, with a connection of their own.
+    pub fn open_port(&self, port: u8) -> Result<(Rings, Arc<SimPort>), DeviceError> {
+        // This fails if the device's simulator has ended, even if another now has its socket.
+        self.query_port(port)?;
+        let (connection, node) = ((self.connect)()?, self.node);
+        let (reply, handoff) = connection.exchange(Request::Open { node, port })?;
+        decode_reply::<()>(&reply)?;
+        let channel = Channel::join(handoff.ok_or_else(malformed)?)?;
+        let driver = Arc::new(SimPort {
+            clock: connection.virtual_clock(),
+            connection,
+            doorbell: channel.doorbell,
+        });
+        let rings = Rings {
+            send: channel.send,
+            receive: channel.receive,
+            driver: driver.clone(),
+        };
+        Ok((rings, driver))
+    }
+}
+
+impl DeviceDriver for SimDevice {
+    fn query(&self) -> Result<DeviceInfo, DeviceError> {
+        let node: NodeReply = self.connection.call(Request::Node { node: self.node })?;
+        let mut info = DeviceInfo::new(DEVICE_NAME.into(), "sim", Guid(node.guid));
+        info.node_type = node.node_type.into();
+        info.system_image_guid = Guid(node.system_guid);
+        info.description = shown(node.description);
+        info.vendor_id = node.vendor_id;
+        info.device_id = node.device_id;
+        info.hardware_revision = HARDWARE_REVISION.into();
+        info.firmware = shown(node.firmware);
+        info.port_count = node.port_count;
+        Ok(info)
+    }
+
+    fn query_port(&self, port: u8) -> Result<PortAttributes, DeviceError> {
+        let node = self.node;
+        let reply: PortReply = self.connection.call(Request::Port { node, port })?;
+        let info = PortInfo::read_from_bytes(&reply.info).map_err(|_| malformed())?;
+        let mut attributes = PortAttributes::new(Guid(reply.guid));
+        attributes.state = info.state();
+        attributes.physical_state = info.physical_state();
+        attributes.lid = info.lid();
+        attributes.lmc = info.lmc();
+        attributes.sm_lid = info.sm_lid();
+        attributes.sm_sl = info.sm_sl();
+        attributes.capability_mask = info.capability_mask();
+        if let Some((width, speed)) = reply.rate {
+            attributes.width = Some(width.into());
+            attributes.speed = Some(speed.parse().map_err(|_| malformed())?);
+        }
+        Ok(attributes)
+    }
+
+    fn gids(&self, port: u8) -> Result<Vec<Gid>, DeviceError> {
+        let node = self.node;
+        let gids: Vec<[u8; 16]> = self.connection.call(Request::Gids { node, port })?;
+        Ok(gids.into_iter().map(Gid).collect())
+    }
+
+    fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
+        let node = self.node;
+        self.connection.call(Request::Pkeys { node, port })
+    }
+
+    fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {
+        Ok(self.open_port(port)?.0)
+    }
+
+    fn open_verbs(&self, sink: EventSink) -> backend::Result<Box<dyn backend::Context>> {
+        open_verbs(self.clone(), sink)
+    }
+}
+
+pub(crate) struct SimPort {
+    connection: Arc<dyn Connection>,
+    doorbell: Doorbell,
+    clock: Option<Arc<dyn VirtualClock>>,
+}
+
+impl SimPort {
+    /// Makes the rings a queue pair of their own at a port of their node, and gives its number.
+    pub fn bind(&self, port: u8) -> Result<u32, DeviceError> {
+        self.connection.call(Request::Bind { port })
+    }
+}
+
+impl PortDriver for SimPort {
+    fn transmit(&self, consumer_sleeps: bool) -> Result<(), DeviceError> {
+        if consumer_sleeps && self.clock.is_none() {
+            self.doorbell.ring();
+        }
+        self.collect()
+    }
+
+    fn collect(&self) -> Result<(), DeviceError> {
+        if self.clock.is_some() {
+            self.connection.run_simulator()?;
+        }
+        Ok(())
+    }
+
+    fn fills_unprompted(&self) -> bool {
+        self.clock.is_none()
+    }
+
+    fn keeps_tid_laps(&self) -> bool {
+        true
+    }
+
+    fn descriptors<'a>(&'a self, each: &mut dyn FnMut(BorrowedFd<'a>)) {
+        each(self.doorbell.as_fd());
+    }
+
+    fn woken(&self) -> Result<(), DeviceError> {
+        self.doorbell.acknowledge()
+    }
+
+    fn listen(&self, listen: Listen) -> Result<(), DeviceError> {
+        self.connection.call(Request::Listen(listen))
+    }
+
+    fn set_capabilities(&self, bits: u32, on: bool) -> Result<(), DeviceError> {
+        self.connection.call(Request::Capabilities { bits, on })
+    }
+
+    fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
+        self.clock.clone()
+    }
+}

@@ -1,0 +1,177 @@
+//! The simulator's answers to the control requests of one connection.
+
+use std::sync::Arc;
+
+use madrigal_device::DeviceError;
+use madrigal_device::ring::{Channel, Doorbell, Handoff};
+use madrigal_topology::{Node, NodeId, Port};
+use madrigal_wire::{NodeType, PortState};
+use zerocopy::IntoBytes;
+
+use super::Switchboard;
+use super::connection::ClientRings;
+use crate::fabric::{ClientId, Fabric};
+use crate::identity::DEVICE_NAME;
+use crate::protocol::{NodeReply, PortReply, Request, encode_reply};
+use crate::verbs;
+
+type Result<T> = std::result::Result<T, DeviceError>;
+
+/// The port that a connection has open.
+pub(crate) struct Opened {
+    pub client: ClientId,
+    pub doorbell: Arc<Doorbell>,
+    node: u32,
+    /// The bits that the client holds set in the port's CapabilityMask.
+    capabilities: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Session {
+    pub opened: Option<Opened>,
+}
+
+impl Session {
+    /// Gives the body of the reply, and the client's end of the rings if a port was opened.
+    pub fn answer(
+        &mut self,
+        board: &mut Switchboard,
+        request: Request,
+    ) -> (Vec<u8>, Option<Handoff>) {
+        let (fabric, mut handoff) = (&board.fabric, None);
+        let body = match request {
+            Request::Attach(name) => encode_reply(attach(fabric, name)),
+            Request::Node { node } => encode_reply(describe_node(fabric, node)),
+            Request::Port { node, port } => encode_reply(describe_port(fabric, node, port)),
+            Request::Gids { node, port } => encode_reply(gids(fabric, node, port)),
+            Request::Pkeys { node, port } => encode_reply(pkeys(fabric, node, port)),
+            Request::Privilege { node } => {
+                encode_reply(find_node(fabric, node).map(|node| fabric.is_privileged(node.id())))
+            }
+            Request::Open { node, port } => {
+                encode_reply(self.open(board, node, port).map(|it| handoff = Some(it)))
+            }
+            Request::Listen(listen) => {
+                let client = self.port().map(|port| port.client);
+                encode_reply(client.and_then(|client| board.fabric.listen(client, listen)))
+            }
+            Request::Capabilities { bits, on } => {
+                encode_reply(self.set_capabilities(board, bits, on))
+            }
+            Request::Bind { port } => encode_reply(self.bind(board, port)),
+            Request::Command(words) => {
+                let printed = verbs::parse(&words).and_then(|command| board.execute(&command));
+                encode_reply(printed.map_err(refusal))
+            }
+        };
+        (body, handoff)
+    }
+
+    fn port(&mut self) -> Result<&mut Opened> {
+        let opened = self.opened.as_mut();
+        opened.ok_or_else(|| refusal("the connection has no port open"))
+    }
+
+    fn open(&mut self, board: &mut Switchboard, node: u32, port: u8) -> Result<Handoff> {
+        if self.opened.is_some() {
+            return Err(refusal("the connection already has a port open"));
+        }
+        let port = find_port(&board.fabric, node, port)?.id();
+        let (channel, handoff) = Channel::create()?;
+        let rings = ClientRings::from(channel);
+        self.opened = Some(Opened {
+            doorbell: Arc::clone(&rings.doorbell),
+            client: board.connect(port, rings)?,
+            node,
+            capabilities: 0,
+        });
+        Ok(handoff)
+    }
+
+    fn bind(&mut self, board: &mut Switchboard, port: u8) -> Result<u32> {
+        let opened = self.port()?;
+        let port = find_port(&board.fabric, opened.node, port)?.id();
+        board.bind_pair(opened.client, port)
+    }
+
+    fn set_capabilities(&mut self, board: &mut Switchboard, bits: u32, on: bool) -> Result<()> {
+        let port = self.port()?;
+        port.capabilities = port.capabilities & !bits | if on { bits } else { 0 };
+        board.tick();
+        (board.fabric).set_capabilities(port.client, port.capabilities);
+        Ok(())
+    }
+}
+
+fn refusal(cause: impl ToString) -> DeviceError {
+    DeviceError::Protocol(cause.to_string())
+}
+
+fn attach(fabric: &Fabric, name: Option<String>) -> Result<(u32, u8)> {
+    let port = match name {
+        Some(name) => fabric.find(&name).map_err(|error| error.to_string()),
+        None => (fabric.subnet().origin()).ok_or("the fabric has no nodes".into()),
+    };
+    let port = port.map_err(DeviceError::Unusable)?;
+    let port = fabric.subnet().topology().port(port);
+    Ok((port.node().id().index() as u32, port.number()))
+}
+
+/// The node that a client means by `number`, unless it has been removed.
+fn find_node(fabric: &Fabric, number: u32) -> Result<Node<'_>> {
+    let topology = fabric.subnet().topology();
+    if number as usize >= topology.node_count() {
+        return Err(refusal(format!("the fabric has no node {number}")));
+    }
+    let node = topology.node(NodeId::from_index(number as usize));
+    if fabric.subnet().is_removed(node.main_port().id()) {
+        return Err(DeviceError::Removed);
+    }
+    Ok(node)
+}
+
+/// A port that carries MADs: port 0 of a switch, or any port of another node.
+fn find_port(fabric: &Fabric, node: u32, number: u8) -> Result<Port<'_>> {
+    let node = find_node(fabric, node)?;
+    let carries_mads = (number == 0) == (node.node_type() == NodeType::Switch);
+    let port = node.port(number).filter(|_| carries_mads);
+    port.ok_or_else(|| refusal(format!("{DEVICE_NAME} has no port {number}")))
+}
+
+fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
+    let node = find_node(fabric, node)?;
+    Ok(NodeReply {
+        node_type: node.node_type().into(),
+        guid: node.guid().0,
+        system_guid: node.system_guid().0,
+        description: node.description_bytes().into(),
+        vendor_id: node.vendor_id(),
+        device_id: node.device_id(),
+        firmware: fabric.firmware(node).to_string(),
+        port_count: node.port_count(),
+    })
+}
+
+fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
+    let port = find_port(fabric, node, port)?;
+    let info = fabric.subnet().port_info(port.id());
+    let is_up = info.state() != PortState::Down;
+    let rate = is_up.then(|| fabric.subnet().width_and_speed(port.id()));
+    Ok(PortReply {
+        guid: port.guid().0,
+        info: info.as_bytes().into(),
+        rate: rate.map(|(width, speed)| (width.into(), speed.to_string())),
+    })
+}
+
+fn gids(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<[u8; 16]>> {
+    let gids = fabric.subnet().gids(find_port(fabric, node, port)?.id());
+    Ok(gids.iter().map(|gid| gid.0).collect())
+}
+
+fn pkeys(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<u16>> {
+    let (subnet, port) = (fabric.subnet(), find_port(fabric, node, port)?.id());
+    let mut pkeys = subnet.pkeys(port).to_vec();
+    pkeys.resize(subnet.pkey_cap(port).into(), 0);
+    Ok(pkeys)
+}

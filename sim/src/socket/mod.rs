@@ -1,0 +1,11 @@
+//! Both ends of the unix SEQPACKET socket that carries control messages.
+
+mod client;
+mod listener;
+mod server;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+pub(crate) use client::Client;
+pub(crate) use server::{Connector, Server, Waker};
