@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use madrigal::wire::printable;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::setup::{Ground, Setup};
 use crate::{End, Lab};
@@ -77,7 +78,7 @@ impl Report {
         let [passed, failed, skipped] = self.counts();
         println!("\n{passed} passed, {failed} failed, {skipped} skipped");
         if let Some(path) = junit {
-            fs::write(path, self.junit())
+            fs::write(path, self.junit()?)
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         if passed + failed == 0 {
@@ -86,37 +87,30 @@ impl Report {
         Ok(ExitCode::from(u8::from(failed > 0 || passed == 0)))
     }
 
-    fn junit(&self) -> String {
-        let ([_, failed, skipped], tests) = (self.counts(), self.entries.len());
-        let time: Duration = self.entries.iter().map(|entry| entry.time).sum();
-        let mut xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n\
-             <testsuite name=\"hw-tests\" tests=\"{tests}\" failures=\"{failed}\" errors=\"0\" \
-             skipped=\"{skipped}\" time=\"{:.3}\">\n<properties>\n",
-            time.as_secs_f64()
-        );
+    fn junit(&self) -> Result<String> {
+        let mut suite = TestSuite::new("hw-tests");
+        suite.set_time(self.entries.iter().map(|entry| entry.time).sum());
         for (name, value) in &self.facts {
-            xml += &format!("<property name=\"{name}\" value=\"{}\"/>\n", escape(value));
+            suite.add_property((*name, &*xml_text(value)));
         }
-        xml += "</properties>\n";
-        xml.extend(self.entries.iter().map(test_case));
-        xml + "</testsuite>\n</testsuites>\n"
+        suite.add_test_cases(self.entries.iter().map(test_case));
+        let mut report = quick_junit::Report::new("madrigal");
+        Ok(report.add_test_suite(suite).to_string()?)
     }
 }
 
-fn test_case(entry: &Entry) -> String {
-    let (suite, name) = entry.name.split_once("::").unwrap_or_default();
-    let verdict = match &entry.verdict {
-        Verdict::Passed => String::new(),
-        Verdict::Failed(why) => format!("<failure message=\"{}\"/>", escape(why)),
-        Verdict::Skipped(why) => format!("<skipped message=\"{}\"/>", escape(why)),
+fn test_case(entry: &Entry) -> TestCase {
+    let (mut status, why) = match &entry.verdict {
+        Verdict::Passed => (TestCaseStatus::success(), ""),
+        Verdict::Failed(why) => (TestCaseStatus::non_success(NonSuccessKind::Failure), &**why),
+        Verdict::Skipped(why) => (TestCaseStatus::skipped(), &**why),
     };
-    format!(
-        "<testcase classname=\"{suite}\" name=\"{name}\" time=\"{:.3}\">\
-         {verdict}<system-out>{}</system-out></testcase>\n",
-        entry.time.as_secs_f64(),
-        escape(&entry.output)
-    )
+    status.set_message(xml_text(why));
+    let (suite, name) = entry.name.split_once("::").unwrap_or_default();
+    let mut case = TestCase::new(name, status);
+    case.set_classname(suite).set_time(entry.time);
+    case.set_system_out(xml_text(&entry.output));
+    case
 }
 
 /// The lines of `text`, with no control characters: a test may print what the fabric said.
@@ -125,19 +119,17 @@ fn lines(text: &str) -> impl Iterator<Item = String> {
     lines.map(|line| printable(line.as_bytes()).into_owned())
 }
 
-fn escape(text: &str) -> String {
+/// XML also forbids two characters that are no controls, and quick-junit lets them through.
+fn xml_text(text: &str) -> String {
     let text = lines(text).collect::<Vec<_>>().join("\n");
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn facts(setup: &Setup) -> Result<Vec<(&'static str, String)>> {
-    let build = match cfg!(debug_assertions) {
-        true => "debug",
-        false => "optimised",
+    let build = if cfg!(debug_assertions) {
+        "debug"
+    } else {
+        "optimised"
     };
     let version = format!("{}, {build} build", env!("CARGO_PKG_VERSION"));
     let mut facts = vec![("madrigal", version)];
