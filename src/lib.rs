@@ -17,8 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! What is documented here keeps working in every later release. The `madrigal-*` packages that
-//! it comes from are internal, and make no such promise.
+//! What is documented here keeps working in later releases, unless the changelog gives an upgrade
+//! step. The `madrigal-*` packages that it comes from are internal, and make no such promise.
 
 #![forbid(unsafe_code)]
 

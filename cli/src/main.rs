@@ -23,6 +23,8 @@ mod report;
 mod signals;
 mod survey;
 mod table;
+#[cfg(test)]
+mod tests;
 mod units;
 mod verbose;
 mod watch;

@@ -1,7 +1,8 @@
-//! Building a Debian package.
+//! Building a Debian package, with Debian's own tools.
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,22 +29,14 @@ pub fn dist(build: &Build) -> Result<()> {
 
     let [libmadrigal, libibumad] = [MADRIGAL, UMAD].map(|library| library.path_under(usr.root()));
     let binaries = [usr.root().join("bin/madrigal"), libmadrigal, libibumad];
-    run(Command::new("strip")
-        .arg("--strip-unneeded")
-        .args(&binaries))?;
+    let mut strip = Command::new("strip");
+    run(strip.arg("--strip-unneeded").args(&binaries))?;
     let share = usr.root().join("share");
-    run(Command::new("gzip")
-        .args(["-9", "--no-name", "--recursive"])
-        .arg(share.join("man")))?;
-    fs::rename(
-        share.join("zsh/site-functions"),
-        share.join("zsh/vendor-completions"),
-    )?;
-    usr.write(
-        copyright()?.as_bytes(),
-        "share/doc/madrigal/copyright",
-        0o644,
-    )?;
+    run(Command::new("gzip").arg("-9nr").arg(share.join("man")))?;
+    let zsh = share.join("zsh");
+    fs::rename(zsh.join("site-functions"), zsh.join("vendor-completions"))?;
+    let copyright = copyright()?;
+    usr.write(copyright.as_bytes(), "share/doc/madrigal/copyright", 0o644)?;
 
     let architecture = output(Command::new("dpkg").arg("--print-architecture"))?;
     let depends = dependencies(stage.path(), &binaries)?;
@@ -54,31 +47,22 @@ pub fn dist(build: &Build) -> Result<()> {
         ("triggers", "activate-noawait ldconfig".into()),
     ];
     for (name, text) in files {
-        package.write(
-            (text + "\n").as_bytes(),
-            Path::new("DEBIAN").join(name),
-            0o644,
-        )?;
+        package.write((text + "\n").as_bytes(), format!("DEBIAN/{name}"), 0o644)?;
     }
 
     let folder = target().join("dist");
     fs::create_dir_all(&folder)?;
     let deb = folder.join(format!("madrigal_{VERSION}_{architecture}.deb"));
-    output(
-        Command::new("dpkg-deb")
-            .args(["--root-owner-group", "--build"])
-            .args([package.root(), &deb]),
-    )?;
+    let mut dpkg_deb = Command::new("dpkg-deb");
+    dpkg_deb.args(["--root-owner-group", "--build"]);
+    output(dpkg_deb.args([package.root(), &deb]))?;
     println!("{}", deb.display());
     Ok(())
 }
 
 fn control(usr: &Tree, architecture: &str, depends: &str) -> Result<String> {
-    let usage = output(
-        Command::new("du")
-            .args(["-sk", "--apparent-size"])
-            .arg(usr.root()),
-    )?;
+    let mut du = Command::new("du");
+    let usage = output(du.args(["-sk", "--apparent-size"]).arg(usr.root()))?;
     let kibibytes = usage.split('\t').next().unwrap_or_default();
     let name = std::env::var("DEBFULLNAME").unwrap_or_else(|_| "The madrigal project".into());
     let address = std::env::var("DEBEMAIL").map(|address| format!(" <{address}>"));
@@ -100,21 +84,13 @@ fn control(usr: &Tree, architecture: &str, depends: &str) -> Result<String> {
 /// The packages, and their versions, that have the symbols which `binaries` use.
 fn dependencies(stage: &Path, binaries: &[PathBuf]) -> Result<String> {
     // dpkg-shlibdeps works only in what looks like a source package.
-    fs::write(
-        stage.join("debian/control"),
-        "Source: madrigal\n\nPackage: madrigal\nArchitecture: any\n",
-    )?;
-    fs::create_dir_all(stage.join("debian/madrigal/DEBIAN"))?;
-    fs::set_permissions(
-        stage.join("debian/madrigal/DEBIAN"),
-        std::os::unix::fs::PermissionsExt::from_mode(0o755),
-    )?;
-    let found = output(
-        Command::new("dpkg-shlibdeps")
-            .arg("-O")
-            .args(binaries)
-            .current_dir(stage),
-    )?;
+    let source = "Source: madrigal\n\nPackage: madrigal\nArchitecture: any\n";
+    fs::write(stage.join("debian/control"), source)?;
+    let control_folder = stage.join("debian/madrigal/DEBIAN");
+    fs::create_dir_all(&control_folder)?;
+    fs::set_permissions(control_folder, PermissionsExt::from_mode(0o755))?;
+    let mut shlibdeps = Command::new("dpkg-shlibdeps");
+    let found = output(shlibdeps.arg("-O").args(binaries).current_dir(stage))?;
     let depends = found.strip_prefix("shlibs:Depends=");
     Ok(depends
         .with_context(|| format!("dpkg-shlibdeps said {found:?}"))?
@@ -124,25 +100,15 @@ fn dependencies(stage: &Path, binaries: &[PathBuf]) -> Result<String> {
 fn checksums(package: &Path) -> Result<String> {
     let mut find = Command::new("find");
     let files = output(find.args(["usr", "-type", "f"]).current_dir(package))?;
-    output(
-        Command::new("md5sum")
-            .args(files.lines().collect::<BTreeSet<_>>())
-            .current_dir(package),
-    )
+    let files = BTreeSet::from_iter(files.lines());
+    output(Command::new("md5sum").args(files).current_dir(package))
 }
 
 /// Our licence, and those of the crates that are linked in.
 fn copyright() -> Result<String> {
     let mut tree = cargo();
-    tree.args([
-        "tree",
-        "--edges",
-        "normal,no-proc-macro",
-        "--prefix",
-        "none",
-        "--format",
-        "{p}: {l}",
-    ]);
+    tree.args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"]);
+    tree.arg("--format={p}: {l}");
     for package in ["madrigal-cli", MADRIGAL.package, UMAD.package] {
         tree.args(["--package", package]);
     }

@@ -95,7 +95,7 @@ pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
     tree.copy_folder(share.path(), Path::new("share"))?;
     let documents = Path::new("share/doc/madrigal");
     tree.copy_folder(&root().join("docs"), &documents.join("docs"))?;
-    for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+    for name in ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         tree.copy(&root().join(name), documents.join(name), 0o644)?;
     }
     Ok(())

@@ -28,7 +28,7 @@ enum Task {
     Build(install::Build),
     #[command(hide = true)]
     Capped(limits::Capped),
-    /// Record additions to the public interfaces, and fail if one is broken.
+    /// Record the public interfaces, and fail on a break that has no upgrade step.
     Compat(compat::Options),
     /// Kill and stop clients at random points, and kill simulators.
     Crashes(soak::Arguments),

@@ -12,6 +12,11 @@ pub fn root() -> &'static Path {
     xtask.parent().unwrap_or(xtask)
 }
 
+/// The text of a file in the source tree.
+pub fn read(path: &str) -> Result<String> {
+    std::fs::read_to_string(root().join(path)).with_context(|| format!("cannot read {path}"))
+}
+
 /// The folder that [`cargo`] builds into.
 pub fn target() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR")

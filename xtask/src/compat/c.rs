@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 use madrigal_link::{FAMILIES, MADRIGAL, UMAD};
 
-use super::dwarf::Dwarf;
+use super::dwarf;
 use super::listing::Listing;
 use crate::workspace::{root, stdout_of};
 
@@ -46,13 +46,10 @@ fn declarations(include: &Path) -> Result<Vec<String>> {
     };
     let is_ours = |file: &str| Path::new(file).starts_with(include);
 
-    let mut facts = Vec::new();
-    for header in headers(include)? {
-        facts.push(format!(
-            "#include <{}>",
-            header.strip_prefix(include)?.display()
-        ));
-    }
+    let mut find = Command::new("find");
+    find.arg(include)
+        .args(["-type", "f", "-printf", "#include <%P>\\n"]);
+    let mut facts = Vec::from_iter(stdout_of(&mut find)?.lines().map(String::from));
     facts.sort();
     let mut source = facts.join("\n") + "\n";
     facts.extend(macros(&compile(&source, &["-E", "-dD"])?, is_ours));
@@ -60,32 +57,17 @@ fn declarations(include: &Path) -> Result<Vec<String>> {
     // A function that is only declared has no debugging information, so each gets a pointer.
     compile(&source, &["-fsyntax-only", "-aux-info", "functions"])?;
     for name in functions(&read("functions")?, is_ours) {
-        source += &format!("__typeof__({name}) *{}{name};\n", Dwarf::FUNCTION);
+        source += &format!("__typeof__({name}) *{}{name};\n", dwarf::FUNCTION);
     }
     compile(
         &source,
-        &[
-            "-c",
-            "-g",
-            "-fno-eliminate-unused-debug-types",
-            "-save-temps",
-        ],
+        &["-shared", "-g", "-fno-eliminate-unused-debug-types"],
     )?;
-    let object = folder.path().join("all.o");
-    let dump = stdout_of(Command::new("readelf").arg("--debug-dump=info").arg(object))?;
-    facts.extend(Dwarf::parse(&dump).facts(&file_numbers(&read("all.s")?, is_ours)));
+    facts.extend(dwarf::facts(
+        &fs::read(folder.path().join("a.out"))?,
+        is_ours,
+    )?);
     Ok(facts)
-}
-
-fn headers(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        match entry?.path() {
-            path if path.is_dir() => found.extend(headers(&path)?),
-            path => found.push(path),
-        }
-    }
-    Ok(found)
 }
 
 /// Each constant with its value, and each macro that takes arguments with their number.
@@ -97,12 +79,8 @@ fn macros(preprocessed: &str, is_ours: impl Fn(&str) -> bool) -> Vec<String> {
         } else if let Some(definition) = line.strip_prefix("#define ").filter(|_| is_inside) {
             let head = definition.split(' ').next().unwrap_or_default();
             facts.push(match head.split_once('(') {
-                Some((name, list)) => format!(
-                    "#define {name}() of {}",
-                    list.split_terminator([',', ')'])
-                        .filter(|it| !it.is_empty())
-                        .count()
-                ),
+                Some((name, ")")) => format!("#define {name}() of 0"),
+                Some((name, list)) => format!("#define {name}() of {}", list.split(',').count()),
                 None => line.to_owned(),
             });
         }
@@ -118,13 +96,4 @@ fn functions(aux_info: &str, is_ours: impl Fn(&str) -> bool) -> Vec<&str> {
         name.rsplit([' ', '*']).next().filter(|_| is_ours(place))
     });
     declared.collect()
-}
-
-/// The numbers in lines like `.file 3 "path"`.
-fn file_numbers(assembly: &str, is_ours: impl Fn(&str) -> bool) -> Vec<&str> {
-    let files = assembly.lines().filter_map(|line| {
-        let (number, path) = line.trim().strip_prefix(".file ")?.split_once(" \"")?;
-        is_ours(path).then_some(number)
-    });
-    files.collect()
 }

@@ -1,192 +1,167 @@
-//! Types and layouts, from what `readelf --debug-dump=info` prints.
+//! Prototypes, types and layouts, from the debugging information of one compiled C file.
 
-use std::collections::HashMap;
+#![expect(non_upper_case_globals, reason = "DWARF names its constants so")]
 
-struct Entry<'a> {
-    tag: &'a str,
-    attributes: HashMap<&'a str, &'a str>,
-    children: Vec<usize>,
+use anyhow::{Context, Result};
+use gimli::constants::*;
+use gimli::{AttributeValue, EndianSlice, NativeEndian, UnitOffset, UnitRef};
+use object::{Object, ObjectSection};
+
+/// How the name of a variable that points to a function begins.
+pub const FUNCTION: &str = "pointer_to_";
+
+type Bytes<'a> = EndianSlice<'a, NativeEndian>;
+
+/// A line for each function, and for all that the files for which `is_ours` holds declare.
+pub fn facts(elf: &[u8], is_ours: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    let elf = object::File::parse(elf)?;
+    let dwarf = gimli::Dwarf::load(|id| {
+        let section = elf.section_by_name(id.name());
+        let data = section.map_or(Ok(&[][..]), |it| it.data());
+        data.map(|data| Bytes::new(data, NativeEndian::default()))
+    })?;
+    let unit = dwarf.unit(dwarf.units().next()?.context("nothing was compiled")?)?;
+    let root = unit.entries_tree(None)?.root()?.entry().offset();
+    let mut facts = Vec::new();
+    for entry in Entry(unit.unit_ref(&dwarf), root).children() {
+        let (name, target) = (entry.name().unwrap_or_default(), entry.target());
+        if let Some(function) = name.strip_prefix(FUNCTION) {
+            facts.push(format!(
+                "{function}: {}",
+                spell(target.and_then(Entry::target))
+            ));
+        }
+        match entry.tag() {
+            _ if !entry.folder().is_some_and(&is_ours) => {}
+            DW_TAG_variable => facts.push(format!("{name}: {}", spell(target))),
+            DW_TAG_typedef => {
+                facts.push(format!("typedef {name}: {}", spell(target)));
+                unnamed_layout(name, 0, target, &mut facts);
+            }
+            DW_TAG_enumeration_type => facts.extend(entry.children().iter().filter_map(|it| {
+                Some(format!(
+                    "{} = {}",
+                    it.name()?,
+                    it.number(DW_AT_const_value)?
+                ))
+            })),
+            _ if name.is_empty() => {}
+            _ => layout(&spell(Some(entry)), 0, entry, &mut facts),
+        }
+    }
+    Ok(facts)
 }
 
+/// Lists a struct or union that has no name of its own under that of its user.
+fn unnamed_layout(path: &str, base: i128, record: Option<Entry>, facts: &mut Vec<String>) {
+    if let Some(record) = record.filter(|_| ["struct", "union"].contains(&&*spell(record))) {
+        layout(path, base, record, facts);
+    }
+}
+
+fn layout(path: &str, base: i128, record: Entry, facts: &mut Vec<String>) {
+    let members = record.children();
+    // A struct that begins with its size may grow, and give its reserved fields a meaning.
+    let may_grow = members.first().and_then(|it| it.name()) == Some("size");
+    if let Some(size) = record.number(DW_AT_byte_size).filter(|_| !may_grow) {
+        facts.push(format!("{path} has {size} bytes"));
+    }
+    for member in members {
+        let path = format!("{path}.{}", member.name().unwrap_or("_"));
+        if may_grow && path.contains(".reserved") {
+            continue;
+        }
+        let at = base + member.number(DW_AT_data_member_location).unwrap_or(0);
+        let bit = 8 * at + member.number(DW_AT_data_bit_offset).unwrap_or(0);
+        let spelled = spell(member.target());
+        facts.push(match member.number(DW_AT_bit_size) {
+            Some(bits) => format!("{path}: {bits} bits of {spelled} at bit {bit}"),
+            None => format!("{path}: {spelled} at {at}"),
+        });
+        unnamed_layout(&path, at, member.target(), facts);
+    }
+}
+
+fn spell(entry: Option<Entry>) -> String {
+    let Some(entry) = entry else {
+        return "void".into();
+    };
+    let (name, inner) = (entry.name().unwrap_or_default(), || spell(entry.target()));
+    match entry.tag() {
+        DW_TAG_structure_type => format!("struct {name}").trim_end().into(),
+        DW_TAG_union_type => format!("union {name}").trim_end().into(),
+        DW_TAG_enumeration_type => format!("enum {name}").trim_end().into(),
+        DW_TAG_pointer_type => format!("*{}", inner()),
+        DW_TAG_const_type => format!("const {}", inner()),
+        DW_TAG_volatile_type => format!("volatile {}", inner()),
+        DW_TAG_array_type => {
+            let length = |it: Entry| it.number(DW_AT_upper_bound).map_or(0, |last| last + 1);
+            let lengths = entry.children().into_iter().map(length);
+            String::from_iter(lengths.map(|it| format!("[{it}]"))) + &inner()
+        }
+        DW_TAG_subroutine_type => {
+            let parameter = |it: Entry| it.target().map_or("...".into(), |it| spell(Some(it)));
+            let parameters = Vec::from_iter(entry.children().into_iter().map(parameter));
+            format!("fn({}) -> {}", parameters.join(", "), inner())
+        }
+        _ if name.is_empty() => inner(),
+        _ => name.into(),
+    }
+}
+
+/// A declaration or a type. The compiler has just written it, so it is taken to be sound.
+#[derive(Clone, Copy)]
+struct Entry<'a>(UnitRef<'a, Bytes<'a>>, UnitOffset);
+
 impl<'a> Entry<'a> {
-    fn get(&self, attribute: &str) -> Option<&'a str> {
-        self.attributes.get(attribute).copied()
+    fn tag(self) -> DwTag {
+        self.0.entry(self.1).map_or(DW_TAG_null, |it| it.tag())
     }
 
-    fn number(&self, attribute: &str) -> Option<u64> {
-        let text = self.get(attribute)?;
-        match text.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16).ok(),
-            None => text.parse().ok(),
+    fn get(self, attribute: DwAt) -> Option<AttributeValue<Bytes<'a>>> {
+        self.0.entry(self.1).ok()?.attr_value(attribute).ok()?
+    }
+
+    fn name(self) -> Option<&'a str> {
+        self.0
+            .attr_string(self.get(DW_AT_name)?)
+            .ok()?
+            .to_string()
+            .ok()
+    }
+
+    fn number(self, attribute: DwAt) -> Option<i128> {
+        match self.get(attribute)? {
+            AttributeValue::Sdata(value) => Some(value.into()),
+            other => other.udata_value().map(Into::into),
         }
     }
 
-    fn keyword(&self) -> Option<&'static str> {
-        match self.tag {
-            "structure_type" => Some("struct"),
-            "union_type" => Some("union"),
-            "enumeration_type" => Some("enum"),
+    /// The folder of the file that declares it.
+    fn folder(self) -> Option<&'a str> {
+        let AttributeValue::FileIndex(index) = self.get(DW_AT_decl_file)? else {
+            return None;
+        };
+        let header = self.0.line_program.as_ref()?.header();
+        self.0
+            .attr_string(header.file(index)?.directory(header)?)
+            .ok()?
+            .to_string()
+            .ok()
+    }
+
+    /// The type of a declaration, or the one that a type is derived from.
+    fn target(self) -> Option<Entry<'a>> {
+        match self.get(DW_AT_type)? {
+            AttributeValue::UnitRef(offset) => Some(Entry(self.0, offset)),
             _ => None,
         }
     }
-}
 
-/// The entries of one compilation unit, which is the first.
-pub struct Dwarf<'a> {
-    entries: Vec<Entry<'a>>,
-    by_offset: HashMap<&'a str, usize>,
-}
-
-impl<'a> Dwarf<'a> {
-    /// How the name of a variable that points to a function begins.
-    pub const FUNCTION: &'static str = "pointer_to_";
-
-    pub fn parse(dump: &'a str) -> Dwarf<'a> {
-        let (mut entries, mut by_offset) = (Vec::<Entry>::new(), HashMap::new());
-        let mut ancestors = Vec::<usize>::new();
-        for line in dump.lines() {
-            if let Some((depth, offset, tag)) = heading(line) {
-                let index = entries.len();
-                ancestors.truncate(depth);
-                if let Some(&parent) = ancestors.last() {
-                    entries[parent].children.push(index);
-                }
-                ancestors.push(index);
-                by_offset.insert(offset, index);
-                let (attributes, children) = Default::default();
-                entries.push(Entry {
-                    tag,
-                    attributes,
-                    children,
-                });
-            } else if let (Some((name, value)), Some(entry)) = (attribute(line), entries.last_mut())
-            {
-                entry.attributes.insert(name, value);
-            }
-        }
-        Dwarf { entries, by_offset }
+    fn children(self) -> Vec<Entry<'a>> {
+        let mut tree = self.0.entries_tree(Some(self.1)).expect("it exists");
+        let mut children = tree.root().expect("it exists").children();
+        let next = || Some(Entry(self.0, children.next().ok()??.entry().offset()));
+        std::iter::from_fn(next).collect()
     }
-
-    /// The functions, and all that the numbered `files` declare.
-    pub fn facts(&self, files: &[&str]) -> Vec<String> {
-        let mut facts = Vec::new();
-        for entry in self
-            .entries
-            .iter()
-            .take(1)
-            .flat_map(|unit| self.children(unit))
-        {
-            let (name, target) = (entry.get("name").unwrap_or_default(), self.target(entry));
-            if let Some(function) = name.strip_prefix(Self::FUNCTION) {
-                let prototype = target.and_then(|pointer| self.target(pointer));
-                facts.push(format!("{function}: {}", self.spell(prototype)));
-            }
-            if !entry
-                .get("decl_file")
-                .is_some_and(|file| files.contains(&file))
-            {
-                continue;
-            }
-            match entry.tag {
-                "variable" => facts.push(format!("{name}: {}", self.spell(target))),
-                "typedef" => {
-                    facts.push(format!("typedef {name}: {}", self.spell(target)));
-                    self.members(name, 0, entry, &mut facts);
-                }
-                "enumeration_type" => facts.extend(self.children(entry).map(|value| {
-                    let [name, value] =
-                        ["name", "const_value"].map(|it| value.get(it).unwrap_or_default());
-                    format!("{name} = {value}")
-                })),
-                _ if name.is_empty() => {}
-                _ => self.layout(&self.spell(Some(entry)), 0, entry, &mut facts),
-            }
-        }
-        facts
-    }
-
-    /// The layout of the type of `owner`, if that has no name to be listed under.
-    fn members(&self, path: &str, base: u64, owner: &Entry, facts: &mut Vec<String>) {
-        let unnamed = self.target(owner).filter(|it| it.get("name").is_none());
-        if let Some(record) = unnamed.filter(|it| matches!(it.keyword(), Some("struct" | "union")))
-        {
-            self.layout(path, base, record, facts);
-        }
-    }
-
-    fn layout(&self, path: &str, base: u64, record: &Entry, facts: &mut Vec<String>) {
-        let first = self.children(record).next().and_then(|it| it.get("name"));
-        if let Some(size) = record.number("byte_size").filter(|_| first != Some("size")) {
-            facts.push(format!("{path} has {size} bytes"));
-        }
-        for member in self.children(record) {
-            let path = format!("{path}.{}", member.get("name").unwrap_or("_"));
-            let at = base + member.number("data_member_location").unwrap_or(0);
-            let spelled = self.spell(self.target(member));
-            // A reserved field is there to be given a meaning.
-            if first == Some("size") && path.contains(".reserved") {
-                continue;
-            }
-            facts.push(match member.number("bit_size") {
-                Some(bits) => {
-                    let bit = 8 * at + member.number("data_bit_offset").unwrap_or(0);
-                    format!("{path}: {bits} bits of {spelled} at bit {bit}")
-                }
-                None => format!("{path}: {spelled} at {at}"),
-            });
-            self.members(&path, at, member, facts);
-        }
-    }
-
-    fn spell(&self, entry: Option<&Entry>) -> String {
-        let Some(entry) = entry else {
-            return "void".into();
-        };
-        let inner = || self.spell(self.target(entry));
-        match (entry.tag, entry.keyword(), entry.get("name")) {
-            (_, Some(keyword), Some(name)) => format!("{keyword} {name}"),
-            (_, Some(name), None) | (_, None, Some(name)) => name.into(),
-            ("pointer_type", ..) => format!("*{}", inner()),
-            ("array_type", ..) => {
-                let bounds = self.children(entry).map(|it| it.number("upper_bound"));
-                let lengths = bounds.map(|last| format!("[{}]", last.map_or(0, |last| last + 1)));
-                lengths.collect::<String>() + &inner()
-            }
-            ("subroutine_type", ..) => {
-                let parameters = self.children(entry).map(|it| match self.target(it) {
-                    None => "...".into(),
-                    known => self.spell(known),
-                });
-                format!(
-                    "fn({}) -> {}",
-                    Vec::from_iter(parameters).join(", "),
-                    inner()
-                )
-            }
-            (qualifier, ..) => format!("{} {}", qualifier.trim_end_matches("_type"), inner()),
-        }
-    }
-
-    fn children(&self, entry: &Entry) -> impl Iterator<Item = &Entry<'a>> {
-        entry.children.iter().map(|index| &self.entries[*index])
-    }
-
-    fn target(&self, entry: &Entry) -> Option<&Entry<'a>> {
-        let offset = entry.get("type")?.strip_prefix("<0x")?.split('>').next()?;
-        Some(&self.entries[*self.by_offset.get(offset)?])
-    }
-}
-
-/// The parts of ` <1><2d>: Abbrev Number: 2 (DW_TAG_base_type)`.
-fn heading(line: &str) -> Option<(usize, &str, &str)> {
-    let (depth, rest) = line.trim().strip_prefix('<')?.split_once("><")?;
-    let (offset, rest) = rest.split_once('>')?;
-    let tag = rest.split_once("(DW_TAG_")?.1.strip_suffix(')')?;
-    Some((depth.parse().ok()?, offset, tag))
-}
-
-/// The name and the value in `<2e> DW_AT_name : (indirect string, offset: 0x5): size_t`.
-fn attribute(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.split_once("DW_AT_")?.1.split_once(':')?;
-    Some((name.trim(), value.rsplit("): ").next()?.trim()))
 }

@@ -1,7 +1,7 @@
 //! A set of facts about an interface, one to a line.
 //!
-//! Most are offers, which may come and never go. `SUBJECT requires THING` is a demand on the
-//! user, which may go, and may come only with the line `SUBJECT` itself.
+//! To lose a line is a break. The exception is `SUBJECT requires THING`, a demand on the user:
+//! it may go, and is a break when it is added to a `SUBJECT` that was there before.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -25,20 +25,21 @@ impl Listing {
         self.0.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn contains(&self, line: &str) -> bool {
+        self.0.contains(line)
     }
 
     pub fn additions<'a>(&'a self, later: &'a Listing) -> impl Iterator<Item = &'a String> {
         later.0.difference(&self.0)
     }
 
-    /// Each way in which `later` fails a user of this.
-    pub fn breaks(&self, later: &Listing) -> Vec<String> {
-        let lost = later.additions(self).filter(|line| !line.contains(DEMAND));
+    /// Each way in which `later` fails a user of this, but for the lines that are allowed to.
+    pub fn breaks(&self, later: &Listing, is_allowed: impl Fn(&str) -> bool) -> Vec<String> {
+        let is_lost = |line: &&String| !line.contains(DEMAND) && !is_allowed(line);
+        let lost = later.additions(self).filter(is_lost);
         let demanded = self.additions(later).filter(|line| {
             let subject = line.split_once(DEMAND).map(|(subject, _)| subject);
-            subject.is_some_and(|subject| self.0.contains(subject))
+            subject.is_some_and(|subject| self.contains(subject)) && !is_allowed(line)
         });
         lost.map(|line| format!("gone or changed: {line}"))
             .chain(demanded.map(|line| format!("a new demand: {line}")))
@@ -64,7 +65,7 @@ mod tests {
 
     fn breaks(before: &str, after: &str) -> Vec<String> {
         let of = |text: &str| text.split(';').map(String::from).collect::<Listing>();
-        of(before).breaks(&of(after))
+        of(before).breaks(&of(after), |_| false)
     }
 
     #[test]

@@ -1,25 +1,25 @@
-//! The listings of what users rely on, in `qa/compat/`, and the check that none of it is broken.
+//! The listings of what users rely on, in `qa/compat/`, and the check that each break of them has
+//! an upgrade step.
 
 mod c;
-mod commands;
+mod changelog;
 mod dwarf;
 mod listing;
 mod output;
 mod rust;
-mod signature;
 
 use std::fs;
-use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::workspace::root;
+use crate::workspace::{self, cargo, root, stdout_of};
+use changelog::Steps;
 use listing::Listing;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Record nothing, and fail on a break or on an addition that is not recorded.
+    /// Record nothing, and also fail on an addition that is not recorded.
     #[arg(long)]
     check: bool,
     /// With --check, fail only on a break.
@@ -29,7 +29,7 @@ pub struct Options {
     surfaces: Vec<Surface>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Surface {
     /// What the `madrigal` package re-exports.
     Rust,
@@ -41,74 +41,104 @@ enum Surface {
     Output,
 }
 
-impl Surface {
-    fn file(self) -> &'static str {
-        match self {
-            Surface::Rust => "qa/compat/rust.txt",
-            Surface::C => "qa/compat/c.txt",
-            Surface::Commands => "qa/compat/commands.txt",
-            Surface::Output => "qa/compat/output.txt",
-        }
-    }
-
-    fn present(self, options: &Options) -> Result<Listing> {
-        match self {
-            Surface::Rust => rust::listing(),
-            Surface::C => c::listing(),
-            Surface::Commands => commands::listing(),
-            Surface::Output => {
-                let (listing, unsampled) = output::listing()?;
-                ensure!(
-                    unsampled.is_empty() || options.allow_additions,
-                    "add {unsampled:?} to qa/compat/samples.sh"
-                );
-                Ok(listing)
-            }
-        }
-    }
-
-    fn recorded(self) -> Result<Listing> {
-        match fs::read_to_string(root().join(self.file())) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Listing::default()),
-            text => Ok(text?.lines().map(String::from).collect()),
-        }
-    }
-}
-
 pub fn run(options: &Options) -> Result<()> {
     let surfaces = match options.surfaces.as_slice() {
         [] => Surface::value_variants(),
         chosen => chosen,
     };
-    let (mut breaks, mut unrecorded) = (0, 0);
+    let changelog = workspace::read("CHANGELOG.md")?;
+    let (steps, mut failed) = (Steps::parse(&changelog), Vec::new());
     for surface in surfaces {
-        let file = surface.file();
-        let recorded = surface.recorded().with_context(|| file)?;
-        let present = surface.present(options).with_context(|| file)?;
-        ensure!(!options.check || !recorded.is_empty(), "{file} is missing");
-        let broken = recorded.breaks(&present);
-        let added: Vec<_> = recorded.additions(&present).collect();
-        broken.iter().for_each(|line| println!("{file}: {line}"));
-        if options.check && !options.allow_additions {
-            added
-                .iter()
-                .for_each(|line| println!("{file}: new: {line}"));
-            unrecorded += added.len();
-        }
-        let (kept, new) = (present.len() - added.len(), added.len());
-        println!("{file}: {kept} kept, {new} new, {} broken", broken.len());
-        if broken.is_empty() && !options.check {
+        let file = format!("qa/compat/{surface:?}.txt").to_lowercase();
+        let recorded = workspace::read(&file)?.lines().map(String::from).collect();
+        let present = match surface {
+            Surface::Rust => rust::listing(&recorded),
+            Surface::C => c::listing(),
+            Surface::Commands => commands(),
+            Surface::Output => output::listing(),
+        };
+        let present = present.with_context(|| file.clone())?;
+        let faults = faults(&recorded, &present, &steps, options);
+        faults.iter().for_each(|fault| println!("{file}: {fault}"));
+        println!("{file}: {} lines, {} faults", present.len(), faults.len());
+        if !faults.is_empty() {
+            failed.push(file);
+        } else if !options.check {
             fs::write(root().join(file), present.to_string())?;
         }
-        breaks += broken.len();
     }
     ensure!(
-        breaks == 0,
-        "this breaks programs that use a release: add to the interface, and change nothing in it"
-    );
-    ensure!(
-        unrecorded == 0,
-        "if these additions are meant to be kept for ever, record them with `cargo xtask compat`"
+        failed.is_empty(),
+        "{failed:?}: undo each break, or give it an upgrade step in CHANGELOG.md; then record \
+         what is new with `cargo xtask compat`"
     );
     Ok(())
+}
+
+/// The breaks that have no upgrade step, and the additions that should have been recorded.
+fn faults(recorded: &Listing, present: &Listing, steps: &Steps, options: &Options) -> Vec<String> {
+    let mut faults = recorded.breaks(present, |line| steps.allow(line));
+    if options.check && !options.allow_additions {
+        faults.extend(recorded.additions(present).map(|it| format!("new: {it}")));
+    }
+    faults
+}
+
+/// Only the command's own tests can reach its `clap::Command`, so one of them prints the listing.
+fn commands() -> Result<Listing> {
+    let mut test = cargo();
+    test.args(["test", "--quiet", "--workspace", "--bin=madrigal", "--"]);
+    let printed = stdout_of(test.args(["--nocapture", "every_command_is_listed"]))?;
+    let lines = printed.lines().filter_map(|it| it.strip_prefix("listed: "));
+    Ok(lines.map(String::from).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a release may drop `Gsi::wind_up` and `counters --all` under this changelog.
+    fn passes(changelog: &str) -> bool {
+        let kept = "pub fn madrigal::Gsi::client(&self)";
+        let dropped = [
+            "pub fn madrigal::Gsi::wind_up(&self)",
+            "madrigal counters: --all",
+        ];
+        let recorded = dropped
+            .into_iter()
+            .chain([kept])
+            .map(String::from)
+            .collect();
+        let present = Listing::from_iter([kept.to_owned()]);
+        let options = Options {
+            check: true,
+            allow_additions: false,
+            surfaces: Vec::new(),
+        };
+        let changelog = format!("# Changelog\n\n{changelog}");
+        faults(&recorded, &present, &Steps::parse(&changelog), &options).is_empty()
+    }
+
+    #[test]
+    fn a_break_passes_only_with_its_own_unreleased_upgrade_step() {
+        let heading = "## Unreleased\n\n### Upgrade steps\n\n";
+        let both = "- `Gsi::wind_up`,\n  `madrigal counters --all`: leave it out.\n";
+        assert!(passes(&format!("{heading}{both}")));
+        assert!(passes(&format!(
+            "{heading}- `Gsi`: do.\n- `--all`: do.\n\n### Added\n"
+        )));
+        for without in [
+            String::new(),
+            format!("{heading}- `Gsi::wind_up`: leave it out.\n"),
+            format!("{heading}- `Gsi::wind`, `--all`: leave it out.\n"),
+            format!("{heading}- `inventory --all`, `Gsi::wind_up`: leave it out.\n"),
+            format!("{heading}- `Gsi::wind_up`: use `--all`.\n"),
+            format!("{heading}- `Gsi::wind_up`, `--all`:\n"),
+            format!("{heading}- `madrigal`: everything is new.\n"),
+            format!("{heading}### Added\n\n{both}"),
+            format!("{heading}## 0.1.0\n\n### Upgrade steps\n\n{both}"),
+        ] {
+            assert!(!passes(&without), "{without}");
+        }
+    }
 }

@@ -5,23 +5,22 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::{Deserializer, Value};
 
-use super::commands;
 use super::listing::Listing;
-use crate::workspace::{root, stdout_of};
+use crate::workspace::{cargo, root, run, stdout_of, target};
 
 /// Only a hang takes this long.
-const PATIENCE_SECONDS: &str = "300";
+const TIME_LIMIT_SECONDS: &str = "300";
 
-/// The listing, and the commands that have no sample.
-pub fn listing() -> Result<(Listing, Vec<String>)> {
-    let (binary, folder) = (commands::binary()?, tempfile::tempdir()?);
+pub fn listing() -> Result<Listing> {
+    run(cargo().args(["build", "--quiet", "--package", "madrigal-cli"]))?;
+    let (binary, folder) = (target().join("debug/madrigal"), tempfile::tempdir()?);
     let mut samples = Command::new("timeout");
     samples
-        .arg(PATIENCE_SECONDS)
+        .arg(TIME_LIMIT_SECONDS)
         .arg(root().join("qa/compat/samples.sh"));
     let printed = stdout_of(samples.arg(&binary).current_dir(&folder))?;
 
-    let (mut listing, mut sampled) = (Listing::default(), Vec::new());
+    let mut listing = Listing::default();
     for sample in printed.split("\n$ ").skip(1) {
         let (command, rest) = sample.split_once('\n').context("a sample has no output")?;
         let (output, status) = rest.rsplit_once("? ").context("a sample has no status")?;
@@ -34,15 +33,8 @@ pub fn listing() -> Result<(Listing, Vec<String>)> {
                 fields("", &value.with_context(|| command.to_owned())?, &mut add);
             }
         }
-        sampled.push(format!("{command} "));
     }
-    let mut missing = commands::walk(&binary, "madrigal", &mut Listing::default())?;
-    missing.retain(|command| {
-        !sampled
-            .iter()
-            .any(|it| it.starts_with(&format!("{command} ")))
-    });
-    Ok((listing, missing))
+    Ok(listing)
 }
 
 fn fields(path: &str, value: &Value, add: &mut impl FnMut(String)) {

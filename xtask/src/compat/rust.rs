@@ -1,280 +1,212 @@
-//! What the `madrigal` package re-exports, followed into the packages that define it.
+//! What the `madrigal` package re-exports, as public-api shows it in the packages that define it.
+//!
+//! Each path is rewritten to the item's public name, so a move between packages changes no line.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use public_api::{Builder, PublicItem};
+use rustdoc_types::{
+    Attribute, Crate, Id, Item, ItemEnum, Struct, StructKind, Variant, VariantKind,
+};
 
 use super::listing::Listing;
-use super::signature::{Speller, joined, list, text, variant};
 use crate::workspace::{cargo, root, run, target};
 
 /// Traits that rustdoc shows and no program on a stable compiler depends on.
 const IGNORED: [&str; 5] = [
-    "Drop",
-    "Freeze",
-    "StructuralPartialEq",
-    "TrivialClone",
-    "UnsafeUnpin",
+    "::Drop ",
+    "::Freeze ",
+    "::StructuralPartialEq ",
+    "::TrivialClone ",
+    "::UnsafeUnpin ",
 ];
 
-pub fn listing() -> Result<Listing> {
-    let crates = document()?;
-    let facade = Speller {
-        documentation: &crates[0],
-        names: &HashMap::new(),
-    };
-    let mut exports = Vec::new();
-    find_exports(facade, &crates[0]["root"], "", &mut exports)?;
-    // An item with several names is spelled by its shortest.
-    exports.sort_by_key(|(_, name)| std::cmp::Reverse(name.len()));
-    let names = &exports.iter().cloned().collect();
-    let spellers = crates.iter().map(|documentation| Speller {
-        documentation,
-        names,
-    });
+/// The public name of each exported item, by each path that it has in our packages.
+type Names = HashMap<String, String>;
 
-    let (mut listing, mut defined) = (Listing::default(), HashMap::new());
-    for speller in spellers {
-        for item in speller.documentation["index"]
-            .as_object()
-            .into_iter()
-            .flat_map(|it| it.values())
-        {
-            match variant(&item["inner"]) {
-                ("impl", block) => implementation(speller, block, &mut listing),
-                _ if item["crate_id"] == 0 => {
-                    _ = defined.insert(speller.definition(&item["id"]), (speller, item))
-                }
-                _ => {}
-            }
+/// An item with several names keeps the one by which `recorded` knows it.
+pub fn listing(recorded: &Listing) -> Result<Listing> {
+    document(["madrigal"])?;
+    let (facade, mut exports) = (read("madrigal")?, Vec::new());
+    find_exports(&facade, facade.root, "madrigal", &mut exports)?;
+    exports.sort_by_key(|(_, name)| (!recorded.contains(&format!("use {name}")), name.len()));
+    let (mut listing, mut names) = (Listing::default(), Names::new());
+    for (path, name) in &exports {
+        match names.entry(path.clone()).or_insert_with(|| name.clone()) {
+            _ if !path.starts_with("madrigal") => listing.add(format!("use {name} = {path}")),
+            first if first == name => listing.add(format!("use {name}")),
+            first => listing.add(format!("use {name} = {first}")),
         }
     }
-    for (definition, name) in &exports {
-        match defined.get(definition) {
-            Some((speller, item)) => describe(*speller, name, item, &mut listing),
-            None => listing.add(format!("{name} is {definition}")),
-        }
+
+    let homes = exports
+        .iter()
+        .filter_map(|(path, _)| path.split("::").next());
+    let mut packages = BTreeSet::from_iter(homes.filter(|it| it.starts_with("madrigal")));
+    packages.insert("madrigal");
+    document(packages.iter().copied())?;
+    for package in packages {
+        list_package(package, names.clone(), &mut listing)?;
     }
     Ok(listing)
 }
 
-/// rustdoc's JSON for the `madrigal` package, and then for each package of ours that it uses.
-fn document() -> Result<Vec<Value>> {
-    let manifest = fs::read_to_string(root().join("Cargo.toml"))?;
-    let dependencies = manifest
-        .split("\n[")
-        .find(|it| it.starts_with("dependencies]"));
-    let ours = dependencies
-        .unwrap_or_default()
-        .lines()
-        .filter(|line| line.starts_with("madrigal-"));
-    let packages = Vec::from_iter(
-        ["madrigal"]
-            .into_iter()
-            .chain(ours.filter_map(|line| line.split(['.', ' ']).next())),
-    );
-
+/// Has rustdoc write the JSON of these packages.
+fn document<'a>(packages: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let flags = "-Zunstable-options --output-format=json --cap-lints=allow";
     let mut doc = cargo();
     doc.args(["doc", "--quiet", "--no-deps", "--lib"]);
-    doc.args(packages.iter().map(|name| format!("--package={name}")));
+    for package in packages {
+        doc.args(["--package", &package.replace('_', "-")]);
+    }
     doc.env("RUSTDOC", root().join("qa/compat/rustdoc"));
-    run(doc.env(
-        "RUSTDOCFLAGS",
-        "-Zunstable-options --output-format=json --cap-lints=allow",
-    ))?;
-    let read = |name: &&str| {
-        let path = target().join(format!("doc/{}.json", name.replace('-', "_")));
-        let json = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(serde_json::from_slice(&json)?)
-    };
-    packages.iter().map(read).collect()
+    run(doc.env("RUSTDOCFLAGS", flags))
 }
 
-/// Collects the definition and the public name of all that a module exports.
-fn find_exports(
-    facade: Speller,
-    module: &Value,
-    prefix: &str,
-    exports: &mut Vec<(String, String)>,
-) -> Result<()> {
-    for id in list(&facade.item(module)["inner"]["module"]["items"]) {
-        let item = facade.item(id);
-        let name = format!("{prefix}{}", text(&item["name"]));
-        match variant(&item["inner"]) {
-            ("module", _) => find_exports(facade, id, &format!("{name}::"), exports)?,
-            ("use", it) if it["is_glob"] == true => bail!("re-export {} by name", it["source"]),
-            ("use", it) => exports.push((
-                facade.definition(&it["id"]),
-                format!("{prefix}{}", text(&it["name"])),
-            )),
-            _ => exports.push((facade.definition(id), name)),
+fn json_file(package: &str) -> PathBuf {
+    target().join(format!("doc/{package}.json"))
+}
+
+fn read(package: &str) -> Result<Crate> {
+    let parsed = serde_json::from_slice(&fs::read(json_file(package))?);
+    parsed.context("rustdoc's JSON has changed: use Rust 1.95, or update public-api")
+}
+
+fn definition(docs: &Crate, id: Id) -> Option<String> {
+    Some(docs.paths.get(&id)?.path.join("::"))
+}
+
+/// Collects the path of the definition, and the public name, of all that the item `id` exports.
+fn find_exports(docs: &Crate, id: Id, name: &str, found: &mut Vec<(String, String)>) -> Result<()> {
+    let ItemEnum::Module(module) = &docs.index[&id].inner else {
+        found.extend(definition(docs, id).map(|path| (path, name.into())));
+        return Ok(());
+    };
+    for item in module.items.iter().map(|id| &docs.index[id]) {
+        match (&item.inner, &item.name) {
+            (ItemEnum::Use(it), _) if it.is_glob => bail!("re-export {} by name", it.source),
+            (ItemEnum::Use(it), _) => {
+                let path = it.id.and_then(|id| definition(docs, id));
+                found.extend(path.map(|path| (path, format!("{name}::{}", it.name))));
+            }
+            (_, Some(own)) => find_exports(docs, item.id, &format!("{name}::{own}"), found)?,
+            (_, None) => {}
         }
     }
     Ok(())
 }
 
-fn describe(speller: Speller, name: &str, item: &Value, listing: &mut Listing) {
-    let (kind, it) = variant(&item["inner"]);
-    let (parameters, clause) = speller.generics(&it["generics"]);
-    let is_closed = !item["attrs"].to_string().contains("non_exhaustive");
-    let mut members = Vec::new();
-    match kind {
-        "function" => {
-            listing.add(format!("{name}: {}", speller.function(it)));
-            if it["header"]["is_const"] == true {
-                listing.add(format!("{name} is const"));
-            }
+fn list_package(package: &str, mut names: Names, listing: &mut Listing) -> Result<()> {
+    let docs = read(package)?;
+    let builder = Builder::from_rustdoc_json(json_file(package));
+    let api = builder.omit_blanket_impls(true).build()?;
+    // Within its own package, public-api calls an item by its paths there, not by its definition.
+    for item in api.items() {
+        if let Some(name) = definition(&docs, item.id()).and_then(|it| names.get(&it).cloned()) {
+            names.extend(
+                our_paths(&item.to_string())
+                    .next()
+                    .map(|it| (it.into(), name)),
+            );
         }
-        "constant" | "assoc_const" => {
-            listing.add(format!("{name}: const {}", speller.of(&it["type"])))
+    }
+    for item in api.items().filter(|item| is_promise(&docs, item)) {
+        let text = item.to_string();
+        // A member is about the first path in its line, and an impl about all of them.
+        let is_impl = matches!(docs.index[&item.id()].inner, ItemEnum::Impl(_));
+        let subjects = our_paths(&text).take(if is_impl { usize::MAX } else { 1 });
+        let subjects: Option<Vec<_>> = subjects.map(|path| public(path, &names)).collect();
+        let Some([name, ..]) = subjects.as_deref() else {
+            continue;
+        };
+        let line = text
+            .split_inclusive(ends_path)
+            .map(|piece| match public(piece, &names) {
+                Some(renamed) => renamed,
+                None if piece.starts_with("madrigal") => piece.rsplit("::").take(1).collect(),
+                None => piece.into(),
+            });
+        let line = String::from_iter(line);
+        // A function may become const, so the line without that word is a promise of its own.
+        listing.add(line.replace("pub const fn ", "pub fn "));
+        listing.add(line);
+        list_members(&docs, name, &docs.index[&item.id()], listing);
+    }
+    Ok(())
+}
+
+/// Whether the line says something that a program can rely on, and no other line implies.
+fn is_promise(docs: &Crate, item: &PublicItem) -> bool {
+    let inner = |id| docs.index.get(&id).map(|it| &it.inner);
+    match (inner(item.id()), item.parent_id().and_then(inner)) {
+        (None | Some(ItemEnum::Use(_)), _) => false,
+        (Some(ItemEnum::Impl(block)), _) => {
+            let text = item.to_string();
+            !block.is_negative && !IGNORED.iter().any(|name| text.contains(name))
         }
-        "static" => listing.add(format!("{name}: static {}", speller.of(&it["type"]))),
-        "struct_field" => listing.add(format!("{name}: field {}", speller.of(it))),
-        "type_alias" | "assoc_type" => {
-            let (bounds, value) = (speller.bounds(&it["bounds"]), speller.of(&it["type"]));
-            listing.add(format!("{name}: type{parameters} {bounds}{value}").trim_end());
-        }
-        "struct" | "variant" => {
-            listing.add(format!("{name}: {kind}{parameters}{clause}"));
-            let (shape, content) = variant(&it["kind"]);
-            members.extend(list(content).chain(list(&content["fields"])));
-            let is_hiding =
-                content["has_stripped_fields"] == true || members.contains(&&Value::Null);
-            if is_closed && !is_hiding {
-                let shape = if content.is_array() {
-                    "tuple"
-                } else if content.is_null() {
-                    "unit"
-                } else {
-                    shape
-                };
-                listing.add(format!(
-                    "{name} is exactly {shape} {}",
-                    names_of(speller, &members)
-                ));
-            }
-            if let Some(value) = it["discriminant"]["value"].as_str() {
-                listing.add(format!("{name} = {value}"));
-            }
-        }
-        "enum" => {
-            listing.add(format!("{name}: enum{parameters}{clause}"));
-            members.extend(list(&it["variants"]));
-            if is_closed {
-                listing.add(format!("{name} is exactly {}", names_of(speller, &members)));
-            }
-        }
-        "trait" => {
-            let safety = if it["is_unsafe"] == true {
-                "unsafe "
-            } else {
-                ""
-            };
-            listing.add(format!(
-                "{name}: {safety}trait{parameters} [{}]{clause}",
-                speller.bounds(&it["bounds"])
-            ));
-            if it["is_dyn_compatible"] == true {
+        (Some(ItemEnum::AssocType { .. }), _) => true,
+        (_, Some(ItemEnum::Impl(block))) => block.trait_.is_none(),
+        _ => true,
+    }
+}
+
+fn ends_path(character: char) -> bool {
+    !character.is_alphanumeric() && !"_:".contains(character)
+}
+
+fn our_paths(line: &str) -> impl Iterator<Item = &str> {
+    let paths = line.split(ends_path).map(|it| it.trim_end_matches(':'));
+    paths.filter(|path| path.starts_with("madrigal"))
+}
+
+/// `text`, with the public name of the exported item whose path it begins with.
+fn public(text: &str, names: &Names) -> Option<String> {
+    let ends = text.match_indices(|it| it == ':' || ends_path(it));
+    let mut ends = ends.map(|(end, _)| end).chain([text.len()]);
+    ends.find_map(|end| Some(names.get(&text[..end])?.clone() + &text[end..]))
+}
+
+/// Lists what a new member would break: exhaustive matches, literals and implementations.
+fn list_members(docs: &Crate, name: &str, item: &Item, listing: &mut Listing) {
+    let name_of = |id: &Id| docs.index[id].name.clone().unwrap_or_default();
+    let members = match &item.inner {
+        ItemEnum::Trait(it) => {
+            if it.is_dyn_compatible {
                 listing.add(format!("{name} is dyn compatible"));
             }
-            members.extend(list(&it["items"]));
             listing.add(name);
-            for member in members
-                .iter()
-                .map(|id| speller.item(id))
-                .filter(|it| is_required(it))
-            {
-                listing.demand(name, text(&member["name"]));
-            }
+            let required = it.items.iter().filter(|id| is_required(&docs.index[id]));
+            return required.for_each(|id| listing.demand(name, &name_of(id)));
         }
-        _ => listing.add(format!("{name}: {kind}")),
-    }
-    describe_members(speller, name, members.into_iter(), listing);
-}
-
-fn describe_members<'a>(
-    speller: Speller,
-    owner: &str,
-    ids: impl Iterator<Item = &'a Value>,
-    listing: &mut Listing,
-) {
-    for member in ids.map(|id| speller.item(id)).filter(|it| !it.is_null()) {
-        describe(
-            speller,
-            &format!("{owner}::{}", text(&member["name"])),
-            member,
-            listing,
-        );
-    }
-}
-
-fn names_of(speller: Speller, ids: &[&Value]) -> String {
-    format!(
-        "{{{}}}",
-        joined(
-            ids.iter().map(|id| text(&speller.item(id)["name"]).into()),
-            ", "
-        )
-    )
+        _ if item.attrs.contains(&Attribute::NonExhaustive) => return,
+        ItemEnum::Enum(it) => &it.variants,
+        ItemEnum::Struct(Struct {
+            kind:
+                StructKind::Plain {
+                    fields,
+                    has_stripped_fields: false,
+                },
+            ..
+        })
+        | ItemEnum::Variant(Variant {
+            kind: VariantKind::Struct { fields, .. },
+            ..
+        }) => fields,
+        // The lines of tuples and units show all their fields already.
+        _ => return,
+    };
+    let members = Vec::from_iter(members.iter().map(name_of)).join(", ");
+    listing.add(format!("{name} is exactly {{{members}}}"));
 }
 
 /// Whether whoever implements the trait has to write this item.
-fn is_required(item: &Value) -> bool {
-    match variant(&item["inner"]) {
-        ("function", it) => it["has_body"] == false,
-        ("assoc_const", it) => it["value"].is_null(),
-        (_, it) => it["type"].is_null(),
-    }
-}
-
-/// Lists an `impl` block that a user can reach: of ours, it names only what is exported.
-fn implementation(speller: Speller, block: &Value, listing: &mut Listing) {
-    let mut named = Vec::new();
-    for part in [&block["for"], &block["trait"]] {
-        definitions(speller, part, &mut named);
-    }
-    named.retain(|definition| definition.starts_with("madrigal"));
-    let is_exported = !named.is_empty() && named.iter().all(|it| speller.names.contains_key(it));
-    if !is_exported || !block["blanket_impl"].is_null() || block["is_negative"] == true {
-        return;
-    }
-    let (subject, (parameters, clause)) = (
-        speller.of(&block["for"]),
-        speller.generics(&block["generics"]),
-    );
-    if block["trait"].is_null() {
-        let owner = match parameters.contains(':') || !clause.is_empty() {
-            true => format!("{subject} (impl{parameters}{clause})"),
-            false => subject,
-        };
-        return describe_members(speller, &owner, list(&block["items"]), listing);
-    }
-    let name = speller.path(&block["trait"]);
-    if !IGNORED.contains(&name.as_str()) {
-        let owner = format!("{subject}: impl{parameters} {name}{clause}");
-        let is_type = |id: &&Value| speller.item(id)["inner"]["assoc_type"].is_object();
-        describe_members(
-            speller,
-            &owner,
-            list(&block["items"]).filter(is_type),
-            listing,
-        );
-        listing.add(owner);
-    }
-}
-
-/// Collects the definition of each item that a type or a path names.
-fn definitions(speller: Speller, value: &Value, found: &mut Vec<String>) {
-    match value {
-        Value::Array(values) => values.iter().for_each(|it| definitions(speller, it, found)),
-        Value::Object(object) => {
-            found.extend(object.get("id").map(|id| speller.definition(id)));
-            object
-                .values()
-                .for_each(|it| definitions(speller, it, found));
-        }
-        _ => {}
+fn is_required(item: &Item) -> bool {
+    match &item.inner {
+        ItemEnum::Function(it) => !it.has_body,
+        ItemEnum::AssocConst { value, .. } => value.is_none(),
+        _ => true,
     }
 }

@@ -6,34 +6,17 @@ mod map;
 pub use capped::Capped;
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::workspace;
+use crate::workspace::{self, read};
 use capped::Cost;
 
 const MANUAL: &str = "docs/limits.md";
 const MAP: &str = "xtask/src/limits/tests.txt";
-
-/// The packages that have such tests.
-const PACKAGES: [&str; 12] = [
-    "madrigal",
-    "madrigal-cli",
-    "madrigal-device",
-    "madrigal-ffi-abi",
-    "madrigal-gsi",
-    "madrigal-provider",
-    "madrigal-sim",
-    "madrigal-snapshot",
-    "madrigal-soak",
-    "madrigal-sweep",
-    "madrigal-topology",
-    "madrigal-umad",
-];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -92,14 +75,9 @@ pub fn run(Options { filters, seconds }: &Options) -> Result<()> {
     Ok(())
 }
 
-fn read(path: &str) -> Result<String> {
-    fs::read_to_string(workspace::root().join(path)).with_context(|| format!("cannot read {path}"))
-}
-
 fn build() -> Result<Vec<Built>> {
     let mut cargo = workspace::cargo();
-    cargo.args(["test", "--tests", "--no-run"]);
-    cargo.args(PACKAGES.map(|package| format!("--package={package}")));
+    cargo.args(["test", "--workspace", "--tests", "--no-run"]);
     let messages = workspace::stdout_of(cargo.arg("--message-format=json-render-diagnostics"))?;
     let mut built = Vec::new();
     for line in messages.lines() {
