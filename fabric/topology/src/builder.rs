@@ -74,6 +74,17 @@ pub enum BuildError {
 
 /// Builds a [`Topology`]. Its methods panic on an id that is from another builder and out of
 /// range.
+///
+/// ```
+/// use madrigal_topology::{NodeSpec, TopologyBuilder};
+/// use madrigal_wire::{Guid, NodeType};
+///
+/// let mut builder = TopologyBuilder::new();
+/// let switch = builder.add_node(NodeSpec::new(NodeType::Switch, Guid(0x10), 36))?;
+/// builder.set_description(switch, b"leaf");
+/// assert_eq!(builder.finish().find("leaf")?.port_count(), 36);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct TopologyBuilder {
     topology: Topology,
@@ -85,8 +96,7 @@ impl TopologyBuilder {
         Self::default()
     }
 
-    /// For the simulator: a builder that adds to `topology`.
-    #[doc(hidden)]
+    /// A builder that adds to `topology`, whose ids stay valid.
     pub fn resume(topology: Topology) -> Self {
         TopologyBuilder { topology }
     }
@@ -108,6 +118,9 @@ impl TopologyBuilder {
 
     /// Adds a node with no description, LID or cable. A switch's port GUID starts as its node
     /// GUID, any other as 0.
+    ///
+    /// # Errors
+    /// If the GUID is taken, the node has no ports or no known type, or the topology is full.
     pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, BuildError> {
         self.check(&spec)?;
         let topology = &mut self.topology;
@@ -196,6 +209,9 @@ impl TopologyBuilder {
 
     /// Cables two ports together. Saying so twice is harmless. A port cabled to itself has a
     /// loopback plug.
+    ///
+    /// # Errors
+    /// If either port is a port 0, or has another cable.
     #[inline]
     pub fn connect(&mut self, a: PortId, b: PortId) -> Result<(), BuildError> {
         let ports = &mut self.topology.ports;

@@ -58,12 +58,18 @@ pub enum FindError {
 impl Topology {
     /// The node that `name` means: a LID, a node or port GUID, or a description that only one
     /// node has. See [`NodeName`].
+    ///
+    /// # Errors
+    /// If no node has this name, or several have.
     pub fn find(&self, name: &str) -> Result<Node<'_>, FindError> {
         self.find_port(name).map(Port::node)
     }
 
     /// Like [`find`](Self::find), but gives the port that has the LID or port GUID, or else the
     /// node's [main port](Node::main_port).
+    ///
+    /// # Errors
+    /// As for [`find`](Self::find).
     pub fn find_port(&self, name: &str) -> Result<Port<'_>, FindError> {
         let (found, what) = match NodeName::parse(name) {
             NodeName::Lid(lid) => (self.port_by_lid(lid), format!("LID {lid}")),

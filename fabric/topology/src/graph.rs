@@ -71,6 +71,14 @@ pub(crate) struct PortData {
 }
 
 /// The nodes of a fabric and the cables between them.
+///
+/// ```
+/// let fabric = madrigal_topology::fat_tree(4)?;
+/// for (near, far) in fabric.links() {
+///     println!("{near} is cabled to {far}");
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Topology {
     pub(crate) nodes: Vec<NodeData>,
@@ -186,9 +194,10 @@ impl Topology {
                 switches.push(node.id());
             }
         };
-        match start.node().is_switch() {
-            true => switches.push(start.node().id()),
-            false => cross(start, &mut switches),
+        if start.node().is_switch() {
+            switches.push(start.node().id())
+        } else {
+            cross(start, &mut switches)
         }
         while let Some(switch) = switches.pop() {
             for exit in self.node(switch).ports() {
@@ -201,9 +210,10 @@ impl Topology {
     /// The ports that have a GUID and a LID of their own.
     pub(crate) fn end_ports(&self) -> impl Iterator<Item = Port<'_>> {
         self.nodes().flat_map(|node| {
-            let numbers = match node.is_switch() {
-                true => 0..=0,
-                false => 1..=node.port_count(),
+            let numbers = if node.is_switch() {
+                0..=0
+            } else {
+                1..=node.port_count()
             };
             numbers.filter_map(move |number| node.port(number))
         })

@@ -31,9 +31,9 @@ pub use generate::{FatTreeError, fat_tree};
 pub use graph::{NodeId, PortId, Topology};
 pub use lids::{LidChange, OutOfLids};
 pub use name_map::NameMap;
-pub use read::{LoadError, Loaded, Warning, parse, read_stream};
-#[doc(hidden)]
-pub use read::{each_line, excerpt, open_text};
+pub use read::{
+    LoadError, Loaded, Warning, decode_text, each_line, excerpt, open_text, parse, read_stream,
+};
 pub use routes::Routes;
 pub use source::load;
 pub use view::{Node, Port};

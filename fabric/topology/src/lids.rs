@@ -76,14 +76,17 @@ impl LidPool {
 
 impl Topology {
     /// Gives the lowest free LIDs to the switches and cabled ports whose LID is missing, invalid
-    /// or already taken by an earlier port. On failure nothing has changed.
+    /// or already taken by an earlier port.
+    ///
+    /// # Errors
+    /// If the subnet has too few LIDs. Nothing has changed then.
     pub fn assign_lids(&mut self) -> Result<Vec<LidChange>, OutOfLids> {
         let mut pool = LidPool::new();
-        let needy: Vec<Port> = self
+        let lacking: Vec<Port> = self
             .live_ports()
             .filter(|&port| !lid_range(port).is_some_and(|lids| pool.claim(lids)))
             .collect();
-        let changes = needy.into_iter().map(|port| {
+        let changes = lacking.into_iter().map(|port| {
             Some(LidChange {
                 port: port.id(),
                 old: port.lid(),

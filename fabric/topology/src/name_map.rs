@@ -31,11 +31,17 @@ pub struct NameMap {
 
 impl NameMap {
     /// Reads a file. Of several names for one GUID the first counts, as in the stock tools.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as for [`parse`](Self::parse).
     pub fn load(path: impl AsRef<Path>) -> Result<NameMap, LoadError> {
         NameMap::read(path.as_ref(), open_text(path.as_ref())?)
     }
 
     /// Reads the text of a file. Messages call it `name`.
+    ///
+    /// # Errors
+    /// If a line is not a GUID and a name, or passes a limit.
     pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<NameMap, LoadError> {
         NameMap::read(name.as_ref(), text)
     }
@@ -46,10 +52,10 @@ impl NameMap {
             if let (guid, name @ [_, ..]) = entry(line)? {
                 names.entry(guid).or_insert_with(|| name.into());
             }
-            match names.len() > MAX_MAPPED_NAMES {
-                true => Err(format!("more than the limit of {MAX_MAPPED_NAMES} names")),
-                false => Ok(()),
+            if names.len() > MAX_MAPPED_NAMES {
+                return Err(format!("more than the limit of {MAX_MAPPED_NAMES} names"));
             }
+            Ok(())
         })?;
         let names = Some(Arc::new(names));
         Ok(NameMap { names })

@@ -20,7 +20,7 @@ const GROUP: usize = u64::BITS as usize;
 struct Exit {
     switch: u32,
     port: u8,
-    /// Counts the LIDs of one switch, so that they take turns among equal ways.
+    /// Counts the LIDs of one switch, so that they take turns among equal paths.
     turn: u16,
 }
 
@@ -123,26 +123,26 @@ impl Routes {
             return;
         }
         let exits = self.exits.get(usize::from(first.0)..).unwrap_or_default();
-        let (mut ways, mut count, mut ways_lead_to) = ([0; 256], 0, NO_SWITCH);
+        let (mut ports, mut count, mut ports_lead_to) = ([0; 256], 0, NO_SWITCH);
         for (entry, exit) in table.iter_mut().zip(exits) {
             let Some(exit) = exit else { continue };
             if exit.switch == from {
                 *entry = exit.port;
                 continue;
             }
-            if exit.switch != ways_lead_to {
-                count = self.shortest_ways(from, exit.switch, &mut ways);
-                ways_lead_to = exit.switch;
+            if exit.switch != ports_lead_to {
+                count = self.shortest_ports(from, exit.switch, &mut ports);
+                ports_lead_to = exit.switch;
             }
             if count != 0 {
                 let turn = rotation(from, exit.switch) + u32::from(exit.turn);
-                *entry = ways[(turn % u32::from(count)) as usize];
+                *entry = ports[(turn % u32::from(count)) as usize];
             }
         }
     }
 
-    /// Puts in `ways` the ports of `from` that lead nearer to `to`, and returns their number.
-    fn shortest_ways(&self, from: u32, to: u32, ways: &mut [u8; 256]) -> u8 {
+    /// Puts in `ports` the ports of `from` that lead nearer to `to`, and returns their number.
+    fn shortest_ports(&self, from: u32, to: u32, ports: &mut [u8; 256]) -> u8 {
         let (group, bit) = (to as usize / GROUP, to as usize % GROUP);
         let distances = self.groups[group].get_or_init(|| self.search(group));
         let code = |switch: u32| {
@@ -160,7 +160,7 @@ impl Routes {
             .iter()
             .zip(&self.trunk_port[trunks])
         {
-            ways[usize::from(count)] = port;
+            ports[usize::from(count)] = port;
             count += u8::from(code(peer) == nearer);
         }
         count
@@ -205,8 +205,8 @@ impl Routes {
     }
 }
 
-/// Where the turns of one switch's LIDs start on another. If this were the same everywhere, the
-/// packets that met on one cable would keep together at every later choice.
+/// Which of its equally good ports `from` gives to the first LID behind `to`. If all switches
+/// began with the same, LIDs that share one cable would also share every later one.
 fn rotation(from: u32, to: u32) -> u32 {
     const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(MIX);

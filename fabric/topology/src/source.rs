@@ -9,6 +9,9 @@ use crate::{LoadError, Loaded};
 
 /// Loads `source`, which is `fat-tree:HOSTS`, `dragonfly:HOSTS`, `rails:SERVERS`, or the path of
 /// a topology file or a port list.
+///
+/// # Errors
+/// If the size is out of range, the file cannot be read, or as for [`parse`](crate::parse).
 pub fn load(source: impl AsRef<OsStr>) -> Result<Loaded, LoadError> {
     let path = Path::new(source.as_ref());
     let (shape, size) = path

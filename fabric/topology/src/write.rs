@@ -14,6 +14,9 @@ impl Topology {
     ///
     /// A description with a quote, a control character or invalid UTF-8 is written with harmless
     /// stand-ins, and in hex in a comment from which the reader restores it.
+    ///
+    /// # Errors
+    /// If `out` fails.
     pub fn write_ibnetdiscover(&self, mut out: impl Write) -> io::Result<()> {
         let mut text = Text::new(self);
         text.preamble(self);
@@ -160,7 +163,7 @@ impl Text {
         self.put(prefix).hex16(node.guid().0).put("\"")
     }
 
-    /// Appends the first `length` of `bytes`. A copy of fixed size takes no call.
+    /// Appends the first `length` of `bytes`. Copying all of them avoids a call of `memcpy`.
     #[inline(always)]
     fn put_start<const N: usize>(&mut self, bytes: [u8; N], length: usize) -> &mut Self {
         let end = self.bytes.len() + length;

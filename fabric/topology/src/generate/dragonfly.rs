@@ -1,6 +1,6 @@
 //! The generator of dragonflies.
 
-use super::{Hardware, Site};
+use super::{Generator, Hardware};
 use crate::limits::MAX_DRAGONFLY_HOSTS;
 use crate::{NodeId, Topology};
 
@@ -19,24 +19,24 @@ pub(crate) fn dragonfly(hosts: usize) -> Result<Topology, String> {
         .find(|&p| holds(p))
         .expect("the sizes grow without end");
     let group_count = hosts.div_ceil(2 * p * p);
-    let mut site = Site::new(Hardware::NDR, RADIX, hosts, 2 * p * group_count);
-    let hosts = site.add_hosts(hosts);
+    let mut fabric = Generator::new(Hardware::NDR, RADIX, hosts, 2 * p * group_count);
+    let hosts = fabric.add_hosts(hosts);
     let mut racks = hosts.chunks(p);
     let mut groups: Vec<Vec<NodeId>> = vec![Vec::new(); group_count];
     for (group, g) in groups.iter_mut().zip(1..) {
         for s in 1..=2 * p {
             let rack = racks.next().unwrap_or_default();
-            group.push(site.add_switch(&format!("group{g:03}-switch{s:02}"), rack, 1, 1));
+            group.push(fabric.add_switch(&format!("group{g:03}-switch{s:02}"), rack, 1, 1));
         }
         for (i, j) in pairs(group.len()) {
-            site.cable((group[i], p + j), (group[j], p + 1 + i));
+            fabric.cable((group[i], p + j), (group[j], p + 1 + i));
         }
     }
-    join_groups(&mut site, &groups, p);
-    Ok(site.finish())
+    join_groups(&mut fabric, &groups, p);
+    Ok(fabric.finish())
 }
 
-fn join_groups(site: &mut Site, groups: &[Vec<NodeId>], p: usize) {
+fn join_groups(fabric: &mut Generator, groups: &[Vec<NodeId>], p: usize) {
     let others = groups.len() - 1;
     // A group's cables are dealt to its switches in turn.
     let end = |from: usize, to: usize, copy: usize| {
@@ -45,7 +45,7 @@ fn join_groups(site: &mut Site, groups: &[Vec<NodeId>], p: usize) {
     };
     for (i, j) in pairs(groups.len()) {
         for copy in 0..2 * p * p / others {
-            site.cable(end(i, j, copy), end(j, i, copy));
+            fabric.cable(end(i, j, copy), end(j, i, copy));
         }
     }
 }

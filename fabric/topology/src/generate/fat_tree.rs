@@ -2,7 +2,7 @@
 
 use madrigal_wire::Lid;
 
-use super::{Hardware, Site};
+use super::{Generator, Hardware};
 use crate::limits::MAX_FAT_TREE_HOSTS;
 use crate::{NodeId, Topology};
 
@@ -20,6 +20,9 @@ pub struct FatTreeError;
 /// Hosts have the LIDs from 1 and switches those after them. With 36-port switches, up to 648
 /// hosts make two levels and up to 11,664 three; larger trees use the narrowest switches with
 /// which they fit in a subnet.
+///
+/// # Errors
+/// Unless there are 1 to 48,054 hosts.
 pub fn fat_tree(hosts: usize) -> Result<Topology, FatTreeError> {
     if !(1..=MAX_FAT_TREE_HOSTS).contains(&hosts) {
         return Err(FatTreeError);
@@ -27,22 +30,23 @@ pub fn fat_tree(hosts: usize) -> Result<Topology, FatTreeError> {
     let (half, switches) = (18..=127)
         .find_map(|half| Some((half, switch_count(hosts, half)?)))
         .ok_or(FatTreeError)?;
-    let mut site = Site::new(Hardware::QDR, 2 * half, hosts, switches);
-    let hosts = site.add_hosts(hosts);
+    let mut fabric = Generator::new(Hardware::QDR, 2 * half, hosts, switches);
+    let hosts = fabric.add_hosts(hosts);
     let leaves: Vec<NodeId> = (hosts.chunks(half).zip(1..))
-        .map(|(rack, i)| site.add_switch(&format!("leaf{i:03}"), rack, 1, 1))
+        .map(|(rack, i)| fabric.add_switch(&format!("leaf{i:03}"), rack, 1, 1))
         .collect();
-    site.join_leaves(&leaves);
-    Ok(site.finish())
+    fabric.join_leaves(&leaves);
+    Ok(fabric.finish())
 }
 
 /// How many switches with `half` ports each way the tree takes, if it can be built of them.
 fn switch_count(hosts: usize, half: usize) -> Option<usize> {
     let leaves = hosts.div_ceil(half);
     let pods = leaves.div_ceil(half);
-    let upper = match leaves <= 2 * half {
-        true => half / bundle(half, leaves)?,
-        false => half * (pods + half / bundle(half, pods)?),
+    let upper = if leaves <= 2 * half {
+        half / bundle(half, leaves)?
+    } else {
+        half * (pods + half / bundle(half, pods)?)
     };
     (hosts + leaves + upper <= usize::from(Lid::MAX_UNICAST.0)).then_some(leaves + upper)
 }
@@ -52,7 +56,7 @@ fn bundle(half: usize, children: usize) -> Option<usize> {
     (1..=half).rfind(|&n| half.is_multiple_of(n) && n * children <= 2 * half)
 }
 
-impl Site {
+impl Generator {
     /// Joins the upper half of the ports of `leaves` by one more level of switches, or two.
     pub(super) fn join_leaves(&mut self, leaves: &[NodeId]) {
         let half = self.radix / 2;

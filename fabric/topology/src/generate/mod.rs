@@ -1,4 +1,4 @@
-//! Generators of fabrics, and the site on which they put up nodes and cables.
+//! Generators of fabrics, and what they have in common.
 
 mod dragonfly;
 mod fat_tree;
@@ -17,7 +17,7 @@ const MELLANOX: u32 = 0x2c9;
 const HOST_GUID_BASE: u64 = 0x0200_0001_0000_0000;
 const SWITCH_GUID_BASE: u64 = 0x0200_0002_0000_0000;
 
-/// One generation of Mellanox's parts, so that tools which look at the vendor take them seriously.
+/// One generation of Mellanox's parts, since tools choose their queries by the device id.
 #[derive(Clone, Copy)]
 struct Hardware {
     speed: LinkSpeed,
@@ -39,18 +39,18 @@ impl Hardware {
 }
 
 /// Nodes get their LIDs and GUIDs in the order in which they are added.
-struct Site {
+struct Generator {
     builder: TopologyBuilder,
     hardware: Hardware,
     /// The ports of each switch.
     radix: usize,
 }
 
-impl Site {
-    fn new(hardware: Hardware, radix: usize, hosts: usize, switches: usize) -> Site {
+impl Generator {
+    fn new(hardware: Hardware, radix: usize, hosts: usize, switches: usize) -> Generator {
         let mut builder = TopologyBuilder::new();
         builder.reserve(hosts + switches, 2 * hosts + (radix + 1) * switches);
-        Site {
+        Generator {
             builder,
             hardware,
             radix,
@@ -65,14 +65,15 @@ impl Site {
 
     fn add(&mut self, node_type: NodeType, name: &str) -> NodeId {
         let lid = self.builder.topology().node_count() as u16 + 1;
-        let Hardware {
-            switch_device_id,
-            host_device_id,
-            ..
-        } = self.hardware;
+        let parts = self.hardware;
         let (base, device_id, port_count, own_port) = match node_type {
-            NodeType::Switch => (SWITCH_GUID_BASE, switch_device_id, self.radix as u8, 0),
-            _ => (HOST_GUID_BASE, host_device_id, 1, 1),
+            NodeType::Switch => (
+                SWITCH_GUID_BASE,
+                parts.switch_device_id,
+                self.radix as u8,
+                0,
+            ),
+            _ => (HOST_GUID_BASE, parts.host_device_id, 1, 1),
         };
         let guid = base + 0x10 * u64::from(lid);
         let spec = NodeSpec {

@@ -2,7 +2,7 @@
 
 use madrigal_wire::NodeType;
 
-use super::{Hardware, Site};
+use super::{Generator, Hardware};
 use crate::limits::MAX_RAIL_SERVERS;
 use crate::{NodeId, Topology};
 
@@ -20,20 +20,20 @@ pub(crate) fn rails(servers: usize) -> Result<Topology, String> {
         ));
     }
     let leaf_count = RAILS * servers.div_ceil(UNIT);
-    let mut site = Site::new(Hardware::NDR, 2 * UNIT, RAILS * servers, 3 * leaf_count);
+    let mut fabric = Generator::new(Hardware::NDR, 2 * UNIT, RAILS * servers, 3 * leaf_count);
     let mut rails = vec![Vec::new(); RAILS];
     for server in 1..=servers {
         for (r, rail) in rails.iter_mut().enumerate() {
-            rail.push(site.add(NodeType::Ca, &format!("gpu{server:04} mlx5_{r}")));
+            rail.push(fabric.add(NodeType::Ca, &format!("gpu{server:04} mlx5_{r}")));
         }
     }
     // In the order of the rails, so that in three levels a rail's leaves share their spines.
     let mut leaves: Vec<NodeId> = Vec::with_capacity(leaf_count);
     for (r, rail) in rails.iter().enumerate() {
         for (adapters, unit) in rail.chunks(UNIT).zip(1..) {
-            leaves.push(site.add_switch(&format!("leaf{unit:03}-rail{r}"), adapters, 1, 1));
+            leaves.push(fabric.add_switch(&format!("leaf{unit:03}-rail{r}"), adapters, 1, 1));
         }
     }
-    site.join_leaves(&leaves);
-    Ok(site.finish())
+    fabric.join_leaves(&leaves);
+    Ok(fabric.finish())
 }

@@ -1,5 +1,7 @@
 //! The reader's last step: joining the port lines into cables, and checking the whole.
 
+use std::fmt::Display;
+
 use foldhash::{HashMap, HashMapExt};
 use madrigal_wire::{Guid, Lid, NodeType};
 
@@ -30,11 +32,9 @@ pub(super) struct End {
     pub masks: Masks,
 }
 
-const WHOLE_FILE: Place = Place { file: 0, line: 0 };
-
 impl Records {
     pub fn finish(mut self) -> Result<Loaded, LoadError> {
-        if let Some(place) = self.unfinished_record() {
+        if let Some(place) = self.pending.start {
             let cause = "this record has no `Switch`, `Ca` or `Rt` line; is the file cut short?";
             return Err(self.report.error(place, cause));
         } else if self.headers.is_empty() {
@@ -48,15 +48,9 @@ impl Records {
         self.place_origin();
         self.complete_port_guids();
         let topology = std::mem::take(&mut self.builder).finish();
-        let mut report = std::mem::take(&mut self.report);
-        warn_of_oddities(
-            &topology,
-            |port| self.place_of(port),
-            &self.headers,
-            &mut report,
-        );
-        let warnings = report.into_warnings();
-        Ok(Loaded { topology, warnings })
+        let report = std::mem::take(&mut self.report);
+        let place_of = |port: Port| self.place_of(port);
+        Ok(conclude(topology, place_of, &self.headers, report))
     }
 
     fn no_nodes(&self) -> LoadError {
@@ -65,7 +59,7 @@ impl Records {
             Some((place, text, _)) => self
                 .report
                 .error(*place, format!("{cause}, but found {text}")),
-            None => self.report.error(WHOLE_FILE, cause),
+            None => self.report.error(Place::default(), cause),
         }
     }
 
@@ -99,7 +93,7 @@ impl Records {
         } else if far == end.port {
             self.report.warn(end.place, "this port is cabled to itself");
         }
-        self.learn_of_peer(end, far);
+        self.complete_peer(end, far);
         Ok(())
     }
 
@@ -152,7 +146,7 @@ impl Records {
         format!("this cable leads to {far}, but {earlier} cables {busy} to {peer}")
     }
 
-    /// A program lists both ends, so its file has lost a line. A person may have saved the trouble.
+    /// Tools list both ends of a cable, so their file has lost a line. People often list only one.
     #[cold]
     fn one_ended(&mut self, end: &End, far: PortId) -> Result<(), String> {
         let far = self.builder.topology().port(far);
@@ -167,30 +161,26 @@ impl Records {
     }
 
     /// Takes the peer's LID and port GUID from this line where its own record gives none.
-    fn learn_of_peer(&mut self, end: &End, far: PortId) {
+    fn complete_peer(&mut self, end: &End, far: PortId) {
         let port = self.builder.topology().port(far);
         let (lid, lmc, guid, on_switch) =
             (port.lid(), port.lmc(), port.guid(), port.node().is_switch());
+        let mut disagree = |own: String, other: &dyn Display| {
+            let cause = format!("the peer's own record gives {own}, not {other}, and is believed");
+            self.report.warn(end.place, cause);
+        };
         if end.peer_lid != lid && end.peer_lid.is_unicast() {
             if lid == Lid(0) {
                 self.builder.set_lid(far, end.peer_lid, lmc);
             } else if lid.is_unicast() {
-                let cause = format_args!(
-                    "the peer's own record gives LID {lid}, not {}, and is believed",
-                    end.peer_lid
-                );
-                self.report.warn(end.place, cause);
+                disagree(format!("LID {lid}"), &end.peer_lid);
             }
         }
         if end.peer_guid != guid && end.peer_guid != Guid(0) && !on_switch {
             if guid == Guid(0) {
                 self.builder.set_port_guid(far, end.peer_guid);
             } else {
-                let cause = format_args!(
-                    "the peer's own record gives port GUID {guid}, not {}, and is believed",
-                    end.peer_guid
-                );
-                self.report.warn(end.place, cause);
+                disagree(format!("port GUID {guid}"), &end.peer_guid);
             }
         }
     }
@@ -273,17 +263,19 @@ fn warn_of_unreachable(topology: &Topology, headers: &[Place], report: &mut Repo
     }
 }
 
-/// The last warnings, about the fabric as a whole. `headers` has a line for each node.
-pub(super) fn warn_of_oddities(
-    topology: &Topology,
+/// Adds the warnings about the fabric as a whole. `headers` has a line for each node.
+pub(super) fn conclude(
+    topology: Topology,
     place_of: impl Fn(Port) -> Place,
     headers: &[Place],
-    report: &mut Report,
-) {
+    mut report: Report,
+) -> Loaded {
     for (port, other) in topology.lid_clashes() {
         let cause = format_args!("LID {} of {port} is also that of {other}", port.lid());
         report.warn(place_of(port), cause);
     }
     report.close();
-    warn_of_unreachable(topology, headers, report);
+    warn_of_unreachable(&topology, headers, &mut report);
+    let warnings = report.into_warnings();
+    Loaded { topology, warnings }
 }

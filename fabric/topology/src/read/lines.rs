@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr;
 
 use crate::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_LINES};
@@ -9,6 +10,9 @@ use crate::limits::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_LINES};
 use super::syntax::starts_statement;
 
 const BUFFER_BYTES: usize = 2 * MAX_LINE_BYTES;
+
+/// How files of gzip, zstd and xz begin.
+const COMPRESSED: [&[u8]; 3] = [b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX"];
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum InputError {
@@ -33,11 +37,16 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn check(&self, more_bytes: u64) -> Result<(), InputError> {
-        match self.bytes.saturating_add(more_bytes) > MAX_FILE_BYTES {
-            true => Err(InputError::TooLarge),
-            false => Ok(()),
-        }
+        let fits = self.bytes.saturating_add(more_bytes) <= MAX_FILE_BYTES;
+        fits.then_some(()).ok_or(InputError::TooLarge)
     }
+}
+
+/// The text of a file, without its byte order mark. UTF-16 that has one becomes UTF-8. All other
+/// bytes pass unchanged, since a node's description need not be valid UTF-8.
+pub fn decode_text(input: impl Read) -> impl Read {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.utf8_passthru(true).strip_bom(true).build(input)
 }
 
 pub(super) struct Lines<'a> {
@@ -48,54 +57,34 @@ pub(super) struct Lines<'a> {
     at_end: bool,
     /// LF, or CR in a file that has no other line ends.
     terminator: u8,
-    /// Whether the buffer holds a CR, without which a line needs no second look.
+    /// Whether the buffer holds a CR. If not, no line needs to be searched for one.
     has_returns: bool,
-    number: u32,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(mut input: impl Read + 'a, budget: &mut Budget) -> Result<Self, InputError> {
-        let mut magic = Vec::new();
-        input.by_ref().take(4).read_to_end(&mut magic)?;
-        let whole = io::Cursor::new(magic.clone()).chain(input);
-        let input: Box<dyn Read> = match magic[..] {
-            [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd] | [0xfd, b'7', b'z', b'X'] => {
-                return Err(InputError::Compressed);
-            }
-            [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0] => {
-                Box::new(Utf16::new(whole, u16::from_le_bytes))
-            }
-            [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255] => {
-                Box::new(Utf16::new(whole, u16::from_be_bytes))
-            }
-            _ => Box::new(whole),
-        };
+    pub fn new(input: impl Read + 'a, budget: &mut Budget) -> Result<Self, InputError> {
         let mut lines = Lines {
-            input,
+            input: Box::new(decode_text(input)),
             buffer: vec![0; BUFFER_BYTES],
             start: 0,
             end: 0,
             at_end: false,
             terminator: b'\n',
             has_returns: false,
-            number: 0,
         };
         lines.refill(budget)?;
-        if lines.has_returns && memchr(b'\n', &lines.buffer[..lines.end]).is_none() {
+        let start = &lines.buffer[..lines.end];
+        if COMPRESSED.iter().any(|magic| start.starts_with(magic)) {
+            return Err(InputError::Compressed);
+        } else if lines.has_returns && memchr(b'\n', start).is_none() {
             lines.terminator = b'\r';
         }
         Ok(lines)
     }
 
-    /// The number of the last line given, or of the one that could not be read.
-    pub fn number(&self) -> u32 {
-        self.number
-    }
-
     /// The next line without its end, and whether it may hold a CR.
     #[inline]
     pub fn next(&mut self, budget: &mut Budget) -> Result<Option<(&[u8], bool)>, InputError> {
-        self.number += 1;
         let length = loop {
             let rest = &self.buffer[self.start..self.end];
             match memchr(self.terminator, rest) {
@@ -145,46 +134,4 @@ pub(super) fn split_at_returns(line: &[u8]) -> Vec<Vec<u8>> {
         }
     }
     lines
-}
-
-/// Turns UTF-16, as Windows shells write it, into UTF-8.
-struct Utf16<R> {
-    input: R,
-    unit: fn([u8; 2]) -> u16,
-    decoded: io::Cursor<Vec<u8>>,
-}
-
-impl<R: Read> Utf16<R> {
-    fn new(input: R, unit: fn([u8; 2]) -> u16) -> Self {
-        let decoded = io::Cursor::default();
-        Utf16 {
-            input,
-            unit,
-            decoded,
-        }
-    }
-
-    fn read_units(&mut self, count: u64, units: &mut Vec<u16>) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        self.input
-            .by_ref()
-            .take(2 * count)
-            .read_to_end(&mut bytes)?;
-        units.extend(bytes.as_chunks().0.iter().copied().map(self.unit));
-        Ok(())
-    }
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.decoded.position() == self.decoded.get_ref().len() as u64 {
-            let mut units = Vec::new();
-            self.read_units(1 << 14, &mut units)?;
-            if let Some(0xd800..0xdc00) = units.last() {
-                self.read_units(1, &mut units)?;
-            }
-            self.decoded = io::Cursor::new(String::from_utf16_lossy(&units).into_bytes());
-        }
-        self.decoded.read(buffer)
-    }
 }

@@ -19,7 +19,6 @@ mod settings;
 mod syntax;
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -27,6 +26,7 @@ use std::path::{Path, PathBuf};
 use crate::Topology;
 use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
+pub use lines::decode_text;
 use lines::{Budget, Lines, split_at_returns};
 pub use plain::{each_line, open_text};
 use port_list::PortList;
@@ -49,6 +49,9 @@ pub struct Loaded {
 /// Reads the text of a topology file. Messages call it `name`.
 ///
 /// Since the text may come from anywhere, `include` lines are refused.
+///
+/// # Errors
+/// If the text is no topology, contradicts itself, or passes a [limit](crate::limits).
 pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Loaded, LoadError> {
     let mut reader = Reader::default();
     let start = reader.start_file(name.as_ref());
@@ -64,6 +67,9 @@ pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
 }
 
 /// Reads the topology file at `path` from `input`, for a pipe that cannot be opened again.
+///
+/// # Errors
+/// As for [`load`](crate::load).
 pub fn read_stream(path: &Path, input: impl Read) -> Result<Loaded, LoadError> {
     let mut reader = Reader::default();
     let start = reader.start_file(path);
@@ -83,9 +89,10 @@ struct Reader {
 
 impl Reader {
     fn finish(self) -> Result<Loaded, LoadError> {
-        match self.records.headers.is_empty() && !self.port_list.is_empty() {
-            true => self.port_list.finish(self.records.report),
-            false => self.records.finish(),
+        if self.records.headers.is_empty() && !self.port_list.is_empty() {
+            self.port_list.finish(self.records.report)
+        } else {
+            self.records.finish()
         }
     }
 
@@ -100,9 +107,8 @@ impl Reader {
 
     fn read_path(&mut self, path: &Path) -> Result<(), LoadError> {
         let start = self.start_file(path);
-        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (size, file) =
-            opened.map_err(|e| self.error(start, format!("cannot open the file: {e}")))?;
+        let file = open_text(path)?;
+        let size = file.metadata().map_err(|e| self.error(start, e))?.len();
         self.budget.check(size).map_err(|e| self.error(start, e))?;
         self.records.expect_bytes(size);
         self.open
@@ -115,7 +121,7 @@ impl Reader {
     fn read(&mut self, input: impl Read, mut place: Place) -> Result<(), LoadError> {
         let mut lines = Lines::new(input, &mut self.budget).map_err(|e| self.error(place, e))?;
         loop {
-            place.line = lines.number() + 1;
+            place.line += 1;
             match lines.next(&mut self.budget) {
                 Err(error) => return Err(self.error(place, error)),
                 Ok(None) => return Ok(()),
@@ -181,25 +187,17 @@ impl Reader {
         if self.open.is_empty() {
             return Err(refuse("this text is not from a file"));
         } else if self.open.len() > MAX_INCLUDE_DEPTH {
-            return Err(refuse(&format!(
-                "includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"
-            )));
+            let why = format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}");
+            return Err(refuse(&why));
         } else if report.file_count() > MAX_INCLUDES {
-            return Err(refuse(&format!(
-                "there are more than the limit of {MAX_INCLUDES} includes"
-            )));
+            let why = format!("there are more than the limit of {MAX_INCLUDES} includes");
+            return Err(refuse(&why));
         }
         let given = Path::new(OsStr::from_bytes(name));
-        let beside = report
-            .path(place)
-            .parent()
-            .unwrap_or(Path::new(""))
-            .join(given);
-        let path = if beside.exists() {
-            beside
-        } else {
-            given.to_owned()
-        };
+        let beside = report.path(place).with_file_name(given);
+        let path = Some(beside)
+            .filter(|it| it.exists())
+            .unwrap_or(given.into());
         let real = path
             .canonicalize()
             .map_err(|error| refuse(&error.to_string()))?;

@@ -1,5 +1,6 @@
 //! The LIDs, rate and options that follow the id on a header line or a port line.
 
+use madrigal_wire::Lid;
 use memchr::{memchr, memrchr};
 
 use crate::builder::MAX_LMC;
@@ -8,10 +9,10 @@ use super::fields::expected;
 use super::rate::{Masks, Rate, looks_like_rate, parse_rate};
 use super::scan::Scanner;
 
-/// A LID and an LMC, as far as they are given.
+/// A LID and an LMC. Each is 0 unless it is given.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Address {
-    pub lid: Option<u16>,
+    pub lid: Lid,
     pub lmc: u8,
 }
 
@@ -64,7 +65,7 @@ impl Notes {
         rates: &mut RateCache,
     ) -> Result<(), String> {
         let comment = line.0;
-        if self.read_usual_comment(comment, on_switch, rates).is_some() {
+        if self.read_exact_comment(comment, on_switch, rates).is_some() {
             return Ok(());
         }
         let (Some(open), Some(close)) = (memchr(b'"', comment), memrchr(b'"', comment)) else {
@@ -77,9 +78,9 @@ impl Notes {
         self.read_comment(Scanner(&comment[close + 1..]), false, Some(by_tool), rates)
     }
 
-    /// The short cut for a comment exactly as `ibnetdiscover` writes it, with the last line's rate.
+    /// The fast path: a comment exactly as `ibnetdiscover` writes it, with the last line's rate.
     #[inline(always)]
-    fn read_usual_comment(
+    fn read_exact_comment(
         &mut self,
         comment: &[u8],
         on_switch: bool,
@@ -87,7 +88,7 @@ impl Notes {
     ) -> Option<()> {
         let (mut rest, mut own) = (comment, self.own);
         if !on_switch {
-            own.lid = Some(labelled(&mut rest, b" lid ")?);
+            own.lid = Lid(labelled(&mut rest, b" lid ")?);
             own.lmc = labelled(&mut rest, b" lmc ").filter(|&lmc| lmc <= MAX_LMC.into())? as u8;
         }
         let rest = rest
@@ -97,7 +98,8 @@ impl Notes {
         let close = rest.iter().rposition(|&byte| byte == b'"')?;
         let mut tail = &rest[close + 1..];
         let peer_lid = labelled(&mut tail, b" lid ").filter(|_| tail.is_empty())?;
-        (self.rate, self.own, self.peer.lid) = (Some(rates.1?), own, Some(peer_lid));
+        self.rate = Some(rates.1?);
+        (self.own, self.peer.lid) = (own, Lid(peer_lid));
         Some(())
     }
 
@@ -120,7 +122,7 @@ impl Notes {
                     continue;
                 }
             }
-            // After a rate, `w=` and `s=` are the full form's raw codes for it.
+            // After a rate, `w=` and `s=` are no masks: `ibnetdiscover --full` prints codes there.
             if let (Some(_), None) = (link, self.rate)
                 && let Some(option) = option_letter(&mut line)
             {
@@ -171,7 +173,7 @@ impl Address {
         }
         let value = whole_number(&mut after);
         if is_lid {
-            self.lid = value.and_then(|lid| lid.try_into().ok());
+            self.lid = Lid(value.and_then(|lid| lid.try_into().ok()).unwrap_or(0));
             *seen_lid = true;
         } else {
             self.lmc = match value.unwrap_or(0) {

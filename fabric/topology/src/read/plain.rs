@@ -7,12 +7,12 @@ use std::path::Path;
 
 use super::LoadError;
 use super::lines::{Budget, Lines};
-
-/// A byte order mark, which `cat` also leaves in the middle of a file, and the no-break space of
-/// text pasted from a page.
-const ODD_SPACES: [&str; 2] = ["\u{feff}", "\u{a0}"];
+use super::scan::ODD_SPACES;
 
 /// Opens a file for [`each_line`].
+///
+/// # Errors
+/// If the file cannot be opened.
 pub fn open_text(path: &Path) -> Result<File, LoadError> {
     File::open(path)
         .map_err(|error| LoadError::new(path, 0, format!("cannot open the file: {error}")))
@@ -20,6 +20,9 @@ pub fn open_text(path: &Path) -> Result<File, LoadError> {
 
 /// Gives `each` the number and the trimmed text of every line that is neither blank nor a `#`
 /// comment. Encodings, line ends and limits are as in a topology file.
+///
+/// # Errors
+/// With the line's number, if `each` fails, `input` cannot be read, or a limit is passed.
 pub fn each_line(
     name: &Path,
     input: impl Read,
@@ -28,12 +31,11 @@ pub fn each_line(
     let mut budget = Budget::default();
     let mut lines = Lines::new(input, &mut budget)
         .map_err(|error| LoadError::new(name, 0, error.to_string()))?;
-    loop {
-        let number = lines.number() + 1;
+    for number in 1.. {
         let fail = |cause| LoadError::new(name, number, cause);
         let line = match lines.next(&mut budget) {
             Ok(Some((line, _))) => with_plain_spaces(line),
-            Ok(None) => return Ok(()),
+            Ok(None) => break,
             Err(error) => return Err(fail(error.to_string())),
         };
         for text in line.split(|&byte| byte == b'\r').map(<[u8]>::trim_ascii) {
@@ -42,6 +44,7 @@ pub fn each_line(
             }
         }
     }
+    Ok(())
 }
 
 pub(super) fn with_plain_spaces(mut line: &[u8]) -> Cow<'_, [u8]> {

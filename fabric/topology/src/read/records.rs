@@ -1,10 +1,12 @@
 //! The records of a file: a header adds a node, and its port lines are noted for later.
 
-use madrigal_wire::{Guid, Lid, NodeType};
+use std::borrow::Cow;
+
+use madrigal_wire::{Guid, NodeType};
 
 use crate::builder::DESCRIPTION_BYTES;
 use crate::text::{EXACT_DESCRIPTION, push_quotable};
-use crate::{BuildError, NodeId, NodeSpec, PortId, TopologyBuilder};
+use crate::{BuildError, NodeId, NodeSpec, Port, PortId, TopologyBuilder};
 
 use super::cables::{End, Peer};
 use super::fields::{self, Header, Id};
@@ -49,11 +51,6 @@ impl Records {
         self.current = None;
     }
 
-    /// Where a record starts that has had no header.
-    pub fn unfinished_record(&self) -> Option<Place> {
-        self.pending.start
-    }
-
     pub fn skip(&mut self, text: &[u8], place: Place) {
         self.skipped
             .get_or_insert_with(|| (place, excerpt(text), 0))
@@ -67,14 +64,14 @@ impl Records {
         }
     }
 
-    /// Banners and prompts around the text are no news; a strange line inside it is.
+    /// Warns of skipped lines inside the text, but not of banners and prompts around it.
     pub fn end_skipping(&mut self, is_inside: bool) {
-        match self.skipped.take().filter(|_| is_inside) {
-            Some((place, text, 1)) => self.report.warn(place, format_args!("skipped {text}")),
-            Some((place, text, n)) => self
-                .report
-                .warn(place, format_args!("skipped {n} lines, from {text}")),
-            None => {}
+        if let Some((place, text, count)) = self.skipped.take().filter(|_| is_inside) {
+            let cause = match count {
+                1 => format!("skipped {text}"),
+                _ => format!("skipped {count} lines, from {text}"),
+            };
+            self.report.warn(place, cause);
         }
     }
 
@@ -132,19 +129,11 @@ impl Records {
             self.names.define(name, Meaning::Node(node));
         }
         self.describe(node, &header, pending.description, place);
-        if let Some(port0) = self
-            .builder
-            .topology()
-            .node(node)
-            .port(0)
-            .map(|port| port.id())
-        {
-            let address = header.address;
-            self.builder.set_enhanced_port0(node, header.enhanced_port0);
-            self.builder
-                .set_lid(port0, Lid(address.lid.unwrap_or(0)), address.lmc);
-            self.builder
-                .set_port_guid(port0, pending.port0_guid.unwrap_or(guid));
+        let builder = &mut self.builder;
+        if let Some(port0) = builder.topology().node(node).port(0).map(Port::id) {
+            builder.set_enhanced_port0(node, header.enhanced_port0);
+            builder.set_lid(port0, header.address.lid, header.address.lmc);
+            builder.set_port_guid(port0, pending.port0_guid.unwrap_or(guid));
         }
         Ok(())
     }
@@ -181,20 +170,17 @@ impl Records {
     }
 
     fn describe(&mut self, node: NodeId, header: &Header, exact: Option<Vec<u8>>, place: Place) {
-        // An edit of the description outranks the comment that was written with it.
+        // If the description has been edited, the comment with its exact bytes is stale.
         let exact = exact.filter(|exact| {
             let mut quotable = Vec::new();
             push_quotable(&mut quotable, exact);
             Some(&quotable[..]) == header.description
         });
-        let id;
-        let text = match exact.as_deref().or(header.description) {
-            Some(text) => text,
-            None => {
-                id = self.names.qualified(header.id.text);
-                &id
-            }
-        };
+        let id = || Cow::Owned(self.names.qualified(header.id.text));
+        let text = &*exact
+            .as_deref()
+            .or(header.description)
+            .map_or_else(id, Cow::Borrowed);
         self.builder.set_description(node, text);
         if self.builder.topology().node(node).description_bytes().len() < text.len() {
             self.report.warn(place, cut_description());
@@ -231,18 +217,12 @@ impl Records {
             .is_some_and(|node| self.builder.topology().node(node).is_switch());
         let line = fields::port_line(line, on_switch, &mut self.rates)?;
         let port = self.own_port(line.number, place)?;
-        let Notes {
-            own,
-            peer,
-            rate,
-            masks,
-        } = line.notes;
+        let notes = line.notes;
         if let Some(guid) = self.guid(line.guid, place) {
             self.builder.set_port_guid(port, guid);
         }
         if !on_switch {
-            self.builder
-                .set_lid(port, Lid(own.lid.unwrap_or(0)), own.lmc);
+            self.builder.set_lid(port, notes.own.lid, notes.own.lmc);
         }
         let end = End {
             place,
@@ -253,9 +233,9 @@ impl Records {
             },
             peer_number: line.peer_number.unwrap_or(1),
             peer_guid: self.guid(line.peer_guid, place).unwrap_or_default(),
-            peer_lid: Lid(peer.lid.unwrap_or(0)),
-            rate,
-            masks: masks.or(self.masks),
+            peer_lid: notes.peer.lid,
+            rate: notes.rate,
+            masks: notes.masks.or(self.masks),
         };
         self.ends.push(end);
         self.listed[port.index()] = self.ends.len() as u32;

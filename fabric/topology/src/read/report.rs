@@ -22,8 +22,7 @@ macro_rules! located_message {
         }
 
         impl $name {
-            /// For the readers of other kinds of file. Line 0 is the whole file.
-            #[doc(hidden)]
+            /// A message about a line of `file`, or about all of it if `line` is 0.
             pub fn new(file: &Path, line: u32, cause: String) -> Self {
                 let file = file.to_owned();
                 Self { file, line, cause }
@@ -127,13 +126,11 @@ impl Report {
 
     /// Names `other` in a message about `place`.
     pub fn refer(&self, place: Place, other: Place) -> String {
-        match place.file == other.file {
-            true => format!("line {}", other.line),
-            false => {
-                let path = self.path(other).as_os_str().as_encoded_bytes();
-                format!("{}:{}", printable(path), other.line)
-            }
+        if place.file == other.file {
+            return format!("line {}", other.line);
         }
+        let path = self.path(other).as_os_str().as_encoded_bytes();
+        format!("{}:{}", printable(path), other.line)
     }
 
     pub fn into_warnings(self) -> Vec<Warning> {
@@ -143,12 +140,9 @@ impl Report {
 
 /// The start of `text`, safe to show, in backquotes.
 pub fn excerpt(text: &[u8]) -> String {
-    let more = if text.len() > EXCERPT_BYTES {
-        "..."
-    } else {
-        ""
-    };
-    let start = text[..text.len().min(EXCERPT_BYTES)].iter();
+    let (start, rest) = text.split_at(text.len().min(EXCERPT_BYTES));
+    let more = if rest.is_empty() { "" } else { "..." };
+    let start = start.iter();
     let start: Vec<u8> = start.map(|&b| if b == b'\t' { b' ' } else { b }).collect();
     let pieces: Vec<_> = start.split(|&b| b == 0).map(printable).collect();
     format!("`{}{more}`", pieces.join("\\x00"))

@@ -1,8 +1,7 @@
 //! Taking words and numbers off the front of a line.
 
-const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-const ZERO_WIDTH_SPACE: &[u8] = "\u{200b}".as_bytes();
+/// What pasting leaves between words: the no-break space, and the two spaces of no width.
+pub(super) const ODD_SPACES: [&str; 3] = ["\u{a0}", "\u{200b}", "\u{feff}"];
 
 /// The part of a line not yet read. Each method first skips blanks.
 #[derive(Clone, Copy)]
@@ -115,9 +114,9 @@ fn odd_blank(text: &[u8]) -> usize {
             .iter()
             .position(|b| *b >= 0x40)
             .map_or(0, |end| end + 3),
-        _ => [NO_BREAK_SPACE, BYTE_ORDER_MARK, ZERO_WIDTH_SPACE]
+        _ => ODD_SPACES
             .iter()
-            .find(|blank| text.starts_with(blank))
+            .find(|blank| text.starts_with(blank.as_bytes()))
             .map_or(0, |blank| blank.len()),
     }
 }

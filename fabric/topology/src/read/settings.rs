@@ -11,8 +11,8 @@ use super::report::{Place, excerpt};
 use super::scan::Scanner;
 use super::syntax::Key;
 
-/// A search for a free GUID leaves a short cut at one in this many of those that it passes.
-const SHORT_CUT_SPACING: usize = 64;
+/// A search for a free GUID records a jump from one in this many of the GUIDs that it passes.
+const JUMP_SPACING: usize = 64;
 
 /// Where the GUIDs of nodes that have none count up from.
 #[derive(Clone, Copy)]
@@ -23,16 +23,16 @@ struct GuidCounter {
 
 pub(super) struct GuidCounters {
     by_type: [GuidCounter; 3],
-    /// From a GUID and a step, past GUIDs that are taken. Without these, a file that sets a counter
-    /// back before each node would take quadratic time.
-    short_cuts: HashMap<(u64, u64), u64>,
+    /// For a GUID and a step, where an earlier search ended. Without these, a file that sets a
+    /// counter back before each node would take quadratic time.
+    jumps: HashMap<(u64, u64), u64>,
 }
 
 impl Default for GuidCounters {
     fn default() -> Self {
         GuidCounters {
             by_type: [0x10_0000, 0x20_0000, 0x30_0000].map(|base| GuidCounter { base, next: base }),
-            short_cuts: HashMap::default(),
+            jumps: HashMap::default(),
         }
     }
 }
@@ -47,12 +47,11 @@ impl GuidCounters {
         let mut passed = Vec::new();
         while topology.node_by_guid(Guid(guid)).is_some() {
             passed.push(guid);
-            let short_cut = self.short_cuts.get(&(guid, step));
-            guid = short_cut.copied().unwrap_or(guid.wrapping_add(step));
+            let jump = self.jumps.get(&(guid, step));
+            guid = jump.copied().unwrap_or(guid.wrapping_add(step));
         }
-        let starts = passed.into_iter().step_by(SHORT_CUT_SPACING);
-        self.short_cuts
-            .extend(starts.map(|start| ((start, step), guid)));
+        let starts = passed.into_iter().step_by(JUMP_SPACING);
+        self.jumps.extend(starts.map(|start| ((start, step), guid)));
         Guid(guid)
     }
 }
@@ -65,7 +64,7 @@ pub(super) struct Pending {
     pub guid: Option<(NodeType, Guid)>,
     pub port0_guid: Option<Guid>,
     pub description: Option<Vec<u8>>,
-    /// The first of these lines that only a record of `ibnetdiscover` starts with.
+    /// The `vendid` line, with which each record of `ibnetdiscover` starts.
     pub start: Option<Place>,
 }
 
@@ -110,9 +109,10 @@ impl Records {
     /// A GUID is hex, with or without `0x`, but for the short decimal numbers that ibsim takes.
     fn guid_setting(&mut self, line: &mut Scanner, place: Place) -> Option<Guid> {
         let text = line.take_while(|byte| byte != b'(' && byte != b'#');
-        match text.len() < 12 && text.iter().all(u8::is_ascii_digit) && !text.is_empty() {
-            true => Scanner(text).number().map(Guid),
-            false => self.guid(Some(text), place),
+        if text.len() < 12 && text.iter().all(u8::is_ascii_digit) && !text.is_empty() {
+            Scanner(text).number().map(Guid)
+        } else {
+            self.guid(Some(text), place)
         }
     }
 

@@ -92,9 +92,10 @@ fn classify_by_word(line: &mut Scanner) -> Statement {
             _ => Statement::Other,
         }
     } else if let Some(&(_, node_type)) = NODE_TYPES.iter().find(|(name, _)| is(name)) {
-        match is_header(*line) {
-            true => Statement::Header(node_type),
-            false => Statement::Other,
+        if is_header(*line) {
+            Statement::Header(node_type)
+        } else {
+            Statement::Other
         }
     } else if is("include") && next == Some(b'"') {
         Statement::Include

@@ -64,6 +64,7 @@ fn untidy_files_load_like_the_clean_one() {
         LAB.replace("lmc 0\n", "lmc 0\r"),
         LAB.replace("\n[", "\r\r\n\r[").replace(" 4x", " \r4x"),
         format!("\u{feff}{LAB}"),
+        LAB.replace("\nSwitch", "\n\u{feff}Switch"),
         LAB.trim_end().to_owned(),
         LAB.replace("\n\n", "\n  \n"),
         LAB.replace("\n\n", "\n"),
@@ -85,6 +86,16 @@ fn untidy_files_load_like_the_clean_one() {
         .enumerate()
     {
         assert_eq!(written(&clean(file)), LAB, "variant {index}");
+    }
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let file = Vec::from_iter(LAB.encode_utf16().flat_map(unit));
+        let error = madrigal_topology::parse("lab", &file).unwrap_err();
+        assert!(error.cause().contains("\\x00"), "{error}");
+        assert!(madrigal_topology::NameMap::parse("names", &file).is_err());
     }
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use madrigal_wire::{Guid, NodeType};
 
-use super::cables::warn_of_oddities;
+use super::cables::conclude;
 use super::plain::with_plain_spaces;
 use super::report::{Place, Report};
 use super::{LoadError, Loaded};
@@ -26,13 +26,13 @@ type ListedNode<'a> = (&'a [u8], Vec<&'a Row>);
 pub(super) struct PortList {
     /// By port GUID and number, in the order of the file.
     rows: IndexMap<(Guid, u8), Row, foldhash::fast::RandomState>,
-    /// Kept for the end, since the lines may yet turn out to be a banner before another format.
+    /// The first error. It counts only at the end, since a topology file may still follow.
     failure: Option<Failure>,
 }
 
 /// What the ports of one node have in common.
 #[derive(PartialEq, Eq, Hash)]
-enum Kinship<'a> {
+enum NodeKey<'a> {
     Switch(Guid),
     /// A list has no node GUIDs, but an adapter's port GUIDs count up with their numbers.
     Adapter {
@@ -84,9 +84,7 @@ impl PortList {
             report.warn_always(Place::default(), cause);
         }
         let place_of = |port: crate::Port| places[port.node().id().index()];
-        warn_of_oddities(&topology, place_of, &places, &mut report);
-        let warnings = report.into_warnings();
-        Ok(Loaded { topology, warnings })
+        Ok(conclude(topology, place_of, &places, report))
     }
 
     /// The fabric, and a line of each node.
@@ -122,15 +120,15 @@ impl PortList {
                 .far_end(row, report)
                 .map_err(|cause| (row.place, cause))?;
             let (port, description) = (row.port, row.description(far));
-            let kinship = match port.node_type {
-                NodeType::Switch => Kinship::Switch(port.guid),
-                node_type => Kinship::Adapter {
+            let key = match port.node_type {
+                NodeType::Switch => NodeKey::Switch(port.guid),
+                node_type => NodeKey::Adapter {
                     type_code: node_type.into(),
                     base: port.guid.0.wrapping_sub(port.number.into()),
                     description: with_plain_spaces(description),
                 },
             };
-            let (_, rows) = nodes.entry(kinship).or_insert((description, Vec::new()));
+            let (_, rows) = nodes.entry(key).or_insert((description, Vec::new()));
             rows.push(row);
         }
         let mut nodes: Vec<_> = nodes.into_values().collect();

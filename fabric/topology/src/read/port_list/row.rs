@@ -52,9 +52,10 @@ impl Row {
         let port = named(&mut line)?;
         // The rate of a port without a cable means nothing, and may be `undefined (0)`.
         let [width, speed] = [line.word(), line.word()];
-        let cable = match line.eat(b'-') {
-            true => Some((named(&mut line)?, parse_rate(&[width, speed].concat())?)),
-            false => None,
+        let cable = if line.eat(b'-') {
+            Some((named(&mut line)?, parse_rate(&[width, speed].concat())?))
+        } else {
+            None
         };
         let rest = line.rest();
         let quotes = memchr::memchr(b'\'', rest).zip(memchr::memrchr(b'\'', rest));
@@ -75,8 +76,8 @@ impl Row {
         })
     }
 
-    /// The description of this end. Nothing is escaped, so where `quoted` can be divided in
-    /// several ways, the way counts that the line of the far end gives too.
+    /// The description of this end. Nothing is escaped, so `quoted` may divide in several ways.
+    /// The one that agrees with the far end's line is taken.
     pub fn description(&self, far: Option<&Row>) -> &[u8] {
         let Some(far) = far else {
             return &self.quoted;
