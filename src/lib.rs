@@ -1,9 +1,9 @@
 //! The InfiniBand management stack for Linux.
 //!
 //! A [`Provider`] opens a [`Device`], and a [`Gsi`] on its [`Port`] routes management datagrams
-//! (MADs) to a [`Client`] or an [`Agent`]. [`PerfClient`], [`BaseboardClient`], [`VendorClient`]
-//! and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole fabric. A
-//! [`Simulator`] lets all of it run without hardware.
+//! (MADs) to a [`Client`] or an [`Agent`]. [`SmpClient`], [`PerfClient`], [`BaseboardClient`],
+//! [`VendorClient`] and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole
+//! fabric. A [`Simulator`] lets all of it run without hardware.
 //!
 //! ```
 //! use madrigal::{Counter, Gsi, Lid, PerfClient, Simulator};
@@ -22,16 +22,19 @@
 
 #![forbid(unsafe_code)]
 
+pub use madrigal_classes::{
+    BaseboardAgent, BaseboardClient, ClassError, ClassErrorKind, CounterReading, CounterSource,
+    CounterTable, PerfAgent, PerfClient, SaClient, SaError, SmpClient, Subscription, VendorAgent,
+    VendorClient, VpdProbe,
+};
 pub use madrigal_device::{
     Address, Datagram, Device, DeviceError, DeviceInfo, Grh, LinkLayer, Port, PortAttributes,
 };
 pub use madrigal_gsi::rmpp::RmppError;
 pub use madrigal_gsi::{
-    Agent, BaseboardAgent, BaseboardClient, Batch, Binding, ClassError, ClassErrorKind, Client,
-    Controller, CounterReading, CounterSource, CounterTable, Destination, Disposition, ErrorKind,
-    Gsi, GsiStatistics, Incoming, Options, Pending, PerfAgent, PerfClient, Pool, PoolError, Pooled,
-    RegisterError, Registrar, Registration, Request, RequestError, Response, ResponseFuture,
-    SaClient, SaError, Sent, Subscription, VendorAgent, VendorClient, Verdict, VpdProbe,
+    Agent, Batch, Binding, Client, Controller, Destination, Disposition, ErrorKind, Gsi,
+    GsiStatistics, Incoming, Options, Pending, Pool, PoolError, Pooled, RegisterError, Registrar,
+    Registration, Request, RequestBuilder, RequestError, Response, ResponseFuture, Sent, Verdict,
 };
 pub use madrigal_provider::{DeviceEntry, DriverChoice, Provider};
 pub use madrigal_sim::Simulator;
@@ -46,13 +49,13 @@ pub mod wire {
         Attribute, BKeyInfo, ChassisRecord, ClassPortInfo, Completion, ComponentMask, CrAttribute,
         Dialect, DirectedRoute, FirmwareVersion, ForwardingRecord, GeneralInfo, GuidInfo,
         GuidInfoRecord, InformInfo, InformInfoRecord, Kind, Layout, LinearForwardingBlock,
-        LinkRecord, LinkSpeed, LinkWidth, MlnxExtPortInfo, ModuleRecord, MulticastForwardingBlock,
-        NodeDescription, NodeInfo, NodeRecord, NodeType, Notice, PKeyBlock, PKeyRecord, PathRate,
-        PathRecord, PerfCapabilities, PhysicalState, PortCapabilities, PortCounters,
-        PortCountersExtended, PortInfo, PortInfoRecord, PortState, Query, Record, RmppStatus,
-        SaHeader, SaStatus, SerialNumber, ServiceName, ServiceRecord, SlToVlTable, SmInfo,
-        SmInfoRecord, SwitchInfo, SwitchInfoRecord, TableError, UnknownName, VlArbitrationBlock,
-        VpdCommand, VpdDevice, VpdRecord, VpdReply, printable,
+        LinkRecord, LinkSpeed, LinkWidth, MELLANOX_OUI, MlnxExtPortInfo, ModuleRecord,
+        MulticastForwardingBlock, NodeDescription, NodeInfo, NodeRecord, NodeType, Notice,
+        PKeyBlock, PKeyRecord, PathRate, PathRecord, PerfCapabilities, PhysicalState,
+        PortCapabilities, PortCounters, PortCountersExtended, PortInfo, PortInfoRecord, PortState,
+        Query, Record, RmppStatus, SaHeader, SaStatus, SerialNumber, ServiceName, ServiceRecord,
+        SlToVlTable, SmInfo, SmInfoRecord, SwitchInfo, SwitchInfoRecord, TableError, UnknownName,
+        VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply, layout, printable,
     };
 }
 

@@ -1,17 +1,17 @@
 //! The handle of a dispatcher.
 
+use std::any::Any;
 use std::fmt;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, Weak};
 
-use madrigal_device::{DeviceError, Port};
+use madrigal_device::{DeviceError, Port, lock};
 use madrigal_wire::Class;
 
 use crate::capture::Capture;
 use crate::engine::{Engine, Halt};
-use crate::sa::Hub;
 use crate::{
     Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration, dispatch,
 };
@@ -27,7 +27,7 @@ pub struct Gsi(Arc<Open>);
 struct Open {
     engine: Arc<Engine>,
     ports: Vec<Port>,
-    report_hub: Mutex<Weak<Hub>>,
+    shared: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
 }
 
 static_assertions::assert_impl_all!(Gsi: Send, Sync);
@@ -49,7 +49,7 @@ impl Gsi {
         Ok(Gsi(Arc::new(Open {
             engine,
             ports: ports.to_vec(),
-            report_hub: Mutex::default(),
+            shared: Mutex::default(),
         })))
     }
 
@@ -142,15 +142,30 @@ impl Gsi {
         }
     }
 
-    pub(crate) fn report_hub(&self) -> &Mutex<Weak<Hub>> {
-        &self.0.report_hub
+    /// The one `T` that all users of this dispatcher share, such as a class's registration for
+    /// reports. If nobody holds one, `make` is called, and must not call this method itself.
+    ///
+    /// # Errors
+    /// That of `make`.
+    pub fn shared<T: Any + Send + Sync, E>(
+        &self,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
+        let mut shared = lock(&self.0.shared);
+        shared.retain(|each| each.strong_count() > 0);
+        let mut held = shared.iter().filter_map(Weak::upgrade);
+        if let Some(found) = held.find_map(|each| each.downcast().ok()) {
+            return Ok(found);
+        }
+        let made = Arc::new(make()?);
+        shared.push(Arc::<T>::downgrade(&made));
+        Ok(made)
     }
 
-    /// For the C interface, once it has let go of everything: ends the callback thread and
-    /// runs what is left on this one, so that neither outlives a program that exits next.
-    /// Inside a callback it does nothing.
-    #[doc(hidden)]
-    pub fn wind_up(&self) {
+    /// Ends the callback thread for good, and runs the callbacks that are due on this one, so that
+    /// none outlives a program that is about to exit. Requests with a callback or a future must
+    /// not be made afterwards, since they would never end. Inside a callback it does nothing.
+    pub fn stop_callbacks(&self) {
         let engine = self.engine();
         if !engine.is_standby_thread() {
             engine.stop_standby();

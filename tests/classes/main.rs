@@ -1,7 +1,9 @@
 //! The typed clients, on a simulated fabric.
 
 mod baseboard;
+mod own;
 mod perf;
+mod smp;
 mod vendor;
 
 use std::sync::{Arc, Mutex};

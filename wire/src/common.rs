@@ -2,8 +2,7 @@
 //!
 //! Where they lie depends on the class, so they are reached by [`Mad::data_as`](crate::Mad::data_as).
 
-use crate::macros::layout;
-use crate::{Gid, Lid};
+use crate::{Gid, Lid, Mad};
 
 layout! {
     /// What an agent can do, where it redirects to and where its traps go. Get and Set.
@@ -52,6 +51,19 @@ layout! {
         trap_qp: u32 = 520, 24;
         /// The Q_Key of traps.
         trap_q_key: u32 = 544, 32;
+    }
+}
+
+impl Mad {
+    /// Makes its data the ClassPortInfo of an agent that neither redirects nor sends traps, and that
+    /// answers within about a second, as most hardware announces.
+    pub fn make_class_port_info(&mut self) -> &mut ClassPortInfo {
+        self.data_mut().fill(0);
+        let info = self.data_as_mut::<ClassPortInfo>();
+        info.set_base_version(Mad::BASE_VERSION);
+        info.set_class_version(1);
+        info.set_response_time_value(18);
+        info
     }
 }
 

@@ -5,18 +5,20 @@
 use crate::{AttributeId, Gid, Guid, Lid};
 
 /// A type that a field of a layout can have.
-pub(crate) trait Field: Sized {
+pub trait Field: Sized {
     /// The width of the widest field that it can hold.
     const BITS: usize;
     /// Whether it is a run of bytes, which must be aligned and complete.
     const IS_BYTES: bool = false;
 
+    /// Reads `width` bits at the bit `offset`.
     fn read(bytes: &[u8], offset: usize, width: usize) -> Self;
+    /// Writes them, and leaves the other bits alone.
     fn write(self, bytes: &mut [u8], offset: usize, width: usize);
 }
 
 /// Whether a field of type `F` can lie at `offset` in a layout of `size` bytes.
-pub(crate) const fn fits<F: Field>(size: usize, offset: usize, width: usize) -> bool {
+pub const fn fits<F: Field>(size: usize, offset: usize, width: usize) -> bool {
     let shape = if F::IS_BYTES {
         offset.is_multiple_of(8) && width == F::BITS
     } else {

@@ -2,12 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+#[macro_use]
+mod macros;
+
 mod baseboard;
 mod common;
 mod field;
 mod header;
 mod ids;
-mod macros;
 mod mad;
 mod perf;
 mod rmpp;
@@ -40,4 +42,14 @@ pub use smp::{
 };
 pub use status::Status;
 pub use text::{UnknownName, printable};
-pub use vendor::{CrAccess, CrAttribute, CrMode, CrWords, GeneralInfo};
+pub use vendor::{CrAccess, CrAttribute, CrMode, CrWords, GeneralInfo, MELLANOX_OUI};
+
+/// What the expansion of [`layout!`] names, so that its users need depend on none of it.
+#[doc(hidden)]
+pub mod macro_support {
+    pub use pastey::paste;
+    pub use zerocopy;
+
+    pub use crate::field::{Field, fits};
+    pub use crate::macros::debug_layout;
+}

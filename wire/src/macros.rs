@@ -1,34 +1,65 @@
 //! The declarations from which layouts and wire enums are generated.
 
-/// Declares a layout of so many bytes, and with `: CLASS ID` an attribute.
+/// Declares a [`Layout`](crate::Layout) of so many bytes, with a getter and a setter for each field.
 ///
-/// ```text
+/// A field has a type, a bit offset and a width in bits. Bit 0 is the top bit of the first byte. The
+/// type is `bool`, `u8` to `u64`, `[u8; N]`, `Lid`, `Guid`, `Gid` or an enum of this module. A field
+/// that overruns its type or the layout does not compile.
+///
+/// With `: CLASS ID` it is an [`Attribute`](crate::Attribute). `CLASS` is a number, or the name of a
+/// constant of [`Class`](crate::Class). Then `oui N` names the vendor of a class from 0x30 to 0x4F,
+/// and `at N` places the attribute elsewhere than at the start of its class's data.
+///
+/// ```
+/// # use madrigal_wire::{Attribute, layout};
 /// layout! {
-///     /// What it is.
-///     pub struct NodeInfo[40]: SUBNET 0x0011 {
-///         /// A field: its type, bit offset and width in bits.
-///         node_type: NodeType = 16, 8;
+///     /// The state of a fan.
+///     pub struct Fan[4]: 0x3a 0x0011 oui 0x02_1234 {
+///         /// Whether it turns.
+///         is_on: bool = 0, 1;
+///         /// Its speed.
+///         rpm: u16 = 16, 16;
 ///     }
 /// }
-/// ```
 ///
-/// `at N` after the id places an attribute elsewhere than at the start of its class's data.
-/// A field that overruns its type or the layout does not compile.
+/// let mut fan = Fan::default();
+/// fan.set_rpm(9000);
+/// assert_eq!(fan.bytes(), &[0, 0, 0x23, 0x28]);
+/// assert_eq!(Fan::OUI, Some(0x02_1234));
+/// ```
+#[macro_export]
 macro_rules! layout {
+    (@class $name:ident) => { $crate::Class::$name };
+    (@class $number:literal) => { $crate::Class($number) };
     (
         $(#[$meta:meta])*
-        pub struct $name:ident[$size:expr] $(: $class:ident $id:literal $(at $at:literal)?)? {
+        $visibility:vis struct $name:ident[$size:expr]
+        $(: $class:tt $id:literal $(oui $oui:tt)? $(at $at:literal)?)? {
             $($(#[$doc:meta])* $field:ident: $type:ty = $offset:expr, $width:expr;)*
         }
     ) => {
-        $(#[$meta])*
-        #[derive(
-            Clone, Copy, PartialEq, Eq, Hash, zerocopy::FromBytes, zerocopy::IntoBytes,
-            zerocopy::KnownLayout, zerocopy::Immutable, zerocopy::Unaligned,
-        )]
-        #[repr(transparent)]
-        pub struct $name([u8; $size]);
+        // The derives find zerocopy by a path, which the user's crate lacks. This module gives one.
+        $crate::macro_support::paste! {
+            mod [<__ $name:snake _layout>] {
+                #[allow(unused_imports)]
+                use super::*;
+                use $crate::macro_support::zerocopy;
 
+                $(#[$meta])*
+                #[derive(
+                    Clone, Copy, PartialEq, Eq, Hash, zerocopy::FromBytes, zerocopy::IntoBytes,
+                    zerocopy::KnownLayout, zerocopy::Immutable, zerocopy::Unaligned,
+                )]
+                #[zerocopy(crate = "self::zerocopy")]
+                #[repr(transparent)]
+                pub struct $name(pub(super) [u8; $size]);
+            }
+            $visibility use [<__ $name:snake _layout>]::$name;
+        }
+
+        $(const _: () = assert!($crate::macro_support::fits::<$type>($size, $offset, $width));)*
+
+        #[allow(dead_code)]
         impl $name {
             /// Its length in bytes.
             pub const SIZE: usize = $size;
@@ -55,18 +86,17 @@ macro_rules! layout {
                 $(#[$doc])*
                 #[inline]
                 pub fn $field(&self) -> $type {
-                    const { assert!($crate::field::fits::<$type>($size, $offset, $width)) };
-                    $crate::field::Field::read(&self.0, $offset, $width)
+                    $crate::macro_support::Field::read(&self.0, $offset, $width)
                 }
 
-                pastey::paste! {
+                $crate::macro_support::paste! {
                     #[doc = concat!(
                         "Sets [`", stringify!($field), "`](Self::", stringify!($field),
                         "), which holds ", stringify!($width), " bits."
                     )]
                     #[inline]
                     pub fn [<set_ $field>](&mut self, value: $type) {
-                        $crate::field::Field::write(value, &mut self.0, $offset, $width);
+                        $crate::macro_support::Field::write(value, &mut self.0, $offset, $width);
                     }
                 }
             )*
@@ -83,23 +113,26 @@ macro_rules! layout {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 let fields: &[(&str, &dyn std::fmt::Debug)] =
                     &[$((stringify!($field), &self.$field())),*];
-                $crate::macros::debug_layout(f, stringify!($name), fields, &self.0)
+                $crate::macro_support::debug_layout(f, stringify!($name), fields, &self.0)
             }
         }
 
         impl $crate::Layout for $name {}
 
         $(impl $crate::Attribute for $name {
-            const CLASS: $crate::Class = $crate::Class::$class;
+            const CLASS: $crate::Class = $crate::layout!(@class $class);
             const ID: $crate::AttributeId = $crate::AttributeId($id);
+            $(const OUI: Option<u32> = {
+                assert!(Self::CLASS.has_oui() && $oui >> 24 == 0_u32, "not a class's OUI");
+                Some($oui)
+            };)?
             $(const OFFSET: usize = $at;)?
         })?
     };
 }
-pub(crate) use layout;
 
 /// Shows a layout by its fields, or by its bytes if it is a plain table.
-pub(crate) fn debug_layout(
+pub fn debug_layout(
     f: &mut std::fmt::Formatter<'_>,
     name: &str,
     fields: &[(&str, &dyn std::fmt::Debug)],
@@ -176,4 +209,3 @@ macro_rules! wire_enum {
         $crate::field::field_via!($name, u8, 8, $name::from, u8::from);
     };
 }
-pub(crate) use wire_enum;

@@ -7,6 +7,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 use crate::{AttributeId, Class, Kind, Method, Status};
 
 /// A fixed run of wire bytes, which can be viewed in place or owned.
+/// [`layout!`](crate::layout) declares one.
 pub trait Layout: FromBytes + IntoBytes + KnownLayout + Immutable + Unaligned + Copy {}
 
 /// A layout that is an attribute of one class.
@@ -15,6 +16,8 @@ pub trait Attribute: Layout {
     const CLASS: Class;
     /// Its number.
     const ID: AttributeId;
+    /// The vendor whose attribute it is, in a class from 0x30 to 0x4F. Its requests carry this.
+    const OUI: Option<u32> = None;
     /// Where it starts in a MAD.
     const OFFSET: usize = Self::CLASS.data_offset();
 }
@@ -59,6 +62,15 @@ impl Mad {
         self.set_attribute_id(attribute);
     }
 
+    /// Like [`Mad::set_header`], with the class, id and OUI of `A`.
+    #[inline]
+    pub fn set_header_for<A: Attribute>(&mut self, method: Method) {
+        self.set_header(A::CLASS, method, A::ID);
+        if let Some(oui) = A::OUI {
+            self.set_oui(oui);
+        }
+    }
+
     /// Takes the bytes as they are.
     #[inline]
     pub const fn from_bytes(bytes: [u8; Mad::SIZE]) -> Mad {
@@ -66,7 +78,6 @@ impl Mad {
     }
 
     /// Like assignment, but in halves, which the compiler copies inline rather than by a call.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn copy_from(&mut self, other: &Mad) {
         let halves = self.0.as_chunks_mut::<{ Mad::SIZE / 2 }>().0.iter_mut();

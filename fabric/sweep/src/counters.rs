@@ -2,7 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
-use madrigal_gsi::{Batch, Client, CounterReading, PerfClient, RequestError};
+use madrigal_classes::{CounterReading, PerfClient};
+use madrigal_gsi::{Batch, Client, RequestError};
 use madrigal_topology::{Port, PortId, Topology};
 use madrigal_wire::{Lid, PerfCapabilities};
 

@@ -2,15 +2,13 @@
 
 use std::collections::VecDeque;
 
-use madrigal_gsi::{BaseboardClient, Batch, Client, Request, RequestError, VpdProbe};
+use madrigal_classes::{BaseboardClient, VpdProbe};
+use madrigal_gsi::{Batch, Client, Request, RequestError};
 use madrigal_topology::{Node, NodeId, Topology};
-use madrigal_wire::{Dialect, FirmwareVersion, GeneralInfo, Lid, SerialNumber};
+use madrigal_wire::{Dialect, FirmwareVersion, GeneralInfo, Lid, MELLANOX_OUI, SerialNumber};
 
 use crate::job::{self, Answer, Job};
 use crate::target::{Addresses, TargetError};
-
-/// To another maker's node, the class and attribute of GeneralInfo may mean something else.
-const MELLANOX: u32 = 0x2c9;
 
 /// What one node says of itself. A node that failed may still have given a part.
 #[derive(Clone, Debug)]
@@ -72,17 +70,13 @@ impl Progress {
     /// A node that refuses its VPD must not seem to have no firmware version, if GeneralInfo was lost.
     fn into_row(mut self) -> InventoryRow {
         let is_explained = matches!(&self.row.error, Some(TargetError::Vpd(error))
-            if error.request().is_some_and(is_unanswered));
+            if error.request().is_some_and(|it| !it.is_refusal()));
         if let (None, false, Some(error)) = (self.row.firmware, is_explained, self.general_failure)
         {
             self.row.error = Some(error.into());
         }
         self.row
     }
-}
-
-fn is_unanswered(error: &RequestError) -> bool {
-    error.status().is_none_or(|status| status.is_busy())
 }
 
 struct Inventory<'a> {
@@ -134,7 +128,7 @@ impl Job for Inventory<'_> {
                     Ok(info) => {
                         node.row.firmware = Some(info.attribute::<GeneralInfo>().firmware())
                     }
-                    Err(error) => node.general_failure = Some(error).filter(is_unanswered),
+                    Err(error) => node.general_failure = Some(error).filter(|it| !it.is_refusal()),
                 }
             }
             Question::Firmware => {
@@ -159,7 +153,8 @@ impl Inventory<'_> {
         let index = self.nodes.len();
         let node = self.targets[index];
         let address = self.addresses.lid(node.main_port());
-        let asks_general = address.is_ok() && node.vendor_id() == MELLANOX;
+        // To another maker's node, the class and attribute of GeneralInfo may mean something else.
+        let asks_general = address.is_ok() && node.vendor_id() == MELLANOX_OUI;
         match address {
             Ok(lid) => {
                 for request in VpdProbe::<SerialNumber>::requests(lid) {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use madrigal_gsi::{Batch, Client, Destination, Request, RequestError};
 use madrigal_snapshot::{Link, Rates};
 use madrigal_topology::{NodeId, Port, PortId, Topology};
-use madrigal_wire::{LinkSpeed, MlnxExtPortInfo, PortCapabilities, PortInfo};
+use madrigal_wire::{LinkSpeed, MELLANOX_OUI, MlnxExtPortInfo, PortCapabilities, PortInfo};
 
 use crate::job::{self, Answer, Job};
 use crate::turns::{Turn, Turns};
@@ -15,7 +15,7 @@ const SHARE: u16 = 2;
 
 /// Who builds on Mellanox's chips: Mellanox, Voltaire and Bull; and 0, as in simulators. To
 /// anyone else the vendor's attribute for FDR10 may mean something else.
-pub(crate) const FDR10_VENDORS: [u32; 4] = [0x2c9, 0x8f1, 0x119f, 0];
+pub(crate) const FDR10_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
 
 /// A port, and what it said of its link.
 pub type LinkRow = (PortId, Result<Link, RequestError>);
@@ -137,9 +137,7 @@ impl Job for Links<'_> {
                 self.finish(port, &info, can, response.attribute())
             }
             // Chips from before FDR10 refuse the attribute.
-            (Question::Fdr10(port, info, can), Err(error))
-                if error.status().is_some_and(|status| !status.code().is_ok()) =>
-            {
+            (Question::Fdr10(port, info, can), Err(error)) if error.is_refusal() => {
                 self.finish(port, &info, can, &MlnxExtPortInfo::default())
             }
             (_, Err(error)) => {

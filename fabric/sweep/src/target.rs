@@ -1,7 +1,8 @@
 //! Addressing a topology's ports by LID, and why one gave no result.
 
 use foldhash::HashSet;
-use madrigal_gsi::{ClassError, RequestError};
+use madrigal_classes::ClassError;
+use madrigal_gsi::RequestError;
 use madrigal_topology::{Port, PortId, Topology};
 use madrigal_wire::Lid;
 

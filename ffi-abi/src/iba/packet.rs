@@ -60,7 +60,7 @@ fn send_message(
 #[inline(always)]
 fn refill(request: &mut Request, address: Address, port: u16, mad: &Mad) {
     let destination = Destination::from(address).via(port);
-    request.refill(&destination, mad, [0; 2], None, None);
+    request.reuse(destination, mad);
 }
 
 /// Fills `request` with any element's address and first 256 bytes, padded with zeros, and gives

@@ -31,7 +31,7 @@ pub struct Dispatcher {
 
 impl Drop for Dispatcher {
     fn drop(&mut self) {
-        self.gsi.wind_up();
+        self.gsi.stop_callbacks();
     }
 }
 

@@ -154,17 +154,13 @@ pub(super) unsafe fn push(
         // SAFETY: the caller's promise.
         && let Some(mad) = unsafe { cast::input(given.mad) }
     {
-        // The place comes first, so that each field goes straight there.
-        let place = batch.push_place(given.label());
         let destination = Destination::from(given.to.by_lid()).via(given.to.local_port);
-        let start = given.echo_offset as u16;
-        place.refill(
-            &destination,
-            mad.as_mad(),
-            [start, start + given.echo_length],
-            fitting_retries(given.tries),
-            fitting_timeout(given.timeout_us),
-        );
+        let start = given.echo_offset as usize;
+        batch
+            .push_mad(given.label(), destination, mad.as_mad())
+            .echo(start..start + usize::from(given.echo_length))
+            .retries(fitting_retries(given.tries))
+            .timeout(fitting_timeout(given.timeout_us));
         return Ok(());
     }
     // SAFETY: the caller's promise.

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use madrigal_wire::{Attribute, AttributeId, Class, Mad};
 use slab::Slab;
 
 use super::Client;
 use crate::engine::{Engine, Mailbox, State};
 use crate::transactions::{self, Staged};
-use crate::{Request, RequestError, Response};
+use crate::{Destination, Request, RequestBuilder, RequestError, Response};
 
 /// How many pushed requests are handed to the port at a time, at most.
 const MAX_STAGED: usize = 32;
@@ -126,10 +127,49 @@ impl<T> Batch<T> {
         self.push_place(tag).copy_from(request);
     }
 
-    /// For the C interface: adds a request, which the caller must [refill](Request::refill).
-    #[doc(hidden)]
+    /// Like pushing a [`Request::get`], but faster, since it is built in place.
     #[inline(always)]
-    pub fn push_place(&mut self, tag: T) -> &mut Request {
+    pub fn push_get<A: Attribute>(
+        &mut self,
+        tag: T,
+        destination: impl Into<Destination>,
+    ) -> RequestBuilder<'_> {
+        let request = self.push_get_by_id(tag, destination, A::CLASS, A::ID);
+        match A::OUI {
+            Some(oui) => request.oui(oui),
+            None => request,
+        }
+    }
+
+    /// Like [`Batch::push_get`], for an attribute that is chosen at run time.
+    #[inline(always)]
+    pub fn push_get_by_id(
+        &mut self,
+        tag: T,
+        destination: impl Into<Destination>,
+        class: Class,
+        attribute: AttributeId,
+    ) -> RequestBuilder<'_> {
+        let destination = destination.into();
+        self.push_place(tag)
+            .reuse_as_get(&destination, class, attribute)
+    }
+
+    /// Like pushing a [`Request::new`], but faster, since it is built in place.
+    #[inline(always)]
+    pub fn push_mad(
+        &mut self,
+        tag: T,
+        destination: impl Into<Destination>,
+        mad: &Mad,
+    ) -> RequestBuilder<'_> {
+        let destination = destination.into();
+        self.push_place(tag).reuse(destination, mad)
+    }
+
+    /// Adds a place that still holds an earlier request, which the caller must overwrite.
+    #[inline(always)]
+    fn push_place(&mut self, tag: T) -> &mut Request {
         if self.staging.length >= MAX_STAGED {
             self.flush();
         }

@@ -4,7 +4,6 @@ use madrigal_device::Address;
 use madrigal_wire::{Mad, Status};
 
 use super::Incoming;
-use crate::class_agent::describe_class;
 
 /// Answers a request with a redirect, if it came by QP 1 and could have come by bypass.
 #[inline]
@@ -23,7 +22,7 @@ pub(super) fn redirect(incoming: &mut Incoming) -> bool {
 
 fn make_redirect(mad: &mut Mad, target: &Address, pkey: u16) {
     let version = mad.class_version();
-    let info = describe_class(mad);
+    let info = mad.make_class_port_info();
     info.set_class_version(version);
     info.set_redirect_lid(target.lid);
     info.set_redirect_sl(target.sl);

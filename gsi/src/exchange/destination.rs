@@ -20,6 +20,12 @@ struct Route {
 }
 
 impl Destination {
+    /// The local node, by a directed route of no hops.
+    #[inline]
+    pub fn local() -> Destination {
+        Destination::directed(&[]).expect("no route is shorter")
+    }
+
     /// The node reached by leaving through these ports in turn; with none, the local node.
     /// Only subnet management can travel this way. `None` past 63 hops.
     #[inline]

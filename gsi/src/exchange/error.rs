@@ -102,6 +102,12 @@ impl RequestError {
         }
     }
 
+    /// Whether the agent answered and said no, so that asking again would not help. An agent that
+    /// stayed busy has not refused.
+    pub fn is_refusal(&self) -> bool {
+        self.status().is_some_and(|status| !status.is_busy())
+    }
+
     /// Whether it failed because the destination says nothing.
     pub fn is_silence(&self) -> bool {
         matches!(self.0.kind, ErrorKind::TimedOut | ErrorKind::Unreachable)

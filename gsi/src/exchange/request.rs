@@ -7,7 +7,7 @@ use std::time::Duration;
 use madrigal_device::{Address, ring};
 use madrigal_wire::{Attribute, AttributeId, Class, Lid, Mad, Method};
 
-use super::Destination;
+use super::{Destination, RequestBuilder};
 
 /// A MAD, its destination and its patience. The TID is filled in when it is sent.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct Request {
     pub(crate) timeout_us: u32,
     pub(crate) echo: Echo,
     /// The MAD's second half is known to be zero, so it need be neither cleared nor searched.
-    is_half: bool,
+    pub(super) is_half: bool,
     pub(crate) payload: Option<Arc<Vec<u8>>>,
 }
 
@@ -36,6 +36,7 @@ impl Echo {
     /// Of a range within a MAD. Nothing repeats a whole one, nor its first 255 bytes.
     #[inline(always)]
     pub fn new(Range { start, end }: Range<usize>) -> Echo {
+        assert!(start <= end && end <= Mad::SIZE, "not a range of a MAD");
         Echo {
             start: start as u8,
             length: (end - start).min(u8::MAX.into()) as u8,
@@ -67,7 +68,7 @@ impl Request {
     pub fn get<A: Attribute>(destination: impl Into<Destination>) -> Request {
         // Filled in where it lies: moving a MAD costs as much as the rest of sending it.
         let mut request = Request::blank();
-        request.mad.set_header(A::CLASS, Method::GET, A::ID);
+        request.mad.set_header_for::<A>(Method::GET);
         request.address_to(&destination.into(), A::CLASS);
         request
     }
@@ -124,14 +125,14 @@ impl Request {
         self.payload.clone_from(payload);
     }
 
-    /// Makes this a [`Request::get`] where it lies. Only its first half may be changed after.
+    /// Makes this a Get in place. The second half of the MAD is cleared only if it may need that.
     #[inline(always)]
-    pub(crate) fn make_get(
+    pub(crate) fn reuse_as_get(
         &mut self,
         destination: &Destination,
         class: Class,
         attribute: AttributeId,
-    ) {
+    ) -> RequestBuilder<'_> {
         let (first, second) = self.mad.bytes_mut().split_at_mut(Mad::SIZE / 2);
         first.fill(0);
         if !self.is_half {
@@ -139,51 +140,26 @@ impl Request {
         }
         self.is_half = !class.is_subnet_management();
         self.mad.set_header(class, Method::GET, attribute);
-        self.address_to(destination, class);
-        (self.timeout_us, self.echo) = (0, Echo::default());
-        (self.retries, self.payload) = (None, None);
+        self.restart(destination, class)
     }
 
-    /// For discovery: makes this a Get by a directed route of `hops` ports, and gives those to
-    /// fill in. With a `quick_us` other than 0 it is tried once, for that long.
-    ///
-    /// # Panics
-    ///
-    /// Past 63 hops.
-    #[doc(hidden)]
+    /// Like assigning [`Request::new`] to it, but the MAD is copied only once.
     #[inline(always)]
-    pub fn make_directed_get(
-        &mut self,
-        attribute: AttributeId,
-        modifier: u32,
-        quick_us: u32,
-        hops: u8,
-    ) -> &mut [u8] {
-        let start = Destination::directed(&[]).expect("no route is shorter");
-        self.make_get(&start, Class::SUBNET, attribute);
-        self.mad.set_modifier(modifier);
-        (self.timeout_us, self.retries) = (quick_us, (quick_us != 0).then_some(0));
-        let route = self.mad.route_mut();
-        route.set_hop_count(hops);
-        &mut route.initial_path_mut()[1..][..hops.into()]
-    }
-
-    /// For the C interface: makes this another request where it lies. `echo` is within a MAD.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn refill(
-        &mut self,
-        destination: &Destination,
-        mad: &Mad,
-        echo: [u16; 2],
-        retries: Option<u8>,
-        timeout: Option<Duration>,
-    ) {
+    pub fn reuse(&mut self, destination: impl Into<Destination>, mad: &Mad) -> RequestBuilder<'_> {
         self.mad.copy_from(mad);
-        self.address_to(destination, mad.class());
-        self.timeout_us = timeout.map_or(0, crate::options::timeout_us);
-        self.echo = Echo::new(echo[0].into()..echo[1].into());
-        (self.is_half, self.retries, self.payload) = (false, retries, None);
+        self.is_half = false;
+        self.restart(&destination.into(), mad.class())
+    }
+
+    /// Resets all but the MAD.
+    #[inline(always)]
+    fn restart(&mut self, destination: &Destination, class: Class) -> RequestBuilder<'_> {
+        self.address_to(destination, class);
+        self.timeout_us = 0;
+        self.echo = Echo::default();
+        self.retries = None;
+        self.payload = None;
+        RequestBuilder(self)
     }
 
     /// Sets the attribute modifier.
@@ -230,10 +206,6 @@ impl Request {
     #[inline]
     #[must_use]
     pub fn echo(mut self, bytes: Range<usize>) -> Request {
-        assert!(
-            bytes.start <= bytes.end && bytes.end <= Mad::SIZE,
-            "not a range of a MAD"
-        );
         self.echo = Echo::new(bytes);
         self
     }

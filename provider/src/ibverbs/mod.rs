@@ -18,6 +18,3 @@ pub use context::open;
 
 /// What Soft-RoCE gives as its vendor.
 pub const SOFT_ROCE_VENDOR: u32 = 0xff_ffff;
-
-/// The vendor of mlx4 and mlx5 adapters.
-pub const MELLANOX_VENDOR: u32 = 0x00_02c9;

@@ -123,7 +123,7 @@ impl Qp {
             receive: operation(adapter.operations().post_recv, "receiving")?,
             transport: parts.transport,
             capacity: attributes::capacity_from(&wanted.cap),
-            is_mellanox: adapter.vendor == super::MELLANOX_VENDOR,
+            is_mellanox: adapter.vendor == madrigal_wire::MELLANOX_OUI,
             groups: Mutex::default(),
         })
     }

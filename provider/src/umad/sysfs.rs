@@ -12,7 +12,7 @@ use madrigal_wire::{Gid, Guid, Lid, LinkSpeed, LinkWidth, printable};
 use nix::fcntl::{self, OFlag};
 use nix::sys::stat::Mode;
 
-use crate::ibverbs::{MELLANOX_VENDOR, SOFT_ROCE_VENDOR};
+use crate::ibverbs::SOFT_ROCE_VENDOR;
 use crate::provider::parse_guid;
 
 /// No attribute that is read here comes near a page.
@@ -132,7 +132,7 @@ impl Adapter {
         info.vendor_id = match folder.number("device/vendor") {
             // Only Soft-RoCE names its network interface like this.
             _ if folder.text("parent").is_ok() => SOFT_ROCE_VENDOR,
-            Ok(MELLANOX_PCI_VENDOR) => MELLANOX_VENDOR,
+            Ok(MELLANOX_PCI_VENDOR) => madrigal_wire::MELLANOX_OUI,
             _ => (guid.0 >> 40) as u32,
         };
         Ok(info)

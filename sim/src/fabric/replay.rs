@@ -1,7 +1,8 @@
 //! Making a fabric answer as the one in a snapshot did.
 
 use foldhash::HashMap;
-use madrigal_gsi::{CounterTable, Verdict};
+use madrigal_classes::CounterTable;
+use madrigal_gsi::Verdict;
 use madrigal_snapshot::{Cause, Gap, Part, Rate, Snapshot};
 use madrigal_topology::{BuildError, Node, NodeId, NodeSpec, Port, Topology, TopologyBuilder};
 use madrigal_wire::{

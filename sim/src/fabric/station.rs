@@ -4,11 +4,10 @@ use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use madrigal_classes::{BaseboardAgent, CounterSource, CounterTable, PerfAgent, VendorAgent};
 use madrigal_device::DeviceError;
 use madrigal_device::driver::Listen;
-use madrigal_gsi::{
-    Agent, BaseboardAgent, CounterSource, CounterTable, PerfAgent, VendorAgent, Verdict, rmpp,
-};
+use madrigal_gsi::{Agent, Verdict, rmpp};
 use madrigal_topology::{Node, PortId};
 use madrigal_wire::{
     Class, Counter, CounterSet, FirmwareVersion, Mad, Method, RmppHeader, RmppType, SerialNumber,

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::macros::layout;
 use crate::text::printable;
 
 use super::VpdDevice;

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use crate::field::field_via;
-use crate::macros::{layout, wire_enum};
 use crate::{AttributeId, Class, Mad, Method};
 
 impl AttributeId {

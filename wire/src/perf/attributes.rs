@@ -1,7 +1,6 @@
 //! PortCounters and PortCountersExtended.
 
 use crate::field::Field;
-use crate::macros::layout;
 
 use super::{Counter, CounterSet};
 

@@ -1,7 +1,6 @@
 //! What every MAD of subnet administration has before its data.
 
 use super::ComponentMask;
-use crate::macros::{layout, wire_enum};
 use crate::{Mad, RmppHeader, Status};
 
 layout! {

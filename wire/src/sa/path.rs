@@ -2,7 +2,6 @@
 
 use super::query::record;
 use crate::field::field_via;
-use crate::macros::layout;
 use crate::{Gid, Lid, LinkSpeed, LinkWidth};
 
 /// The code for a path's rate. The codes are not in the order of the rates.

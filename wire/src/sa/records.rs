@@ -2,7 +2,6 @@
 
 use super::query::record;
 use crate::field::field_via;
-use crate::macros::layout;
 use crate::{
     Gid, Guid, GuidInfo, InformInfo, Lid, LinearForwardingBlock, NodeDescription, NodeInfo,
     NodeType, PKeyBlock, PortInfo, SmInfo, SwitchInfo,

@@ -5,7 +5,6 @@ use std::fmt;
 
 use super::query::record;
 use crate::field::field_via;
-use crate::macros::layout;
 use crate::{Gid, NodeDescription};
 
 /// The name of a service: any 64 bytes, usually UTF-8. Prints as [`text`](Self::text).

@@ -1,6 +1,5 @@
 //! The fields that steer a directed-route SMP.
 
-use crate::macros::layout;
 use crate::{Lid, Mad};
 
 const INITIAL_PATH: usize = 128;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::macros::wire_enum;
 use crate::text::{UnknownName, find_by_name};
 
 use super::{MlnxExtPortInfo, PortCapabilities, PortInfo};

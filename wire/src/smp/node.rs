@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::macros::{layout, wire_enum};
 use crate::text::{printable, until_nul};
 use crate::{Guid, Lid};
 

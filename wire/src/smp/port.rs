@@ -1,7 +1,6 @@
 //! The attributes that describe one port.
 
 use crate::Lid;
-use crate::macros::{layout, wire_enum};
 
 use super::LinkWidth;
 

@@ -1,7 +1,6 @@
 //! The attributes that are blocks of a table.
 
 use crate::field::Field;
-use crate::macros::layout;
 use crate::{Guid, Lid};
 
 /// Gives a table of `$count` entries its accessors.

@@ -80,7 +80,7 @@ impl Explorer {
             Question::Peer(exit) => {
                 return self.report_at(exit, ProblemKind::PeerUnanswered(error));
             }
-            Question::Fdr10(port) if is_refusal(&error) => return self.note_plain_model(port),
+            Question::Fdr10(port) if error.is_refusal() => return self.note_plain_model(port),
             Question::Fdr10(port) | Question::Port(port) => {
                 (self.port(port).node().id(), Some(self.port(port).number()))
             }
@@ -228,8 +228,4 @@ impl Explorer {
             }
         }
     }
-}
-
-fn is_refusal(error: &RequestError) -> bool {
-    error.status().is_some_and(|status| !status.code().is_ok())
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use madrigal_gsi::{Batch, Request, Response};
+use madrigal_gsi::{Batch, Destination, RequestBuilder, Response};
 use madrigal_topology::{Node, NodeId, Port, PortId};
 use madrigal_wire::{
-    Attribute, LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo,
+    Attribute, AttributeId, Class, LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo,
+    SwitchInfo,
 };
 
 use crate::job::{Answer, Job};
@@ -38,14 +39,14 @@ pub(super) struct Asked {
 
 /// Where the questions go: a batch, or in tests a model of a fabric.
 pub(super) trait Outbox {
-    /// Adds a request, to be filled in.
-    fn place(&mut self, asked: Asked) -> &mut Request;
+    /// Adds a Get, whose directed route is to be filled in.
+    fn place(&mut self, asked: Asked, attribute: AttributeId) -> RequestBuilder<'_>;
 }
 
 impl Outbox for Batch<Asked> {
     #[inline(always)]
-    fn place(&mut self, asked: Asked) -> &mut Request {
-        self.push_place(asked)
+    fn place(&mut self, asked: Asked, attribute: AttributeId) -> RequestBuilder<'_> {
+        self.push_get_by_id(asked, Destination::local(), Class::SUBNET, attribute)
     }
 }
 
@@ -130,10 +131,12 @@ impl Explorer {
             Question::Port(port) => of_port(port, PortInfo::ID),
             Question::Fdr10(port) => of_port(port, MlnxExtPortInfo::ID),
         };
-        let quick_us = if asked.quick { self.quick_us } else { 0 };
-        let request = batch.place(asked);
-        let ports = request.make_directed_get(attribute, modifier.into(), quick_us, route.hops);
-        self.paths.spell(route, ports);
+        let mut request = batch.place(asked, attribute).modifier(modifier.into());
+        if asked.quick {
+            let timeout = Duration::from_micros(self.quick_us.into());
+            request = request.timeout(timeout).retries(0);
+        }
+        self.paths.spell(route, request.route_mut(route.hops));
     }
 
     /// Lengthens the quick try to suit an answer that took `elapsed`.

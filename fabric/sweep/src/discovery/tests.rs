@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use madrigal_gsi::Request;
+use madrigal_gsi::{Destination, Request, RequestBuilder};
 use madrigal_topology::{BuildError, Port, Topology, fat_tree};
 use madrigal_wire::{
-    Attribute, Guid, Lid, LinkWidth, Mad, NodeInfo, NodeType, PortInfo, PortState,
+    Attribute, AttributeId, Class, Guid, Lid, LinkWidth, Mad, Method, NodeInfo, NodeType, PortInfo,
+    PortState,
 };
 
 use crate::job::Job;
@@ -14,10 +15,10 @@ use super::questions::{Asked, Outbox};
 use super::{Discovery, Explorer, ProblemKind};
 
 impl Outbox for VecDeque<(Asked, Request)> {
-    fn place(&mut self, question: Asked) -> &mut Request {
-        &mut self
-            .push_back_mut((question, Request::new(Lid(1), Mad::ZERO)))
-            .1
+    fn place(&mut self, question: Asked, attribute: AttributeId) -> RequestBuilder<'_> {
+        let (_, request) = self.push_back_mut((question, Request::new(Lid(1), Mad::ZERO)));
+        let mad = Mad::new(Class::SUBNET, Method::GET, attribute);
+        request.reuse(Destination::local(), &mad)
     }
 }
 

@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use madrigal_gsi::{CounterTable, PerfAgent};
+use madrigal_classes::{CounterTable, PerfAgent};
 use madrigal_sweep::{CounterRow, CounterSweep, TargetError};
 use madrigal_topology::Topology;
 use madrigal_wire::{Class, Counter, Lid, PerfCapabilities};

@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use madrigal_gsi::{BaseboardAgent, Verdict};
+use madrigal_classes::BaseboardAgent;
+use madrigal_gsi::Verdict;
 use madrigal_sweep::{TargetError, inventory};
 use madrigal_wire::{Attribute, Class, Dialect, FirmwareVersion, GeneralInfo, Guid, Mad, Status};
 

@@ -4,7 +4,7 @@ mod dragonfly;
 mod fat_tree;
 mod rails;
 
-use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType};
+use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, MELLANOX_OUI, NodeType};
 
 use crate::{NodeId, NodeSpec, PortId, Topology, TopologyBuilder};
 
@@ -12,7 +12,6 @@ pub(crate) use dragonfly::dragonfly;
 pub use fat_tree::{FatTreeError, fat_tree};
 pub(crate) use rails::rails;
 
-const MELLANOX: u32 = 0x2c9;
 // Locally administered EUI-64 ranges, which cannot collide with real hardware.
 const HOST_GUID_BASE: u64 = 0x0200_0001_0000_0000;
 const SWITCH_GUID_BASE: u64 = 0x0200_0002_0000_0000;
@@ -77,7 +76,7 @@ impl Generator {
         };
         let guid = base + 0x10 * u64::from(lid);
         let spec = NodeSpec {
-            vendor_id: MELLANOX,
+            vendor_id: MELLANOX_OUI,
             device_id,
             ..NodeSpec::new(node_type, Guid(guid), port_count)
         };

@@ -9,5 +9,4 @@ mod subscription;
 
 pub use client::SaClient;
 pub use error::SaError;
-pub(crate) use hub::Hub;
 pub use subscription::Subscription;

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use madrigal_gsi::{Destination, RequestError};
 use madrigal_wire::{AttributeId, Class, Completion, Mad};
-
-use crate::{Destination, RequestError};
 
 /// Why an operation of a typed client failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +21,7 @@ pub enum ClassErrorKind {
     Invalid(String),
 }
 
-/// A failed operation on counters, VPD or CR-space.
+/// A failed operation on counters, VPD, CR-space or a subnet management attribute.
 #[derive(Clone, Debug)]
 pub struct ClassError(Box<Details>);
 

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
+use madrigal_device::lock;
+use madrigal_gsi::{Disposition, Gsi, Incoming, Registration};
 use madrigal_wire::{AttributeId, Class, InformInfo, Method, Notice, Status};
 
 use super::inbox::Inbox;
 use super::repeats::Repeats;
 use super::{SaClient, SaError};
-use crate::engine::lock;
-use crate::{Disposition, Gsi, Incoming, Registration};
 
 /// One subscription, as the hub sees it.
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl Audience {
     }
 }
 
-pub(crate) struct Hub {
+pub(super) struct Hub {
     audience: Arc<Mutex<Audience>>,
     /// How many listeners have each interest on each port. Held while the administrator is told.
     holders: Mutex<HashMap<(u16, InformInfo), usize>>,
@@ -56,10 +56,10 @@ pub(crate) struct Hub {
 impl Hub {
     /// The dispatcher's hub, which lives for as long as it has subscriptions.
     pub(super) fn of(gsi: &Gsi) -> Result<Arc<Hub>, SaError> {
-        let mut shared = lock(gsi.report_hub());
-        if let Some(hub) = shared.upgrade() {
-            return Ok(hub);
-        }
+        gsi.shared(|| Hub::register(gsi))
+    }
+
+    fn register(gsi: &Gsi) -> Result<Hub, SaError> {
         let audience = Arc::<Mutex<Audience>>::default();
         let (for_reports, for_losses) = (Arc::clone(&audience), Arc::clone(&audience));
         let registration = gsi
@@ -71,13 +71,11 @@ impl Hub {
                 bereft.for_each(|each| each.inbox.fail(error));
             })
             .on_receive(move |report| take_report(&for_reports, report))?;
-        let hub = Arc::new(Hub {
+        Ok(Hub {
             audience,
             holders: Mutex::default(),
             _registration: registration,
-        });
-        *shared = Arc::downgrade(&hub);
-        Ok(hub)
+        })
     }
 
     /// Adds a listener, which must [leave](Hub::leave) even if this fails.

@@ -1,4 +1,5 @@
-use madrigal_gsi::{Agent, VendorAgent, Verdict};
+use madrigal_classes::VendorAgent;
+use madrigal_gsi::{Agent, Verdict};
 use madrigal_wire::*;
 
 use crate::ask;

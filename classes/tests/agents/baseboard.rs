@@ -1,4 +1,5 @@
-use madrigal_gsi::{Agent, BaseboardAgent, Verdict};
+use madrigal_classes::BaseboardAgent;
+use madrigal_gsi::{Agent, Verdict};
 use madrigal_wire::*;
 
 use crate::ask;

@@ -2,26 +2,18 @@
 
 use std::fmt;
 
+use madrigal_gsi::{Batch, Destination, Request, Response};
 use madrigal_wire::{
     Attribute, Class, Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended,
 };
-
-use crate::exchange::Echo;
-use crate::{Batch, Destination, Request, Response};
 
 const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
 
 /// Addresses a request for either attribute to `port`, and takes no other port's answer for it.
 #[inline(always)]
 pub(super) fn for_port(mut request: Request, port: u8) -> Request {
-    select_port(&mut request, port);
-    request
-}
-
-#[inline(always)]
-fn select_port(request: &mut Request, port: u8) {
-    request.mad.bytes_mut()[PORT_SELECT] = port;
-    request.echo = Echo::new(PORT_SELECT..PORT_SELECT + 1);
+    request.mad_mut().bytes_mut()[PORT_SELECT] = port;
+    request.echo(PORT_SELECT..PORT_SELECT + 1)
 }
 
 /// The counters that a port has, each at the greatest width that it offers.
@@ -75,9 +67,10 @@ impl CounterReading {
         for (counters, attribute) in [(narrow, PortCounters::ID), (wide, PortCountersExtended::ID)]
         {
             if !counters.is_empty() {
-                let request = batch.push_place(tag());
-                request.make_get(&destination, Class::PERFORMANCE, attribute);
-                select_port(request, port);
+                batch
+                    .push_get_by_id(tag(), destination, Class::PERFORMANCE, attribute)
+                    .bytes(PORT_SELECT, &[port])
+                    .echo(PORT_SELECT..PORT_SELECT + 1);
             }
         }
     }

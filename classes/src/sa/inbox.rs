@@ -5,11 +5,10 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use madrigal_device::DeviceError;
+use madrigal_device::{DeviceError, lock};
 use madrigal_wire::Notice;
 
 use super::SaError;
-use crate::engine::lock;
 
 /// More than a notice from every port of the largest subnet.
 const CAPACITY: usize = 65_536;

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use madrigal_device::lock;
+use madrigal_gsi::{Client, Destination, Request, RequestError, Response};
 use madrigal_wire::{
     AttributeId, BKeyInfo, Class, Completion, Dialect, FirmwareVersion, Mad, VpdDevice, VpdRecord,
 };
 
-use crate::engine::lock;
-use crate::{ClassError, ClassErrorKind, Client, Destination, Request, RequestError, Response};
+use crate::{ClassError, ClassErrorKind};
 
 use super::VpdProbe;
 use super::command::{Part, bytes_read, check, failure, numbered};

@@ -1,9 +1,8 @@
 //! How a call of the subnet administrator can fail.
 
 use madrigal_device::DeviceError;
+use madrigal_gsi::{RegisterError, RequestError};
 use madrigal_wire::{SaStatus, TableError};
-
-use crate::{RegisterError, RequestError};
 
 /// Why a call of the subnet administrator failed.
 #[derive(Clone, Debug, thiserror::Error)]

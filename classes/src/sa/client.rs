@@ -2,21 +2,20 @@
 
 use std::sync::{Arc, Mutex};
 
-use madrigal_device::{Address, Port};
+use madrigal_device::{Address, Port, lock};
+use madrigal_gsi::{Client, Destination, Request, RequestError, Response};
 use madrigal_wire::{
     AttributeId, Class, ClassPortInfo, InformInfo, Lid, LinkRecord, Mad, Method, NodeRecord,
     PathRecord, PortInfoRecord, Query, Record, SaStatus, ServiceRecord, parse_table,
 };
 
 use super::{SaError, Subscription};
-use crate::engine::lock;
-use crate::{Client, Destination, Request, RequestError, Response};
 
 /// Asks the subnet administrator for its records. Clones are cheap, and any thread can use one.
 ///
 /// ```no_run
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// # use madrigal_gsi::{Client, SaClient};
+/// # use {madrigal_classes::SaClient, madrigal_gsi::Client};
 /// # use madrigal_wire::{NodeRecord, NodeType};
 /// # let client: Client = unimplemented!();
 /// let sa = SaClient::new(&client)?;

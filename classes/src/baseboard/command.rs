@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use madrigal_gsi::{Destination, Request, RequestError, Response};
 use madrigal_wire::{
     AttributeId, Class, Completion, Dialect, Mad, Method, Status, VpdCommand, VpdDevice, VpdReply,
 };
 
-use crate::{ClassError, ClassErrorKind, Destination, Request, RequestError, Response};
+use crate::{ClassError, ClassErrorKind};
 
 const SEQUENCE: usize = Class::BASEBOARD.data_offset();
 

@@ -1,4 +1,4 @@
-use madrigal_gsi::{CounterTable, PerfAgent};
+use madrigal_classes::{CounterTable, PerfAgent};
 use madrigal_wire::Counter::*;
 use madrigal_wire::*;
 

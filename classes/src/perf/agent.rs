@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use madrigal_gsi::{Agent, Verdict};
 use madrigal_wire::{
     Attribute, AttributeId, Class, Counter, CounterSet, Mad, Method, PerfCapabilities,
     PortCounters, PortCountersExtended, Status,
 };
 
-use crate::class_agent::{describe_class, reply, screen};
-use crate::{Agent, Verdict};
+use crate::answering::{reply, screen};
 
 /// Where a [`PerfAgent`] gets its numbers. [`CounterTable`](crate::CounterTable) is one.
 pub trait CounterSource {
@@ -145,7 +145,9 @@ impl<S: CounterSource + Send> Agent for PerfAgent<S> {
             PortCounters::ID => self.narrow(is_set, mad.attribute_mut()),
             PortCountersExtended::ID => self.extended(is_set, mad.attribute_mut()),
             AttributeId::CLASS_PORT_INFO if !is_set => {
-                self.source.capabilities().announce(describe_class(mad));
+                self.source
+                    .capabilities()
+                    .announce(mad.make_class_port_info());
                 Ok(())
             }
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),

@@ -1,11 +1,12 @@
 //! The performance client.
 
+use madrigal_gsi::{Client, Destination, Request, RequestError, Response};
 use madrigal_wire::{
     Attribute, AttributeId, Class, Counter, CounterSet, Mad, Method, PerfCapabilities,
     PortCounters, PortCountersExtended, Status,
 };
 
-use crate::{ClassError, ClassErrorKind, Client, Destination, Request, RequestError, Response};
+use crate::{ClassError, ClassErrorKind};
 
 use super::reading::{CounterReading, for_port};
 

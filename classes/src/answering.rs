@@ -1,14 +1,10 @@
 //! What the agents of all classes do alike.
 
-use madrigal_wire::{ClassPortInfo, FirmwareVersion, Kind, Mad, Method, Status};
-
-use crate::Verdict;
+use madrigal_gsi::Verdict;
+use madrigal_wire::{FirmwareVersion, Kind, Mad, Method, Status};
 
 /// What an agent reports until it is told otherwise.
 pub(crate) const DEFAULT_FIRMWARE: FirmwareVersion = FirmwareVersion::new(1, 0, 0);
-
-/// 4.096 µs × 2^18, about a second: what most hardware announces.
-const RESPONSE_TIME_VALUE: u8 = 18;
 
 /// Disposes of a MAD of the agent's class that is not a request for it to carry out: a Get, a Set
 /// or a baseboard Send, in a version that it knows.
@@ -30,14 +26,4 @@ pub(crate) fn screen(mad: &mut Mad) -> Option<Verdict> {
 pub(crate) fn reply(mad: &mut Mad, outcome: Result<(), Status>) -> Verdict {
     mad.make_response(outcome.err().unwrap_or(Status::OK));
     Verdict::Reply
-}
-
-/// Makes the data of `mad` the ClassPortInfo of an agent that neither redirects nor sends traps.
-pub(crate) fn describe_class(mad: &mut Mad) -> &mut ClassPortInfo {
-    mad.data_mut().fill(0);
-    let info = mad.data_as_mut::<ClassPortInfo>();
-    info.set_base_version(Mad::BASE_VERSION);
-    info.set_class_version(1);
-    info.set_response_time_value(RESPONSE_TIME_VALUE);
-    info
 }

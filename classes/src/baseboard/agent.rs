@@ -2,13 +2,13 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use madrigal_gsi::{Agent, Verdict};
 use madrigal_wire::{
     Attribute, AttributeId, BKeyInfo, Class, Completion, Dialect, FirmwareVersion, Guid, Mad,
     Method, Status, VpdCommand, VpdDevice, VpdReply,
 };
 
-use crate::class_agent::{DEFAULT_FIRMWARE, describe_class, reply, screen};
-use crate::{Agent, Verdict};
+use crate::answering::{DEFAULT_FIRMWARE, reply, screen};
 
 use super::command::{dialect_of, refusal_status};
 use super::memory::Memory;
@@ -184,7 +184,7 @@ impl Agent for BaseboardAgent {
         match (mad.method(), mad.attribute_id()) {
             (Method::GET, BKeyInfo::ID) => self.key_info(mad, admitted),
             (Method::GET, AttributeId::CLASS_PORT_INFO) => {
-                describe_class(mad);
+                mad.make_class_port_info();
                 reply(mad, Ok(()))
             }
             _ if !admitted => Verdict::Ignore,

@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use madrigal_gsi::{Destination, Request, RequestError, Response};
 use madrigal_wire::{Completion, Dialect, VpdRecord};
 
-use crate::{ClassError, ClassErrorKind, Destination, Request, RequestError, Response};
+use crate::{ClassError, ClassErrorKind};
 
 use super::BaseboardClient;
 use super::command::dialect_of;

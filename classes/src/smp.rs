@@ -1,0 +1,65 @@
+//! The subnet management client.
+
+use madrigal_gsi::{Client, Destination, Request};
+use madrigal_wire::Attribute;
+
+use crate::ClassError;
+
+/// Gets and sets subnet management attributes, by LID or by [directed route](Destination::directed).
+///
+/// The modifier chooses among a node's copies of an attribute: a port, a block of a table, or 0.
+/// An attribute of another class does not compile.
+#[derive(Clone, Debug)]
+pub struct SmpClient {
+    client: Client,
+    key: u64,
+}
+
+impl SmpClient {
+    /// Makes its requests through `client`, with M_Key 0.
+    pub fn new(client: &Client) -> SmpClient {
+        SmpClient {
+            client: client.clone(),
+            key: 0,
+        }
+    }
+
+    /// Sends this M_Key. A port drops a request with a wrong key, so that shows as a timeout.
+    #[must_use]
+    pub fn with_key(self, key: u64) -> SmpClient {
+        SmpClient { key, ..self }
+    }
+
+    /// Reads the attribute `A`.
+    ///
+    /// # Errors
+    /// If the node refuses, or does not answer.
+    pub fn get<A: Attribute>(
+        &self,
+        destination: impl Into<Destination>,
+        modifier: u32,
+    ) -> Result<A, ClassError> {
+        self.exchange(Request::get::<A>(destination), modifier)
+    }
+
+    /// Writes `value`, and returns the attribute as the node then has it.
+    ///
+    /// # Errors
+    /// If the node refuses. If a try went unanswered, the error is
+    /// [`OutcomeUnknown`](crate::ClassErrorKind::OutcomeUnknown).
+    pub fn set<A: Attribute>(
+        &self,
+        destination: impl Into<Destination>,
+        modifier: u32,
+        value: &A,
+    ) -> Result<A, ClassError> {
+        self.exchange(Request::set(destination, value), modifier)
+    }
+
+    fn exchange<A: Attribute>(&self, request: Request, modifier: u32) -> Result<A, ClassError> {
+        const { assert!(A::CLASS.is_subnet_management()) };
+        let request = request.modifier(modifier).key(self.key);
+        let response = self.client.request(&request);
+        Ok(*response.map_err(ClassError::of_change)?.attribute())
+    }
+}
