@@ -1,6 +1,6 @@
 //! The simulator's answers to the control requests of one connection.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use madrigal_device::DeviceError;
 use madrigal_device::ring::{Channel, Doorbell, Handoff};
@@ -20,7 +20,8 @@ type Result<T> = std::result::Result<T, DeviceError>;
 /// The port that a connection has open.
 pub(crate) struct Opened {
     pub client: ClientId,
-    pub doorbell: Arc<Doorbell>,
+    /// It is weak, since an evicted client learns of its end when the doorbell closes.
+    pub doorbell: Weak<Doorbell>,
     node: u32,
     /// The bits that the client holds set in the port's CapabilityMask.
     capabilities: u32,
@@ -80,7 +81,7 @@ impl Session {
         let (channel, handoff) = Channel::create()?;
         let rings = ClientRings::from(channel);
         self.opened = Some(Opened {
-            doorbell: Arc::clone(&rings.doorbell),
+            doorbell: Arc::downgrade(&rings.doorbell),
             client: board.connect(port, rings)?,
             node,
             capabilities: 0,

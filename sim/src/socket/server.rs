@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
+use madrigal_device::ring::Doorbell;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -61,6 +62,14 @@ impl Connector {
     }
 }
 
+/// One client's connection.
+struct Peer {
+    socket: OwnedFd,
+    session: Session,
+    /// The client and the doorbell of its open port.
+    port: Option<(ClientId, Arc<Doorbell>)>,
+}
+
 /// Serves any number of clients, on the simulator's own thread.
 pub struct Server {
     epoll: Epoll,
@@ -69,7 +78,7 @@ pub struct Server {
     listener: Option<Listener>,
     /// Connections may wait at the listener, and no event will tell of them.
     has_backlog: bool,
-    sessions: HashMap<u64, (OwnedFd, Session)>,
+    peers: HashMap<u64, Peer>,
     next_token: u64,
     buffer: Vec<u8>,
 }
@@ -94,7 +103,7 @@ impl Server {
             arrivals,
             listener: None,
             has_backlog: false,
-            sessions: HashMap::new(),
+            peers: HashMap::new(),
             next_token: FIRST_SESSION,
             buffer: vec![0; MAX_MESSAGE],
         })
@@ -153,12 +162,8 @@ impl Server {
     /// Ends the connection of a client that the simulator has evicted. The client then sees its
     /// device as removed.
     pub fn disconnect(&mut self, client: ClientId) {
-        let holds_it = |session: &Session| session.opened.as_ref().map(|port| port.client);
-        let found = self
-            .sessions
-            .iter()
-            .find(|(_, (_, session))| holds_it(session) == Some(client));
-        if let Some((&token, _)) = found {
+        let holds_it = |peer: &Peer| peer.port.as_ref().is_some_and(|port| port.0 == client);
+        if let Some((&token, _)) = self.peers.iter().find(|(_, peer)| holds_it(peer)) {
             self.forget(token);
         }
     }
@@ -197,23 +202,27 @@ impl Server {
     fn admit(&mut self, socket: OwnedFd) {
         make_room_past(&socket);
         if self.epoll.add(&socket, readable(self.next_token)).is_ok() {
-            self.sessions
-                .insert(self.next_token, (socket, Session::default()));
+            let peer = Peer {
+                socket,
+                session: Session::default(),
+                port: None,
+            };
+            self.peers.insert(self.next_token, peer);
             self.next_token += 2;
         }
     }
 
     fn attend(&mut self, board: &mut Switchboard, event: u64) {
         let token = event & !DOORBELL;
-        let Some((_, session)) = self.sessions.get(&token) else {
+        let Some(peer) = self.peers.get(&token) else {
             return;
         };
         let is_alive = if event == token {
             self.answer(board, token).is_ok()
         } else {
-            session.opened.as_ref().is_none_or(|port| {
-                board.activate(port.client);
-                port.doorbell.clear()
+            peer.port.as_ref().is_none_or(|(client, doorbell)| {
+                board.activate(*client);
+                doorbell.clear()
             })
         };
         if !is_alive {
@@ -228,7 +237,8 @@ impl Server {
     /// Answers one request, if there is one. An error ends the connection: the client is gone,
     /// speaks something else, or does not read its replies.
     fn answer(&mut self, board: &mut Switchboard, token: u64) -> Result<(), Errno> {
-        let (socket, session) = self.sessions.get_mut(&token).ok_or(Errno::ENOTCONN)?;
+        let peer = self.peers.get_mut(&token).ok_or(Errno::ENOTCONN)?;
+        let (socket, session) = (&peer.socket, &mut peer.session);
         let length = match transport::receive(socket, &mut self.buffer) {
             Err(Errno::EAGAIN | Errno::EINTR) => return Ok(()),
             received => received?.0,
@@ -241,7 +251,9 @@ impl Server {
         let (reply, handoff) = session.answer(board, decode(body).ok_or(Errno::EPROTO)?);
         let mut descriptors = Vec::new();
         if let (Some(rings), Some(port)) = (&handoff, &session.opened) {
-            self.epoll.add(&port.doorbell, readable(token | DOORBELL))?;
+            let doorbell = port.doorbell.upgrade().ok_or(Errno::ENOTCONN)?;
+            let (_, doorbell) = peer.port.insert((port.client, doorbell));
+            self.epoll.add(doorbell, readable(token | DOORBELL))?;
             descriptors = vec![rings.memory.as_raw_fd(), rings.doorbell.as_raw_fd()];
         }
         transport::send(socket, &frame(sequence, &reply), &descriptors)
@@ -249,12 +261,12 @@ impl Server {
 
     /// Ends a session, and names its client if it had a port open.
     fn forget(&mut self, token: u64) -> Option<ClientId> {
-        let (socket, session) = self.sessions.remove(&token)?;
+        let peer = self.peers.remove(&token)?;
         // Closing is not enough: the simulator, or a child between fork and exec, may hold them.
-        let _ = self.epoll.delete(&socket);
-        let port = session.opened?;
-        let _ = self.epoll.delete(&port.doorbell);
-        Some(port.client)
+        let _ = self.epoll.delete(&peer.socket);
+        let (client, doorbell) = peer.port?;
+        let _ = self.epoll.delete(&doorbell);
+        Some(client)
     }
 }
 
