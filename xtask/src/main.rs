@@ -26,8 +26,6 @@ enum Task {
     Bindings(bindings::Options),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
-    #[command(hide = true)]
-    Capped(limits::Capped),
     /// Record the public interfaces, and fail on a break that has no upgrade step.
     Compat(compat::Options),
     /// Kill and stop clients at random points, and kill simulators.
@@ -59,7 +57,6 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Bindings(options) => bindings::run(&options),
         Task::Build(build) => build.run(),
-        Task::Capped(test) => test.run(),
         Task::Compat(options) => compat::run(&options),
         Task::Crashes(arguments) => soak::run("crashes", &arguments),
         Task::Dist(build) => dist::dist(&build),

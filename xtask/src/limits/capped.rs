@@ -1,24 +1,13 @@
 //! Running one test under a cap on memory and time.
 
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
-use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 
 /// The status of `timeout` when the time is up.
 const TIMED_OUT: i32 = 124;
-
-/// One test. Only a process with no other children can tell its peak memory.
-#[derive(clap::Args)]
-pub struct Capped {
-    pub program: PathBuf,
-    pub test: String,
-    pub gibibytes: u64,
-    pub seconds: u32,
-}
 
 /// The peak memory of a test's largest process, and its time.
 #[derive(Clone, Copy, Default)]
@@ -43,57 +32,41 @@ impl fmt::Display for Cost {
     }
 }
 
-impl Capped {
-    /// Has a new process [run](Capped::run) the test in `folder`.
-    pub fn measure(&self, folder: &Path) -> Result<Cost> {
-        let mut command = Command::new(env::current_exe()?);
-        command.arg("capped").arg(&self.program).arg(&self.test);
-        command.args([self.gibibytes.to_string(), self.seconds.to_string()]);
-        command.env("RUST_LIB_BACKTRACE", "0");
-        let output = command.current_dir(folder).output()?;
-        let [figures, errors] =
-            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-        ensure!(output.status.success(), "{errors}");
-        let (mebibytes, seconds) = figures.trim().split_once(' ').context("no figures")?;
-        Ok(Cost {
-            mebibytes: mebibytes.parse()?,
-            seconds: seconds.parse()?,
-        })
-    }
+/// Runs the test `name` of a test program, in the folder of its package.
+pub fn run(
+    program: &Path,
+    folder: &Path,
+    name: &str,
+    gibibytes: u64,
+    seconds: u32,
+) -> Result<Cost> {
+    let figures = tempfile::NamedTempFile::new()?;
+    let mut command = Command::new("time");
+    command.args(["-f", "%M %e", "-o"]).arg(figures.path());
+    // Unlike the address space, the data leaves out what is only reserved, such as malloc's arenas.
+    command.args([
+        "prlimit",
+        "--core=0",
+        &format!("--data={}", gibibytes << 30),
+    ]);
+    command.args(["timeout", "--kill-after=5", &seconds.to_string()]);
+    command.arg(program).current_dir(folder);
+    command.args([name, "--exact", "--include-ignored", "--color=never"]);
+    // A test that lacks a tool must fail, not pass.
+    command.envs([("MADRIGAL_NO_SKIP", "1"), ("RUST_LIB_BACKTRACE", "0")]);
+    command.env_remove("MADRIGAL_SIM");
+    command.env_remove("MADRIGAL_FABRIC");
 
-    /// Runs the test, and prints the two figures of its [`Cost`].
-    pub fn run(&self) -> Result<()> {
-        // Unlike the address space, this leaves out what is only reserved, such as malloc's arenas.
-        let bytes = self.gibibytes << 30;
-        setrlimit(Resource::RLIMIT_DATA, bytes, bytes)?;
-        setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-        let mut command = Command::new("timeout");
-        command.args(["--kill-after=5", &self.seconds.to_string()]);
-        command.arg(&self.program).arg(&self.test);
-        command.args(["--exact", "--include-ignored", "--color=never"]);
-        // A test that lacks a tool must fail, not pass.
-        command.env("MADRIGAL_NO_SKIP", "1");
-        command
-            .env_remove("MADRIGAL_SIM")
-            .env_remove("MADRIGAL_FABRIC");
-
-        let start = Instant::now();
-        let output = command.output().context("cannot start timeout")?;
-        let (seconds, status) = (start.elapsed().as_secs_f64(), output.status);
-        let printed =
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        ensure!(
-            status.code() != Some(TIMED_OUT),
-            "it took over {} s",
-            self.seconds
-        );
-        ensure!(status.success(), "it ended with {status}\n{printed}");
-        ensure!(
-            printed.contains("ok. 1 passed;"),
-            "it did not run\n{printed}"
-        );
-        let mebibytes = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() >> 10;
-        println!("{mebibytes} {seconds}");
-        Ok(())
-    }
+    let output = command.output().context("is GNU time installed?")?;
+    let (status, printed) = (output.status, [output.stdout, output.stderr].concat());
+    let printed = String::from_utf8_lossy(&printed);
+    ensure!(status.code() != Some(TIMED_OUT), "it took over {seconds} s");
+    ensure!(status.success(), "it ended with {status}\n{printed}");
+    ensure!(printed.contains("ok. 1 passed;"), "no test ran\n{printed}");
+    let figures = std::fs::read_to_string(figures)?;
+    let (kibibytes, seconds) = figures.trim().split_once(' ').context("no figures")?;
+    Ok(Cost {
+        mebibytes: kibibytes.parse::<u64>()? >> 10,
+        seconds: seconds.parse()?,
+    })
 }

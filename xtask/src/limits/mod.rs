@@ -3,8 +3,6 @@
 mod capped;
 mod map;
 
-pub use capped::Capped;
-
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -105,13 +103,13 @@ fn try_test(built: &[Built], test: map::Test, seconds: u32) -> Result<Cost> {
     let [found] = found[..] else {
         bail!("{} tests have this name", found.len());
     };
-    let capped = Capped {
-        program: found.program.clone(),
-        test: found.path.clone(),
-        gibibytes: test.gibibytes,
+    capped::run(
+        &found.program,
+        &found.folder,
+        &found.path,
+        test.gibibytes,
         seconds,
-    };
-    capped.measure(&found.folder)
+    )
 }
 
 /// CI does not run the task, so this is what notices a row or a test that has come or gone.
