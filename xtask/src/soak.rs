@@ -18,7 +18,7 @@ pub enum Bug {
     /// Compare only the bits of a TID that find its transaction. A short run shows it.
     FewBits,
     /// Ignore how often the TIDs have wrapped. It takes a whole wrap to show.
-    NoLaps,
+    NoWrapCount,
 }
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub fn run(role: &str, Arguments { arguments }: &Arguments) -> Result<()> {
 pub fn catch(bug: Bug) -> Result<()> {
     let (mask, [profile, output], load, seeds) = match bug {
         Bug::FewBits => (0x7f_ffff, ["dev", "debug"], 300_000, 3),
-        Bug::NoLaps => (u32::MAX, ["profiling"; 2], 20_000_000, 1),
+        Bug::NoWrapCount => (u32::MAX, ["profiling"; 2], 20_000_000, 1),
     };
     let folder = workspace::target().join("planted");
     let (tree, program) = (
@@ -75,19 +75,12 @@ pub fn catch(bug: Bug) -> Result<()> {
 
 fn copy_source(tree: &Path) -> Result<()> {
     let mut git = Command::new("git");
-    git.args([
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]);
-    let listing = git.current_dir(workspace::root()).output()?;
-    ensure!(listing.status.success(), "git cannot list the source files");
+    git.args(["ls-files", "-z", "-co", "--exclude-standard"]);
+    let listing = workspace::stdout_of(git.current_dir(workspace::root()))?;
     if tree.exists() {
         fs::remove_dir_all(tree)?;
     }
-    for file in String::from_utf8(listing.stdout)?.split_terminator('\0') {
+    for file in listing.split_terminator('\0') {
         let (original, copy) = (workspace::root().join(file), tree.join(file));
         if original.is_file() {
             fs::create_dir_all(copy.parent().unwrap_or(tree))?;

@@ -20,7 +20,7 @@ pub struct Fabric {
 impl Fabric {
     /// Reads a file, or writes a fat tree of that many hosts into `scratch`.
     pub fn new(source: &str, scratch: &Path) -> Result<Fabric> {
-        let file = match source.strip_prefix("fat-tree:").unwrap_or(source).parse() {
+        let file = match source.parse() {
             Ok(hosts) => {
                 let mut text = Vec::new();
                 madrigal_topology::fat_tree(hosts)?.write_ibnetdiscover(&mut text)?;
@@ -54,17 +54,19 @@ impl Fabric {
         self.nodes().filter(move |node| Some(node.id()) != origin)
     }
 
+    /// One node in a hundred, switches and adapters alike.
+    pub fn silent_nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        self.remote_nodes().step_by(100)
+    }
+
     pub fn cabled_ports(&self) -> usize {
         self.nodes().map(|node| node.cabled_ports().count()).sum()
     }
 
-    /// Fails unless `text`, from `counters --json`, has counters for each cabled port.
-    pub fn check_counted(&self, text: &str) -> Result<()> {
-        let (rows, ports) = (
-            text.matches("\"PortXmitData\":").count(),
-            self.cabled_ports(),
-        );
-        ensure!(rows == ports, "{rows} rows have counters, not {ports}");
+    /// Fails unless `text` has `mark` once for each cabled port.
+    pub fn check_counted(&self, text: &str, mark: &str) -> Result<()> {
+        let (found, ports) = (text.matches(mark).count(), self.cabled_ports());
+        ensure!(found == ports, "{found} ports have {mark:?}, not {ports}");
         Ok(())
     }
 
@@ -72,14 +74,8 @@ impl Fabric {
     pub fn check_discovered(&self, text: &str) -> Result<()> {
         let found = madrigal_topology::parse("the output", text.as_bytes())?.topology;
         let (found, expected) = (cables(found.nodes()), cables(self.nodes()));
-        let (missing, extra) = (
-            expected.difference(&found).count(),
-            found.difference(&expected).count(),
-        );
-        ensure!(
-            found == expected,
-            "the output lacks {missing} cables, and has {extra} that do not exist"
-        );
+        let wrong = found.symmetric_difference(&expected).count();
+        ensure!(wrong == 0, "{wrong} cables are missing, or do not exist");
         Ok(())
     }
 }

@@ -1,97 +1,124 @@
 //! The programs and fabrics of one run. Each fabric comes up once, when it is first needed.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use anyhow::{Result, anyhow};
-use madrigal_link::MADRIGAL;
-use madrigal_test_support::{Ibsim, OpenSm};
-use madrigal_topology::Node;
+use anyhow::{Context, Result, anyhow};
+use madrigal_test_support::OpenSm;
 use tempfile::TempDir;
 
 use super::Options;
-use super::daemon::Daemon;
 use super::fabric::Fabric;
-use crate::{install, workspace};
+use super::simulator::Simulator;
+use crate::install;
+use crate::workspace::{self, cargo};
 
 /// The size of the fat tree for round trips and OpenSM. Its hosts have the LIDs from 1 to this.
 pub const TREE_HOSTS: &str = "648";
+pub const TREE: Shape = Shape::Tree(TREE_HOSTS);
 
-/// Something that is made on first use. A failure is remembered too.
-struct Once<T>(OnceCell<Result<T>>);
-
-impl<T> Once<T> {
-    fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        self.0
-            .get_or_init(make)
-            .as_ref()
-            .map_err(|error| anyhow!("{error:#}"))
-    }
-}
-
-impl<T> Default for Once<T> {
-    fn default() -> Self {
-        Once(OnceCell::new())
-    }
-}
-
-/// The simulators of one fabric.
-#[derive(Default)]
-struct Simulators {
-    ibsim: Once<Ibsim>,
-    ours: Once<Daemon>,
-    slow: Once<Daemon>,
-    partly_silent: Once<Daemon>,
-}
-
-/// Which fabric.
+/// Which fabric: a fat tree of so many hosts, or the one that the user named.
 #[derive(Clone, Copy)]
 pub enum Shape {
-    /// The fat tree of [`TREE_HOSTS`].
-    Tree,
-    /// The one that the user named.
+    Tree(&'static str),
     Swept,
 }
 
-pub struct Lab {
-    pub tree: Fabric,
-    pub swept: Fabric,
+/// Which `madrigal` binary.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Build {
+    Ours,
+    /// With the features `no-fast-paths`.
+    SlowPaths,
+    /// That of `--against`.
+    Other,
+}
+
+/// Which simulator.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum On {
+    /// Brought up by OpenSM.
+    Ibsim,
+    Sim(Build),
+    /// Ours, with management processors that take 100 µs a MAD and have finite queues.
+    SlowAgents,
+    /// The same, and the fabric's [silent nodes](Fabric::silent_nodes) never answer.
+    PartlySilent,
+}
+
+/// Things that are made on first use. A failure is remembered too.
+pub struct Cache<K, V>(RefCell<HashMap<K, Result<Rc<V>>>>);
+
+impl<K: Eq + Hash, V> Cache<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Rc<V>> {
+        let mut made = self.0.borrow_mut();
+        let entry = made.entry(key).or_insert_with(|| make().map(Rc::new));
+        entry.as_ref().cloned().map_err(|it| anyhow!("{it:#}"))
+    }
+}
+
+pub struct Lab<'a> {
+    pub options: &'a Options,
     /// The folder of our programs.
     pub built: PathBuf,
-    is_quick: bool,
-    simulators: [Simulators; 2],
+    /// The figures of runs that are too long to repeat in every round.
+    pub long_runs: Cache<&'static str, Vec<f64>>,
+    binaries: HashMap<Build, PathBuf>,
+    simulators: Cache<(String, On), Simulator>,
+    fabrics: Cache<String, Fabric>,
     scratch: TempDir,
 }
 
-impl Lab {
-    pub fn prepare(options: &Options) -> Result<Lab> {
-        let scratch = tempfile::tempdir()?;
-        let (tree, swept) = (
-            Fabric::new(TREE_HOSTS, scratch.path())?,
-            Fabric::new(&options.fabric, scratch.path())?,
-        );
-        let built = install::build(&options.profile)?;
-        let driver = [
-            "build",
-            "--package",
-            "madrigal-bench",
-            "--profile",
-            &options.profile,
-        ];
-        workspace::run(workspace::cargo().args(driver))?;
+impl<'a> Lab<'a> {
+    /// Builds what the rows of these names need.
+    pub fn prepare(options: &'a Options, rows: &[&str]) -> Result<Lab<'a>> {
+        let (scratch, profile) = (tempfile::tempdir()?, &options.profile);
+        let built = install::built_folder(profile);
+        let mut binaries = HashMap::from([(Build::Ours, built.join("madrigal"))]);
+        if let Some(other) = &options.against {
+            let found = fs::canonicalize(other).with_context(|| format!("cannot find {other:?}"));
+            binaries.insert(Build::Other, found?);
+        }
+        let build = |arguments: &str| {
+            workspace::run(
+                cargo()
+                    .args(["build", "--profile", profile])
+                    .args(arguments.split(' ')),
+            )
+        };
+        if rows.iter().any(|row| row.starts_with("fast-")) {
+            let packages = "-p madrigal-cli -p madrigal-gsi -p madrigal-sim";
+            build(&format!(
+                "{packages} -F madrigal-gsi/no-fast-paths,madrigal-sim/no-fast-paths"
+            ))?;
+            fs::copy(built.join("madrigal"), scratch.path().join("madrigal"))?;
+            binaries.insert(Build::SlowPaths, scratch.path().join("madrigal"));
+        }
+        build("-p madrigal-cli")?;
+        if !rows
+            .iter()
+            .all(|row| row.starts_with("fast-") || row.starts_with("against-"))
+        {
+            install::build(profile)?;
+            build("-p madrigal-bench")?;
+        }
         Ok(Lab {
-            tree,
-            swept,
+            options,
             built,
-            is_quick: options.quick,
-            simulators: Default::default(),
+            long_runs: Cache(RefCell::default()),
+            binaries,
+            simulators: Cache(RefCell::default()),
+            fabrics: Cache(RefCell::default()),
             scratch,
         })
     }
 
-    pub fn fat_tree(&self, hosts: &str) -> Result<Fabric> {
-        Fabric::new(hosts, self.scratch.path())
+    pub fn madrigal(&self, build: Build) -> &Path {
+        &self.binaries[&build]
     }
 
     /// The program `qa/bench/NAME.c`, compiled.
@@ -99,85 +126,48 @@ impl Lab {
         let program = self.scratch.path().join(name);
         if !program.exists() {
             let source = workspace::root().join(format!("qa/bench/{name}.c"));
-            workspace::run(
-                workspace::cc()
-                    .args(["-O2", "-o"])
-                    .arg(&program)
-                    .arg(source)
-                    .args(flags),
-            )?;
+            let mut cc = workspace::cc();
+            workspace::run(cc.args(["-O2", "-o"]).args([&program, &source]).args(flags))?;
         }
         Ok(program)
     }
 
-    /// The same, against the built libmadrigal, by one of its pkg-config names.
-    pub fn libmadrigal_program(&self, name: &str, family: &str) -> Result<PathBuf> {
-        let include = workspace::root().join("ffi-abi/include").join(family);
-        let library = MADRIGAL.path_under(&self.built);
-        let flags = [
-            format!("-I{}", include.display()),
-            format!("-Wl,-rpath,{}", self.built.join("lib").display()),
-            library.display().to_string(),
-        ];
-        self.c_program(name, &flags.each_ref().map(String::as_str))
-    }
-
     /// How many times to repeat something, as an argument.
     pub fn count(&self, full: u32) -> String {
-        (if self.is_quick { full / 50 } else { full }).to_string()
+        (if self.options.quick { full / 50 } else { full }).to_string()
     }
 
-    fn parts(&self, shape: Shape) -> (&Fabric, &Simulators) {
+    fn source(&self, shape: Shape) -> &str {
         match shape {
-            Shape::Swept if self.swept.file != self.tree.file => (&self.swept, &self.simulators[1]),
-            _ => (&self.tree, &self.simulators[0]),
+            Shape::Tree(hosts) => hosts,
+            Shape::Swept => self.options.fabric.trim_start_matches("fat-tree:"),
         }
     }
 
-    /// ibsim, brought up by OpenSM.
-    pub fn ibsim(&self, shape: Shape) -> Result<&Ibsim> {
-        let (fabric, simulators) = self.parts(shape);
-        simulators.ibsim.get(|| {
-            eprintln!(
-                "(OpenSM is bringing {} nodes up on ibsim)",
-                fabric.nodes().count()
-            );
-            Ok(Ibsim::start(fs::read(&fabric.file)?, OpenSm::Once)?)
-        })
+    pub fn fabric(&self, shape: Shape) -> Result<Rc<Fabric>> {
+        let source = self.source(shape);
+        let make = || Fabric::new(source, self.scratch.path());
+        self.fabrics.get(source.into(), make)
     }
 
-    pub fn daemon(&self, shape: Shape) -> Result<&Daemon> {
-        let (fabric, simulators) = self.parts(shape);
-        simulators
-            .ours
-            .get(|| Daemon::start(&self.built, &fabric.file, &[]))
-    }
-
-    /// With management processors that take 100 µs a MAD, and have finite queues.
-    pub fn slow_daemon(&self, shape: Shape) -> Result<&Daemon> {
-        let (fabric, simulators) = self.parts(shape);
-        simulators.slow.get(|| self.start_slow(fabric))
-    }
-
-    /// A slow daemon on which the [`silent_nodes`](Self::silent_nodes) never answer.
-    pub fn partly_silent_daemon(&self) -> Result<&Daemon> {
-        self.parts(Shape::Swept).1.partly_silent.get(|| {
-            let daemon = self.start_slow(&self.swept)?;
-            for node in self.silent_nodes() {
-                daemon.control(&["silence", &node.guid().to_string()])?;
+    /// A simulator that rows share.
+    pub fn simulator(&self, shape: Shape, on: On) -> Result<Rc<Simulator>> {
+        let fabric = self.fabric(shape)?;
+        self.simulators.get((self.source(shape).into(), on), || {
+            let serve = |build| Simulator::serve(self.madrigal(build), &fabric, &[]);
+            let simulator = match on {
+                On::Ibsim => {
+                    eprintln!("(OpenSM is bringing a fabric up on ibsim)");
+                    return Simulator::ibsim(&fabric, OpenSm::Once);
+                }
+                On::Sim(build) => return serve(build),
+                On::SlowAgents | On::PartlySilent => serve(Build::Ours)?,
+            };
+            simulator.control(&["processor", "100"])?;
+            for node in fabric.silent_nodes().filter(|_| on == On::PartlySilent) {
+                simulator.control(&["silence", &node.guid().to_string()])?;
             }
-            Ok(daemon)
+            Ok(simulator)
         })
-    }
-
-    /// One node in a hundred, switches and adapters alike.
-    pub fn silent_nodes(&self) -> impl Iterator<Item = Node<'_>> {
-        self.swept.remote_nodes().step_by(100)
-    }
-
-    fn start_slow(&self, fabric: &Fabric) -> Result<Daemon> {
-        let daemon = Daemon::start(&self.built, &fabric.file, &[])?;
-        daemon.control(&["processor", "100"])?;
-        Ok(daemon)
     }
 }

@@ -1,22 +1,27 @@
 //! `cargo xtask bench`: measures madrigal beside its peers.
 //!
-//! [`rows`] says what is measured, and [`contestants`] how. The contestants of a row take
-//! turns, so that a change in the machine's state hits them all.
+//! [`rows`] says what is measured, and [`commands`], [`starting`] and [`export`] how. The contestants
+//! of a row take turns, so that a change in the machine's state hits them all.
 
-mod contestants;
-mod daemon;
+mod commands;
 mod export;
 mod fabric;
 mod lab;
 mod process;
 mod report;
+mod row;
 mod rows;
-mod scale;
+mod simulator;
+mod starting;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use lab::Lab;
-use rows::Row;
+
+/// ibsim and OpenSM take a minute over each round of these rows.
+const BRING_UP_ROUNDS: u16 = 3;
 
 /// What to measure.
 #[derive(clap::Args)]
@@ -28,6 +33,9 @@ pub struct Options {
     /// Only the rows whose names start with one of these.
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     rows: Vec<String>,
+    /// Add the rows "against", which compare this build with another `madrigal` binary.
+    #[arg(long, value_name = "PATH")]
+    against: Option<PathBuf>,
     /// How many times each contestant runs.
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
@@ -44,48 +52,29 @@ pub struct Options {
 
 /// Fails if a contestant does. A missed target is only reported.
 pub fn run(options: &Options) -> Result<()> {
-    let rows = select(rows::all(), &options.rows)?;
+    let (mut rows, chosen) = (rows::all(options.against.is_some()), &options.rows);
+    for prefix in chosen {
+        let exists = rows.iter().any(|row| row.name.starts_with(prefix));
+        ensure!(exists, "no row's name starts with {prefix:?}: see --list");
+    }
+    rows.retain(|row| chosen.is_empty() || chosen.iter().any(|it| row.name.starts_with(it)));
     if options.list {
         rows.iter()
             .for_each(|row| println!("{:<24}{}", row.name, row.title));
         return Ok(());
     }
-    let lab = Lab::prepare(options)?;
-    print!("{}", report::heading(&lab, options));
+    let lab = Lab::prepare(options, &Vec::from_iter(rows.iter().map(|row| &*row.name)))?;
+    print!("{}", report::heading(&lab)?);
     let mut failures = 0;
     for row in &rows {
-        let samples = measure(row, &lab, options.rounds.min(row.most_rounds).into());
+        let mut rounds = options.rounds;
+        if row.name.starts_with("bring-up") {
+            rounds = rounds.min(BRING_UP_ROUNDS);
+        }
+        let samples = row.measure(&lab, rounds.into());
         failures += samples.iter().filter(|samples| samples.is_err()).count();
         print!("{}", report::row(row, &samples));
     }
     ensure!(failures == 0, "{failures} contestants failed");
     Ok(())
-}
-
-fn select(mut rows: Vec<Row>, prefixes: &[String]) -> Result<Vec<Row>> {
-    for prefix in prefixes {
-        let exists = rows.iter().any(|row| row.name.starts_with(prefix));
-        ensure!(exists, "no row's name starts with {prefix:?}: see --list");
-    }
-    rows.retain(|row| {
-        prefixes.is_empty() || prefixes.iter().any(|prefix| row.name.starts_with(prefix))
-    });
-    Ok(rows)
-}
-
-/// Each contestant's figures, or the first failure, which voids them all.
-fn measure(row: &Row, lab: &Lab, rounds: usize) -> Vec<Result<Vec<f64>>> {
-    let count = row.contestants.len();
-    let mut samples: Vec<Result<Vec<f64>>> = (0..count).map(|_| Ok(Vec::new())).collect();
-    for round in 0..rounds {
-        for index in (0..count).map(|turn| (round + turn) % count) {
-            if let Ok(figures) = &mut samples[index] {
-                match (row.contestants[index].measure)(lab) {
-                    Ok(figure) => figures.push(figure),
-                    Err(error) => samples[index] = Err(error),
-                }
-            }
-        }
-    }
-    samples
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 
 /// A contestant that takes longer has hung.
@@ -32,10 +33,8 @@ impl Finished {
 /// Runs a program that must succeed. Its output goes to a file, so that no reader competes with it.
 pub fn finish(command: &mut Command) -> Result<Finished> {
     let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
-        .stderr(errors.try_clone()?);
+    command.stdin(Stdio::null()).stdout(output.try_clone()?);
+    command.stderr(errors.try_clone()?);
     let program = command.get_program().to_string_lossy().into_owned();
     let start = Instant::now();
     let mut child = command
@@ -52,11 +51,8 @@ pub fn finish(command: &mut Command) -> Result<Finished> {
     let seconds = start.elapsed().as_secs_f64();
     drop(ended);
     let errors = contents(&mut errors)?;
-    ensure!(
-        status.success(),
-        "{program} ended with {status}: {}",
-        errors.lines().last().unwrap_or_default()
-    );
+    let why = errors.lines().last().unwrap_or_default();
+    ensure!(status.success(), "{program} ended with {status}: {why}");
     Ok(Finished {
         output: contents(&mut output)?,
         seconds,
@@ -77,26 +73,18 @@ fn threads(pid: u32) -> Result<Vec<Pid>> {
         .collect()
 }
 
-/// The processor time of a process's living threads.
+/// The processor time of a process, with that of its threads that have ended.
 pub fn cpu_seconds(pid: u32) -> Result<f64> {
-    let of_thread = |thread: Pid| -> Result<f64> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/task/{thread}/schedstat"))?;
-        Ok(stat.split(' ').next().unwrap_or_default().parse::<f64>()? / 1e9)
-    };
-    threads(pid)?.into_iter().map(of_thread).sum()
+    let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(pid.cast_signed()))?;
+    Ok(Duration::from(clock.now()?).as_secs_f64())
 }
 
 /// The most memory that a process has had resident.
 pub fn peak_mebibytes(pid: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(peak
-        .context("the process has ended")?
-        .trim()
-        .parse::<f64>()?
-        / 1024.0)
+    let (_, rest) = status.split_once("VmHWM:").context("it has ended")?;
+    let (kibibytes, _) = rest.split_once("kB").context("no unit")?;
+    Ok(kibibytes.trim().parse::<f64>()? / 1024.0)
 }
 
 /// Runs `work` while the process `pid`, and any that `work` starts, share one core.
@@ -104,11 +92,8 @@ pub fn sharing_a_core<T>(pid: u32, work: impl FnOnce() -> Result<T>) -> Result<T
     let this_thread = Pid::from_raw(0);
     let all = sched_getaffinity(this_thread)?;
     let mut one = CpuSet::new();
-    one.set(
-        (0..CpuSet::count())
-            .rfind(|&core| all.is_set(core) == Ok(true))
-            .context("no core")?,
-    )?;
+    let last = (0..CpuSet::count()).rfind(|&core| all.is_set(core) == Ok(true));
+    one.set(last.context("no core")?)?;
     let confine = |cores: &CpuSet| -> Result<()> {
         let mut threads = [this_thread].into_iter().chain(threads(pid)?);
         Ok(threads.try_for_each(|thread| sched_setaffinity(thread, cores))?)

@@ -2,32 +2,26 @@
 
 use anyhow::Result;
 
-use super::Options;
-use super::lab::Lab;
-use super::rows::{Row, Unit};
+use super::lab::{Lab, Shape};
+use super::row::{Row, Unit};
 
-pub fn heading(lab: &Lab, options: &Options) -> String {
+pub fn heading(lab: &Lab) -> Result<String> {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = cpuinfo
         .lines()
         .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
     let model = model.map_or(std::env::consts::ARCH, |(_, model)| model);
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
-    let (nodes, ports) = (lab.swept.nodes().count(), lab.swept.cabled_ports());
-    let Options {
-        fabric,
-        rounds,
-        profile,
-        quick,
-        ..
-    } = options;
-    let quick = if *quick { ", quick" } else { "" };
-    format!(
+    let (swept, options) = (lab.fabric(Shape::Swept)?, lab.options);
+    let (nodes, ports) = (swept.nodes().count(), swept.cabled_ports());
+    let (fabric, rounds, profile) = (&options.fabric, options.rounds, &options.profile);
+    let quick = if options.quick { ", quick" } else { "" };
+    Ok(format!(
         "{cores} cores of {model}; profile {profile}{quick}\n\
          Sweeps use {fabric}: {nodes} nodes, {ports} cabled ports\n\
          Medians of {rounds} rounds (lowest to highest): the figure, and how many times as good \
          the first line was in the same round\n"
-    )
+    ))
 }
 
 pub fn row(row: &Row, samples: &[Result<Vec<f64>>]) -> String {
@@ -108,10 +102,9 @@ mod tests {
     use super::*;
 
     fn last_line(unit: Unit, samples: [Result<Vec<f64>>; 2]) -> String {
-        let pair = Row::new("name", "title", unit)
-            .with("ours", |_| Ok(0.0))
-            .with("peer", |_| Ok(0.0));
-        row(&pair.target(2.0), &samples)
+        let mut rows = crate::bench::row::Rows::default();
+        let pair = rows.add("name", unit, "title").with("ours", |_| Ok(0.0));
+        row(pair.with("peer", |_| Ok(0.0)).target(2.0), &samples)
             .lines()
             .last()
             .unwrap()

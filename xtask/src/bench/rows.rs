@@ -1,297 +1,237 @@
 //! What is measured, against what, and the targets.
 
-use anyhow::Result;
+use super::commands::*;
+use super::lab::Build::{self, Other, Ours, SlowPaths};
+use super::lab::On::{Ibsim, PartlySilent, Sim, SlowAgents};
+use super::lab::Shape::{Swept, Tree};
+use super::process::{cpu_seconds, peak_mebibytes};
+use super::row::Unit::{Mebibytes, PerSecond, PercentOfCore, Seconds};
+use super::row::{Measure, Row, Rows};
+use super::{export, starting};
 
-use super::contestants::{
-    self as run,
-    Simulator::{Ibsim, Ours, OursSlow},
-};
-use super::lab::Lab;
+/// The jobs that two builds are compared on.
+const JOBS: [(&str, &str, Job); 4] = [
+    ("one", "Round trips, 1 in flight", Job::RoundTrips(1)),
+    ("64", "Round trips, 64 in flight", Job::RoundTrips(64)),
+    ("discover", "Discovery", Job::Discover(Swept)),
+    ("counters", "Counters", Job::Counters(Swept)),
+];
 
-/// Things that are measured in turn and compared.
-pub struct Row {
-    pub name: &'static str,
-    pub title: &'static str,
-    pub unit: Unit,
-    /// The first is the subject, which is compared with each of the others.
-    pub contestants: Vec<Contestant>,
-    pub most_rounds: u16,
-}
-
-/// Runs once, checks the output, and gives the figure.
-type Measure = Box<dyn Fn(&Lab) -> Result<f64>>;
-
-pub struct Contestant {
-    pub label: &'static str,
-    pub measure: Measure,
-    /// How many times as good as this one the subject should be.
-    pub target: Option<f64>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unit {
-    PerSecond,
-    Seconds,
-    Mebibytes,
-    PercentOfCore,
-}
-
-impl Row {
-    pub fn new(name: &'static str, title: &'static str, unit: Unit) -> Row {
-        Row {
-            name,
-            title,
-            unit,
-            contestants: Vec::new(),
-            most_rounds: u16::MAX,
-        }
+/// Every row. Those that need another build are there only if one is given.
+pub fn all(has_other_build: bool) -> Vec<Row> {
+    let mut rows = Rows::default();
+    rates(&mut rows);
+    dispatcher(&mut rows);
+    sweeps(&mut rows);
+    simulator(&mut rows);
+    growth(&mut rows);
+    other_clients(&mut rows);
+    exporter(&mut rows);
+    fast_paths(&mut rows);
+    if has_other_build {
+        against(&mut rows);
     }
-
-    /// For a row whose rounds are slow.
-    pub fn at_most(self, most_rounds: u16) -> Row {
-        Row {
-            most_rounds,
-            ..self
-        }
-    }
-
-    pub fn with(
-        mut self,
-        label: &'static str,
-        measure: impl Fn(&Lab) -> Result<f64> + 'static,
-    ) -> Row {
-        self.contestants.push(Contestant {
-            label,
-            measure: Box::new(measure),
-            target: None,
-        });
-        self
-    }
-
-    /// Sets the target against the contestant that was added last.
-    pub fn target(mut self, times: impl Into<Option<f64>>) -> Row {
-        if let Some(last) = self.contestants.last_mut() {
-            last.target = times.into();
-        }
-        self
-    }
+    rows.0
 }
 
-pub fn all() -> Vec<Row> {
-    [
-        round_trips(),
-        dispatcher(),
-        sweeps(),
-        simulator(),
-        super::scale::rows(),
-        stock_tools(),
-        c_interfaces(),
-        super::export::rows(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
-}
-
-fn round_trips() -> Vec<Row> {
-    let rate = |name, title, window, of_floor: Option<f64>, of_ibsim: Option<f64>| {
-        Row::new(name, title, Unit::PerSecond)
-            .with("madrigal bench", move |lab| run::round_trips(lab, window))
-            .with("ring-floor", move |lab| run::ring_floor(lab, window))
+fn rates(rows: &mut Rows) {
+    for (name, window, of_floor, of_ibsim) in [
+        ("rate-one", 1, 0.6, None),
+        ("rate-64", 64, 0.8, Some(10.0)),
+        ("rate-256", 256, 0.8, None),
+    ] {
+        let title = format!("PortCounters round trips, {window} in flight");
+        rows.add(name, PerSecond, &title)
+            .with("madrigal bench", round_trips(window))
+            .with("ring-floor", ring_floor(window))
             .target(of_floor)
-            .with("madrate on ibsim", move |lab| {
-                run::madrate(lab, Ibsim, window)
-            })
-            .target(of_ibsim)
-    };
-    let one_core = |name, title, window| {
-        Row::new(name, title, Unit::PerSecond)
-            .with("madrigal bench", move |lab| {
-                run::on_one_core(lab, Ours, || run::round_trips(lab, window))
-            })
-            .with("the same on two cores", move |lab| {
-                run::round_trips(lab, window)
-            })
-            .with("madrate on ibsim", move |lab| {
-                run::on_one_core(lab, Ibsim, || run::madrate(lab, Ibsim, window))
-            })
-    };
-    vec![
-        rate(
-            "rate-one",
-            "PortCounters round trips, 1 in flight",
-            1,
-            Some(0.6),
-            None,
-        ),
-        rate(
-            "rate-64",
-            "PortCounters round trips, 64 in flight",
-            64,
-            Some(0.8),
-            Some(10.0),
-        ),
-        rate(
-            "rate-256",
-            "PortCounters round trips, 256 in flight",
-            256,
-            Some(0.8),
-            None,
-        ),
-        one_core(
-            "shared-core-one",
-            "Client and simulator on one core, 1 in flight",
-            1,
-        ),
-        one_core(
-            "shared-core-64",
-            "Client and simulator on one core, 64 in flight",
-            64,
-        ),
-    ]
+            .with("madrate on ibsim", madrate(Ibsim, window))
+            .target(of_ibsim);
+    }
+    for (name, window) in [("shared-core-one", 1), ("shared-core-64", 64)] {
+        let title = format!("Client and simulator on one core, {window} in flight");
+        rows.add(name, PerSecond, &title)
+            .with("madrigal bench", on_one_core(OURS, round_trips(window)))
+            .with("the same on two cores", round_trips(window))
+            .with(
+                "madrate on ibsim",
+                on_one_core(Ibsim, madrate(Ibsim, window)),
+            );
+    }
 }
 
-fn dispatcher() -> Vec<Row> {
-    vec![
-        Row::new(
-            "clients",
-            "Round trips on a full dispatcher, 64 in flight",
-            Unit::PerSecond,
-        )
-        .with("255 clients registered", |lab| {
-            run::round_trips_among(lab, 255)
-        })
-        .with("1 client", |lab| run::round_trips_among(lab, 1))
-        .target(0.9),
-        Row::new("rmpp", "SA tables over RMPP", Unit::PerSecond)
-            .with("segments", run::rmpp_segments)
-            .with("plain round trips, 64 in flight", |lab| {
-                run::round_trips(lab, 64)
-            })
-            .target(0.5),
-        Row::new(
-            "silent",
-            "Counters of known ports, with 100 µs agents",
-            Unit::Seconds,
-        )
-        .with("1% of the nodes silent", run::sweep_past_silence)
+fn dispatcher(rows: &mut Rows) {
+    rows.add("clients", PerSecond, "A full dispatcher, 64 in flight")
+        .with("255 clients registered", round_trips_among("255"))
+        .with("1 client", round_trips_among("1"))
+        .target(0.9);
+    rows.add("rmpp", PerSecond, "SA tables over RMPP")
+        .with("segments", rmpp_segments)
+        .with("plain round trips, 64 in flight", round_trips(64))
+        .target(0.5);
+    rows.add("silent", Seconds, "Counters of known ports, 100 µs agents")
+        .with("1% of the nodes silent", sweep_known_ports(PartlySilent))
         .with("healthy, plus one request's timeouts", |lab| {
-            Ok(run::healthy_sweep(lab)? + run::TIMEOUTS)
+            Ok(sweep_known_ports(SlowAgents)(lab)? + TIMEOUTS)
         })
         .target(1.0)
-        .with("healthy", run::healthy_sweep),
-    ]
+        .with("healthy", sweep_known_ports(SlowAgents));
 }
 
-fn sweeps() -> Vec<Row> {
-    vec![
-        Row::new("discover", "Discovery, output included", Unit::Seconds)
-            .with("madrigal discover", |lab| run::discover(lab, Ours))
-            .with("ibnetdiscover on ibsim", |lab| {
-                run::ibnetdiscover(lab, Ibsim)
-            })
-            .target(50.0),
-        Row::new("discover-ibsim", "Discovery, both on ibsim", Unit::Seconds)
-            .with("madrigal discover", |lab| run::discover(lab, Ibsim))
-            .with("ibnetdiscover", |lab| run::ibnetdiscover(lab, Ibsim))
-            .target(2.0),
-        Row::new(
-            "discover-slow",
-            "Discovery, both on our simulator with 100 µs agents",
-            Unit::Seconds,
-        )
-        .with("madrigal discover", |lab| run::discover(lab, OursSlow))
-        .with("ibnetdiscover", |lab| run::ibnetdiscover(lab, OursSlow))
-        .target(8.0),
-        Row::new(
-            "counters",
-            "Counters of every cabled port, discovery included",
-            Unit::Seconds,
-        )
-        .with("madrigal counters", run::counters)
-        .with("ibqueryerrors on ibsim", run::ibqueryerrors)
-        .target(50.0),
-    ]
+fn sweeps(rows: &mut Rows) {
+    let discover = |on| Job::Discover(Swept).by(Ours, on, Seconds);
+    rows.add("discover", Seconds, "Discovery, output included")
+        .with("madrigal discover", discover(OURS))
+        .with("ibnetdiscover on ibsim", ibnetdiscover(Ibsim))
+        .target(50.0);
+    rows.add("discover-ibsim", Seconds, "Discovery, both on ibsim")
+        .with("madrigal discover", discover(Ibsim))
+        .with("ibnetdiscover", ibnetdiscover(Ibsim))
+        .target(2.0);
+    rows.add("discover-slow", Seconds, "Discovery, both on 100 µs agents")
+        .with("madrigal discover", discover(SlowAgents))
+        .with("ibnetdiscover", ibnetdiscover(SlowAgents))
+        .target(8.0);
+    rows.add("counters", Seconds, "Counters, discovery included")
+        .with("madrigal counters", counters())
+        .with("ibqueryerrors on ibsim", ibqueryerrors(Ibsim))
+        .target(50.0);
 }
 
-fn simulator() -> Vec<Row> {
-    vec![
-        Row::new("load-time", "Loading the fabric", Unit::Seconds)
-            .with("sim serve, to its first routed answer", |lab| {
-                Ok(run::load_ours(lab)?.seconds)
-            })
-            .with("ibsim's CPU time, without routes", |lab| {
-                Ok(run::load_ibsim(lab)?.seconds)
-            })
-            .target(3.0),
-        Row::new(
-            "load-memory",
-            "Peak memory once the fabric is loaded",
-            Unit::Mebibytes,
-        )
-        .with("sim serve", |lab| Ok(run::load_ours(lab)?.peak_mebibytes))
-        .with("ibsim", |lab| Ok(run::load_ibsim(lab)?.peak_mebibytes))
-        .target(2.0),
-        Row::new(
-            "swept-memory",
-            "Peak memory once every port's counters were read",
-            Unit::Mebibytes,
-        )
-        .with("sim serve", |lab| run::memory_after_sweep(lab, Ours))
-        .with("ibsim", |lab| run::memory_after_sweep(lab, Ibsim)),
-        Row::new(
-            "idle",
-            "An idle daemon with a client attached",
-            Unit::PercentOfCore,
-        )
-        .with("both processes", run::idle_load)
+fn counters() -> impl Measure {
+    Job::Counters(Swept).by(Ours, OURS, Seconds)
+}
+
+fn simulator(rows: &mut Rows) {
+    use starting::*;
+    rows.add("load-time", Seconds, "Loading the fabric")
+        .with("sim serve, to a routed answer", load_ours(Swept, Seconds))
+        .with("ibsim's CPU time, without routes", load_ibsim(cpu_seconds))
+        .target(3.0);
+    rows.add("load-memory", Mebibytes, "Peak memory once it is loaded")
+        .with("sim serve", load_ours(Swept, Mebibytes))
+        .with("ibsim", load_ibsim(peak_mebibytes))
+        .target(2.0);
+    rows.add("swept-memory", Mebibytes, "Peak memory after all counters")
+        .with("sim serve", memory_after(OURS, counters()))
+        .with("ibsim", memory_after(Ibsim, ibqueryerrors(Ibsim)));
+    rows.add("idle", PercentOfCore, "An idle daemon with a client")
+        .with("both processes", idle_load)
         .with("the most that counts as asleep", |_| Ok(1.0))
-        .target(1.0),
-    ]
+        .target(1.0);
+    rows.add("bring-up-time", Seconds, "To a routed answer, 11,664 hosts")
+        .with("sim serve", load_ours(Tree(LARGE), Seconds))
+        .with("ibsim and OpenSM", bring_up_ibsim_time)
+        .target(50.0);
+    rows.add("bring-up-memory", Mebibytes, "Peak memory then")
+        .with("sim serve", load_ours(Tree(LARGE), Mebibytes))
+        .with("ibsim, without OpenSM's", bring_up_ibsim_memory)
+        .target(3.0);
 }
 
-fn stock_tools() -> Vec<Row> {
-    vec![
-        Row::new("stock-madrate", "madrate, 64 in flight", Unit::PerSecond)
-            .with("on our simulator", |lab| run::madrate(lab, Ours, 64))
-            .with("on ibsim", |lab| run::madrate(lab, Ibsim, 64))
-            .target(15.0),
-        Row::new("stock-discover", "ibnetdiscover", Unit::Seconds)
-            .with("on our simulator", |lab| run::ibnetdiscover(lab, Ours))
-            .with("on ibsim", |lab| run::ibnetdiscover(lab, Ibsim))
-            .target(4.0),
-        Row::new(
-            "stock-opensm",
-            "opensm --once, bringing fat-tree:648 up",
-            Unit::Seconds,
-        )
-        .with("on our simulator", run::opensm_on_ours)
-        .with("on ibsim", run::opensm_on_ibsim)
-        .target(1.5),
-    ]
+fn growth(rows: &mut Rows) {
+    let jobs: [(_, fn(_) -> _); 2] = [("discover", Job::Discover), ("counters", Job::Counters)];
+    for (cost, unit, target) in [("time", Seconds, 0.667), ("memory", Mebibytes, 1.0)] {
+        for (name, job) in jobs {
+            let (name, title) = (
+                format!("growth-{name}-{cost}"),
+                format!("{name}, for 1,000 ports"),
+            );
+            let row = rows.add(&name, unit, &title);
+            for (label, shape) in [
+                ("40,000 hosts", Tree("40000")),
+                ("4,000 hosts", Tree("4000")),
+            ] {
+                let whole = job(shape).by(Ours, OURS, unit);
+                row.with(label, move |lab| {
+                    Ok(whole(lab)? * 1000.0 / lab.fabric(shape)?.cabled_ports() as f64)
+                });
+            }
+            row.target(target);
+        }
+    }
 }
 
-fn c_interfaces() -> Vec<Row> {
-    vec![
-        Row::new(
-            "c-batch",
-            "Round trips from C, 64 in flight",
-            Unit::PerSecond,
+fn other_clients(rows: &mut Rows) {
+    rows.add("stock-madrate", PerSecond, "madrate, 64 in flight")
+        .with("on our simulator", madrate(OURS, 64))
+        .with("on ibsim", madrate(Ibsim, 64))
+        .target(15.0);
+    rows.add("stock-discover", Seconds, "ibnetdiscover")
+        .with("on our simulator", ibnetdiscover(OURS))
+        .with("on ibsim", ibnetdiscover(Ibsim))
+        .target(4.0);
+    rows.add("stock-opensm", Seconds, "opensm --once on fat-tree:648")
+        .with("on our simulator", starting::opensm(OURS))
+        .with("on ibsim", starting::opensm(Ibsim))
+        .target(1.5);
+    let iba = round_trips_from_c("iba-rate", "madrigal-iba");
+    rows.add("c-batch", PerSecond, "Round trips from C, 64 in flight")
+        .with(
+            "mdg_client_stream",
+            round_trips_from_c("c-rate", "madrigal"),
         )
-        .with("mdg_client_stream", |lab| {
-            run::round_trips_from_c(lab, "c-rate", "madrigal", 64)
-        })
-        .with("madrigal bench", |lab| run::round_trips(lab, 64))
-        .target(0.9),
-        Row::new(
-            "c-iba",
-            "Round trips by IbAccess callbacks, 64 in flight",
-            Unit::PerSecond,
+        .with("madrigal bench", round_trips(64))
+        .target(0.9);
+    rows.add("c-iba", PerSecond, "IbAccess callbacks, 64 in flight")
+        .with("iba_gsi_post_send", iba)
+        .with("madrigal bench", round_trips(64))
+        .target(0.5);
+}
+
+fn exporter(rows: &mut Rows) {
+    const LOAD: &str = "The exporter: a sweep every second, and a scrape in ten";
+    rows.add("export-load", PercentOfCore, LOAD)
+        .with("madrigal export", export::load(Ours))
+        .with("its budget", |_| Ok(20.0))
+        .target(1.0);
+    rows.add("export-memory", Mebibytes, "Its peak memory, while scraped")
+        .with("after 1,000 sweeps", |lab| Ok(export::long_run(lab)?[1]))
+        .with("after 100", |lab| Ok(export::long_run(lab)?[0]))
+        .target(0.95)
+        .with("its budget", |_| Ok(100.0))
+        .target(1.0);
+    rows.add("export-scrape", Seconds, "Every port's counters, on demand")
+        .with("a scrape with gzip", export::scrape_time("gzip"))
+        .with("a scrape without", export::scrape_time("identity"))
+        .with("ibqueryerrors on that fabric", ibqueryerrors(SlowAgents))
+        .target(10.0)
+        .with("ibqueryerrors on ibsim", ibqueryerrors(Ibsim))
+        .target(10.0);
+}
+
+/// One fast path is the client's and one the simulator's, so two binaries give all four cases.
+fn fast_paths(rows: &mut Rows) {
+    for &(name, title, job) in &JOBS[..3] {
+        let by = |client, simulator| job.by(client, Sim(simulator), job.speed());
+        rows.add(&format!("fast-{name}"), job.speed(), title)
+            .with("both fast paths", by(Ours, Ours))
+            .with("without the transactions'", by(SlowPaths, Ours))
+            .with("without the simulator's", by(Ours, SlowPaths))
+            .with("without either", by(SlowPaths, SlowPaths));
+    }
+}
+
+fn against(rows: &mut Rows) {
+    fn compare<M: Measure>(row: &mut Row, by: impl Fn(Build) -> M) {
+        row.with("this build", by(Ours))
+            .with("the other", by(Other));
+    }
+    for (name, title, job) in JOBS {
+        for (cost, unit) in [("time", job.speed()), ("memory", Mebibytes)] {
+            let row = rows.add(&format!("against-{name}-{cost}"), unit, title);
+            compare(row, |build| job.by(build, Sim(build), unit));
+        }
+    }
+    let row = rows.add("against-sim-memory", Mebibytes, "sim serve, once swept");
+    compare(row, |build| {
+        starting::memory_after(
+            Sim(build),
+            Job::Counters(Swept).by(build, Sim(build), Seconds),
         )
-        .with("iba_gsi_post_send", |lab| {
-            run::round_trips_from_c(lab, "iba-rate", "madrigal-iba", 64)
-        })
-        .with("madrigal bench", |lab| run::round_trips(lab, 64))
-        .target(0.5),
-    ]
+    });
+    let row = rows.add("against-export-time", PercentOfCore, "A sweep a second");
+    compare(row, export::load);
+    let row = rows.add("against-export-memory", Mebibytes, "After 100 sweeps");
+    compare(row, export::peak);
 }

@@ -91,9 +91,10 @@ fn add_libraries(tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
     libraries.sort();
     libraries.dedup();
     for library in libraries {
-        let inside = match library.starts_with(&kit.folder) {
-            true => Path::new("usr/lib").join(library.file_name().unwrap_or_default()),
-            false => library.strip_prefix("/")?.to_owned(),
+        let name = library.file_name().unwrap_or_default();
+        let inside = match library.strip_prefix(&kit.folder) {
+            Ok(_) => Path::new("usr/lib").join(name),
+            Err(_) => library.strip_prefix("/")?.to_owned(),
         };
         tree.copy(&library, inside, 0o755)?;
     }
