@@ -59,6 +59,12 @@ pub mod wire {
     };
 }
 
+pub mod file {
+    //! Writing a file that a user names, without losing what is there.
+
+    pub use madrigal_snapshot::{create, is_stream, replace, replace_unless};
+}
+
 pub mod sim {
     //! What goes with a [`Simulator`](crate::Simulator).
 
@@ -84,7 +90,7 @@ pub mod topology {
     pub use madrigal_topology::{
         BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, NameMap, Node, NodeId,
         NodeName, NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree,
-        load, parse,
+        files_of, load, parse,
     };
 }
 

@@ -1,7 +1,8 @@
 //! Writes datagrams to a pcap file, as the InfiniBand packets that they would be.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
@@ -34,6 +35,10 @@ pub struct Capture(Mutex<io::Result<BufWriter<File>>>);
 
 impl Capture {
     pub fn new(file: File) -> io::Result<Capture> {
+        let about = file.metadata()?;
+        if about.is_file() && about.permissions().mode() & 0o077 != 0 {
+            file.set_permissions(Permissions::from_mode(0o600))?;
+        }
         let mut writer = BufWriter::with_capacity(1 << 16, file);
         writer.write_all(&NANOSECOND_MAGIC.to_le_bytes())?;
         writer.write_all([2u16, 4].map(u16::to_le_bytes).as_flattened())?;

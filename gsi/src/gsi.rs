@@ -78,7 +78,7 @@ impl Gsi {
     }
 
     /// Writes every MAD from now on to `file`, as a pcap capture that Wireshark reads.
-    /// The capture holds any keys that the MADs do.
+    /// The capture holds any keys that the MADs do, so a regular file is made private to its owner.
     pub fn start_capture(&self, file: File) -> io::Result<()> {
         self.finish_capture()?;
         let lids = self.ports().iter().map(|port| Ok(port.query()?.lid));

@@ -6,6 +6,7 @@ mod counters;
 mod file;
 mod gap;
 mod rates;
+mod replace;
 mod snapshot;
 mod source;
 
@@ -13,5 +14,6 @@ pub use counters::Counters;
 pub use file::{MAX_FILE_BYTES, MAX_GAPS, parse};
 pub use gap::{Cause, Gap, Part};
 pub use rates::{Rate, Rates};
+pub use replace::{create, is_stream, replace, replace_unless};
 pub use snapshot::{Identity, Link, Snapshot};
 pub use source::{Source, open};

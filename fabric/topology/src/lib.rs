@@ -32,7 +32,8 @@ pub use graph::{NodeId, PortId, Topology};
 pub use lids::{LidChange, OutOfLids};
 pub use name_map::NameMap;
 pub use read::{
-    LoadError, Loaded, Warning, decode_text, each_line, excerpt, open_text, parse, read_stream,
+    LoadError, Loaded, Warning, decode_text, each_line, excerpt, files_of, open_text, parse,
+    read_stream,
 };
 pub use routes::Routes;
 pub use source::load;

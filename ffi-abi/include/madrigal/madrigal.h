@@ -2136,7 +2136,8 @@ mdg_result mdg_gsi_descriptor(struct mdg_gsi *gsi, int *descriptor);
 mdg_result mdg_gsi_run_callbacks(struct mdg_gsi *gsi);
 
 /**
- * Writes every MAD from now on, keys included, to a capture that Wireshark reads.
+ * Writes every MAD from now on, keys included, to a capture that Wireshark reads. The file
+ * is private to its owner. A read-only one is refused, and a pipe or /dev/stdout is written through.
  *
  * Ownership: the file is replaced, and stays open until the capture ends. Threads: any.
  */
@@ -2505,9 +2506,10 @@ mdg_result mdg_topology_port(struct mdg_topology *topology,
                              struct mdg_node_port *port);
 
 /**
- * Writes the topology in the format of ibnetdiscover, which mdg_simulator_new reads.
+ * Writes the topology in the format of ibnetdiscover, which mdg_simulator_new reads. A read-only
+ * file is refused, and a pipe or /dev/stdout is written through.
  *
- * Ownership: the file is replaced. Threads: any.
+ * Ownership: the file is replaced whole, or not at all. Threads: any.
  */
 mdg_result mdg_topology_write(struct mdg_topology *topology, const char *path);
 

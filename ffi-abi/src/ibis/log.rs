@@ -25,7 +25,7 @@ pub fn open(name: &[u8]) -> io::Result<()> {
     *lock(&FILE) = match name {
         b"" | b"stderr" => None,
         b"-" | b"stdout" => Some(io::stdout().as_fd().try_clone_to_owned()?.into()),
-        path => Some(File::create(OsStr::from_bytes(path))?),
+        path => Some(madrigal::file::create(OsStr::from_bytes(path), 0o666)?),
     };
     Ok(())
 }

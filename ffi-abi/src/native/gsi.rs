@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int};
-use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
@@ -244,7 +243,8 @@ pub extern "C" fn mdg_gsi_run_callbacks(gsi: *mut mdg_gsi) -> mdg_result {
     })
 }
 
-/// Writes every MAD from now on, keys included, to a capture that Wireshark reads.
+/// Writes every MAD from now on, keys included, to a capture that Wireshark reads. The file
+/// is private to its owner. A read-only one is refused, and a pipe or /dev/stdout is written through.
 ///
 /// Ownership: the file is replaced, and stays open until the capture ends. Threads: any.
 #[unsafe(no_mangle)]
@@ -256,7 +256,8 @@ pub unsafe extern "C" fn mdg_gsi_start_capture(
         // SAFETY: the header's rules.
         let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
         let dispatcher = Handle::object(gsi)?;
-        let started = File::create(path).and_then(|file| dispatcher.gsi.start_capture(file));
+        let started =
+            madrigal::file::create(path, 0o600).and_then(|file| dispatcher.gsi.start_capture(file));
         started.map_err(file_failure(path))
     })
 }

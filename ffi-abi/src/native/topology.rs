@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
-use std::fs::File;
 use std::sync::{Arc, Mutex};
 
 use madrigal::sweep::{CounterSweep, discover};
@@ -262,9 +261,10 @@ pub unsafe extern "C" fn mdg_topology_port(
     })
 }
 
-/// Writes the topology in the format of ibnetdiscover, which mdg_simulator_new reads.
+/// Writes the topology in the format of ibnetdiscover, which mdg_simulator_new reads. A read-only
+/// file is refused, and a pipe or /dev/stdout is written through.
 ///
-/// Ownership: the file is replaced. Threads: any.
+/// Ownership: the file is replaced whole, or not at all. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mdg_topology_write(
     topology: *mut mdg_topology,
@@ -274,7 +274,8 @@ pub unsafe extern "C" fn mdg_topology_write(
         // SAFETY: the header's rules.
         let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
         let graph = Handle::object(topology)?;
-        let written = File::create(path).and_then(|file| graph.topology.write_ibnetdiscover(file));
+        let written =
+            madrigal::file::replace(path, |file| graph.topology.write_ibnetdiscover(file));
         written.map_err(file_failure(path))
     })
 }

@@ -66,6 +66,14 @@ pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
     reader.finish()
 }
 
+/// `path`, and the files that it includes if it is a topology file. It reads them to find out.
+pub fn files_of(path: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut reader = Reader::default();
+    // A reader stops at the first error, so what follows is never opened.
+    let _ = reader.read_path(path.as_ref());
+    reader.records.report.files
+}
+
 /// Reads the topology file at `path` from `input`, for a pipe that cannot be opened again.
 ///
 /// # Errors

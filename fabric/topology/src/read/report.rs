@@ -77,7 +77,7 @@ pub(super) struct Place {
 /// The files read so far and the warnings about them.
 #[derive(Default)]
 pub(super) struct Report {
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     warnings: Vec<Warning>,
     left_out: usize,
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "native/setup.h"
 
@@ -244,6 +245,11 @@ static void an_event_loop(mdg_simulator *fabric)
 	OK(mdg_gsi_finish_capture(gsi));
 	OK(mdg_gsi_query(gsi, &counted));
 	CHECK(counted.received == HOSTS - 10 && counted.timeouts == 4);
+
+	struct stat about;
+	CHECK(!stat("loop.pcap", &about) && (about.st_mode & 0777) == 0600);
+	CHECK(!chmod("loop.pcap", 0400));
+	EXPECT(mdg_gsi_start_capture(gsi, "loop.pcap"), MDG_ERROR_SYSTEM);
 
 	FILE *capture = fopen("loop.pcap", "r");
 	CHECK(capture && !fseek(capture, 0, SEEK_END));

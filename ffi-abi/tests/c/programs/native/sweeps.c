@@ -1,4 +1,6 @@
 /* Discovery, inventory and counters of a fabric with faults, and a saved copy of it. */
+#include <sys/stat.h>
+
 #include "native/setup.h"
 
 struct tally {
@@ -112,6 +114,8 @@ int main(void)
 	}
 	EXPECT(mdg_topology_write(topology, "absent/saved.topo"), MDG_ERROR_SYSTEM);
 	OK(mdg_topology_write(topology, "saved.topo"));
+	CHECK(!chmod("saved.topo", 0444));
+	EXPECT(mdg_topology_write(topology, "saved.topo"), MDG_ERROR_SYSTEM);
 	OK(mdg_topology_free(topology));
 	OK(mdg_client_release(client));
 	OK(mdg_simulator_release(fabric));
