@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display};
 
+use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::{AnsiColor, Style};
 
-use crate::options::variable;
 use crate::output::Output;
 
 /// Paints text by what it means, or leaves it alone.
@@ -16,10 +16,11 @@ pub struct Palette {
 impl Palette {
     /// On for a terminal or with `CLICOLOR_FORCE`, but never with `NO_COLOR`.
     pub fn of(out: &Output) -> Palette {
-        let is_forced = variable("CLICOLOR_FORCE").is_some_and(|value| value != "0");
-        let is_able = out.is_terminal() && takes_escapes();
+        let is_chosen = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+        // anstream takes any value as a yes, but scripts that say 0 want plain text.
+        let is_unforced = std::env::var_os("CLICOLOR_FORCE").is_some_and(|value| value == "0");
         Palette {
-            is_on: variable("NO_COLOR").is_none() && (is_forced || is_able),
+            is_on: is_chosen && (out.is_terminal() || !is_unforced),
         }
     }
 
@@ -52,14 +53,4 @@ impl Palette {
 /// Whether the terminal, if there is one, knows escape codes.
 pub fn takes_escapes() -> bool {
     std::env::var_os("TERM").is_some_and(|name| name != "dumb")
-}
-
-/// The characters in `text`, not counting its paint.
-pub fn visible_length(text: &str) -> usize {
-    let mut pieces = text.split('\x1b');
-    let first = pieces.next();
-    let rest = pieces.filter_map(|piece| Some(piece.split_once('m')?.1));
-    (first.into_iter().chain(rest))
-        .map(|piece| piece.chars().count())
-        .sum()
 }

@@ -1,23 +1,25 @@
 //! The fabric that the global options name, opened as far as a command needs it.
 
 use std::cell::{Cell, OnceCell};
-use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail};
-use madrigal::sweep::{self, Discovery};
-use madrigal::topology::{NameMap, NodeName};
+use anyhow::{Context as _, Result, bail, ensure};
+use madrigal::sweep::{self, Discovery, ProblemKind};
+use madrigal::topology::{NameMap, Node, NodeName, Topology};
 use madrigal::{Client, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
 
-use crate::drivers;
 use crate::options::{Fabric, GlobalOptions};
-use crate::output::note;
+use crate::outcome::Outcome;
+use crate::output::{is_closed_pipe, note};
 use crate::progress::Bar;
 use crate::watch::{Limits, Stage, Stop, Watch};
+use crate::{drivers, files};
 
 /// The part of a deadline that a discovery may use when a sweep follows, so that one dead node
 /// cannot leave the sweep no time at all.
 const DISCOVERY_SHARE: f64 = 2.0 / 3.0;
+const STDOUT: &str = "/dev/stdout";
 
 pub struct Context {
     options: GlobalOptions,
@@ -42,10 +44,11 @@ fn get_or_open<T>(cell: &OnceCell<T>, open: impl FnOnce() -> Result<T>) -> Resul
 
 impl Context {
     pub fn new(options: GlobalOptions) -> Result<Context> {
-        Ok(Context {
+        let names = options.name_map().map(NameMap::load).transpose()?;
+        let context = Context {
             fabric: options.fabric()?,
             driver: options.driver()?.into(),
-            names: options.names()?,
+            names: names.unwrap_or_default(),
             owes_driver_note: options.verbose.into(),
             options,
             watch: OnceCell::new(),
@@ -54,7 +57,48 @@ impl Context {
             port: OnceCell::new(),
             provider: OnceCell::new(),
             simulator: OnceCell::new(),
-        })
+        };
+        context
+            .outputs()
+            .try_for_each(|path| context.check_unread(path))?;
+        Ok(context)
+    }
+
+    /// The files that any command may write.
+    fn outputs(&self) -> impl Iterator<Item = &Path> {
+        let capture = self.options.pcap.as_deref();
+        capture.into_iter().chain([Path::new(STDOUT)])
+    }
+
+    /// Refuses to write a file that the global options or standard input read.
+    fn check_unread(&self, output: &Path) -> Result<()> {
+        // A job may be given one file for all its standard streams.
+        let stdin = (output != STDOUT).then(|| "/dev/stdin".into());
+        let inputs = [
+            self.options.scenario.clone(),
+            self.options.name_map(),
+            stdin,
+        ];
+        let is_read = inputs.iter().flatten().any(|it| files::is_same(output, it))
+            || matches!(&self.fabric, Fabric::Sim(source) if files::is_part_of(output, source.as_ref()));
+        files::refuse_if(is_read, output)
+    }
+
+    /// Refuses a file that this command is to write, if it reads it or captures to it too.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        let is_capture = (self.options.pcap.as_ref()).is_some_and(|it| files::is_same(path, it));
+        ensure!(
+            !is_capture,
+            "cannot write {}: it is also the capture",
+            path.display()
+        );
+        self.check_unread(path)
+    }
+
+    /// Refuses a fabric's file that this command is to read, if it writes it too.
+    pub fn check_source(&self, source: impl AsRef<Path>) -> Result<()> {
+        let check = |output| files::refuse_if(files::is_part_of(output, source.as_ref()), output);
+        self.outputs().try_for_each(check)
     }
 
     pub fn json(&self) -> bool {
@@ -95,8 +139,10 @@ impl Context {
 
     /// Shows the progress of work that takes about so many answers, until it is dropped.
     pub fn progress(&self, label: &'static str, expected_answers: usize) -> Option<Bar> {
-        let gsi = self.watch.get().and(self.gsi.get())?;
-        Some(Bar::start(label, gsi, expected_answers))
+        let gsi = self.watch.get().and(self.gsi.get())?.clone();
+        let before = gsi.statistics().received;
+        let answers = move || gsi.statistics().received - before;
+        Some(Bar::start(label, expected_answers, answers))
     }
 
     pub fn driver(&self) -> DriverChoice {
@@ -155,7 +201,8 @@ impl Context {
             let options = self.gsi_options();
             let gsi = Gsi::open_with(std::slice::from_ref(self.port()?), adjust(options))?;
             if let Some(path) = &self.options.pcap {
-                let started = File::create(path).and_then(|file| gsi.start_capture(file));
+                let started =
+                    madrigal::file::create(path, 0o600).and_then(|file| gsi.start_capture(file));
                 started.with_context(|| format!("cannot write the capture {}", path.display()))?;
             }
             Ok(gsi)
@@ -237,12 +284,51 @@ impl Context {
             ));
         }
         let port = topology.find_port(node)?;
-        let mut clashes = topology.lid_clashes();
-        match clashes.find(|(a, b)| [a.id(), b.id()].contains(&port.id())) {
-            Some((a, b)) => Err(anyhow!("{a} and {b} share a LID, so either could answer")),
-            None if port.lid().is_unicast() => Ok(port.lid()),
-            None => Err(anyhow!("{port} has no LID; is a subnet manager running?")),
+        let named = match NodeName::parse(node) {
+            NodeName::Guid(guid) => guid,
+            _ => port.node().guid(),
+        };
+        // Discovery keeps the first node with a node GUID, and every port with a port GUID.
+        let is_cloned = problems.iter().any(|problem| {
+            matches!(problem.kind, ProblemKind::DuplicateGuid { guid, .. } if guid == port.node().guid())
+        });
+        let claims = |it: &Node| it.guid() == named || it.ports().any(|port| port.guid() == named);
+        ensure!(
+            !is_cloned && topology.nodes().filter(claims).count() < 2,
+            "two nodes claim the GUID {named}, so either could be meant; name one by its LID"
+        );
+        ensure!(
+            port.lid().is_unicast(),
+            "{port} has no LID; is a subnet manager running?"
+        );
+        check_one_holder(&topology, port.lid())?;
+        Ok(port.lid())
+    }
+
+    /// Refuses a LID that two ports hold. A fabric that cannot be discovered gets the benefit of
+    /// the doubt, since a LID is then the only way to name a node.
+    pub fn check_lid(&self, lid: Lid) -> Result<()> {
+        self.discover()
+            .map_or(Ok(()), |found| check_one_holder(&found.topology, lid))
+    }
+
+    /// Keeps work that was cut short from passing for whole.
+    pub fn conclude(&self, result: Result<Outcome>) -> Result<Outcome> {
+        let result = match (result, self.cut_short()) {
+            (result, None) => result,
+            (Ok(outcome), Some(stop)) => {
+                note(format_args!("{stop}, so the results are partial"));
+                Ok(outcome.and(Outcome::Partial))
+            }
+            (Err(error), Some(stop)) => Err(error.context(stop)),
+        };
+        if !self.is_interrupted() {
+            return result;
         }
+        if let Some(error) = result.err().filter(|error| !is_closed_pipe(error)) {
+            note(format_args!("{error:#}"));
+        }
+        Ok(Outcome::Interrupted)
     }
 
     /// Completes the capture.
@@ -252,5 +338,16 @@ impl Context {
         };
         gsi.finish_capture()
             .with_context(|| format!("cannot write the capture {}", path.display()))
+    }
+}
+
+fn check_one_holder(topology: &Topology, lid: Lid) -> Result<()> {
+    let holds = |port: &madrigal::topology::Port| {
+        let offset = lid.0.checked_sub(port.lid().0);
+        offset.is_some_and(|offset| offset >> port.lmc() == 0)
+    };
+    match topology.lid_clashes().find(|(a, b)| holds(a) || holds(b)) {
+        Some((a, b)) => bail!("{a} and {b} share a LID, so either could answer"),
+        None => Ok(()),
     }
 }

@@ -10,6 +10,8 @@ use crate::context::Context;
 use crate::outcome::UsageError;
 use crate::output::Output;
 
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
 /// The option of the commands that print rows.
 #[derive(clap::Args)]
 pub struct CsvFlag {
@@ -44,10 +46,8 @@ pub fn headings(out: &mut Output, names: &[&str]) -> io::Result<()> {
 /// Prints a row of cells, each as [`text`] does.
 pub fn row(out: &mut Output, cells: &[&dyn Display]) -> io::Result<()> {
     for (index, cell) in cells.iter().enumerate() {
-        text(
-            out.put(if index == 0 { "" } else { "," }),
-            &cell.to_string(),
-        );
+        out.put(if index == 0 { "" } else { "," });
+        text(out, &cell.to_string());
     }
     out.end_line()
 }
@@ -67,31 +67,20 @@ pub fn record(out: &mut Output, names: &[&str], record: &impl Serialize) -> io::
     out.end_line()
 }
 
-/// Appends one cell, without a comma.
+/// Appends one cell, without a comma. It is quoted if it has anything that a spreadsheet may
+/// split at, such as the semicolon in a Mellanox switch's description.
 pub fn text(out: &mut Output, cell: &str) {
-    if !cell.starts_with(starts_formula) && !cell.contains([',', ';', '"', ' ', '\t', '\r', '\n']) {
+    if !cell.starts_with(FORMULA_STARTS) && !cell.contains([',', ';', '"', ' ', '\t', '\r', '\n']) {
         out.put(cell);
-    } else {
-        out.put(quoted(cell));
+        return;
     }
-}
-
-fn starts_formula(character: char) -> bool {
-    matches!(character, '=' | '+' | '-' | '@' | '\t' | '\r')
-}
-
-/// Puts `'` before what would start a formula: at the start, and after a semicolon, where a
-/// spreadsheet that is set to those begins a cell whatever the quotes say.
-fn quoted(cell: &str) -> String {
-    let guard = |piece: &str| {
-        let start = piece.trim_start_matches([' ', '"']);
-        let mark = if start.starts_with(starts_formula) {
-            "'"
-        } else {
-            ""
-        };
-        format!("{mark}{}", piece.replace('"', "\"\""))
-    };
-    let guarded: String = cell.split_inclusive(';').map(guard).collect();
-    format!("\"{guarded}\"")
+    out.put("\"");
+    // A spreadsheet that is set to semicolons begins a cell at each, whatever the quotes say.
+    for piece in cell.split_inclusive(';') {
+        if (piece.trim_start_matches([' ', '"'])).starts_with(FORMULA_STARTS) {
+            out.put("'");
+        }
+        out.put(piece.replace('"', "\"\""));
+    }
+    out.put("\"");
 }

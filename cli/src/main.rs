@@ -1,6 +1,5 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
-mod atomic;
 mod changes;
 mod color;
 mod commands;
@@ -9,9 +8,9 @@ mod context;
 mod csv;
 mod description;
 mod drivers;
+mod files;
 mod filter;
 mod health;
-mod histogram;
 mod manuals;
 mod monitor;
 mod options;
@@ -79,5 +78,5 @@ fn run(cli: Cli) -> anyhow::Result<Outcome> {
         flushed?;
         Ok(outcome)
     });
-    outcome::after_watch(result, &context)
+    context.conclude(result)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use madrigal::sim::{Scenario, SimulatorBuilder};
-use madrigal::topology::{LoadError, NameMap};
+use madrigal::topology::LoadError;
 use madrigal::{DriverChoice, Simulator};
 
 use crate::outcome::UsageError;
@@ -46,7 +46,7 @@ pub struct GlobalOptions {
     pub pcap: Option<PathBuf>,
     /// Play this file of timed faults on the fabric of --sim, `sim serve` or `sim run`
     #[arg(long, global = true, value_name = "FILE")]
-    scenario: Option<PathBuf>,
+    pub scenario: Option<PathBuf>,
     /// Move that fabric's counters as if its links were this busy, on average
     #[arg(long, global = true, value_name = "PERCENT", value_parser = share)]
     traffic: Option<f64>,
@@ -92,10 +92,9 @@ impl GlobalOptions {
         Err(UsageError(remedy.to_owned()))
     }
 
-    pub fn names(&self) -> Result<NameMap, LoadError> {
+    pub fn name_map(&self) -> Option<PathBuf> {
         let inherited = || variable("MADRIGAL_NODE_NAME_MAP").map(PathBuf::from);
-        let path = self.node_name_map.clone().or_else(inherited);
-        path.map_or(Ok(NameMap::default()), NameMap::load)
+        self.node_name_map.clone().or_else(inherited)
     }
 
     pub fn driver(&self) -> Result<DriverChoice, UsageError> {

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use nix::sys::signal::Signal;
 
-use crate::context::Context;
 use crate::output::{is_closed_pipe, note};
 use crate::signals;
 
@@ -49,25 +48,6 @@ impl fmt::Display for UsageError {
 }
 
 impl std::error::Error for UsageError {}
-
-/// Keeps work that was cut short from passing for whole.
-pub fn after_watch(result: anyhow::Result<Outcome>, context: &Context) -> anyhow::Result<Outcome> {
-    let result = match (result, context.cut_short()) {
-        (result, None) => result,
-        (Ok(outcome), Some(stop)) => {
-            note(format_args!("{stop}, so the results are partial"));
-            Ok(outcome.and(Outcome::Partial))
-        }
-        (Err(error), Some(stop)) => Err(error.context(stop)),
-    };
-    if !context.is_interrupted() {
-        return result;
-    }
-    if let Some(error) = result.err().filter(|error| !is_closed_pipe(error)) {
-        note(format_args!("{error:#}"));
-    }
-    Ok(Outcome::Interrupted)
-}
 
 pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {

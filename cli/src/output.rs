@@ -151,11 +151,11 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         let result = if self.file.is_terminal() {
-            progress::aside(|| self.write_buffer())
+            progress::suspend(|| self.write_buffer())
         } else {
             // The reader of a pipe may put what it gets on the terminal.
             if self.file.stream_position().is_err() && !self.buffer.is_empty() {
-                progress::give_up();
+                progress::disable();
             }
             self.write_buffer()
         };
@@ -172,7 +172,7 @@ impl Write for Output {
 /// Tells the user something on standard error, if there is one.
 pub fn note(message: impl Display) {
     let line = format!("madrigal: {message}\n");
-    let _ = progress::aside(|| io::stderr().write_all(line.as_bytes()));
+    let _ = progress::suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
 /// Goes into JSON as the string that it prints as, such as a [`Guid`].

@@ -1,118 +1,78 @@
-//! The progress bar: one line of the terminal on standard error, which other output erases.
+//! The progress bar, on standard error if that is a terminal.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError::Timeout, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-use madrigal::Gsi;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::color::takes_escapes;
-
-/// How often the bar is drawn.
-pub const TICK: Duration = Duration::from_millis(100);
 /// Work that ends sooner shows no bar.
-const PATIENCE: Duration = Duration::from_millis(400);
-const BAR_CELLS: u64 = 24;
-const ERASE: &str = "\r\x1b[K";
+const DELAY: Duration = Duration::from_millis(400);
+const TICK: Duration = Duration::from_millis(100);
 
-static LINE: Mutex<Line> = Mutex::new(Line {
-    task: None,
-    is_drawn: false,
-    is_given_up: false,
-});
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-struct Line {
-    task: Option<Task>,
-    is_drawn: bool,
-    is_given_up: bool,
-}
-
-/// Its progress is read from the dispatcher's statistics, so the work itself pays nothing.
-struct Task {
-    label: &'static str,
-    gsi: Gsi,
-    started: Instant,
-    answers_before: u64,
-    expected: u64,
-}
-
-fn line() -> MutexGuard<'static, Line> {
-    LINE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Line {
-    fn erase(&mut self) {
-        if std::mem::take(&mut self.is_drawn) {
-            let _ = io::stderr().write_all(ERASE.as_bytes());
-        }
-    }
-}
-
-/// A piece of work, which has the line until this is dropped.
+/// Shows a piece of work until it is dropped, which closes the channel of the drawing thread.
 #[must_use]
-pub struct Bar(());
+pub struct Bar(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Bar {
-    /// Work that takes about `expected` answers; 0 if that is not known.
-    pub fn start(label: &'static str, gsi: &Gsi, expected: usize) -> Bar {
-        line().task = Some(Task {
-            label,
-            gsi: gsi.clone(),
-            started: Instant::now(),
-            answers_before: gsi.statistics().received,
-            expected: expected as u64,
-        });
-        Bar(())
+    /// Work that takes about `expected` answers, or 0 if that is not known. A thread polls
+    /// `answers`, so the work itself pays nothing.
+    pub fn start(
+        label: &'static str,
+        expected: usize,
+        answers: impl Fn() -> u64 + Send + 'static,
+    ) -> Bar {
+        if BARS.is_hidden() {
+            return Bar(None);
+        }
+        let (sender, end) = mpsc::channel();
+        let drawing = thread::Builder::new().spawn(move || draw(label, expected, answers, &end));
+        Bar(drawing.ok().map(|thread| (sender, thread)))
     }
 }
 
 impl Drop for Bar {
     fn drop(&mut self) {
-        let mut line = line();
-        line.erase();
-        line.task = None;
+        if let Some((sender, thread)) = self.0.take() {
+            drop(sender);
+            let _ = thread.join();
+        }
     }
 }
 
-/// Whether there is a terminal to draw on.
-pub fn is_possible() -> bool {
-    io::stderr().is_terminal() && takes_escapes()
-}
-
-pub fn draw() {
-    let mut line = line();
-    let task = line.task.as_ref().filter(|_| !line.is_given_up);
-    if let Some(task) = task.filter(|task| task.started.elapsed() >= PATIENCE) {
-        // Wrapping is off meanwhile, so that a narrow window still has one line to erase.
-        let text = format!("{ERASE}\x1b[?7l{}\x1b[?7h", task.text());
-        line.is_drawn = io::stderr().write_all(text.as_bytes()).is_ok();
+fn draw(label: &'static str, expected: usize, answers: impl Fn() -> u64, end: &Receiver<()>) {
+    let template = match expected {
+        0 => "{msg}: {pos} answers, {elapsed}",
+        _ => "{msg} [{bar:24}] {percent}%, {elapsed}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    let bar = ProgressBar::hidden().with_style(style.progress_chars("#-"));
+    bar.set_message(label);
+    let mut pause = DELAY;
+    while end.recv_timeout(pause) == Err(Timeout) {
+        if std::mem::replace(&mut pause, TICK) == DELAY {
+            BARS.add(bar.clone());
+        }
+        // Work that outlasts the estimate never shows as complete.
+        let done = answers();
+        bar.update(|state| {
+            state.set_len((expected as u64).max(done + done / 50 + 1));
+            state.set_pos(done);
+        });
     }
+    bar.finish_and_clear();
 }
 
 /// Runs `write` with the bar out of its way.
-pub fn aside<T>(write: impl FnOnce() -> T) -> T {
-    let mut line = line();
-    line.erase();
-    write()
+pub fn suspend<T>(write: impl FnOnce() -> T) -> T {
+    BARS.suspend(write)
 }
 
 /// Leaves the terminal to another program, which may write to it at any time.
-pub fn give_up() {
-    let mut line = line();
-    line.erase();
-    line.is_given_up = true;
-}
-
-impl Task {
-    fn text(&self) -> String {
-        let answers = self.gsi.statistics().received - self.answers_before;
-        let (label, seconds) = (self.label, self.started.elapsed().as_secs_f32());
-        let Some(percent) = (100 * answers).checked_div(self.expected) else {
-            return format!("{label}: {answers} answers, {seconds:.1} s");
-        };
-        let percent = percent.min(99);
-        let done = (percent * BAR_CELLS / 100) as usize;
-        let (done, rest) = ("#".repeat(done), "-".repeat(BAR_CELLS as usize - done));
-        format!("{label} [{done}{rest}] {percent}%, {seconds:.1} s")
-    }
+pub fn disable() {
+    let _ = BARS.clear();
+    BARS.set_draw_target(ProgressDrawTarget::hidden());
 }

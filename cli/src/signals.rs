@@ -1,24 +1,45 @@
-//! The signals that ask a long-running command to end.
+//! The signals that ask a command to end.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context as _, Result};
-use nix::sys::signal::{SigSet, Signal, raise};
+use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGTERM};
+use nix::sys::signal::{SigSet, raise};
+use parking_lot::Mutex;
 
-/// SIGINT, SIGTERM and, unless under `nohup`, SIGHUP.
+static HAS_ARRIVED: AtomicBool = AtomicBool::new(false);
+/// The signal that the process is about to die of.
+static FATAL: OnceLock<Signal> = OnceLock::new();
+/// Held during work that the process must not die in.
+static DEFERRED: Mutex<()> = Mutex::new(());
+
+/// SIGINT, SIGTERM and SIGHUP, blocked so that one thread can wait for them.
 pub struct StopSignals(SigSet);
 
 impl StopSignals {
-    /// Holds them back. Call this before any thread starts, so that all inherit the mask.
+    /// Leaves SIGHUP alone under `nohup`. Call this before any thread starts, so that all inherit
+    /// the mask.
     pub fn block() -> Result<StopSignals> {
-        let mut signals = Signal::SIGINT | Signal::SIGTERM;
-        if !is_ignored(Signal::SIGHUP) {
-            signals.add(Signal::SIGHUP);
-        }
+        StopSignals::block_if(|signal| signal != SIGHUP || !is_ignored(signal))
+    }
+
+    /// Like [`block`](Self::block), but leaves alone each that the parent had ignored.
+    pub fn block_unignored() -> Result<StopSignals> {
+        StopSignals::block_if(|signal| !is_ignored(signal))
+    }
+
+    fn block_if(is_wanted: impl Fn(Signal) -> bool) -> Result<StopSignals> {
+        let all = [SIGINT, SIGTERM, SIGHUP].into_iter();
+        let signals = SigSet::from_iter(all.filter(|&signal| is_wanted(signal)));
         signals.thread_block().context("cannot block signals")?;
         Ok(StopSignals(signals))
     }
 
     pub fn wait(&self) -> Result<Signal> {
-        self.0.wait().context("cannot wait for a signal")
+        let signal = self.0.wait().context("cannot wait for a signal")?;
+        HAS_ARRIVED.store(true, Ordering::Relaxed);
+        Ok(signal)
     }
 
     /// Has `stop` run when one comes. A second ends the process, should it be stuck.
@@ -28,17 +49,31 @@ impl StopSignals {
                 std::thread::spawn(stop);
             }
             if let Ok(signal) = self.wait() {
-                std::process::exit(128 + signal as i32);
+                die_of(signal);
             }
         });
     }
 }
 
+/// Whether one of the [`StopSignals`] has come.
+pub fn has_arrived() -> bool {
+    HAS_ARRIVED.load(Ordering::Relaxed)
+}
+
+/// Makes [`die_of`] wait until `work` is done.
+pub fn defer_death<T>(work: impl FnOnce() -> T) -> T {
+    let guard = DEFERRED.lock();
+    let result = work();
+    drop(guard);
+    FATAL.get().map_or(result, |&signal| die_of(signal))
+}
+
 /// Ends the process as `signal` would have, so that a shell's loop ends too.
 pub fn die_of(signal: Signal) -> ! {
-    let _ = SigSet::from(signal)
-        .thread_unblock()
-        .and_then(|()| raise(signal));
+    let signal = *FATAL.get_or_init(|| signal);
+    let _guard = DEFERRED.lock();
+    let unblocked = SigSet::from(signal).thread_unblock();
+    let _ = unblocked.and_then(|()| raise(signal));
     std::process::exit(128 + signal as i32)
 }
 

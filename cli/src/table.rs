@@ -1,70 +1,56 @@
 //! Columns of text for people to read.
 
-use std::fmt::{Display, Write};
-use std::io;
+use std::fmt::Display;
+use std::io::{self, Write};
 
 use serde::Serialize;
+use tabwriter::TabWriter;
 
-use crate::color::visible_length;
 use crate::csv::{self, Format};
 use crate::output::Output;
 
+/// Stands for a row's last cell while the others are lined up.
+const LAST_CELL: &str = "\0";
+
 /// Rows whose columns line up. A row may be short; its last cell then runs on as far as it needs.
 pub struct Table {
-    text: String,
-    /// Where each cell ends in `text`, and whether it ends its row.
-    cells: Vec<(usize, bool)>,
-    widths: Vec<usize>,
-    headings: usize,
+    columns: usize,
+    /// Every row has all columns here, since tabwriter would start afresh after a short one.
+    aligned: TabWriter<Vec<u8>>,
+    last_cells: Vec<String>,
 }
 
 impl Table {
     pub fn new(headings: &[&str]) -> Table {
         let mut table = Table {
-            text: String::new(),
-            cells: Vec::new(),
-            widths: Vec::new(),
-            headings: headings.len(),
+            columns: headings.len(),
+            aligned: TabWriter::new(Vec::new()).minwidth(0).ansi(true),
+            last_cells: Vec::new(),
         };
-        table.row(
-            &headings
-                .iter()
-                .map(|heading| heading as &dyn Display)
-                .collect::<Vec<_>>(),
-        );
+        table.row(&Vec::from_iter(headings.iter().map(|text| text as _)));
         table
     }
 
     /// Adds a row. Text from the fabric must already be printable.
     pub fn row(&mut self, cells: &[&dyn Display]) {
-        self.widths.resize(self.widths.len().max(cells.len()), 0);
-        for (column, cell) in cells.iter().enumerate() {
-            let (start, is_last) = (self.text.len(), column + 1 == cells.len());
-            // Writing to a string cannot fail.
-            let _ = write!(self.text, "{cell}");
-            if !is_last {
-                self.widths[column] = self.widths[column].max(visible_length(&self.text[start..]));
-            }
-            self.cells.push((self.text.len(), is_last));
-        }
+        let Some((last, cells)) = cells.split_last() else {
+            return;
+        };
+        let start: String = cells.iter().map(|cell| format!("{cell}\t")).collect();
+        let missing = "\t".repeat(self.columns.saturating_sub(cells.len() + 1));
+        // Writing to memory cannot fail.
+        let _ = writeln!(self.aligned, "{start}{LAST_CELL}{missing}");
+        self.last_cells.push(last.to_string());
     }
 
     /// The headings go only to a terminal, so that a script gets rows alone.
-    pub fn print(&self, out: &mut Output) -> io::Result<()> {
-        let skipped = if out.is_terminal() { 0 } else { self.headings };
-        let (headings, cells) = self.cells.split_at(skipped);
-        let (mut start, mut column) = (headings.last().map_or(0, |cell| cell.0), 0);
-        for &(end, is_last) in cells {
-            let cell = &self.text[start..end];
-            out.put(cell);
-            if is_last {
-                out.end_line()?;
-            } else {
-                for _ in visible_length(cell)..self.widths[column] + 2 {
-                    out.put(" ");
-                }
-            }
-            (start, column) = (end, if is_last { 0 } else { column + 1 });
+    pub fn print(self, out: &mut Output) -> io::Result<()> {
+        let text = self.aligned.into_inner().map_err(io::Error::other)?;
+        let text = String::from_utf8_lossy(&text);
+        let rows = text.lines().zip(self.last_cells);
+        for (line, last) in rows.skip(usize::from(!out.is_terminal())) {
+            let (start, _) = line.rsplit_once(LAST_CELL).unwrap_or_default();
+            out.put(start).put(last).end_line()?;
         }
         Ok(())
     }

@@ -1,21 +1,19 @@
-//! A thread that watches over a sweep: for its deadline, for Ctrl-C, and to show its progress.
+//! Stopping a sweep at its deadline, or at Ctrl-C.
 //!
-//! It stops the sweep's clients, whose requests then end as cancelled. So a sweep needs no code
-//! of its own to be stopped, and every target that it did not reach still has its row.
+//! The sweep's clients are stopped, and their requests then end as cancelled. So a sweep needs no
+//! code of its own to be stopped, and every target that it did not reach still has its row.
 
-use std::fmt;
-use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, thread};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use madrigal::Client;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{SigSet, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signal::Signal;
+use parking_lot::Mutex;
 
 use crate::options::duration;
-use crate::{progress, signals};
+use crate::signals::{self, StopSignals};
 
 /// The option of the commands that sweep once.
 #[derive(clap::Args)]
@@ -64,35 +62,52 @@ struct State {
     stopped: Option<(Stage, Stop)>,
 }
 
+impl State {
+    fn is_interrupted(&self) -> bool {
+        matches!(self.stopped, Some((_, Stop::Interrupt)))
+    }
+
+    fn stop(&mut self, over: Stage, why: Stop) {
+        if !self.is_interrupted() {
+            self.stopped = Some((over, why));
+        }
+        for (_, client) in self.clients.iter().filter(|(stage, _)| *stage <= over) {
+            client.stop();
+        }
+    }
+}
+
 impl Watch {
     /// Call this before any thread starts. Discovery may use `discovery_share` of the deadline.
     pub fn start(limits: &Limits, discovery_share: f64) -> Result<Watch> {
-        let mut mask = SigSet::empty();
-        if !signals::is_ignored(Signal::SIGINT) {
-            mask.add(Signal::SIGINT);
+        let signals = StopSignals::block_unignored()?;
+        let state = Arc::<Mutex<State>>::default();
+        let shared = Arc::clone(&state);
+        thread::Builder::new().spawn(move || {
+            while let Ok(signal) = signals.wait() {
+                let mut state = shared.lock();
+                // With no work under way there is nothing to save, and a second Ctrl-C means "now".
+                if signal != Signal::SIGINT || state.is_interrupted() || state.clients.is_empty() {
+                    signals::die_of(signal);
+                }
+                state.stop(Stage::Sweep, Stop::Interrupt);
+            }
+        })?;
+        if let Some(time) = limits.deadline {
+            let (shared, for_discovery) = (Arc::clone(&state), time.mul_f64(discovery_share));
+            thread::Builder::new().spawn(move || {
+                thread::sleep(for_discovery);
+                shared.lock().stop(Stage::Discovery, Stop::Deadline(time));
+                thread::sleep(time.saturating_sub(for_discovery));
+                shared.lock().stop(Stage::Sweep, Stop::Deadline(time));
+            })?;
         }
-        let interrupts = (mask.thread_block())
-            .and_then(|()| {
-                SignalFd::with_flags(&mask, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
-            })
-            .context("cannot watch for Ctrl-C")?;
-        let now = Instant::now();
-        let alarms = limits.deadline.map_or(Vec::new(), |time| {
-            let shares = [(Stage::Sweep, 1.0), (Stage::Discovery, discovery_share)];
-            let alarm = |(stage, share)| (now + time.mul_f64(share), stage, Stop::Deadline(time));
-            shares.map(alarm).into()
-        });
-        let state = Arc::default();
-        let watcher = Watch(Arc::clone(&state));
-        std::thread::Builder::new()
-            .spawn(move || watcher.run(&interrupts, alarms))
-            .context("cannot start a thread")?;
         Ok(Watch(state))
     }
 
     /// Has `client` stopped when `stage` is over.
     pub fn add(&self, stage: Stage, client: &Client) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if state.stopped.is_some_and(|(over, _)| stage <= over) {
             client.stop();
         }
@@ -101,64 +116,19 @@ impl Watch {
 
     /// Why a request was left undone, if one was.
     pub fn cut_short(&self) -> Option<Stop> {
-        let state = self.state();
+        let state = self.0.lock();
         let is_cut = state.clients.iter().any(|(_, it)| it.was_cut_short());
         state.stopped.filter(|_| is_cut).map(|(_, why)| why)
     }
 
     pub fn is_interrupted(&self) -> bool {
-        matches!(self.state().stopped, Some((_, Stop::Interrupt)))
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The last of `alarms` is the next.
-    fn run(&self, interrupts: &SignalFd, mut alarms: Vec<(Instant, Stage, Stop)>) {
-        let tick = progress::is_possible().then_some(progress::TICK);
-        loop {
-            let to_alarm = alarms.last().map(|(at, ..)| *at - Instant::now());
-            wait(interrupts, to_alarm.into_iter().chain(tick).min());
-            if let Ok(Some(_)) = interrupts.read_signal() {
-                // With no work under way there is nothing to save, and a second one means "now".
-                if self.is_interrupted() || self.state().clients.is_empty() {
-                    signals::die_of(Signal::SIGINT);
-                }
-                alarms.clear();
-                self.stop(Stage::Sweep, Stop::Interrupt);
-            }
-            while let Some((_, stage, why)) = alarms.pop_if(|(at, ..)| *at <= Instant::now()) {
-                self.stop(stage, why);
-            }
-            if tick.is_some() {
-                progress::draw();
-            }
-        }
-    }
-
-    fn stop(&self, over: Stage, why: Stop) {
-        let mut state = self.state();
-        state.stopped = Some((over, why));
-        for (_, client) in state.clients.iter().filter(|(stage, _)| *stage <= over) {
-            client.stop();
-        }
+        self.0.lock().is_interrupted()
     }
 }
 
 impl Drop for Watch {
-    /// The thread goes on to the end of the process, but must not keep the port open.
+    /// The threads go on to the end of the process, but must not keep the port open.
     fn drop(&mut self) {
-        self.state().clients.clear();
+        self.0.lock().clients.clear();
     }
-}
-
-fn wait(interrupts: &SignalFd, time: Option<Duration>) {
-    let timeout = time.map_or(PollTimeout::NONE, |time| {
-        PollTimeout::try_from(time.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX)
-    });
-    let _ = poll(
-        &mut [PollFd::new(interrupts.as_fd(), PollFlags::POLLIN)],
-        timeout,
-    );
 }

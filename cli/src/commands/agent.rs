@@ -1,11 +1,12 @@
 //! `madrigal agent`.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use madrigal::wire::{FirmwareVersion, VpdDevice};
 use madrigal::{Agent, BaseboardAgent, Class, DeviceInfo, DriverChoice, Mad, VendorAgent};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::one_node::DialectName;
@@ -70,12 +71,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     ));
     let serve = |class| {
         let vendor = Arc::clone(&vendor);
-        let agent = move |mad: &mut Mad| {
-            vendor
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .answer(mad)
-        };
+        let agent = move |mad: &mut Mad| vendor.lock().answer(mad);
         register(class)
             .serve(agent)
             .context("cannot serve CR-space")

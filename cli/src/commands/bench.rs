@@ -4,13 +4,13 @@ use std::io::Write;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
+use hdrhistogram::Histogram;
 use madrigal::topology::Topology;
 use madrigal::wire::{PerfCapabilities, PortCounters};
 use madrigal::{Client, CounterReading, ErrorKind, Lid, RequestError};
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::histogram::Histogram;
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
 
@@ -37,14 +37,14 @@ struct Figures {
     failed: u64,
 }
 
-#[derive(Default)]
 struct Tally {
-    latencies: Histogram,
+    /// In nanoseconds.
+    latencies: Histogram<u64>,
     first_failure: Option<RequestError>,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    // With fewer hosts than requests in flight, the usual share of each would cap the window.
+    // With fewer hosts than requests in flight, the usual window of each would cap the whole.
     context.gsi_with(|options| options.window(args.window, args.window))?;
     let found = context.discover_routed()?;
     let hosts = hosts(&found.topology);
@@ -58,32 +58,29 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         first_failure,
     } = measure(context.client()?, &hosts, &args)?;
     let seconds = start.elapsed().as_secs_f64();
+    let answered = latencies.len();
     match first_failure {
-        Some(error) if latencies.count() == 0 => {
+        Some(error) if answered == 0 => {
             bail!("no request was answered, the first being to {error}")
         }
         Some(error) => note(error),
         None => {}
     }
-    let micros = |fraction| latencies.quantile(fraction) as f64 / 1e3;
-    let figures = Figures {
-        per_second: (latencies.count() as f64 / seconds) as u64,
-        p50_us: micros(0.5),
-        p99_us: micros(0.99),
-        failed: args.count - latencies.count(),
-    };
-    let Figures {
-        per_second,
-        p50_us,
-        p99_us,
-        failed,
-    } = figures;
-    match context.json() {
-        true => out.json_line(&figures)?,
-        false => writeln!(
+    let micros = |part| latencies.median_equivalent(latencies.value_at_quantile(part)) as f64 / 1e3;
+    let (per_second, failed) = ((answered as f64 / seconds) as u64, args.count - answered);
+    let (p50_us, p99_us) = (micros(0.5), micros(0.99));
+    if context.json() {
+        out.json_line(&Figures {
+            per_second,
+            p50_us,
+            p99_us,
+            failed,
+        })?;
+    } else {
+        writeln!(
             out,
             "per_second={per_second} p50_us={p50_us:.2} p99_us={p99_us:.2}"
-        )?,
+        )?;
     }
     let discovered = super::discover::report_problems(&found.problems);
     Ok(Outcome::of_sweep(failed as usize, args.count as usize, "requests").and(discovered))
@@ -102,7 +99,11 @@ fn hosts(topology: &Topology) -> Vec<(Lid, u8)> {
 }
 
 fn measure(client: &Client, hosts: &[(Lid, u8)], args: &Args) -> Result<Tally> {
-    let mut tally = Tally::default();
+    let mut tally = Tally {
+        // Two significant digits keep each quantile within 1%.
+        latencies: Histogram::new_with_max(u64::MAX, 2)?,
+        first_failure: None,
+    };
     let mut batch = client.batch::<u8>();
     let (mut unsent, mut room, mut next) = (args.count, args.window, 0);
     loop {
@@ -129,7 +130,9 @@ fn measure(client: &Client, hosts: &[(Lid, u8)], args: &Args) -> Result<Tally> {
                         response.source().lid
                     );
                 }
-                tally.latencies.record(response.elapsed());
+                tally
+                    .latencies
+                    .saturating_record(response.elapsed().as_nanos() as u64);
             }
             Some((_, Err(error))) if matches!(error.kind(), ErrorKind::Port(_)) => {
                 return Err(error.into());

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use madrigal::{Destination, VendorClient};
 use serde_json::json;
 
-use super::one_node::{NOT_READ_BACK, act, blame_usage, target};
+use super::one_node::{NOT_READ_BACK, act, blame_usage};
 use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
@@ -98,11 +98,9 @@ fn access(
         return client.read(node, address).map_err(blame_usage);
     };
     let bits = mask.map_or(String::new(), |mask| format!("bits {mask:#010x} of "));
-    let name = target(&register.node, node);
-    consent.ask(
-        context,
-        format_args!("Write {value:#010x} to {bits}register {address:#x} of {name}"),
-    )?;
+    let change =
+        |name: &str| format!("Write {value:#010x} to {bits}register {address:#x} of {name}");
+    consent.ask(context, &register.node, node, change)?;
     let written = match mask {
         None => client.write(node, address, value),
         Some(mask) => client.write_masked(node, &[(address, value, mask)]),

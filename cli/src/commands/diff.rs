@@ -98,6 +98,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 
 /// With whether it is a topology alone.
 fn load(source: &OsStr, context: &Context) -> Result<(Snapshot, bool)> {
+    context.check_source(source)?;
     let (mut snapshot, is_plan) = match madrigal_snapshot::open(source)? {
         Source::Snapshot(snapshot) => (snapshot, false),
         Source::Topology(loaded) => {

@@ -3,8 +3,7 @@
 use std::net::Ipv6Addr;
 
 use anyhow::{Context as _, Result};
-use madrigal::topology::NodeName;
-use madrigal::wire::{Dialect, printable};
+use madrigal::wire::Dialect;
 use madrigal::{Address, ClassError, ClassErrorKind, Destination, Gid, Grh, Lid, LinkLayer};
 use serde_json::Value;
 
@@ -78,13 +77,4 @@ pub fn act(
         Err(_) => {}
     }
     result.map(|_| Outcome::Done)
-}
-
-/// How a question names the node that the user called `node`.
-pub fn target(node: &str, found: Destination) -> String {
-    if found.address().grh.is_some() || matches!(NodeName::parse(node), NodeName::Lid(_)) {
-        found.to_string()
-    } else {
-        format!("\"{}\" ({found})", printable(node.as_bytes()))
-    }
 }

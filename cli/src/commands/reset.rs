@@ -4,7 +4,7 @@ use anyhow::Result;
 use madrigal::{Counter, CounterSet, PerfClient};
 use serde_json::json;
 
-use super::one_node::{act, target};
+use super::one_node::act;
 use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
@@ -33,18 +33,13 @@ pub struct Args {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let counters = CounterSet::from_iter(args.counters);
     let names: Vec<&str> = counters.iter().map(Counter::name).collect();
-    act(
-        context,
-        out,
-        &args.node,
-        json!({"port": args.number}),
-        |node, line| {
-            let (list, port, name) = (names.join(", "), args.number, target(&args.node, node));
-            args.consent
-                .ask(context, format_args!("Reset {list} of {name} port {port}"))?;
-            PerfClient::new(context.client()?).reset(node, args.number, counters)?;
-            line["reset"] = names.clone().into();
-            Ok(format!("{node} port {port}: reset {list}"))
-        },
-    )
+    let (list, port) = (names.join(", "), args.number);
+    let line = json!({"port": port});
+    act(context, out, &args.node, line, |node, line| {
+        let change = |name: &str| format!("Reset {list} of {name} port {port}");
+        args.consent.ask(context, &args.node, node, change)?;
+        PerfClient::new(context.client()?).reset(node, port, counters)?;
+        line["reset"] = names.into();
+        Ok(format!("{node} port {port}: reset {list}"))
+    })
 }

@@ -1,23 +1,23 @@
 //! `madrigal snapshot`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use madrigal_snapshot::Snapshot;
+use madrigal_snapshot::{Snapshot, Source};
 
-use crate::atomic;
 use crate::context::Context;
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
 use crate::report::{counted, describe_gap};
-use crate::survey;
 use crate::watch::Limits;
+use crate::{files, signals, survey};
 
 /// Save the fabric's topology, inventory and counters in one file
 #[derive(clap::Args)]
 #[command(after_help = "\
 FILE is replaced only once the new snapshot is whole. What did not answer is recorded too.
+One with gaps and under nine tenths of FILE's nodes goes to FILE.partial instead.
 
 Examples:
   madrigal snapshot monday.json
@@ -32,21 +32,46 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
+    let is_stdout = args.file.as_os_str() == "-";
+    if !is_stdout {
+        context.check_output(&args.file)?;
+    }
     context.watch(&args.limits)?;
     let taken = humantime::format_rfc3339_seconds(SystemTime::now());
     let mut snapshot = survey::whole(context.discover_unnamed()?, context)?;
     snapshot.taken = Some(taken.to_string());
 
-    if args.file.as_os_str() == "-" {
+    if is_stdout {
         snapshot.write(out)?;
-    } else if context.is_interrupted() && args.file.is_file() {
-        note(format_args!("{} is left as it was", args.file.display()));
-        return Ok(Outcome::Partial);
+    } else if let Some(known) = nodes_at_stake(&args.file, &snapshot) {
+        let partial = args.file.with_added_extension("partial");
+        context.check_output(&partial)?;
+        files::replace(&partial, |file| snapshot.write(file))?;
+        note(format_args!(
+            "{} has {known} nodes and only {} were seen, so it is kept, and the snapshot is in {}",
+            args.file.display(),
+            snapshot.topology().node_count(),
+            partial.display()
+        ));
     } else {
-        atomic::write(&args.file, |file| snapshot.write(file))?;
+        files::replace(&args.file, |file| snapshot.write(file))?;
     }
     context.names().apply(snapshot.topology_mut());
     Ok(report_gaps(&snapshot))
+}
+
+/// The number of nodes in the file at `path`, if `new` has gaps and under nine tenths as many.
+fn nodes_at_stake(path: &Path, new: &Snapshot) -> Option<usize> {
+    // After Ctrl-C the old file is kept anyway, and no other is wanted.
+    if new.gaps.is_empty() || signals::has_arrived() || madrigal::file::is_stream(path) {
+        return None;
+    }
+    // The full path cannot be taken for a generator's name.
+    let known = match madrigal_snapshot::open(path.canonicalize().ok()?).ok()? {
+        Source::Snapshot(old) => old.topology().node_count(),
+        Source::Topology(old) => old.topology.node_count(),
+    };
+    (10 * new.topology().node_count() < 9 * known).then_some(known)
 }
 
 fn report_gaps(snapshot: &Snapshot) -> Outcome {

@@ -5,7 +5,7 @@ use madrigal::wire::VpdDevice;
 use madrigal::{BaseboardClient, Destination};
 use serde_json::json;
 
-use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage, target};
+use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage};
 use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
@@ -79,12 +79,11 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let line = json!({"selector": place.selector, "offset": place.offset, "length": length});
     act(context, out, &place.node, line, |node, line| {
         if let Action::Write { consent, .. } = &args.action {
-            let (offset, selector, name) =
-                (place.offset, place.selector, target(&place.node, node));
-            consent.ask(
-                context,
-                format_args!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {name}"),
-            )?;
+            let (offset, selector) = (place.offset, place.selector);
+            let change = |name: &str| {
+                format!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {name}")
+            };
+            consent.ask(context, &place.node, node, change)?;
         }
         let hex = hex(&transfer(context, node, place, length, bytes)?);
         line["hex"] = hex.as_str().into();

@@ -41,7 +41,7 @@ fn on_terminal(mut script: Command, line: &str, typed: &str) -> Run {
         .args(["-qec", line, "/dev/null"])
         .stdin(typed.reopen().unwrap());
     script.envs([("M", BINARY), ("TERM", "xterm"), ("SHELL", "/bin/sh")]);
-    Run::of(script.env_remove("NO_COLOR"))
+    Run::of(script.env_remove("NO_COLOR").env_remove("CI"))
 }
 
 #[test]
@@ -266,7 +266,7 @@ fn a_terminal_gets_colour_and_a_progress_bar() {
     };
     let screen = shown("", "");
     assert!(screen.contains("\x1b[31merror:"), "{screen:?}");
-    let (bars, results) = screen.rsplit_once("\r\x1b[K").unwrap();
+    let (bars, results) = screen.rsplit_once("\r\x1b[2K").unwrap();
     assert!(
         bars.contains("Reading the inventory [#") && results.starts_with("GUID"),
         "{screen:?}"
@@ -298,6 +298,9 @@ fn a_write_to_a_physical_fabric_asks_only_on_a_terminal() {
     for (tail, typed, is_asked, is_done) in [
         ("", "\n", true, false),
         ("", "Yes\n", true, true),
+        ("2>&1 | cat", "y\n", true, true),
+        (">/dev/null 2>&1", "n\n", true, false),
+        ("</dev/tty >/dev/null 2>&1", "n\n", true, false),
         ("--yes", "", false, true),
         ("</dev/null", "", false, true),
     ] {
@@ -312,4 +315,82 @@ fn a_write_to_a_physical_fabric_asks_only_on_a_terminal() {
     }
     let simulated = format!("{reset} --sim fat-tree:4");
     on_terminal(Command::new("script"), &simulated, "").done();
+}
+
+#[test]
+fn a_write_to_a_name_that_two_nodes_claim_is_refused() {
+    const HOST_10: &str = "0x02000001000000a0";
+    let writes = [
+        "cr write NODE 0x10120 1",
+        "vpd write NODE --offset 0x200 --hex 01",
+        "counters reset NODE 1 SymbolErrorCounter",
+    ];
+    for (fault, claimed, cause) in [
+        (format!("set-guid 9 {HOST_10}"), HOST_10, "two nodes claim"),
+        // This is the GUID of host 10's port.
+        (
+            "set-guid 9 0x02000001000000a1".into(),
+            "0x02000001000000a1",
+            "two nodes claim",
+        ),
+        ("set-lid 9 1 10".into(), HOST_10, "share a LID"),
+        ("set-lid 9 1 10".into(), "10", "share a LID"),
+    ] {
+        let daemon = Daemon::start("fat-tree:36");
+        daemon.ctl(&Vec::from_iter(fault.split(' ')));
+        let write = |line: &str, node| {
+            Run::of(
+                daemon
+                    .command()
+                    .args(line.replace("NODE", node).split(' '))
+                    .arg("--yes"),
+            )
+        };
+        for line in writes {
+            let run = write(line, claimed).exited(1);
+            assert!(run.stderr.contains(cause), "{fault}: {run:?}");
+            write(line, "11").done();
+        }
+        if claimed != "10" && cause != "share a LID" {
+            for lid in ["9", "10"] {
+                let read = daemon.madrigal(&["cr", "read", lid, "0x10120"]);
+                assert_eq!(read.done().stdout, "0x00000000\n");
+                write(writes[0], lid).done();
+            }
+        }
+    }
+}
+
+#[test]
+fn columns_line_up_by_width_on_the_screen() {
+    let daemon = Daemon::start("fat-tree:4");
+    let serial = "e7af80e782b900";
+    daemon
+        .madrigal(&["vpd", "write", "2", "--offset", "0x3e", "--hex", serial])
+        .done();
+    let table = daemon
+        .madrigal(&["inventory", "--type", "ca"])
+        .done()
+        .stdout;
+    assert!(table.contains("節点"), "{table}");
+    let start = |line: &str| line.replace("節点", "wide").find("host0");
+    let first = start(&table);
+    assert!(
+        first.is_some() && table.lines().all(|line| start(line) == first),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_pipe_gets_colour_only_when_that_is_forced() {
+    let daemon = Daemon::start("fat-tree:4");
+    daemon.ctl(&["set-counter", "2", "1", "PortRcvErrors", "9"]);
+    for (value, has_colour) in [("1", true), ("0", false), ("", false)] {
+        let mut counters = daemon.command();
+        counters
+            .arg("counters")
+            .env_remove("NO_COLOR")
+            .env("CLICOLOR_FORCE", value);
+        assert_eq!(Run::of(&mut counters).stdout.contains('\x1b'), has_colour);
+    }
 }

@@ -3,6 +3,7 @@
 mod capture;
 mod daemon;
 mod drivers;
+mod files;
 mod habits;
 mod health;
 mod ibsim;

@@ -1,161 +1,143 @@
-//! As much of HTTP as a scrape needs: one request on each connection, on a thread of its own.
+//! The exporter's HTTP server. It takes one request on each connection.
 
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use http_body_util::Either;
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT_ENCODING, ALLOW, CONTENT_ENCODING, CONTENT_TYPE, VARY};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode, Version};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
 
-use super::guests::Guests;
+use super::body::Streamed;
+use super::connections::Connections;
 use super::metrics::Page;
-use super::stream::{Chunks, Timed};
 
 const MAX_REQUEST_BYTES: usize = 8 << 10;
-const MAX_HEADERS: usize = 100;
 const REQUEST_TIME: Duration = Duration::from_secs(5);
-const RESPONSE_TIME: Duration = Duration::from_secs(60);
+const CONNECTION_TIME: Duration = Duration::from_secs(60);
 /// After a failure to accept, such as for lack of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Server {
     page: Mutex<Page>,
-    guests: Guests,
-}
-
-/// What a request asks for.
-struct Wish {
-    resource: Resource,
-    has_body: bool,
-    takes_chunks: bool,
-    takes_gzip: bool,
-}
-
-enum Resource {
-    Metrics,
-    /// A status, and a line of text.
-    Other(&'static str, &'static str),
+    connections: Mutex<Connections>,
 }
 
 impl Server {
     /// It serves until the process ends.
-    pub fn start(listener: TcpListener, page: Page) -> io::Result<Arc<Server>> {
+    pub fn start(listener: std::net::TcpListener, page: Page) -> io::Result<Arc<Server>> {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build()?;
+        listener.set_nonblocking(true)?;
+        let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
         let server = Arc::new(Server {
             page: Mutex::new(page),
-            guests: Guests::default(),
+            connections: Mutex::default(),
         });
-        let shared = Arc::clone(&server);
-        thread::Builder::new().name("http".into()).spawn(move || {
-            for stream in listener.incoming() {
-                if stream.and_then(|stream| shared.welcome(stream)).is_err() {
-                    thread::sleep(ACCEPT_PAUSE);
-                }
-            }
-        })?;
+        let accepting = Arc::clone(&server).accept(listener);
+        let thread = std::thread::Builder::new().name("http".into());
+        thread.spawn(move || runtime.block_on(accepting))?;
         Ok(server)
     }
 
     pub fn show(&self, page: Page) {
-        *self.page.lock().unwrap_or_else(PoisonError::into_inner) = page;
+        *self.page.lock() = page;
     }
 
-    fn welcome(self: &Arc<Self>, stream: TcpStream) -> io::Result<()> {
-        let (server, stream) = (Arc::clone(self), Arc::new(stream));
-        let own = Arc::clone(&stream);
-        self.guests.admit(&stream);
-        let spawned = thread::Builder::new().spawn(move || {
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
             // A failure is the client's, and concerns nobody else.
-            _ = server.converse(&own);
-            server.guests.leave(&own);
-        });
-        spawned
-            .map(drop)
-            .inspect_err(|_| self.guests.leave(&stream))
+            let task = tokio::spawn(timeout(CONNECTION_TIME, Arc::clone(&self).serve(stream)));
+            self.connections.lock().add(task.abort_handle());
+            // The tasks run before more are accepted, so a flood cannot evict them unheard.
+            tokio::task::yield_now().await;
+        }
     }
 
-    fn converse(&self, stream: &Arc<TcpStream>) -> io::Result<()> {
+    async fn serve(self: Arc<Self>, mut stream: TcpStream) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
-        let wish = read_wish(&mut Timed::new(stream, REQUEST_TIME))?;
-        let mut out = Timed::new(stream, RESPONSE_TIME);
-        match wish.resource {
-            Resource::Metrics => {
-                let page = self
-                    .page
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .clone();
-                self.guests
-                    .begin_reading(stream, page.frame.sweeps, Instant::now());
-                send_metrics(&page, &wish, out)?;
-            }
-            Resource::Other(status, text) => {
-                let (length, body) = (text.len(), if wish.has_body { text } else { "" });
-                let response = format!(
-                    "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\
-                     Allow: GET, HEAD\r\nConnection: close\r\n\r\n{body}"
-                );
-                out.write_all(response.as_bytes())?;
-            }
-        }
+        let socket: OwnedFd = stream.as_fd().try_clone_to_owned()?;
+        let socket = SockRef::from(&socket);
+        let service = service_fn(|request: Request<Incoming>| {
+            // HTTP/1.0 has no chunks, so a page that is cut off must end with a reset. With no
+            // time to linger every close is one, even when the process is killed.
+            let linger = (request.version() == Version::HTTP_10).then_some(Duration::ZERO);
+            let response = socket.set_linger(linger).map_err(anyhow::Error::from);
+            std::future::ready(response.and_then(|()| Ok(self.respond(&request)?)))
+        });
+        let served = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIME)
+            .max_header_size(MAX_REQUEST_BYTES)
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .keep_alive(false)
+            .half_close(true)
+            .title_case_headers(true)
+            .auto_date_header(false)
+            .serve_connection(TokioIo::new(&mut stream), service)
+            .await;
+        // hyper has answered a request that it could not parse.
+        served.or_else(|error| if error.is_parse() { Ok(()) } else { Err(error) })?;
+        socket.set_linger(None)?;
         // Closing with input unread would reset the connection, and could lose the response.
-        stream.shutdown(Shutdown::Write)?;
-        let mut rest = Timed::new(stream, REQUEST_TIME).take(1 << 20);
-        io::copy(&mut rest, &mut io::sink()).map(drop)
+        let _ = socket.shutdown(std::net::Shutdown::Write);
+        let mut sink = tokio::io::sink();
+        timeout(REQUEST_TIME, tokio::io::copy(&mut stream, &mut sink)).await??;
+        Ok(())
     }
-}
 
-fn read_wish(input: &mut impl Read) -> io::Result<Wish> {
-    let refusal = |status, text| Wish {
-        resource: Resource::Other(status, text),
-        has_body: true,
-        takes_chunks: false,
-        takes_gzip: false,
-    };
-    let (mut bytes, mut length) = ([0; MAX_REQUEST_BYTES], 0);
-    while length < bytes.len() {
-        match input.read(&mut bytes[length..])? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            count => length += count,
-        }
-        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut request = httparse::Request::new(&mut headers);
-        match request.parse(&bytes[..length]) {
-            Ok(httparse::Status::Partial) => {}
-            Ok(httparse::Status::Complete(_)) => return Ok(wish_of(&request)),
-            Err(httparse::Error::TooManyHeaders) => break,
-            Err(_) => {
-                return Ok(refusal(
-                    "400 Bad Request",
-                    "This is not an HTTP/1 request.\n",
-                ));
-            }
-        }
+    fn respond(
+        &self,
+        request: &Request<Incoming>,
+    ) -> hyper::http::Result<Response<Either<Streamed, String>>> {
+        let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+        let status = match request.uri().path() {
+            _ if !is_read => StatusCode::METHOD_NOT_ALLOWED,
+            "/metrics" => return Ok(self.metrics(request)?.map(Either::Left)),
+            "/" => StatusCode::OK,
+            _ => StatusCode::NOT_FOUND,
+        };
+        let text = "madrigal serves its metrics at /metrics.\n";
+        Response::builder()
+            .status(status)
+            .header(CONTENT_TYPE, "text/plain")
+            .header(ALLOW, "GET, HEAD")
+            .body(Either::Right(text.into()))
     }
-    Ok(refusal(
-        "431 Request Header Fields Too Large",
-        "A request has at most 8 KiB and 100 headers.\n",
-    ))
-}
 
-fn wish_of(request: &httparse::Request) -> Wish {
-    const POINTER: &str = "madrigal serves its metrics at /metrics.\n";
-    let path = request.path.and_then(|path| path.split('?').next());
-    let resource = match (request.method, path) {
-        (Some("GET" | "HEAD"), Some("/metrics")) => Resource::Metrics,
-        (Some("GET" | "HEAD"), Some("/")) => Resource::Other("200 OK", POINTER),
-        (Some("GET" | "HEAD"), _) => Resource::Other("404 Not Found", POINTER),
-        _ => Resource::Other("405 Method Not Allowed", POINTER),
-    };
-    let headers = request.headers.iter();
-    let offers = headers.filter(|header| header.name.eq_ignore_ascii_case("accept-encoding"));
-    let mut codings = offers.flat_map(|it| str::from_utf8(it.value).unwrap_or("").split(','));
-    Wish {
-        resource,
-        has_body: request.method != Some("HEAD"),
-        takes_chunks: request.version == Some(1),
-        takes_gzip: codings.any(is_gzip),
+    fn metrics(&self, request: &Request<Incoming>) -> hyper::http::Result<Response<Streamed>> {
+        let page = self.page.lock().clone();
+        let mut connections = self.connections.lock();
+        connections.start_response(tokio::task::id(), page.frame.sweeps, Instant::now());
+        let response = Response::builder()
+            .header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
+            .header(VARY, "Accept-Encoding");
+        let offers = request.headers().get_all(ACCEPT_ENCODING).iter();
+        let mut codings = offers.flat_map(|offer| offer.to_str().unwrap_or("").split(','));
+        if !codings.any(is_gzip) {
+            return response.body(Streamed::new(move |out| page.write(out)));
+        }
+        let compressed = Streamed::new(move |out: &mut dyn Write| {
+            let mut encoder = GzEncoder::new(out, Compression::fast());
+            page.write(&mut encoder)?;
+            encoder.try_finish()
+        });
+        response.header(CONTENT_ENCODING, "gzip").body(compressed)
     }
 }
 
@@ -163,32 +145,4 @@ fn is_gzip(coding: &str) -> bool {
     let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
     let weight = weight.trim().strip_prefix("q=").map(str::parse::<f32>);
     name.trim().eq_ignore_ascii_case("gzip") && weight != Some(Ok(0.0))
-}
-
-fn send_metrics(page: &Page, wish: &Wish, mut out: Timed) -> io::Result<()> {
-    let line = |is_wanted, line| if is_wanted { line } else { "" };
-    let head = format!(
-        "HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
-         {}{}Vary: Accept-Encoding\r\nConnection: close\r\n\r\n",
-        line(wish.takes_chunks, "Transfer-Encoding: chunked\r\n"),
-        line(wish.takes_gzip, "Content-Encoding: gzip\r\n"),
-    );
-    out.write_all(head.as_bytes())?;
-    let send = |out: &mut dyn Write| {
-        if !wish.takes_gzip {
-            return page.write(out);
-        }
-        let mut packer = GzEncoder::new(out, Compression::fast());
-        page.write(&mut packer)?;
-        packer.try_finish()
-    };
-    match (wish.has_body, wish.takes_chunks) {
-        (false, _) => Ok(()),
-        (true, false) => send(&mut out),
-        (true, true) => {
-            let mut chunks = Chunks(out);
-            send(&mut chunks)?;
-            chunks.finish()
-        }
-    }
 }

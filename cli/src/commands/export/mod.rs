@@ -1,10 +1,10 @@
 //! `madrigal export`.
 
-mod guests;
+mod body;
+mod connections;
 mod http;
 mod labels;
 mod metrics;
-mod stream;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
@@ -15,13 +15,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use crate::atomic;
 use crate::context::Context;
 use crate::filter::Filter;
 use crate::monitor::{self, Frame, News, Settings, Stop, Upkeep};
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
+use crate::{files, signals};
 use labels::Labels;
 use metrics::{Page, Style};
 
@@ -72,6 +72,9 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if context.json() {
         return Err(UsageError("metrics have no JSON form; see `counters --watch`".into()).into());
+    }
+    if let Some(path) = &args.textfile {
+        context.check_output(path)?;
     }
     let exporter = Exporter {
         context,
@@ -139,8 +142,9 @@ impl Exporter<'_> {
     fn keep_writing(&self, path: &Path) -> Result<Outcome> {
         let mut was_written = None;
         self.run(|page| {
-            let written = atomic::write(path, |file| page.write(file));
+            let written = files::replace(path, |file| page.write(file));
             match (was_written.replace(written.is_ok()), written) {
+                _ if signals::has_arrived() => {}
                 (None, written) => written?,
                 (Some(true), Err(error)) => note(format_args!("warning: {error:#}")),
                 (Some(false), Ok(())) => note(format_args!("{} is current again", path.display())),
@@ -158,7 +162,7 @@ impl Exporter<'_> {
         })?;
         let page = swept.context("interrupted before the sweep was done")?;
         match path {
-            Some(path) => atomic::write(path, |file| page.write(file))?,
+            Some(path) => files::replace(path, |file| page.write(file))?,
             None => page.write(out).and_then(|()| out.flush())?,
         }
         page.frame.outcome()

@@ -1,6 +1,6 @@
 //! The exporter as a web server.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use super::support::{Exporter, Metrics, TREE, exchange};
@@ -82,4 +82,35 @@ fn idle_connections_give_way_to_a_scrape() {
         stream.read(&mut [0]).is_err()
     };
     assert!(idle.iter().filter(|stream| is_open(stream)).count() < 64);
+}
+
+#[test]
+fn a_page_that_is_cut_off_can_be_told_from_a_whole_one() {
+    // Its page is larger than the buffers of a socket.
+    let options = ["--interval", "1h", "--zero-errors"];
+    let exporter = Exporter::start(command().args(["--sim", "fat-tree:1500"]), &options);
+    let begin = |version| {
+        let mut stream = TcpStream::connect(exporter.address).unwrap();
+        write!(stream, "GET /metrics HTTP/{version}\r\n\r\n").unwrap();
+        stream.read_exact(&mut [0; 100]).unwrap();
+        stream
+    };
+    let is_whole = |version, mut stream: TcpStream| {
+        let mut rest = Vec::new();
+        match stream.read_to_end(&mut rest).map_err(|error| error.kind()) {
+            Err(ErrorKind::ConnectionReset) => false,
+            read => read.is_ok() && (version == "1.0" || rest.ends_with(b"\r\n0\r\n\r\n")),
+        }
+    };
+    for version in ["1.0", "1.1"] {
+        assert!(is_whole(version, begin(version)));
+        let evicted = begin(version);
+        let _newer = Vec::from_iter((0..64).map(|_| begin(version)));
+        assert!(!is_whole(version, evicted), "{version}");
+    }
+    let orphans = ["1.0", "1.1"].map(|version| (version, begin(version)));
+    drop(exporter);
+    for (version, stream) in orphans {
+        assert!(!is_whole(version, stream), "{version}");
+    }
 }
