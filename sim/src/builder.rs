@@ -9,7 +9,7 @@ use madrigal_topology::{LoadError, Loaded, Topology};
 
 use crate::command::{Chance, Command, Processor};
 use crate::fabric::{Fabric, with_stand_ins};
-use crate::server::{Clock, Lockstep, ServerThread, Switchboard};
+use crate::server::{Clock, Lockstep, Multiplexer, ServerThread};
 use crate::simulator::Engine;
 use crate::subnet::Subnet;
 use crate::{Scenario, Simulator, StartError};
@@ -18,6 +18,12 @@ use crate::{Scenario, Simulator, StartError};
 const CLASHES_LISTED: usize = 8;
 
 /// Sets up a [`Simulator`].
+///
+/// ```
+/// let builder = madrigal_sim::Simulator::builder().virtual_time().seed(7);
+/// let fabric = builder.traffic(0.3).start("fat-tree:36")?;
+/// # Ok::<(), madrigal_sim::StartError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SimulatorBuilder {
@@ -78,6 +84,9 @@ impl SimulatorBuilder {
 
     /// Starts on `source`: the path of a topology file or a snapshot, or a generator such as
     /// `fat-tree:HOSTS`.
+    ///
+    /// # Errors
+    /// The source cannot be read, or as [`start_topology`](Self::start_topology).
     pub fn start(self, source: impl AsRef<OsStr>) -> Result<Simulator, StartError> {
         match madrigal_snapshot::open(&source)? {
             Source::Topology(Loaded {
@@ -96,6 +105,9 @@ impl SimulatorBuilder {
     }
 
     /// Starts on a topology that is already in memory.
+    ///
+    /// # Errors
+    /// The fabric is empty or too large, a setting does not fit it, or the socket cannot be made.
     pub fn start_topology(self, topology: Topology) -> Result<Simulator, StartError> {
         self.launch(topology, None, Vec::new())
     }
@@ -129,11 +141,11 @@ impl SimulatorBuilder {
         let engine = match (self.virtual_time, self.socket.as_deref()) {
             (true, Some(_)) => return Err(StartError::VirtualTimeWithSocket),
             (true, None) => {
-                Engine::Lockstep(Lockstep::new(Switchboard::new(fabric, Clock::Virtual)))
+                Engine::Lockstep(Lockstep::new(Multiplexer::new(fabric, Clock::Virtual)))
             }
             (false, socket) => {
-                let board = Switchboard::new(fabric, Clock::Real(Instant::now()));
-                Engine::Thread(ServerThread::start(board, socket)?)
+                let mux = Multiplexer::new(fabric, Clock::Real(Instant::now()));
+                Engine::Thread(ServerThread::start(mux, socket)?)
             }
         };
         Ok(Simulator::new(engine, warnings))

@@ -33,7 +33,7 @@ impl Chance {
     }
 
     /// Draws a number only if it matters, so that a fault that is off does not shift the others.
-    pub fn strikes(self, random: &mut fastrand::Rng) -> bool {
+    pub fn happens(self, random: &mut fastrand::Rng) -> bool {
         self.is_possible() && random.f64() < self.0
     }
 }

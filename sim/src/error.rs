@@ -31,7 +31,7 @@ pub enum StartError {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ControlError {
-    /// The verb is unknown, or an argument is missing, ill-formed or out of range.
+    /// The command is unknown, or an argument is missing, ill-formed or out of range.
     #[error("{0}")]
     Usage(String),
     /// The name does not lead to one node.

@@ -21,7 +21,7 @@ mod simulator;
 mod socket;
 mod statistics;
 mod subnet;
-mod verbs;
+mod syntax;
 
 pub use builder::SimulatorBuilder;
 pub use driver::{SimulatedNode, attach};

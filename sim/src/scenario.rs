@@ -7,14 +7,14 @@ use std::time::Duration;
 use madrigal_topology::{LoadError, each_line, excerpt, open_text};
 
 use crate::command::Command;
-use crate::verbs;
+use crate::syntax;
 
 const MAX_STEPS: usize = 1 << 18;
 const LATEST: Duration = Duration::from_hours(366 * 24);
 
 /// Changes to a fabric, each with its time from the simulator's start.
 ///
-/// A line is a time and then a verb of `madrigal sim ctl`, quoted as in a shell. A time with `+`
+/// A line is a time and then a command of `madrigal sim ctl`, quoted as in a shell. A time with `+`
 /// counts from the line before.
 ///
 /// ```
@@ -43,11 +43,17 @@ pub(crate) struct Step {
 
 impl Scenario {
     /// Reads a file. Its nodes and ports are checked when a simulator starts with it.
+    ///
+    /// # Errors
+    /// The file cannot be read, or a line is not a time and a command.
     pub fn load(path: impl AsRef<Path>) -> Result<Scenario, LoadError> {
         Scenario::read(path.as_ref(), open_text(path.as_ref())?)
     }
 
     /// Reads the text of a file. Messages call it `name`.
+    ///
+    /// # Errors
+    /// A line is not a time and a command.
     pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Scenario, LoadError> {
         Scenario::read(name.as_ref(), text)
     }
@@ -72,10 +78,10 @@ fn step(line: u32, text: &[u8], before: Duration) -> Result<Step, String> {
     let text = str::from_utf8(text).map_err(|_| "the line is not UTF-8")?;
     let words = shlex::split(text).ok_or("a quote is not closed")?;
     let [when, words @ ..] = &words[..] else {
-        return Err("expected a time and a verb".to_owned());
+        return Err("expected a time and a command".to_owned());
     };
     let time = time(when, before)?;
-    match verbs::parse(words).map_err(|error| error.to_string())? {
+    match syntax::parse(words).map_err(|error| error.to_string())? {
         Command::Statistics => Err("a scenario has nowhere to print `stats`".to_owned()),
         command => Ok(Step {
             time,
@@ -85,7 +91,7 @@ fn step(line: u32, text: &[u8], before: Duration) -> Result<Step, String> {
     }
 }
 
-/// A unit is required, since the verbs' own bare numbers are microseconds.
+/// A unit is required, since the commands' own bare numbers are microseconds.
 fn time(word: &str, before: Duration) -> Result<Duration, String> {
     let (start, digits) = match word.strip_prefix('+') {
         Some(digits) => (before, digits),

@@ -13,9 +13,9 @@ use madrigal_wire::{Class, Counter};
 use crate::command::{Chance, Command, NodeCommand, Processor, Span};
 use crate::device::Connection;
 use crate::protocol::{Request, shown};
-use crate::server::{Lockstep, ServerThread, Switchboard};
+use crate::server::{Lockstep, Multiplexer, ServerThread};
 use crate::socket::Client;
-use crate::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistics, verbs};
+use crate::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistics, syntax};
 
 type Controlled = Result<(), ControlError>;
 
@@ -45,6 +45,9 @@ pub struct Simulator(Arc<(Engine, Vec<String>)>);
 impl Simulator {
     /// Starts `source`, a topology file, a snapshot or a generator such as `fat-tree:HOSTS`, up
     /// and routed, on its own thread.
+    ///
+    /// # Errors
+    /// The source cannot be read, has no nodes, or has more ports than a subnet has LIDs.
     pub fn start(source: impl AsRef<OsStr>) -> Result<Simulator, StartError> {
         Simulator::builder().start(source)
     }
@@ -69,11 +72,17 @@ impl Simulator {
 
     /// Opens the default port: of the node that `MADRIGAL_NODE` names, else the one that the
     /// topology was captured from, else the first adapter's.
+    ///
+    /// # Errors
+    /// The name does not lead to one node, or that node has been removed.
     pub fn port(&self) -> Result<Port, DeviceError> {
         self.driver().port()
     }
 
     /// Opens the port that has this LID or GUID, or else the node's first that is in use.
+    ///
+    /// # Errors
+    /// The name does not lead to one node, or that node has been removed.
     pub fn port_on(&self, node: impl Display) -> Result<Port, DeviceError> {
         self.driver_on(node).port()
     }
@@ -94,6 +103,9 @@ impl Simulator {
 
     /// Puts `agent` on a node. It is asked after the agents added earlier, and before the
     /// built-in one. It runs inside the simulator, so it must neither block nor call into it.
+    ///
+    /// # Errors
+    /// The name does not lead to one node, or the class is subnet management.
     pub fn add_agent(
         &self,
         node: impl Display,
@@ -101,17 +113,23 @@ impl Simulator {
         agent: impl Agent + 'static,
     ) -> Controlled {
         let node = node.to_string();
-        self.with(move |board| board.fabric.add_agent(&node, class, Box::new(agent)))?
+        self.with(move |mux| mux.fabric.add_agent(&node, class, Box::new(agent)))?
     }
 
     /// What has happened to the datagrams so far.
+    ///
+    /// # Errors
+    /// The caller is an agent inside the simulator.
     pub fn statistics(&self) -> Result<Statistics, ControlError> {
-        Ok(self.with(|board| board.fabric.statistics)?)
+        Ok(self.with(|mux| mux.fabric.statistics)?)
     }
 
     /// The time since the start, on the fabric's clock.
+    ///
+    /// # Errors
+    /// The caller is an agent inside the simulator.
     pub fn elapsed(&self) -> Result<Duration, ControlError> {
-        Ok(self.with(|board| board.now())?)
+        Ok(self.with(|mux| mux.now())?)
     }
 
     /// Waits for `time` to pass on the fabric's clock, which on virtual time is no wait.
@@ -124,7 +142,7 @@ impl Simulator {
 
     fn with<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Switchboard) -> T + Send + 'static,
+        job: impl FnOnce(&mut Multiplexer) -> T + Send + 'static,
     ) -> Result<T, DeviceError> {
         match self.engine() {
             Engine::Thread(thread) => thread.with(job),
@@ -133,7 +151,7 @@ impl Simulator {
     }
 
     fn execute(&self, command: Command) -> Controlled {
-        self.with(move |board| board.execute(&command))?.map(drop)
+        self.with(move |mux| mux.execute(&command))?.map(drop)
     }
 
     fn execute_on(&self, node: impl Display, command: NodeCommand) -> Controlled {
@@ -143,6 +161,9 @@ impl Simulator {
 
 /// Faults of the whole fabric. A probability is from 0 to 1, and a time at most an hour; zero
 /// ends the fault.
+///
+/// # Errors
+/// Each gives [`ControlError::Usage`] for a value out of range.
 impl Simulator {
     /// Drops each request, and each response, with this probability.
     pub fn set_loss(&self, probability: f64) -> Controlled {
@@ -191,6 +212,10 @@ impl Simulator {
 }
 
 /// Faults of one node.
+///
+/// # Errors
+/// Each gives [`ControlError::Node`] if the name does not lead to one node, and
+/// [`ControlError::Port`] if the node has no such port or cable.
 impl Simulator {
     /// Pulls the cable at a port.
     pub fn link_down(&self, node: impl Display, port: u8) -> Controlled {
@@ -247,27 +272,33 @@ impl Simulator {
 
 /// The same by the words of `madrigal sim ctl`.
 impl Simulator {
-    /// Carries out a verb, such as `["loss", "5"]`, and gives what it prints.
+    /// Carries out a command, such as `["loss", "5"]`, and gives what it prints.
+    ///
+    /// # Errors
+    /// The words are not a command, or name a node or port that the fabric lacks.
     pub fn control(&self, words: &[impl AsRef<str>]) -> Result<String, ControlError> {
-        let command = verbs::parse(words)?;
-        self.with(move |board| board.execute(&command))?
+        let command = syntax::parse(words)?;
+        self.with(move |mux| mux.execute(&command))?
     }
 
-    /// Carries out a verb on the simulator that serves `socket`.
+    /// Carries out a command on the simulator that serves `socket`.
+    ///
+    /// # Errors
+    /// As [`control`](Self::control), or no simulator of this release listens there.
     pub fn control_at(
         socket: impl AsRef<Path>,
         words: &[impl AsRef<str>],
     ) -> Result<String, ControlError> {
-        verbs::parse(words)?;
+        syntax::parse(words)?;
         let words = words.iter().map(|word| word.as_ref().into()).collect();
         let client: &dyn Connection = &Client::connect(socket.as_ref())?;
         let printed: String = client.call(Request::Command(words))?;
         Ok(Vec::from_iter(printed.split('\n').map(shown)).join("\n"))
     }
 
-    /// A line of help for each verb.
+    /// A line of help for each command.
     pub fn verbs() -> String {
-        verbs::help()
+        syntax::help()
     }
 }
 

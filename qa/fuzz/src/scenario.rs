@@ -1,4 +1,4 @@
-//! The reader of scenarios, and what their verbs do to a fabric. An input is a file.
+//! The reader of scenarios, and what their commands do to a fabric. An input is a file.
 
 use std::time::Duration;
 

@@ -61,9 +61,10 @@ impl Queue {
     }
 
     pub fn check(&self) -> Result<()> {
-        match self.has_overrun {
-            true => Err(VerbsError::Overrun),
-            false => Ok(()),
+        if self.has_overrun {
+            Err(VerbsError::Overrun)
+        } else {
+            Ok(())
         }
     }
 

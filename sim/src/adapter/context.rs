@@ -55,12 +55,11 @@ pub(super) fn check_entries(entries: u32) -> Result<()> {
 }
 
 fn check_limit(what: &str, wanted: u32, most: u32) -> Result<()> {
-    match wanted <= most {
-        true => Ok(()),
-        false => Err(VerbsError::invalid(format!(
-            "{what} may be at most {most}, not {wanted}"
-        ))),
+    if wanted > most {
+        let cause = format!("{what} may be at most {most}, not {wanted}");
+        return Err(VerbsError::invalid(cause));
     }
+    Ok(())
 }
 
 impl backend::Context for SimContext {
@@ -158,7 +157,7 @@ impl backend::Domain for SimDomain {
         };
         let mut tables = self.adapter.tables();
         let key = tables.new_id();
-        // SAFETY: the caller's promise lasts until the region is dropped, which removes it.
+        // SAFETY: registered memory stays mapped until its region is dropped, which removes it.
         unsafe { tables.regions.add(key, extent) };
         let adapter = Arc::clone(&self.adapter);
         Ok(Box::new(SimRegion { adapter, key }))

@@ -103,7 +103,7 @@ pub unsafe fn gather_inline(segments: &[Segment]) -> Result<Vec<u8>, Fault> {
     let mut bytes = Vec::new();
     for segment in segments.iter().filter(|segment| segment.length != 0) {
         let source = ptr::with_exposed_provenance::<u8>(segment.address as usize);
-        // SAFETY: the caller's promise.
+        // SAFETY: the segment can be read, and is not empty, so its address is not null.
         bytes.extend(unsafe { std::slice::from_raw_parts(source, segment.length as usize) });
     }
     Ok(bytes)

@@ -206,17 +206,18 @@ impl SimPair {
             _ => return Err(VerbsError::invalid("a datagram queue pair can only send")),
         };
         let most = self.capacity.send_segments;
-        // SAFETY: the caller's promise.
+        // SAFETY: a posted request points to that many segments until its post returns.
         let segments = unsafe { segments(work.segments, work.segment_count, most) }?;
         let address = self.destination(work, tables)?;
-        let bytes = match work.flags & flag::INLINE != 0 {
-            _ if pair.state() != ReadyToSend => Err(Fault::Flushed),
-            false => tables.regions.gather(self.place.domain, segments),
-            true if total_length(segments) > self.capacity.inline_bytes.into() => {
-                return Err(VerbsError::invalid("the message is too long to be inline"));
-            }
-            // SAFETY: the caller's promise.
-            true => unsafe { gather_inline(segments) },
+        let bytes = if pair.state() != ReadyToSend {
+            Err(Fault::Flushed)
+        } else if work.flags & flag::INLINE == 0 {
+            tables.regions.gather(self.place.domain, segments)
+        } else if total_length(segments) > self.capacity.inline_bytes.into() {
+            return Err(VerbsError::invalid("the message is too long to be inline"));
+        } else {
+            // SAFETY: `post_send` requires the segments of an inline send to be readable.
+            unsafe { gather_inline(segments) }
         };
         let fault = bytes.as_ref().err().copied();
         if let Ok(bytes) = bytes {
@@ -250,14 +251,14 @@ impl SimPair {
 
     /// # Safety
     /// As [`backend::Pair::post_receive`].
-    unsafe fn expect(
+    unsafe fn receive(
         &self,
         work: &ReceiveWork,
         pair: &mut PairState,
         tables: &mut Tables,
     ) -> Result<()> {
         let most = self.capacity.receive_segments;
-        // SAFETY: the caller's promise.
+        // SAFETY: a posted request points to that many segments until its post returns.
         let segments = unsafe { segments(work.segments, work.segment_count, most) }?;
         match pair.state() {
             QueuePairState::Reset => return Err(wrong_state("take receives", pair)),
@@ -310,7 +311,7 @@ unsafe impl backend::Pair for SimPair {
 
     unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
         self.with(|pair, tables| {
-            // SAFETY: the caller's promise.
+            // SAFETY: `send` requires of each request what this method does of the chain.
             let posted = post_each(chain, |work| unsafe { self.send(work, pair, tables) });
             // A simulator that has ended says so at the next poll.
             let _ = pair.publish();
@@ -320,8 +321,8 @@ unsafe impl backend::Pair for SimPair {
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
         self.with(|pair, tables| {
-            // SAFETY: the caller's promise.
-            post_each(chain, |work| unsafe { self.expect(work, pair, tables) })
+            // SAFETY: `receive` requires of each request what this method does of the chain.
+            post_each(chain, |work| unsafe { self.receive(work, pair, tables) })
         })?
     }
 }
@@ -356,7 +357,7 @@ unsafe fn segments<'a>(first: *const Segment, count: u32, most: u32) -> Result<&
         _ if count > most => Err(VerbsError::invalid(format!(
             "the request has {count} segments, and its queue takes {most}"
         ))),
-        // SAFETY: the caller's promise.
+        // SAFETY: `first` points to `count` segments, and so is not null when there are any.
         _ => Ok(unsafe { std::slice::from_raw_parts(first, count as usize) }),
     }
 }

@@ -21,7 +21,7 @@ pub const CONTROLLED_QKEY: u32 = 1 << 31;
 
 const PARTITION: u16 = 0x7fff;
 /// How long a send waits for room in the ring.
-const PATIENCE: Duration = Duration::from_secs(10);
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The tables of the port that a queue pair is on.
 #[derive(Default)]
@@ -193,7 +193,7 @@ impl PairState {
 
     #[cold]
     fn push_when_there_is_room(&mut self, slot: &Datagram) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + SEND_TIMEOUT;
         self.publish()?;
         while !self.rings.send.push(slot) {
             if self.is_hung_up() {

@@ -5,14 +5,15 @@ use madrigal_gsi::Verdict;
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Kind, Mad, Method, SmInfo, Status};
 
+use super::agents::ZeroCounters;
 use super::faults::Obstacle;
+use super::manager::answer_sm_info;
 use super::pairs::FIRST_PAIR;
-use super::station::{Station, Untouched};
-use super::{ClientId, Fabric, Terminal, is_response};
+use super::{ClientId, Fabric, QueuePair, is_response};
 
 impl Fabric {
-    /// Names the client that the datagram, or what it has become, is for.
-    pub(super) fn arrive(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+    /// Gives the client that is to get the datagram, or the response that has overwritten it.
+    pub(super) fn arrive(&mut self, at: QueuePair, datagram: &mut Datagram) -> Option<ClientId> {
         if at.qp >= FIRST_PAIR {
             self.reach_pair(at, datagram)
         } else if is_response(&datagram.mad) {
@@ -22,7 +23,7 @@ impl Fabric {
         }
     }
 
-    fn take_response(&mut self, at: Terminal, datagram: &Datagram) -> Option<ClientId> {
+    fn take_response(&mut self, at: QueuePair, datagram: &Datagram) -> Option<ClientId> {
         let port = self.subnet.end_port(at.port);
         match ClientId::of_tid(datagram.mad.tid()) {
             Some(client) if self.clients.is_at(client, port) => Some(client),
@@ -39,14 +40,14 @@ impl Fabric {
             Class::SUBNET => {
                 mad.method() == Method::TRAP_REPRESS && self.traps.repress(port, mad.tid())
             }
-            _ => self.offer_to_manager(port, datagram),
+            _ => self.manager.offer(&self.subnet, self.now, port, datagram),
         };
         if is_taken { None } else { self.unclaimed() }
     }
 
-    fn take_request(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+    fn take_request(&mut self, at: QueuePair, datagram: &mut Datagram) -> Option<ClientId> {
         if datagram.address.qp >= FIRST_PAIR {
-            self.mistake_source(at, &mut datagram.address);
+            self.force_source_qp(at, &mut datagram.address);
         }
         match self.obstacle(at, &mut datagram.mad) {
             Some(Obstacle::Dropped) => return None,
@@ -57,7 +58,7 @@ impl Fabric {
         let listener = self.listener(port, &datagram.mad);
         // The built-in subnet manager hears of a trap even if a client does too.
         let is_offered = listener.is_none() || datagram.mad.method() == Method::TRAP;
-        let is_taken = is_offered && self.offer_to_manager(port, datagram);
+        let is_taken = is_offered && self.manager.offer(&self.subnet, self.now, port, datagram);
         if is_taken || listener.is_some() {
             return listener;
         }
@@ -70,23 +71,20 @@ impl Fabric {
 
     /// A client comes before a node's general services, but after its subnet-management agent.
     fn listener(&self, port: PortId, mad: &Mad) -> Option<ClientId> {
-        let station = self.stations[self.subnet.node(port).index()].as_ref()?;
+        let agents = self.agents.get(self.subnet.node(port))?;
         let is_for_agent = mad.class().is_subnet_management()
             && is_get_or_set(mad)
             && mad.attribute_id() != SmInfo::ID;
-        if is_for_agent {
-            None
-        } else {
-            station.listener(port, mad)
-        }
+        agents.listeners.find(port, mad).filter(|_| !is_for_agent)
     }
 
     /// Has the node's own agents answer a request.
-    pub(super) fn serve(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+    pub(super) fn serve(&mut self, at: QueuePair, datagram: &mut Datagram) -> Option<ClientId> {
         let mad = &mut datagram.mad;
-        let verdict = match mad.class().is_subnet_management() {
-            true => self.ask_subnet_agent(at.port, datagram),
-            false => self.ask_services(at.port, mad),
+        let verdict = if mad.class().is_subnet_management() {
+            self.ask_subnet_agent(at.port, datagram)
+        } else {
+            self.ask_services(at.port, mad)
         };
         match verdict {
             Verdict::Reply => {}
@@ -105,12 +103,10 @@ impl Fabric {
             self.count_traffic_for(id, mad);
         }
         let node = self.subnet.topology().node(id);
-        match &mut self.stations[id.index()] {
-            None if mad.class() == Class::PERFORMANCE => Untouched(node).answer(mad),
-            station => station
-                .get_or_insert_with(|| Station::new(node))
-                .answer(node, mad),
+        if mad.class() == Class::PERFORMANCE && self.agents.get(id).is_none() {
+            return ZeroCounters(node).answer(mad);
         }
+        self.agents.get_or_make(node).answer(node, mad)
     }
 
     fn ask_subnet_agent(&mut self, entry: PortId, datagram: &mut Datagram) -> Verdict {
@@ -119,7 +115,7 @@ impl Fabric {
             return Verdict::Pass;
         }
         if mad.attribute_id() == SmInfo::ID {
-            return self.ask_manager(self.subnet.end_port(entry), mad);
+            return answer_sm_info(&self.subnet, self.now, self.subnet.end_port(entry), mad);
         }
         if !self.subnet.check_key(entry, mad, self.now) {
             self.report_bad_key(self.subnet.end_port(entry), datagram);
@@ -130,8 +126,8 @@ impl Fabric {
         Verdict::Reply
     }
 
-    fn reply(&mut self, at: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
-        let from = Terminal {
+    fn reply(&mut self, at: QueuePair, datagram: &mut Datagram) -> Option<ClientId> {
+        let from = QueuePair {
             port: self.subnet.end_port(at.port),
             ..at
         };

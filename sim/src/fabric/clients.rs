@@ -14,8 +14,9 @@ const NUMBER_BITS: u32 = 24;
 const TID_SHIFT: u32 = u64::BITS - NUMBER_BITS;
 /// Index 0 stands for the simulator itself.
 const MAX_CLIENTS: usize = (1 << INDEX_BITS) - 1;
-/// An index rests until this many others are free, so a late response finds no stranger.
-const RESTING: usize = 64;
+/// An index is reused only when this many others are free, so that a late response does not
+/// reach a new client.
+const QUARANTINE: usize = 64;
 
 /// The top 24 bits of a client's TIDs: its index, and above that how often it has been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +111,7 @@ impl Clients {
 
     fn next_id(&mut self) -> Option<ClientId> {
         let index = self.open.len().max(1);
-        if self.closed.len() > RESTING || index > MAX_CLIENTS {
+        if self.closed.len() > QUARANTINE || index > MAX_CLIENTS {
             return self.closed.pop_front().map(ClientId::successor);
         }
         self.open.resize_with(index + 1, || None);
@@ -146,8 +147,8 @@ impl Fabric {
             return;
         };
         self.set_capabilities(id, 0);
-        if let Some(station) = &mut self.stations[self.subnet.node(port).index()] {
-            station.forget(id);
+        if let Some(agents) = self.agents.get_mut(self.subnet.node(port)) {
+            agents.listeners.forget(id);
         }
         if waiting != 0 {
             self.events.forget_answers_to(id);
@@ -160,7 +161,8 @@ impl Fabric {
     /// Replaces the methods that a client wants for one class, version and OUI.
     pub fn listen(&mut self, id: ClientId, listen: Listen) -> Result<(), DeviceError> {
         let port = self.clients.get(id).ok_or(DeviceError::Removed)?.port;
-        self.station_mut(self.subnet.node(port))
+        self.agents_mut(self.subnet.node(port))
+            .listeners
             .listen(id, port, listen)
     }
 
@@ -182,7 +184,7 @@ impl Fabric {
             PortCapabilities(client.capabilities.into()).contains(PortCapabilities::IS_SM)
         };
         self.manager
-            .set_displaced(self.clients.iter().any(is_manager));
+            .set_replaced(self.clients.iter().any(is_manager));
         self.settle();
     }
 

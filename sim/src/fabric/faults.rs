@@ -8,7 +8,7 @@ use madrigal_topology::PortId;
 use madrigal_wire::{Class, ClassPortInfo, Kind, Mad, Method, Status};
 
 use super::events::Event;
-use super::{Fabric, Terminal, is_response};
+use super::{Fabric, QueuePair, is_response};
 use crate::command::{Chance, Processor, Span};
 
 /// Where a node that redirects to itself serves its classes.
@@ -16,7 +16,7 @@ const REDIRECT_QP: u32 = 0x40;
 
 /// The faults of the whole fabric.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Weather {
+pub(super) struct FabricFaults {
     pub loss: Chance,
     pub duplication: Chance,
     pub reordering: (Chance, Span),
@@ -26,43 +26,43 @@ pub(super) struct Weather {
 }
 
 pub(super) struct Faults {
-    weather: Weather,
+    settings: FabricFaults,
     pub random: fastrand::Rng,
-    /// Some node has been silenced. Until then, SMPs need not look at their node's ailments.
+    /// Some node has been silenced. Until then, SMPs need not look at their node's faults.
     pub may_silence: bool,
     /// Traffic needs a fresh time at each request, as faults do.
     has_traffic: bool,
-    // What the weather amounts to, so that the hot path tests one flag.
+    // These sum up the settings, so that the fast path tests one flag.
     disturbs: bool,
-    is_calm: bool,
+    is_quiet: bool,
 }
 
 impl Faults {
     pub fn new(seed: u64) -> Faults {
         let random = fastrand::Rng::with_seed(seed);
         Faults {
-            weather: Weather::default(),
+            settings: FabricFaults::default(),
             random,
             may_silence: false,
             has_traffic: false,
             disturbs: false,
-            is_calm: true,
+            is_quiet: true,
         }
     }
 
-    pub fn change(&mut self, change: impl FnOnce(&mut Weather)) {
-        change(&mut self.weather);
-        let Weather {
+    pub fn change(&mut self, change: impl FnOnce(&mut FabricFaults)) {
+        change(&mut self.settings);
+        let FabricFaults {
             loss,
             duplication,
             reordering,
             delay,
             busy,
             ..
-        } = self.weather;
+        } = self.settings;
         let chances = [loss, duplication, reordering.0];
         self.disturbs = chances.iter().any(|chance| chance.is_possible()) || !delay.get().is_zero();
-        self.is_calm =
+        self.is_quiet =
             !(self.disturbs || busy.is_possible() || self.has_processors() || self.has_traffic);
     }
 
@@ -77,25 +77,25 @@ impl Faults {
     }
 
     #[inline]
-    pub fn is_calm(&self) -> bool {
-        self.is_calm
+    pub fn is_quiet(&self) -> bool {
+        self.is_quiet
     }
 
     #[inline]
     pub fn has_processors(&self) -> bool {
-        !self.weather.processor.service_time.get().is_zero()
+        !self.settings.processor.service_time.get().is_zero()
     }
 
     /// A random wait of more than nothing, up to the longest that reordering allows.
-    fn holdup(&mut self) -> Duration {
-        let longest = self.weather.reordering.1.get().as_nanos() as u64;
+    fn reordering_delay(&mut self) -> Duration {
+        let longest = self.settings.reordering.1.get().as_nanos() as u64;
         Duration::from_nanos(self.random.u64(1..=longest.max(1)))
     }
 }
 
 /// The faults of one node.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Ailments {
+pub(super) struct NodeFaults {
     pub management_is_silent: bool,
     pub services_are_silent: bool,
     /// How many more requests it answers with busy.
@@ -105,9 +105,9 @@ pub(super) struct Ailments {
     pub is_unprivileged: bool,
 }
 
-impl Ailments {
+impl NodeFaults {
     #[inline]
-    pub fn spare_services(&self) -> bool {
+    pub fn leave_services_alone(&self) -> bool {
         !self.services_are_silent && self.busy == 0 && self.redirects_to.is_none()
     }
 }
@@ -120,15 +120,15 @@ pub(super) enum Obstacle {
 }
 
 impl Fabric {
-    /// Subjects a datagram on its way to the faults. True if it arrives now.
+    /// Applies loss, duplication and delay to a datagram. True if it arrives now.
     #[inline(never)]
-    pub(super) fn disturb(&mut self, at: Terminal, datagram: &Datagram) -> bool {
-        let weather = self.faults.weather;
-        if weather.loss.strikes(&mut self.faults.random) {
+    pub(super) fn disturb(&mut self, at: QueuePair, datagram: &Datagram) -> bool {
+        let settings = self.faults.settings;
+        if settings.loss.happens(&mut self.faults.random) {
             self.statistics.lost += 1;
             return false;
         }
-        if weather.duplication.strikes(&mut self.faults.random) {
+        if settings.duplication.happens(&mut self.faults.random) {
             self.statistics.duplicated += 1;
             let time = self.arrival_time(&datagram.mad);
             self.schedule(time, Event::Arrive(at, *datagram));
@@ -141,28 +141,29 @@ impl Fabric {
     }
 
     fn arrival_time(&mut self, mad: &Mad) -> Duration {
-        let Weather {
+        let FabricFaults {
             delay, reordering, ..
-        } = self.faults.weather;
+        } = self.faults.settings;
         let mut time = self.now;
         if is_response(mad) {
             time += delay.get();
         }
-        if reordering.0.strikes(&mut self.faults.random) {
+        if reordering.0.happens(&mut self.faults.random) {
             self.statistics.reordered += 1;
-            time += self.faults.holdup();
+            time += self.faults.reordering_delay();
         }
         time
     }
 
     /// What keeps a request that has reached its node from being served, if anything.
-    pub(super) fn obstacle(&mut self, at: Terminal, mad: &mut Mad) -> Option<Obstacle> {
+    pub(super) fn obstacle(&mut self, at: QueuePair, mad: &mut Mad) -> Option<Obstacle> {
         let node = self.subnet.node(at.port);
-        let ailments = self.ailments(node);
+        let faults = self.agents.faults(node);
         let is_management = mad.class().is_subnet_management();
-        let is_silent = match is_management {
-            true => ailments.management_is_silent,
-            false => ailments.services_are_silent,
+        let is_silent = if is_management {
+            faults.management_is_silent
+        } else {
+            faults.services_are_silent
         };
         if is_silent {
             self.statistics.silenced += 1;
@@ -171,7 +172,7 @@ impl Fabric {
         if is_management {
             return None;
         }
-        let redirects_here = ailments
+        let redirects_here = faults
             .redirects_to
             .is_some_and(|target| self.subnet.node(target) == node);
         if at.qp != 1 && !(at.qp == REDIRECT_QP && redirects_here) {
@@ -181,25 +182,21 @@ impl Fabric {
         if !can_be_refused(mad) {
             return None;
         }
-        if let Some(target) = ailments
+        if let Some(target) = faults
             .redirects_to
             .filter(|_| at.qp == 1 && mad.class() != Class::SUBNET_ADMIN)
         {
-            let target = match redirects_here {
-                true => Terminal {
-                    qp: REDIRECT_QP,
-                    ..at
-                },
-                false => Terminal {
-                    port: target,
-                    qp: 1,
-                },
+            let (port, qp) = if redirects_here {
+                (at.port, REDIRECT_QP)
+            } else {
+                (target, 1)
             };
+            let target = QueuePair { port, qp };
             return Some(self.redirect(mad, target));
         }
-        if ailments.busy > 0 {
-            self.station_mut(node).ailments.busy -= 1;
-        } else if !self.faults.weather.busy.strikes(&mut self.faults.random) {
+        if faults.busy > 0 {
+            self.agents_mut(node).faults.busy -= 1;
+        } else if !self.faults.settings.busy.happens(&mut self.faults.random) {
             return None;
         }
         self.statistics.busy += 1;
@@ -207,7 +204,7 @@ impl Fabric {
         Some(Obstacle::Refused)
     }
 
-    fn redirect(&mut self, mad: &mut Mad, target: Terminal) -> Obstacle {
+    fn redirect(&mut self, mad: &mut Mad, target: QueuePair) -> Obstacle {
         self.statistics.redirected += 1;
         let version = mad.class_version();
         mad.data_mut().fill(0);
@@ -223,21 +220,21 @@ impl Fabric {
     }
 
     /// Gives a request to its node's management processor, if that has room.
-    pub(super) fn enqueue(&mut self, at: Terminal, datagram: &Datagram) {
-        let (now, processor) = (self.now, self.faults.weather.processor);
+    pub(super) fn enqueue(&mut self, at: QueuePair, datagram: &Datagram) {
+        let (now, processor) = (self.now, self.faults.settings.processor);
         let service_time = processor.service_time.get();
-        let station = self.station_mut(self.subnet.node(at.port));
-        let done = station.idle_at.max(now) + service_time;
+        let agents = self.agents_mut(self.subnet.node(at.port));
+        let done = agents.idle_at.max(now) + service_time;
         if done - now > service_time * processor.depth {
             self.statistics.overflowed += 1;
             return;
         }
-        station.idle_at = done;
+        agents.idle_at = done;
         self.schedule(done, Event::Serve(at, *datagram));
     }
 }
 
-/// Whether `mad` is a whole request whose sender heeds the status of its answer.
+/// Whether `mad` is a whole request whose sender reads the status of its answer.
 fn can_be_refused(mad: &Mad) -> bool {
     let is_notice = matches!(mad.method(), Method::TRAP | Method::REPORT);
     mad.kind() == Kind::Request && !is_notice && !rmpp::is_active(mad)

@@ -4,22 +4,22 @@
 //! sent by [`Fabric::send`], then empties [`Fabric::outbox`], and calls `advance` again no later
 //! than [`Fabric::next_deadline`].
 
+mod agents;
 mod arrival;
 mod clients;
 mod control;
 mod events;
-mod express;
+mod fast_path;
 mod faults;
+mod listeners;
 mod manager;
 mod pairs;
 mod replay;
 mod script;
-mod station;
 mod traffic;
 mod transit;
 mod traps;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use madrigal_device::Datagram;
@@ -27,14 +27,15 @@ use madrigal_gsi::rmpp;
 use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{Class, DirectedRoute, Kind, Mad};
 
+use agents::{AgentTable, NodeAgents};
 pub(crate) use clients::ClientId;
 use clients::Clients;
 use events::{Event, Events};
 use faults::Faults;
 use manager::Manager;
+use pairs::PairNumbers;
 pub(crate) use replay::with_stand_ins;
 use script::Script;
-use station::Station;
 use traffic::Traffic;
 use traps::Traps;
 
@@ -46,16 +47,16 @@ const EVENT_BUDGET: usize = 256;
 
 /// One end of an exchange: a queue pair, and the port by which it is reached.
 #[derive(Clone, Copy, Debug)]
-struct Terminal {
+struct QueuePair {
     port: PortId,
     qp: u32,
 }
 
-impl Terminal {
+impl QueuePair {
     /// The well-known queue pair of `class` at `port`.
     #[inline]
-    fn of(port: PortId, class: Class) -> Terminal {
-        Terminal {
+    fn of(port: PortId, class: Class) -> QueuePair {
+        QueuePair {
             port,
             qp: (!class.is_subnet_management()).into(),
         }
@@ -64,12 +65,9 @@ impl Terminal {
 
 pub(crate) struct Fabric {
     subnet: Subnet,
-    /// By node.
-    stations: Vec<Option<Box<Station>>>,
+    pub agents: AgentTable,
     clients: Clients,
-    /// The clients that are queue pairs of their own, by number, and the last number given out.
-    pairs: HashMap<u32, ClientId>,
-    last_pair: u32,
+    pub pairs: PairNumbers,
     faults: Faults,
     events: Events,
     traps: Traps,
@@ -77,7 +75,7 @@ pub(crate) struct Fabric {
     traffic: Traffic,
     manager: Manager,
     now: Duration,
-    /// The client whose datagram is being followed, and who is charged for what waits.
+    /// The client whose datagram is being delivered. Events that it causes count against its limit.
     cause: Option<ClientId>,
     /// Datagrams for clients, in order.
     pub outbox: Vec<(ClientId, Datagram)>,
@@ -89,11 +87,10 @@ pub(crate) struct Fabric {
 impl Fabric {
     pub fn new(subnet: Subnet, seed: u64) -> Fabric {
         Fabric {
-            stations: (0..subnet.topology().node_count()).map(|_| None).collect(),
+            agents: AgentTable::new(subnet.topology().node_count()),
             subnet,
             clients: Clients::default(),
-            pairs: HashMap::new(),
-            last_pair: 0,
+            pairs: PairNumbers::default(),
             faults: Faults::new(seed),
             events: Events::default(),
             traps: Traps::default(),
@@ -117,16 +114,18 @@ impl Fabric {
         self.now
     }
 
-    /// Takes a datagram from an open client. True if it has become, in place, one for that
-    /// same client: usually its answer.
+    /// Takes a datagram from an open client. True if `datagram` has been overwritten with one for
+    /// that same client, usually its response.
     #[inline(always)]
     pub fn send(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
         self.statistics.sent += 1;
-        self.answer_at_once(client, datagram) || self.send_in_full(client, datagram)
+        let has_fast_path = cfg!(not(feature = "no-fast-paths"));
+        (has_fast_path && self.send_by_fast_path(client, datagram))
+            || self.send_by_slow_path(client, datagram)
     }
 
     #[inline(never)]
-    fn send_in_full(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
+    fn send_by_slow_path(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
         let mad = &mut datagram.mad;
         if !is_well_formed(mad) {
             self.statistics.malformed += 1;
@@ -135,12 +134,12 @@ impl Fabric {
         if !is_response(mad) {
             mad.set_tid(client.stamp(mad.tid()));
         }
-        let from = Terminal::of(self.clients.port(client), mad.class());
+        let from = QueuePair::of(self.clients.port(client), mad.class());
         self.launch(client, from, datagram)
     }
 
     #[inline]
-    fn launch(&mut self, client: ClientId, from: Terminal, datagram: &mut Datagram) -> bool {
+    fn launch(&mut self, client: ClientId, from: QueuePair, datagram: &mut Datagram) -> bool {
         self.cause = Some(client);
         let receiver = self.carry(from, datagram);
         if receiver == Some(client) {
@@ -169,10 +168,10 @@ impl Fabric {
         }
     }
 
-    /// Whether a few microseconds matter: if so, the time must be fresh at each `send`.
+    /// Whether faults or traffic depend on the time, which must then be fresh at each `send`.
     #[inline]
     pub fn is_timed(&self) -> bool {
-        !self.faults.is_calm()
+        !self.faults.is_quiet()
     }
 
     fn run_due(&mut self, now: Duration) {
@@ -186,7 +185,29 @@ impl Fabric {
             self.run(event);
         }
         self.now = self.now.max(now);
-        self.wake_manager();
+        if self.manager.deadline.is_some_and(|time| time <= self.now) {
+            self.manager.handle_timeout(&self.subnet, self.now);
+            self.cause = None;
+            self.send_for_manager();
+        }
+    }
+
+    /// Sends what the built-in manager has ready. What that causes waits for the next call.
+    fn send_for_manager(&mut self) {
+        if self.manager.out.is_empty() {
+            return;
+        }
+        let mut out = std::mem::take(&mut self.manager.out);
+        if let Some(port) = self.subnet.manager() {
+            for datagram in &mut out {
+                self.emit(port, datagram);
+            }
+        }
+        // The buffer is kept, since a large table fills it again and again.
+        out.clear();
+        out.append(&mut self.manager.out);
+        self.manager.out = out;
+        self.manager.update_deadline();
     }
 
     fn run(&mut self, event: Event) {
@@ -211,12 +232,12 @@ impl Fabric {
 
     /// Sends a datagram of the fabric's own.
     fn emit(&mut self, from: PortId, datagram: &mut Datagram) {
-        let receiver = self.carry(Terminal::of(from, datagram.mad.class()), datagram);
+        let receiver = self.carry(QueuePair::of(from, datagram.mad.class()), datagram);
         self.post(receiver, datagram);
     }
 
     /// Follows a datagram as far as it gets now, and names the client that it is then for.
-    fn carry(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<ClientId> {
+    fn carry(&mut self, from: QueuePair, datagram: &mut Datagram) -> Option<ClientId> {
         let at = self.transit(from, datagram)?;
         self.arrive(at, datagram)
     }
@@ -226,9 +247,8 @@ impl Fabric {
             .extend(receiver.map(|client| (client, *datagram)));
     }
 
-    fn station_mut(&mut self, node: NodeId) -> &mut Station {
-        let topology = self.subnet.topology();
-        self.stations[node.index()].get_or_insert_with(|| Station::new(topology.node(node)))
+    fn agents_mut(&mut self, node: NodeId) -> &mut NodeAgents {
+        self.agents.get_or_make(self.subnet.topology().node(node))
     }
 }
 
@@ -247,10 +267,10 @@ pub(crate) fn is_response(mad: &Mad) -> bool {
 #[inline]
 fn is_well_formed(mad: &Mad) -> bool {
     let route = mad.route();
-    let is_steerable = || {
+    let has_valid_route = || {
         usize::from(route.hop_count()) <= DirectedRoute::MAX_HOPS
             && (route.returning() || route.hop_pointer() == 0)
     };
     mad.base_version() == Mad::BASE_VERSION
-        && (mad.class() != Class::SUBNET_DIRECTED || is_steerable())
+        && (mad.class() != Class::SUBNET_DIRECTED || has_valid_route())
 }

@@ -11,7 +11,7 @@ use madrigal_wire::{
 };
 
 use super::Fabric;
-use super::station::Station;
+use super::agents::NodeAgents;
 
 /// A locally administered range.
 const STAND_IN_GUIDS: u64 = 0x0200_00ff_0000_0000;
@@ -53,7 +53,7 @@ impl Fabric {
         }
         for node in snapshot.topology().nodes() {
             let gaps = gaps.get(&node.id()).map_or(&[][..], Vec::as_slice);
-            replay_services(self.station_mut(node.id()), snapshot, node, gaps);
+            replay_services(self.agents_mut(node.id()), snapshot, node, gaps);
             for port in node.port(0).into_iter().chain(node.ports()) {
                 self.replay_port(snapshot, port, gaps);
             }
@@ -84,14 +84,15 @@ impl Fabric {
             return self.subnet.claim_guid(stand_in, guid);
         }
         self.faults.may_silence = true;
-        let ailments = &mut self.station_mut(stand_in).ailments;
-        (ailments.management_is_silent, ailments.services_are_silent) = (true, true);
+        let faults = &mut self.agents_mut(stand_in).faults;
+        faults.management_is_silent = true;
+        faults.services_are_silent = true;
     }
 }
 
-fn replay_services(station: &mut Station, snapshot: &Snapshot, node: Node, gaps: &[&Gap]) {
+fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node, gaps: &[&Gap]) {
     let identity = snapshot.identity(node.id());
-    let has_counters = replay_counters(station.performance.source_mut(), snapshot, node);
+    let has_counters = replay_counters(agents.performance.source_mut(), snapshot, node);
     let cause = |part| {
         gaps.iter()
             .find(|gap| gap.part == part)
@@ -99,21 +100,21 @@ fn replay_services(station: &mut Station, snapshot: &Snapshot, node: Node, gaps:
     };
     let has_answered = has_counters || identity.serial.is_some() || identity.firmware.is_some();
     if !has_answered && cause(Part::Counters) == Some(&Cause::Silent) {
-        station.ailments.services_are_silent = true;
+        agents.faults.services_are_silent = true;
         return;
     }
     match (identity.serial, cause(Part::Serial)) {
-        (Some(serial), _) => station.set_serial(node, &serial),
-        (None, cause) => withhold(station, Class::BASEBOARD, cause, |_| true),
+        (Some(serial), _) => agents.set_serial(node, &serial),
+        (None, cause) => withhold(agents, Class::BASEBOARD, cause, |_| true),
     }
     let asks_firmware = |mad: &Mad| mad.attribute_id() == GeneralInfo::ID;
     match (identity.firmware, cause(Part::Firmware)) {
-        (Some(firmware), _) => station.set_firmware(node, firmware),
-        (None, cause) => withhold(station, GeneralInfo::CLASS, cause, asks_firmware),
+        (Some(firmware), _) => agents.set_firmware(node, firmware),
+        (None, cause) => withhold(agents, GeneralInfo::CLASS, cause, asks_firmware),
     }
     for gap in gaps.iter().filter(|gap| gap.part == Part::Counters) {
         let port = gap.port;
-        withhold(station, Class::PERFORMANCE, Some(&gap.cause), move |mad| {
+        withhold(agents, Class::PERFORMANCE, Some(&gap.cause), move |mad| {
             mad.attribute_id() != AttributeId::CLASS_PORT_INFO
                 && Some(mad.attribute::<PortCounters>().port_select()) == port
         });
@@ -140,7 +141,7 @@ fn replay_counters(table: &mut CounterTable, snapshot: &Snapshot, node: Node) ->
 
 /// Fails the requests that are `meant` as they failed for `cause`; with none, as unsupported.
 fn withhold(
-    station: &mut Station,
+    agents: &mut NodeAgents,
     class: Class,
     cause: Option<&Cause>,
     meant: impl Fn(&Mad) -> bool + Send + 'static,
@@ -160,5 +161,5 @@ fn withhold(
         }
         _ => Verdict::Ignore,
     };
-    station.add_agent(class, Box::new(agent));
+    agents.add_agent(class, Box::new(agent));
 }

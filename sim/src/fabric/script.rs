@@ -36,21 +36,21 @@ impl Fabric {
         let Command::Node(name, mut command) = command else {
             return Ok(Action::OnFabric(command));
         };
-        let node = self.subnet.node(self.find(&name)?);
+        let node = self.subnet.node(self.subnet.find(&name)?);
         match &mut command {
             NodeCommand::LinkDown(number)
             | NodeCommand::LinkUp(number)
             | NodeCommand::SetRate(number, _)
-            | NodeCommand::SetState(number, _) => _ = self.cabled_port(node, *number)?,
+            | NodeCommand::SetState(number, _) => _ = self.subnet.find_cable(node, *number)?,
             NodeCommand::SetCounter(number, ..) | NodeCommand::SetLid(number, _) => {
-                self.port(node, *number)?;
+                self.subnet.find_port(node, *number)?;
             }
             // A LID may be another port's by then.
             NodeCommand::Redirect(target) => {
                 *target = self
                     .subnet
                     .topology()
-                    .port(self.find(target)?)
+                    .port(self.subnet.find(target)?)
                     .guid()
                     .to_string();
             }

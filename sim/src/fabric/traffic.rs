@@ -68,7 +68,7 @@ impl Traffic {
         !self.flows.is_empty()
     }
 
-    /// A port's flow has the same character each time it starts.
+    /// A port's flow has the same random parameters each time it starts.
     fn flow(&self, port: PortId, capacity: f64, start: Duration) -> Flow {
         let mut random = fastrand::Rng::with_seed(self.seed ^ (port.index() as u64) << 32);
         Flow {
@@ -100,7 +100,7 @@ impl Flow {
 
 impl Fabric {
     pub(super) fn set_traffic(&mut self, load: Chance) {
-        self.follow_links();
+        self.count_all_traffic();
         let ports = if load.is_possible() {
             self.subnet.topology().port_slots()
         } else {
@@ -109,11 +109,11 @@ impl Fabric {
         self.traffic.load = load.get();
         self.traffic.flows = vec![Flow::default(); ports];
         self.faults.set_traffic(load.is_possible());
-        self.follow_links();
+        self.count_all_traffic();
     }
 
-    /// Counts what every link has carried, and lets it go on as it is now.
-    pub(super) fn follow_links(&mut self) {
+    /// Counts what every link has carried, and restarts the flows whose rate has changed.
+    fn count_all_traffic(&mut self) {
         (0..self.traffic.flows.len()).for_each(|port| self.count_flow(PortId::from_index(port)));
     }
 
@@ -131,7 +131,7 @@ impl Fabric {
         }
     }
 
-    /// Does for the links of one node what [`follow_links`](Self::follow_links) does for all.
+    /// Does for the links of one node what [`count_all_traffic`](Self::count_all_traffic) does for all.
     pub(super) fn count_traffic_of(&mut self, node: NodeId) {
         if self.traffic.is_on() {
             let last = self.subnet.topology().node(node).port_count();
@@ -168,31 +168,17 @@ impl Fabric {
                 Counter::PortXmitWait,
                 flow.waits(words) - flow.waits(before),
             );
-            self.add_counts(port, SENT.into_iter().zip(amounts).chain([waits]));
-            self.add_counts(peer, RECEIVED.into_iter().zip(amounts));
+            let (topology, agents) = (self.subnet.topology(), &mut self.agents);
+            agents.add_counts(
+                topology.port(port),
+                SENT.into_iter().zip(amounts).chain([waits]),
+            );
+            agents.add_counts(topology.port(peer), RECEIVED.into_iter().zip(amounts));
         }
         let capacity = self.subnet.data_rate(port) as f64 / 4.0;
-        self.traffic.flows[port.index()] = match capacity == flow.capacity {
-            true => Flow {
-                counted: words,
-                ..flow
-            },
-            false => self.traffic.flow(port, capacity, self.now),
-        };
-    }
-
-    pub(super) fn add_counts(
-        &mut self,
-        port: PortId,
-        counts: impl IntoIterator<Item = (Counter, u64)>,
-    ) {
-        let number = self.subnet.topology().port(port).number();
-        let table = self
-            .station_mut(self.subnet.node(port))
-            .performance
-            .source_mut();
-        for (counter, amount) in counts {
-            table.add(number, counter, amount);
+        self.traffic.flows[port.index()].counted = words;
+        if capacity != flow.capacity {
+            self.traffic.flows[port.index()] = self.traffic.flow(port, capacity, self.now);
         }
     }
 }

@@ -5,14 +5,18 @@ use madrigal_topology::PortId;
 use madrigal_wire::{Class, Lid};
 
 use super::pairs::FIRST_PAIR;
-use super::{Fabric, Terminal};
-use crate::subnet::Lane;
+use super::{Fabric, QueuePair};
+use crate::subnet::PacketKind;
 
 impl Fabric {
     /// Takes a datagram from an end port to its destination, and makes its address that of its
     /// sender. `None` if it does not get there, or not now.
     #[inline]
-    pub(super) fn transit(&mut self, from: Terminal, datagram: &mut Datagram) -> Option<Terminal> {
+    pub(super) fn transit(
+        &mut self,
+        from: QueuePair,
+        datagram: &mut Datagram,
+    ) -> Option<QueuePair> {
         let reached = match datagram.mad.class() {
             _ if from.qp >= FIRST_PAIR => self.route_data(from, &mut datagram.address),
             Class::SUBNET_DIRECTED => self.route_directed(from.port, datagram),
@@ -27,25 +31,32 @@ impl Fabric {
     }
 
     #[inline]
-    fn route_directed(&mut self, from: PortId, datagram: &mut Datagram) -> Option<Terminal> {
+    fn route_directed(&mut self, from: PortId, datagram: &mut Datagram) -> Option<QueuePair> {
         let (port, source) =
             self.subnet
-                .steer(from, datagram.address.lid, datagram.mad.route_mut())?;
+                .forward_directed(from, datagram.address.lid, datagram.mad.route_mut())?;
         datagram.address = Address::smi(source);
-        Some(Terminal { port, qp: 0 })
+        Some(QueuePair { port, qp: 0 })
     }
 
-    fn route_management(&mut self, from: PortId, address: &mut Address) -> Option<Terminal> {
-        let port = self.subnet.forward(from, address.lid, Lane::Management)?;
+    fn route_management(&mut self, from: PortId, address: &mut Address) -> Option<QueuePair> {
+        let port = self
+            .subnet
+            .forward(from, address.lid, PacketKind::Management)?;
         self.swap_lids(from, port, address);
-        (address.qp, address.qkey, address.pkey_index, address.grh) = (0, 0, 0, None);
-        Some(Terminal { port, qp: 0 })
+        address.qp = 0;
+        address.qkey = 0;
+        address.pkey_index = 0;
+        address.grh = None;
+        Some(QueuePair { port, qp: 0 })
     }
 
     #[inline]
-    fn route_data(&mut self, from: Terminal, address: &mut Address) -> Option<Terminal> {
-        let entry = self.subnet.forward(from.port, address.lid, Lane::Data)?;
-        let to = Terminal {
+    fn route_data(&mut self, from: QueuePair, address: &mut Address) -> Option<QueuePair> {
+        let entry = self
+            .subnet
+            .forward(from.port, address.lid, PacketKind::Data)?;
+        let to = QueuePair {
             port: self.subnet.end_port(entry),
             qp: address.qp,
         };

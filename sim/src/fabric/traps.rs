@@ -61,11 +61,14 @@ impl Fabric {
         for change in self.subnet.settle() {
             match change {
                 Change::LinkDown(port) => {
-                    self.add_counts(port, [(Counter::LinkDownedCounter, 1)]);
+                    let downed = [(Counter::LinkDownedCounter, 1)];
+                    (self.agents).add_counts(self.subnet.topology().port(port), downed);
                     self.report_link(port);
                 }
                 Change::LinkUp(port) => self.report_link(port),
-                Change::Service(port, in_service) => self.report_service(port, in_service),
+                Change::Service(port, in_service) => {
+                    (self.manager).report_service(&self.subnet, self.now, port, in_service);
+                }
                 Change::Capabilities(port) => self.report_capabilities(port),
             }
         }
@@ -150,7 +153,7 @@ impl Fabric {
         let manager = self.subnet.port_info(id.port).sm_lid();
         // A manager knows its own port, and OpenSM logs errors if it hears of it while starting.
         let is_own = id.number == Notice::LOCAL_CHANGE && manager == self.subnet.lid(id.port);
-        let is_needless = is_own && self.manager.is_displaced();
+        let is_needless = is_own && self.manager.is_replaced();
         if !manager.is_unicast() || is_needless || self.subnet.is_removed(id.port) {
             self.traps.repress(id.port, id.tid);
             return;

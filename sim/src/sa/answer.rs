@@ -46,11 +46,13 @@ impl<R: Record> Found<R> {
     #[inline]
     pub fn check_room(&self, records: usize) -> Outcome {
         let length = self.table.len() + records * R::STRIDE;
-        match self.wants_one {
-            true if length > R::STRIDE => Err(SaStatus::TooManyRecords.into()),
-            false if length > MAX_TABLE_BYTES => Err(SaStatus::NoResources.into()),
-            _ => Ok(()),
+        if self.wants_one && length > R::STRIDE {
+            return Err(SaStatus::TooManyRecords.into());
         }
+        if length > MAX_TABLE_BYTES {
+            return Err(SaStatus::NoResources.into());
+        }
+        Ok(())
     }
 }
 

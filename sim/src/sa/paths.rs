@@ -5,7 +5,7 @@ use madrigal_wire::{ComponentMask, Gid, Lid, PathRate, PathRecord, Query, SaStat
 
 use super::answer::{Found, Outcome};
 use super::records::end_ports;
-use crate::subnet::{Subnet, hears, is_same_partition};
+use crate::subnet::{Subnet, is_same_partition, pkey_matches};
 
 const GREATER: u8 = 0;
 const LESS: u8 = 1;
@@ -128,7 +128,10 @@ fn blank_path(
     let wanted = asked(query, P::P_KEY, P::p_key);
     let p_key = subnet.pkeys(from).iter().copied().find(|&own| {
         wanted.is_none_or(|wanted| is_same_partition(own, wanted))
-            && subnet.pkeys(to).iter().any(|&other| hears(other, own))
+            && subnet
+                .pkeys(to)
+                .iter()
+                .any(|&other| pkey_matches(other, own))
     })?;
     let mut path = PathRecord::default();
     path.set_p_key(wanted.unwrap_or(p_key));
@@ -178,19 +181,19 @@ fn route(
     let rates = (0..64)
         .map(PathRate)
         .filter(|rate| rate.mbps().is_some_and(|r| r <= mbps));
-    let mtu_wish = asked(query, P::MTU_SELECTOR | P::MTU, |p| {
+    let mtu_limit = asked(query, P::MTU_SELECTOR | P::MTU, |p| {
         (p.mtu_selector(), p.mtu())
     });
-    let rate_wish = asked(query, P::RATE_SELECTOR | P::RATE, |p| {
+    let rate_limit = asked(query, P::RATE_SELECTOR | P::RATE, |p| {
         (p.rate_selector(), p.rate())
     });
-    let life_wish = asked(query, P::LIFETIME_SELECTOR | P::LIFETIME, |p| {
+    let life_limit = asked(query, P::LIFETIME_SELECTOR | P::LIFETIME, |p| {
         (p.lifetime_selector(), p.lifetime())
     });
-    path.set_mtu(best(1..=mtu, mtu_wish, |mtu| mtu)?);
-    path.set_rate(best(rates, rate_wish, PathRate::mbps)?);
+    path.set_mtu(best(1..=mtu, mtu_limit, |mtu| mtu)?);
+    path.set_rate(best(rates, rate_limit, PathRate::mbps)?);
     // A lifetime is an upper bound: any longer one is true as well, and the shortest is the best.
-    let lifetimes = (lifetime..64).filter(|&life| grants(life_wish, life, |life| life));
+    let lifetimes = (lifetime..64).filter(|&life| satisfies(life_limit, life, |life| life));
     path.set_lifetime(lifetimes.min()?);
     path.set_slid(slid);
     path.set_dlid(dlid);
@@ -201,19 +204,19 @@ fn route(
 /// The greatest of `possible` that a query's selector and value allow.
 fn best<T: Copy, K: Ord>(
     possible: impl Iterator<Item = T>,
-    wish: Option<(u8, T)>,
+    limit: Option<(u8, T)>,
     size: fn(T) -> K,
 ) -> Option<T> {
     possible
-        .filter(|&value| grants(wish, value, size))
+        .filter(|&value| satisfies(limit, value, size))
         .max_by_key(|&value| size(value))
 }
 
-fn grants<T, K: Ord>(wish: Option<(u8, T)>, value: T, size: fn(T) -> K) -> bool {
-    match wish {
-        Some((GREATER, wished)) => size(value) > size(wished),
-        Some((LESS, wished)) => size(value) < size(wished),
-        Some((EXACTLY, wished)) => size(value) == size(wished),
+fn satisfies<T, K: Ord>(limit: Option<(u8, T)>, value: T, size: fn(T) -> K) -> bool {
+    match limit {
+        Some((GREATER, bound)) => size(value) > size(bound),
+        Some((LESS, bound)) => size(value) < size(bound),
+        Some((EXACTLY, bound)) => size(value) == size(bound),
         _ => true,
     }
 }

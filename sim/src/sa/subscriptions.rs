@@ -34,7 +34,8 @@ impl Subscription {
     /// Starts on the next notice, if there is one.
     fn report_next(&mut self, now: Duration, last_tid: &mut u32, out: &mut Vec<Datagram>) {
         *last_tid = last_tid.wrapping_add(1);
-        (self.tid, self.tries) = (*last_tid, 0);
+        self.tid = *last_tid;
+        self.tries = 0;
         self.report(now, out);
     }
 
@@ -170,7 +171,7 @@ impl Subscriptions {
             .iter_mut()
             .filter(|each| each.deadline.is_some_and(|at| at <= now))
         {
-            // Nobody listens there now, and whoever listens next should not hear old news.
+            // The subscriber has gone. A later program at its address must not get old notices.
             if each.tries == REPORT_TRIES {
                 each.waiting = VecDeque::new();
             }

@@ -18,7 +18,7 @@ pub(super) const TURN: usize = 64;
 /// Answers are shown this many at a time, so that the client works while more are made.
 const BATCH: usize = 16;
 
-// Three marks on a client's backlog. The first is lowest so that other people's requests
+// Three limits on a client's backlog. The first is lowest so that other people's requests
 // cannot stop a client from sending its answers to them.
 /// Past this, unsolicited MADs are dropped.
 const UNSOLICITED_LIMIT: usize = 16 << 10;
@@ -27,10 +27,10 @@ const PAUSE_LIMIT: usize = 32 << 10;
 /// Past this, responses are dropped too.
 const RESPONSE_LIMIT: usize = 64 << 10;
 
-/// Where a batch is answered. A MAD that was copied on just after it was changed would stall
-/// the processor until all earlier stores are done.
+/// Requests that are answered in place, and only then copied to the ring together. Copying a MAD
+/// just after changing it would stall the processor until the stores are done.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct Batch {
     datagrams: [Datagram; BATCH],
     /// Which MADs are known to have a zero second half.
     are_half: [bool; BATCH],
@@ -91,12 +91,13 @@ impl Connection {
         &mut self,
         fabric: &mut Fabric,
         clock: Clock,
-        desk: &mut Desk,
+        batch: &mut Batch,
     ) -> Result<bool, DeviceError> {
         let flushed = self.has_backlog() && self.flush();
-        let waiting = match self.is_paused(fabric) {
-            true => 0,
-            false => self.rings.receive.refresh()?,
+        let waiting = if self.is_paused(fabric) {
+            0
+        } else {
+            self.rings.receive.refresh()?
         };
         if waiting == 0 {
             return Ok(flushed);
@@ -107,9 +108,9 @@ impl Connection {
         }
         for served in (0..TURN).step_by(BATCH) {
             let left = waiting.saturating_sub(served);
-            self.rings.send.expect_pushes(left, desk.are_half[0]);
-            let (answered, is_over) = self.answer_batch(fabric, desk);
-            self.deliver_batch(desk, answered, &mut fabric.statistics);
+            self.rings.send.expect_pushes(left, batch.are_half[0]);
+            let (answered, is_over) = self.answer_batch(fabric, batch);
+            self.deliver_batch(batch, answered, &mut fabric.statistics);
             self.publish();
             if is_over {
                 break;
@@ -122,13 +123,16 @@ impl Connection {
         Ok(true)
     }
 
-    /// Sends a batch into the fabric, and gathers on `desk` what comes straight back. Tells how
+    /// Sends a batch into the fabric, and gathers on `batch` what comes straight back. Tells how
     /// many those are, and whether the turn is over.
     #[inline(never)]
-    fn answer_batch(&mut self, fabric: &mut Fabric, desk: &mut Desk) -> (usize, bool) {
+    fn answer_batch(&mut self, fabric: &mut Fabric, batch: &mut Batch) -> (usize, bool) {
         let mut answered = 0;
         for _ in 0..BATCH {
-            let (datagram, is_half) = (&mut desk.datagrams[answered], &mut desk.are_half[answered]);
+            let (datagram, is_half) = (
+                &mut batch.datagrams[answered],
+                &mut batch.are_half[answered],
+            );
             if !self.rings.receive.pop_over(datagram, is_half) {
                 return (answered, true);
             }
@@ -147,13 +151,14 @@ impl Connection {
     }
 
     #[inline(never)]
-    fn deliver_batch(&mut self, desk: &mut Desk, count: usize, statistics: &mut Statistics) {
-        let fitting = match self.has_backlog() {
-            true => 0,
-            false => self.rings.send.room_for(count),
+    fn deliver_batch(&mut self, batch: &mut Batch, count: usize, statistics: &mut Statistics) {
+        let fitting = if self.has_backlog() {
+            0
+        } else {
+            self.rings.send.room_for(count)
         };
-        let (now, later) = desk.datagrams[..count].split_at(fitting);
-        for (Datagram { mad, address, .. }, is_half) in now.iter().zip(&mut desk.are_half) {
+        let (now, later) = batch.datagrams[..count].split_at(fitting);
+        for (Datagram { mad, address, .. }, is_half) in now.iter().zip(&mut batch.are_half) {
             *is_half = ring::is_half(mad);
             let is_sent = (self.rings.send).push_with_tid(address, mad, *is_half, mad.tid(), 0);
             debug_assert!(is_sent);
@@ -225,7 +230,7 @@ impl Connection {
     /// Whether a turn now would take something from it.
     #[inline]
     pub fn is_ready(&mut self, fabric: &Fabric) -> bool {
-        // The watch reads a word that the client can scribble on, so it is not believed.
+        // The client can overwrite the word that the watch reads, so the ring itself is asked.
         !matches!(self.rings.receive.refresh(), Ok(0)) && !self.is_paused(fabric)
     }
 
@@ -249,7 +254,7 @@ impl Connection {
     }
 
     /// Whether its doorbell is all that needs watching.
-    pub fn can_rest(&self, fabric: &Fabric) -> bool {
+    pub fn can_sleep(&self, fabric: &Fabric) -> bool {
         !self.has_backlog() && !self.is_paused(fabric)
     }
 }

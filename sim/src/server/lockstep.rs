@@ -7,7 +7,7 @@ use madrigal_device::driver::VirtualClock;
 use madrigal_device::ring::Handoff;
 use madrigal_device::{DeviceError, lock};
 
-use super::{Session, Switchboard};
+use super::{Multiplexer, Session};
 use crate::device::Connection;
 use crate::protocol::Request;
 
@@ -15,25 +15,24 @@ use crate::protocol::Request;
 const END_OF_TIME: Duration = Duration::from_nanos(u64::MAX);
 
 #[derive(Clone)]
-pub(crate) struct Lockstep(Arc<Mutex<Switchboard>>);
+pub(crate) struct Lockstep(Arc<Mutex<Multiplexer>>);
 
 impl Lockstep {
-    pub fn new(board: Switchboard) -> Lockstep {
-        Lockstep(Arc::new(Mutex::new(board)))
+    pub fn new(mux: Multiplexer) -> Lockstep {
+        Lockstep(Arc::new(Mutex::new(mux)))
     }
 
     /// Runs `job`, and then all that can happen without time passing.
-    pub fn with<T>(&self, job: impl FnOnce(&mut Switchboard) -> T) -> T {
-        let board = &mut *lock(&self.0);
-        let result = job(board);
-        let is_due = |board: &Switchboard| {
-            board
-                .fabric
+    pub fn with<T>(&self, job: impl FnOnce(&mut Multiplexer) -> T) -> T {
+        let mux = &mut *lock(&self.0);
+        let result = job(mux);
+        let is_due = |mux: &Multiplexer| {
+            mux.fabric
                 .next_deadline()
-                .is_some_and(|time| time <= board.now())
+                .is_some_and(|time| time <= mux.now())
         };
-        while board.round() || is_due(board) {}
-        board.evicted.clear();
+        while mux.round() || is_due(mux) {}
+        mux.evicted.clear();
         result
     }
 
@@ -59,13 +58,13 @@ impl VirtualClock for Lockstep {
     }
 
     fn advance(&self, deadline: Duration) {
-        self.with(|board| {
-            let next = board
+        self.with(|mux| {
+            let next = mux
                 .fabric
                 .next_deadline()
                 .map_or(deadline, |time| time.min(deadline));
-            board.fabric.advance(next);
-            board.tick();
+            mux.fabric.advance(next);
+            mux.tick();
         });
     }
 }
@@ -79,7 +78,7 @@ struct DirectConnection {
 impl Connection for DirectConnection {
     fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError> {
         let mut session = lock(&self.session);
-        Ok(self.fabric.with(|board| session.answer(board, request)))
+        Ok(self.fabric.with(|mux| session.answer(mux, request)))
     }
 
     fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
@@ -88,7 +87,7 @@ impl Connection for DirectConnection {
 
     fn run_simulator(&self) -> Result<(), DeviceError> {
         match &lock(&self.session).opened {
-            Some(port) if self.fabric.with(|board| board.activate(port.client)) => Ok(()),
+            Some(port) if self.fabric.with(|mux| mux.activate(port.client)) => Ok(()),
             _ => Err(DeviceError::Removed),
         }
     }
@@ -97,7 +96,7 @@ impl Connection for DirectConnection {
 impl Drop for DirectConnection {
     fn drop(&mut self) {
         if let Some(port) = &lock(&self.session).opened {
-            self.fabric.with(|board| board.hang_up(port.client));
+            self.fabric.with(|mux| mux.hang_up(port.client));
         }
     }
 }

@@ -2,11 +2,11 @@
 
 mod connection;
 mod lockstep;
+mod multiplexer;
 mod session;
-mod switchboard;
 mod thread;
 
 pub(crate) use lockstep::Lockstep;
+pub(crate) use multiplexer::{Clock, Multiplexer};
 pub(crate) use session::Session;
-pub(crate) use switchboard::{Clock, Switchboard};
 pub(crate) use thread::ServerThread;

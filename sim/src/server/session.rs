@@ -8,12 +8,12 @@ use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::{NodeType, PortState};
 use zerocopy::IntoBytes;
 
-use super::Switchboard;
+use super::Multiplexer;
 use super::connection::ClientRings;
 use crate::fabric::{ClientId, Fabric};
 use crate::identity::DEVICE_NAME;
 use crate::protocol::{NodeReply, PortReply, Request, encode_reply};
-use crate::verbs;
+use crate::syntax;
 
 type Result<T> = std::result::Result<T, DeviceError>;
 
@@ -36,10 +36,10 @@ impl Session {
     /// Gives the body of the reply, and the client's end of the rings if a port was opened.
     pub fn answer(
         &mut self,
-        board: &mut Switchboard,
+        mux: &mut Multiplexer,
         request: Request,
     ) -> (Vec<u8>, Option<Handoff>) {
-        let (fabric, mut handoff) = (&board.fabric, None);
+        let (fabric, mut handoff) = (&mux.fabric, None);
         let body = match request {
             Request::Attach(name) => encode_reply(attach(fabric, name)),
             Request::Node { node } => encode_reply(describe_node(fabric, node)),
@@ -50,18 +50,18 @@ impl Session {
                 encode_reply(find_node(fabric, node).map(|node| fabric.is_privileged(node.id())))
             }
             Request::Open { node, port } => {
-                encode_reply(self.open(board, node, port).map(|it| handoff = Some(it)))
+                encode_reply(self.open(mux, node, port).map(|it| handoff = Some(it)))
             }
             Request::Listen(listen) => {
                 let client = self.port().map(|port| port.client);
-                encode_reply(client.and_then(|client| board.fabric.listen(client, listen)))
+                encode_reply(client.and_then(|client| mux.fabric.listen(client, listen)))
             }
             Request::Capabilities { bits, on } => {
-                encode_reply(self.set_capabilities(board, bits, on))
+                encode_reply(self.set_capabilities(mux, bits, on))
             }
-            Request::Bind { port } => encode_reply(self.bind(board, port)),
+            Request::Bind { port } => encode_reply(self.bind(mux, port)),
             Request::Command(words) => {
-                let printed = verbs::parse(&words).and_then(|command| board.execute(&command));
+                let printed = syntax::parse(&words).and_then(|command| mux.execute(&command));
                 encode_reply(printed.map_err(refusal))
             }
         };
@@ -73,33 +73,33 @@ impl Session {
         opened.ok_or_else(|| refusal("the connection has no port open"))
     }
 
-    fn open(&mut self, board: &mut Switchboard, node: u32, port: u8) -> Result<Handoff> {
+    fn open(&mut self, mux: &mut Multiplexer, node: u32, port: u8) -> Result<Handoff> {
         if self.opened.is_some() {
             return Err(refusal("the connection already has a port open"));
         }
-        let port = find_port(&board.fabric, node, port)?.id();
+        let port = find_port(&mux.fabric, node, port)?.id();
         let (channel, handoff) = Channel::create()?;
         let rings = ClientRings::from(channel);
         self.opened = Some(Opened {
             doorbell: Arc::downgrade(&rings.doorbell),
-            client: board.connect(port, rings)?,
+            client: mux.connect(port, rings)?,
             node,
             capabilities: 0,
         });
         Ok(handoff)
     }
 
-    fn bind(&mut self, board: &mut Switchboard, port: u8) -> Result<u32> {
+    fn bind(&mut self, mux: &mut Multiplexer, port: u8) -> Result<u32> {
         let opened = self.port()?;
-        let port = find_port(&board.fabric, opened.node, port)?.id();
-        board.bind_pair(opened.client, port)
+        let port = find_port(&mux.fabric, opened.node, port)?.id();
+        mux.bind_pair(opened.client, port)
     }
 
-    fn set_capabilities(&mut self, board: &mut Switchboard, bits: u32, on: bool) -> Result<()> {
+    fn set_capabilities(&mut self, mux: &mut Multiplexer, bits: u32, on: bool) -> Result<()> {
         let port = self.port()?;
         port.capabilities = port.capabilities & !bits | if on { bits } else { 0 };
-        board.tick();
-        (board.fabric).set_capabilities(port.client, port.capabilities);
+        mux.tick();
+        (mux.fabric).set_capabilities(port.client, port.capabilities);
         Ok(())
     }
 }
@@ -110,7 +110,10 @@ fn refusal(cause: impl ToString) -> DeviceError {
 
 fn attach(fabric: &Fabric, name: Option<String>) -> Result<(u32, u8)> {
     let port = match name {
-        Some(name) => fabric.find(&name).map_err(|error| error.to_string()),
+        Some(name) => fabric
+            .subnet()
+            .find(&name)
+            .map_err(|error| error.to_string()),
         None => (fabric.subnet().origin()).ok_or("the fabric has no nodes".into()),
     };
     let port = port.map_err(DeviceError::Unusable)?;
@@ -148,7 +151,7 @@ fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
         description: node.description_bytes().into(),
         vendor_id: node.vendor_id(),
         device_id: node.device_id(),
-        firmware: fabric.firmware(node).to_string(),
+        firmware: fabric.agents.firmware(node).to_string(),
         port_count: node.port_count(),
     })
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use madrigal_device::DeviceError;
 use madrigal_device::ring::spin_until;
 
-use super::Switchboard;
+use super::Multiplexer;
 use crate::socket::{Connector, Server, Waker};
 
 /// How often a busy server looks for doorbells and control requests.
@@ -16,7 +16,7 @@ const POLL_EVERY: Duration = Duration::from_micros(100);
 /// A sleep ends this long before a timer, and the rest is spun: waking takes about as long.
 const EARLY: Duration = Duration::from_micros(40);
 
-type Job = Box<dyn FnOnce(&mut Switchboard) + Send>;
+type Job = Box<dyn FnOnce(&mut Multiplexer) + Send>;
 
 /// The thread ends, and its socket goes, when this is dropped.
 pub(crate) struct ServerThread {
@@ -27,7 +27,7 @@ pub(crate) struct ServerThread {
 }
 
 impl ServerThread {
-    pub fn start(board: Switchboard, socket: Option<&Path>) -> Result<ServerThread, DeviceError> {
+    pub fn start(mux: Multiplexer, socket: Option<&Path>) -> Result<ServerThread, DeviceError> {
         let mut server = Server::new()?;
         if let Some(path) = socket {
             server.bind(path)?;
@@ -37,13 +37,7 @@ impl ServerThread {
         let thread = std::thread::Builder::new()
             .name("madrigal-sim".into())
             .spawn(move || {
-                if let Err(error) = (Running {
-                    board,
-                    server,
-                    jobs,
-                })
-                .run()
-                {
+                if let Err(error) = (Running { mux, server, jobs }).run() {
                     tracing::error!("the simulator has ended: {error}");
                 }
             });
@@ -59,7 +53,7 @@ impl ServerThread {
     /// Runs `job` on the server's thread, and waits for it.
     pub fn with<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Switchboard) -> T + Send + 'static,
+        job: impl FnOnce(&mut Multiplexer) -> T + Send + 'static,
     ) -> Result<T, DeviceError> {
         if self.is_current() {
             return Err(DeviceError::Unusable(
@@ -69,7 +63,7 @@ impl ServerThread {
         let (sender, result) = mpsc::sync_channel(1);
         if let Some(jobs) = &self.jobs {
             // A failure drops the job and its sender, which the receiver reports.
-            let _ = jobs.send(Box::new(move |board| drop(sender.send(job(board)))));
+            let _ = jobs.send(Box::new(move |mux| drop(sender.send(job(mux)))));
         }
         self.waker.wake();
         result.recv().map_err(|_| DeviceError::Removed)
@@ -93,7 +87,7 @@ impl Drop for ServerThread {
 }
 
 struct Running {
-    board: Switchboard,
+    mux: Multiplexer,
     server: Server,
     jobs: mpsc::Receiver<Job>,
 }
@@ -108,32 +102,32 @@ impl Running {
             } else {
                 self.prepare_to_sleep()
             };
-            self.server.poll(&mut self.board, timeout)?;
+            self.server.poll(&mut self.mux, timeout)?;
             loop {
                 match self.jobs.try_recv() {
-                    Ok(job) => job(&mut self.board),
+                    Ok(job) => job(&mut self.mux),
                     Err(TryRecvError::Empty) => break,
                     Err(TryRecvError::Disconnected) => return Ok(()),
                 }
             }
-            self.board.tick();
-            self.board.retire_quiet();
+            self.mux.tick();
+            self.mux.retire_quiet();
         }
     }
 
     /// Serves until it is time to poll (true), or there is nothing to do (false).
     fn work(&mut self) -> bool {
-        let until = self.board.fabric.now() + POLL_EVERY;
+        let until = self.mux.fabric.now() + POLL_EVERY;
         let is_busy = loop {
-            self.board.round();
-            if self.board.fabric.now() >= until {
+            self.mux.round();
+            if self.mux.fabric.now() >= until {
                 break true;
             }
             if !self.spin() {
                 break false;
             }
         };
-        for client in self.board.evicted.drain(..) {
+        for client in self.mux.evicted.drain(..) {
             self.server.disconnect(client);
         }
         is_busy
@@ -141,29 +135,29 @@ impl Running {
 
     /// Waits briefly for a datagram or a timer.
     fn spin(&mut self) -> bool {
-        let now = self.board.fabric.now();
+        let now = self.mux.fabric.now();
         let timer = self
-            .board
+            .mux
             .fabric
             .next_deadline()
             .filter(|&time| time <= now + 2 * EARLY);
-        if timer.is_none() && !self.board.has_active() {
+        if timer.is_none() && !self.mux.has_active() {
             return false;
         }
-        let (shares_cpu, board) = (self.board.shares_cpu(), &mut self.board);
+        let (shares_cpu, mux) = (self.mux.shares_cpu(), &mut self.mux);
         spin_until(
-            || board.is_ready() || timer.is_some_and(|time| time <= board.now()),
+            || mux.is_ready() || timer.is_some_and(|time| time <= mux.now()),
             || shares_cpu,
         )
     }
 
     /// How long the server may sleep. `None` is until it is woken.
     fn prepare_to_sleep(&mut self) -> Option<Duration> {
-        if !self.board.arm() {
+        if !self.mux.arm() {
             return Some(Duration::ZERO);
         }
-        let timer = self.board.fabric.next_deadline();
-        let timer = timer.map(|time| time.saturating_sub(self.board.now() + EARLY));
-        timer.into_iter().chain(self.board.retry_in()).min()
+        let timer = self.mux.fabric.next_deadline();
+        let timer = timer.map(|time| time.saturating_sub(self.mux.now() + EARLY));
+        timer.into_iter().chain(self.mux.retry_in()).min()
     }
 }

@@ -18,7 +18,7 @@ use super::listener::{self, Listener};
 use super::{Client, transport};
 use crate::fabric::ClientId;
 use crate::protocol::{MAX_MESSAGE, decode, frame, unframe};
-use crate::server::{Session, Switchboard};
+use crate::server::{Multiplexer, Session};
 
 // Event tokens. A session's socket has an even one, and its doorbell the next.
 const WAKER: u64 = 0;
@@ -136,7 +136,7 @@ impl Server {
     /// deals with what has come.
     pub fn poll(
         &mut self,
-        board: &mut Switchboard,
+        mux: &mut Multiplexer,
         timeout: Option<Duration>,
     ) -> Result<(), DeviceError> {
         let mut events = [EpollEvent::empty(); EVENTS];
@@ -152,7 +152,7 @@ impl Server {
             match event.data() {
                 WAKER => self.admit_local(),
                 LISTENER => self.has_backlog = true,
-                token => self.attend(board, token),
+                token => self.attend(mux, token),
             }
         }
         self.has_backlog = self.has_backlog && self.admit_remote();
@@ -212,22 +212,22 @@ impl Server {
         }
     }
 
-    fn attend(&mut self, board: &mut Switchboard, event: u64) {
+    fn attend(&mut self, mux: &mut Multiplexer, event: u64) {
         let token = event & !DOORBELL;
         let Some(peer) = self.peers.get(&token) else {
             return;
         };
         let is_alive = if event == token {
-            self.answer(board, token).is_ok()
+            self.answer(mux, token).is_ok()
         } else {
             peer.port.as_ref().is_none_or(|(client, doorbell)| {
-                board.activate(*client);
+                mux.activate(*client);
                 doorbell.clear()
             })
         };
         if !is_alive {
             if let Some(client) = self.forget(token) {
-                board.hang_up(client);
+                mux.hang_up(client);
             }
             // Someone may have been waiting for the descriptors that are now free.
             self.has_backlog = true;
@@ -236,7 +236,7 @@ impl Server {
 
     /// Answers one request, if there is one. An error ends the connection: the client is gone,
     /// speaks something else, or does not read its replies.
-    fn answer(&mut self, board: &mut Switchboard, token: u64) -> Result<(), Errno> {
+    fn answer(&mut self, mux: &mut Multiplexer, token: u64) -> Result<(), Errno> {
         let peer = self.peers.get_mut(&token).ok_or(Errno::ENOTCONN)?;
         let (socket, session) = (&peer.socket, &mut peer.session);
         let length = match transport::receive(socket, &mut self.buffer) {
@@ -248,13 +248,13 @@ impl Server {
             transport::send(socket, &frame(0, &[]), &[])?;
             return Err(Errno::EPROTO);
         };
-        let (reply, handoff) = session.answer(board, decode(body).ok_or(Errno::EPROTO)?);
+        let (reply, handoff) = session.answer(mux, decode(body).ok_or(Errno::EPROTO)?);
         let mut descriptors = Vec::new();
         if let (Some(rings), Some(port)) = (&handoff, &session.opened) {
             let doorbell = port.doorbell.upgrade().ok_or(Errno::ENOTCONN)?;
             let (_, doorbell) = peer.port.insert((port.client, doorbell));
             self.epoll.add(doorbell, readable(token | DOORBELL))?;
-            descriptors = vec![rings.memory.as_raw_fd(), rings.doorbell.as_raw_fd()];
+            descriptors = vec![rings.memory.as_fd(), rings.doorbell.as_fd()];
         }
         transport::send(socket, &frame(sequence, &reply), &descriptors)
     }

@@ -66,7 +66,7 @@ impl Subnet {
         };
         if self.live_peer(port).is_some() && self.slot(port).stage != stage {
             self.slots[port.index()].stage = stage;
-            self.depart_from_plan();
+            self.invalidate_routes();
         }
     }
 

@@ -3,7 +3,7 @@
 use madrigal_topology::PortId;
 use madrigal_wire::{DirectedRoute, Lid};
 
-use super::{Lane, Stage, Subnet};
+use super::{PacketKind, Stage, Subnet};
 
 impl Subnet {
     /// Carries a directed-route SMP from the end port `from`, either way: by LID to `lid` if
@@ -12,19 +12,20 @@ impl Subnet {
     /// Gives the port by which it enters its last node, and the source LID seen there. The hop
     /// count must be possible.
     #[inline]
-    pub fn steer(
+    pub fn forward_directed(
         &mut self,
         from: PortId,
         lid: Lid,
         route: &mut DirectedRoute,
     ) -> Option<(PortId, Lid)> {
-        let (near, far) = match route.returning() {
-            false => (route.dr_slid(), route.dr_dlid()),
-            true => (route.dr_dlid(), route.dr_slid()),
+        let (near, far) = if route.returning() {
+            (route.dr_dlid(), route.dr_slid())
+        } else {
+            (route.dr_slid(), route.dr_dlid())
         };
         let mut at = from;
         if near != Lid::PERMISSIVE && lid != Lid::PERMISSIVE {
-            at = self.forward(from, lid, Lane::Management)?;
+            at = self.forward(from, lid, PacketKind::Management)?;
         }
         if route.returning() {
             at = self.follow_back(at == from, at, route)?;
@@ -41,7 +42,10 @@ impl Subnet {
             // An adapter passes nothing on, but it may be the one meant.
             return (self.lid(relay) == far).then_some((at, far));
         }
-        Some((self.forward(relay, far, Lane::Management)?, self.lid(relay)))
+        Some((
+            self.forward(relay, far, PacketKind::Management)?,
+            self.lid(relay),
+        ))
     }
 
     /// Follows the initial path from `at`, and fills in the return path.
@@ -71,9 +75,10 @@ impl Subnet {
     #[inline(always)]
     fn walker(&self, at_sender: bool, at: PortId) -> Walker {
         let slot = self.slot(at);
-        let exits = match slot.is_switch {
-            true => (1, slot.port_count),
-            false => (slot.number, at_sender.into()),
+        let exits = if slot.is_switch {
+            (1, slot.port_count)
+        } else {
+            (slot.number, at_sender.into())
         };
         Walker {
             port_0: at.index() - usize::from(slot.number),

@@ -9,7 +9,7 @@ use super::{Stage, Subnet};
 
 /// Which links carry a packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lane {
+pub(crate) enum PacketKind {
     /// Subnet management: any link that is up.
     Management,
     /// All else: from an active port to one that is at least armed.
@@ -20,13 +20,13 @@ impl Subnet {
     /// The port by which a packet from the end port `from` enters the node that has `lid`.
     /// For a data packet that may be any port of a switch.
     #[inline]
-    pub fn forward(&mut self, from: PortId, lid: Lid, lane: Lane) -> Option<PortId> {
+    pub fn forward(&mut self, from: PortId, lid: Lid, kind: PacketKind) -> Option<PortId> {
         let source = self.slot(from);
-        if self.as_planned && source.in_service {
+        if self.routes_are_pristine && source.in_service {
             let port = self.topology.port_by_lid(lid)?.id();
             let target = self.slot(port);
             // Only a switch's subnet-management agent tells by which port it was reached.
-            if lane == Lane::Data || !target.is_switch {
+            if kind == PacketKind::Data || !target.is_switch {
                 return target.in_service.then_some(port);
             }
         }
@@ -34,7 +34,7 @@ impl Subnet {
             from,
             from_lid: source.lid,
             lid,
-            lane,
+            kind,
         };
         match self.walks.recall(walk) {
             Some(end) => end,
@@ -46,7 +46,7 @@ impl Subnet {
     /// from the base LID of the end port `from`, and back.
     #[inline(always)]
     pub fn round_trip(&mut self, from: PortId, lid: Lid) -> Option<NodeId> {
-        if self.as_planned && self.slot(from).in_service && !self.partitioned {
+        if self.routes_are_pristine && self.slot(from).in_service && !self.partitioned {
             let target = self.slot(self.topology.port_by_lid(lid)?.id());
             return target.in_service.then_some(target.node);
         }
@@ -54,9 +54,9 @@ impl Subnet {
     }
 
     fn walk_round_trip(&mut self, from: PortId, lid: Lid) -> Option<NodeId> {
-        let entry = self.forward(from, lid, Lane::Data)?;
+        let entry = self.forward(from, lid, PacketKind::Data)?;
         let to = self.end_port(entry);
-        let back = self.forward(to, self.slot(from).lid, Lane::Data)?;
+        let back = self.forward(to, self.slot(from).lid, PacketKind::Data)?;
         let is_open = !self.partitioned
             || [from, to]
                 .iter()
@@ -66,7 +66,7 @@ impl Subnet {
 
     #[inline(never)]
     fn walk_and_remember(&mut self, walk: Walk) -> Option<PortId> {
-        let end = self.walk(walk.from, walk.lid, walk.lane, |_| ());
+        let end = self.walk(walk.from, walk.lid, walk.kind, |_| ());
         self.walks.remember(walk, end);
         end
     }
@@ -79,14 +79,14 @@ impl Subnet {
         to: Lid,
         each_outgoing: impl FnMut(PortId),
     ) -> Option<PortId> {
-        self.walk(self.end_port(from), to, Lane::Data, each_outgoing)
+        self.walk(self.end_port(from), to, PacketKind::Data, each_outgoing)
     }
 
     fn walk(
         &self,
         from: PortId,
         lid: Lid,
-        lane: Lane,
+        kind: PacketKind,
         mut each: impl FnMut(PortId),
     ) -> Option<PortId> {
         if self.answers_to(from, lid) {
@@ -96,10 +96,10 @@ impl Subnet {
         // A way with more steps than this has met some switch twice, and never ends.
         for step in 0..self.switch_count + 2 {
             let slot = self.slot(at);
-            let number = match slot.is_switch {
-                true => self.next_hop(slot.node, lid)?,
-                false if step == 0 => slot.number,
-                false => 0,
+            let number = match step {
+                _ if slot.is_switch => self.next_hop(slot.node, lid)?,
+                0 => slot.number,
+                _ => 0,
             };
             if number == 0 {
                 return self.answers_to(self.end_port(at), lid).then_some(at);
@@ -108,7 +108,7 @@ impl Subnet {
             at = self.live_peer(exit)?;
             let carries_data =
                 self.slot(exit).stage == Stage::Active && self.slot(at).stage >= Stage::Armed;
-            if lane == Lane::Data && !carries_data {
+            if kind == PacketKind::Data && !carries_data {
                 return None;
             }
             each(exit);

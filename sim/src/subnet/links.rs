@@ -54,7 +54,8 @@ impl Subnet {
     /// Puts back every cable and every node.
     pub fn put_all_back(&mut self) {
         for slot in &mut self.slots {
-            (slot.unplugged, slot.removed) = (false, false);
+            slot.unplugged = false;
+            slot.removed = false;
         }
         (0..self.slots.len()).for_each(|port| self.train(PortId::from_index(port)));
     }
@@ -70,16 +71,18 @@ impl Subnet {
         self.train(port);
     }
 
-    /// Brings the link at `port` up if both ends are willing, and otherwise down.
+    /// Brings the link at `port` up if both ends are usable, and otherwise down.
     pub(super) fn train(&mut self, port: PortId) {
-        let is_willing = |end| {
+        let is_usable = |end| {
             let slot = self.slot(end);
             !(slot.disabled || slot.unplugged || slot.removed)
         };
-        let stage = match is_willing(port) && is_willing(self.slot(port).peer) {
-            false => Stage::Down,
-            true if self.self_managed => Stage::Active,
-            true => Stage::Init,
+        let stage = if !is_usable(port) || !is_usable(self.slot(port).peer) {
+            Stage::Down
+        } else if self.self_managed {
+            Stage::Active
+        } else {
+            Stage::Init
         };
         self.set_link(port, stage);
     }
@@ -102,7 +105,7 @@ impl Subnet {
                 _ => Change::LinkUp(end),
             });
         }
-        self.depart_from_plan();
+        self.invalidate_routes();
     }
 
     /// Does what the changes since the last call demand, and hands them over.
@@ -110,14 +113,14 @@ impl Subnet {
         let is_link = |change: &Change| matches!(change, Change::LinkDown(_) | Change::LinkUp(_));
         if self.changes.iter().any(is_link) {
             self.reroute();
-            self.survey();
+            self.find_ports_in_service();
         }
         std::mem::take(&mut self.changes)
     }
 
     /// Has the built-in subnet manager, if it is in charge, route over the Active links.
     pub fn reroute(&mut self) {
-        if self.self_managed && !self.as_planned {
+        if self.self_managed && !self.routes_are_pristine {
             let is_active = |port| self.slot(port).stage == Stage::Active;
             // Subnet management still reaches a host whose own link is stuck.
             let joins_switches =
@@ -132,7 +135,7 @@ impl Subnet {
     }
 
     /// Finds out which end ports the manager reaches.
-    pub(super) fn survey(&mut self) {
+    pub(super) fn find_ports_in_service(&mut self) {
         let mut reached = vec![false; self.slots.len()];
         let mut frontier = Vec::from_iter(self.manager);
         for port in &frontier {

@@ -6,6 +6,7 @@ mod defects;
 mod directed;
 mod forwarding;
 mod links;
+mod names;
 mod partitions;
 mod settings;
 mod walks;
@@ -16,8 +17,8 @@ use std::collections::BTreeMap;
 use madrigal_topology::{Node, NodeId, PortId, Routes, Topology};
 use madrigal_wire::{Gid, Guid, Lid, LinkSpeed, LinkWidth, PortCapabilities};
 
-pub(crate) use forwarding::Lane;
-pub(crate) use partitions::{hears, is_same_partition};
+pub(crate) use forwarding::PacketKind;
+pub(crate) use partitions::{is_same_partition, pkey_matches};
 use settings::{PortSettings, SwitchSettings};
 use walks::Walks;
 
@@ -77,7 +78,8 @@ pub(crate) enum Change {
 pub(crate) struct Subnet {
     topology: Topology,
     slots: Vec<Slot>,
-    /// Empty until some port is told something, which spares a sweep a cache miss for each.
+    /// What Sets have written, by port. It is empty until the first, which spares a sweep a cache
+    /// miss for each port.
     ports: Vec<Option<Box<PortSettings>>>,
     switches: Vec<Option<Box<SwitchSettings>>>,
     switch_count: usize,
@@ -85,12 +87,12 @@ pub(crate) struct Subnet {
     routes: Option<Routes>,
     /// The port that was last the master subnet manager's.
     manager: Option<PortId>,
-    /// What ports take for the manager's LID until they are told.
+    /// The MasterSMLID of ports that no Set has reached.
     first_manager_lid: Lid,
     /// The built-in subnet manager still activates links and routes round broken ones.
     self_managed: bool,
     /// No LID, table or link differs from what `routes` was made for.
-    as_planned: bool,
+    routes_are_pristine: bool,
     /// Some end port's P_Key table has been written.
     partitioned: bool,
     /// The ports by LID, once these differ from the topology's.
@@ -108,8 +110,9 @@ impl Subnet {
         subnet.routes = Some(Routes::new(&subnet.topology));
         subnet.manager = subnet.origin();
         subnet.first_manager_lid = subnet.manager.map_or(Lid(0), |port| subnet.lid(port));
-        (subnet.self_managed, subnet.as_planned) = (true, true);
-        subnet.survey();
+        subnet.self_managed = true;
+        subnet.routes_are_pristine = true;
+        subnet.find_ports_in_service();
         subnet.changes = Vec::new();
         subnet
     }
@@ -139,7 +142,7 @@ impl Subnet {
             manager: None,
             first_manager_lid: Lid(0),
             self_managed: false,
-            as_planned: false,
+            routes_are_pristine: false,
             partitioned: false,
             renumbered: None,
             claimed_guids: BTreeMap::new(),
@@ -253,18 +256,18 @@ impl Subnet {
         if (slot.lid, slot.lmc) != (lid, lmc) {
             (slot.lid, slot.lmc) = (lid, lmc);
             self.renumbered = Some(OnceCell::new());
-            self.depart_from_plan();
+            self.invalidate_routes();
         }
     }
 
-    /// From now on, where a packet ends up is known only by following it.
-    fn depart_from_plan(&mut self) {
-        self.as_planned = false;
+    /// From now on, each packet must be followed through the forwarding tables.
+    fn invalidate_routes(&mut self) {
+        self.routes_are_pristine = false;
         self.walks.forget();
     }
 
     /// Sets the bits of the CapabilityMask that the clients of `port` hold. IsSM among them
-    /// ends the rule of the built-in subnet manager, for good.
+    /// stops the built-in subnet manager from routing, for good.
     pub fn claim_capabilities(&mut self, port: PortId, bits: u32) {
         if self.settings(port).map_or(0, |settings| settings.claimed) != bits {
             self.settings_mut(port).claimed = bits;
@@ -319,7 +322,8 @@ fn push_slots(slots: &mut Vec<Slot>, node: Node, stage: Stage) {
             ..unused
         };
         if let Some(peer) = port.peer() {
-            (slot.peer, slot.stage) = (peer.id(), stage);
+            slot.peer = peer.id();
+            slot.stage = stage;
             slot.peer_number = peer.number();
             slot.peer_exits = peer.node().port_count() * u8::from(peer.node().is_switch());
             (slot.width, slot.speed) = (port.width(), port.speed());

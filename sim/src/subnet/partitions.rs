@@ -14,8 +14,8 @@ pub(crate) fn is_same_partition(a: u16, b: u16) -> bool {
     (a ^ b) & !FULL_MEMBER == 0 && a & !FULL_MEMBER != 0
 }
 
-/// Whether a port that has `own` takes a packet with `sent`. No limited member hears another.
-pub(crate) fn hears(own: u16, sent: u16) -> bool {
+/// Whether a port that has `own` takes a packet with `sent`. Two limited members never match.
+pub(crate) fn pkey_matches(own: u16, sent: u16) -> bool {
     is_same_partition(own, sent) && (own | sent) & FULL_MEMBER != 0
 }
 
@@ -43,7 +43,10 @@ impl Subnet {
         if sent & !FULL_MEMBER == 0 {
             return None;
         }
-        let found = self.pkeys(to).iter().position(|&own| hears(own, sent));
+        let found = self
+            .pkeys(to)
+            .iter()
+            .position(|&own| pkey_matches(own, sent));
         if found.is_none() {
             let info = &mut self.settings_mut(to).info;
             info.set_p_key_violations(info.p_key_violations().saturating_add(1));

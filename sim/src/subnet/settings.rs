@@ -1,4 +1,4 @@
-//! What ports and switches have been told. One that has been told nothing has none of this.
+//! What Sets have written to ports and switches. One that has had no Set has none of this.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -29,7 +29,7 @@ pub(super) struct PortSettings {
     pub pkeys: Vec<u16>,
     pub guids: Option<Box<[Guid; GUID_CAP]>>,
     /// By the port that packets came in on.
-    pub lanes: Vec<SlToVlTable>,
+    pub sl_to_vl: Vec<SlToVlTable>,
     /// Low priority, then high.
     pub arbitration: Vec<VlArbitrationBlock>,
 }

@@ -1,14 +1,14 @@
 //! Remembers where walks through the forwarding tables ended.
 //!
-//! A walk's place is given by the sum of its two LIDs. So the walks of one requester never
-//! evict each other, and the way there shares a cache line with the way back.
+//! The cache is indexed by the sum of a walk's two LIDs. So the walks of one requester never
+//! evict each other, and a request shares a cache line with its response.
 
 use madrigal_topology::PortId;
 use madrigal_wire::Lid;
 
-use super::Lane;
+use super::PacketKind;
 
-/// Two lanes, two directions, and every sum of two LIDs modulo 2^16.
+/// Two kinds of packet, two directions, and every sum of two LIDs modulo 2^16.
 const PLACES: usize = 4 << 16;
 const NOWHERE: u32 = u32::MAX;
 
@@ -18,14 +18,14 @@ pub(super) struct Walk {
     pub from: PortId,
     pub from_lid: Lid,
     pub lid: Lid,
-    pub lane: Lane,
+    pub kind: PacketKind,
 }
 
 impl Walk {
     #[inline]
     fn place(self) -> usize {
         let sum = usize::from(self.from_lid.0.wrapping_add(self.lid.0));
-        (self.lane as usize) << 17 | sum << 1 | usize::from(self.from_lid < self.lid)
+        (self.kind as usize) << 17 | sum << 1 | usize::from(self.from_lid < self.lid)
     }
 }
 

@@ -17,8 +17,8 @@ fn refusal(words: &str) -> ControlError {
 #[test]
 fn a_bad_command_names_its_cause() {
     for (words, cause) in [
-        ("", "the verbs are link-down, "),
-        ("fly", "\"fly\" is not a verb"),
+        ("", "the commands are link-down, "),
+        ("fly", "\"fly\" is not a command"),
         ("link-down 2", "link-down takes NODE PORT"),
         ("heal 2", "heal takes no arguments"),
         ("link-down 2 256", "\"256\" is not a port number"),
@@ -55,7 +55,7 @@ fn a_bad_command_names_its_cause() {
 }
 
 #[test]
-fn the_manual_has_every_verb() {
+fn the_manual_has_every_command() {
     let manual =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/simulator.md"))
             .unwrap();

@@ -205,7 +205,7 @@ fn a_loopback_plug_brings_a_packet_back_in() {
     assert!(probe.ask(&get::<NodeInfo>(through, 0)).is_none());
 }
 
-/// A service time turns off the short cut that plain Gets take, and changes nothing else.
+/// A service time turns off the fast path that plain Gets take, and changes nothing else.
 #[test]
 fn the_short_cut_answers_exactly_as_the_long_way_does() {
     let run = |service_time| {

@@ -14,7 +14,7 @@ use crate::output::Output;
 /// Change a running simulated fabric
 #[derive(clap::Args)]
 #[command(after_help = format!("\
-Verbs:
+Commands:
 {}
 NODE is a LID, a GUID or a unique description.
 
@@ -22,8 +22,8 @@ Examples:
   madrigal --fabric /tmp/fabric sim ctl link-down leaf002 3
   madrigal --fabric /tmp/fabric sim ctl loss 5", Simulator::verbs()))]
 pub struct Args {
-    /// A verb and its arguments
-    #[arg(required = true, value_name = "VERB", allow_negative_numbers = true)]
+    /// A command and its arguments
+    #[arg(required = true, value_name = "COMMAND", allow_negative_numbers = true)]
     words: Vec<String>,
 }
 

@@ -66,7 +66,7 @@ impl Subnet {
             MlnxExtPortInfo::ID => run(entry, mad, |access| self.access_vendor_info(access)),
             GuidInfo::ID => run(entry, mad, |access| self.access_guids(access)),
             PKeyBlock::ID => run(entry, mad, |access| self.access_pkeys(access)),
-            SlToVlTable::ID => run(entry, mad, |access| self.access_lanes(access)),
+            SlToVlTable::ID => run(entry, mad, |access| self.access_sl_to_vl(access)),
             VlArbitrationBlock::ID => run(entry, mad, |access| self.access_arbitration(access)),
             SwitchInfo::ID if is_switch => {
                 run(entry, mad, |access| self.access_switch_info(access))

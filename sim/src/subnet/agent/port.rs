@@ -44,8 +44,8 @@ impl Subnet {
                 && self.manager != Some(port)
             {
                 self.manager = Some(port);
-                self.depart_from_plan();
-                self.survey();
+                self.invalidate_routes();
+                self.find_ports_in_service();
             }
         }
         self.settings_mut(port).info = info;
@@ -81,7 +81,7 @@ impl Subnet {
             Some(Stage::Down) => self.retrain(port),
             Some(stage) => {
                 slot.stage = stage;
-                self.depart_from_plan();
+                self.invalidate_routes();
             }
         }
     }

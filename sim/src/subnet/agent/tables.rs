@@ -11,7 +11,7 @@ use crate::subnet::attributes::{ARBITRATION_CAP, GUID_CAP, LINEAR_CAP, MULTICAST
 use crate::subnet::settings::grown;
 
 /// Sixteen service levels, dealt out to eight lanes.
-const FIRST_LANES: SlToVlTable =
+const DEFAULT_SL_TO_VL: SlToVlTable =
     SlToVlTable::from_bytes([0x01, 0x23, 0x45, 0x67, 0x01, 0x23, 0x45, 0x67]);
 
 /// In the modifier of a multicast block: the group of 16 ports, and the block.
@@ -34,7 +34,7 @@ impl Subnet {
         };
         require(written.linear_fdb_top() <= Lid::MAX_UNICAST)?;
         if written.linear_fdb_top() != info.linear_fdb_top() {
-            self.depart_from_plan();
+            self.invalidate_routes();
         }
         info.set_linear_fdb_top(written.linear_fdb_top());
         info.set_multicast_fdb_top(written.multicast_fdb_top());
@@ -55,7 +55,7 @@ impl Subnet {
         require(block < LINEAR_CAP / LinearForwardingBlock::ENTRIES)?;
         if let Some(written) = access.written {
             *grown(&mut self.switch_mut(switch).linear, block, None) = Some(Box::new(written));
-            self.depart_from_plan();
+            self.invalidate_routes();
         }
         Ok(self.linear_block(switch, block))
     }
@@ -118,17 +118,21 @@ impl Subnet {
         Ok(block)
     }
 
-    pub(super) fn access_lanes(&mut self, access: Access<SlToVlTable>) -> Outcome<SlToVlTable> {
+    pub(super) fn access_sl_to_vl(&mut self, access: Access<SlToVlTable>) -> Outcome<SlToVlTable> {
         let port = self.table_port(access.entry, access.modifier & 0xff)?;
         let input = self.table_port(access.entry, access.modifier >> 8)?;
         let index = usize::from(self.slot(input).number);
         if let Some(written) = access.written {
-            *grown(&mut self.settings_mut(port).lanes, index, FIRST_LANES) = written;
+            *grown(
+                &mut self.settings_mut(port).sl_to_vl,
+                index,
+                DEFAULT_SL_TO_VL,
+            ) = written;
         }
         Ok(*self
             .settings(port)
-            .and_then(|settings| settings.lanes.get(index))
-            .unwrap_or(&FIRST_LANES))
+            .and_then(|settings| settings.sl_to_vl.get(index))
+            .unwrap_or(&DEFAULT_SL_TO_VL))
     }
 
     pub(super) fn access_arbitration(

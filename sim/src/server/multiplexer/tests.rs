@@ -11,16 +11,16 @@ use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, NodeRecord};
 use super::*;
 use crate::subnet::Subnet;
 
-fn board() -> Switchboard {
+fn mux() -> Multiplexer {
     let subnet = Subnet::configured(madrigal_topology::fat_tree(4).unwrap());
-    Switchboard::new(Fabric::new(subnet, 0), Clock::Virtual)
+    Multiplexer::new(Fabric::new(subnet, 0), Clock::Virtual)
 }
 
 /// A client's end of its rings, and the memory that holds them.
-fn connect(board: &mut Switchboard) -> (Channel, File) {
+fn connect(mux: &mut Multiplexer) -> (Channel, File) {
     let (channel, handoff) = Channel::create().unwrap();
-    let port = board.fabric.subnet().origin().unwrap();
-    board.connect(port, channel.into()).unwrap();
+    let port = mux.fabric.subnet().origin().unwrap();
+    mux.connect(port, channel.into()).unwrap();
     let memory = handoff.memory.try_clone().unwrap().into();
     (Channel::join(handoff).unwrap(), memory)
 }
@@ -38,28 +38,25 @@ fn send(client: &mut Channel, count: usize) -> bool {
 
 #[test]
 fn a_client_that_scribbles_costs_only_its_own_connection() {
-    let mut board = board();
-    let ((vandal, memory), (mut other, _)) = (connect(&mut board), connect(&mut board));
+    let mut mux = mux();
+    let ((vandal, memory), (mut other, _)) = (connect(&mut mux), connect(&mut mux));
     memory
         .write_all_at(&vec![0x55; memory.metadata().unwrap().len() as usize], 0)
         .unwrap();
     send(&mut other, 1);
-    while board.round() {}
+    while mux.round() {}
     assert_eq!(other.receive.refresh().unwrap(), 1);
     assert!(!vandal.doorbell.clear());
-    assert_eq!(
-        (board.evicted.len(), board.fabric.statistics.clients),
-        (1, 1)
-    );
+    assert_eq!((mux.evicted.len(), mux.fabric.statistics.clients), (1, 1));
 }
 
 #[test]
 fn a_round_gives_a_flood_one_turn() {
-    let mut board = board();
-    let ((mut flooder, _), (mut other, _)) = (connect(&mut board), connect(&mut board));
+    let mut mux = mux();
+    let ((mut flooder, _), (mut other, _)) = (connect(&mut mux), connect(&mut mux));
     send(&mut flooder, SLOTS);
     send(&mut other, 1);
-    board.round();
+    mux.round();
     assert_eq!(
         [flooder, other].map(|mut client| client.receive.refresh().unwrap()),
         [64, 1]
@@ -68,45 +65,43 @@ fn a_round_gives_a_flood_one_turn() {
 
 #[test]
 fn a_quiet_client_is_not_polled_but_asked_to_ring() {
-    let mut board = board();
-    let (mut client, _) = connect(&mut board);
-    assert!(!send(&mut client, 1) && board.round());
-    board.fabric.advance(2 * QUIET);
-    board.retire_quiet();
-    assert!(
-        !board.has_active() && board.retry_in().is_none() && board.fabric.next_deadline().is_none()
-    );
-    assert!(send(&mut client, 1) && !board.round());
+    let mut mux = mux();
+    let (mut client, _) = connect(&mut mux);
+    assert!(!send(&mut client, 1) && mux.round());
+    mux.fabric.advance(2 * QUIET);
+    mux.retire_quiet();
+    assert!(!mux.has_active() && mux.retry_in().is_none() && mux.fabric.next_deadline().is_none());
+    assert!(send(&mut client, 1) && !mux.round());
 }
 
 #[test]
 fn a_search_of_the_subnet_administrator_is_a_whole_turn_even_for_a_client_that_leaves() {
-    let mut board = board();
-    let (mut flooder, _) = connect(&mut board);
+    let mut mux = mux();
+    let (mut flooder, _) = connect(&mut mux);
     let query = NodeRecord::query().to_mad(Method::GET_TABLE);
     while flooder
         .send
         .push(&Datagram::new(Address::gsi(Lid(1)), query))
     {}
     let _ = flooder.send.publish();
-    board.round();
-    assert_eq!(board.fabric.statistics.sent, 1);
-    let client = board.active().next().unwrap().client;
-    board.hang_up(client);
-    assert_eq!(board.fabric.statistics.sent, 1 + 32);
+    mux.round();
+    assert_eq!(mux.fabric.statistics.sent, 1);
+    let client = mux.active().next().unwrap().client;
+    mux.hang_up(client);
+    assert_eq!(mux.fabric.statistics.sent, 1 + 32);
 }
 
 #[test]
 #[ignore = "maps 16,384 pairs of rings"]
 fn the_last_of_16383_open_ports_is_served() {
-    let mut board = board();
+    let mut mux = mux();
     // One for all, since few machines give a process as many descriptors.
     let doorbell = Arc::new(Channel::create().unwrap().0.doorbell);
-    let open = |board: &mut Switchboard| {
+    let open = |mux: &mut Multiplexer| {
         let (Channel { send, receive, .. }, _) = Channel::create().unwrap();
         let doorbell = Arc::clone(&doorbell);
-        board.connect(
-            board.fabric.subnet().origin().unwrap(),
+        mux.connect(
+            mux.fabric.subnet().origin().unwrap(),
             ClientRings {
                 send,
                 receive,
@@ -114,11 +109,11 @@ fn the_last_of_16383_open_ports_is_served() {
             },
         )
     };
-    (1..16_383).for_each(|_| _ = open(&mut board).unwrap());
-    let (mut last, _) = connect(&mut board);
-    let refusal = open(&mut board).unwrap_err();
+    (1..16_383).for_each(|_| _ = open(&mut mux).unwrap());
+    let (mut last, _) = connect(&mut mux);
+    let refusal = open(&mut mux).unwrap_err();
     assert!(refusal.to_string().contains("16383 open ports"));
     send(&mut last, 1);
-    while board.round() {}
+    while mux.round() {}
     assert_eq!(last.receive.refresh().unwrap(), 1);
 }

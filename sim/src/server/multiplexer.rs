@@ -6,7 +6,7 @@ use madrigal_device::DeviceError;
 use madrigal_device::ring::SLOTS;
 use madrigal_topology::PortId;
 
-use super::connection::{ClientRings, Connection, Desk, TURN};
+use super::connection::{Batch, ClientRings, Connection, TURN};
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -35,25 +35,25 @@ impl Clock {
     }
 }
 
-pub(crate) struct Switchboard {
+pub(crate) struct Multiplexer {
     pub fabric: Fabric,
     clock: Clock,
     /// By [`ClientId::index`].
     connections: Vec<Option<Box<Connection>>>,
-    desk: Box<Desk>,
+    batch: Box<Batch>,
     /// The connections that are polled. All others have been asked to ring.
     active: Vec<usize>,
-    /// Clients that were thrown out, whose control connections must be ended.
+    /// Clients that were evicted, whose control connections must be ended.
     pub(super) evicted: Vec<ClientId>,
 }
 
-impl Switchboard {
-    pub fn new(fabric: Fabric, clock: Clock) -> Switchboard {
-        Switchboard {
+impl Multiplexer {
+    pub fn new(fabric: Fabric, clock: Clock) -> Multiplexer {
+        Multiplexer {
             fabric,
             clock,
             connections: Vec::new(),
-            desk: Box::default(),
+            batch: Box::default(),
             active: Vec::new(),
             evicted: Vec::new(),
         }
@@ -92,7 +92,7 @@ impl Switchboard {
         let Some(connection) = &mut self.connections[index] else {
             return false;
         };
-        match connection.serve(&mut self.fabric, self.clock, &mut self.desk) {
+        match connection.serve(&mut self.fabric, self.clock, &mut self.batch) {
             Ok(false) => return false,
             Ok(true) => connection.active_at = Some(self.fabric.now()),
             Err(error) => {
@@ -152,7 +152,7 @@ impl Switchboard {
             let is_quiet = connection
                 .active_at
                 .is_none_or(|time| time + QUIET < fabric.now());
-            if is_quiet && connection.can_rest(fabric) && connection.arm(fabric) {
+            if is_quiet && connection.can_sleep(fabric) && connection.arm(fabric) {
                 connection.active_at = None;
                 return false;
             }
@@ -249,7 +249,7 @@ impl Switchboard {
     fn remove(&mut self, client: ClientId) {
         if let Some(connection) = find(&mut self.connections, client) {
             if let Some(number) = connection.pair {
-                self.fabric.free_pair(number);
+                self.fabric.pairs.free(number);
             }
             self.connections[client.index()] = None;
             self.active.retain(|&index| index != client.index());

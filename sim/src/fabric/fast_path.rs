@@ -1,7 +1,7 @@
-//! A short cut for what sweeps ask: Gets of counters by LID, and directed-route Gets.
+//! The fast path for what sweeps ask: Gets of counters by LID, and directed-route Gets.
 //!
-//! Where nothing can interfere, the response's way back is known without following it. All
-//! else goes the long way, which gives the same answers.
+//! While no fault is set, a response is known to reach its requester, so it need not be routed.
+//! All else takes the slow path, which gives the same answers.
 
 use std::hint::cold_path;
 
@@ -10,21 +10,21 @@ use madrigal_gsi::{Agent, Verdict};
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, SmInfo};
 
-use super::station::{Station, Untouched};
+use super::agents::{NodeAgents, ZeroCounters};
 use super::{ClientId, Fabric, is_well_formed};
 
 #[inline(never)]
-fn answer_from_table(station: &mut Station, mad: &mut Mad) -> Verdict {
-    station.performance.answer(mad)
+fn answer_from_table(agents: &mut NodeAgents, mad: &mut Mad) -> Verdict {
+    agents.performance.answer(mad)
 }
 
 impl Fabric {
-    /// Turns a request into its response as the client will see it. False if it must go the
-    /// long way, for which it is then still fit.
+    /// Turns a request into its response as the client will see it. False if it needs the slow
+    /// path, which can then still take it.
     #[inline(always)]
-    pub(super) fn answer_at_once(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
+    pub(super) fn send_by_fast_path(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
         let mad = &datagram.mad;
-        if !(self.faults.is_calm() && mad.method() == Method::GET && is_well_formed(mad)) {
+        if !(self.faults.is_quiet() && mad.method() == Method::GET && is_well_formed(mad)) {
             cold_path();
             return false;
         }
@@ -40,7 +40,7 @@ impl Fabric {
     #[inline(always)]
     fn answer_counters(&mut self, from: PortId, datagram: &mut Datagram) -> Option<()> {
         let Datagram { mad, address, .. } = datagram;
-        // Only an address like this comes back unchanged.
+        // Only such an address is the same in the response as in the request.
         let is_usual =
             address.qp == 1 && address.qkey == Address::GSI_QKEY && address.grh.is_none();
         if !is_usual || address.pkey_index != 0 || address.path_bits != 0 {
@@ -48,9 +48,9 @@ impl Fabric {
             return None;
         }
         let node = self.subnet.round_trip(from, address.lid)?;
-        let verdict = match &mut self.stations[node.index()] {
-            None => Untouched(self.subnet.topology().node(node)).answer(mad),
-            Some(station) if station.is_plain() => answer_from_table(station, mad),
+        let verdict = match self.agents.get_mut(node) {
+            None => ZeroCounters(self.subnet.topology().node(node)).answer(mad),
+            Some(agents) if agents.is_plain() => answer_from_table(agents, mad),
             Some(_) => Verdict::Pass,
         };
         (verdict == Verdict::Reply).then_some(())
@@ -65,9 +65,8 @@ impl Fabric {
             return None;
         }
         let entry = self.subnet.follow_outward(true, from, mad.route_mut())?;
-        let station = || self.stations[self.subnet.node(entry).index()].as_ref();
-        let is_silent = self.faults.may_silence
-            && station().is_some_and(|station| station.ailments.management_is_silent);
+        let faults = || self.agents.faults(self.subnet.node(entry));
+        let is_silent = self.faults.may_silence && faults().management_is_silent;
         if is_silent || self.subnet.has_key(entry) {
             return None;
         }

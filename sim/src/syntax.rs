@@ -1,6 +1,5 @@
 //! The text form of commands.
 
-use std::fmt::Write;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -8,186 +7,141 @@ use madrigal_snapshot::Rate;
 use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, LinkSpeed, PortState, printable};
 
 use crate::ControlError;
+use crate::command::NodeCommand::*;
 use crate::command::{Chance, Command, NodeCommand, Processor, Span};
 
 type Parsed<T> = Result<T, ControlError>;
 
-struct Verb {
-    name: &'static str,
-    /// Those in brackets may be left out.
-    arguments: &'static str,
+struct Syntax {
+    /// The name, and then the arguments. Those in brackets may be left out.
+    usage: &'static str,
     meaning: &'static str,
-    /// Is given a possible number of arguments.
+    /// It is given the arguments, whose number has been checked.
     parse: fn(&[&str]) -> Parsed<Command>,
 }
 
 /// How long `reorder` holds a datagram back at most, unless it is told.
 const REORDER_MICROSECONDS: &str = "1000";
 
-const VERBS: &[Verb] = &[
-    Verb {
-        name: "link-down",
-        arguments: "NODE PORT",
+const COMMANDS: &[Syntax] = &[
+    Syntax {
+        usage: "link-down NODE PORT",
         meaning: "Pull the cable at a port",
-        parse: |words| on(words[0], NodeCommand::LinkDown(port(words[1])?)),
+        parse: |words| on(words, LinkDown(port(words[1])?)),
     },
-    Verb {
-        name: "link-up",
-        arguments: "NODE PORT",
+    Syntax {
+        usage: "link-up NODE PORT",
         meaning: "Put the cable back",
-        parse: |words| on(words[0], NodeCommand::LinkUp(port(words[1])?)),
+        parse: |words| on(words, LinkUp(port(words[1])?)),
     },
-    Verb {
-        name: "set-counter",
-        arguments: "NODE PORT NAME VALUE",
+    Syntax {
+        usage: "set-counter NODE PORT NAME VALUE",
         meaning: "Set a port counter, such as SymbolErrorCounter",
         parse: |words| {
             let counter = Counter::from_str(words[2])
                 .map_err(|error| ControlError::Usage(error.to_string()))?;
             let value = number(words[3], "a counter's value")?;
-            on(
-                words[0],
-                NodeCommand::SetCounter(port(words[1])?, counter, value),
-            )
+            on(words, SetCounter(port(words[1])?, counter, value))
         },
     },
-    Verb {
-        name: "set-rate",
-        arguments: "NODE PORT RATE",
+    Syntax {
+        usage: "set-rate NODE PORT RATE",
         meaning: "Run a link at another rate, such as 1xSDR; its ends support what they did",
-        parse: |words| {
-            on(
-                words[0],
-                NodeCommand::SetRate(port(words[1])?, rate(words[2])?),
-            )
-        },
+        parse: |words| on(words, SetRate(port(words[1])?, rate(words[2])?)),
     },
-    Verb {
-        name: "set-state",
-        arguments: "NODE PORT STATE",
+    Syntax {
+        usage: "set-state NODE PORT STATE",
         meaning: "Hold a link in init or armed, or make it active",
-        parse: |words| {
-            on(
-                words[0],
-                NodeCommand::SetState(port(words[1])?, state(words[2])?),
-            )
-        },
+        parse: |words| on(words, SetState(port(words[1])?, state(words[2])?)),
     },
-    Verb {
-        name: "set-lid",
-        arguments: "NODE PORT LID",
+    Syntax {
+        usage: "set-lid NODE PORT LID",
         meaning: "Give a port 0 or another's LID; the routes stay as they are",
         parse: |words| {
             let lid = Lid(number(words[2], "a LID")?);
-            on(words[0], NodeCommand::SetLid(port(words[1])?, lid))
+            on(words, SetLid(port(words[1])?, lid))
         },
     },
-    Verb {
-        name: "set-guid",
-        arguments: "NODE GUID",
+    Syntax {
+        usage: "set-guid NODE GUID",
         meaning: "Make a node give this node GUID, which may be another's",
-        parse: |words| {
-            on(
-                words[0],
-                NodeCommand::SetGuid(Guid(number(words[1], "a GUID")?)),
-            )
-        },
+        parse: |words| on(words, SetGuid(Guid(number(words[1], "a GUID")?))),
     },
-    Verb {
-        name: "set-firmware",
-        arguments: "NODE VERSION",
+    Syntax {
+        usage: "set-firmware NODE VERSION",
         meaning: "Set a node's firmware version, such as 20.31.1014",
-        parse: |words| on(words[0], NodeCommand::SetFirmware(firmware(words[1])?)),
+        parse: |words| on(words, SetFirmware(firmware(words[1])?)),
     },
-    Verb {
-        name: "silence",
-        arguments: "NODE",
+    Syntax {
+        usage: "silence NODE",
         meaning: "Make a node ignore every request; a switch still forwards",
-        parse: |words| on(words[0], NodeCommand::Silence),
+        parse: |words| on(words, Silence),
     },
-    Verb {
-        name: "silence-services",
-        arguments: "NODE",
+    Syntax {
+        usage: "silence-services NODE",
         meaning: "Make a node ignore all but subnet management",
-        parse: |words| on(words[0], NodeCommand::SilenceServices),
+        parse: |words| on(words, SilenceServices),
     },
-    Verb {
-        name: "make-busy",
-        arguments: "NODE COUNT",
+    Syntax {
+        usage: "make-busy NODE COUNT",
         meaning: "Answer a node's next general-services requests with busy",
-        parse: |words| on(words[0], NodeCommand::Busy(number(words[1], "a count")?)),
+        parse: |words| on(words, Busy(number(words[1], "a count")?)),
     },
-    Verb {
-        name: "redirect",
-        arguments: "NODE [TARGET]",
+    Syntax {
+        usage: "redirect NODE [TARGET]",
         meaning: "Redirect a node's general services to another queue pair, or node",
-        parse: |words| {
-            on(
-                words[0],
-                NodeCommand::Redirect(words[words.len() - 1].into()),
-            )
-        },
+        parse: |words| on(words, Redirect(words[words.len() - 1].into())),
     },
-    Verb {
-        name: "only-qp1",
-        arguments: "NODE",
+    Syntax {
+        usage: "only-qp1 NODE",
         meaning: "Make a node send its answers to QP 1, whichever queue pair asked",
-        parse: |words| on(words[0], NodeCommand::OnlyQp1),
+        parse: |words| on(words, OnlyQp1),
     },
-    Verb {
-        name: "deny-raw",
-        arguments: "NODE",
+    Syntax {
+        usage: "deny-raw NODE",
         meaning: "Treat the programs on a node as lacking CAP_NET_RAW",
-        parse: |words| on(words[0], NodeCommand::DenyRaw),
+        parse: |words| on(words, DenyRaw),
     },
-    Verb {
-        name: "remove",
-        arguments: "NODE",
+    Syntax {
+        usage: "remove NODE",
         meaning: "Remove a device: its links go down and its clients fail",
-        parse: |words| on(words[0], NodeCommand::Remove),
+        parse: |words| on(words, Remove),
     },
-    Verb {
-        name: "restore",
-        arguments: "NODE",
+    Syntax {
+        usage: "restore NODE",
         meaning: "End a node's silence, busyness, redirection and removal",
-        parse: |words| on(words[0], NodeCommand::Restore),
+        parse: |words| on(words, Restore),
     },
-    Verb {
-        name: "loss",
-        arguments: "PERCENT",
+    Syntax {
+        usage: "loss PERCENT",
         meaning: "Drop this share of requests, and of responses",
         parse: |words| Ok(Command::Loss(percent(words[0])?)),
     },
-    Verb {
-        name: "duplicate",
-        arguments: "PERCENT",
+    Syntax {
+        usage: "duplicate PERCENT",
         meaning: "Deliver this share of datagrams twice",
         parse: |words| Ok(Command::Duplication(percent(words[0])?)),
     },
-    Verb {
-        name: "reorder",
-        arguments: "PERCENT [MICROSECONDS]",
+    Syntax {
+        usage: "reorder PERCENT [MICROSECONDS]",
         meaning: "Hold this share of datagrams back, for up to 1000 µs unless told",
         parse: |words| {
             let longest = microseconds(words.get(1).unwrap_or(&REORDER_MICROSECONDS))?;
             Ok(Command::Reordering(percent(words[0])?, Span::new(longest)?))
         },
     },
-    Verb {
-        name: "delay",
-        arguments: "MICROSECONDS",
+    Syntax {
+        usage: "delay MICROSECONDS",
         meaning: "Make every response this much later",
         parse: |words| Ok(Command::Delay(Span::new(microseconds(words[0])?)?)),
     },
-    Verb {
-        name: "busy",
-        arguments: "PERCENT",
+    Syntax {
+        usage: "busy PERCENT",
         meaning: "Answer this share of general-services requests with busy",
         parse: |words| Ok(Command::Busy(percent(words[0])?)),
     },
-    Verb {
-        name: "processor",
-        arguments: "MICROSECONDS [DEPTH]",
+    Syntax {
+        usage: "processor MICROSECONDS [DEPTH]",
         meaning: "Give each node a service time, and a queue of 64 unless told",
         parse: |words| {
             let depth = words
@@ -201,68 +155,61 @@ const VERBS: &[Verb] = &[
             )?))
         },
     },
-    Verb {
-        name: "traffic",
-        arguments: "PERCENT",
+    Syntax {
+        usage: "traffic PERCENT",
         meaning: "Move the counters as if the links were this busy, on average",
         parse: |words| Ok(Command::Traffic(percent(words[0])?)),
     },
-    Verb {
-        name: "seed",
-        arguments: "NUMBER",
+    Syntax {
+        usage: "seed NUMBER",
         meaning: "Start the random faults afresh from this seed",
         parse: |words| Ok(Command::Seed(number(words[0], "a seed")?)),
     },
-    Verb {
-        name: "heal",
-        arguments: "",
+    Syntax {
+        usage: "heal",
         meaning: "End every fault, and put back every cable and device",
         parse: |_| Ok(Command::Heal),
     },
-    Verb {
-        name: "stats",
-        arguments: "",
+    Syntax {
+        usage: "stats",
         meaning: "Print what has happened to the datagrams so far",
         parse: |_| Ok(Command::Statistics),
     },
 ];
 
-/// A line for each verb, with its arguments and meaning.
+impl Syntax {
+    fn name_and_arguments(&self) -> (&'static str, &'static str) {
+        self.usage.split_once(' ').unwrap_or((self.usage, ""))
+    }
+}
+
+/// A line for each command, with its arguments and meaning.
 pub(crate) fn help() -> String {
-    VERBS.iter().fold(String::new(), |mut text, verb| {
-        let usage = format!("{} {}", verb.name, verb.arguments);
-        let _ = writeln!(text, "  {usage:34}{}", verb.meaning);
-        text
-    })
+    let line = |command: &Syntax| format!("  {:34}{}\n", command.usage, command.meaning);
+    COMMANDS.iter().map(line).collect()
 }
 
 pub(crate) fn parse(words: &[impl AsRef<str>]) -> Parsed<Command> {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     let (name, arguments) = words.split_first().unwrap_or((&"", &[]));
-    let Some(verb) = VERBS.iter().find(|verb| verb.name == *name) else {
-        let names: Vec<_> = VERBS.iter().map(|verb| verb.name).collect();
-        return Err(not_a(
-            name,
-            &format!("a verb; the verbs are {}", names.join(", ")),
-        ));
+    let names = Vec::from_iter(COMMANDS.iter().map(|it| it.name_and_arguments().0));
+    let Some(index) = names.iter().position(|known| known == name) else {
+        let known = names.join(", ");
+        return Err(not_a(name, &format!("a command; the commands are {known}")));
     };
-    let expected = verb.arguments.split_whitespace();
-    let required = expected
-        .clone()
-        .filter(|argument| !argument.starts_with('['));
-    if !(required.count()..=expected.count()).contains(&arguments.len()) {
-        let expected = if verb.arguments.is_empty() {
-            "no arguments"
-        } else {
-            verb.arguments
-        };
+    let (_, expected) = COMMANDS[index].name_and_arguments();
+    let most = expected.split_whitespace().count();
+    let least = most - expected.matches('[').count();
+    if !(least..=most).contains(&arguments.len()) {
+        let expected = if most == 0 { "no arguments" } else { expected };
         return Err(ControlError::Usage(format!("{name} takes {expected}")));
     }
-    (verb.parse)(arguments)
+    (COMMANDS[index].parse)(arguments)
 }
 
-fn on(node: &str, command: NodeCommand) -> Parsed<Command> {
-    Ok(Command::Node(node.into(), command))
+/// A command on the node that the first argument names.
+fn on(arguments: &[&str], command: NodeCommand) -> Parsed<Command> {
+    Ok(Command::Node(arguments[0].into(), command))
 }
 
 fn not_a(word: &str, what: &str) -> ControlError {
