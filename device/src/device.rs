@@ -9,12 +9,13 @@ use std::sync::Arc;
 use madrigal_wire::Guid;
 
 use crate::driver::{DeviceDriver, Front};
+use crate::fork::ProcessBound;
 use crate::verbs::ContextSlot;
 use crate::{DeviceError, DeviceInfo, Port};
 
 /// An open RDMA device. Clones share it, and it keeps its provider alive.
 #[derive(Clone)]
-pub struct Device(Arc<Open>);
+pub struct Device(Arc<ProcessBound<Open>>);
 
 struct Open {
     at_open: DeviceInfo,
@@ -45,13 +46,14 @@ impl Device {
         provider: Arc<dyn Any + Send + Sync>,
     ) -> Result<Device, DeviceError> {
         let at_open = driver.query()?;
-        Ok(Device(Arc::new(Open {
+        let open = Open {
             at_open,
             context: ContextSlot::default(),
             front,
             driver,
             _provider: provider,
-        })))
+        };
+        Ok(Device(Arc::new(ProcessBound::new(open))))
     }
 
     /// Its name, such as `mlx5_0`.
@@ -66,7 +68,7 @@ impl Device {
 
     /// Its attributes as they are now.
     pub fn query(&self) -> Result<DeviceInfo, DeviceError> {
-        self.0.driver.query()
+        self.driver()?.query()
     }
 
     /// One of its ports. They count from 1, but a switch has only port 0.
@@ -99,8 +101,8 @@ impl Device {
         self.0.front
     }
 
-    pub(crate) fn driver(&self) -> &dyn DeviceDriver {
-        &*self.0.driver
+    pub(crate) fn driver(&self) -> Result<&dyn DeviceDriver, DeviceError> {
+        Ok(&*self.0.owned()?.driver)
     }
 }
 

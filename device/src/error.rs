@@ -54,6 +54,9 @@ pub enum DeviceError {
     /// The device was removed, or its simulator has ended.
     #[error("the device was removed, or its simulator has ended")]
     Removed,
+    /// The handle was opened before a fork, and belongs to the parent.
+    #[error("the handle belongs to the parent process: open a new one after a fork")]
+    Forked,
     /// The other end of a shared ring wrote an impossible index.
     #[error("the other end of the shared ring wrote an impossible index")]
     CorruptRing,

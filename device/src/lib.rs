@@ -8,6 +8,7 @@ mod datagram;
 mod device;
 pub mod driver;
 mod error;
+pub mod fork;
 mod lock;
 mod port;
 mod readiness;

@@ -31,17 +31,17 @@ impl Port {
 
     /// Its attributes as they are now.
     pub fn query(&self) -> Result<PortAttributes, DeviceError> {
-        self.device.driver().query_port(self.number)
+        self.device.driver()?.query_port(self.number)
     }
 
     /// Its GID table. Unused entries have a zero GUID.
     pub fn gids(&self) -> Result<Vec<Gid>, DeviceError> {
-        self.device.driver().gids(self.number)
+        self.device.driver()?.gids(self.number)
     }
 
     /// One entry of its GID table.
     pub fn gid(&self, index: usize) -> Result<Gid, DeviceError> {
-        let alone = self.device.driver().gid(self.number, index);
+        let alone = self.device.driver()?.gid(self.number, index);
         alone.map_or_else(|| entry("GID", &self.gids()?, index), Ok)
     }
 
@@ -52,7 +52,7 @@ impl Port {
 
     /// Its P_Key table.
     pub fn pkeys(&self) -> Result<Vec<u16>, DeviceError> {
-        self.device.driver().pkeys(self.number)
+        self.device.driver()?.pkeys(self.number)
     }
 
     /// One entry of its P_Key table.
@@ -71,7 +71,7 @@ impl Port {
     /// For the dispatcher: a new pair of rings on this port.
     #[doc(hidden)]
     pub fn open_rings(&self) -> Result<Rings, DeviceError> {
-        let rings = self.device.driver().open_rings(self.number)?;
+        let rings = self.device.driver()?.open_rings(self.number)?;
         match self.device.front() {
             Some(front) => front(self, rings),
             None => Ok(rings),

@@ -11,6 +11,7 @@ use super::ledger::Ledger;
 use super::raw::WorkCompletion;
 use super::wait::Signal;
 use super::{Completion, Context, Notify, VerbsError, Wait, backend};
+use crate::fork::ProcessBound;
 use crate::lock;
 
 /// The most entries that are taken from the driver in one call.
@@ -20,7 +21,7 @@ const BATCH: usize = 64;
 ///
 /// Its descriptor turns readable when a wait that found nothing is worth trying again.
 #[derive(Clone)]
-pub struct CompletionQueue(Arc<Queue>);
+pub struct CompletionQueue(Arc<ProcessBound<Queue>>);
 
 struct Queue {
     backend: Box<dyn backend::Completions>,
@@ -42,7 +43,7 @@ impl CompletionQueue {
     ) -> Result<CompletionQueue, VerbsError> {
         let signal = Signal::new(Some(backend.descriptor()))?;
         (context.sink()).subscribe(&signal, Interest::Overrun(backend.id()));
-        Ok(CompletionQueue(Arc::new(Queue {
+        let queue = Queue {
             backend,
             signal,
             books: Mutex::new(Books {
@@ -50,7 +51,8 @@ impl CompletionQueue {
                 entries: [WorkCompletion::default(); BATCH],
             }),
             context: context.clone(),
-        })))
+        };
+        Ok(CompletionQueue(Arc::new(ProcessBound::new(queue))))
     }
 
     /// The context that it was made from.
@@ -78,7 +80,7 @@ impl CompletionQueue {
     #[inline]
     pub fn poll(&self, into: &mut Vec<Completion>, most: usize) -> Result<usize, VerbsError> {
         let before = into.len();
-        let mut books = self.books();
+        let mut books = lock(&self.0.owned()?.books);
         let mut left = most;
         if !books.ledger.ready.is_empty() {
             let ready = &mut books.ledger.ready;
@@ -166,7 +168,7 @@ impl CompletionQueue {
     #[doc(hidden)]
     #[inline]
     pub fn poll_raw(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
-        match self.0.backend.poll(into) {
+        match self.0.owned()?.backend.poll(into) {
             Ok(0) => self.0.signal.check().map(|()| 0),
             Ok(count) => Ok(count),
             Err(error) => Err(self.context().explain(error)),

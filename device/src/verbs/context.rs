@@ -11,6 +11,7 @@ use super::{
     AddressVector, CompletionQueue, DeviceLimits, Events, GRH_BYTES, PortLimits, ProtectionDomain,
     VerbsError,
 };
+use crate::fork::ProcessBound;
 use crate::{Device, lock};
 
 /// A device that is open for verbs, from [`Device::verbs`].
@@ -20,7 +21,7 @@ use crate::{Device, lock};
 pub struct Context(Arc<Open>);
 
 struct Open {
-    backend: Box<dyn backend::Context>,
+    backend: ProcessBound<Box<dyn backend::Context>>,
     sink: EventSink,
     device: Device,
 }
@@ -34,13 +35,14 @@ impl Device {
     /// Opens it for verbs, which on an adapter loads libibverbs. While any of its verbs
     /// objects lives, this gives the same context again.
     pub fn verbs(&self) -> Result<Context, VerbsError> {
+        let driver = self.driver()?;
         let mut slot = lock(&self.context_slot().0);
         if let Some(open) = slot.upgrade() {
             return open.sink.check().map(|()| Context(open));
         }
         let sink = EventSink::default();
         let open = Arc::new(Open {
-            backend: self.driver().open_verbs(sink.clone())?,
+            backend: ProcessBound::new(driver.open_verbs(sink.clone())?),
             sink,
             device: self.clone(),
         });

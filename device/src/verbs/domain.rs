@@ -8,10 +8,11 @@ use std::sync::Arc;
 use super::raw::Token;
 use super::states::check_vector;
 use super::{AddressVector, Context, VerbsError, backend};
+use crate::fork::ProcessBound;
 
 /// The memory, address handles and queue pairs that may be used together. Clones share it.
 #[derive(Clone)]
-pub struct ProtectionDomain(Arc<Domain>);
+pub struct ProtectionDomain(Arc<ProcessBound<Domain>>);
 
 struct Domain {
     backend: Box<dyn backend::Domain>,
@@ -21,7 +22,7 @@ struct Domain {
 impl ProtectionDomain {
     pub(super) fn new(context: &Context, backend: Box<dyn backend::Domain>) -> ProtectionDomain {
         let context = context.clone();
-        ProtectionDomain(Arc::new(Domain { backend, context }))
+        ProtectionDomain(Arc::new(ProcessBound::new(Domain { backend, context })))
     }
 
     /// The context that it was made from.
@@ -37,7 +38,7 @@ impl ProtectionDomain {
         let backend = self.call(|domain| domain.address_handle(vector))?;
         Ok(AddressHandle(Arc::new(Handle {
             token: backend.token(),
-            _backend: backend,
+            _backend: ProcessBound::new(backend),
             domain: self.clone(),
         })))
     }
@@ -74,7 +75,7 @@ pub struct AddressHandle(Arc<Handle>);
 
 struct Handle {
     token: Token,
-    _backend: Box<dyn backend::Handle>,
+    _backend: ProcessBound<Box<dyn backend::Handle>>,
     domain: ProtectionDomain,
 }
 

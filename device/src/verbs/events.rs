@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::wait::Signal;
 use super::{Context, VerbsError, Wait};
+use crate::fork::Process;
 use crate::lock;
 
 /// Something that happened to a device. Its removal is not an event, but [`VerbsError::Removed`].
@@ -84,6 +85,7 @@ pub struct EventSink(Arc<Listeners>);
 
 #[derive(Debug, Default)]
 struct Listeners {
+    owner: Process,
     removed: AtomicBool,
     all: Mutex<Vec<(Weak<Signal>, Interest)>>,
 }
@@ -113,13 +115,16 @@ impl EventSink {
         self.each(|signal, _| signal.fail(VerbsError::Removed));
     }
 
-    /// Fails once the removal has been reported.
+    /// Lets a verb go on.
+    ///
+    /// # Errors
+    /// Once the removal has been reported, and in a forked child.
     #[inline]
     pub fn check(&self) -> Result<(), VerbsError> {
-        match self.0.removed.load(Ordering::Acquire) {
-            true => Err(VerbsError::Removed),
-            false => Ok(()),
+        if self.0.removed.load(Ordering::Acquire) {
+            return Err(VerbsError::Removed);
         }
+        Ok(self.0.owner.check()?)
     }
 
     pub(super) fn subscribe(&self, signal: &Arc<Signal>, interest: Interest) {

@@ -11,13 +11,14 @@ use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use super::raw::{Segment, Token, WindowRange};
 use super::{Access, ProtectionDomain, VerbsError, backend};
+use crate::fork::ProcessBound;
 
 /// The most that one work request moves.
 const MAX_BUFFER_BYTES: usize = 1 << 31;
 
 /// Somebody else's memory, registered.
 pub struct Registration {
-    backend: Box<dyn backend::Region>,
+    backend: ProcessBound<Box<dyn backend::Region>>,
     domain: ProtectionDomain,
 }
 
@@ -39,7 +40,10 @@ impl Registration {
 
     /// Like dropping, but it comes back if the device refuses, as when a window is bound to it.
     pub fn deregister(mut self) -> Result<(), (Registration, VerbsError)> {
-        self.backend.deregister().map_err(|error| (self, error))
+        let owned = self.backend.owned().map(drop).map_err(VerbsError::from);
+        owned
+            .and_then(|()| self.backend.deregister())
+            .map_err(|error| (self, error))
     }
 }
 
@@ -47,7 +51,8 @@ impl Registration {
 /// give up can never reach memory that is put to another use.
 struct Pages {
     registration: Registration,
-    map: MmapRaw,
+    /// A child has no such mapping, and may have put another in its place.
+    map: ProcessBound<MmapRaw>,
 }
 
 impl ProtectionDomain {
@@ -65,8 +70,10 @@ impl ProtectionDomain {
     ) -> Result<Registration, VerbsError> {
         // SAFETY: the caller's promise.
         let backend = self.call(|domain| unsafe { domain.register(address, length, access) })?;
-        let domain = self.clone();
-        Ok(Registration { backend, domain })
+        Ok(Registration {
+            backend: ProcessBound::new(backend),
+            domain: self.clone(),
+        })
     }
 
     fn pages(&self, length: usize, access: Access) -> Result<Arc<Pages>, VerbsError> {
@@ -84,6 +91,7 @@ impl ProtectionDomain {
         // SAFETY: `Pages` drops the registration first. A `Buffer` gives peers no access, and a
         // `MemoryRegion` lends only atomics.
         let registration = unsafe { self.register_raw(map.as_mut_ptr(), length, access) }?;
+        let map = ProcessBound::new(map);
         Ok(Arc::new(Pages { registration, map }))
     }
 
@@ -289,6 +297,7 @@ impl MemoryRegion {
         length: usize,
         mut visit: impl FnMut(&AtomicU64, Range<usize>, Range<usize>),
     ) -> Result<(), VerbsError> {
+        self.0.map.owned()?;
         self.check_range(&(offset..offset.saturating_add(length)))?;
         let (words, mut done) = (self.words(), 0);
         while done < length {

@@ -12,6 +12,7 @@ use super::{
     Capacity, CompletionQueue, ProtectionDomain, QueuePairAttributes, QueuePairState,
     SharedReceiveQueue, Transport, VerbsError,
 };
+use crate::fork::ProcessBound;
 use crate::lock;
 
 /// A send queue and a receive queue. Clones share it.
@@ -19,7 +20,7 @@ use crate::lock;
 /// When it is reset or dropped, its requests end as
 /// [`Flushed`](super::CompletionStatus::Flushed) on their completion queues.
 #[derive(Clone)]
-pub struct QueuePair(pub(super) Arc<Pair>);
+pub struct QueuePair(pub(super) Arc<ProcessBound<Pair>>);
 
 pub(super) struct Pair {
     pub backend: Box<dyn backend::Pair>,
@@ -104,14 +105,15 @@ impl ProtectionDomain {
             shared: shared.cloned(),
             is_released: false,
         };
-        Ok(QueuePair(Arc::new(Pair {
+        let pair = Pair {
             backend,
             queues,
             transport,
             capacity,
             changing: Mutex::default(),
             domain: self.clone(),
-        })))
+        };
+        Ok(QueuePair(Arc::new(ProcessBound::new(pair))))
     }
 }
 
@@ -151,7 +153,7 @@ impl QueuePair {
 
     /// Changes its state or its attributes. A refusal names what is missing, or too much.
     pub fn modify(&self, change: &QueuePairAttributes) -> Result<(), VerbsError> {
-        let _alone = lock(&self.0.changing);
+        let _alone = lock(&self.0.owned()?.changing);
         let from = self.state()?;
         change.check(self.transport(), from)?;
         for port in [change.port, change.path.map(|path| path.port)]

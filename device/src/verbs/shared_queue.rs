@@ -10,6 +10,7 @@ use super::chain::{Chain, LINKS, outcome};
 use super::ledger::SharedSlots;
 use super::raw::{PostError, ReceiveWork};
 use super::{Buffer, ProtectionDomain, Refused, SharedCapacity, VerbsError, backend};
+use crate::fork::ProcessBound;
 use crate::lock;
 
 /// Receives for any number of queue pairs. Clones share it.
@@ -17,7 +18,7 @@ use crate::lock;
 /// A receive completes on the completion queue of the queue pair that takes it. The buffers
 /// that are still posted when it is dropped are freed.
 #[derive(Clone)]
-pub struct SharedReceiveQueue(Arc<Shared>);
+pub struct SharedReceiveQueue(Arc<ProcessBound<Shared>>);
 
 struct Shared {
     backend: Box<dyn backend::SharedQueue>,
@@ -42,12 +43,13 @@ impl ProtectionDomain {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let backend = self.call(|domain| domain.shared_queue(capacity))?;
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        Ok(SharedReceiveQueue(Arc::new(Shared {
+        let shared = Shared {
             backend,
             slots: SharedSlots::new(serial, capacity.receives as usize + LINKS),
             scratch: Mutex::new((Chain::default(), Vec::with_capacity(1))),
             domain: self.clone(),
-        })))
+        };
+        Ok(SharedReceiveQueue(Arc::new(ProcessBound::new(shared))))
     }
 }
 

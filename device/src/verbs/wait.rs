@@ -13,6 +13,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::VerbsError;
+use crate::fork::{Process, ProcessBound};
 use crate::lock;
 
 fn new_bell() -> Result<EventFd, VerbsError> {
@@ -22,18 +23,19 @@ fn new_bell() -> Result<EventFd, VerbsError> {
 
 /// Ends waits from another thread. Clones share it, and once cancelled it stays so.
 #[derive(Clone, Debug)]
-pub struct Canceller(Arc<(AtomicBool, EventFd)>);
+pub struct Canceller(Arc<(AtomicBool, ProcessBound<EventFd>)>);
 
 impl Canceller {
     /// One that has not been cancelled.
     pub fn new() -> Result<Canceller, VerbsError> {
-        Ok(Canceller(Arc::new((AtomicBool::new(false), new_bell()?))))
+        let bell = ProcessBound::new(new_bell()?);
+        Ok(Canceller(Arc::new((AtomicBool::new(false), bell))))
     }
 
     /// Ends every wait that names it, now or later, with [`VerbsError::Cancelled`].
     pub fn cancel(&self) {
         if !self.0.0.swap(true, Ordering::SeqCst) {
-            let _ = self.0.1.write(1);
+            let _ = self.0.1.owned().map(|bell| bell.write(1));
         }
     }
 
@@ -95,6 +97,7 @@ impl From<Duration> for Wait<'_> {
 /// a wake-up that two share can be used up by the one that it is not meant for.
 #[derive(Debug)]
 pub(super) struct Signal {
+    owner: Process,
     epoll: Epoll,
     bell: EventFd,
     failure: OnceLock<VerbsError>,
@@ -119,6 +122,7 @@ impl Signal {
                 .map_err(VerbsError::os("watch a descriptor"))?;
         }
         Ok(Arc::new(Signal {
+            owner: Process::current(),
             epoll,
             bell,
             failure: OnceLock::new(),
@@ -132,6 +136,9 @@ impl Signal {
 
     /// Has every waiter try again.
     pub fn ring(&self) {
+        if self.owner.is_ancestor() {
+            return;
+        }
         let _ = self.bell.write(1);
         for bell in &lock(&self.waiters).followers {
             let _ = bell.write(1);
@@ -153,11 +160,13 @@ impl Signal {
 
     #[inline]
     pub fn check(&self) -> Result<(), VerbsError> {
+        self.owner.check()?;
         self.failure.get().map_or(Ok(()), |why| Err(why.clone()))
     }
 
     /// Silences the bell, unless it tells of a failure.
     pub fn clear(&self) -> Result<(), VerbsError> {
+        self.owner.check()?;
         let _ = self.bell.read();
         self.check().inspect_err(|_| self.ring())
     }
@@ -168,6 +177,8 @@ impl Signal {
         wait: Wait<'_>,
         mut attempt: impl FnMut() -> Result<Option<T>, VerbsError>,
     ) -> Result<T, VerbsError> {
+        self.owner.check()?;
+        wait.canceller.map(|it| it.0.1.owned()).transpose()?;
         let deadline = (wait.limit).and_then(|limit| Instant::now().checked_add(limit));
         let mut waiter = Waiter {
             signal: self,

@@ -12,6 +12,7 @@ use super::{
     Access, MemoryRegion, Operation, ProtectionDomain, QueuePair, RemoteMemory, Transport,
     VerbsError, WindowKind, backend,
 };
+use crate::fork::ProcessBound;
 use crate::lock;
 
 /// A key that [`QueuePair::bind_window`] points at part of a region. Clones share it.
@@ -30,7 +31,7 @@ struct Window {
 
 /// What a posted binding holds. With the queue pair in it, that would be a cycle.
 pub(super) struct Core {
-    backend: Box<dyn backend::Window>,
+    backend: ProcessBound<Box<dyn backend::Window>>,
     pub region: Mutex<Option<MemoryRegion>>,
     domain: ProtectionDomain,
 }
@@ -44,7 +45,7 @@ impl ProtectionDomain {
             last_key: Mutex::new(backend.first_key()),
             queue_pair: Mutex::default(),
             core: Arc::new(Core {
-                backend,
+                backend: ProcessBound::new(backend),
                 region: Mutex::default(),
                 domain: self.clone(),
             }),
@@ -118,7 +119,7 @@ impl QueuePair {
         range: WindowRange,
     ) -> Result<u32, VerbsError> {
         self.check_can_bind(window)?;
-        let window = &*window.0.core.backend;
+        let window = &**window.0.core.backend;
         // SAFETY: the caller's promise.
         self.call(|pair| unsafe { pair.bind_window(window, id, flags, range) })
     }

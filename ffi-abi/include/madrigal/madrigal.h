@@ -14,7 +14,8 @@
  *
  * Handles. Each _new, _open_, _attach or _discover gives one reference. A child keeps its
  * parent alive, so no order of releases is wrong. Releasing or freeing NULL does nothing. A
- * handle that has ended, or is of another kind, is refused. Handles do not survive a fork.
+ * handle that has ended, or is of another kind, is refused. So is one that a forked child
+ * inherits: the child opens its own.
  *
  * Structs. One that begins with `size` may grow at its end. Start yours as MDG_INIT(type),
  * which sets the size and zeroes the rest; zero is each field's default, and reserved fields

@@ -3,12 +3,12 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::OsString;
-use std::sync::{Mutex, Once};
+use std::sync::atomic::AtomicBool;
 
 use madrigal::sim::StartError;
 use madrigal::{Provider, Simulator};
 
-use super::{lock, process};
+use super::{ProcessMutex, process};
 
 /// Why the environment leads to no fabric.
 #[derive(Debug, thiserror::Error)]
@@ -28,8 +28,7 @@ pub enum Fabric {
     Served(OsString),
 }
 
-/// The process's simulator, and the process that has its thread.
-static SHARED: Mutex<Option<(Simulator, u32)>> = Mutex::new(None);
+static SHARED: ProcessMutex<Option<Simulator>> = ProcessMutex::new(None);
 
 impl Fabric {
     pub fn from_environment() -> Result<Fabric, FabricError> {
@@ -58,30 +57,20 @@ pub fn provider() -> Result<Provider, FabricError> {
 
 /// Started on first use, it keeps its state until the program exits.
 fn shared_simulator(source: OsString) -> Result<Simulator, StartError> {
-    static STOP_AT_EXIT: Once = Once::new();
-    let mut shared = lock(&SHARED);
-    let simulator = match take_own(&mut shared) {
+    static STOP_AT_EXIT: AtomicBool = AtomicBool::new(false);
+    let mut shared = SHARED.lock();
+    let simulator = match shared.take() {
         Some(running) => running,
         None => process::without_signals(|| Simulator::start(source))?,
     };
-    *shared = Some((simulator.clone(), std::process::id()));
-    STOP_AT_EXIT.call_once(|| process::at_exit(stop));
+    *shared = Some(simulator.clone());
+    process::at_exit(&STOP_AT_EXIT, stop);
     Ok(simulator)
-}
-
-/// A forked child has no thread for its parent's simulator, and can neither use nor stop it.
-fn take_own(shared: &mut Option<(Simulator, u32)>) -> Option<Simulator> {
-    let (simulator, owner) = shared.take()?;
-    if owner == std::process::id() {
-        return Some(simulator);
-    }
-    std::mem::forget(simulator);
-    None
 }
 
 /// Leaves nothing for a leak checker to report.
 extern "C" fn stop() {
-    if let Ok(mut shared) = SHARED.try_lock() {
-        super::guard((), || drop(take_own(&mut shared)));
+    if let Ok(mut shared) = SHARED.mutex().try_lock() {
+        super::guard((), || drop(shared.take()));
     }
 }

@@ -1,15 +1,15 @@
 //! Handles that C cannot misuse.
 //!
 //! A handle is a serial number dressed as a pointer, and is never followed. All tables draw
-//! from one counter, so a handle that is stale, or another table's, is simply not found.
+//! from one counter, so a handle that is stale, inherited or another table's is not found.
 
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::lock;
+use super::ProcessMutex;
 
 /// Starts far from small numbers, and with 64 bits from any address too.
 static NEXT: AtomicUsize = AtomicUsize::new(0x6d << (usize::BITS - 8));
@@ -23,34 +23,34 @@ pub fn new_handle() -> usize {
 ///
 /// `T` is usually an `Arc`, so that an object outlives a release during a call on it. Values
 /// leave the table before they are dropped, so a drop may block or use the table.
-pub struct Handles<T>(Mutex<BTreeMap<usize, (T, usize)>>);
+pub struct Handles<T>(ProcessMutex<BTreeMap<usize, (T, usize)>>);
 
 impl<T: Clone> Handles<T> {
     pub const fn new() -> Handles<T> {
-        Handles(Mutex::new(BTreeMap::new()))
+        Handles(ProcessMutex::new(BTreeMap::new()))
     }
 
     /// Makes a handle with one reference.
     pub fn insert<H>(&self, value: T) -> *mut H {
         let serial = new_handle();
-        lock(&self.0).insert(serial, (value, 1));
+        self.0.lock().insert(serial, (value, 1));
         std::ptr::without_provenance_mut(serial)
     }
 
     /// Makes a handle of an address that C does follow, and that `value` keeps valid.
     pub fn insert_at<H>(&self, address: *const H, value: T) {
-        lock(&self.0).insert(address.addr(), (value, 1));
+        self.0.lock().insert(address.addr(), (value, 1));
     }
 
     /// What a live handle stands for.
     #[inline]
     pub fn get<H>(&self, handle: *const H) -> Option<T> {
-        Some(lock(&self.0).get(&handle.addr())?.0.clone())
+        Some(self.0.lock().get(&handle.addr())?.0.clone())
     }
 
     /// Adds a reference, and gives the new count.
     pub fn retain<H>(&self, handle: *const H) -> Option<usize> {
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         let (_, count) = table.get_mut(&handle.addr())?;
         *count = count.checked_add(1)?;
         Some(*count)
@@ -58,7 +58,7 @@ impl<T: Clone> Handles<T> {
 
     /// Drops a reference, and gives the new count. The last ends the handle.
     pub fn release<H>(&self, handle: *const H) -> Option<usize> {
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         let (_, count) = table.get_mut(&handle.addr())?;
         *count -= 1;
         let left = *count;
@@ -70,7 +70,7 @@ impl<T: Clone> Handles<T> {
 
     /// Ends a handle, whatever its count.
     pub fn remove<H>(&self, handle: *const H) -> Option<T> {
-        Some(lock(&self.0).remove(&handle.addr())?.0)
+        Some(self.0.lock().remove(&handle.addr())?.0)
     }
 }
 

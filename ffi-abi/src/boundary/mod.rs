@@ -6,8 +6,10 @@ mod handles;
 mod panic;
 pub mod ports;
 mod process;
+mod statics;
 
 pub use handles::{Handles, new_handle};
 pub use madrigal_device::lock;
 pub use panic::guard;
 pub use process::{keep_last_thread_reachable, spawn, without_signals};
+pub use statics::ProcessMutex;

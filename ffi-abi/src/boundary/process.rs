@@ -1,9 +1,10 @@
-//! Being a guest in someone else's process.
+//! The privileges, exit and signals of the program that has loaded the library.
 
 #![allow(unsafe_code)]
 
 use std::io;
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Builder, JoinHandle, Thread};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -15,10 +16,13 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// Runs `function` when the program exits.
-pub fn at_exit(function: extern "C" fn()) {
-    // SAFETY: the function is safe to call, and the library is never unloaded.
-    unsafe { libc::atexit(function) };
+/// Runs `function` when the program exits, unless `is_set` says that it has been asked for.
+/// A `Once` would block for ever in a child that was forked while it ran.
+pub fn at_exit(is_set: &AtomicBool, function: extern "C" fn()) {
+    if !is_set.swap(true, Ordering::Relaxed) {
+        // SAFETY: the function takes no arguments, and the library is never unloaded.
+        unsafe { libc::atexit(function) };
+    }
 }
 
 /// Rust gives a thread that waits a handle, and frees it when the thread ends. The thread that
@@ -28,8 +32,8 @@ pub fn keep_last_thread_reachable() {
         static LAST: OnceLock<Thread> = OnceLock::new();
         super::guard((), || _ = LAST.set(thread::current()));
     }
-    static AT_EXIT: Once = Once::new();
-    AT_EXIT.call_once(|| at_exit(keep));
+    static IS_SET: AtomicBool = AtomicBool::new(false);
+    at_exit(&IS_SET, keep);
 }
 
 /// Starts a thread that takes none of the program's signals.

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 
 use madrigal::{Class, Lid, Mad, Options, Registrar, Registration, Request};
 
@@ -13,7 +13,7 @@ use super::send;
 use super::store::{Store, store};
 use crate::boundary::cast::Context;
 use crate::boundary::ports::AllPorts;
-use crate::boundary::{lock, new_handle, without_signals};
+use crate::boundary::{ProcessMutex, new_handle, without_signals};
 
 /// What a program registers with.
 #[derive(Clone, Copy)]
@@ -78,7 +78,7 @@ pub struct Service {
 
 /// Registers `client`, and gives its handle to `publish` before any callback can run.
 pub fn register(client: Client, publish: impl FnOnce(usize)) -> Result<(), Status> {
-    static OPENING: Mutex<()> = Mutex::new(());
+    static OPENING: ProcessMutex<()> = ProcessMutex::new(());
     let known = abi::RESPONDER | abi::TRAP_PROCESSOR | abi::REPORT_PROCESSOR;
     if client.flags & !known != 0 || client.oui >> 24 != 0 {
         return Err(fail(
@@ -88,7 +88,7 @@ pub fn register(client: Client, publish: impl FnOnce(usize)) -> Result<(), Statu
     }
     // Declared first, since closing the ports waits for a callback, which may be registering.
     let ports;
-    let _opening = lock(&OPENING);
+    let _opening = OPENING.lock();
     ports = shared_ports()?;
 
     let handle = new_handle();

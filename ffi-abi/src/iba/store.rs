@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::MutexGuard;
 
 use foldhash::fast::FixedState;
 use slab::Slab;
@@ -17,7 +17,7 @@ use super::element::{Element, Shape};
 use super::pool::Pool;
 use super::send::Posted;
 use super::service::Service;
-use crate::boundary::lock;
+use crate::boundary::ProcessMutex;
 
 /// The most received datagrams that wait for reuse.
 const MAX_SPARE: usize = 1024;
@@ -32,6 +32,7 @@ const fn map<T>() -> Map<T> {
     HashMap::with_hasher(FixedState::with_seed(0))
 }
 
+#[derive(Default)]
 pub struct Store {
     pub slots: Slab<Slot>,
     by_address: Map<usize>,
@@ -82,8 +83,8 @@ pub enum State {
 
 #[inline]
 pub fn store() -> MutexGuard<'static, Store> {
-    static STORE: Mutex<Store> = Mutex::new(Store::new(0));
-    lock(&STORE)
+    static STORE: ProcessMutex<Store> = ProcessMutex::new(Store::new(0));
+    STORE.lock()
 }
 
 impl Store {

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use madrigal::Class;
 
@@ -12,7 +11,7 @@ use super::controller::{self, Route};
 use super::log::{fail, invalid};
 use super::object::{self, Shared};
 use super::registry::take;
-use crate::boundary::lock;
+use crate::boundary::ProcessMutex;
 
 /// The C structure of a client.
 pub trait Typed: Default {
@@ -24,7 +23,7 @@ pub trait Typed: Default {
 }
 
 /// The live clients of one kind, by address.
-pub struct Clients<T>(Mutex<BTreeMap<usize, Shared<T>>>);
+pub struct Clients<T>(ProcessMutex<BTreeMap<usize, Shared<T>>>);
 
 fn unknown() -> Status {
     invalid("the object was not constructed, or was destroyed")
@@ -32,19 +31,19 @@ fn unknown() -> Status {
 
 impl<T: Typed> Clients<T> {
     pub const fn new() -> Clients<T> {
-        Clients(Mutex::new(BTreeMap::new()))
+        Clients(ProcessMutex::new(BTreeMap::new()))
     }
 
     pub fn construct(&self) -> *mut T {
         let client = Shared::new(T::default());
         let pointer = client.pointer();
-        lock(&self.0).insert(pointer.addr(), client);
+        self.0.lock().insert(pointer.addr(), client);
         pointer
     }
 
     /// Reads a client, as the program's other threads may be doing.
     pub fn read<R>(&self, client: *const T, body: impl FnOnce(&T) -> R) -> Result<R, Status> {
-        let all = lock(&self.0);
+        let all = self.0.lock();
         Ok(body(all.get(&client.addr()).ok_or_else(unknown)?.get()))
     }
 
@@ -53,7 +52,7 @@ impl<T: Typed> Clients<T> {
         client: *const T,
         body: impl FnOnce(&mut T) -> Result<(), Status>,
     ) -> Result<(), Status> {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         body(all.get_mut(&client.addr()).ok_or_else(unknown)?.get_mut())
     }
 
@@ -85,7 +84,7 @@ impl<T: Typed> Clients<T> {
     }
 
     pub fn destroy(&self, client: *const T) {
-        let client = take(&mut lock(&self.0), client.addr());
+        let client = take(&mut self.0.lock(), client.addr());
         let handle = client.map(|client| client.get().handle().addr());
         if let Some(handle) = handle.filter(|handle| controller::is_bound(*handle)) {
             // It fails only if the program has just unbound it.

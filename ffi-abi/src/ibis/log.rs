@@ -8,21 +8,20 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Mutex;
 
 use madrigal::{ErrorKind, RequestError};
 
 use super::abi::Status;
 use super::object;
-use crate::boundary::lock;
+use crate::boundary::ProcessMutex;
 
 const ERROR_LEVEL: u8 = 1;
 
 /// Without a file, the log is standard error.
-static FILE: Mutex<Option<File>> = Mutex::new(None);
+static FILE: ProcessMutex<Option<File>> = ProcessMutex::new(None);
 
 pub fn open(name: &[u8]) -> io::Result<()> {
-    *lock(&FILE) = match name {
+    *FILE.lock() = match name {
         b"" | b"stderr" => None,
         b"-" | b"stdout" => Some(io::stdout().as_fd().try_clone_to_owned()?.into()),
         path => Some(madrigal::file::create(OsStr::from_bytes(path), 0o666)?),
@@ -31,12 +30,12 @@ pub fn open(name: &[u8]) -> io::Result<()> {
 }
 
 pub fn close() {
-    *lock(&FILE) = None;
+    *FILE.lock() = None;
 }
 
 pub fn write(text: &[u8]) {
     // There is nowhere to report that the log cannot be written.
-    let _ = match &mut *lock(&FILE) {
+    let _ = match &mut *FILE.lock() {
         Some(file) => file.write_all(text),
         None => io::stderr().write_all(text),
     };

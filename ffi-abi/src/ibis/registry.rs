@@ -4,13 +4,13 @@
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, MutexGuard};
 
 use super::abi::{MadPool, Madw, Status};
 use super::log::invalid;
 use super::wrapper::Wrapper;
-use crate::boundary::lock;
+use crate::boundary::ProcessMutex;
 
 /// One of a pool's `mads_out`.
 pub struct Counted(NonNull<MadPool>);
@@ -36,6 +36,7 @@ impl Drop for Counted {
 }
 
 /// The wrappers that the program holds, and those that await a callback, by address.
+#[derive(Default)]
 pub struct Registry {
     held: BTreeMap<usize, (Wrapper, Counted)>,
     /// With the handle that each was sent by.
@@ -43,11 +44,11 @@ pub struct Registry {
 }
 
 pub fn registry() -> MutexGuard<'static, Registry> {
-    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    static REGISTRY: ProcessMutex<Registry> = ProcessMutex::new(Registry {
         held: BTreeMap::new(),
         sent: BTreeMap::new(),
     });
-    lock(&REGISTRY)
+    REGISTRY.lock()
 }
 
 impl Registry {

@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use madrigal::wire::PortState;
@@ -16,7 +16,7 @@ use super::controller::{self, Bound};
 use super::log::{self, fail};
 use super::object;
 use crate::boundary::ports::AllPorts;
-use crate::boundary::{lock, without_signals};
+use crate::boundary::{ProcessMutex, without_signals};
 
 const DEFAULT_TIMEOUT_MS: u32 = 800;
 
@@ -32,15 +32,18 @@ pub struct Session {
 }
 
 pub fn current() -> MutexGuard<'static, Option<Session>> {
-    static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-    lock(&SESSION)
+    static SESSION: ProcessMutex<Option<Session>> = ProcessMutex::new(None);
+    SESSION.lock()
 }
 
 /// Runs `body` under the lock.
 pub fn with<T>(body: impl FnOnce(&mut Session) -> Result<T, Status>) -> Result<T, Status> {
     match &mut *current() {
         Some(session) => body(session),
-        None => Err(fail(Status::ERROR, "ibis_init must come first")),
+        None => Err(fail(
+            Status::ERROR,
+            "ibis_init must come first, in this process",
+        )),
     }
 }
 

@@ -121,7 +121,7 @@ pub trait Handle: Sized {
     fn refusal() -> Failure {
         Failure::new(
             MDG_ERROR_HANDLE,
-            format!("the handle is not a live {}", Self::NAME),
+            format!("the handle is not a live {} of this process", Self::NAME),
         )
     }
 }

@@ -1,6 +1,7 @@
 //! C and C++ programs, built against an installed tree and run on the simulator.
 
 mod exports;
+mod fork;
 mod harness;
 mod iba;
 mod ibis;

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use madrigal_device::fork::Process;
 use madrigal_device::ring::{ReceiveSlots, SendSlots};
 use madrigal_device::verbs::{AddressVector, VerbsError};
 use madrigal_device::{DeviceError, Port};
@@ -45,7 +46,7 @@ pub struct Lane {
     progress: Progress,
     renew_at: Duration,
     is_armed: bool,
-    owner: u32,
+    owner: Process,
 }
 
 impl Lane {
@@ -71,7 +72,7 @@ impl Lane {
             progress: Progress::default(),
             renew_at: Duration::ZERO,
             is_armed: false,
-            owner: std::process::id(),
+            owner: Process::current(),
             pair,
         })
     }
@@ -188,9 +189,9 @@ impl Lane {
 
     /// Lets the last sends leave, such as an agent's last response, and closes.
     pub fn close(mut self, inbound: &mut ReceiveSlots, wakeup: &Epoll) {
-        if self.owner != std::process::id() {
-            // A forked child would destroy its parent's queue pair.
-            return std::mem::forget(self);
+        if self.owner.is_ancestor() {
+            // The epoll set is the parent's too.
+            return;
         }
         let _ = wakeup.delete(self.pair.descriptor());
         let deadline = Instant::now() + LINGER;

@@ -97,12 +97,15 @@ impl Identifier {
             )?;
             Ok(Box::new(new) as _)
         });
-        adopted.inspect_err(|_| {
-            let _ = self.channel.run(rdma_ucm_destroy_id {
-                id,
-                ..Default::default()
-            });
-        })
+        adopted.inspect_err(|_| self.destroy(id))
+    }
+
+    fn destroy(&self, id: u32) {
+        // It fails only if this channel has no such identifier.
+        let _ = self.channel.run(rdma_ucm_destroy_id {
+            id,
+            ..Default::default()
+        });
     }
 
     fn translate(&self, event: &rdma_ucm_event_resp) -> Result<Option<EndpointEvent>> {
@@ -139,6 +142,13 @@ impl Identifier {
             (CONNECT_ERROR, _) => unreachable("the connection could not be made"),
             _ => return Ok(None),
         }))
+    }
+}
+
+impl Drop for Identifier {
+    /// Closing the channel would not tell the peer while a forked child has it open too.
+    fn drop(&mut self) {
+        self.destroy(self.id);
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::{ConnectParameters, DatagramPeer, DeviceAddress, Opener};
+use crate::fork::ProcessBound;
 use crate::lock;
 use crate::verbs::QueuePairState::{self, Init, ReadyToReceive, ReadyToSend, Reset};
 use crate::verbs::backend::{Addresses, Endpoint, EndpointEvent, Offer, Result};
@@ -53,7 +54,7 @@ impl State {
 }
 
 pub struct Machine {
-    backend: Box<dyn Endpoint>,
+    backend: ProcessBound<Box<dyn Endpoint>>,
     signal: Arc<Signal>,
     state: Mutex<State>,
     transport: Transport,
@@ -78,7 +79,7 @@ impl Machine {
     ) -> Result<Arc<Machine>> {
         Ok(Arc::new(Machine {
             signal: Signal::new(Some(backend.descriptor()))?,
-            backend,
+            backend: ProcessBound::new(backend),
             state: Mutex::default(),
             transport,
             opener,
@@ -368,8 +369,10 @@ impl Machine {
 }
 
 impl Drop for Machine {
-    /// Closing the back end tells the peer.
+    /// Dropping the back end tells the peer.
     fn drop(&mut self) {
-        self.end(&mut lock(&self.state), VerbsError::Disconnected);
+        if self.backend.owned().is_ok() {
+            self.end(&mut lock(&self.state), VerbsError::Disconnected);
+        }
     }
 }
