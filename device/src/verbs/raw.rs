@@ -8,6 +8,8 @@
 
 use std::ptr;
 
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
 use super::{Access, CompletionStatus, VerbsError};
 
 pub use super::memory::Registration;
@@ -16,7 +18,7 @@ pub use super::memory::Registration;
 pub type Token = usize;
 
 /// A stretch of registered memory: `ibv_sge`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Segment {
     pub address: u64,

@@ -32,13 +32,14 @@ impl<T: Clone> Handles<T> {
 
     /// Makes a handle with one reference.
     pub fn insert<H>(&self, value: T) -> *mut H {
-        let serial = new_handle();
-        self.0.lock().insert(serial, (value, 1));
-        std::ptr::without_provenance_mut(serial)
+        let handle: *mut H = std::ptr::without_provenance_mut(new_handle());
+        self.insert_at(handle, value);
+        handle
     }
 
     /// Makes a handle of an address that C does follow, and that `value` keeps valid.
     pub fn insert_at<H>(&self, address: *const H, value: T) {
+        super::keep_last_thread_reachable();
         self.0.lock().insert(address.addr(), (value, 1));
     }
 

@@ -1,9 +1,9 @@
 //! What the four interfaces share: the edge between C and Rust.
 
-pub mod cast;
 pub mod fabric;
 mod handles;
 mod panic;
+pub mod pointers;
 pub mod ports;
 mod process;
 mod statics;
@@ -11,5 +11,6 @@ mod statics;
 pub use handles::{Handles, new_handle};
 pub use madrigal_device::lock;
 pub use panic::guard;
+pub use pointers::{Argument, Context, In, InOut, Out};
 pub use process::{keep_last_thread_reachable, spawn, without_signals};
 pub use statics::ProcessMutex;

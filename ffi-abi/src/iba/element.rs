@@ -11,7 +11,7 @@ use std::ptr::{self, NonNull};
 use madrigal::Mad;
 
 use super::abi::{Buffer, Dgrm, FRAME_SIZE, GRH_SIZE, MAD_BLOCK};
-use crate::boundary::cast;
+use crate::boundary::pointers::slice;
 
 /// The most buffers in an element. It also ends a list of buffers that leads in a circle.
 pub const MAX_BUFFERS: usize = 1 << 16;
@@ -182,14 +182,14 @@ impl Element {
     #[inline(always)]
     unsafe fn buffer(&self, link: *const Buffer) -> Option<(&[u8], *mut Buffer)> {
         // SAFETY: C promises that the list of an element that it posts is of live buffers.
-        let buffer = *unsafe { cast::input(link) }?;
+        let buffer = unsafe { slice(link, 1) }?[0];
         let length = buffer.byte_count as usize;
         let offset = buffer.data.addr().wrapping_sub(self.pointer().addr());
         if offset < self.layout.size() && length > self.layout.size() - offset {
             return None;
         }
         // SAFETY: the bytes lie in the block, or else C promises that they are live.
-        Some((unsafe { cast::inputs(buffer.data, length) }?, buffer.next))
+        Some((unsafe { slice(buffer.data, length) }?, buffer.next))
     }
 }
 

@@ -1,8 +1,6 @@
 //! The functions of `iba/ib_gsi.h`, which documents them.
 //!
-//! # Safety
-//! Handles and elements are looked up, not trusted. Any other pointer is null, or leads to
-//! what the header says.
+//! Handles and elements are looked up, not trusted.
 
 #![allow(unsafe_code)]
 
@@ -16,13 +14,22 @@ use super::element::{MAX_BUFFERS, Shape};
 use super::failure::{self, fail};
 use super::service::{self, Client};
 use super::store::store;
-use crate::boundary::cast::{Context, in_out, inputs, output, outputs};
-use crate::boundary::guard;
+use crate::boundary::pointers::slice_mut;
+use crate::boundary::{Argument, Context, In, InOut, Out, guard};
 
 type Handle = *mut c_void;
 
 const OPENIB_OUI: u32 = 0x00_1405;
 const INVALID: Status = Status::INVALID_PARAMETER;
+
+/// IbAccess has one code for any bad pointer, so the code stands for the argument.
+impl Argument for Status {
+    type Error = Status;
+
+    fn refusal(self) -> Status {
+        self
+    }
+}
 
 #[inline]
 fn status(body: impl FnOnce() -> Result<(), Status>) -> Status {
@@ -30,7 +37,7 @@ fn status(body: impl FnOnce() -> Result<(), Status>) -> Status {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_register_class(
+extern "C" fn iba_gsi_register_class(
     class: u8,
     version: u8,
     flags: u32,
@@ -38,18 +45,15 @@ unsafe extern "C" fn iba_gsi_register_class(
     context: *mut c_void,
     on_sent: Option<SendCallback>,
     on_receive: Option<ReceiveCallback>,
-    out: *mut Handle,
+    out: Out<Handle>,
 ) -> Status {
-    // SAFETY: the caller's promise is the same.
-    unsafe {
-        iba_gsi_register_vendor_class(
-            class, version, OPENIB_OUI, flags, is_sar, context, on_sent, on_receive, out,
-        )
-    }
+    iba_gsi_register_vendor_class(
+        class, version, OPENIB_OUI, flags, is_sar, context, on_sent, on_receive, out,
+    )
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_register_vendor_class(
+extern "C" fn iba_gsi_register_vendor_class(
     class: u8,
     version: u8,
     oui: u32,
@@ -58,11 +62,10 @@ unsafe extern "C" fn iba_gsi_register_vendor_class(
     context: *mut c_void,
     on_sent: Option<SendCallback>,
     on_receive: Option<ReceiveCallback>,
-    out: *mut Handle,
+    out: Out<Handle>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let (Some(out), Some(on_receive)) = (unsafe { output(out) }, on_receive) else {
+        let (Some(out), Some(on_receive)) = (out.optional(), on_receive) else {
             return Err(fail(
                 INVALID,
                 "the receive callback or the handle's place is NULL",
@@ -90,14 +93,12 @@ extern "C" fn iba_gsi_deregister_class(service: Handle) -> Status {
     status(|| service::deregister(service.addr()))
 }
 
-/// # Safety
-/// The module's promise.
-unsafe fn create_pool(
+fn create_pool(
     service: Handle,
     count: u32,
-    (sizes, buffers): (*const u32, u32),
+    (sizes, buffers): (In<u32>, u32),
     context_size: u32,
-    out: *mut Handle,
+    out: Out<Handle>,
     can_grow: bool,
 ) -> Status {
     status(|| {
@@ -109,40 +110,36 @@ unsafe fn create_pool(
         if buffers > MAX_BUFFERS {
             return Err(Status::INSUFFICIENT_RESOURCES);
         }
-        // SAFETY: the module's promise.
-        let (sizes, out) = unsafe { inputs(sizes, buffers).zip(output(out)) }.ok_or(INVALID)?;
+        let (sizes, out) = (sizes.array(buffers, INVALID)?, out.get(INVALID)?);
         let shape = Shape::new(sizes, context_size).ok_or(Status::INSUFFICIENT_RESOURCES)?;
-        out.write(without_provenance_mut(
-            store.create_pool(shape, count, can_grow)?,
-        ));
+        let pool = store.create_pool(shape, count, can_grow)?;
+        out.write(without_provenance_mut(pool));
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_create_dgrm_pool(
+extern "C" fn iba_gsi_create_dgrm_pool(
     service: Handle,
     count: u32,
     buffers: u32,
-    sizes: *const u32,
+    sizes: In<u32>,
     context_size: u32,
-    out: *mut Handle,
+    out: Out<Handle>,
 ) -> Status {
-    // SAFETY: the module's promise.
-    unsafe { create_pool(service, count, (sizes, buffers), context_size, out, false) }
+    create_pool(service, count, (sizes, buffers), context_size, out, false)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_create_growable_dgrm_pool(
+extern "C" fn iba_gsi_create_growable_dgrm_pool(
     service: Handle,
     count: u32,
     buffers: u32,
-    sizes: *const u32,
+    sizes: In<u32>,
     context_size: u32,
-    out: *mut Handle,
+    out: Out<Handle>,
 ) -> Status {
-    // SAFETY: the module's promise.
-    unsafe { create_pool(service, count, (sizes, buffers), context_size, out, true) }
+    create_pool(service, count, (sizes, buffers), context_size, out, true)
 }
 
 #[unsafe(no_mangle)]
@@ -151,14 +148,13 @@ extern "C" fn iba_gsi_destroy_dgrm_pool(pool: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_dgrm_pool_get(
+extern "C" fn iba_gsi_dgrm_pool_get(
     pool: Handle,
-    count: *mut u32,
-    out: *mut *mut Dgrm,
+    count: InOut<u32>,
+    out: Out<*mut Dgrm>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let (count, out) = unsafe { in_out(count).zip(output(out)) }.ok_or(INVALID)?;
+        let (count, out) = (count.get(INVALID)?, out.get(INVALID)?);
         let list;
         (list, *count) = store().get(pool.addr(), *count)?;
         out.write(list);
@@ -201,7 +197,7 @@ extern "C" fn iba_gsi_dgrm_pool_grow_as_needed(pool: Handle, low_water: u32, mos
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_post_send(service: Handle, list: *mut Dgrm) -> Status {
+extern "C" fn iba_gsi_post_send(service: Handle, list: *mut Dgrm) -> Status {
     status(|| store().post(service.addr(), list))
 }
 
@@ -214,22 +210,21 @@ extern "C" fn iba_gsi_dgrm_len(list: *mut Dgrm, class_header: u32) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_coalesce_dgrm(
+extern "C" fn iba_gsi_coalesce_dgrm(
     list: *mut Dgrm,
-    buffer: *mut *mut u8,
+    buffer: InOut<*mut u8>,
     class_header: u32,
 ) -> u32 {
     let body = || {
         let (mut store, class_header) = (store(), class_header as usize);
-        // SAFETY: the module's promise.
-        let buffer = unsafe { in_out(buffer) }?;
+        let buffer = buffer.get(INVALID).ok()?;
         let size = store.coalesce(list, class_header, |_| {})?;
         if buffer.is_null() {
-            // SAFETY: malloc takes any size.
+            // SAFETY: malloc takes any size, and its failure is a null pointer, which is checked below.
             *buffer = unsafe { libc::malloc(size) }.cast();
         }
         // SAFETY: it was just allocated, or C promises room for what `iba_gsi_dgrm_len` gives.
-        if let Some(room) = unsafe { outputs(*buffer, size) } {
+        if let Some(room) = unsafe { slice_mut(*buffer, size) } {
             let mut at = 0;
             store.coalesce(list, class_header, |bytes| {
                 room[at..at + bytes.len()].write_copy_of_slice(bytes);
@@ -242,28 +237,25 @@ unsafe extern "C" fn iba_gsi_coalesce_dgrm(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_coalesce_dgrm2(
+extern "C" fn iba_gsi_coalesce_dgrm2(
     list: *mut Dgrm,
-    buffer: *mut *mut u8,
+    buffer: InOut<*mut u8>,
     class_header: u32,
     _hints: u32,
 ) -> u32 {
-    // SAFETY: the caller's promise is the same.
-    unsafe { iba_gsi_coalesce_dgrm(list, buffer, class_header) }
+    iba_gsi_coalesce_dgrm(list, buffer, class_header)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn iba_gsi_query_ports(
+extern "C" fn iba_gsi_query_ports(
     service: Handle,
-    out: *mut PortSummary,
-    count: *mut u32,
+    out: Out<PortSummary>,
+    count: InOut<u32>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let count = unsafe { in_out(count) }.ok_or(INVALID)?;
+        let count = count.get(INVALID)?;
         let ports = service::query_ports(service.addr())?;
-        // SAFETY: the module's promise.
-        let room = unsafe { outputs(out, ports.len().min(*count as usize)) }.ok_or(INVALID)?;
+        let room = out.array(ports.len().min(*count as usize), INVALID)?;
         let fits = ports.len() == room.len();
         *count = ports.len() as u32;
         for (place, port) in room.iter_mut().zip(ports) {

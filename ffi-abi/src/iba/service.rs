@@ -11,9 +11,8 @@ use super::failure::{self, fail};
 use super::receive::Receiver;
 use super::send;
 use super::store::{Store, store};
-use crate::boundary::cast::Context;
 use crate::boundary::ports::AllPorts;
-use crate::boundary::{ProcessMutex, new_handle, without_signals};
+use crate::boundary::{Context, ProcessMutex, new_handle, without_signals};
 
 /// What a program registers with.
 #[derive(Clone, Copy)]

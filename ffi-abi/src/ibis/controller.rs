@@ -14,8 +14,7 @@ use super::registry::registry;
 use super::session::{self, Session};
 use super::wrapper::Wrapper;
 use super::{batch, object};
-use crate::boundary::cast::Context;
-use crate::boundary::new_handle;
+use crate::boundary::{Context, new_handle};
 
 pub struct Bound {
     binding: Binding,

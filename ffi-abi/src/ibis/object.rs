@@ -10,7 +10,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::abi::{Bbm, Cr, Ctrl, Ibis, IbisOptions, Madw};
-use crate::boundary::cast;
 
 struct Global(UnsafeCell<Ibis>);
 
@@ -86,7 +85,7 @@ pub fn set_port_guid(guid: u64) {
 
 pub fn vendor_key() -> u64 {
     // SAFETY: the options are null, or live as `initialize` was promised.
-    unsafe { cast::input((*pointer()).options) }.map_or(0, |options| options.vendor_key)
+    unsafe { (*pointer()).options.as_ref() }.map_or(0, |options| options.vendor_key)
 }
 
 pub fn next_tid() -> u64 {

@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use std::mem::MaybeUninit;
+
 use madrigal::wire::CrAttribute;
 use madrigal::{Class, Destination, Lid, Mad, Method, Request};
 
@@ -41,8 +43,26 @@ pub fn check_count(nodes: u8) -> Result<usize, Status> {
     }
 }
 
+/// Stores the response of each LID, or zeros for one that is silent.
+pub fn read(
+    cr: *const Cr,
+    lids: &[u16],
+    address: u32,
+    out: &mut [MaybeUninit<Mad>],
+) -> Result<(), Status> {
+    let responses = access(cr, lids, address, None)?;
+    for (place, response) in out.iter_mut().zip(&responses) {
+        place.write(response.unwrap_or(Mad::ZERO));
+    }
+    first_failure(&responses).map_err(|_| Status::ERROR)
+}
+
+pub fn write(cr: *const Cr, lids: &[u16], address: u32, value: u32) -> Result<(), Status> {
+    first_failure(&access(cr, lids, address, Some(value))?)
+}
+
 /// Reads the register at every LID, or writes `value` to it. A silent node has no response.
-pub fn access(
+fn access(
     cr: *const Cr,
     lids: &[u16],
     address: u32,
@@ -87,7 +107,7 @@ pub fn access(
 }
 
 /// The code of the first access that failed: its MAD status, if it has a response.
-pub fn first_failure(responses: &[Option<Mad>]) -> Result<(), Status> {
+fn first_failure(responses: &[Option<Mad>]) -> Result<(), Status> {
     responses
         .iter()
         .try_for_each(|response| match response.map(|mad| mad.status().0) {

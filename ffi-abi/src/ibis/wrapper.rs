@@ -9,7 +9,7 @@ use madrigal::{Address, Class, Destination, Gid, Grh, Lid, Mad, Request, Respons
 use super::abi::{BindHandle, MadAddress, Madw, Status};
 use super::log::invalid;
 use super::object::Shared;
-use crate::boundary::cast;
+use crate::boundary::pointers::slice;
 use crate::boundary::ports::MAX_MESSAGE;
 
 const NO_MESSAGE: u32 = u32::MAX;
@@ -65,7 +65,7 @@ impl Wrapper {
         }
         if madw.mad != self.bytes.as_ptr() {
             // SAFETY: C promises that the `p_mad` of a MAD that it sends has `mad_size` bytes.
-            let theirs = unsafe { cast::inputs(madw.mad, size) };
+            let theirs = unsafe { slice(madw.mad, size) };
             let theirs = theirs.ok_or_else(|| invalid("p_mad is NULL"))?.to_vec();
             self.bytes[..size].copy_from_slice(&theirs);
             madw.mad = self.bytes.as_mut_ptr();

@@ -2,18 +2,28 @@
 
 #![forbid(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr, c_char};
+use std::ffi::{CString, OsStr, c_char};
 use std::fmt::Display;
-use std::mem::MaybeUninit;
+
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::failure::Failure;
 use super::result::call;
 use super::result::mdg_result::{self, *};
-use crate::boundary::Handles;
+use crate::boundary::{Argument, Handles, In, Out};
 
-/// What a cast gave for the argument `name`.
+impl Argument for &str {
+    type Error = Failure;
+
+    #[cold]
+    fn refusal(self) -> Failure {
+        let message = format!("`{self}` is null or misaligned, or its length overflows");
+        Failure::new(MDG_ERROR_POINTER, message)
+    }
+}
+
+/// A callback or a string that must not be null.
 pub trait Required<T> {
     fn required(self, name: &str) -> Result<T, Failure>;
 }
@@ -21,10 +31,7 @@ pub trait Required<T> {
 impl<T> Required<T> for Option<T> {
     #[inline]
     fn required(self, name: &str) -> Result<T, Failure> {
-        self.ok_or_else(|| {
-            let message = format!("`{name}` is null or misaligned, or its length overflows");
-            Failure::new(MDG_ERROR_POINTER, message)
-        })
+        self.ok_or_else(|| name.refusal())
     }
 }
 
@@ -43,14 +50,17 @@ pub fn check_known(name: &str, flags: u32, known: u32, reserved: &[u8]) -> Resul
     Err(Failure::new(MDG_ERROR_STRUCT, message))
 }
 
-pub fn text<'a>(string: &'a CStr, name: &str) -> Result<&'a str, Failure> {
-    string
-        .to_str()
-        .map_err(|_| invalid(format!("`{name}` is not UTF-8")))
+pub fn text<'a>(string: &'a In<c_char>, name: &str) -> Result<&'a str, Failure> {
+    let text = string.string().required(name)?.to_str();
+    text.map_err(|_| invalid(format!("`{name}` is not UTF-8")))
 }
 
-pub fn path(string: &CStr) -> &Path {
-    OsStr::from_bytes(string.to_bytes()).as_ref()
+pub fn optional_text<'a>(string: &'a In<c_char>, name: &str) -> Result<Option<&'a str>, Failure> {
+    (!string.is_null()).then(|| text(string, name)).transpose()
+}
+
+pub fn optional_path(string: &In<c_char>) -> Option<&Path> {
+    Some(OsStr::from_bytes(string.string()?.to_bytes()).as_ref())
 }
 
 pub fn file_failure(path: &Path) -> impl Fn(std::io::Error) -> Failure {
@@ -79,18 +89,6 @@ pub trait Handle: Sized {
 
     fn table() -> &'static Handles<Self::Object>;
 
-    #[inline]
-    fn object(handle: *const Self) -> Result<Self::Object, Failure> {
-        Self::table().get(handle).ok_or_else(Self::refusal)
-    }
-
-    /// Gives the caller a new handle.
-    fn publish(object: Self::Object, out: &mut MaybeUninit<*mut Self>) -> Result<(), Failure> {
-        crate::boundary::keep_last_thread_reachable();
-        out.write(Self::table().insert(object));
-        Ok(())
-    }
-
     fn retain(handle: *const Self) -> mdg_result {
         call(|| {
             Self::table()
@@ -107,11 +105,9 @@ pub trait Handle: Sized {
     /// Runs `last` if that ended the handle, though calls on other threads may still go on.
     fn release_then(handle: *const Self, last: impl FnOnce(Self::Object)) -> mdg_result {
         call(|| {
-            if handle.is_null() {
-                return Ok(());
-            }
-            let object = Self::object(handle)?;
-            if Self::table().release(handle).ok_or_else(Self::refusal)? == 0 {
+            if let Some(object) = handle.cast_mut().optional()?
+                && Self::table().release(handle).ok_or_else(Self::refusal)? == 0
+            {
                 last(object);
             }
             Ok(())
@@ -124,6 +120,39 @@ pub trait Handle: Sized {
             format!("the handle is not a live {} of this process", Self::NAME),
         )
     }
+}
+
+/// Finds what a handle stands for.
+pub trait Lookup<H: Handle> {
+    fn get(self) -> Result<H::Object, Failure>;
+
+    /// For a handle that may be null.
+    fn optional(self) -> Result<Option<H::Object>, Failure>;
+}
+
+impl<H: Handle> Lookup<H> for *mut H {
+    #[inline]
+    fn get(self) -> Result<H::Object, Failure> {
+        H::table().get(self).ok_or_else(H::refusal)
+    }
+
+    fn optional(self) -> Result<Option<H::Object>, Failure> {
+        (!self.is_null()).then(|| self.get()).transpose()
+    }
+}
+
+/// Runs an exported function whose one output is a value.
+pub fn give<T>(out: Out<T>, name: &str, body: impl FnOnce() -> Result<T, Failure>) -> mdg_result {
+    call(|| out.set_with(name, body))
+}
+
+/// Runs an exported function whose one output is a new handle.
+pub fn create<H: Handle>(
+    out: Out<*mut H>,
+    name: &str,
+    body: impl FnOnce() -> Result<H::Object, Failure>,
+) -> mdg_result {
+    give(out, name, || Ok(H::table().insert(body()?)))
 }
 
 macro_rules! handle {

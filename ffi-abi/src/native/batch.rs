@@ -1,23 +1,18 @@
 //! Many requests in flight from one thread.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_void;
 
 use madrigal::{Batch, Client};
 
-use super::arguments::{Handle, Required, invalid};
 use super::client::mdg_client;
-use super::failure::Failure;
 use super::message::{Label, mdg_message, mdg_message_fn};
 use super::request::{self, mdg_request};
-use super::result::{call, mdg_result};
-use super::sized;
-use crate::boundary::cast;
+use super::{Failure, Lookup, Required, call, mdg_result};
+use crate::boundary::In;
 
 /// Gives the next request, or NULL if there is none for now. The request is copied before
 /// either callback runs again.
-pub type mdg_next_fn = Option<extern "C" fn(context: *mut c_void) -> *const mdg_request>;
+pub type mdg_next_fn = Option<extern "C" fn(context: *mut c_void) -> In<mdg_request>>;
 
 /// Runs requests, as many at once as the windows allow, and tells `each` the end of every one,
 /// in the order in which they end. Success means that all have ended, not that all succeeded.
@@ -25,20 +20,31 @@ pub type mdg_next_fn = Option<extern "C" fn(context: *mut c_void) -> *const mdg_
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks, and `each` runs inside the call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_client_batch(
+pub extern "C" fn mdg_client_batch(
     client: *mut mdg_client,
-    requests: *const mdg_request,
+    requests: In<mdg_request>,
     count: usize,
     each: mdg_message_fn,
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let (requester, each) = (Handle::object(client)?, each.required("each")?);
-        // SAFETY: the header's rules.
-        let mut requests = unsafe { checked_array(requests, count) }?;
-        let next = || requests.next().unwrap_or(std::ptr::null());
-        // SAFETY: the header's rules.
-        unsafe { run(&requester.client, 0, next, |message| each(context, message)) }
+        let (requester, each) = (client.get()?, each.required("each")?);
+        let requests = requests.elements(count, "requests")?;
+        for (index, request) in requests.clone().enumerate() {
+            request
+                .and_then(|it| request::read(&it))
+                .map_err(|Failure { code, message }| {
+                    let message = format!("request {index}: {}", message.to_string_lossy());
+                    Failure::new(code, message)
+                })?;
+        }
+        let mut requests = requests.map_while(Result::ok);
+        run(
+            &requester.client,
+            0,
+            || requests.next(),
+            |message| each(context, message),
+        )
     })
 }
 
@@ -50,7 +56,7 @@ pub unsafe extern "C" fn mdg_client_batch(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks, and both callbacks run inside the call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_client_stream(
+pub extern "C" fn mdg_client_stream(
     client: *mut mdg_client,
     limit: usize,
     next: mdg_next_fn,
@@ -58,62 +64,18 @@ pub unsafe extern "C" fn mdg_client_stream(
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let requester = Handle::object(client)?;
+        let requester = client.get()?;
         let (next, each) = (next.required("next")?, each.required("each")?);
-        // SAFETY: the header's rules.
-        unsafe {
-            run(
-                &requester.client,
-                limit,
-                || next(context),
-                |message| each(context, message),
-            )
-        }
+        let next = || Some(next(context)).filter(|given| !given.is_null());
+        run(&requester.client, limit, next, |it| each(context, it))
     })
 }
 
-/// The elements of an array, which lie as far apart as the first says that it is long.
-///
-/// # Safety
-/// The header's rules.
-unsafe fn checked_array(
-    first: *const mdg_request,
-    count: usize,
-) -> Result<impl Iterator<Item = *const mdg_request>, Failure> {
-    let stride = match count {
-        0 => 0,
-        // SAFETY: the caller's promise.
-        _ => unsafe { sized::stated_size(first, "requests") }?,
-    };
-    // SAFETY: the caller's promise.
-    unsafe { cast::inputs(first.cast::<u8>(), stride.saturating_mul(count)) }
-        .required("requests")?;
-    let elements = (0..count).map(move |index| first.wrapping_byte_add(index * stride));
-    for (index, element) in elements.clone().enumerate() {
-        // SAFETY: it lies in the array, and is read only if it is no longer than the first.
-        let checked = unsafe {
-            sized::stated_size(element, "request").and_then(|size| match size == stride {
-                true => request::read(element).map(drop),
-                false => Err(invalid("its size is not that of the first")),
-            })
-        };
-        checked.map_err(|Failure { code, message }| {
-            Failure::new(
-                code,
-                format!("request {index}: {}", message.to_string_lossy()),
-            )
-        })?;
-    }
-    Ok(elements)
-}
-
-/// # Safety
-/// The header's rules, for whatever `next` gives.
 #[inline]
-unsafe fn run(
+fn run(
     client: &Client,
     limit: usize,
-    mut next: impl FnMut() -> *const mdg_request,
+    mut next: impl FnMut() -> Option<In<mdg_request>>,
     each: impl Fn(&mdg_message),
 ) -> Result<(), Failure> {
     let mut batch = match limit {
@@ -122,10 +84,9 @@ unsafe fn run(
     };
     loop {
         while batch.has_room()
-            && let Some(given) = Some(next()).filter(|given| !given.is_null())
+            && let Some(given) = next()
         {
-            // SAFETY: the caller's promise.
-            if let Err(failure) = unsafe { request::push(given, &mut batch) } {
+            if let Err(failure) = request::push(&given, &mut batch) {
                 while tell_next(&mut batch, &each) {}
                 return Err(failure);
             }

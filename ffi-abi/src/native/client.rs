@@ -1,7 +1,5 @@
 //! Clients, and their single requests.
 
-#![allow(unsafe_code)]
-
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
@@ -9,17 +7,15 @@ use std::sync::{Arc, Mutex};
 use madrigal::{BaseboardClient, Client, Pending, SaClient, VendorClient};
 use zerocopy::FromZeros;
 
-use super::arguments::{Handle, Required, check_known, handle};
-use super::failure::Failure;
 use super::gsi::{Dispatcher, mdg_gsi};
 use super::latch::Latch;
 use super::mad::mdg_mad;
 use super::message::mdg_message_fn;
 use super::request::{self, mdg_request};
-use super::result::{call, mdg_result};
-use super::sized::{self, growable};
-use crate::boundary::cast::{self, Context};
-use crate::boundary::{lock, without_signals};
+use super::{
+    Failure, Handle, Lookup, Required, call, check_known, create, growable, handle, mdg_result,
+};
+use crate::boundary::{Context, In, Out, lock, without_signals};
 
 /// Makes requests of any class. Each ends exactly once, with its own response or an error.
 /// Timeouts, retries, windows, busy agents, redirects and RMPP are dealt with.
@@ -97,26 +93,24 @@ growable!(mdg_client_options: flags b_key vendor_key sm_key);
 ///
 /// Ownership: release `*client`, which keeps the dispatcher alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_client_new(
+pub extern "C" fn mdg_client_new(
     gsi: *mut mdg_gsi,
-    options: *const mdg_client_options,
-    client: *mut *mut mdg_client,
+    options: In<mdg_client_options>,
+    client: Out<*mut mdg_client>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (options, out) = unsafe { (sized::read_options(options)?, cast::output(client)) };
+    create(client, "client", || {
+        let options = options.read_options()?;
         check_known("options", options.flags, 0, &[])?;
-        let (dispatcher, out) = (Handle::object(gsi)?, out.required("client")?);
+        let dispatcher = gsi.get()?;
         let client = dispatcher.gsi.client()?;
-        let requester = Requester {
+        Ok(Arc::new(Requester {
             baseboard: BaseboardClient::new(&client).with_key(options.b_key),
             vendor: VendorClient::new(&client).with_key(options.vendor_key),
             sm_key: options.sm_key,
             submitted: Arc::default(),
             client,
             dispatcher,
-        };
-        Handle::publish(Arc::new(requester), out)
+        }))
     })
 }
 
@@ -146,15 +140,15 @@ pub extern "C" fn mdg_client_release(client: *mut mdg_client) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_client_request(
+pub extern "C" fn mdg_client_request(
     client: *mut mdg_client,
-    request: *const mdg_request,
-    response: *mut mdg_mad,
+    request: In<mdg_request>,
+    response: Out<mdg_mad>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules. The request is copied before the output is borrowed.
-        let ((_, request), out) = unsafe { (request::read(request)?, cast::output(response)) };
-        let (requester, out) = (Handle::object(client)?, out.required("response")?);
+        // The request is copied before the output, which may be its MAD, is borrowed.
+        let (_, request) = request::read(&request)?;
+        let (requester, out) = (client.get()?, response.get("response")?);
         let response = requester.client.request(&request).inspect_err(|error| {
             if let (Some(refusal), Some(_)) = (error.response(), error.status()) {
                 out.write(*mdg_mad::of(refusal.mad()));
@@ -175,16 +169,15 @@ pub unsafe extern "C" fn mdg_client_request(
 ///
 /// Ownership: `context` is kept until then. Threads: any; `done` is a dispatcher's callback.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_client_submit(
+pub extern "C" fn mdg_client_submit(
     client: *mut mdg_client,
-    request: *const mdg_request,
+    request: In<mdg_request>,
     done: mdg_message_fn,
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (label, request) = unsafe { request::read(request) }?;
-        let (requester, done) = (Handle::object(client)?, done.required("done")?);
+        let (label, request) = request::read(&request)?;
+        let (requester, done) = (client.get()?, done.required("done")?);
         let (submitted, context) = (Arc::clone(&requester.submitted), Context::new(context));
         let mut open = lock(&requester.submitted.open);
         open.serial += 1;
@@ -199,9 +192,10 @@ pub unsafe extern "C" fn mdg_client_submit(
                 });
             })
         };
-        let pending = match has_thread {
-            true => send(),
-            false => without_signals(send),
+        let pending = if has_thread {
+            send()
+        } else {
+            without_signals(send)
         };
         let mut open = lock(&requester.submitted.open);
         open.has_thread = true;
@@ -218,13 +212,11 @@ pub unsafe extern "C" fn mdg_client_submit(
 /// Ownership: their callbacks still run. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_client_cancel(client: *mut mdg_client, tag: u64) -> mdg_result {
-    call(
-        || match Handle::object(client)?.submitted.cancel(tag, tag) {
-            0 => {
-                let message = format!("no submitted request has the tag {tag}");
-                Err(Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message))
-            }
-            _ => Ok(()),
-        },
-    )
+    call(|| {
+        if client.get()?.submitted.cancel(tag, tag) == 0 {
+            let message = format!("no submitted request has the tag {tag}");
+            return Err(Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message));
+        }
+        Ok(())
+    })
 }

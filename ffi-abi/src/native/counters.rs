@@ -1,18 +1,15 @@
 //! Port counters.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{CString, c_char};
 use std::sync::LazyLock;
 
 use madrigal::{Counter, CounterReading, CounterSet, PerfClient};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::arguments::{Handle, c_string, invalid};
 use super::client::mdg_client;
 use super::mad::{destination, mdg_address};
-use super::result::{call, mdg_result};
-use super::sized::{Output, size};
+use super::{Lookup, c_string, call, invalid, mdg_result, query, size};
+use crate::boundary::{In, Out};
 
 /// A counter's index among the values, and its bit in a set. Later versions add more.
 #[allow(dead_code, reason = "only C names them")]
@@ -96,17 +93,15 @@ pub extern "C" fn mdg_counter_name(counter: u32) -> *const c_char {
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_counters_read(
+pub extern "C" fn mdg_counters_read(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     port: u8,
-    counters: *mut mdg_counters,
+    counters: Out<mdg_counters>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (to, out) = unsafe { (destination(to)?, Output::new(counters, "counters")?) };
-        let requester = Handle::object(client)?;
-        out.fill((&PerfClient::new(&requester.client).counters(to, port)?).into())
+    query(counters, "counters", || {
+        let to = destination(&to)?;
+        Ok((&PerfClient::new(&client.get()?.client).counters(to, port)?).into())
     })
 }
 
@@ -114,15 +109,14 @@ pub unsafe extern "C" fn mdg_counters_read(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_counters_reset(
+pub extern "C" fn mdg_counters_reset(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     port: u8,
     set: u64,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let to = unsafe { destination(to) }?;
+        let to = destination(&to)?;
         let all = CounterSet::ALL.iter();
         let chosen: CounterSet = all
             .filter(|counter| set >> counter.index() & 1 != 0)
@@ -132,6 +126,6 @@ pub unsafe extern "C" fn mdg_counters_reset(
                 "the set {set:#x} has a bit that is no counter"
             )));
         }
-        Ok(PerfClient::new(&Handle::object(client)?.client).reset(to, port, chosen)?)
+        Ok(PerfClient::new(&client.get()?.client).reset(to, port, chosen)?)
     })
 }

@@ -1,17 +1,13 @@
 //! Local devices and their ports.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_char;
 
-use madrigal::{Device, DeviceInfo, LinkLayer, Port};
+use madrigal::{Device, DeviceInfo, Gid, LinkLayer, Port};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use super::arguments::{Handle, Required, c_array, handle};
 use super::link::speed_number;
-use super::result::{call, mdg_result};
-use super::sized::{Output, size};
-use crate::boundary::cast;
+use super::{Handle, Lookup, c_array, create, give, handle, mdg_result, query, size};
+use crate::boundary::Out;
 
 /// An open local device.
 pub struct mdg_device;
@@ -26,6 +22,12 @@ handle!(mdg_port => Port);
 #[repr(C)]
 pub struct mdg_gid {
     pub bytes: [u8; 16],
+}
+
+impl From<Gid> for mdg_gid {
+    fn from(gid: Gid) -> Self {
+        mdg_gid { bytes: gid.0 }
+    }
 }
 
 /// The attributes of a local device.
@@ -122,31 +124,23 @@ pub extern "C" fn mdg_device_release(device: *mut mdg_device) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_device_query(
+pub extern "C" fn mdg_device_query(
     device: *mut mdg_device,
-    info: *mut mdg_device_info,
+    info: Out<mdg_device_info>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(info, "info") }?;
-        out.fill((&Handle::object(device)?.query()?).into())
-    })
+    query(info, "info", || Ok((&device.get()?.query()?).into()))
 }
 
 /// Opens one of the device's ports, whatever its state.
 ///
 /// Ownership: release `*port`, which keeps the device alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_device_open_port(
+pub extern "C" fn mdg_device_open_port(
     device: *mut mdg_device,
     number: u8,
-    port: *mut *mut mdg_port,
+    port: Out<*mut mdg_port>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(port) }.required("port")?;
-        Handle::publish(Handle::object(device)?.port(number)?, out)
-    })
+    create(port, "port", || Ok(device.get()?.port(number)?))
 }
 
 /// Adds a reference.
@@ -169,22 +163,13 @@ pub extern "C" fn mdg_port_release(port: *mut mdg_port) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_port_query(
-    port: *mut mdg_port,
-    info: *mut mdg_port_info,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(info, "info") }?;
-        let port = Handle::object(port)?;
+pub extern "C" fn mdg_port_query(port: *mut mdg_port, info: Out<mdg_port_info>) -> mdg_result {
+    query(info, "info", || {
+        let port = port.get()?;
         let now = port.query()?;
-        out.fill(mdg_port_info {
+        Ok(mdg_port_info {
             size: size::<mdg_port_info>(),
-            flags: if now.link_layer == LinkLayer::Ethernet {
-                MDG_PORT_ETHERNET
-            } else {
-                0
-            },
+            flags: u32::from(now.link_layer == LinkLayer::Ethernet) * MDG_PORT_ETHERNET,
             guid: now.guid.0,
             node_guid: port.device().guid().0,
             capability_mask: now.capability_mask,
@@ -206,34 +191,14 @@ pub unsafe extern "C" fn mdg_port_query(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_port_gid(
-    port: *mut mdg_port,
-    index: usize,
-    gid: *mut mdg_gid,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(gid) }.required("gid")?;
-        out.write(mdg_gid {
-            bytes: Handle::object(port)?.gid(index)?.0,
-        });
-        Ok(())
-    })
+pub extern "C" fn mdg_port_gid(port: *mut mdg_port, index: usize, gid: Out<mdg_gid>) -> mdg_result {
+    give(gid, "gid", || Ok(port.get()?.gid(index)?.into()))
 }
 
 /// An entry of the port's P_Key table. Past its end, MDG_ERROR_NOT_FOUND.
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_port_pkey(
-    port: *mut mdg_port,
-    index: u16,
-    pkey: *mut u16,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(pkey) }.required("pkey")?;
-        out.write(Handle::object(port)?.pkey(index)?);
-        Ok(())
-    })
+pub extern "C" fn mdg_port_pkey(port: *mut mdg_port, index: u16, pkey: Out<u16>) -> mdg_result {
+    give(pkey, "pkey", || Ok(port.get()?.pkey(index)?))
 }

@@ -1,7 +1,5 @@
 //! Dispatchers.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_int};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
@@ -9,14 +7,14 @@ use std::sync::Arc;
 use madrigal::{Gsi, Options};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use super::arguments::{Handle, Required, check_known, file_failure, handle, invalid};
 use super::device::mdg_port;
-use super::failure::Failure;
-use super::result::{call, mdg_result};
-use super::sized::{self, Output, growable, size};
-use super::{arguments, request};
-use crate::boundary::cast;
+use super::request;
+use super::{
+    Failure, Handle, Lookup, Required, call, check_known, create, file_failure, give, growable,
+    handle, invalid, mdg_result, optional_path, query, size,
+};
 use crate::boundary::ports::open_gsi;
+use crate::boundary::{In, Out};
 
 /// A dispatcher: it routes the MADs of one or more ports to clients and registrations.
 pub struct mdg_gsi;
@@ -75,12 +73,8 @@ impl TryFrom<mdg_gsi_options> for Options {
     type Error = Failure;
 
     fn try_from(given: mdg_gsi_options) -> Result<Options, Failure> {
-        check_known(
-            "options",
-            given.flags,
-            MDG_GSI_MANUAL_CALLBACKS,
-            &given.reserved,
-        )?;
+        let known = MDG_GSI_MANUAL_CALLBACKS;
+        check_known("options", given.flags, known, &given.reserved)?;
         let mut options = Options::default();
         if given.flags & MDG_GSI_MANUAL_CALLBACKS != 0 {
             options = options.manual_callbacks();
@@ -91,10 +85,8 @@ impl TryFrom<mdg_gsi_options> for Options {
         if let Some(retries) = request::retries(given.tries)? {
             options = options.retries(retries);
         }
-        if let Some((port, each)) = both(
-            (given.smp_window, given.smp_destination_window),
-            "smp_window",
-        )? {
+        let smp_windows = (given.smp_window, given.smp_destination_window);
+        if let Some((port, each)) = both(smp_windows, "smp_window")? {
             options = options.smp_window(port, each);
         }
         if let Some((port, each)) = both((given.window, given.destination_window), "window")? {
@@ -133,34 +125,27 @@ pub struct mdg_gsi_statistics {
 ///
 /// Ownership: release `*gsi`, which keeps the ports alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_gsi_new(
-    ports: *const *mut mdg_port,
+pub extern "C" fn mdg_gsi_new(
+    ports: In<*mut mdg_port>,
     count: usize,
-    options: *const mdg_gsi_options,
-    gsi: *mut *mut mdg_gsi,
+    options: In<mdg_gsi_options>,
+    gsi: Out<*mut mdg_gsi>,
 ) -> mdg_result {
-    call(|| {
+    create(gsi, "gsi", || {
         if !matches!(u16::try_from(count), Ok(1..)) {
             return Err(invalid("a dispatcher needs 1 to 65,535 ports"));
         }
-        // SAFETY: the header's rules.
-        let (ports, options, out) = unsafe {
-            (
-                cast::inputs(ports, count),
-                sized::read_options(options)?,
-                cast::output(gsi),
-            )
-        };
+        let options = options.read_options()?;
         let ports = ports
-            .required("ports")?
+            .array(count, "ports")?
             .iter()
-            .map(|port| mdg_port::object(*port));
-        let (ports, out) = (ports.collect::<Result<Vec<_>, _>>()?, out.required("gsi")?);
-        let dispatcher = Dispatcher {
+            .copied()
+            .map(Lookup::get);
+        let ports = ports.collect::<Result<Vec<_>, _>>()?;
+        Ok(Arc::new(Dispatcher {
             gsi: open_gsi(&ports, options.try_into()?)?,
             is_manual: options.flags & MDG_GSI_MANUAL_CALLBACKS != 0,
-        };
-        Handle::publish(Arc::new(dispatcher), out)
+        }))
     })
 }
 
@@ -184,15 +169,13 @@ pub extern "C" fn mdg_gsi_release(gsi: *mut mdg_gsi) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_gsi_query(
+pub extern "C" fn mdg_gsi_query(
     gsi: *mut mdg_gsi,
-    statistics: *mut mdg_gsi_statistics,
+    statistics: Out<mdg_gsi_statistics>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(statistics, "statistics") }?;
-        let counted = Handle::object(gsi)?.gsi.statistics();
-        out.fill(mdg_gsi_statistics {
+    query(statistics, "statistics", || {
+        let counted = gsi.get()?.gsi.statistics();
+        Ok(mdg_gsi_statistics {
             size: size::<mdg_gsi_statistics>(),
             reserved: 0,
             sent: counted.sent,
@@ -206,7 +189,7 @@ pub unsafe extern "C" fn mdg_gsi_query(
 }
 
 fn manual(gsi: *mut mdg_gsi) -> Result<Arc<Dispatcher>, Failure> {
-    Some(Handle::object(gsi)?)
+    Some(gsi.get()?)
         .filter(|dispatcher| dispatcher.is_manual)
         .ok_or_else(|| {
             let message = "the dispatcher was opened without MDG_GSI_MANUAL_CALLBACKS";
@@ -219,15 +202,9 @@ fn manual(gsi: *mut mdg_gsi) -> Result<Arc<Dispatcher>, Failure> {
 ///
 /// Ownership: it is the dispatcher's; poll it, but neither read nor close it. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_gsi_descriptor(
-    gsi: *mut mdg_gsi,
-    descriptor: *mut c_int,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(descriptor) }.required("descriptor")?;
-        out.write(manual(gsi)?.gsi.callback_descriptor().as_raw_fd());
-        Ok(())
+pub extern "C" fn mdg_gsi_descriptor(gsi: *mut mdg_gsi, descriptor: Out<c_int>) -> mdg_result {
+    give(descriptor, "descriptor", || {
+        Ok(manual(gsi)?.gsi.callback_descriptor().as_raw_fd())
     })
 }
 
@@ -248,14 +225,10 @@ pub extern "C" fn mdg_gsi_run_callbacks(gsi: *mut mdg_gsi) -> mdg_result {
 ///
 /// Ownership: the file is replaced, and stays open until the capture ends. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_gsi_start_capture(
-    gsi: *mut mdg_gsi,
-    path: *const c_char,
-) -> mdg_result {
+pub extern "C" fn mdg_gsi_start_capture(gsi: *mut mdg_gsi, path: In<c_char>) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
-        let dispatcher = Handle::object(gsi)?;
+        let path = optional_path(&path).required("path")?;
+        let dispatcher = gsi.get()?;
         let started =
             madrigal::file::create(path, 0o600).and_then(|file| dispatcher.gsi.start_capture(file));
         started.map_err(file_failure(path))
@@ -268,7 +241,7 @@ pub unsafe extern "C" fn mdg_gsi_start_capture(
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_gsi_finish_capture(gsi: *mut mdg_gsi) -> mdg_result {
     call(|| {
-        let finished = Handle::object(gsi)?.gsi.finish_capture();
+        let finished = gsi.get()?.gsi.finish_capture();
         finished.map_err(file_failure("the capture".as_ref()))
     })
 }

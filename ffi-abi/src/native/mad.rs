@@ -1,15 +1,11 @@
 //! MADs and addresses.
 
-#![allow(unsafe_code)]
-
 use madrigal::{Address, AttributeId, Class, Destination, Gid, Grh, Lid, Mad, Method, Status};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
-use super::arguments::{Required, check_known, invalid};
 use super::device::mdg_gid;
-use super::failure::Failure;
-use super::result::{call, mdg_result};
-use crate::boundary::cast;
+use super::{Failure, call, check_known, give, invalid, mdg_result};
+use crate::boundary::{In, InOut, Out};
 
 /// A MAD as it is on the wire: 256 bytes in network order. It never grows.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -142,32 +138,25 @@ impl mdg_address {
 }
 
 /// Where the argument `to` leads.
-///
-/// # Safety
-/// As for [`cast::input`].
-pub(super) unsafe fn destination(to: *const mdg_address) -> Result<Destination, Failure> {
-    // SAFETY: the caller's promise.
-    unsafe { cast::input(to) }.required("to")?.destination()
+pub(super) fn destination(to: &In<mdg_address>) -> Result<Destination, Failure> {
+    to.get("to")?.destination()
 }
 
 /// Zeroes a MAD and fills in its common header, with the class's current version.
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_mad_init(
-    mad: *mut mdg_mad,
+pub extern "C" fn mdg_mad_init(
+    mad: Out<mdg_mad>,
     mgmt_class: u8,
     method: u8,
     attribute: u16,
     modifier: u32,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(mad) }.required("mad")?;
+    give(mad, "mad", || {
         let mut new = Mad::new(Class(mgmt_class), Method(method), AttributeId(attribute));
         new.set_modifier(modifier);
-        out.write(*mdg_mad::of(&new));
-        Ok(())
+        Ok(*mdg_mad::of(&new))
     })
 }
 
@@ -175,11 +164,9 @@ pub unsafe extern "C" fn mdg_mad_init(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_mad_make_response(mad: *mut mdg_mad, status: u16) -> mdg_result {
+pub extern "C" fn mdg_mad_make_response(mad: InOut<mdg_mad>, status: u16) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let mad = unsafe { cast::in_out(mad) }.required("mad")?;
-        mad.as_mad_mut().make_response(Status(status));
+        mad.get("mad")?.as_mad_mut().make_response(Status(status));
         Ok(())
     })
 }
@@ -188,22 +175,15 @@ pub unsafe extern "C" fn mdg_mad_make_response(mad: *mut mdg_mad, status: u16) -
 ///
 /// Ownership: `*data` points into `mad`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_mad_data(
-    mad: *mut mdg_mad,
-    data: *mut *mut u8,
-    length: *mut usize,
+pub extern "C" fn mdg_mad_data(
+    mad: InOut<mdg_mad>,
+    data: Out<*mut u8>,
+    length: Out<usize>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (header, data, length) =
-            unsafe { (cast::input(mad), cast::output(data), cast::output(length)) };
-        let room = header.required("mad")?.as_mad().data().len();
-        let offset = header.required("mad")?.as_mad().class().data_offset();
-        data.required("data")?
-            .write(mad.cast::<u8>().wrapping_add(offset));
-        if let Some(length) = length {
-            length.write(room);
-        }
+        let area = mad.get("mad")?.as_mad_mut().data_mut();
+        data.set(area.as_mut_ptr(), "data")?;
+        length.optional().map(|length| length.write(area.len()));
         Ok(())
     })
 }

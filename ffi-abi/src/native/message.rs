@@ -7,10 +7,8 @@ use std::ffi::{c_char, c_void};
 use madrigal::{Mad, RequestError, Response};
 use zerocopy::FromZeros;
 
-use super::failure::Failure;
 use super::mad::{mdg_address, mdg_mad};
-use super::result::mdg_result;
-use super::sized::size;
+use super::{Failure, mdg_result, size};
 
 /// The message came by RMPP, so the length of its data is exact.
 pub const MDG_MESSAGE_RMPP: u32 = 0x1;

@@ -1,10 +1,10 @@
 //! The native interface, from which `cargo xtask header` generates `madrigal.h`.
 //!
-//! The documentation of each exported item becomes its comment in the header. "The header's
-//! rules" in a safety argument are those of `preamble.h`: a pointer that is not null leads to
-//! live memory of its type and stated length, which nothing else changes during the call.
+//! The documentation of each exported item becomes its comment in the header. Pointers
+//! arrive as [`In`](crate::boundary::In) and its like, so only `sized` has `unsafe` blocks.
 
 #![allow(non_camel_case_types)]
+#![allow(unsafe_code, reason = "`no_mangle` counts as unsafe")]
 
 // The blank lines keep these in the order that the header has them in.
 mod result;
@@ -48,3 +48,11 @@ mod link;
 mod message;
 mod request;
 mod sized;
+
+use arguments::{
+    Handle, Lookup, Required, c_array, c_string, check_known, create, file_failure, give, handle,
+    invalid, optional_path, optional_text, text,
+};
+use failure::Failure;
+use result::{call, mdg_result};
+use sized::{growable, query, size};

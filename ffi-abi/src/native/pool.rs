@@ -1,18 +1,14 @@
 //! Pools of MADs.
 
-#![allow(unsafe_code)]
-
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use madrigal::{Pool, Pooled};
 
-use super::arguments::{Handle, Required, handle, invalid};
-use super::failure::Failure;
 use super::mad::mdg_mad;
 use super::result::mdg_result::{MDG_ERROR_EXHAUSTED, MDG_ERROR_HANDLE, MDG_ERROR_STATE};
-use super::result::{call, mdg_result};
-use crate::boundary::{cast, lock};
+use super::{Failure, Handle, Lookup, call, create, give, handle, invalid, mdg_result};
+use crate::boundary::{Out, lock};
 
 /// MADs to borrow, for a program that keeps many without allocating for each.
 pub struct mdg_pool;
@@ -29,21 +25,15 @@ pub struct Lender {
 ///
 /// Ownership: free `*pool`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_pool_new(
-    count: usize,
-    limit: usize,
-    pool: *mut *mut mdg_pool,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(pool) }.required("pool")?;
+pub extern "C" fn mdg_pool_new(count: usize, limit: usize, pool: Out<*mut mdg_pool>) -> mdg_result {
+    create(pool, "pool", || {
         let pool = match limit {
             0 => Pool::fixed(count)?,
             _ if count > limit => return Err(invalid("`count` is above `limit`")),
             _ => Pool::growable(count, limit)?,
         };
         let loans = Mutex::new(Some(HashMap::default()));
-        Handle::publish(Arc::new(Lender { pool, loans }), out)
+        Ok(Arc::new(Lender { pool, loans }))
     })
 }
 
@@ -53,10 +43,9 @@ pub unsafe extern "C" fn mdg_pool_new(
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_free(pool: *mut mdg_pool) -> mdg_result {
     call(|| {
-        if pool.is_null() {
+        let Some(lender) = pool.optional()? else {
             return Ok(());
-        }
-        let lender = Handle::object(pool)?;
+        };
         let mut loans = lock(&lender.loans);
         if let out @ 1.. = loans.as_ref().ok_or_else(mdg_pool::refusal)?.len() {
             return Err(Failure::new(
@@ -74,18 +63,15 @@ pub extern "C" fn mdg_pool_free(pool: *mut mdg_pool) -> mdg_result {
 ///
 /// Ownership: put `*mad` back. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: *mut *mut mdg_mad) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(mad) }.required("mad")?;
-        let lender = Handle::object(pool)?;
+pub extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: Out<*mut mdg_mad>) -> mdg_result {
+    give(mad, "mad", || {
+        let lender = pool.get()?;
         let mut loans = lock(&lender.loans);
         let loans = loans.as_mut().ok_or_else(mdg_pool::refusal)?;
         let empty = || Failure::new(MDG_ERROR_EXHAUSTED, "all of the pool's MADs are out");
         let loan = lender.pool.get().ok_or_else(empty)?;
         let loan = loans.entry((&raw const loan.mad).addr()).or_insert(loan);
-        out.write(mdg_mad::of_mut(&mut loan.mad));
-        Ok(())
+        Ok(mdg_mad::of_mut(&mut loan.mad))
     })
 }
 
@@ -95,7 +81,7 @@ pub unsafe extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: *mut *mut mdg_ma
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_put(pool: *mut mdg_pool, mad: *mut mdg_mad) -> mdg_result {
     call(|| {
-        let lender = Handle::object(pool)?;
+        let lender = pool.get()?;
         let loan = lock(&lender.loans)
             .as_mut()
             .and_then(|loans| loans.remove(&mad.addr()));
@@ -109,23 +95,21 @@ pub extern "C" fn mdg_pool_put(pool: *mut mdg_pool, mad: *mut mdg_mad) -> mdg_re
 /// Ownership: they are the pool's. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_grow(pool: *mut mdg_pool, count: usize) -> mdg_result {
-    call(|| Ok(Handle::object(pool)?.pool.grow(count)?))
+    call(|| Ok(pool.get()?.pool.grow(count)?))
 }
 
 /// How many MADs are in the pool now, and how many it has in all.
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_pool_count(
+pub extern "C" fn mdg_pool_count(
     pool: *mut mdg_pool,
-    available: *mut usize,
-    total: *mut usize,
+    available: Out<usize>,
+    total: Out<usize>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (available, total) = unsafe { (cast::output(available), cast::output(total)) };
-        let (available, total) = (available.required("available")?, total.required("total")?);
-        let lender = Handle::object(pool)?;
+        let (available, total) = (available.get("available")?, total.get("total")?);
+        let lender = pool.get()?;
         available.write(lender.pool.available());
         total.write(lender.pool.total());
         Ok(())

@@ -1,18 +1,16 @@
 //! Providers, which list devices and open them.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_void};
 
 use madrigal::{Guid, Provider};
 
-use super::arguments::{Handle, Required, c_string, handle, invalid, text};
 use super::device::{mdg_device, mdg_device_info, mdg_port};
-use super::failure::Failure;
-use super::result::{call, mdg_result};
 use super::simulator::{Simulation, mdg_simulator};
-use super::sized::{Output, size};
-use crate::boundary::{cast, fabric};
+use super::{
+    Failure, Handle, Lookup, Required, c_string, call, create, handle, invalid, mdg_result,
+    optional_text, query, size,
+};
+use crate::boundary::{In, Out, fabric};
 
 /// A source of devices: this machine's adapters, or a node of a simulator.
 pub struct mdg_provider;
@@ -43,24 +41,16 @@ pub type mdg_device_fn = Option<extern "C" fn(context: *mut c_void, row: *const 
 ///
 /// Ownership: release `*provider`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_new(provider: *mut *mut mdg_provider) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(provider) }.required("provider")?;
-        Handle::publish(fabric::provider()?, out)
-    })
+pub extern "C" fn mdg_provider_new(provider: Out<*mut mdg_provider>) -> mdg_result {
+    create(provider, "provider", || Ok(fabric::provider()?))
 }
 
 /// The provider of this machine's adapters, whatever the environment says.
 ///
 /// Ownership: release `*provider`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_new_local(provider: *mut *mut mdg_provider) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(provider) }.required("provider")?;
-        Handle::publish(Provider::local(), out)
-    })
+pub extern "C" fn mdg_provider_new_local(provider: Out<*mut mdg_provider>) -> mdg_result {
+    create(provider, "provider", || Ok(Provider::local()))
 }
 
 /// A provider whose one device is a simulated node. `node` is a LID, a GUID or a unique
@@ -69,16 +59,13 @@ pub unsafe extern "C" fn mdg_provider_new_local(provider: *mut *mut mdg_provider
 ///
 /// Ownership: release `*provider`, which keeps the simulator alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_new_simulated(
+pub extern "C" fn mdg_provider_new_simulated(
     simulator: *mut mdg_simulator,
-    node: *const c_char,
-    provider: *mut *mut mdg_provider,
+    node: In<c_char>,
+    provider: Out<*mut mdg_provider>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (node, out) = unsafe { (cast::string(node), cast::output(provider)) };
-        let node = node.map(|node| text(node, "node")).transpose()?;
-        let made = match (Handle::object(simulator)?, node) {
+    create(provider, "provider", || {
+        Ok(match (simulator.get()?, optional_text(&node, "node")?) {
             (Simulation::Here(fabric), None) => Provider::with_driver(fabric.driver()),
             (Simulation::Here(fabric), Some(node)) => Provider::with_driver(fabric.driver_on(node)),
             (Simulation::Served(socket), None) => Provider::simulator(socket),
@@ -87,8 +74,7 @@ pub unsafe extern "C" fn mdg_provider_new_simulated(
                     "MADRIGAL_NODE chooses the node of another process's simulator",
                 ));
             }
-        };
-        Handle::publish(made, out.required("provider")?)
+        })
     })
 }
 
@@ -118,7 +104,7 @@ pub extern "C" fn mdg_provider_list_devices(
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let (provider, each) = (Handle::object(provider)?, each.required("each")?);
+        let (provider, each) = (provider.get()?, each.required("each")?);
         for entry in provider.devices()? {
             let (name, problem) = (c_string(entry.name), entry.problem.map(Failure::from));
             let (result, error) = Failure::fields(&problem);
@@ -140,15 +126,13 @@ pub extern "C" fn mdg_provider_list_devices(
 ///
 /// Ownership: nothing stays open. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_query_device(
+pub extern "C" fn mdg_provider_query_device(
     provider: *mut mdg_provider,
     guid: u64,
-    info: *mut mdg_device_info,
+    info: Out<mdg_device_info>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(info, "info") }?;
-        out.fill((&Handle::object(provider)?.query_device(Guid(guid))?).into())
+    query(info, "info", || {
+        Ok((&provider.get()?.query_device(Guid(guid))?).into())
     })
 }
 
@@ -156,15 +140,13 @@ pub unsafe extern "C" fn mdg_provider_query_device(
 ///
 /// Ownership: release `*device`, which keeps the provider alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_open_device(
+pub extern "C" fn mdg_provider_open_device(
     provider: *mut mdg_provider,
     guid: u64,
-    device: *mut *mut mdg_device,
+    device: Out<*mut mdg_device>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(device) }.required("device")?;
-        Handle::publish(Handle::object(provider)?.open_device(Guid(guid))?, out)
+    create(device, "device", || {
+        Ok(provider.get()?.open_device(Guid(guid))?)
     })
 }
 
@@ -174,21 +156,16 @@ pub unsafe extern "C" fn mdg_provider_open_device(
 ///
 /// Ownership: release `*port`, which keeps the provider alive. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_open_port(
+pub extern "C" fn mdg_provider_open_port(
     provider: *mut mdg_provider,
-    device: *const c_char,
+    device: In<c_char>,
     number: i32,
-    port: *mut *mut mdg_port,
+    port: Out<*mut mdg_port>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (device, out) = unsafe { (cast::string(device), cast::output(port)) };
-        let (provider, out) = (Handle::object(provider)?, out.required("port")?);
-        let device = device.map(|device| text(device, "device")).transpose()?;
-        let chosen = (number != MDG_ANY_PORT)
-            .then(|| u8::try_from(number))
-            .transpose();
-        let chosen = chosen.map_err(|_| invalid(format!("{number} is not a port number")))?;
-        Handle::publish(provider.open_port(device, chosen)?, out)
+    create(port, "port", || {
+        let (provider, device) = (provider.get()?, optional_text(&device, "device")?);
+        let chosen = (number != MDG_ANY_PORT).then(|| u8::try_from(number));
+        let impossible = |_| invalid(format!("{number} is not a port number"));
+        Ok(provider.open_port(device, chosen.transpose().map_err(impossible)?)?)
     })
 }

@@ -1,7 +1,5 @@
 //! Registering for a class, and sending as that registration.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
@@ -10,17 +8,15 @@ use madrigal::{
 };
 use zerocopy::FromZeros;
 
-use super::arguments::{Handle, Required, check_known, handle, invalid};
-use super::failure::Failure;
 use super::gsi::{Dispatcher, mdg_gsi};
 use super::latch::Latch;
 use super::mad::mdg_mad;
 use super::message::{mdg_message, mdg_message_fn, tell_failure};
 use super::request::{self, mdg_request};
-use super::result::{call, mdg_result};
-use super::sized::{self, growable};
-use crate::boundary::cast::{self, Context};
-use crate::boundary::without_signals;
+use super::{
+    Failure, Handle, Lookup, Required, call, check_known, growable, handle, invalid, mdg_result,
+};
+use crate::boundary::{Context, In, Out, without_signals};
 
 /// Sees a class's datagrams as they are, with no timeouts and no retries.
 pub struct mdg_registration;
@@ -192,16 +188,14 @@ fn response_to(incoming: &Incoming) -> Mad {
 /// Ownership: free `*registration`, which keeps the dispatcher alive; the context is kept until
 /// then. Threads: any; the three are a dispatcher's callbacks, and may run before this returns.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_registration_new(
+pub extern "C" fn mdg_registration_new(
     gsi: *mut mdg_gsi,
-    options: *const mdg_registration_options,
-    registration: *mut *mut mdg_registration,
+    options: In<mdg_registration_options>,
+    registration: Out<*mut mdg_registration>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (options, out) =
-            unsafe { (sized::read(options, "options")?, cast::output(registration)) };
-        let (dispatcher, out) = (Handle::object(gsi)?, out.required("registration")?);
+        let options = options.read("options")?;
+        let (dispatcher, out) = (gsi.get()?, registration.get("registration")?);
         let callbacks = Arc::new(Callbacks {
             latch: Latch::default(),
             context: Context::new(options.context),
@@ -241,15 +235,12 @@ pub extern "C" fn mdg_registration_free(registration: *mut mdg_registration) -> 
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_registration_send(
+pub extern "C" fn mdg_registration_send(
     registration: *mut mdg_registration,
-    request: *const mdg_request,
+    request: In<mdg_request>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (label, request) = unsafe { request::read(request) }?;
-        Ok(Handle::object(registration)?
-            .registration
-            .send(&request, label.tag)?)
+        let (label, request) = request::read(&request)?;
+        Ok(registration.get()?.registration.send(&request, label.tag)?)
     })
 }

@@ -1,19 +1,15 @@
 //! What is sent.
 
-#![allow(unsafe_code)]
-
 use std::time::Duration;
 
 use madrigal::{Batch, Destination, Mad, Request};
 use zerocopy::FromZeros;
 
-use super::arguments::{Required, check_known, invalid};
-use super::failure::Failure;
 use super::mad::{mdg_address, mdg_mad};
 use super::message::Label;
 use super::result::mdg_result::MDG_ERROR_EXHAUSTED;
-use super::sized::{self, growable};
-use crate::boundary::cast;
+use super::{Failure, check_known, growable, invalid};
+use crate::boundary::In;
 
 /// An SMP follows the request's route, and of its address only local_port counts.
 pub const MDG_REQUEST_DIRECTED: u32 = 0x1;
@@ -21,7 +17,7 @@ pub const MDG_REQUEST_DIRECTED: u32 = 0x1;
 pub const MDG_REQUEST_RMPP: u32 = 0x2;
 
 /// A MAD to send, and how to send it. All that it points to is copied.
-#[derive(Clone, Copy, FromZeros)]
+#[derive(FromZeros)]
 #[repr(C)]
 pub struct mdg_request {
     pub size: u32,
@@ -31,11 +27,11 @@ pub struct mdg_request {
     pub tag: u64,
     pub to: mdg_address,
     /// A client fills in the TID of its copy.
-    pub mad: *const mdg_mad,
+    pub mad: In<mdg_mad>,
     /// The ports to leave by in turn: none for the local node, and at most 63.
-    pub route: *const u8,
+    pub route: In<u8>,
     pub route_length: usize,
-    pub payload: *const u8,
+    pub payload: In<u8>,
     pub payload_length: usize,
     /// Bytes of the MAD, such as a port number, that a successful response must repeat.
     pub echo_offset: usize,
@@ -93,7 +89,7 @@ impl mdg_request {
 
     /// Whether it is one well-formed MAD to a LID, so that nothing is left to check.
     #[inline(always)]
-    fn is_usual(&self) -> bool {
+    fn takes_fast_path(&self) -> bool {
         self.is_plain()
             && self.to.is_by_lid()
             && self.echo_end().is_some()
@@ -111,20 +107,13 @@ impl mdg_request {
 }
 
 /// The label and a copy of the caller's request.
-///
-/// # Safety
-/// The header's rules, for the struct and all that it points to.
-pub(super) unsafe fn read(request: *const mdg_request) -> Result<(Label, Request), Failure> {
-    // SAFETY: the caller's promise.
-    let given = &*unsafe { sized::read(request, "request") }?;
-    // SAFETY: the caller's promise.
-    let mad = unsafe { cast::input(given.mad) }
-        .required("request->mad")?
-        .as_mad();
-    let mut request = match given.is_plain() {
-        true => Request::new(given.to.destination()?, *mad),
-        // SAFETY: the caller's promise.
-        false => unsafe { with_flags(given, mad) }?,
+pub(super) fn read(request: &In<mdg_request>) -> Result<(Label, Request), Failure> {
+    let given = &request.read("request")?;
+    let mad = given.mad.get("request->mad")?.as_mad();
+    let mut request = if given.is_plain() {
+        Request::new(given.to.destination()?, *mad)
+    } else {
+        with_flags(given, mad)?
     };
     if given.echo_length != 0 {
         let outside = || invalid("the bytes to echo do not lie within a MAD");
@@ -139,20 +128,12 @@ pub(super) unsafe fn read(request: *const mdg_request) -> Result<(Label, Request
     Ok((given.label(), request))
 }
 
-/// Like pushing what [`read`] gives, but a usual request is copied only once.
-///
-/// # Safety
-/// As for [`read`].
+/// Like pushing what [`read`] gives, but a plain request is copied only once.
 #[inline(always)]
-pub(super) unsafe fn push(
-    request: *const mdg_request,
-    batch: &mut Batch<Label>,
-) -> Result<(), Failure> {
-    // SAFETY: the caller's promise.
-    if let Some(given) = unsafe { sized::whole(request) }
-        && given.is_usual()
-        // SAFETY: the caller's promise.
-        && let Some(mad) = unsafe { cast::input(given.mad) }
+pub(super) fn push(request: &In<mdg_request>, batch: &mut Batch<Label>) -> Result<(), Failure> {
+    if let Some(given) = request.whole()
+        && given.takes_fast_path()
+        && let Some(mad) = given.mad.optional()
     {
         let destination = Destination::from(given.to.by_lid()).via(given.to.local_port);
         let start = given.echo_offset as usize;
@@ -163,34 +144,21 @@ pub(super) unsafe fn push(
             .timeout(fitting_timeout(given.timeout_us));
         return Ok(());
     }
-    // SAFETY: the caller's promise.
-    unsafe { push_copy(request, batch) }
+    push_copy(request, batch)
 }
 
-/// # Safety
-/// As for [`read`].
 #[inline(never)]
-unsafe fn push_copy(request: *const mdg_request, batch: &mut Batch<Label>) -> Result<(), Failure> {
-    // SAFETY: the caller's promise.
-    unsafe { read(request) }.map(|(label, request)| batch.push(label, &request))
+fn push_copy(request: &In<mdg_request>, batch: &mut Batch<Label>) -> Result<(), Failure> {
+    read(request).map(|(label, request)| batch.push(label, &request))
 }
 
-/// # Safety
-/// The header's rules, for the route and the payload.
-unsafe fn with_flags(given: &mdg_request, mad: &Mad) -> Result<Request, Failure> {
-    check_known(
-        "request",
-        given.flags,
-        MDG_REQUEST_DIRECTED | MDG_REQUEST_RMPP,
-        &[],
-    )?;
-    // SAFETY: the caller's promise.
-    let (route, payload) = unsafe {
-        (
-            cast::inputs(given.route, given.route_length).required("request->route")?,
-            cast::inputs(given.payload, given.payload_length).required("request->payload")?,
-        )
-    };
+fn with_flags(given: &mdg_request, mad: &Mad) -> Result<Request, Failure> {
+    let known = MDG_REQUEST_DIRECTED | MDG_REQUEST_RMPP;
+    check_known("request", given.flags, known, &[])?;
+    let route = given.route.array(given.route_length, "request->route")?;
+    let payload = given
+        .payload
+        .array(given.payload_length, "request->payload")?;
     let destination = match given.flags & MDG_REQUEST_DIRECTED {
         0 if route.is_empty() => given.to.destination()?,
         0 => return Err(invalid("a route needs MDG_REQUEST_DIRECTED")),

@@ -1,7 +1,5 @@
 //! Result codes, and the message of the last failure.
 
-#![allow(unsafe_code)]
-
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 

@@ -1,20 +1,15 @@
 //! Queries of the subnet administrator.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_void;
 
 use madrigal::wire::{ComponentMask, SaStatus};
 use madrigal::{AttributeId, Class, Lid, Mad, Method, Request, Response, SaError};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::arguments::{Handle, Required, invalid};
 use super::client::mdg_client;
 use super::device::mdg_gid;
-use super::failure::Failure;
-use super::result::{call, mdg_result};
-use super::sized::{Output, size};
-use crate::boundary::cast;
+use super::{Failure, Lookup, Required, call, invalid, mdg_result, query, size};
+use crate::boundary::{In, Out};
 
 /// Asks for the one record that matches.
 pub const MDG_SA_GET: u8 = 0x01;
@@ -58,20 +53,19 @@ pub struct mdg_path {
 ///
 /// Ownership: a record is lent to `each`. Threads: any; it blocks, and `each` runs inside it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_sa_query(
+pub extern "C" fn mdg_sa_query(
     client: *mut mdg_client,
     method: u8,
     attribute: u16,
     component_mask: u64,
-    record: *const u8,
+    record: In<u8>,
     length: usize,
     each: mdg_record_fn,
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let record = unsafe { cast::inputs(record, length) }.required("record")?;
-        let (requester, each) = (Handle::object(client)?, each.required("each")?);
+        let record = record.array(length, "record")?;
+        let (requester, each) = (client.get()?, each.required("each")?);
         if ![MDG_SA_GET, MDG_SA_SET, MDG_SA_GET_TABLE, MDG_SA_DELETE].contains(&method) {
             return Err(invalid(format!("{method:#04x} is not an MDG_SA_ method")));
         }
@@ -119,29 +113,23 @@ fn table_stride(response: &Response) -> Result<usize, Failure> {
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_sa_path(
+pub extern "C" fn mdg_sa_path(
     client: *mut mdg_client,
     slid: u16,
     dlid: u16,
-    path: *mut mdg_path,
+    path: Out<mdg_path>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(path, "path") }?;
-        let requester = Handle::object(client)?;
+    query(path, "path", || {
+        let requester = client.get()?;
         let found = requester.sa()?.path(Lid(slid), Lid(dlid))?.ok_or_else(|| {
             let message = format!("no path leads from LID {slid} to LID {dlid}");
             Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message)
         })?;
-        out.fill(mdg_path {
+        Ok(mdg_path {
             size: size::<mdg_path>(),
             rate_mbps: found.rate().mbps().unwrap_or(0),
-            sgid: mdg_gid {
-                bytes: found.sgid().0,
-            },
-            dgid: mdg_gid {
-                bytes: found.dgid().0,
-            },
+            sgid: found.sgid().into(),
+            dgid: found.dgid().into(),
             slid: found.slid().0,
             dlid: found.dlid().0,
             pkey: found.p_key(),

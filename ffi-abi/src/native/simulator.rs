@@ -1,19 +1,17 @@
 //! Simulated fabrics and their faults.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_void};
 use std::path::PathBuf;
 
 use madrigal::Simulator;
 use zerocopy::FromZeros;
 
-use super::arguments::{Handle, Required, c_string, check_known, handle, path, text};
-use super::failure::Failure;
-use super::result::{call, mdg_result};
-use super::sized::{self, growable};
+use super::{
+    Failure, Handle, Lookup, Required, c_string, call, check_known, create, growable, handle,
+    mdg_result, optional_path, text,
+};
 use crate::boundary::fabric::Fabric;
-use crate::boundary::{cast, without_signals};
+use crate::boundary::{In, Out, without_signals};
 
 /// A simulated fabric. It runs as long as its handle, or anything opened on it, exists.
 pub struct mdg_simulator;
@@ -34,7 +32,7 @@ pub const MDG_SIMULATOR_BLANK: u32 = 0x1;
 pub const MDG_SIMULATOR_VIRTUAL_TIME: u32 = 0x2;
 
 /// How a simulator starts.
-#[derive(Clone, Copy, FromZeros)]
+#[derive(FromZeros)]
 #[repr(C)]
 pub struct mdg_simulator_options {
     pub size: u32,
@@ -43,7 +41,7 @@ pub struct mdg_simulator_options {
     /// The seed of the random faults.
     pub seed: u64,
     /// Where it also serves other processes, or NULL.
-    pub socket: *const c_char,
+    pub socket: In<c_char>,
     /// Is told what is odd about the topology, or NULL.
     pub on_warning: mdg_text_fn,
     /// For on_warning.
@@ -56,21 +54,14 @@ growable!(mdg_simulator_options: flags seed socket on_warning context);
 ///
 /// Ownership: release `*simulator`. Threads: any; on_warning runs inside the call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_simulator_new(
-    source: *const c_char,
-    options: *const mdg_simulator_options,
-    simulator: *mut *mut mdg_simulator,
+pub extern "C" fn mdg_simulator_new(
+    source: In<c_char>,
+    options: In<mdg_simulator_options>,
+    simulator: Out<*mut mdg_simulator>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (source, options, out) = unsafe {
-            (
-                cast::string(source),
-                sized::read_options(options)?,
-                cast::output(simulator),
-            )
-        };
-        let (source, out) = (source.required("source")?, out.required("simulator")?);
+    create(simulator, "simulator", || {
+        let options = options.read_options()?;
+        let source = optional_path(&source).required("source")?;
         let known = MDG_SIMULATOR_BLANK | MDG_SIMULATOR_VIRTUAL_TIME;
         check_known("options", options.flags, known, &[])?;
         let mut builder = Simulator::builder().seed(options.seed);
@@ -80,17 +71,16 @@ pub unsafe extern "C" fn mdg_simulator_new(
         if options.flags & MDG_SIMULATOR_VIRTUAL_TIME != 0 {
             builder = builder.virtual_time();
         }
-        // SAFETY: the header's rules.
-        if let Some(socket) = unsafe { cast::string(options.socket) } {
-            builder = builder.socket(path(socket));
+        if let Some(socket) = optional_path(&options.socket) {
+            builder = builder.socket(socket);
         }
-        let started = without_signals(|| builder.start(path(source)))?;
+        let started = without_signals(|| builder.start(source))?;
         if let Some(on_warning) = options.on_warning {
             for warning in started.warnings() {
                 on_warning(options.context, c_string(warning).as_ptr());
             }
         }
-        mdg_simulator::publish(Simulation::Here(started), out)
+        Ok(Simulation::Here(started))
     })
 }
 
@@ -100,27 +90,23 @@ pub unsafe extern "C" fn mdg_simulator_new(
 ///
 /// Ownership: release `*simulator`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_simulator_attach(
-    socket: *const c_char,
-    simulator: *mut *mut mdg_simulator,
+pub extern "C" fn mdg_simulator_attach(
+    socket: In<c_char>,
+    simulator: Out<*mut mdg_simulator>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (socket, out) = unsafe { (cast::string(socket), cast::output(simulator)) };
-        let out = out.required("simulator")?;
-        let fabric = match socket {
-            Some(socket) => Fabric::Served(path(socket).into()),
+    create(simulator, "simulator", || {
+        let fabric = match optional_path(&socket) {
+            Some(socket) => Fabric::Served(socket.into()),
             None => Fabric::from_environment()?,
         };
-        let simulation = match fabric {
+        Ok(match fabric {
             Fabric::Simulated(simulator) => Simulation::Here(simulator),
             Fabric::Served(socket) => Simulation::Served(socket.into()),
             Fabric::Local => {
                 let message = "neither MADRIGAL_SIM nor MADRIGAL_FABRIC is in force";
                 return Err(Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message));
             }
-        };
-        mdg_simulator::publish(simulation, out)
+        })
     })
 }
 
@@ -146,21 +132,17 @@ pub extern "C" fn mdg_simulator_release(simulator: *mut mdg_simulator) -> mdg_re
 ///
 /// Ownership: nothing is kept. Threads: any; on_output runs inside the call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_simulator_control(
+pub extern "C" fn mdg_simulator_control(
     simulator: *mut mdg_simulator,
-    words: *const *const c_char,
+    words: In<In<c_char>>,
     count: usize,
     on_output: mdg_text_fn,
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let simulation = Handle::object(simulator)?;
-        // SAFETY: the header's rules.
-        let words = unsafe { cast::inputs(words, count) }.required("words")?;
-        let words = words.iter().map(|word| {
-            // SAFETY: the header's rules.
-            text(unsafe { cast::string(*word) }.required("words")?, "words")
-        });
+        let simulation = simulator.get()?;
+        let words = words.array(count, "words")?.iter();
+        let words = words.map(|word| text(word, "words"));
         let words = words.collect::<Result<Vec<_>, _>>()?;
         let output = match simulation {
             Simulation::Here(simulator) => simulator.control(&words)?,

@@ -1,7 +1,5 @@
 //! The notices that the subnet administrator reports.
 
-#![allow(unsafe_code)]
-
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
@@ -9,14 +7,11 @@ use madrigal::Subscription;
 use madrigal::wire::{InformInfo, Notice};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::arguments::{Handle, Required, handle};
 use super::client::mdg_client;
 use super::device::mdg_gid;
-use super::failure::Failure;
 use super::gsi::Dispatcher;
-use super::result::{call, mdg_result};
-use super::sized::{Output, size};
-use crate::boundary::{cast, without_signals};
+use super::{Failure, Handle, Lookup, call, create, handle, mdg_result, query, size};
+use crate::boundary::{In, Out, without_signals};
 
 /// A queue of the notices that the subnet administrator reports. Each event is given once.
 pub struct mdg_subscription;
@@ -69,9 +64,7 @@ impl From<Notice> for mdg_notice {
             subject_lid: notice.subject_lid().map_or(0, |lid| lid.0),
             notice_type: notice.notice_type(),
             reserved: 0,
-            subject_gid: mdg_gid {
-                bytes: notice.subject_gid().unwrap_or_default().0,
-            },
+            subject_gid: notice.subject_gid().unwrap_or_default().into(),
             bytes: *notice.bytes(),
         }
     }
@@ -82,26 +75,23 @@ impl From<Notice> for mdg_notice {
 ///
 /// Ownership: free `*subscription`, which keeps the dispatcher alive. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_subscription_new(
+pub extern "C" fn mdg_subscription_new(
     client: *mut mdg_client,
-    traps: *const u16,
+    traps: In<u16>,
     count: usize,
-    subscription: *mut *mut mdg_subscription,
+    subscription: Out<*mut mdg_subscription>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (traps, out) = unsafe { (cast::inputs(traps, count), cast::output(subscription)) };
-        let (requester, out) = (Handle::object(client)?, out.required("subscription")?);
-        let interests = match traps.required("traps")? {
+    create(subscription, "subscription", || {
+        let requester = client.get()?;
+        let interests = match traps.array(count, "traps")? {
             [] => vec![InformInfo::all_generic()],
             traps => traps.iter().copied().map(InformInfo::trap).collect(),
         };
         let sa = requester.sa()?;
-        let subscribed = Subscribed {
+        Ok(Arc::new(Subscribed {
             subscription: Mutex::new(without_signals(|| sa.subscribe(&interests))?),
             _dispatcher: Arc::clone(&requester.dispatcher),
-        };
-        Handle::publish(Arc::new(subscribed), out)
+        }))
     })
 }
 
@@ -118,21 +108,16 @@ pub extern "C" fn mdg_subscription_free(subscription: *mut mdg_subscription) -> 
 ///
 /// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_subscription_next(
+pub extern "C" fn mdg_subscription_next(
     subscription: *mut mdg_subscription,
     timeout_ms: u32,
-    notice: *mut mdg_notice,
+    notice: Out<mdg_notice>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(notice, "notice") }?;
-        let (subscribed, timeout) = (
-            Handle::object(subscription)?,
-            Duration::from_millis(timeout_ms.into()),
-        );
-        let next = subscribed.enter()?.next_timeout(timeout)?;
+    query(notice, "notice", || {
+        let timeout = Duration::from_millis(timeout_ms.into());
+        let next = subscription.get()?.enter()?.next_timeout(timeout)?;
         let none = || Failure::new(mdg_result::MDG_ERROR_TIMEOUT, "no notice came in time");
-        out.fill(next.ok_or_else(none)?.into())
+        Ok(next.ok_or_else(none)?.into())
     })
 }
 
@@ -142,5 +127,5 @@ pub unsafe extern "C" fn mdg_subscription_next(
 /// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_subscription_renew(subscription: *mut mdg_subscription) -> mdg_result {
-    call(|| Ok(Handle::object(subscription)?.enter()?.renew()?))
+    call(|| Ok(subscription.get()?.enter()?.renew()?))
 }

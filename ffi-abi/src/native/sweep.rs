@@ -1,20 +1,15 @@
 //! Jobs over a whole fabric.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_void};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use madrigal::sweep::{CounterSweep, inventory};
 
-use super::arguments::{Handle, Required, c_string};
 use super::client::{Requester, mdg_client};
 use super::counters::mdg_counters;
-use super::failure::Failure;
-use super::result::{call, mdg_result};
-use super::sized::size;
 use super::topology::{mdg_node, mdg_node_port, mdg_topology};
+use super::{Failure, Lookup, Required, c_string, call, mdg_result, size};
 use crate::boundary::lock;
 
 /// What a node says of itself.
@@ -53,7 +48,7 @@ pub type mdg_counters_fn =
 
 /// A client whose port can reach LIDs.
 fn routed(client: *mut mdg_client) -> Result<Arc<Requester>, Failure> {
-    let requester = Handle::object(client)?;
+    let requester = client.get()?;
     requester.client.gsi().ports()[0].check_routed()?;
     Ok(requester)
 }
@@ -70,7 +65,7 @@ pub extern "C" fn mdg_sweep_inventory(
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let (graph, each) = (Handle::object(topology)?, each.required("each")?);
+        let (graph, each) = (topology.get()?, each.required("each")?);
         for row in inventory(&routed(client)?.client, &graph.topology)? {
             let failure = row.error.map(Failure::from);
             let (result, error) = Failure::fields(&failure);
@@ -104,7 +99,7 @@ pub extern "C" fn mdg_sweep_counters(
     context: *mut c_void,
 ) -> mdg_result {
     call(|| {
-        let (graph, each) = (Handle::object(topology)?, each.required("each")?);
+        let (graph, each) = (topology.get()?, each.required("each")?);
         let requester = routed(client)?;
         let kept = lock(&graph.counter_sweep).take();
         let mut sweep = kept.unwrap_or_else(|| CounterSweep::new(&graph.topology));

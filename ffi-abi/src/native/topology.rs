@@ -1,7 +1,5 @@
 //! Discovery, and the graph that it gives.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
@@ -9,14 +7,14 @@ use madrigal::sweep::{CounterSweep, discover};
 use madrigal::topology::{Node, NodeId, Port, Topology};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::arguments::{self, Handle, Required, c_array, c_string, file_failure, handle, text};
 use super::client::mdg_client;
-use super::failure::Failure;
 use super::link::speed_number;
 use super::result::mdg_result::MDG_ERROR_NOT_FOUND;
-use super::result::{call, mdg_result};
-use super::sized::{Output, size};
-use crate::boundary::cast;
+use super::{
+    Failure, Handle, Lookup, Required, c_array, c_string, call, create, file_failure, handle,
+    mdg_result, optional_path, query, size, text,
+};
+use crate::boundary::{In, Out};
 
 /// A fabric as discovery found it. Its nodes are numbered from 0, and it never changes.
 pub struct mdg_topology;
@@ -147,16 +145,14 @@ pub type mdg_problem_fn = Option<extern "C" fn(context: *mut c_void, problem: *c
 ///
 /// Ownership: free `*topology`. Threads: any; it blocks, and on_problem runs inside the call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_discover(
+pub extern "C" fn mdg_topology_discover(
     client: *mut mdg_client,
     on_problem: mdg_problem_fn,
     context: *mut c_void,
-    topology: *mut *mut mdg_topology,
+    topology: Out<*mut mdg_topology>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(topology) }.required("topology")?;
-        let requester = Handle::object(client)?;
+    create(topology, "topology", || {
+        let requester = client.get()?;
         requester.client.gsi().ports()[0].check_directed()?;
         let found = discover(&requester.client)?;
         for (problem, on_problem) in found.problems.iter().zip(on_problem.iter().cycle()) {
@@ -171,11 +167,10 @@ pub unsafe extern "C" fn mdg_topology_discover(
             };
             on_problem(context, &problem);
         }
-        let graph = Graph {
+        Ok(Arc::new(Graph {
             topology: found.topology,
             counter_sweep: Mutex::default(),
-        };
-        Handle::publish(Arc::new(graph), out)
+        }))
     })
 }
 
@@ -191,16 +186,14 @@ pub extern "C" fn mdg_topology_free(topology: *mut mdg_topology) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_count(
+pub extern "C" fn mdg_topology_count(
     topology: *mut mdg_topology,
-    nodes: *mut u32,
-    links: *mut u32,
+    nodes: Out<u32>,
+    links: Out<u32>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (nodes, links) = unsafe { (cast::output(nodes), cast::output(links)) };
-        let (nodes, links) = (nodes.required("nodes")?, links.required("links")?);
-        let graph = Handle::object(topology)?;
+        let (nodes, links) = (nodes.get("nodes")?, links.get("links")?);
+        let graph = topology.get()?;
         nodes.write(graph.topology.node_count() as u32);
         links.write(graph.topology.link_count() as u32);
         Ok(())
@@ -211,33 +204,25 @@ pub unsafe extern "C" fn mdg_topology_count(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_node(
+pub extern "C" fn mdg_topology_node(
     topology: *mut mdg_topology,
     index: u32,
-    node: *mut mdg_node,
+    node: Out<mdg_node>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(node, "node") }?;
-        out.fill(Handle::object(topology)?.node(index)?.into())
-    })
+    query(node, "node", || Ok(topology.get()?.node(index)?.into()))
 }
 
 /// The node that `name` means: a LID, a GUID in hex, or a description that only it has.
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_find(
+pub extern "C" fn mdg_topology_find(
     topology: *mut mdg_topology,
-    name: *const c_char,
-    node: *mut mdg_node,
+    name: In<c_char>,
+    node: Out<mdg_node>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let name = text(unsafe { cast::string(name) }.required("name")?, "name")?;
-        let found = Handle::object(topology)?.topology.find(name)?.into();
-        // SAFETY: the header's rules. The name, which may lie in `node`, is no longer in use.
-        unsafe { Output::new(node, "node") }?.fill(found)
+    query(node, "node", || {
+        Ok(topology.get()?.topology.find(text(&name, "name")?)?.into())
     })
 }
 
@@ -245,19 +230,17 @@ pub unsafe extern "C" fn mdg_topology_find(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_port(
+pub extern "C" fn mdg_topology_port(
     topology: *mut mdg_topology,
     index: u32,
     number: u8,
-    port: *mut mdg_node_port,
+    port: Out<mdg_node_port>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(port, "port") }?;
-        let graph = Handle::object(topology)?;
+    query(port, "port", || {
+        let graph = topology.get()?;
         let node = graph.node(index)?;
         let absent = || Failure::new(MDG_ERROR_NOT_FOUND, format!("{node} has no port {number}"));
-        out.fill(node.port(number).ok_or_else(absent)?.into())
+        Ok(node.port(number).ok_or_else(absent)?.into())
     })
 }
 
@@ -266,14 +249,10 @@ pub unsafe extern "C" fn mdg_topology_port(
 ///
 /// Ownership: the file is replaced whole, or not at all. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_topology_write(
-    topology: *mut mdg_topology,
-    path: *const c_char,
-) -> mdg_result {
+pub extern "C" fn mdg_topology_write(topology: *mut mdg_topology, path: In<c_char>) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let path = arguments::path(unsafe { cast::string(path) }.required("path")?);
-        let graph = Handle::object(topology)?;
+        let path = optional_path(&path).required("path")?;
+        let graph = topology.get()?;
         let written =
             madrigal::file::replace(path, |file| graph.topology.write_ibnetdiscover(file));
         written.map_err(file_failure(path))

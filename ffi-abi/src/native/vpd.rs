@@ -1,38 +1,30 @@
 //! Vital product data and configuration registers.
 
-#![allow(unsafe_code)]
-
 use madrigal::wire::VpdDevice;
 
-use super::arguments::{Handle, Required};
 use super::client::mdg_client;
 use super::mad::{destination, mdg_address};
-use super::result::{call, mdg_result};
-use crate::boundary::cast;
+use super::{Lookup, call, mdg_result};
+use crate::boundary::{In, Out};
 
 /// Reads `length` bytes of vital product data, in whichever dialect the node speaks and as many
 /// MADs as it takes. They must end within the 64 KiB of the device that `selector` names.
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_vpd_read(
+pub extern "C" fn mdg_vpd_read(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     selector: u8,
     offset: u16,
-    bytes: *mut u8,
+    bytes: Out<u8>,
     length: usize,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (to, out) = unsafe { (destination(to)?, cast::outputs(bytes, length)) };
-        let (requester, out) = (Handle::object(client)?, out.required("bytes")?);
-        out.write_copy_of_slice(&requester.baseboard.read(
-            to,
-            VpdDevice(selector),
-            offset,
-            length,
-        )?);
+        let (to, requester) = (destination(&to)?, client.get()?);
+        let bytes = bytes.array(length, "bytes")?;
+        let device = VpdDevice(selector);
+        bytes.write_copy_of_slice(&requester.baseboard.read(to, device, offset, length)?);
         Ok(())
     })
 }
@@ -41,21 +33,19 @@ pub unsafe extern "C" fn mdg_vpd_read(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_vpd_write(
+pub extern "C" fn mdg_vpd_write(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     selector: u8,
     offset: u16,
-    bytes: *const u8,
+    bytes: In<u8>,
     length: usize,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (to, bytes) = unsafe { (destination(to)?, cast::inputs(bytes, length)) };
-        let (requester, bytes) = (Handle::object(client)?, bytes.required("bytes")?);
-        Ok(requester
-            .baseboard
-            .write(to, VpdDevice(selector), offset, bytes)?)
+        let (to, requester) = (destination(&to)?, client.get()?);
+        let bytes = bytes.array(length, "bytes")?;
+        let device = VpdDevice(selector);
+        Ok(requester.baseboard.write(to, device, offset, bytes)?)
     })
 }
 
@@ -64,18 +54,17 @@ pub unsafe extern "C" fn mdg_vpd_write(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cr_read(
+pub extern "C" fn mdg_cr_read(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     address: u32,
-    values: *mut u32,
+    values: Out<u32>,
     count: usize,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (to, out) = unsafe { (destination(to)?, cast::outputs(values, count)) };
-        let (requester, out) = (Handle::object(client)?, out.required("values")?);
-        out.write_copy_of_slice(&requester.vendor.read_block(to, address, count)?);
+        let (to, requester) = (destination(&to)?, client.get()?);
+        let values = values.array(count, "values")?;
+        values.write_copy_of_slice(&requester.vendor.read_block(to, address, count)?);
         Ok(())
     })
 }
@@ -85,17 +74,16 @@ pub unsafe extern "C" fn mdg_cr_read(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cr_write(
+pub extern "C" fn mdg_cr_write(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     address: u32,
-    values: *const u32,
+    values: In<u32>,
     count: usize,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (to, values) = unsafe { (destination(to)?, cast::inputs(values, count)) };
-        let (requester, values) = (Handle::object(client)?, values.required("values")?);
+        let (to, requester) = (destination(&to)?, client.get()?);
+        let values = values.array(count, "values")?;
         Ok(requester.vendor.write_block(to, address, values)?)
     })
 }
@@ -104,18 +92,15 @@ pub unsafe extern "C" fn mdg_cr_write(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cr_write_masked(
+pub extern "C" fn mdg_cr_write_masked(
     client: *mut mdg_client,
-    to: *const mdg_address,
+    to: In<mdg_address>,
     address: u32,
     value: u32,
     mask: u32,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let to = unsafe { destination(to) }?;
-        Ok(Handle::object(client)?
-            .vendor
-            .write_masked(to, &[(address, value, mask)])?)
+        let (to, vendor) = (destination(&to)?, &client.get()?.vendor);
+        Ok(vendor.write_masked(to, &[(address, value, mask)])?)
     })
 }

@@ -1,5 +1,5 @@
-//! The caller's memory, on its way to the adapter. The types here carry the caller's promise,
-//! so that the code which checks a request needs no `unsafe`.
+//! C's memory, on its way to the adapter. Only C's pointers make the types here, so the code
+//! that checks a request needs no `unsafe`.
 
 #![allow(unsafe_code)]
 
@@ -12,7 +12,9 @@ use madrigal_device::verbs::raw::{
     PostError, ReceiveWork, Registration, Segment, SendWork, WindowRange,
 };
 
-use crate::boundary::cast;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::boundary::{Argument, In};
 
 /// Memory that may be registered.
 pub struct Memory {
@@ -22,10 +24,8 @@ pub struct Memory {
 
 impl Memory {
     /// `None` if it is null, empty or impossible.
-    ///
-    /// # Safety
-    /// It is C's, and stays mapped while it is registered.
-    pub unsafe fn new(start: *mut c_void, length: usize) -> Option<Memory> {
+    pub fn new(start: In<c_void>, length: usize) -> Option<Memory> {
+        let start = start.as_ptr().cast_mut();
         let is_possible =
             !start.is_null() && length != 0 && start.addr().checked_add(length).is_some();
         is_possible.then_some(Memory {
@@ -43,25 +43,27 @@ impl Memory {
         domain: &ProtectionDomain,
         access: Access,
     ) -> Result<Registration, VerbsError> {
-        // SAFETY: the promise made to `new`; Rust has no reference to C's memory.
+        // SAFETY: both headers have C keep the memory mapped while it is registered, and Rust
+        // makes no reference to it.
         unsafe { domain.register_raw(self.start, self.length, access) }
     }
 }
 
-/// The segments of a work request.
+/// The segments of a work request. Both headers have C leave the memory that they name, and the
+/// request's address handle, to the adapter until the request has completed.
 #[derive(Clone, Copy)]
 pub struct Segments<'a>(&'a [Segment]);
 
 impl<'a> Segments<'a> {
-    /// `None` as for [`cast::inputs`].
-    ///
-    /// # Safety
-    /// As for [`cast::inputs`]. What they name is C's, which leaves it to the adapter, with the
-    /// request's address handle, until the request has completed.
+    /// `T` is an interface's own name for the layout of a [`Segment`].
     #[inline]
-    pub unsafe fn new(first: *const Segment, count: usize) -> Option<Segments<'a>> {
-        // SAFETY: the caller's promise.
-        unsafe { cast::inputs(first, count) }.map(Segments)
+    pub fn new<T: IntoBytes + Immutable, A: Argument>(
+        list: &'a In<T>,
+        count: usize,
+        argument: A,
+    ) -> Result<Segments<'a>, A::Error> {
+        let list = <[Segment]>::ref_from_bytes(list.array(count, argument)?.as_bytes());
+        list.map(Segments).map_err(|_| argument.refusal())
     }
 
     #[inline]

@@ -6,12 +6,10 @@ use std::ffi::c_void;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::arguments::{In, Out};
 use super::overlapped::Overlapped;
 use super::requests::Requests;
 use super::status::{Status, method};
-use crate::boundary::cast::Context;
-use crate::boundary::{Handles, guard};
+use crate::boundary::{Context, Handles, In, Out, guard};
 
 /// The pointer that C has. It is looked up, never followed.
 pub type This = *mut c_void;
@@ -52,18 +50,25 @@ pub trait Class: Sized + 'static {
     fn of(this: This) -> Result<Arc<Object<Self>>, Status> {
         Self::live().get(this).ok_or(Status::INVALID_HANDLE)
     }
+}
 
-    /// Makes an object with one reference.
-    fn publish(self) -> This {
-        crate::boundary::keep_last_thread_reachable();
+/// Runs a method that gives a new object, with one reference, in the argument at `position`.
+pub fn create_object<T: Class>(
+    out: Out<This>,
+    position: u32,
+    make: impl FnOnce() -> Result<T, Status>,
+) -> Status {
+    method(|| {
+        let out = out.get(position)?.write(std::ptr::null_mut());
         let object = Arc::new(Object {
-            vtable: Self::VTABLE,
-            value: self,
+            vtable: T::VTABLE,
+            value: make()?,
         });
         let this = Arc::as_ptr(&object);
-        Self::live().insert_at(this, object);
-        this.cast_mut().cast()
-    }
+        T::live().insert_at(this, object);
+        *out = this.cast_mut().cast();
+        Ok(())
+    })
 }
 
 /// Writes [`Class::live`].
@@ -157,13 +162,13 @@ impl Unknown {
 
 extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>) -> Status {
     method(|| {
-        let (out, iid) = (out.object(2)?, iid.get(1)?);
+        let (out, iid) = (out.get(2)?.write(std::ptr::null_mut()), iid.get(1)?);
         let is_overlapped = *iid == Iid::OVERLAPPED && T::of(this)?.requests().is_some();
         if !(*iid == Iid::UNKNOWN || is_overlapped || T::INTERFACES.contains(iid)) {
             return Err(Status::NO_INTERFACE);
         }
         T::live().retain(this).ok_or(Status::INVALID_HANDLE)?;
-        out.write(this);
+        *out = this;
         Ok(())
     })
 }

@@ -10,14 +10,12 @@ use std::sync::{Arc, Mutex};
 use madrigal::verbs::{CompletionQueue, Notify};
 use madrigal_device::verbs::raw::WorkCompletion;
 
-use super::arguments::{In, InOut, Out};
 use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
 use super::device::WvDevice;
 use super::overlapped::{Overlapped, Promise};
 use super::requests::{Requests, Source};
 use super::status::{Status, method, narrow};
-use crate::boundary::cast::Context;
-use crate::boundary::{guard, lock};
+use crate::boundary::{Context, In, InOut, Out, guard, lock};
 use crate::verbs;
 
 const WC_IMMEDIATE: u32 = 1;
@@ -200,7 +198,7 @@ extern "C" fn notify(this: This, kind: u32, overlapped: In<Overlapped>) -> Statu
         let queue = Arc::clone(&object.queue);
         object
             .requests
-            .start(Promise::new(overlapped, 2)?, queue.clone(), || {
+            .start(Promise::new(&overlapped, 2)?, queue.clone(), || {
                 let before = queue.notifications()?;
                 kind.map_or(Ok(()), |kind| queue.verbs.arm(kind))?;
                 Ok(move || {
@@ -222,7 +220,7 @@ extern "C" fn batch_notify(this: This, wanted: usize, overlapped: In<Overlapped>
         let queue = Arc::clone(&object.queue);
         object
             .requests
-            .start(Promise::new(overlapped, 2)?, queue.clone(), || {
+            .start(Promise::new(&overlapped, 2)?, queue.clone(), || {
                 Ok(move || queue.has(wanted).map(|has| has.then_some(0)).transpose())
             })
     })

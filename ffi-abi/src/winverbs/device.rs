@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use madrigal::{Device, Gid, Port};
 
-use super::arguments::{In, InOut, Out};
 use super::attributes::{DeviceAttributes, PortAttributes};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
 use super::completions::WvCompletions;
 use super::domain::WvDomain;
 use super::notify::Ports;
@@ -16,6 +15,7 @@ use super::overlapped::{Overlapped, Promise};
 use super::provider::WvProvider;
 use super::requests::Requests;
 use super::status::{Status, method, narrow};
+use crate::boundary::{In, InOut, Out};
 
 pub struct WvDevice {
     pub device: Device,
@@ -111,21 +111,16 @@ extern "C" fn find_pkey(this: This, number: u8, pkey: u16, out: Out<u16>) -> Sta
 }
 
 extern "C" fn create_completion_queue(this: This, entries: InOut<usize>, out: Out<This>) -> Status {
-    method(|| {
-        let (out, entries) = (out.object(2)?, entries.get(1)?);
+    create_object(out, 2, || {
+        let entries = entries.get(1)?;
         let queue = WvCompletions::new(Reference::to(this)?, narrow(*entries, 1)?)?;
         *entries = queue.verbs().capacity() as usize;
-        out.write(queue.publish());
-        Ok(())
+        Ok(queue)
     })
 }
 
 extern "C" fn allocate_protection_domain(this: This, out: Out<This>) -> Status {
-    method(|| {
-        let out = out.object(1)?;
-        out.write(WvDomain::new(Reference::to(this)?)?.publish());
-        Ok(())
-    })
+    create_object(out, 1, || WvDomain::new(Reference::to(this)?))
 }
 
 extern "C" fn notify(
@@ -136,7 +131,7 @@ extern "C" fn notify(
 ) -> Status {
     method(|| {
         let (number, device) = (port(this, number)?.number(), WvDevice::of(this)?);
-        let promise = Promise::new(overlapped, 2)?.with_flags(flags, 3)?;
+        let promise = Promise::new(&overlapped, 2)?.with_flags(flags, 3)?;
         let ports = Arc::clone(&device.ports);
         device.requests.start(promise, device.ports.clone(), || {
             let before = ports.begin(number);

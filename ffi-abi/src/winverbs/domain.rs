@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use madrigal::Device;
 
-use super::arguments::{In, InOut, Out};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, Unknown, live};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, Unknown, create_object, live};
 use super::device::WvDevice;
 use super::overlapped::{Overlapped, Promise};
 use super::pair::{self, Creation, WvConnectPair, WvDatagramPair};
@@ -16,8 +15,8 @@ use super::requests::Requests;
 use super::route::{Vector, access_from};
 use super::shared::WvShared;
 use super::status::{Status, method, narrow};
-use crate::boundary::cast::Context;
-use crate::verbs::{Domain, Fault, ROUTES, Window};
+use crate::boundary::{Context, In, InOut, Out};
+use crate::verbs::{Domain, Fault, Memory, ROUTES, Window};
 
 pub struct WvDomain {
     pub core: Arc<Domain>,
@@ -110,16 +109,9 @@ extern "C" fn create_shared_receive_queue(
     limit: usize,
     out: Out<This>,
 ) -> Status {
-    method(|| {
-        let (out, domain) = (out.object(4)?, Reference::to(this)?);
-        let shared = WvShared::new(
-            domain,
-            narrow(receives, 1)?,
-            narrow(segments, 2)?,
-            narrow(limit, 3)?,
-        )?;
-        out.write(shared.publish());
-        Ok(())
+    create_object(out, 4, || {
+        let (receives, segments) = (narrow(receives, 1)?, narrow(segments, 2)?);
+        WvShared::new(Reference::to(this)?, receives, segments, narrow(limit, 3)?)
     })
 }
 
@@ -132,12 +124,10 @@ extern "C" fn register_memory(
     keys: Out<[u32; 2]>,
 ) -> Status {
     method(|| {
-        let (memory, access) = (start.memory(length, 1)?, access_from(access, 3)?);
-        let (promise, keys, domain) = (
-            Promise::new(overlapped, 4)?,
-            keys.get(5)?,
-            WvDomain::of(this)?,
-        );
+        let refusal = Status::parameter(if start.is_null() { 1 } else { 2 });
+        let memory = Memory::new(start, length).ok_or(refusal)?;
+        let (access, promise) = (access_from(access, 3)?, Promise::new(&overlapped, 4)?);
+        let (keys, domain) = (keys.get(5)?, WvDomain::of(this)?);
         domain.requests.at_once(promise, || {
             let (local, remote) = domain.core.register(memory, access)?;
             keys.write([local, remote.to_be()]);
@@ -149,7 +139,7 @@ extern "C" fn register_memory(
 extern "C" fn deregister_memory(this: This, key: u32, overlapped: In<Overlapped>) -> Status {
     method(|| {
         let domain = WvDomain::of(this)?;
-        domain.requests.at_once(Promise::new(overlapped, 2)?, || {
+        domain.requests.at_once(Promise::new(&overlapped, 2)?, || {
             domain.core.deregister(key).map_err(|fault| match fault {
                 Fault::Handle(_) => Status::parameter(1),
                 Fault::State(_) => Status::DEVICE_BUSY,
@@ -160,14 +150,12 @@ extern "C" fn deregister_memory(this: This, key: u32, overlapped: In<Overlapped>
 }
 
 extern "C" fn allocate_memory_window(this: This, out: Out<This>) -> Status {
-    method(|| {
-        let (out, domain) = (out.object(1)?, Reference::<WvDomain>::to(this)?);
-        let window = WvWindow {
+    create_object(out, 1, || {
+        let domain = Reference::<WvDomain>::to(this)?;
+        Ok(WvWindow {
             core: domain.core.window()?,
             _domain: domain,
-        };
-        out.write(window.publish());
-        Ok(())
+        })
     })
 }
 
@@ -177,21 +165,13 @@ extern "C" fn create_address_handle(
     out: Out<This>,
     key: Out<usize>,
 ) -> Status {
-    method(|| {
-        let (out, key, domain) = (
-            out.object(2)?,
-            key.get(3)?,
-            Reference::<WvDomain>::to(this)?,
-        );
-        let route = ROUTES.insert(domain.core.route(&vector.get(1)?.on(domain.device())?)?);
-        key.write(<*mut c_void>::addr(route));
-        out.write(
-            WvAddressHandle {
-                key: Context::new(route),
-                _domain: domain,
-            }
-            .publish(),
-        );
-        Ok(())
+    create_object(out, 2, || {
+        let (key, domain) = (key.get(3)?, Reference::<WvDomain>::to(this)?);
+        let route: This = ROUTES.insert(domain.core.route(&vector.get(1)?.on(domain.device())?)?);
+        key.write(route.addr());
+        Ok(WvAddressHandle {
+            key: Context::new(route),
+            _domain: domain,
+        })
     })
 }

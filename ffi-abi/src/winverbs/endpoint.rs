@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use madrigal::verbs::{ConnectParameters, VerbsError};
 
-use super::arguments::{In, Out, SocketAddress};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::arguments::{SocketAddress, private_data};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
 use super::endpoint_attributes::{Answer, Attributes, Connection};
 use super::link::Slot;
 use super::overlapped::{Overlapped, Promise};
@@ -16,7 +16,8 @@ use super::pair::WvConnectPair;
 use super::provider::WvProvider;
 use super::requests::Requests;
 use super::status::{Status, method};
-use crate::verbs::{Endpoint, MAX_DATA};
+use crate::boundary::{In, Out};
+use crate::verbs::Endpoint;
 
 const IID_ENDPOINT: Iid = Iid::new(0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0);
 
@@ -109,17 +110,15 @@ pub extern "C" fn create<const IS_DATAGRAM: bool>(this: This, out: Out<This>) ->
 where
     WvEndpoint<IS_DATAGRAM>: Class,
 {
-    method(|| {
-        let (out, provider) = (out.object(1)?, Reference::<WvProvider>::to(this)?);
-        let endpoint = WvEndpoint::<IS_DATAGRAM> {
+    create_object(out, 1, || {
+        let provider = Reference::<WvProvider>::to(this)?;
+        Ok(WvEndpoint::<IS_DATAGRAM> {
             slot: Slot::new(Endpoint::new(&provider.provider, IS_DATAGRAM)?),
             has_connected: AtomicBool::new(false),
             requests: Requests::new(&provider.engine),
             pair: OnceLock::new(),
             provider,
-        };
-        out.write(endpoint.publish());
-        Ok(())
+        })
     })
 }
 
@@ -150,17 +149,14 @@ where
 
     extern "C" fn reject(this: This, data: In<u8>, length: usize) -> Status {
         method(|| {
-            Ok(Self::of(this)?
-                .slot
-                .peek()?
-                .endpoint
-                .reject(data.array(length, MAX_DATA, 1)?)?)
+            let link = Self::of(this)?.slot.peek()?;
+            Ok(link.endpoint.reject(private_data(&data, length, 1)?)?)
         })
     }
 
     extern "C" fn get_request(this: This, other: This, overlapped: In<Overlapped>) -> Status {
         method(|| {
-            let (listener, promise) = (Self::of(this)?, Promise::new(overlapped, 2)?);
+            let (listener, promise) = (Self::of(this)?, Promise::new(&overlapped, 2)?);
             let other = Self::of(other).map_err(|_| Status::parameter(1))?;
             let link = listener.slot.peek()?;
             listener
@@ -208,7 +204,7 @@ extern "C" fn connect(
         if it.pair.get().is_some() {
             return Err(Status::CONNECTION_ACTIVE);
         }
-        it.start(Promise::new(overlapped, 4)?, |endpoint| {
+        it.start(Promise::new(&overlapped, 4)?, |endpoint| {
             endpoint.connect(Some(&pair.0.core.verbs), address, &parameters)?;
             it.has_connected.store(true, Ordering::Relaxed);
             it.pair.get_or_init(|| pair.clone());
@@ -224,7 +220,7 @@ extern "C" fn accept(
     overlapped: In<Overlapped>,
 ) -> Status {
     method(|| {
-        let (it, promise) = (ConnectEndpoint::of(this)?, Promise::new(overlapped, 3)?);
+        let (it, promise) = (ConnectEndpoint::of(this)?, Promise::new(&overlapped, 3)?);
         // On Windows, the end that connects confirms the answer in this way.
         if it.has_connected.load(Ordering::Relaxed) {
             let ready = it.slot.peek()?.progress().ready;
@@ -246,7 +242,7 @@ extern "C" fn accept(
 extern "C" fn disconnect(this: This, overlapped: In<Overlapped>) -> Status {
     method(|| {
         let it = ConnectEndpoint::of(this)?;
-        it.requests.at_once(Promise::new(overlapped, 1)?, || {
+        it.requests.at_once(Promise::new(&overlapped, 1)?, || {
             match it.slot.peek()?.endpoint.connection()?.disconnect() {
                 Err(VerbsError::Invalid(_)) => Err(Status::CONNECTION_INVALID),
                 other => Ok(other?),
@@ -259,11 +255,14 @@ extern "C" fn notify_disconnect(this: This, overlapped: In<Overlapped>) -> Statu
     method(|| {
         let it = ConnectEndpoint::of(this)?;
         let link = it.slot.peek()?;
-        it.requests
-            .start(Promise::new(overlapped, 1)?, Arc::clone(&link) as _, || {
+        it.requests.start(
+            Promise::new(&overlapped, 1)?,
+            Arc::clone(&link) as _,
+            || {
                 link.progress().ended.transpose()?;
                 Ok(move || link.progress().ended)
-            })
+            },
+        )
     })
 }
 
@@ -283,8 +282,8 @@ extern "C" fn lookup(
 ) -> Status {
     method(|| {
         let (it, address) = (DatagramEndpoint::of(this)?, address.socket_address(1)?);
-        let parameters = ConnectParameters::with_data(data.array(length, MAX_DATA, 2)?);
-        it.start(Promise::new(overlapped, 4)?, |endpoint| {
+        let parameters = ConnectParameters::with_data(private_data(&data, length, 2)?);
+        it.start(Promise::new(&overlapped, 4)?, |endpoint| {
             endpoint.connect(None, address, &parameters)
         })
     })
@@ -297,7 +296,7 @@ extern "C" fn answer(this: This, given: In<Answer>, overlapped: In<Overlapped>) 
         let (it, given) = (DatagramEndpoint::of(this)?, given.get(1)?);
         let (qp, data) = (u32::from_be(given.qp), given.data());
         let data = data.filter(|_| qp >> 24 == 0).ok_or(Status::parameter(1))?;
-        it.requests.at_once(Promise::new(overlapped, 2)?, || {
+        it.requests.at_once(Promise::new(&overlapped, 2)?, || {
             Ok(it.slot.peek()?.endpoint.answer(qp, USUAL_QKEY, data)?)
         })
     })

@@ -39,7 +39,9 @@ impl Source for Ringing {
 /// Makes a request that lasts until it is cancelled.
 fn wait_on(requests: &Requests, source: Arc<dyn Source>, look: impl Fn() + Send + 'static) {
     // SAFETY: it is a null pointer, which C may pass.
-    let promise = Promise::new(unsafe { std::mem::zeroed() }, 1).ok().unwrap();
+    let promise = Promise::new(&unsafe { std::mem::zeroed() }, 1)
+        .ok()
+        .unwrap();
     let attempt = move || {
         look();
         None::<Outcome>

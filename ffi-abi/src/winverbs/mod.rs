@@ -1,7 +1,4 @@
 //! WinVerbs, as the COM objects that `winverbs.h` declares.
-//!
-//! "The header's rules" in a safety argument: a pointer that is not null leads to live memory
-//! of its type, which nothing else uses during the call.
 
 mod arguments;
 mod attributes;
@@ -25,11 +22,10 @@ mod route;
 mod shared;
 mod status;
 
+use crate::boundary::{In, Out};
+
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
-extern "C" fn WvGetObject(
-    iid: arguments::In<com::Iid>,
-    out: arguments::Out<com::This>,
-) -> status::Status {
-    status::method(|| provider::get_object(iid, out))
+extern "C" fn WvGetObject(iid: In<com::Iid>, out: Out<com::This>) -> status::Status {
+    provider::get_object(iid, out)
 }

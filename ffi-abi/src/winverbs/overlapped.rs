@@ -6,8 +6,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::arguments::{In, Out};
 use super::status::Status;
+use crate::boundary::{In, Out};
 
 /// The two fields of an `OVERLAPPED` that are ours. We write them while C may be looking.
 #[derive(Default)]
@@ -48,14 +48,11 @@ unsafe impl Send for Promise {}
 
 impl Promise {
     /// From a method's argument at `position`.
-    pub fn new(given: In<Overlapped>, position: u32) -> Result<Promise, Status> {
+    pub fn new(given: &In<Overlapped>, position: u32) -> Result<Promise, Status> {
         let own = given.is_null().then(Arc::<Overlapped>::default);
-        let overlapped = own
-            .as_deref()
-            .map_or_else(|| given.get(position), Ok)?
-            .into();
+        let overlapped = own.as_deref().map_or_else(|| given.get(position), Ok)?;
         Ok(Promise {
-            overlapped,
+            overlapped: overlapped.into(),
             own,
             flags: None,
             position,

@@ -8,8 +8,7 @@ use madrigal::verbs::{Capacity, Transport};
 use madrigal::{Gid, Lid};
 use madrigal_device::verbs::raw::Segment;
 
-use super::arguments::{In, InOut, Out};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
 use super::completions::WvCompletions;
 use super::domain::WvDomain;
 use super::overlapped::{Overlapped, Promise};
@@ -18,7 +17,7 @@ use super::posting::{self, Message, SendRequest};
 use super::requests::Requests;
 use super::shared::WvShared;
 use super::status::{Status, method};
-use crate::boundary::cast::Context;
+use crate::boundary::{Context, In, InOut, Out};
 use crate::verbs::Pair;
 
 const IID_QUEUE_PAIR: Iid = Iid::new(0x35c64226_6a1f_4c8d_9465_c6fee8053cdd);
@@ -187,12 +186,11 @@ pub extern "C" fn create<T: PairClass>(
     given: InOut<Creation>,
     out: Out<This>,
 ) -> Status {
-    method(|| {
-        let (out, given) = (out.object(2)?, given.get(1)?);
+    create_object(out, 2, || {
+        let given = given.get(1)?;
         let pair = WvPair::new(Reference::to(this)?, given, T::IS_DATAGRAM)?;
         given.depths = Depths::of(pair.core.verbs.capacity());
-        out.write(T::new(pair).publish());
-        Ok(())
+        Ok(T::new(pair))
     })
 }
 
@@ -258,7 +256,7 @@ extern "C" fn modify<T: PairClass>(
 ) -> Status {
     method(|| {
         let object = T::of(this)?;
-        let (pair, promise) = (object.pair(), Promise::new(overlapped, 3)?);
+        let (pair, promise) = (object.pair(), Promise::new(&overlapped, 3)?);
         let change = given.get(1)?.change(options, pair)?;
         pair.requests
             .at_once(promise, || Ok(pair.core.modify(change)?))
@@ -273,7 +271,7 @@ extern "C" fn set_multicast<const ATTACH: bool>(
 ) -> Status {
     method(|| {
         let (pair, group) = (&WvDatagramPair::of(this)?.0, Gid(*group.get(1)?));
-        pair.requests.at_once(Promise::new(overlapped, 3)?, || {
+        pair.requests.at_once(Promise::new(&overlapped, 3)?, || {
             Ok(pair
                 .core
                 .verbs

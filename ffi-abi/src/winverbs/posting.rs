@@ -2,19 +2,18 @@
 
 #![forbid(unsafe_code)]
 
-use std::cell::Cell;
-use std::iter::once;
+use std::iter::{once, successors};
 
 use madrigal_device::verbs::raw::{MemoryTarget, Segment};
 use zerocopy::FromBytes;
 
-use super::arguments::{In, Out};
 use super::com::{Class, This};
 use super::domain::WvWindow;
 use super::pair::{PairClass, WvConnectPair, WvDatagramPair};
 use super::route::access_from;
 use super::status::{Status, method};
-use crate::verbs::{Action, Receive, Send};
+use crate::boundary::{In, Out};
+use crate::verbs::{Action, Receive, Segments, Send};
 
 /// `WV_SEND_IMMEDIATE`. The other flags are those of libibverbs, one bit higher.
 const IMMEDIATE: u32 = 1;
@@ -22,10 +21,10 @@ const ALL_FLAGS: u32 = 0x1f;
 
 /// `WV_SEND_REQUEST`.
 #[repr(C)]
-pub struct SendRequest<'a> {
+pub struct SendRequest {
     id: u64,
-    next: In<'a, SendRequest<'a>>,
-    list: In<'a, Segment>,
+    next: In<SendRequest>,
+    list: In<Segment>,
     count: u32,
     opcode: u32,
     flags: u32,
@@ -53,10 +52,10 @@ struct Destination {
 
 /// `WV_SEND_DATAGRAM`.
 #[repr(C)]
-pub struct Message<'a> {
+pub struct Message {
     id: u64,
     route: usize,
-    list: In<'a, Segment>,
+    list: In<Segment>,
     count: usize,
     flags: u32,
     immediate: u32,
@@ -98,24 +97,24 @@ fn addition(word: MemoryTarget, add: u64) -> Action {
 #[inline]
 fn request(
     id: u64,
-    (list, count, position): (In<Segment>, usize, u32),
+    (list, count, position): (&In<Segment>, usize, u32),
     flags: u32,
     immediate: u32,
     action: Action,
-) -> Result<Send, Status> {
+) -> Result<Send<'_>, Status> {
     if flags & !ALL_FLAGS != 0 {
         return Err(Status::INVALID_PARAMETER);
     }
     Ok(Send {
         id,
-        segments: list.segments(count, position)?,
+        segments: Segments::new(list, count, position)?,
         flags: flags >> 1,
         immediate: (flags & IMMEDIATE != 0).then(|| u32::from_be(immediate)),
         action,
     })
 }
 
-impl<'a> SendRequest<'a> {
+impl SendRequest {
     #[inline]
     fn target<T: FromBytes>(&self) -> Result<T, Status> {
         let read = T::read_from_prefix(zerocopy::IntoBytes::as_bytes(&self.target));
@@ -124,7 +123,7 @@ impl<'a> SendRequest<'a> {
     }
 
     #[inline]
-    fn read(&self, is_datagram: bool) -> Result<Send<'a>, Status> {
+    fn read(&self, is_datagram: bool) -> Result<Send<'_>, Status> {
         let Remote {
             address,
             key,
@@ -143,7 +142,7 @@ impl<'a> SendRequest<'a> {
         };
         request(
             self.id,
-            (self.list, self.count as usize, 1),
+            (&self.list, self.count as usize, 1),
             self.flags,
             self.immediate,
             action,
@@ -158,19 +157,15 @@ pub extern "C" fn post_send<T: PairClass>(
     failed: Out<usize>,
 ) -> Status {
     method(|| {
-        let (object, next) = (T::of(this)?, Cell::new(first));
+        let object = T::of(this)?;
         first.get(1)?;
-        let advance = || {
-            let current = Some(next.get()).filter(|it| !it.is_null())?.get(1);
-            Some(current.inspect(|it| next.set(it.next)))
+        let list = || {
+            successors(Some(&first), |it| Some(&it.optional()?.next)).take_while(|it| !it.is_null())
         };
-        let sends = std::iter::from_fn(advance).map(|given| given?.read(T::IS_DATAGRAM));
+        let sends = list().map(|it| it.get(1)?.read(T::IS_DATAGRAM));
         let (posted, result) = object.pair().core.post_sends(sends);
-        if result.is_err() {
-            next.set(first);
-            (0..posted).for_each(|_| _ = advance());
-            // It may be null.
-            let _ = failed.set(next.get().address(), 2);
+        if let (Err(_), Some(failed)) = (result, failed.optional()) {
+            failed.write(list().nth(posted).map_or(0, |it| it.as_ptr().addr()));
         }
         result
     })
@@ -179,13 +174,10 @@ pub extern "C" fn post_send<T: PairClass>(
 #[inline]
 pub fn receive(
     id: u64,
-    list: In<'_, Segment>,
+    list: &In<Segment>,
     count: usize,
 ) -> impl Iterator<Item = Result<Receive<'_>, Status>> {
-    once(
-        list.segments(count, 2)
-            .map(|segments| Receive { id, segments }),
-    )
+    once(Segments::new(list, count, 2).map(|segments| Receive { id, segments }))
 }
 
 pub extern "C" fn post_receive<T: PairClass>(
@@ -198,7 +190,7 @@ pub extern "C" fn post_receive<T: PairClass>(
         T::of(this)?
             .pair()
             .core
-            .post_receives(receive(id, list, count))
+            .post_receives(receive(id, &list, count))
             .1
     })
 }
@@ -218,7 +210,7 @@ pub extern "C" fn send(
 ) -> Status {
     post::<WvConnectPair>(
         this,
-        request(id, (list, count, 2), flags, immediate, Action::Send),
+        request(id, (&list, count, 2), flags, immediate, Action::Send),
     )
 }
 
@@ -232,7 +224,7 @@ pub extern "C" fn read(
     key: u32,
 ) -> Status {
     let action = Action::Read(remote(address, key));
-    post::<WvConnectPair>(this, request(id, (list, count, 2), flags, 0, action))
+    post::<WvConnectPair>(this, request(id, (&list, count, 2), flags, 0, action))
 }
 
 pub extern "C" fn write(
@@ -248,7 +240,7 @@ pub extern "C" fn write(
     let action = Action::Write(remote(address, key));
     post::<WvConnectPair>(
         this,
-        request(id, (list, count, 2), flags, immediate, action),
+        request(id, (&list, count, 2), flags, immediate, action),
     )
 }
 
@@ -263,7 +255,7 @@ pub extern "C" fn compare_exchange(
     key: u32,
 ) -> Status {
     let action = exchange(remote(address, key), [compare, swap]);
-    post::<WvConnectPair>(this, request(id, (result, 1, 2), flags, 0, action))
+    post::<WvConnectPair>(this, request(id, (&result, 1, 2), flags, 0, action))
 }
 
 pub extern "C" fn fetch_add(
@@ -276,7 +268,7 @@ pub extern "C" fn fetch_add(
     key: u32,
 ) -> Status {
     let action = addition(remote(address, key), add);
-    post::<WvConnectPair>(this, request(id, (result, 1, 2), flags, 0, action))
+    post::<WvConnectPair>(this, request(id, (&result, 1, 2), flags, 0, action))
 }
 
 pub extern "C" fn bind_memory_window(
@@ -321,7 +313,7 @@ pub extern "C" fn send_datagram(
 ) -> Status {
     post::<WvDatagramPair>(
         this,
-        request(id, (segment, 1, 3), flags, 0, datagram(route, qp, qkey)),
+        request(id, (&segment, 1, 3), flags, 0, datagram(route, qp, qkey)),
     )
 }
 
@@ -330,7 +322,7 @@ pub extern "C" fn send_message(this: This, given: In<Message>) -> Status {
         let action = datagram(it.route, it.qp, it.qkey);
         request(
             it.id,
-            (it.list, it.count, 1),
+            (&it.list, it.count, 1),
             it.flags,
             it.immediate,
             action,

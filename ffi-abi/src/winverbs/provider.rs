@@ -8,15 +8,15 @@ use std::sync::Arc;
 use madrigal::verbs::VerbsError;
 use madrigal::{Device, DeviceError, Guid, Provider};
 
-use super::arguments::{In, InOut, Out, SocketAddress};
+use super::arguments::SocketAddress;
 use super::attributes::DeviceAttributes;
-use super::com::{Class, Iid, Reference, This, Unknown, live};
+use super::com::{Class, Iid, Reference, This, Unknown, create_object, live};
 use super::device::WvDevice;
 use super::endpoint;
 use super::endpoint_attributes::Place;
 use super::requests::Engine;
 use super::status::{Status, method};
-use crate::boundary::{fabric, guard};
+use crate::boundary::{In, InOut, Out, fabric, guard};
 
 const IID_PROVIDER: Iid = Iid::new(0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be);
 
@@ -72,19 +72,19 @@ impl WvProvider {
 }
 
 /// `WvGetObject`.
-pub fn get_object(iid: In<Iid>, out: Out<This>) -> Result<(), Status> {
-    let out = out.object(2)?;
-    if *iid.get(1)? != IID_PROVIDER {
-        return Err(Status::NO_INTERFACE);
-    }
-    let provider = fabric::provider().map_err(|error| {
-        // An HRESULT cannot say which line of a topology file is wrong.
-        eprintln!("libmadrigal: {error}");
-        Status::NOT_INITIALIZED
-    })?;
-    let engine = Engine::new()?;
-    out.write(WvProvider { provider, engine }.publish());
-    Ok(())
+pub fn get_object(iid: In<Iid>, out: Out<This>) -> Status {
+    create_object(out, 2, || {
+        if *iid.get(1)? != IID_PROVIDER {
+            return Err(Status::NO_INTERFACE);
+        }
+        let provider = fabric::provider().map_err(|error| {
+            // An HRESULT cannot say which line of a topology file is wrong.
+            eprintln!("libmadrigal: {error}");
+            Status::NOT_INITIALIZED
+        })?;
+        let engine = Engine::new()?;
+        Ok(WvProvider { provider, engine })
+    })
 }
 
 extern "C" fn get_file_handle(this: This) -> isize {
@@ -108,9 +108,9 @@ extern "C" fn query_device_list(this: This, list: Out<u64>, bytes: InOut<usize>)
 
 extern "C" fn query_device(this: This, guid: u64, out: Out<DeviceAttributes>) -> Status {
     method(|| {
-        let out = out.get(2)?;
-        out.write(DeviceAttributes::of(&WvProvider::of(this)?.open(guid)?)?);
-        Ok(())
+        out.set_with(2, || {
+            Ok(DeviceAttributes::of(&WvProvider::of(this)?.open(guid)?)?)
+        })
     })
 }
 
@@ -119,17 +119,17 @@ extern "C" fn translate_address(this: This, address: SocketAddress, out: Out<Pla
         let (address, out) = (address.socket_address(1)?, out.get(2)?);
         match WvProvider::of(this)?.provider.translate_address(address) {
             Err(VerbsError::Unreachable(_)) => Err(Status::INVALID_ADDRESS),
-            found => found
-                .map(|it| _ = out.write(it.into()))
-                .map_err(Status::from),
+            found => {
+                out.write(found?.into());
+                Ok(())
+            }
         }
     })
 }
 
 extern "C" fn open_device(this: This, guid: u64, out: Out<This>) -> Status {
-    method(|| {
-        let (out, provider) = (out.object(2)?, Reference::<WvProvider>::to(this)?);
-        out.write(WvDevice::new(provider.open(guid)?, provider)?.publish());
-        Ok(())
+    create_object(out, 2, || {
+        let provider = Reference::<WvProvider>::to(this)?;
+        WvDevice::new(provider.open(guid)?, provider)
     })
 }

@@ -9,14 +9,13 @@ use std::time::Duration;
 use madrigal::verbs::{Event, Events, VerbsError};
 use madrigal_device::verbs::raw::Segment;
 
-use super::arguments::{In, Out};
 use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
 use super::domain::WvDomain;
 use super::overlapped::{Outcome, Overlapped, Promise};
 use super::posting;
 use super::requests::{Requests, Source};
 use super::status::{Status, method, narrow};
-use crate::boundary::lock;
+use crate::boundary::{In, Out, lock};
 use crate::verbs::Shared;
 
 pub struct WvShared {
@@ -140,7 +139,7 @@ extern "C" fn post_receive(this: This, id: u64, list: In<Segment>, count: usize)
     method(|| {
         WvShared::of(this)?
             .core
-            .post(posting::receive(id, list, count))
+            .post(posting::receive(id, &list, count))
             .1
     })
 }
@@ -148,7 +147,7 @@ extern "C" fn post_receive(this: This, id: u64, list: In<Segment>, count: usize)
 extern "C" fn notify(this: This, overlapped: In<Overlapped>) -> Status {
     method(|| {
         let shared = WvShared::of(this)?;
-        let (promise, level) = (Promise::new(overlapped, 1)?, Arc::clone(&shared.level));
+        let (promise, level) = (Promise::new(&overlapped, 1)?, Arc::clone(&shared.level));
         shared
             .requests
             .start(promise, level.clone(), || Ok(move || level.take()))

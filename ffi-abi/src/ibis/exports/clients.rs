@@ -3,9 +3,8 @@
 use madrigal::Mad;
 use madrigal::wire::VpdDevice;
 
-use super::{given, status};
-use crate::boundary::cast::{inputs, output, outputs};
-use crate::boundary::guard;
+use super::{Named, status};
+use crate::boundary::{In, Out, guard};
 use crate::ibis::abi::{Bbm, Cr, Status};
 use crate::ibis::baseboard::{self, Access};
 use crate::ibis::registers;
@@ -31,17 +30,16 @@ extern "C" fn ibbbm_destroy(bbm: *mut Bbm) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibbbm_read_vpd(
+extern "C" fn ibbbm_read_vpd(
     bbm: *mut Bbm,
     lid: u16,
     device: u8,
     length: u16,
     offset: u16,
-    out: *mut Mad,
+    out: Out<Mad>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let out = given("p_bbm_vpd_mad", unsafe { output(out) })?;
+        let out = out.get(Named("p_bbm_vpd_mad"))?;
         Access::new(bbm, lid)?.read(VpdDevice(device), offset, length.into(), |mad| {
             _ = out.write(mad)
         })
@@ -49,17 +47,16 @@ unsafe extern "C" fn ibbbm_read_vpd(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibbbm_write_vpd(
+extern "C" fn ibbbm_write_vpd(
     bbm: *mut Bbm,
     lid: u16,
     device: u8,
     length: u16,
     offset: u16,
-    data: *const u8,
+    data: In<u8>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let data = given("p_data", unsafe { inputs(data, length.into()) })?;
+        let data = data.array(length.into(), Named("p_data"))?;
         Access::new(bbm, lid)?.write(VpdDevice(device), offset, data)
     })
 }
@@ -85,51 +82,40 @@ extern "C" fn ibcr_destroy(cr: *mut Cr) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibcr_read(cr: *mut Cr, lid: u16, address: u32, out: *mut Mad) -> Status {
-    // SAFETY: there is one LID, and the caller promises room for one result.
-    unsafe { ibcr_multi_read(cr, 1, &lid, address, out) }
+extern "C" fn ibcr_read(cr: *mut Cr, lid: u16, address: u32, out: Out<Mad>) -> Status {
+    status(|| registers::read(cr, &[lid], address, out.array(1, Named("the result"))?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn ibcr_write(cr: *mut Cr, lid: u16, value: u32, address: u32) -> Status {
-    // SAFETY: there is one LID.
-    unsafe { ibcr_multi_write(cr, 1, &lid, value, address) }
+    status(|| registers::write(cr, &[lid], address, value))
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibcr_multi_read(
+extern "C" fn ibcr_multi_read(
     cr: *mut Cr,
     count: u8,
-    lids: *const u16,
+    lids: In<u16>,
     address: u32,
-    out: *mut Mad,
+    out: Out<Mad>,
 ) -> Status {
     status(|| {
-        let count = registers::check_count(count)?;
-        // SAFETY: the module's promise.
-        let (lids, out) = unsafe { (inputs(lids, count), outputs(out, count)) };
-        let (lids, out) = (given("lid_list", lids)?, given("the result", out)?);
-        let responses = registers::access(cr, lids, address, None)?;
-        for (place, response) in out.iter_mut().zip(&responses) {
-            place.write(response.unwrap_or(Mad::ZERO));
-        }
-        registers::first_failure(&responses).map_err(|_| Status::ERROR)
+        let lids = lids.array(registers::check_count(count)?, Named("lid_list"))?;
+        let out = out.array(lids.len(), Named("the result"))?;
+        registers::read(cr, lids, address, out)
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibcr_multi_write(
+extern "C" fn ibcr_multi_write(
     cr: *mut Cr,
     count: u8,
-    lids: *const u16,
+    lids: In<u16>,
     value: u32,
     address: u32,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let lids = given("lid_list", unsafe {
-            inputs(lids, registers::check_count(count)?)
-        })?;
-        registers::first_failure(&registers::access(cr, lids, address, Some(value))?)
+        let lids = lids.array(registers::check_count(count)?, Named("lid_list"))?;
+        registers::write(cr, lids, address, value)
     })
 }

@@ -6,9 +6,8 @@ use std::ptr;
 
 use madrigal::{AttributeId, Class};
 
-use super::{given, status};
-use crate::boundary::cast::{Context, in_out, input, inputs, output, outputs};
-use crate::boundary::guard;
+use super::{Named, status};
+use crate::boundary::{Argument, Context, In, InOut, Out, guard};
 use crate::ibis::abi::{BindHandle, Callback, Ctrl, MadAddress, MadPool, Madw, Status};
 use crate::ibis::log::{fail, invalid};
 use crate::ibis::registry::{Counted, registry};
@@ -16,26 +15,24 @@ use crate::ibis::wrapper::Wrapper;
 use crate::ibis::{batch, controller, object};
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_gsi_mad_ctrl_construct(ctrl: *mut Ctrl) {
-    ibis_gsi_mad_ctrl_destroy(ctrl);
-    // SAFETY: the module's promise.
-    if let Some(ctrl) = unsafe { output(ctrl) } {
+extern "C" fn ibis_gsi_mad_ctrl_construct(ctrl: Out<Ctrl>) {
+    ibis_gsi_mad_ctrl_destroy(ctrl.as_ptr());
+    if let Some(ctrl) = ctrl.optional() {
         ctrl.write(Ctrl::default());
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_gsi_mad_ctrl_init(
-    ctrl: *mut Ctrl,
+extern "C" fn ibis_gsi_mad_ctrl_init(
+    ctrl: Out<Ctrl>,
     pool: *mut MadPool,
     vendor: *mut c_void,
     log: *mut u8,
     dispatcher: *mut c_void,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let place = given("p_ctrl", unsafe { output(ctrl) })?;
-        controller::init(ctrl.addr())?;
+        let place = ctrl.get(Named("p_ctrl"))?;
+        controller::init(place.as_ptr().addr())?;
         place.write(Ctrl {
             log,
             pool,
@@ -59,15 +56,14 @@ extern "C" fn ibis_gsi_mad_ctrl_is_inited(ctrl: *const Ctrl) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_gsi_mad_ctrl_bind(
+extern "C" fn ibis_gsi_mad_ctrl_bind(
     ctrl: *mut Ctrl,
     class: u8,
     _version: u8,
-    handle: *mut BindHandle,
+    handle: InOut<BindHandle>,
 ) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let handle = given("p_h_bind", unsafe { in_out(handle) })?;
+        let handle = handle.get(Named("p_h_bind"))?;
         if !handle.is_null() {
             return Err(fail(Status::ERROR, "the handle must be NULL before a bind"));
         }
@@ -90,73 +86,55 @@ extern "C" fn ibis_gsi_mad_ctrl_set_class_attr_cb(
     context: *mut c_void,
 ) -> Status {
     status(|| {
-        let (pair, callback) = (
-            (Class(class), AttributeId(attribute)),
-            given("class_attr_cb", callback)?,
-        );
+        let pair = (Class(class), AttributeId(attribute));
+        let callback = callback.ok_or_else(|| Named("class_attr_cb").refusal())?;
         controller::set_callback(ctrl.addr(), pair, callback, Context::new(context))
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_gsi_send_sync_mad_batch(
+extern "C" fn ibis_gsi_send_sync_mad_batch(
     ctrl: *mut Ctrl,
     handle: BindHandle,
     count: u16,
-    madws: *const *mut Madw,
+    madws: In<*mut Madw>,
     slot_size: usize,
-    slots: *mut u8,
+    slots: Out<u8>,
 ) -> Status {
-    // SAFETY: the caller's promise is the same.
-    unsafe {
-        ibis_gsi_send_sync_mad_batch_status(
-            ctrl,
-            handle,
-            count,
-            madws,
-            slot_size,
-            slots,
-            ptr::null_mut(),
-        )
-    }
+    ibis_gsi_send_sync_mad_batch_status(ctrl, handle, count, madws, slot_size, slots, Out::NULL)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_gsi_send_sync_mad_batch_status(
+extern "C" fn ibis_gsi_send_sync_mad_batch_status(
     ctrl: *mut Ctrl,
     handle: BindHandle,
     count: u16,
-    madws: *const *mut Madw,
+    madws: In<*mut Madw>,
     slot_size: usize,
-    slots: *mut u8,
-    codes: *mut Status,
+    slots: Out<u8>,
+    codes: Out<Status>,
 ) -> Status {
     status(|| {
         let count = usize::from(count);
-        let slot_size = if slots.is_null() { 0 } else { slot_size };
-        let code_count = if codes.is_null() { 0 } else { count };
-        // SAFETY: the module's promise.
-        let (madws, slots, codes) = unsafe {
-            let slots = slot_size
-                .checked_mul(count)
-                .and_then(|size| outputs(slots, size));
-            (inputs(madws, count), slots, outputs(codes, code_count))
+        let slot_size = if slots.as_ptr().is_null() {
+            0
+        } else {
+            slot_size
         };
-        let (slots, codes) = (given("res_arr", slots)?, given("status_arr", codes)?);
-        batch::run(
-            ctrl.addr(),
-            handle.addr(),
-            given("p_madw_arr", madws)?,
-            |index, response, code| {
-                let slot = &mut slots[index * slot_size..][..slot_size];
-                let (used, padding) = slot.split_at_mut(response.len().min(slot_size));
-                used.write_copy_of_slice(&response[..used.len()]);
-                padding.fill(MaybeUninit::new(0));
-                if let Some(place) = codes.get_mut(index) {
-                    place.write(code);
-                }
-            },
-        )
+        let code_count = if codes.as_ptr().is_null() { 0 } else { count };
+        let slots = slots.array(slot_size.saturating_mul(count), Named("res_arr"))?;
+        let codes = codes.array(code_count, Named("status_arr"))?;
+        let madws = madws.array(count, Named("p_madw_arr"))?;
+        let store = |index: usize, response: &[u8], code| {
+            let slot = &mut slots[index * slot_size..][..slot_size];
+            let (used, padding) = slot.split_at_mut(response.len().min(slot_size));
+            used.write_copy_of_slice(&response[..used.len()]);
+            padding.fill(MaybeUninit::new(0));
+            if let Some(place) = codes.get_mut(index) {
+                place.write(code);
+            }
+        };
+        batch::run(ctrl.addr(), handle.addr(), madws, store)
     })
 }
 
@@ -164,15 +142,14 @@ unsafe extern "C" fn ibis_gsi_send_sync_mad_batch_status(
 extern "C" fn ibis_gsi_sync_mad_batch_callback(_context: *mut c_void, _madw: *mut c_void) {}
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_mad_pool_get(
-    pool: *const MadPool,
+extern "C" fn ibis_mad_pool_get(
+    pool: In<MadPool>,
     handle: BindHandle,
     size: u32,
-    address: *const MadAddress,
+    address: In<MadAddress>,
 ) -> *mut Madw {
     let get = || {
-        // SAFETY: the module's promise.
-        let (pool, address) = unsafe { (given("p_pool", input(pool))?, input(address)) };
+        let (pool, address) = (pool.get(Named("p_pool"))?, address.optional());
         if !controller::is_bound(handle.addr()) {
             return Err(invalid("the handle is not bound"));
         }
@@ -189,7 +166,7 @@ extern "C" fn ibis_mad_pool_put(_pool: *const MadPool, madw: *mut Madw) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_vendor_send(
+extern "C" fn ibis_vendor_send(
     handle: BindHandle,
     madw: *mut Madw,
     expects_response: c_int,

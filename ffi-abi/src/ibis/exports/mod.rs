@@ -1,8 +1,6 @@
 //! The functions of the IBIS headers, which document them.
 //!
-//! # Safety
-//! Handles, MADs and clients are looked up, not trusted. Any other pointer is null, or leads
-//! to what the header says.
+//! Handles, MADs and clients are looked up, not trusted.
 
 #![allow(unsafe_code)]
 
@@ -12,13 +10,20 @@ mod setup;
 
 use super::abi::Status;
 use super::log::invalid;
-use crate::boundary::guard;
+use crate::boundary::{Argument, guard};
 
 fn status(body: impl FnOnce() -> Result<(), Status>) -> Status {
     guard(Status::ERROR, || body().err().unwrap_or(Status::SUCCESS))
 }
 
-/// An argument that has passed its cast.
-fn given<T>(name: &str, argument: Option<T>) -> Result<T, Status> {
-    argument.ok_or_else(|| invalid(format_args!("{name} is NULL, misaligned or too long")))
+/// An argument's name in the headers.
+#[derive(Clone, Copy)]
+struct Named(&'static str);
+
+impl Argument for Named {
+    type Error = Status;
+
+    fn refusal(self) -> Status {
+        invalid(format_args!("{} is NULL, misaligned or too long", self.0))
+    }
 }

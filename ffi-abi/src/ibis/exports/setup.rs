@@ -2,9 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::{given, status};
-use crate::boundary::cast::{input, output, outputs, string};
-use crate::boundary::guard;
+use super::{Named, status};
+use crate::boundary::{In, Out, guard};
 use crate::ibis::abi::{Ctrl, Ibis, IbisOptions, PortStatus, Status};
 use crate::ibis::log::{self, fail};
 use crate::ibis::{object, session};
@@ -23,12 +22,11 @@ extern "C" fn ibis_construct() {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_init(options: *const IbisOptions, log_level: u8) -> Status {
+extern "C" fn ibis_init(options: In<IbisOptions>, log_level: u8) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        session::open(given("p_opt", unsafe { input(options) })?, log_level)?;
+        session::open(options.get(Named("p_opt"))?, log_level)?;
         // SAFETY: the header asks that the options last until `ibis_destroy`.
-        unsafe { object::initialize(options) };
+        unsafe { object::initialize(options.as_ptr()) };
         Ok(())
     })
 }
@@ -54,14 +52,12 @@ extern "C" fn ibis_get_port() -> u64 {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_get_ports_status(count: *mut u32, out: *mut PortStatus) -> Status {
+extern "C" fn ibis_get_ports_status(count: Out<u32>, out: Out<PortStatus>) -> Status {
     status(|| {
-        // SAFETY: the module's promise.
-        let count = given("num_ports", unsafe { output(count) })?;
+        let count = count.get(Named("num_ports"))?;
         let ports = session::ports()?;
         let total = ports.len();
-        // SAFETY: the module's promise.
-        let room = given("ports_array", unsafe { outputs(out, total.min(MAX_PORTS)) })?;
+        let room = out.array(total.min(MAX_PORTS), Named("ports_array"))?;
         count.write(room.len() as u32);
         for (place, port) in room.iter_mut().zip(ports) {
             place.write(port);
@@ -87,9 +83,8 @@ extern "C" fn ibis_get_gsi_mad_ctrl() -> *const Ctrl {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ibis_log_write(text: *const c_char) {
-    // SAFETY: the module's promise.
-    if let Some(text) = unsafe { string(text) } {
+extern "C" fn ibis_log_write(text: In<c_char>) {
+    if let Some(text) = text.string() {
         guard((), || log::write(text.to_bytes()));
     }
 }

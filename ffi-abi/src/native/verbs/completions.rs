@@ -1,7 +1,6 @@
 //! Completion queues.
 
-#![allow(unsafe_code)]
-
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
 use madrigal::verbs::{CompletionQueue, CompletionStatus, Notify};
@@ -9,11 +8,9 @@ use madrigal_device::verbs::raw::WorkCompletion;
 use zerocopy::{Immutable, IntoBytes};
 
 use super::waiting::Awaited;
-use crate::boundary::cast;
-use crate::native::arguments::{Handle, Required, check_known, handle};
+use crate::boundary::Out;
 use crate::native::device::mdg_device;
-use crate::native::result::{call, mdg_result};
-use crate::native::sized::{Output, size};
+use crate::native::{Lookup, call, check_known, create, give, handle, mdg_result, query, size};
 use crate::verbs;
 
 /// A completion queue: where the requests of any number of queue pairs end.
@@ -174,18 +171,13 @@ pub struct mdg_queue_info {
 ///
 /// Ownership: free `*cq`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cq_new(
+pub extern "C" fn mdg_cq_new(
     device: *mut mdg_device,
     entries: u32,
-    cq: *mut *mut mdg_cq,
+    cq: Out<*mut mdg_cq>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(cq) }.required("cq")?;
-        Handle::publish(
-            Awaited::new(verbs::open(&Handle::object(device)?)?.completion_queue(entries)?)?,
-            out,
-        )
+    create(cq, "cq", || {
+        Awaited::new(verbs::open(&device.get()?)?.completion_queue(entries)?)
     })
 }
 
@@ -199,14 +191,10 @@ pub extern "C" fn mdg_cq_free(cq: *mut mdg_cq) -> mdg_result {
 
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cq_query(cq: *mut mdg_cq, info: *mut mdg_queue_info) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, queue) = (
-            unsafe { Output::new(info, "info") }?,
-            &Handle::object(cq)?.object,
-        );
-        out.fill(mdg_queue_info {
+pub extern "C" fn mdg_cq_query(cq: *mut mdg_cq, info: Out<mdg_queue_info>) -> mdg_result {
+    query(info, "info", || {
+        let queue = cq.get()?;
+        Ok(mdg_queue_info {
             size: size::<mdg_queue_info>(),
             entries: queue.capacity(),
             id: queue.id(),
@@ -221,7 +209,7 @@ pub unsafe extern "C" fn mdg_cq_query(cq: *mut mdg_cq, info: *mut mdg_queue_info
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_cq_resize(cq: *mut mdg_cq, entries: u32) -> mdg_result {
-    call(|| Ok(Handle::object(cq)?.object.resize(entries)?))
+    call(|| Ok(cq.get()?.resize(entries)?))
 }
 
 /// Takes up to `room` completions without blocking, and stores how many in `*count`.
@@ -229,20 +217,16 @@ pub extern "C" fn mdg_cq_resize(cq: *mut mdg_cq, entries: u32) -> mdg_result {
 /// Ownership: the memory of those requests, and of the unsignalled sends before them, is yours
 /// again. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cq_poll(
+pub extern "C" fn mdg_cq_poll(
     cq: *mut mdg_cq,
-    completions: *mut mdg_completion,
+    completions: Out<mdg_completion>,
     room: usize,
-    count: *mut usize,
+    count: Out<usize>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, count) = unsafe { (cast::outputs(completions, room), cast::output(count)) };
-        let (out, count) = (out.required("completions")?, count.required("count")?);
-        let store =
-            |index: usize, entry: &WorkCompletion| _ = out[index].write(mdg_completion::of(entry));
-        count.write(verbs::poll(&Handle::object(cq)?.object, room, store)?);
-        Ok(())
+    give(count, "count", || {
+        let out = completions.array(room, "completions")?;
+        let store = |index: usize, entry: &_| _ = out[index].write(mdg_completion::of(entry));
+        Ok(verbs::poll(&*cq.get()?, room, store)?)
     })
 }
 
@@ -262,7 +246,7 @@ pub extern "C" fn mdg_cq_arm(cq: *mut mdg_cq, flags: u32) -> mdg_result {
         } else {
             Notify::Solicited
         };
-        Ok(Handle::object(cq)?.object.arm(notify)?)
+        Ok(cq.get()?.arm(notify)?)
     })
 }
 
@@ -272,8 +256,8 @@ pub extern "C" fn mdg_cq_arm(cq: *mut mdg_cq, flags: u32) -> mdg_result {
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_cq_wait(cq: *mut mdg_cq, timeout_ms: u32) -> mdg_result {
     call(|| {
-        let queue = Handle::object(cq)?;
-        Ok(queue.object.wait_notified(queue.within(timeout_ms))?)
+        let queue = cq.get()?;
+        Ok(queue.wait_notified(queue.within(timeout_ms))?)
     })
 }
 
@@ -281,7 +265,8 @@ pub extern "C" fn mdg_cq_wait(cq: *mut mdg_cq, timeout_ms: u32) -> mdg_result {
 ///
 /// Ownership: the handle's; only poll it. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_cq_descriptor(cq: *mut mdg_cq, descriptor: *mut i32) -> mdg_result {
-    // SAFETY: the header's rules.
-    Awaited::descriptor(cq, unsafe { cast::output(descriptor) })
+pub extern "C" fn mdg_cq_descriptor(cq: *mut mdg_cq, descriptor: Out<i32>) -> mdg_result {
+    give(descriptor, "descriptor", || {
+        Ok(cq.get()?.as_fd().as_raw_fd())
+    })
 }

@@ -1,18 +1,15 @@
 //! What a device can do with verbs, and what it reports unasked.
 
-#![allow(unsafe_code)]
-
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
 use madrigal::verbs::{Atomicity, Event, Events, PortEvent, QueuePairEvent};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::waiting::Awaited;
-use crate::boundary::cast;
-use crate::native::arguments::{Handle, Required, handle};
+use crate::boundary::Out;
 use crate::native::device::mdg_device;
-use crate::native::result::{call, mdg_result};
-use crate::native::sized::{Output, size};
+use crate::native::{Lookup, create, give, handle, mdg_result, query, size};
 use crate::verbs;
 
 /// The device has atomics.
@@ -50,15 +47,13 @@ pub struct mdg_limits {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_device_limits(
+pub extern "C" fn mdg_device_limits(
     device: *mut mdg_device,
-    limits: *mut mdg_limits,
+    limits: Out<mdg_limits>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(limits, "limits") }?;
-        let most = verbs::open(&Handle::object(device)?)?.limits()?;
-        out.fill(mdg_limits {
+    query(limits, "limits", || {
+        let most = verbs::open(&device.get()?)?.limits()?;
+        Ok(mdg_limits {
             size: size::<mdg_limits>(),
             flags: u32::from(most.atomicity != Atomicity::None) * MDG_LIMITS_ATOMICS,
             mr_bytes: most.max_region_bytes,
@@ -158,17 +153,12 @@ impl From<Event> for mdg_event {
 ///
 /// Ownership: free `*events`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_events_new(
+pub extern "C" fn mdg_events_new(
     device: *mut mdg_device,
-    events: *mut *mut mdg_events,
+    events: Out<*mut mdg_events>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(events) }.required("events")?;
-        Handle::publish(
-            Awaited::new(verbs::open(&Handle::object(device)?)?.events()?)?,
-            out,
-        )
+    create(events, "events", || {
+        Awaited::new(verbs::open(&device.get()?)?.events()?)
     })
 }
 
@@ -185,18 +175,14 @@ pub extern "C" fn mdg_events_free(events: *mut mdg_events) -> mdg_result {
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_events_next(
+pub extern "C" fn mdg_events_next(
     events: *mut mdg_events,
     timeout_ms: u32,
-    event: *mut mdg_event,
+    event: Out<mdg_event>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, events) = (
-            unsafe { Output::new(event, "event") }?,
-            Handle::object(events)?,
-        );
-        out.fill(events.object.wait(events.within(timeout_ms))?.into())
+    query(event, "event", || {
+        let events = events.get()?;
+        Ok(events.wait(events.within(timeout_ms))?.into())
     })
 }
 
@@ -204,10 +190,11 @@ pub unsafe extern "C" fn mdg_events_next(
 ///
 /// Ownership: the handle's; only poll it. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_events_descriptor(
+pub extern "C" fn mdg_events_descriptor(
     events: *mut mdg_events,
-    descriptor: *mut i32,
+    descriptor: Out<i32>,
 ) -> mdg_result {
-    // SAFETY: the header's rules.
-    Awaited::descriptor(events, unsafe { cast::output(descriptor) })
+    give(descriptor, "descriptor", || {
+        Ok(events.get()?.as_fd().as_raw_fd())
+    })
 }

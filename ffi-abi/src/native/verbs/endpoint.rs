@@ -1,9 +1,8 @@
 //! Endpoints: finding a peer's queue pair by its IP address and port.
 
-#![allow(unsafe_code)]
-
 use std::ffi::{c_char, c_void};
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
 use madrigal::verbs::{ConnectParameters, DeviceAddress};
@@ -12,12 +11,12 @@ use zerocopy::{FromZeros, Immutable, IntoBytes};
 use super::pair::{MDG_QP_RC, MDG_QP_UD, mdg_qp};
 use super::route::mdg_route;
 use super::waiting::Awaited;
-use crate::boundary::cast;
-use crate::native::arguments::{Handle, Required, c_array, handle, invalid, text};
-use crate::native::failure::Failure;
+use crate::boundary::{In, Out};
 use crate::native::provider::mdg_provider;
-use crate::native::result::{call, mdg_result};
-use crate::native::sized::{self, Output, growable, size};
+use crate::native::{
+    Failure, Lookup, c_array, call, create, give, growable, handle, invalid, mdg_result, query,
+    size, text,
+};
 use crate::verbs::{Endpoint, MAX_DATA, Summary};
 
 /// One end of a reliable connection, one lookup of a datagram queue pair, or a listener for either.
@@ -39,22 +38,18 @@ pub struct mdg_place {
 }
 
 impl From<DeviceAddress> for mdg_place {
-    fn from(
-        DeviceAddress {
-            guid, port, pkey, ..
-        }: DeviceAddress,
-    ) -> mdg_place {
+    fn from(address: DeviceAddress) -> mdg_place {
         mdg_place {
-            node_guid: guid.0,
-            pkey,
-            port,
+            node_guid: address.guid.0,
+            pkey: address.pkey,
+            port: address.port,
             reserved: [0; 5],
         }
     }
 }
 
 /// What one end proposes. A datagram endpoint uses only the data.
-#[derive(Clone, Copy, FromZeros)]
+#[derive(FromZeros)]
 #[repr(C)]
 pub struct mdg_offer {
     pub size: u32,
@@ -67,7 +62,7 @@ pub struct mdg_offer {
     /// How often the peer tries when this end has no receive posted, up to 7; 0 is for ever.
     pub rnr_tries: u8,
     /// Private data: up to 56 bytes to connect and 196 to accept, or for datagrams 180 and 136.
-    pub data: *const c_void,
+    pub data: In<c_void>,
     pub length: usize,
 }
 growable!(mdg_offer: responder_resources initiator_depth tries rnr_tries data length);
@@ -113,39 +108,26 @@ impl From<Summary> for mdg_endpoint_info {
     }
 }
 
-/// # Safety
-/// The header's rules.
-unsafe fn read_address(address: *const c_char) -> Result<SocketAddr, Failure> {
-    // SAFETY: the caller's promise.
-    let given = text(
-        unsafe { cast::string(address) }.required("address")?,
-        "address",
-    )?;
+fn read_address(address: &In<c_char>) -> Result<SocketAddr, Failure> {
+    let given = text(address, "address")?;
     let parsed = given
         .parse()
         .or_else(|_| given.parse().map(|ip: IpAddr| (ip, 0).into()));
     parsed.map_err(|_| invalid(format!("{given:?} is not an address like 192.0.2.1:7174")))
 }
 
-/// # Safety
-/// The header's rules.
-unsafe fn read_data<'a>(data: *const c_void, length: usize) -> Result<&'a [u8], Failure> {
+fn read_data(data: &In<c_void>, length: usize) -> Result<&[u8], Failure> {
     if length > MAX_DATA {
         return Err(invalid(format!(
             "no message holds {length} bytes of private data"
         )));
     }
-    // SAFETY: the caller's promise.
-    unsafe { cast::inputs(data.cast(), length) }.required("data")
+    data.bytes(length, "data")
 }
 
-/// # Safety
-/// The header's rules.
-unsafe fn read_offer(offer: *const mdg_offer) -> Result<ConnectParameters, Failure> {
-    // SAFETY: the caller's promise.
-    let given = unsafe { sized::read_options(offer) }?;
-    // SAFETY: the caller's promise.
-    let mut it = ConnectParameters::with_data(unsafe { read_data(given.data, given.length) }?);
+fn read_offer(offer: &In<mdg_offer>) -> Result<ConnectParameters, Failure> {
+    let given = offer.read_options()?;
+    let mut it = ConnectParameters::with_data(read_data(&given.data, given.length)?);
     if given.tries > 8 || given.rnr_tries > 7 {
         return Err(invalid("`tries` may be at most 8, and `rnr_tries` 7"));
     }
@@ -161,21 +143,14 @@ unsafe fn read_offer(offer: *const mdg_offer) -> Result<ConnectParameters, Failu
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_provider_translate(
+pub extern "C" fn mdg_provider_translate(
     provider: *mut mdg_provider,
-    address: *const c_char,
-    place: *mut mdg_place,
+    address: In<c_char>,
+    place: Out<mdg_place>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (address, out) = unsafe {
-            (
-                read_address(address)?,
-                cast::output(place).required("place")?,
-            )
-        };
-        out.write(Handle::object(provider)?.translate_address(address)?.into());
-        Ok(())
+    give(place, "place", || {
+        let address = read_address(&address)?;
+        Ok(provider.get()?.translate_address(address)?.into())
     })
 }
 
@@ -183,24 +158,16 @@ pub unsafe extern "C" fn mdg_provider_translate(
 ///
 /// Ownership: free `*endpoint`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_new(
+pub extern "C" fn mdg_endpoint_new(
     provider: *mut mdg_provider,
     transport: u32,
-    endpoint: *mut *mut mdg_endpoint,
+    endpoint: Out<*mut mdg_endpoint>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(endpoint) }.required("endpoint")?;
+    create(endpoint, "endpoint", || {
         if ![MDG_QP_RC, MDG_QP_UD].contains(&transport) {
             return Err(invalid("an endpoint is for MDG_QP_RC or MDG_QP_UD"));
         }
-        Handle::publish(
-            Awaited::new(Endpoint::new(
-                &Handle::object(provider)?,
-                transport == MDG_QP_UD,
-            )?)?,
-            out,
-        )
+        Awaited::new(Endpoint::new(&provider.get()?, transport == MDG_QP_UD)?)
     })
 }
 
@@ -214,42 +181,35 @@ pub extern "C" fn mdg_endpoint_free(endpoint: *mut mdg_endpoint) -> mdg_result {
 
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_query(
+pub extern "C" fn mdg_endpoint_query(
     endpoint: *mut mdg_endpoint,
-    info: *mut mdg_endpoint_info,
+    info: Out<mdg_endpoint_info>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { Output::new(info, "info") }?;
-        out.fill(Handle::object(endpoint)?.object.summary().into())
-    })
+    query(info, "info", || Ok(endpoint.get()?.summary().into()))
 }
 
 /// A descriptor that turns readable when a call that timed out is worth repeating.
 ///
 /// Ownership: the handle's; only poll it. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_descriptor(
+pub extern "C" fn mdg_endpoint_descriptor(
     endpoint: *mut mdg_endpoint,
-    descriptor: *mut i32,
+    descriptor: Out<i32>,
 ) -> mdg_result {
-    // SAFETY: the header's rules.
-    Awaited::descriptor(endpoint, unsafe { cast::output(descriptor) })
+    give(descriptor, "descriptor", || {
+        Ok(endpoint.get()?.as_fd().as_raw_fd())
+    })
 }
 
 /// Gives it a local address. Port 0 picks a free one, and "0.0.0.0" stands for every device.
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_bind(
+pub extern "C" fn mdg_endpoint_bind(
     endpoint: *mut mdg_endpoint,
-    address: *const c_char,
+    address: In<c_char>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let address = unsafe { read_address(address) }?;
-        Ok(Handle::object(endpoint)?.object.bind(address)?)
-    })
+    call(|| Ok(endpoint.get()?.bind(read_address(&address)?)?))
 }
 
 /// Starts to take requests, of which `backlog` may be unread.
@@ -257,28 +217,21 @@ pub unsafe extern "C" fn mdg_endpoint_bind(
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_endpoint_listen(endpoint: *mut mdg_endpoint, backlog: u32) -> mdg_result {
-    call(|| Ok(Handle::object(endpoint)?.object.listen(backlog)?))
+    call(|| Ok(endpoint.get()?.listen(backlog)?))
 }
 
 /// Takes a listener's next request, as a new endpoint to accept or reject.
 ///
 /// Ownership: free `*request`. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_next(
+pub extern "C" fn mdg_endpoint_next(
     listener: *mut mdg_endpoint,
     timeout_ms: u32,
-    request: *mut *mut mdg_endpoint,
+    request: Out<*mut mdg_endpoint>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, it) = (
-            unsafe { cast::output(request) }.required("request")?,
-            Handle::object(listener)?,
-        );
-        Handle::publish(
-            Awaited::new(it.object.next_request(it.within(timeout_ms))?)?,
-            out,
-        )
+    create(request, "request", || {
+        let listener = listener.get()?;
+        Awaited::new(listener.next_request(listener.within(timeout_ms))?)
     })
 }
 
@@ -286,15 +239,14 @@ pub unsafe extern "C" fn mdg_endpoint_next(
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_resolve(
+pub extern "C" fn mdg_endpoint_resolve(
     endpoint: *mut mdg_endpoint,
-    address: *const c_char,
+    address: In<c_char>,
     timeout_ms: u32,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (address, it) = (unsafe { read_address(address) }?, Handle::object(endpoint)?);
-        Ok(it.object.resolve(address, it.within(timeout_ms))?)
+        let (address, endpoint) = (read_address(&address)?, endpoint.get()?);
+        Ok(endpoint.resolve(address, endpoint.within(timeout_ms))?)
     })
 }
 
@@ -304,11 +256,7 @@ pub unsafe extern "C" fn mdg_endpoint_resolve(
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_endpoint_prepare(endpoint: *mut mdg_endpoint, qp: *mut mdg_qp) -> mdg_result {
-    call(|| {
-        Ok(Handle::object(endpoint)?
-            .object
-            .prepare(&Handle::object(qp)?.verbs)?)
-    })
+    call(|| Ok(endpoint.get()?.prepare(&qp.get()?.verbs)?))
 }
 
 /// Starts to connect `qp` to a listener; or, for datagrams and with a NULL `qp`, to ask one for
@@ -316,21 +264,17 @@ pub extern "C" fn mdg_endpoint_prepare(endpoint: *mut mdg_endpoint, qp: *mut mdg
 ///
 /// Ownership: the endpoint keeps the queue pair until the connection ends. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_connect(
+pub extern "C" fn mdg_endpoint_connect(
     endpoint: *mut mdg_endpoint,
     qp: *mut mdg_qp,
-    address: *const c_char,
-    offer: *const mdg_offer,
+    address: In<c_char>,
+    offer: In<mdg_offer>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let (address, offer) = unsafe { (read_address(address)?, read_offer(offer)?) };
-        let pair = (!qp.is_null()).then(|| Handle::object(qp)).transpose()?;
-        Ok(Handle::object(endpoint)?.object.connect(
-            pair.as_ref().map(|it| &it.verbs),
-            address,
-            &offer,
-        )?)
+        let (address, offer) = (read_address(&address)?, read_offer(&offer)?);
+        let pair = qp.optional()?;
+        let pair = pair.as_ref().map(|it| &it.verbs);
+        Ok(endpoint.get()?.connect(pair, address, &offer)?)
     })
 }
 
@@ -338,17 +282,14 @@ pub unsafe extern "C" fn mdg_endpoint_connect(
 ///
 /// Ownership: as mdg_endpoint_connect. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_accept(
+pub extern "C" fn mdg_endpoint_accept(
     request: *mut mdg_endpoint,
     qp: *mut mdg_qp,
-    offer: *const mdg_offer,
+    offer: In<mdg_offer>,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let offer = unsafe { read_offer(offer) }?;
-        Ok(Handle::object(request)?
-            .object
-            .accept(&Handle::object(qp)?.verbs, &offer)?)
+        let offer = read_offer(&offer)?;
+        Ok(request.get()?.accept(&qp.get()?.verbs, &offer)?)
     })
 }
 
@@ -356,16 +297,12 @@ pub unsafe extern "C" fn mdg_endpoint_accept(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_endpoint_reject(
+pub extern "C" fn mdg_endpoint_reject(
     request: *mut mdg_endpoint,
-    data: *const c_void,
+    data: In<c_void>,
     length: usize,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let data = unsafe { read_data(data, length) }?;
-        Ok(Handle::object(request)?.object.reject(data)?)
-    })
+    call(|| Ok(request.get()?.reject(read_data(&data, length)?)?))
 }
 
 /// Waits until the connection is made or the lookup answered. MDG_ERROR_REFUSED if nobody listens,
@@ -375,8 +312,8 @@ pub unsafe extern "C" fn mdg_endpoint_reject(
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_endpoint_wait(endpoint: *mut mdg_endpoint, timeout_ms: u32) -> mdg_result {
     call(|| {
-        let it = Handle::object(endpoint)?;
-        Ok(it.object.wait_ready(it.within(timeout_ms))?)
+        let it = endpoint.get()?;
+        Ok(it.wait_ready(it.within(timeout_ms))?)
     })
 }
 
@@ -385,12 +322,7 @@ pub extern "C" fn mdg_endpoint_wait(endpoint: *mut mdg_endpoint, timeout_ms: u32
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_endpoint_disconnect(endpoint: *mut mdg_endpoint) -> mdg_result {
-    call(|| {
-        Ok(Handle::object(endpoint)?
-            .object
-            .connection()?
-            .disconnect()?)
-    })
+    call(|| Ok(endpoint.get()?.connection()?.disconnect()?))
 }
 
 /// Waits until either end has disconnected. Only then is the queue pair flushed.
@@ -402,10 +334,7 @@ pub extern "C" fn mdg_endpoint_wait_disconnected(
     timeout_ms: u32,
 ) -> mdg_result {
     call(|| {
-        let it = Handle::object(endpoint)?;
-        Ok(it
-            .object
-            .connection()?
-            .wait_disconnected(it.within(timeout_ms))?)
+        let it = endpoint.get()?;
+        Ok(it.connection()?.wait_disconnected(it.within(timeout_ms))?)
     })
 }

@@ -1,18 +1,16 @@
 //! Protection domains, memory regions and memory windows.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use madrigal::verbs::Access;
 use zerocopy::FromZeros;
 
-use crate::boundary::{cast, lock};
-use crate::native::arguments::{Handle, Required, check_known, handle};
+use crate::boundary::{InOut, Out, lock};
 use crate::native::device::mdg_device;
-use crate::native::failure::Failure;
-use crate::native::result::{call, mdg_result};
+use crate::native::{
+    Failure, Handle, Lookup, Required, call, check_known, create, handle, mdg_result,
+};
 use crate::verbs::{Domain, Memory, Window};
 
 /// A protection domain: the memory, address handles and queues that may be used together.
@@ -66,12 +64,8 @@ pub struct mdg_keys {
 ///
 /// Ownership: free `*pd`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_pd_new(device: *mut mdg_device, pd: *mut *mut mdg_pd) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(pd) }.required("pd")?;
-        Handle::publish(Domain::new(&Handle::object(device)?)?, out)
-    })
+pub extern "C" fn mdg_pd_new(device: *mut mdg_device, pd: Out<*mut mdg_pd>) -> mdg_result {
+    create(pd, "pd", || Ok(Domain::new(&device.get()?)?))
 }
 
 /// What was made from the domain stays usable.
@@ -86,32 +80,21 @@ pub extern "C" fn mdg_pd_free(pd: *mut mdg_pd) -> mdg_result {
 ///
 /// Ownership: keep the memory mapped until you have freed `*mr`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_mr_new(
+pub extern "C" fn mdg_mr_new(
     pd: *mut mdg_pd,
-    memory: *mut c_void,
+    memory: InOut<c_void>,
     length: usize,
     access: u32,
-    keys: *mut mdg_keys,
-    mr: *mut *mut mdg_mr,
+    keys: Out<mdg_keys>,
+    mr: Out<*mut mdg_mr>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules, and this function's.
-        let (memory, keys, out) = unsafe {
-            (
-                Memory::new(memory, length),
-                cast::output(keys),
-                cast::output(mr),
-            )
-        };
-        let (keys, out, domain) = (
-            keys.required("keys")?,
-            out.required("mr")?,
-            Handle::object(pd)?,
-        );
-        let (local, remote) = domain.register(memory.required("memory")?, self::access(access)?)?;
+    create(mr, "mr", || {
+        let (keys, domain) = (keys.get("keys")?, pd.get()?);
+        let memory = Memory::new(memory.into_input(), length).required("memory")?;
+        let (local, remote) = domain.register(memory, self::access(access)?)?;
         keys.write(mdg_keys { local, remote });
         let key = Mutex::new(Some(local));
-        Handle::publish(Arc::new(Region { domain, key }), out)
+        Ok(Arc::new(Region { domain, key }))
     })
 }
 
@@ -121,8 +104,7 @@ pub unsafe extern "C" fn mdg_mr_new(
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_mr_free(mr: *mut mdg_mr) -> mdg_result {
     call(|| {
-        if !mr.is_null() {
-            let region = Handle::object(mr)?;
+        if let Some(region) = mr.optional()? {
             let mut key = lock(&region.key);
             region.domain.deregister(key.ok_or_else(mdg_mr::refusal)?)?;
             *key = None;
@@ -136,12 +118,8 @@ pub extern "C" fn mdg_mr_free(mr: *mut mdg_mr) -> mdg_result {
 ///
 /// Ownership: free `*mw`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_mw_new(pd: *mut mdg_pd, mw: *mut *mut mdg_mw) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(mw) }.required("mw")?;
-        Handle::publish(Arc::new(Handle::object(pd)?.window()?), out)
-    })
+pub extern "C" fn mdg_mw_new(pd: *mut mdg_pd, mw: Out<*mut mdg_mw>) -> mdg_result {
+    create(mw, "mw", || Ok(Arc::new(pd.get()?.window()?)))
 }
 
 /// Revokes the window's key.

@@ -1,7 +1,5 @@
 //! Queue pairs: their making and their states.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
 use madrigal::verbs::{Capacity, QueuePairAttributes, Transport};
@@ -12,12 +10,12 @@ use super::completions::mdg_cq;
 use super::memory::{access, mdg_pd};
 use super::route::mdg_route;
 use super::shared::mdg_srq;
-use crate::boundary::cast;
-use crate::native::arguments::{Handle, Required, check_known, handle, invalid};
+use crate::boundary::{In, Out};
 use crate::native::device::mdg_gid;
-use crate::native::failure::Failure;
-use crate::native::result::{call, mdg_result};
-use crate::native::sized::{self, Output, growable, size};
+use crate::native::{
+    Failure, Handle, Lookup, call, check_known, create, growable, handle, invalid, mdg_result,
+    query, size,
+};
 use crate::verbs::{Pair, STATES, state_number};
 
 /// A queue pair: a send queue and a receive queue.
@@ -154,13 +152,15 @@ macro_rules! plain_fields {
 }
 
 impl mdg_qp_attributes {
-    fn of(now: &QueuePairAttributes, number: u32, capacity: Capacity) -> mdg_qp_attributes {
+    fn of(pair: &Pair) -> Result<mdg_qp_attributes, Failure> {
         use mdg_qp_field::*;
+        let (now, capacity) = (pair.verbs.query()?, pair.verbs.capacity());
         let mut ours = mdg_qp_attributes::new_zeroed();
         macro_rules! take {
             ($field:ident, $flag:ident $(, $convert:expr)?) => {
                 if let Some(value) = now.$field$(.map($convert))? {
-                    (ours.$field, ours.given) = (value, ours.given | $flag as u32);
+                    ours.$field = value;
+                    ours.given |= $flag as u32;
                 }
             };
         }
@@ -168,38 +168,39 @@ impl mdg_qp_attributes {
         take!(state, MDG_GIVEN_STATE, |state| state_number(Some(state)));
         take!(access, MDG_GIVEN_ACCESS, |access| access.bits());
         take!(path, MDG_GIVEN_PATH, |path| mdg_route::of(&path));
-        (ours.size, ours.number, ours.inline_bytes) =
-            (size::<Self>(), number, capacity.inline_bytes);
-        (ours.sends, ours.send_segments) = (capacity.sends, capacity.send_segments);
-        (ours.receives, ours.receive_segments) = (capacity.receives, capacity.receive_segments);
-        ours
+        Ok(mdg_qp_attributes {
+            size: size::<Self>(),
+            number: pair.verbs.number(),
+            sends: capacity.sends,
+            receives: capacity.receives,
+            send_segments: capacity.send_segments,
+            receive_segments: capacity.receive_segments,
+            inline_bytes: capacity.inline_bytes,
+            ..ours
+        })
     }
 
     fn change(&self) -> Result<QueuePairAttributes, Failure> {
         use mdg_qp_field::*;
         check_known("change", self.given, 0xffff, &self.reserved)?;
-        let (mut change, has) = (QueuePairAttributes::default(), |field| {
-            self.given & field as u32 != 0
-        });
+        let mut change = QueuePairAttributes::default();
+        let has = |field| self.given & field as u32 != 0;
         macro_rules! give {
             ($field:ident, $flag:ident) => {
                 change.$field = has($flag).then_some(self.$field);
             };
         }
         plain_fields!(give);
-        let state = || {
-            STATES
-                .get(self.state as usize)
-                .copied()
-                .ok_or_else(|| invalid("there is no such state"))
-        };
-        change.state = has(MDG_GIVEN_STATE).then(state).transpose()?;
-        change.access = has(MDG_GIVEN_ACCESS)
-            .then(|| access(self.access))
-            .transpose()?;
-        change.path = has(MDG_GIVEN_PATH)
-            .then(|| self.path.vector())
-            .transpose()?;
+        if has(MDG_GIVEN_STATE) {
+            let state = STATES.get(self.state as usize);
+            change.state = Some(*state.ok_or_else(|| invalid("there is no such state"))?);
+        }
+        if has(MDG_GIVEN_ACCESS) {
+            change.access = Some(access(self.access)?);
+        }
+        if has(MDG_GIVEN_PATH) {
+            change.path = Some(self.path.vector()?);
+        }
         Ok(change)
     }
 }
@@ -208,19 +209,13 @@ impl mdg_qp_attributes {
 ///
 /// Ownership: free `*qp`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_new(
+pub extern "C" fn mdg_qp_new(
     pd: *mut mdg_pd,
-    options: *const mdg_qp_options,
-    qp: *mut *mut mdg_qp,
+    options: In<mdg_qp_options>,
+    qp: Out<*mut mdg_qp>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (given, out) = unsafe {
-            (
-                sized::read(options, "options")?,
-                cast::output(qp).required("qp")?,
-            )
-        };
+    create(qp, "qp", || {
+        let given = options.read("options")?;
         check_known("options", 0, 0, &given.reserved)?;
         let transport = match given.transport {
             MDG_QP_RC => Transport::ReliableConnected,
@@ -229,25 +224,14 @@ pub unsafe extern "C" fn mdg_qp_new(
             other => return Err(invalid(format!("there is no transport {other}"))),
         };
         let mut capacity = Capacity::new(given.sends, given.receives);
-        (capacity.send_segments, capacity.receive_segments) =
-            (given.send_segments, given.receive_segments);
+        capacity.send_segments = given.send_segments;
+        capacity.receive_segments = given.receive_segments;
         capacity.inline_bytes = given.inline_bytes;
-        let (send, receive) = (
-            Handle::object(given.send_cq)?,
-            Handle::object(given.receive_cq)?,
-        );
-        let shared = (!given.srq.is_null())
-            .then(|| Handle::object(given.srq))
-            .transpose()?;
-        let queues = [&send.object, &receive.object];
-        let pair = Pair::new(
-            &Handle::object(pd)?,
-            transport,
-            capacity,
-            queues,
-            shared.as_deref(),
-        )?;
-        Handle::publish(Arc::new(pair), out)
+        let (send, receive) = (given.send_cq.get()?, given.receive_cq.get()?);
+        let (shared, domain) = (given.srq.optional()?, pd.get()?);
+        let queues = [&**send, &**receive];
+        let pair = Pair::new(&domain, transport, capacity, queues, shared.as_deref())?;
+        Ok(Arc::new(pair))
     })
 }
 
@@ -261,21 +245,9 @@ pub extern "C" fn mdg_qp_free(qp: *mut mdg_qp) -> mdg_result {
 
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_query(
-    qp: *mut mdg_qp,
-    attributes: *mut mdg_qp_attributes,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, pair) = (
-            unsafe { Output::new(attributes, "attributes") }?,
-            &Handle::object(qp)?.verbs,
-        );
-        out.fill(mdg_qp_attributes::of(
-            &pair.query()?,
-            pair.number(),
-            pair.capacity(),
-        ))
+pub extern "C" fn mdg_qp_query(qp: *mut mdg_qp, attributes: Out<mdg_qp_attributes>) -> mdg_result {
+    query(attributes, "attributes", || {
+        mdg_qp_attributes::of(&*qp.get()?)
     })
 }
 
@@ -284,15 +256,8 @@ pub unsafe extern "C" fn mdg_qp_query(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_modify(
-    qp: *mut mdg_qp,
-    change: *const mdg_qp_attributes,
-) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let change = unsafe { sized::read(change, "change") }?.change()?;
-        Ok(Handle::object(qp)?.modify(change)?)
-    })
+pub extern "C" fn mdg_qp_modify(qp: *mut mdg_qp, change: In<mdg_qp_attributes>) -> mdg_result {
+    call(|| Ok(qp.get()?.modify(change.read("change")?.change()?)?))
 }
 
 /// Takes a datagram queue pair from MDG_QP_RESET to MDG_QP_READY_TO_SEND.
@@ -305,11 +270,7 @@ pub extern "C" fn mdg_qp_activate(
     pkey_index: u16,
     qkey: u32,
 ) -> mdg_result {
-    call(|| {
-        Ok(Handle::object(qp)?
-            .verbs
-            .activate_datagram(port, pkey_index, qkey)?)
-    })
+    call(|| Ok(qp.get()?.verbs.activate_datagram(port, pkey_index, qkey)?))
 }
 
 /// Has a datagram queue pair receive what is sent to a multicast group, or with `attached` 0 no
@@ -317,17 +278,14 @@ pub extern "C" fn mdg_qp_activate(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_set_multicast(
+pub extern "C" fn mdg_qp_set_multicast(
     qp: *mut mdg_qp,
-    group: *const mdg_gid,
+    group: In<mdg_gid>,
     lid: u16,
     attached: i32,
 ) -> mdg_result {
     call(|| {
-        // SAFETY: the header's rules.
-        let group = Gid(unsafe { cast::input(group) }.required("group")?.bytes);
-        Ok(Handle::object(qp)?
-            .verbs
-            .set_multicast(group, Lid(lid), attached != 0)?)
+        let (group, pair) = (Gid(group.get("group")?.bytes), qp.get()?);
+        Ok(pair.verbs.set_multicast(group, Lid(lid), attached != 0)?)
     })
 }

@@ -1,7 +1,5 @@
 //! Paths and address handles.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
 use madrigal::verbs::{AddressVector, GRH_BYTES};
@@ -10,11 +8,9 @@ use zerocopy::{FromZeros, Immutable, IntoBytes};
 
 use super::completions::mdg_completion;
 use super::memory::mdg_pd;
-use crate::boundary::{Handles, cast};
-use crate::native::arguments::{Handle, Required, check_known};
+use crate::boundary::{Handles, In, Out};
 use crate::native::device::mdg_gid;
-use crate::native::failure::Failure;
-use crate::native::result::{call, mdg_result};
+use crate::native::{Failure, Handle, Lookup, check_known, create, give, mdg_result};
 use crate::verbs::{ROUTES, Route};
 
 /// An address handle: a remote port, made ready for datagrams.
@@ -72,12 +68,8 @@ impl mdg_route {
     }
 
     pub(super) fn vector(&self) -> Result<AddressVector, Failure> {
-        check_known(
-            "route",
-            self.flags.into(),
-            MDG_ROUTE_GLOBAL.into(),
-            &[self.reserved, self.reserved2],
-        )?;
+        let (known, reserved) = (MDG_ROUTE_GLOBAL.into(), [self.reserved, self.reserved2]);
+        check_known("route", self.flags.into(), known, &reserved)?;
         let mut vector = AddressVector::default();
         (vector.lid, vector.port, vector.sl) = (Lid(self.lid), self.port, self.sl);
         (vector.path_bits, vector.static_rate) = (self.path_bits, self.rate);
@@ -95,34 +87,20 @@ impl mdg_route {
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_pd_reply_route(
+pub extern "C" fn mdg_pd_reply_route(
     pd: *mut mdg_pd,
     port: u8,
-    received: *const mdg_completion,
-    buffer: *const std::ffi::c_void,
-    route: *mut mdg_route,
+    received: In<mdg_completion>,
+    buffer: In<std::ffi::c_void>,
+    route: Out<mdg_route>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (received, grh, out) = unsafe {
-            (
-                cast::input(received),
-                cast::input(buffer.cast::<[u8; GRH_BYTES]>()),
-                cast::output(route),
-            )
-        };
-        let (entry, grh, out) = (
-            received.required("received")?.source(),
-            grh.required("buffer")?,
-            out.required("route")?,
-        );
-        out.write(mdg_route::of(
-            &Handle::object(pd)?
-                .verbs
-                .context()
-                .reply_vector_raw(port, &entry, grh)?,
-        ));
-        Ok(())
+    give(route, "route", || {
+        let (entry, mut grh) = (received.get("received")?.source(), [0; GRH_BYTES]);
+        grh.copy_from_slice(buffer.bytes(GRH_BYTES, "buffer")?);
+        let context = pd.get()?.verbs.context().clone();
+        Ok(mdg_route::of(
+            &context.reply_vector_raw(port, &entry, &grh)?,
+        ))
     })
 }
 
@@ -130,16 +108,13 @@ pub unsafe extern "C" fn mdg_pd_reply_route(
 ///
 /// Ownership: free `*ah`, once the sends that name it have completed. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_ah_new(
+pub extern "C" fn mdg_ah_new(
     pd: *mut mdg_pd,
-    route: *const mdg_route,
-    ah: *mut *mut mdg_ah,
+    route: In<mdg_route>,
+    ah: Out<*mut mdg_ah>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (route, out) = unsafe { (cast::input(route), cast::output(ah)) };
-        let (vector, out) = (route.required("route")?.vector()?, out.required("ah")?);
-        Handle::publish(Handle::object(pd)?.route(&vector)?, out)
+    create(ah, "ah", || {
+        Ok(pd.get()?.route(&route.get("route")?.vector()?)?)
     })
 }
 

@@ -1,15 +1,11 @@
 //! Shared receive queues.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
 use super::completions::mdg_queue_info;
 use super::memory::mdg_pd;
-use crate::boundary::cast;
-use crate::native::arguments::{Handle, Required, handle};
-use crate::native::result::{call, mdg_result};
-use crate::native::sized::{Output, size};
+use crate::boundary::Out;
+use crate::native::{Handle, Lookup, call, create, handle, mdg_result, query, size};
 use crate::verbs::Shared;
 
 /// A shared receive queue: receives for any number of queue pairs.
@@ -20,19 +16,14 @@ handle!(mdg_srq => Arc<Shared>);
 ///
 /// Ownership: free `*srq`. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_srq_new(
+pub extern "C" fn mdg_srq_new(
     pd: *mut mdg_pd,
     entries: u32,
     segments: u32,
-    srq: *mut *mut mdg_srq,
+    srq: Out<*mut mdg_srq>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(srq) }.required("srq")?;
-        Handle::publish(
-            Arc::new(Shared::new(&Handle::object(pd)?, entries, segments)?),
-            out,
-        )
+    create(srq, "srq", || {
+        Ok(Arc::new(Shared::new(&pd.get()?, entries, segments)?))
     })
 }
 
@@ -46,15 +37,11 @@ pub extern "C" fn mdg_srq_free(srq: *mut mdg_srq) -> mdg_result {
 
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_srq_query(srq: *mut mdg_srq, info: *mut mdg_queue_info) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let (out, queue) = (
-            unsafe { Output::new(info, "info") }?,
-            &Handle::object(srq)?.verbs,
-        );
+pub extern "C" fn mdg_srq_query(srq: *mut mdg_srq, info: Out<mdg_queue_info>) -> mdg_result {
+    query(info, "info", || {
+        let queue = &srq.get()?.verbs;
         let now = queue.query()?;
-        out.fill(mdg_queue_info {
+        Ok(mdg_queue_info {
             size: size::<mdg_queue_info>(),
             entries: now.receives,
             id: queue.id(),
@@ -70,5 +57,5 @@ pub unsafe extern "C" fn mdg_srq_query(srq: *mut mdg_srq, info: *mut mdg_queue_i
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_srq_modify(srq: *mut mdg_srq, entries: u32, limit: u32) -> mdg_result {
-    call(|| Ok(Handle::object(srq)?.modify(entries, limit)?))
+    call(|| Ok(srq.get()?.modify(entries, limit)?))
 }

@@ -2,20 +2,18 @@
 
 #![forbid(unsafe_code)]
 
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd};
+use std::ops::Deref;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use madrigal::verbs::{Canceller, Wait};
 
-use crate::native::arguments::{Handle, Required};
-use crate::native::failure::Failure;
-use crate::native::result::{call, mdg_result};
+use crate::native::{Failure, Handle, mdg_result};
 
 /// Freeing its handle ends the waits on other threads.
 pub struct Awaited<T> {
-    pub object: T,
+    object: T,
     canceller: Canceller,
 }
 
@@ -34,15 +32,11 @@ impl<T> Awaited<T> {
     }
 }
 
-impl<T: AsFd> Awaited<T> {
-    pub fn descriptor<H: Handle<Object = Arc<Self>>>(
-        handle: *mut H,
-        out: Option<&mut MaybeUninit<i32>>,
-    ) -> mdg_result {
-        call(|| {
-            out.required("descriptor")?
-                .write(H::object(handle)?.object.as_fd().as_raw_fd());
-            Ok(())
-        })
+impl<T> Deref for Awaited<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.object
     }
 }

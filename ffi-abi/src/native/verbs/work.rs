@@ -1,24 +1,21 @@
 //! Posting work requests.
 
-#![allow(unsafe_code)]
-
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use madrigal_device::verbs::raw::{MemoryTarget, Segment, flag};
+use zerocopy::{Immutable, IntoBytes};
 
 use super::completions::mdg_operation::{self, *};
 use super::memory::{self, mdg_mr, mdg_mw};
 use super::pair::mdg_qp;
 use super::route::mdg_ah;
 use super::shared::mdg_srq;
-use crate::boundary::{cast, lock};
-use crate::native::arguments::{Handle, Required, check_known, invalid};
-use crate::native::failure::Failure;
-use crate::native::result::{call, mdg_result};
+use crate::boundary::{In, Out, lock};
+use crate::native::{Failure, Lookup, call, check_known, give, invalid, mdg_result};
 use crate::verbs::{Action, Posted, Receive, Segments, Send};
 
 /// A stretch of a region. It never grows.
+#[derive(IntoBytes, Immutable)]
 #[repr(C)]
 pub struct mdg_segment {
     /// The memory's address, as a number.
@@ -49,7 +46,7 @@ pub struct mdg_send {
     /// Comes back in its completion.
     pub id: u64,
     /// What is sent, or where a read or an atomic stores its result.
-    pub segments: *const mdg_segment,
+    pub segments: In<mdg_segment>,
     pub segment_count: usize,
     /// An mdg_operation, up to MDG_OP_FETCH_ADD.
     pub operation: u32,
@@ -73,15 +70,13 @@ pub struct mdg_send {
 pub struct mdg_receive {
     /// Comes back in its completion.
     pub id: u64,
-    pub segments: *const mdg_segment,
+    pub segments: In<mdg_segment>,
     pub segment_count: usize,
 }
 
 impl mdg_send {
-    /// # Safety
-    /// The header's rules, and those of `mdg_qp_post_send`.
     #[inline]
-    unsafe fn read(&self) -> Result<Send<'_>, Failure> {
+    fn read(&self) -> Result<Send<'_>, Failure> {
         check_known("sends", self.flags, DEVICE_FLAGS | MDG_SEND_IMMEDIATE, &[])?;
         let word = MemoryTarget {
             address: self.remote_address,
@@ -107,17 +102,13 @@ impl mdg_send {
                 add: self.value,
             },
             () => {
-                return Err(invalid(format!(
-                    "operation {} cannot be posted",
-                    self.operation
-                )));
+                let operation = self.operation;
+                return Err(invalid(format!("operation {operation} cannot be posted")));
             }
         };
         Ok(Send {
             id: self.id,
-            // SAFETY: the caller's promise.
-            segments: unsafe { Segments::new(self.segments.cast(), self.segment_count) }
-                .required("segments")?,
+            segments: Segments::new(&self.segments, self.segment_count, "segments")?,
             flags: self.flags & DEVICE_FLAGS,
             immediate: (self.flags & MDG_SEND_IMMEDIATE != 0).then_some(self.immediate),
             action,
@@ -125,34 +116,21 @@ impl mdg_send {
     }
 }
 
-/// # Safety
-/// The header's rules, and those of `mdg_qp_post_receive`.
-#[inline]
-unsafe fn read_receives<'a>(
-    first: *const mdg_receive,
-    count: usize,
-) -> Result<impl Iterator<Item = Result<Receive<'a>, Failure>>, Failure> {
-    // SAFETY: the caller's promise.
-    let given = unsafe { cast::inputs(first, count) }.required("receives")?;
-    Ok(given.iter().map(|it| {
-        // SAFETY: the caller's promise.
-        let segments =
-            unsafe { Segments::new(it.segments.cast(), it.segment_count) }.required("segments")?;
+impl mdg_receive {
+    #[inline]
+    fn read(&self) -> Result<Receive<'_>, Failure> {
         Ok(Receive {
-            id: it.id,
-            segments,
+            id: self.id,
+            segments: Segments::new(&self.segments, self.segment_count, "segments")?,
         })
-    }))
+    }
 }
 
 #[inline]
-fn post(
-    count: Option<&mut MaybeUninit<usize>>,
-    body: impl FnOnce() -> Result<Posted<Failure>, Failure>,
-) -> mdg_result {
+fn post(count: Out<usize>, body: impl FnOnce() -> Result<Posted<Failure>, Failure>) -> mdg_result {
     call(|| {
         let (posted, result) = body().unwrap_or_else(|failure| (0, Err(failure)));
-        count.map(|count| count.write(posted));
+        count.optional().map(|count| count.write(posted));
         result
     })
 }
@@ -165,21 +143,15 @@ fn post(
 /// Ownership: a request's memory and address handle are the device's until it, or a later send,
 /// has completed. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_post_send(
+pub extern "C" fn mdg_qp_post_send(
     qp: *mut mdg_qp,
-    sends: *const mdg_send,
+    sends: In<mdg_send>,
     count: usize,
-    posted: *mut usize,
+    posted: Out<usize>,
 ) -> mdg_result {
-    // SAFETY: the header's rules.
-    let (sends, posted) = unsafe { (cast::inputs(sends, count), cast::output(posted)) };
     post(posted, || {
-        // SAFETY: the header's rules, and this function's.
-        let sends = sends
-            .required("sends")?
-            .iter()
-            .map(|send| unsafe { send.read() });
-        Ok(Handle::object(qp)?.post_sends(sends))
+        let sends = sends.array(count, "sends")?;
+        Ok(qp.get()?.post_sends(sends.iter().map(mdg_send::read)))
     })
 }
 
@@ -187,30 +159,34 @@ pub unsafe extern "C" fn mdg_qp_post_send(
 ///
 /// Ownership: the memory of each is the device's until it has completed. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_post_receive(
+pub extern "C" fn mdg_qp_post_receive(
     qp: *mut mdg_qp,
-    receives: *const mdg_receive,
+    receives: In<mdg_receive>,
     count: usize,
-    posted: *mut usize,
+    posted: Out<usize>,
 ) -> mdg_result {
-    // SAFETY: the header's rules, and this function's.
-    let (receives, posted) = unsafe { (read_receives(receives, count), cast::output(posted)) };
-    post(posted, || Ok(Handle::object(qp)?.post_receives(receives?)))
+    post(posted, || {
+        let receives = receives.array(count, "receives")?;
+        Ok(qp
+            .get()?
+            .post_receives(receives.iter().map(mdg_receive::read)))
+    })
 }
 
 /// The same, to a shared receive queue. Each completes on the queue of the pair that takes it.
 ///
 /// Ownership: the memory of each is the device's until it has completed. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_srq_post_receive(
+pub extern "C" fn mdg_srq_post_receive(
     srq: *mut mdg_srq,
-    receives: *const mdg_receive,
+    receives: In<mdg_receive>,
     count: usize,
-    posted: *mut usize,
+    posted: Out<usize>,
 ) -> mdg_result {
-    // SAFETY: the header's rules, and this function's.
-    let (receives, posted) = unsafe { (read_receives(receives, count), cast::output(posted)) };
-    post(posted, || Ok(Handle::object(srq)?.post(receives?)))
+    post(posted, || {
+        let receives = receives.array(count, "receives")?;
+        Ok(srq.get()?.post(receives.iter().map(mdg_receive::read)))
+    })
 }
 
 /// Posts a signalled request that opens part of a region to peers, with MDG_ACCESS_REMOTE_ flags.
@@ -219,7 +195,7 @@ pub unsafe extern "C" fn mdg_srq_post_receive(
 ///
 /// Ownership: nothing is kept. Threads: any.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn mdg_qp_bind(
+pub extern "C" fn mdg_qp_bind(
     qp: *mut mdg_qp,
     id: u64,
     mw: *mut mdg_mw,
@@ -227,27 +203,15 @@ pub unsafe extern "C" fn mdg_qp_bind(
     memory: *mut c_void,
     length: usize,
     access: u32,
-    remote_key: *mut u32,
+    remote_key: Out<u32>,
 ) -> mdg_result {
-    call(|| {
-        // SAFETY: the header's rules.
-        let out = unsafe { cast::output(remote_key) }.required("remote_key")?;
-        let (pair, window, region) = (
-            Handle::object(qp)?,
-            Handle::object(mw)?,
-            Handle::object(mr)?,
-        );
+    give(remote_key, "remote_key", || {
+        let (pair, window, region) = (qp.get()?, mw.get()?, mr.get()?);
         let key = lock(&region.key);
         let key = key
             .filter(|_| pair.is_of(&region.domain))
             .ok_or_else(|| invalid("the region belongs to another protection domain"))?;
-        out.write(pair.bind(
-            &window,
-            (id, flag::SIGNALED),
-            key,
-            (memory.addr(), length),
-            memory::access(access)?,
-        )?);
-        Ok(())
+        let (place, access) = ((memory.addr(), length), memory::access(access)?);
+        Ok(pair.bind(&window, (id, flag::SIGNALED), key, place, access)?)
     })
 }
