@@ -131,7 +131,7 @@ pub trait PortDriver: Send + Sync {
     fn fills_unprompted(&self) -> bool;
 
     /// Whether bits 32 to 39 of a response's TID are its request's, or else zero.
-    fn keeps_tid_laps(&self) -> bool {
+    fn keeps_tid_wraps(&self) -> bool {
         false
     }
 

@@ -14,7 +14,18 @@ pub enum Verdict {
     Pass,
 }
 
-/// Serves single-packet requests, on a local port or on a simulated node.
+/// Serves single-packet requests, on a local port or on a simulated node. A closure is an agent.
+///
+/// ```
+/// # use madrigal_gsi::{Gsi, Verdict};
+/// # use madrigal_wire::{Class, Mad, Status};
+/// # fn example(gsi: &Gsi) -> Result<(), Box<dyn std::error::Error>> {
+/// let echo = gsi.serve(Class(0x0a), |mad: &mut Mad| {
+///     mad.make_response(Status::OK);
+///     Verdict::Reply
+/// })?;
+/// # Ok(()) }
+/// ```
 pub trait Agent: Send {
     /// Turns `mad` from a request into its response, usually by [`Mad::make_response`].
     fn answer(&mut self, mad: &mut Mad) -> Verdict;

@@ -11,16 +11,24 @@ use madrigal_device::{DeviceError, Port, lock};
 use madrigal_wire::Class;
 
 use crate::capture::Capture;
-use crate::engine::{Engine, Halt};
-use crate::{
-    Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration, dispatch,
-};
+use crate::engine::{Engine, Halt, PortState, run_work};
+use crate::{Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration};
 
 /// The dispatcher of one or more ports: it routes their MADs to clients and agents.
 ///
 /// Clones share it, and each client keeps it open. Blocking calls and batches do their own
 /// work on the calling thread. Callbacks run one at a time, on a thread that is started
 /// when the first is needed, with no lock held that the dispatcher's calls need.
+///
+/// ```
+/// # use madrigal_gsi::{Gsi, Request};
+/// # use madrigal_wire::{Lid, NodeInfo};
+/// # fn example(port: &madrigal_device::Port) -> Result<(), Box<dyn std::error::Error>> {
+/// let client = Gsi::open(port)?.client()?;
+/// let response = client.request(&Request::get::<NodeInfo>(Lid(7)))?;
+/// println!("{}", response.mad().data_as::<NodeInfo>().node_guid());
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Gsi(Arc<Open>);
 
@@ -34,11 +42,17 @@ static_assertions::assert_impl_all!(Gsi: Send, Sync);
 
 impl Gsi {
     /// Opens a dispatcher on one port, with the default [`Options`].
+    ///
+    /// # Errors
+    /// If the port is gone, or its driver cannot be opened.
     pub fn open(port: &Port) -> Result<Gsi, DeviceError> {
         Gsi::open_with(std::slice::from_ref(port), Options::default())
     }
 
     /// Opens a dispatcher on 1 to 65,535 ports.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), or if the number of ports is out of range.
     pub fn open_with(ports: &[Port], options: Options) -> Result<Gsi, DeviceError> {
         if !(1..=usize::from(u16::MAX)).contains(&ports.len()) {
             return Err(DeviceError::Unusable(
@@ -59,6 +73,9 @@ impl Gsi {
     }
 
     /// Registers a client that makes requests of any class.
+    ///
+    /// # Errors
+    /// If all 255 client ids are in use.
     pub fn client(&self) -> Result<Client, RegisterError> {
         Ok(Client::new(ClientId::take(self)?))
     }
@@ -69,6 +86,9 @@ impl Gsi {
     }
 
     /// Has `agent` answer the class's requests until the registration is dropped.
+    ///
+    /// # Errors
+    /// As for [`Registrar::on_receive`].
     pub fn serve(
         &self,
         class: Class,
@@ -79,6 +99,9 @@ impl Gsi {
 
     /// Writes every MAD from now on to `file`, as a pcap capture that Wireshark reads.
     /// The capture holds any keys that the MADs do, so a regular file is made private to its owner.
+    ///
+    /// # Errors
+    /// If this or an earlier capture cannot be written, or a port cannot be queried.
     pub fn start_capture(&self, file: File) -> io::Result<()> {
         self.finish_capture()?;
         let lids = self.ports().iter().map(|port| Ok(port.query()?.lid));
@@ -92,14 +115,13 @@ impl Gsi {
         Ok(())
     }
 
-    /// Ends the capture, if there is one, and tells whether all of it was written.
+    /// Ends the capture, if there is one.
+    ///
+    /// # Errors
+    /// If any part of it could not be written.
     pub fn finish_capture(&self) -> io::Result<()> {
         let mut state = self.engine().lock();
-        let captures: Vec<_> = state
-            .ports
-            .iter_mut()
-            .filter_map(|port| port.take_capture())
-            .collect();
+        let captures = Vec::from_iter(state.ports.iter_mut().filter_map(PortState::take_capture));
         drop(state);
         captures.first().map_or(Ok(()), |capture| capture.finish())
     }
@@ -107,16 +129,14 @@ impl Gsi {
     /// What it has counted so far.
     pub fn statistics(&self) -> GsiStatistics {
         let state = self.engine().lock();
-        let (overflowed, panics) = (state.mail.overflowed, state.mail.panics);
         let mut total = GsiStatistics {
-            overflowed,
-            panics,
+            overflowed: state.mail.overflowed,
+            panics: state.mail.panics,
             ..GsiStatistics::default()
         };
-        state
-            .ports
-            .iter()
-            .for_each(|port| port.add_statistics(&mut total));
+        for port in &state.ports {
+            port.add_statistics(&mut total);
+        }
         for bypass in self.engine().ports.iter().flat_map(|port| &port.bypass) {
             let bypassed = bypass.bypassed();
             total.sent_by_bypass += bypassed.sent;
@@ -136,7 +156,7 @@ impl Gsi {
     pub fn run_callbacks(&self) -> usize {
         let engine = self.engine();
         if engine.options.has_manual_callbacks {
-            dispatch::run_work(engine)
+            run_work(engine)
         } else {
             0
         }
@@ -167,9 +187,9 @@ impl Gsi {
     /// not be made afterwards, since they would never end. Inside a callback it does nothing.
     pub fn stop_callbacks(&self) {
         let engine = self.engine();
-        if !engine.is_standby_thread() {
-            engine.stop_standby();
-            while dispatch::run_work(engine) > 0 {}
+        if !engine.is_callback_thread() {
+            engine.stop_callback_thread();
+            while run_work(engine) > 0 {}
         }
     }
 
@@ -181,7 +201,7 @@ impl Gsi {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        self.engine.stop_standby();
+        self.engine.stop_callback_thread();
     }
 }
 
@@ -200,15 +220,10 @@ pub(crate) struct ClientId {
 
 impl ClientId {
     pub fn take(gsi: &Gsi) -> Result<ClientId, RegisterError> {
-        let id = gsi
-            .engine()
-            .lock()
-            .registry
-            .take_id()
-            .ok_or(RegisterError::TooManyClients)?;
+        let id = gsi.engine().lock().mail.registry.take_id();
         Ok(ClientId {
+            id: id.ok_or(RegisterError::TooManyClients)?,
             gsi: gsi.clone(),
-            id,
         })
     }
 
@@ -227,6 +242,6 @@ impl Drop for ClientId {
     fn drop(&mut self) {
         let mut state = self.gsi.engine().lock();
         state.halts[usize::from(self.id)] = Halt::Running;
-        state.registry.free_id(self.id);
+        state.mail.registry.free_id(self.id);
     }
 }

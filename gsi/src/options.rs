@@ -49,11 +49,9 @@ impl Options {
     /// How long to wait for an answer to each try. Default: 500 ms.
     ///
     /// Less than 1 µs counts as 1 µs, and more than an hour as an hour.
-    pub fn timeout(self, timeout: Duration) -> Options {
-        Options {
-            timeout_us: timeout_us(timeout),
-            ..self
-        }
+    pub fn timeout(mut self, timeout: Duration) -> Options {
+        self.timeout_us = timeout_us(timeout);
+        self
     }
 
     /// How often to try again. Default: 3.
@@ -87,11 +85,9 @@ impl Options {
 
     /// Runs callbacks, and so wakes futures, only inside
     /// [`Gsi::run_callbacks`](crate::Gsi::run_callbacks): for a program with its own event loop.
-    pub fn manual_callbacks(self) -> Options {
-        Options {
-            has_manual_callbacks: true,
-            ..self
-        }
+    pub fn manual_callbacks(mut self) -> Options {
+        self.has_manual_callbacks = true;
+        self
     }
 }
 

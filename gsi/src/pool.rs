@@ -4,9 +4,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex};
 
-use madrigal_device::Datagram;
-
-use crate::engine::lock;
+use madrigal_device::{Datagram, lock};
 
 /// The most datagrams in one pool: 7 GiB of them.
 const MAX_TOTAL: usize = 1 << 24;
@@ -25,9 +23,9 @@ pub enum PoolError {
 
 /// Datagrams to borrow. Clones share the pool, and it lives until all are back.
 #[derive(Clone)]
-pub struct Pool(Arc<Mutex<Shelf>>);
+pub struct Pool(Arc<Mutex<Store>>);
 
-struct Shelf {
+struct Store {
     #[expect(clippy::vec_box, reason = "a datagram is lent without being moved")]
     free: Vec<Box<Datagram>>,
     total: usize,
@@ -35,12 +33,9 @@ struct Shelf {
     limit: Option<usize>,
 }
 
-impl Shelf {
+impl Store {
     fn add(&mut self, count: usize, limit: usize) -> Result<(), PoolError> {
-        let total = self
-            .total
-            .checked_add(count)
-            .filter(|total| *total <= limit);
+        let total = self.total.checked_add(count).filter(|it| *it <= limit);
         self.total = total.ok_or(PoolError::TooLarge(limit))?;
         // Room for all, so that putting one back never allocates.
         self.free.reserve(self.total - self.free.len());
@@ -51,32 +46,38 @@ impl Shelf {
 
 impl Pool {
     /// A pool of exactly `count` datagrams.
+    ///
+    /// # Errors
+    /// If that is more than 2^24.
     pub fn fixed(count: usize) -> Result<Pool, PoolError> {
         Pool::new(count, None)
     }
 
     /// A pool of `count` datagrams that grows, when it runs out or is told to, up to `limit`.
+    ///
+    /// # Errors
+    /// If `count` is above `limit`, or above 2^24.
     pub fn growable(count: usize, limit: usize) -> Result<Pool, PoolError> {
         Pool::new(count, Some(limit.min(MAX_TOTAL)))
     }
 
     fn new(count: usize, limit: Option<usize>) -> Result<Pool, PoolError> {
-        let mut shelf = Shelf {
+        let mut store = Store {
             free: Vec::new(),
             total: 0,
             limit,
         };
-        shelf.add(count, limit.unwrap_or(MAX_TOTAL))?;
-        Ok(Pool(Arc::new(Mutex::new(shelf))))
+        store.add(count, limit.unwrap_or(MAX_TOTAL))?;
+        Ok(Pool(Arc::new(Mutex::new(store))))
     }
 
     /// Borrows a zeroed datagram. `None` if all are out and the pool cannot grow.
     pub fn get(&self) -> Option<Pooled> {
-        let mut shelf = lock(&self.0);
-        if let (true, Some(limit)) = (shelf.free.is_empty(), shelf.limit) {
-            shelf.add(1, limit).ok()?;
+        let mut store = lock(&self.0);
+        if let (true, Some(limit)) = (store.free.is_empty(), store.limit) {
+            store.add(1, limit).ok()?;
         }
-        let mut datagram = shelf.free.pop()?;
+        let mut datagram = store.free.pop()?;
         *datagram = Datagram::default();
         Some(Pooled {
             datagram: Some(datagram),
@@ -85,10 +86,13 @@ impl Pool {
     }
 
     /// Adds `count` datagrams to a growable pool.
+    ///
+    /// # Errors
+    /// If the pool is fixed, or would pass its limit.
     pub fn grow(&self, count: usize) -> Result<(), PoolError> {
-        let mut shelf = lock(&self.0);
-        let limit = shelf.limit.ok_or(PoolError::Fixed)?;
-        shelf.add(count, limit)
+        let mut store = lock(&self.0);
+        let limit = store.limit.ok_or(PoolError::Fixed)?;
+        store.add(count, limit)
     }
 
     /// How many datagrams are in the pool now.
@@ -123,17 +127,13 @@ impl Deref for Pooled {
     type Target = Datagram;
 
     fn deref(&self) -> &Datagram {
-        self.datagram
-            .as_ref()
-            .expect("it is taken only when dropped")
+        self.datagram.as_ref().expect("only `drop` takes it")
     }
 }
 
 impl DerefMut for Pooled {
     fn deref_mut(&mut self) -> &mut Datagram {
-        self.datagram
-            .as_mut()
-            .expect("it is taken only when dropped")
+        self.datagram.as_mut().expect("only `drop` takes it")
     }
 }
 

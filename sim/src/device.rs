@@ -175,7 +175,7 @@ impl PortDriver for SimPort {
         self.clock.is_none()
     }
 
-    fn keeps_tid_laps(&self) -> bool {
+    fn keeps_tid_wraps(&self) -> bool {
         true
     }
 

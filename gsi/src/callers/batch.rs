@@ -15,7 +15,7 @@ use crate::{Destination, Request, RequestBuilder, RequestError, Response};
 const MAX_STAGED: usize = 32;
 
 /// How many requests may wait for the port's window. One keeps the window's timer running, and
-/// the others then find room and leave by the short cut.
+/// the others then find room and take the fast path.
 const LOOK_AHEAD: isize = 1;
 
 /// Enough to look past many slow or dead destinations.
@@ -44,8 +44,8 @@ struct Staging {
     /// The first `length` are staged, and the rest are spare boxes.
     requests: Vec<Staged>,
     length: usize,
-    /// The port and lane of the latest, whose window gives the credit.
-    lane: (usize, usize),
+    /// The port and QP of the latest, whose window gives the credit.
+    qp: (usize, usize),
 }
 
 impl Staging {
@@ -70,14 +70,14 @@ impl Staging {
         let Some((_, last)) = staged.last() else {
             return;
         };
-        self.lane = (last.local_port.into(), transactions::lane(last));
+        self.qp = (last.local_port.into(), transactions::qp(last));
         state.submit_all(engine.now(), self.client, self.mailbox, staged);
     }
 
     #[inline]
     fn credit(&self, state: &State) -> isize {
-        let (port, lane) = self.lane;
-        state.ports.get(port).map_or(0, |port| port.room(lane)) + LOOK_AHEAD
+        let (port, qp) = self.qp;
+        state.ports.get(port).map_or(0, |port| port.room(qp)) + LOOK_AHEAD
     }
 }
 
@@ -90,7 +90,7 @@ impl<T> Batch<T> {
                 mailbox,
                 requests: Vec::new(),
                 length: 0,
-                lane: (0, 0),
+                qp: (0, 0),
             },
             client,
             tags: Slab::new(),

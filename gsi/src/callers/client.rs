@@ -66,7 +66,7 @@ impl Client {
     ) -> Pending {
         let engine = self.engine();
         let mut state = engine.lock();
-        if let Err(error) = engine.start_standby(&mut state) {
+        if let Err(error) = engine.start_callback_thread(&mut state) {
             drop(state);
             callback(Err(RequestError::unsent(ErrorKind::Port(error), request)));
             return Pending {

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use madrigal_wire::{AttributeId, Class};
 
 use super::Client;
-use crate::dispatch::{Gate, canonical};
-use crate::engine::lock;
+use crate::engine::{canonical, lock};
+use crate::gate::Gate;
 use crate::{ErrorKind, Gsi, RegisterError, Request, RequestError, Response};
 
 type Callback = Box<dyn FnMut(u64, Result<Response, RequestError>) + Send>;

@@ -28,7 +28,7 @@ impl Clock {
     }
 }
 
-/// Cheaper than an `Instant`, and a lone request reads it three times.
+/// This is cheaper than an `Instant`, which matters since each request reads the clock three times.
 #[inline]
 fn monotonic() -> Nanos {
     let now = ClockId::CLOCK_MONOTONIC

@@ -8,7 +8,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use slab::Slab;
 
 use super::Receipt;
-use crate::dispatch::{Audience, Entry};
+use super::registry::{Audience, Entry, Registry};
 use crate::transactions::{Owner, Sink};
 use crate::{RequestError, Response};
 
@@ -20,13 +20,13 @@ const MAX_WAITING_DATAGRAMS: usize = 65_536;
 
 type Callback = Box<dyn FnOnce(Result<Response, RequestError>) + Send>;
 
-/// The ends of a caller's requests, in order. Emptying it keeps its boxes.
+/// The results of a caller's requests, in order. Emptying it keeps its allocations.
 #[derive(Default)]
 pub struct Mailbox {
     completions: Vec<Completion>,
     length: usize,
-    /// Whether a completion may hold an error or a payload. Spare ones hold neither.
-    is_laden: bool,
+    /// Whether a completion may hold an error or a payload, which must go before it is reused.
+    needs_clearing: bool,
 }
 
 struct Completion {
@@ -44,16 +44,17 @@ impl Mailbox {
     #[inline]
     pub fn clear(&mut self) {
         let used = std::mem::take(&mut self.length);
-        if std::mem::take(&mut self.is_laden) {
+        if std::mem::take(&mut self.needs_clearing) {
             for completion in &mut self.completions[..used] {
-                (completion.error, completion.response.payload) = (None, None);
+                completion.error = None;
+                completion.response.payload = None;
             }
         }
     }
 
     #[inline(always)]
-    fn add(&mut self, token: u32, is_laden: bool) -> &mut Completion {
-        self.is_laden |= is_laden;
+    fn add(&mut self, token: u32, needs_clearing: bool) -> &mut Completion {
+        self.needs_clearing |= needs_clearing;
         if self.length >= self.completions.len() {
             self.grow();
         }
@@ -75,19 +76,15 @@ impl Mailbox {
     /// The token and result of an entry, once.
     #[inline]
     pub fn take(&mut self, index: usize) -> (u32, Result<&mut Response, RequestError>) {
-        let Completion {
-            token,
-            error,
-            response,
-        } = &mut self.completions[index];
-        (*token, error.take().map_or(Ok(response), Err))
+        let it = &mut self.completions[index];
+        (it.token, it.error.take().map_or(Ok(&mut it.response), Err))
     }
 }
 
 /// Something for the thread that runs callbacks.
 pub enum Work {
     Complete(Callback, Result<Box<Response>, RequestError>),
-    /// The next of the agenda's datagrams.
+    /// The next datagram of the work queue.
     Deliver {
         audience: Audience,
         port: u16,
@@ -97,19 +94,20 @@ pub enum Work {
     PortLost(Arc<Entry>, u16, Box<DeviceError>),
 }
 
-/// Work in order. The datagrams lie apart, so that the rest is cheap to move.
+/// Work in order. The datagrams have a list of their own, so that a `Work` is small.
 #[derive(Default)]
-pub struct Agenda {
+pub struct WorkQueue {
     pub work: Vec<Work>,
     pub datagrams: Vec<Datagram>,
 }
 
 pub struct Mail {
+    pub registry: Registry,
     /// One for each batch and blocking call. Closed ones keep their capacity.
     boxes: Vec<Mailbox>,
     closed: Vec<u32>,
     callbacks: Slab<Callback>,
-    agenda: Agenda,
+    queue: WorkQueue,
     signal: Option<Arc<Signal>>,
     pub overflowed: u64,
     pub panics: u64,
@@ -119,10 +117,11 @@ impl Mail {
     /// `signal`, if given, is kept raised while there is work.
     pub fn new(signal: Option<Arc<Signal>>) -> Mail {
         Mail {
+            registry: Registry::new(),
             boxes: Vec::new(),
             closed: Vec::new(),
             callbacks: Slab::new(),
-            agenda: Agenda::default(),
+            queue: WorkQueue::default(),
             signal,
             overflowed: 0,
             panics: 0,
@@ -154,7 +153,7 @@ impl Mail {
     pub fn has_mail(&self, mailbox: u32) -> bool {
         match self.boxes.get(mailbox as usize) {
             Some(contents) => contents.len() != 0,
-            None => self.signal.is_none() && !self.agenda.work.is_empty(),
+            None => self.signal.is_none() && !self.queue.work.is_empty(),
         }
     }
 
@@ -173,12 +172,12 @@ impl Mail {
 
     #[inline]
     pub fn add_work(&mut self, work: Work) {
-        if self.agenda.work.is_empty()
+        if self.queue.work.is_empty()
             && let Some(signal) = &self.signal
         {
             signal.raise();
         }
-        self.agenda.work.push(work);
+        self.queue.work.push(work);
     }
 
     /// Queues a received datagram for callbacks, or counts it as dropped.
@@ -190,11 +189,11 @@ impl Mail {
         datagram: &Datagram,
         payload: Option<Vec<u8>>,
     ) {
-        if self.agenda.datagrams.len() >= MAX_WAITING_DATAGRAMS {
+        if self.queue.datagrams.len() >= MAX_WAITING_DATAGRAMS {
             self.overflowed += 1;
             return;
         }
-        self.agenda
+        self.queue
             .datagrams
             .extend_from_slice(std::slice::from_ref(datagram));
         self.add_work(Work::Deliver {
@@ -204,16 +203,14 @@ impl Mail {
         });
     }
 
-    /// Exchanges all the work for an empty agenda.
-    pub fn take_work(&mut self, empty: &mut Agenda) {
+    /// Swaps the work queue for an empty one.
+    pub fn take_work(&mut self, empty: &mut WorkQueue) {
         if let Some(signal) = &self.signal {
             signal.clear();
         }
-        std::mem::swap(&mut self.agenda, empty);
+        std::mem::swap(&mut self.queue, empty);
     }
-}
 
-impl Mail {
     #[inline(never)]
     fn call_back_with(&mut self, token: u32, response: &mut Response) {
         self.call_back(token, Ok(Box::new(response.take())));
@@ -255,12 +252,12 @@ impl Signal {
     }
 
     pub fn raise(&self) {
-        // It fails only if the count is full, and then it is raised.
+        // This fails only if the count is at its maximum, and so is raised already.
         let _ = self.0.write(1);
     }
 
     pub fn clear(&self) {
-        // It fails only if it is clear.
+        // This fails only if it is clear already.
         let _ = self.0.read();
     }
 }

@@ -3,13 +3,16 @@
 //! Whichever thread needs a result locks the state, moves a batch of datagrams each way,
 //! and unlocks it. No code of the user's runs, or is dropped, under that lock.
 
+mod callback_thread;
+mod callbacks;
 mod clock;
+mod incoming;
 mod mail;
-mod outlet;
 mod port;
 mod posting;
 mod receiving;
-mod standby;
+mod registry;
+mod send_ring;
 mod waiting;
 
 use std::os::fd::{AsFd, BorrowedFd};
@@ -22,12 +25,16 @@ use madrigal_device::ring::Watch;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
 
+pub(crate) use self::callbacks::run_work;
 use self::clock::Clock;
-pub(crate) use self::mail::{Agenda, CALLBACKS, Mail, Mailbox, Signal, Work};
+pub use self::incoming::{Disposition, Incoming, Sent};
+pub(crate) use self::mail::{CALLBACKS, Mail, Mailbox, Signal, Work, WorkQueue};
 pub(crate) use self::port::PortState;
 pub(crate) use self::posting::Receipt;
+pub(crate) use self::registry::{
+    Audience, Callbacks, Entry, Interest, OnPortLost, OnSent, canonical,
+};
 use self::waiting::Waiters;
-use crate::dispatch::Registry;
 use crate::transactions::{Id, Nanos, Owner, Sink, Staged};
 use crate::{ErrorKind, Options, Request, RequestError};
 
@@ -36,14 +43,14 @@ pub(crate) struct Engine {
     pub ports: Vec<SharedPort>,
     pub options: Options,
     clock: Clock,
-    /// Together these wake the watcher, whether it spins or sleeps. Both change only
+    /// The flag wakes a watcher that spins, and the signal one that sleeps. Both change only
     /// under the lock.
-    is_nudged: AtomicBool,
-    nudge: Signal,
+    is_woken: AtomicBool,
+    waker: Signal,
     /// Readable while callbacks wait to be run by hand.
     has_work: Arc<Signal>,
     /// Held while callbacks run, so that they run one at a time and in order.
-    pub running: Mutex<Agenda>,
+    pub running: Mutex<WorkQueue>,
     /// Held while a registration changes what the ports listen for.
     pub registering: Mutex<()>,
 }
@@ -61,7 +68,6 @@ pub(crate) struct SharedPort {
 pub(crate) struct State {
     pub ports: Vec<PortState>,
     pub mail: Mail,
-    pub registry: Registry,
     waiters: Waiters,
     spare: Option<Box<Request>>,
     /// By client id.
@@ -73,7 +79,7 @@ pub(crate) struct State {
 pub(crate) enum Halt {
     Running,
     Stopped,
-    /// Stopped, at the cost of a request.
+    /// Stopped, and a request has failed because of that.
     CutShort,
 }
 
@@ -99,7 +105,6 @@ impl Engine {
         let state = State {
             ports: states,
             mail: Mail::new(signal),
-            registry: Registry::new(),
             waiters: Waiters::default(),
             spare: None,
             halts: [Halt::Running; 256],
@@ -109,8 +114,8 @@ impl Engine {
             clock: Clock::new(shared.iter().find_map(|port| port.driver.virtual_clock())),
             ports: shared,
             options,
-            is_nudged: AtomicBool::new(false),
-            nudge: Signal::new()?,
+            is_woken: AtomicBool::new(false),
+            waker: Signal::new()?,
             has_work,
             running: Mutex::default(),
             registering: Mutex::default(),
@@ -127,7 +132,7 @@ impl Engine {
         self.clock.now()
     }
 
-    /// Sends what can be sent, tells whoever must know, and unlocks.
+    /// Sends what can be sent, wakes the threads that have work, and unlocks.
     #[inline]
     pub fn finish(&self, mut state: Locked<'_>) {
         self.transmit(&mut state);
@@ -137,7 +142,7 @@ impl Engine {
     #[inline]
     fn transmit(&self, state: &mut State) {
         for port in &mut state.ports {
-            port.transmit(&self.clock, &mut state.mail, &state.registry);
+            port.transmit(&self.clock, &mut state.mail);
         }
     }
 
@@ -146,7 +151,7 @@ impl Engine {
     fn turn(&self, state: &mut State) {
         self.transmit(state);
         for port in &mut state.ports {
-            port.receive(&self.clock, &mut state.mail, &state.registry);
+            port.receive(&self.clock, &mut state.mail);
         }
         self.transmit(state);
     }
@@ -172,15 +177,15 @@ impl Engine {
         self.has_work.as_fd()
     }
 
-    fn nudge(&self) {
-        if !self.is_nudged.swap(true, Ordering::Relaxed) {
-            self.nudge.raise();
+    fn wake_watcher(&self) {
+        if !self.is_woken.swap(true, Ordering::Relaxed) {
+            self.waker.raise();
         }
     }
 }
 
 impl State {
-    /// Like [`State::submit`], of a copy.
+    /// Like [`State::submit`], but copies the request.
     #[inline]
     pub fn submit_copy(
         &mut self,
@@ -189,10 +194,8 @@ impl State {
         request: &Request,
         owner: Owner,
     ) -> Option<Ticket> {
-        let mut copy = self
-            .spare
-            .take()
-            .unwrap_or_else(|| Box::new(Request::blank()));
+        let spare = self.spare.take();
+        let mut copy = spare.unwrap_or_else(|| Box::new(Request::blank()));
         copy.copy_from(request);
         let ticket = self.submit(now, client, &mut copy, owner);
         self.spare = Some(copy);
@@ -242,10 +245,8 @@ impl State {
         match port {
             Ok(port) => {
                 let id = port.submit(now, client, request, owner);
-                Some(Ticket {
-                    port: port.index,
-                    id,
-                })
+                let port = port.index;
+                Some(Ticket { port, id })
             }
             Err(kind) => {
                 self.mail.fail(owner, RequestError::unsent(kind, request));
@@ -262,7 +263,7 @@ impl State {
         tid: u64,
         receipt: Option<Receipt>,
     ) -> Result<(), RequestError> {
-        self.waiters.is_standby_wanted = true;
+        self.waiters.needs_thread = true;
         usable_port(&mut self.ports, request)
             .and_then(|port| port.post(request, tid, receipt, &mut self.mail))
             .map_err(|kind| RequestError::unsent(kind, request))
@@ -276,11 +277,8 @@ impl State {
 
     #[inline]
     fn deadline(&self) -> Nanos {
-        self.ports
-            .iter()
-            .map(PortState::deadline)
-            .min()
-            .unwrap_or(Nanos::MAX)
+        let deadlines = self.ports.iter().map(PortState::deadline);
+        deadlines.min().unwrap_or(Nanos::MAX)
     }
 }
 

@@ -5,20 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use madrigal_device::driver::{PortDriver, Rings};
+use madrigal_device::driver::PortDriver;
 use madrigal_device::ring::Consumer;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::{Class, Kind, Lid, Mad, RmppHeader, RmppType};
 use slab::Slab;
 
 use super::clock::{Clock, nanos};
-use super::outlet::Outlet;
 use super::posting::Posted;
+use super::send_ring::SendRing;
 use super::{Mail, SharedPort, Work};
 use crate::capture::Capture;
-use crate::dispatch::Registry;
 use crate::rmpp::{self, SendOptions};
-use crate::transactions::{Id, Nanos, Owner, Staged, Transactions};
+use crate::transactions::{HAS_FAST_PATH, Id, Nanos, Owner, Staged, Transactions};
 use crate::{ErrorKind, GsiStatistics, Options, Request, Response};
 
 /// A full ring has no doorbell, so it is tried again this often.
@@ -26,9 +25,9 @@ const FULL_RING_PAUSE: Nanos = 1_000_000;
 
 pub struct PortState {
     pub(super) index: u16,
-    pub(super) outlet: Outlet,
-    pub(super) inlet: Consumer,
-    /// What the ring is emptied into.
+    pub(super) send: SendRing,
+    pub(super) receive_ring: Consumer,
+    /// The buffer that each received datagram is copied into.
     pub(super) arrival: Option<Box<Response>>,
     pub(super) driver: Arc<dyn PortDriver>,
     pub(super) transactions: Transactions,
@@ -37,9 +36,9 @@ pub struct PortState {
     pub(super) posted_transfers: Slab<Posted>,
     /// When to try again, if the ring was full.
     retry_at: Nanos,
-    pub(super) default_patience: Nanos,
+    pub(super) default_wait: Nanos,
     /// The longest that any RMPP request has been willing to wait for its response.
-    pub(super) transfer_patience: Nanos,
+    pub(super) transfer_wait: Nanos,
     pub(super) statistics: GsiStatistics,
     pub failure: Option<DeviceError>,
     is_dead: Arc<AtomicBool>,
@@ -51,39 +50,31 @@ impl PortState {
         port: &Port,
         options: &Options,
     ) -> Result<(PortState, SharedPort), DeviceError> {
-        let Rings {
-            send,
-            receive,
-            driver,
-        } = port.open_rings()?;
-        let pkeys = port.pkeys()?;
+        let (rings, pkeys) = (port.open_rings()?, port.pkeys()?);
+        let driver = rings.driver;
         let is_dead = Arc::new(AtomicBool::new(false));
         let shared = SharedPort {
             driver: Arc::clone(&driver),
             bypass: Arc::clone(&driver).bypass(),
             first_pkey: pkeys.first().copied().unwrap_or(0),
-            watch: receive.watch(),
+            watch: rings.receive.watch(),
             is_dead: Arc::clone(&is_dead),
         };
         let tries = Nanos::from(options.retries) + 1;
+        let (depth, keeps_wraps) = (driver.receive_depth(), driver.keeps_tid_wraps());
         let state = PortState {
             index,
-            outlet: Outlet::new(send),
-            inlet: receive,
+            send: SendRing::new(rings.send),
+            receive_ring: rings.receive,
             arrival: None,
-            transactions: Transactions::new(
-                options,
-                driver.receive_depth(),
-                driver.keeps_tid_laps(),
-                pkeys,
-            ),
+            transactions: Transactions::new(options, depth, keeps_wraps, pkeys),
             driver,
             rmpp: rmpp::Endpoint::new(options.rmpp),
             posted: VecDeque::new(),
             posted_transfers: Slab::new(),
             retry_at: Nanos::MAX,
-            default_patience: Nanos::from(options.timeout_us) * 1000 * tries,
-            transfer_patience: 0,
+            default_wait: Nanos::from(options.timeout_us) * 1000 * tries,
+            transfer_wait: 0,
             statistics: GsiStatistics::default(),
             failure: None,
             is_dead,
@@ -93,25 +84,26 @@ impl PortState {
 
     /// Records the traffic of this port, whose own LID is `lid`.
     pub fn start_capture(&mut self, capture: Arc<Capture>, lid: Lid) {
-        (self.outlet.capture, self.outlet.lid) = (Some(capture), lid);
+        self.send.capture = Some(capture);
+        self.send.lid = lid;
     }
 
     pub fn take_capture(&mut self) -> Option<Arc<Capture>> {
-        self.outlet.capture.take()
+        self.send.capture.take()
     }
 
     pub fn add_statistics(&self, total: &mut GsiStatistics) {
-        total.sent += self.outlet.sent;
+        total.sent += self.send.sent;
         total.received += self.statistics.received;
         total.timeouts += self.transactions.timeouts();
         total.stray += self.statistics.stray;
-        total.malformed += self.statistics.malformed + self.inlet.malformed();
+        total.malformed += self.statistics.malformed + self.receive_ring.malformed();
     }
 
-    /// How many more requests a lane could send at once. Negative if some already wait.
+    /// How many more requests of a QP could be sent at once. Negative if some already wait.
     #[inline]
-    pub fn room(&self, lane: usize) -> isize {
-        self.transactions.room(lane)
+    pub fn room(&self, qp: usize) -> isize {
+        self.transactions.room(qp)
     }
 
     /// Starts a transaction, straight into the ring if it can go at once as one packet.
@@ -123,18 +115,24 @@ impl PortState {
         request: &mut Box<Request>,
         owner: Owner,
     ) -> Id {
-        let may_leave = !request.mad.class().has_rmpp() && self.outlet.ring.has_room();
+        let may_leave = !request.mad.class().has_rmpp() && self.send.ring.has_room();
         let (id, leaving) = self
             .transactions
             .submit(now, client, request, owner, may_leave);
         if let Some(it) = leaving {
-            self.outlet
+            self.send
                 .push(it.target(), &it.request.mad, it.tid, it.timeout());
         }
         id
     }
 
-    /// Sends the leading requests that can take the short cut, and tells how many.
+    /// Only the slow path records a capture.
+    #[inline(always)]
+    pub(super) fn has_fast_path(&self) -> bool {
+        HAS_FAST_PATH && self.send.capture.is_none()
+    }
+
+    /// Sends the leading requests that can take the fast path, and tells how many.
     #[inline(never)]
     pub(super) fn start_run(
         &mut self,
@@ -143,21 +141,22 @@ impl PortState {
         mailbox: u32,
         staged: &mut [Staged],
     ) -> usize {
-        if self.failure.is_some() || self.outlet.capture.is_some() {
+        if self.failure.is_some() || !self.has_fast_path() {
             return 0;
         }
-        let ring = &mut self.outlet.ring;
+        let ring = &mut self.send.ring;
         let fitting = ring.room_for(staged.len());
         let staged = &mut staged[..fitting];
         let table = &mut self.transactions;
         let started = match staged.first().map(|(_, first)| first.mad.class()) {
+            // Most runs are counter sweeps, so their class gets a copy of the code to itself.
             Some(Class::PERFORMANCE) => {
                 table.start_run(now, client, mailbox, Class::PERFORMANCE, staged, ring)
             }
             Some(class) => table.start_run(now, client, mailbox, class, staged, ring),
             None => 0,
         };
-        self.outlet.sent += started as u64;
+        self.send.sent += started as u64;
         started
     }
 
@@ -171,46 +170,41 @@ impl PortState {
         if self.failure.is_some() {
             return Nanos::MAX;
         }
-        let retry_at = if self.has_output() {
-            self.retry_at
-        } else {
-            Nanos::MAX
-        };
         let rmpp = self.rmpp.deadline().map_or(Nanos::MAX, nanos);
-        self.transactions.deadline().min(rmpp).min(retry_at)
+        let timers = self.transactions.deadline().min(rmpp);
+        if self.has_output() {
+            return timers.min(self.retry_at);
+        }
+        timers
     }
 
     /// Fills the send ring as far as there is something to send, and publishes it.
     #[inline]
-    pub(super) fn transmit(&mut self, clock: &Clock, mail: &mut Mail, registry: &Registry) {
+    pub(super) fn transmit(&mut self, clock: &Clock, mail: &mut Mail) {
         if self.failure.is_some() {
             return;
         }
         if self.has_output() {
-            self.fill_ring(clock.now(), mail, registry);
+            self.fill_ring(clock.now(), mail);
         }
-        if self.outlet.ring.unpublished() != 0
-            && let Err(error) = self.driver.transmit(self.outlet.ring.publish())
+        if self.send.ring.unpublished() != 0
+            && let Err(error) = self.driver.transmit(self.send.ring.publish())
         {
-            self.fail(clock.now(), error, mail, registry);
+            self.fail(clock.now(), error, mail);
         }
     }
 
-    fn fill_ring(&mut self, now: Nanos, mail: &mut Mail, registry: &Registry) {
+    fn fill_ring(&mut self, now: Nanos, mail: &mut Mail) {
         self.give_up_transfers();
         self.transmit_posted(now, mail);
         self.transmit_requests(now);
-        // A transfer that is refused at once lets another request through.
-        while !self.rmpp.is_idle() && self.handle_rmpp_events(now, mail, registry) {
+        // A transfer that fails at once frees a place in the window for another request.
+        while !self.rmpp.is_idle() && self.handle_rmpp_events(now, mail) {
             self.transmit_requests(now);
         }
         self.transmit_segments(now);
-        let is_full = !self.outlet.ring.has_room();
-        self.retry_at = if is_full {
-            now + FULL_RING_PAUSE
-        } else {
-            Nanos::MAX
-        };
+        let retry_at = (!self.send.ring.has_room()).then_some(now + FULL_RING_PAUSE);
+        self.retry_at = retry_at.unwrap_or(Nanos::MAX);
     }
 
     #[inline]
@@ -225,24 +219,21 @@ impl PortState {
 
     #[inline]
     fn transmit_requests(&mut self, now: Nanos) {
-        while self.outlet.accepts(now)
-            && let Some((id, transaction)) = self.transactions.poll_transmit(now)
+        while self.send.accepts(now)
+            && let Some((id, it)) = self.transactions.poll_transmit(now)
         {
-            let request = &transaction.request;
+            let request = &it.request;
             if request.mad.class().has_rmpp() {
                 // An ended transfer that lingers under this TID would swallow the response.
-                self.rmpp.forget_response(&transaction.datagram());
+                self.rmpp.forget_response(&it.datagram());
             }
             match &request.payload {
-                None => self.outlet.push(
-                    transaction.target(),
-                    &request.mad,
-                    transaction.tid,
-                    transaction.timeout(),
-                ),
+                None => self
+                    .send
+                    .push(it.target(), &request.mad, it.tid, it.timeout()),
                 Some(data) => {
-                    self.transfer_patience = self.transfer_patience.max(transaction.patience());
-                    let (now, headers) = (Duration::from_nanos(now), transaction.datagram());
+                    self.transfer_wait = self.transfer_wait.max(it.total_timeout());
+                    let (now, headers) = (Duration::from_nanos(now), it.datagram());
                     self.rmpp
                         .send(now, id.to_bits(), &headers, data.to_vec(), options(request));
                 }
@@ -253,29 +244,23 @@ impl PortState {
     #[inline]
     fn transmit_segments(&mut self, now: Nanos) {
         while self.rmpp.wants_transmit()
-            && self.outlet.accepts(now)
+            && self.send.accepts(now)
             && let Some(packet) = self.rmpp.poll_transmit(Duration::from_nanos(now))
         {
             // The kernel hands over a single-packet response only while its request waits.
             let wait = if ends_request(&packet.mad) {
-                self.transfer_patience.max(self.default_patience)
+                self.transfer_wait.max(self.default_wait)
             } else {
                 0
             };
-            self.outlet
+            self.send
                 .push(&packet.address, &packet.mad, packet.mad.tid(), wait);
         }
     }
 
-    /// The port is dead: everyone who waits on it, or listens, learns why.
+    /// Ends all that waits on a dead port, and tells the registrations why.
     #[cold]
-    pub(super) fn fail(
-        &mut self,
-        now: Nanos,
-        error: DeviceError,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) {
+    pub(super) fn fail(&mut self, now: Nanos, error: DeviceError, mail: &mut Mail) {
         if self.failure.is_some() {
             return;
         }
@@ -286,12 +271,8 @@ impl PortState {
         for posted in self.posted.drain(..).chain(self.posted_transfers.drain()) {
             posted.end(Err(kind.clone()), mail);
         }
-        for entry in registry.entries() {
-            mail.add_work(Work::PortLost(
-                Arc::clone(entry),
-                self.index,
-                Box::new(error.clone()),
-            ));
+        for entry in Vec::from_iter(mail.registry.entries().cloned()) {
+            mail.add_work(Work::PortLost(entry, self.index, Box::new(error.clone())));
         }
         self.rmpp = rmpp::Endpoint::new(rmpp::Limits::default());
         self.failure = Some(error);

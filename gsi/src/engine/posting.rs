@@ -7,8 +7,7 @@ use madrigal_device::Datagram;
 use madrigal_wire::Kind;
 
 use super::port::options;
-use super::{Mail, PortState, Work};
-use crate::dispatch::Entry;
+use super::{Entry, Mail, PortState, Work};
 use crate::transactions::Nanos;
 use crate::{ErrorKind, Request, RequestError};
 
@@ -52,7 +51,7 @@ impl PortState {
         if request.mad.class().has_rmpp() && request.mad.kind() == Kind::Request {
             self.forget_ended_response(request, tid);
         }
-        if self.posted.is_empty() && request.payload.is_none() && self.outlet.ring.has_room() {
+        if self.posted.is_empty() && request.payload.is_none() && self.send.ring.has_room() {
             self.push_posted(request, tid, receipt, mail);
         } else if self.posted.len() < MAX_POSTED {
             let mut request = request.clone();
@@ -64,7 +63,7 @@ impl PortState {
         Ok(())
     }
 
-    /// A registration may use a TID again at once, and the same answer is then no repeat.
+    /// A registration may reuse a TID at once. The new response must not count as a repeat.
     #[inline(never)]
     fn forget_ended_response(&mut self, request: &Request, tid: u64) {
         let mut datagram = Datagram::new(request.address, request.mad);
@@ -84,10 +83,10 @@ impl PortState {
     ) {
         let wait = match request.timeout_us {
             _ if request.mad.kind() != Kind::Request => 0,
-            0 => self.default_patience,
+            0 => self.default_wait,
             timeout_us => Nanos::from(timeout_us) * 1000,
         };
-        self.outlet.push(&request.address, &request.mad, tid, wait);
+        self.send.push(&request.address, &request.mad, tid, wait);
         if let Some(receipt) = receipt {
             mail.add_work(Work::Sent(receipt, Ok(())));
         }
@@ -96,17 +95,15 @@ impl PortState {
     #[inline]
     pub(super) fn transmit_posted(&mut self, now: Nanos, mail: &mut Mail) {
         while !self.posted.is_empty()
-            && self.outlet.ring.has_room()
+            && self.send.ring.has_room()
             && let Some(mut posted) = self.posted.pop_front()
         {
             let request = &mut posted.request;
             if let Some(data) = request.payload.take() {
-                let patience = Nanos::from(request.timeout_us) * 1000;
-                self.transfer_patience = self.transfer_patience.max(patience);
-                let (headers, options) = (
-                    Datagram::new(request.address, request.mad),
-                    options(request),
-                );
+                let timeout = Nanos::from(request.timeout_us) * 1000;
+                self.transfer_wait = self.transfer_wait.max(timeout);
+                let headers = Datagram::new(request.address, request.mad);
+                let options = options(request);
                 let token = POSTED | self.posted_transfers.insert(posted) as u64;
                 let data = Arc::unwrap_or_clone(data);
                 self.rmpp

@@ -7,9 +7,8 @@ use madrigal_wire::{Kind, Mad, RmppHeader, RmppType};
 
 use super::clock::{Clock, nanos};
 use super::posting::POSTED;
-use super::{Mail, PortState};
+use super::{Audience, Mail, PortState};
 use crate::capture::Direction;
-use crate::dispatch::{Audience, Registry};
 use crate::rmpp::{self, Event};
 use crate::transactions::{Id, Nanos, Sink};
 use crate::{ErrorKind, Response};
@@ -24,35 +23,27 @@ const ROUNDS_BEFORE_TIMERS: usize = 16;
 
 impl PortState {
     #[inline]
-    pub(super) fn receive(&mut self, clock: &Clock, mail: &mut Mail, registry: &Registry) {
+    pub(super) fn receive(&mut self, clock: &Clock, mail: &mut Mail) {
         if self.failure.is_none()
-            && let Err(error) = self.try_receive(clock, mail, registry)
+            && let Err(error) = self.try_receive(clock, mail)
         {
-            self.fail(clock.now(), error, mail, registry);
+            self.fail(clock.now(), error, mail);
         }
     }
 
-    fn try_receive(
-        &mut self,
-        clock: &Clock,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) -> Result<(), DeviceError> {
+    fn try_receive(&mut self, clock: &Clock, mail: &mut Mail) -> Result<(), DeviceError> {
         let waiting = self.refresh()?;
         if waiting != 0 {
-            // An answer usually brings the next request.
-            self.outlet.ring.expect_pushes(1, true);
+            // A response is usually followed by a request, so its slot is prefetched.
+            self.send.ring.expect_pushes(1, true);
         }
         let now = clock.now();
         if waiting != 0 {
-            self.drain(now, TURN, mail, registry);
+            self.drain(now, TURN, mail);
         }
-        let is_rmpp_due = self
-            .rmpp
-            .deadline()
-            .is_some_and(|deadline| nanos(deadline) <= now);
+        let is_rmpp_due = self.rmpp.deadline().is_some_and(|at| nanos(at) <= now);
         if self.transactions.is_due(now) || is_rmpp_due {
-            self.run_timers(now, mail, registry)?;
+            self.run_timers(now, mail)?;
         }
         Ok(())
     }
@@ -60,85 +51,68 @@ impl PortState {
     #[inline]
     fn refresh(&mut self) -> Result<usize, DeviceError> {
         self.driver.collect()?;
-        self.inlet.refresh()
+        self.receive_ring.refresh()
     }
 
     #[inline(never)]
-    fn drain(&mut self, now: Nanos, most: usize, mail: &mut Mail, registry: &Registry) {
+    fn drain(&mut self, now: Nanos, most: usize, mail: &mut Mail) {
         let mut arrival = self.arrival.take().unwrap_or_else(Response::blank);
-        let is_captured = self.outlet.capture.is_some();
+        let is_fast = self.has_fast_path();
         for _ in 0..most {
             let Response {
                 datagram, is_half, ..
             } = &mut *arrival;
-            if !self.inlet.pop_over(datagram, is_half) {
+            if !self.receive_ring.pop_over(datagram, is_half) {
                 break;
             }
             self.statistics.received += 1;
-            if !is_captured && let Some(owner) = self.transactions.finish_usual(now, &mut arrival) {
+            if is_fast && let Some(owner) = self.transactions.finish_expected(now, &mut arrival) {
                 mail.succeed(owner, &mut arrival);
             } else {
                 std::hint::cold_path();
-                self.route(now, &mut arrival, mail, registry);
+                self.route(now, &mut arrival, mail);
             }
         }
         self.arrival = Some(arrival);
-        self.inlet.release();
+        self.receive_ring.release();
     }
 
     #[cold]
-    fn run_timers(
-        &mut self,
-        now: Nanos,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) -> Result<(), DeviceError> {
+    fn run_timers(&mut self, now: Nanos, mail: &mut Mail) -> Result<(), DeviceError> {
         for _ in 0..ROUNDS_BEFORE_TIMERS {
             match self.refresh()? {
                 0 => break,
-                waiting => self.drain(now, waiting, mail, registry),
+                waiting => self.drain(now, waiting, mail),
             }
         }
         self.rmpp.handle_timeout(Duration::from_nanos(now));
-        self.handle_rmpp_events(now, mail, registry);
+        self.handle_rmpp_events(now, mail);
         let last_segment = |request: &Datagram| self.rmpp.response_heard(request).map(nanos);
         self.transactions.handle_timeout(now, last_segment, mail);
         Ok(())
     }
 
     #[inline(never)]
-    fn route(
-        &mut self,
-        now: Nanos,
-        arrival: &mut Box<Response>,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) {
+    fn route(&mut self, now: Nanos, arrival: &mut Box<Response>, mail: &mut Mail) {
         let datagram @ Datagram { mad, address, .. } = &arrival.datagram;
-        if let Some(capture) = &self.outlet.capture {
-            capture.record(Direction::Received, self.outlet.lid, address, mad);
+        if let Some(capture) = &self.send.capture {
+            capture.record(Direction::Received, self.send.lid, address, mad);
         }
         if mad.base_version() != Mad::BASE_VERSION && mad.kind() == Kind::Response {
             self.statistics.malformed += 1;
         } else if rmpp::is_active(mad) {
-            self.route_rmpp_packet(now, datagram, mail, registry);
+            self.route_rmpp_packet(now, datagram, mail);
         } else {
-            self.route_message(now, arrival, mail, registry);
+            self.route_message(now, arrival, mail);
         }
     }
 
     #[inline(always)]
-    fn route_message(
-        &mut self,
-        now: Nanos,
-        message: &mut Box<Response>,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) {
+    fn route_message(&mut self, now: Nanos, message: &mut Box<Response>, mail: &mut Mail) {
         match self.awaiting(&message.datagram) {
             Some(id) => self.transactions.handle_response(now, id, message, mail),
             None => {
-                let audience = registry.audience(message.mad());
+                let audience = mail.registry.audience(message.mad());
                 self.deliver(audience, &message.datagram, message.payload.take(), mail);
             }
         }
@@ -165,38 +139,24 @@ impl PortState {
         }
     }
 
-    fn route_rmpp_packet(
-        &mut self,
-        now: Nanos,
-        packet: &Datagram,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) {
+    fn route_rmpp_packet(&mut self, now: Nanos, packet: &Datagram, mail: &mut Mail) {
         let time = Duration::from_nanos(now);
         if !self.rmpp.knows(time, packet) {
             let is_data = RmppHeader::parse(&packet.mad).packet_type == RmppType::DATA;
             if !is_data || self.awaiting(packet).is_none() {
-                let audience = registry.audience(&packet.mad);
-                if !audience
-                    .as_ref()
-                    .is_some_and(Audience::wants_whole_messages)
-                {
+                let audience = mail.registry.audience(&packet.mad);
+                if !audience.iter().any(Audience::wants_whole_messages) {
                     return self.deliver(audience, packet, None, mail);
                 }
             }
         }
         self.rmpp.handle_datagram(time, packet);
-        self.handle_rmpp_events(now, mail, registry);
+        self.handle_rmpp_events(now, mail);
     }
 
     /// Passes on the ends of transfers, and tells whether there were any.
     #[inline]
-    pub(super) fn handle_rmpp_events(
-        &mut self,
-        now: Nanos,
-        mail: &mut Mail,
-        registry: &Registry,
-    ) -> bool {
+    pub(super) fn handle_rmpp_events(&mut self, now: Nanos, mail: &mut Mail) -> bool {
         let mut has_events = false;
         while let Some(event) = self.rmpp.poll_event() {
             has_events = true;
@@ -204,7 +164,7 @@ impl PortState {
                 Event::Received { first, data } => {
                     let mut message = Response::blank();
                     (message.datagram, message.payload) = (first, Some(data));
-                    self.route_message(now, &mut message, mail, registry);
+                    self.route_message(now, &mut message, mail);
                 }
                 Event::ReceiveFailed { first, error } => {
                     if let Some(id) = self.awaiting(&first) {
@@ -228,18 +188,14 @@ impl PortState {
         result: Result<(), ErrorKind>,
         mail: &mut Mail,
     ) {
+        let id = Id::from_bits(token);
         match result {
             _ if token & POSTED != 0 => {
-                self.posted_transfers
-                    .remove((token & !POSTED) as usize)
-                    .end(result, mail);
+                let posted = self.posted_transfers.remove((token & !POSTED) as usize);
+                posted.end(result, mail);
             }
-            Ok(()) => self
-                .transactions
-                .handle_transferred(now, Id::from_bits(token)),
-            Err(kind) => self
-                .transactions
-                .fail(now, Id::from_bits(token), kind, mail),
+            Ok(()) => self.transactions.handle_transferred(now, id),
+            Err(kind) => self.transactions.fail(now, id, kind, mail),
         }
     }
 }

@@ -10,8 +10,8 @@ use madrigal_device::ring::spin_until;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use smallvec::SmallVec;
 
+use super::callback_thread::CallbackThread;
 use super::clock::{Clock, nanos};
-use super::standby::Standby;
 use super::{CALLBACKS, Engine, Locked, SharedPort, State};
 use crate::transactions::Nanos;
 
@@ -19,12 +19,12 @@ use crate::transactions::Nanos;
 pub(super) struct Waiters {
     pub watcher: Option<Watcher>,
     /// Parked callers and their mailboxes.
-    pub followers: Vec<(u32, Thread)>,
+    pub parked: Vec<(u32, Thread)>,
     /// Counts the times that callers have come to wait.
-    pub visits: u64,
-    pub standby: Standby,
+    pub waits: u64,
+    pub callbacks: CallbackThread,
     /// Something was sent whose sender will not come to wait for the answer.
-    pub is_standby_wanted: bool,
+    pub needs_thread: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Engine {
         is_enough: impl Fn(&State) -> bool,
     ) -> Locked<'a> {
         let limit = timeout.map_or(Nanos::MAX, |time| self.now().saturating_add(nanos(time)));
-        state.waiters.visits += 1;
+        state.waiters.waits += 1;
         loop {
             match state.waiters.watcher {
                 None => self.turn(&mut state),
@@ -68,7 +68,7 @@ impl Engine {
             }
             state = match state.waiters.watcher {
                 None => self.watch(state, mailbox, limit),
-                Some(_) => self.follow(state, mailbox, limit),
+                Some(_) => self.park_caller(state, mailbox, limit),
             };
         }
     }
@@ -79,29 +79,26 @@ impl Engine {
         if let Some(Watcher { mailbox, until }) = state.waiters.watcher
             && (state.mail.has_mail(mailbox) || state.deadline() < until)
         {
-            self.nudge();
+            self.wake_watcher();
         }
         wake_parked(state);
     }
 
     #[cold]
-    fn follow<'a>(&'a self, mut state: Locked<'a>, mailbox: u32, limit: Nanos) -> Locked<'a> {
+    fn park_caller<'a>(&'a self, mut state: Locked<'a>, mailbox: u32, limit: Nanos) -> Locked<'a> {
         self.wake_others(&mut state);
-        state.waiters.followers.push((mailbox, thread::current()));
+        state.waiters.parked.push((mailbox, thread::current()));
         drop(state);
         match limit {
             Nanos::MAX => thread::park(),
             _ => thread::park_timeout(Duration::from_nanos(limit.saturating_sub(self.now()))),
         }
         let mut state = self.lock();
-        state
-            .waiters
-            .followers
-            .retain(|(parked, _)| *parked != mailbox);
+        state.waiters.parked.retain(|it| it.0 != mailbox);
         state
     }
 
-    /// Unlocks until a ring has a datagram, a timer or `limit` is due, or another thread nudges.
+    /// Unlocks until a ring has a datagram, a timer or `limit` is due, or another thread wakes it.
     pub(super) fn watch<'a>(
         &'a self,
         mut state: Locked<'a>,
@@ -113,7 +110,7 @@ impl Engine {
         wake_parked(&mut state);
         drop(state);
 
-        let stirred = match &self.clock {
+        let woken = match &self.clock {
             _ if self.is_ready() => SmallVec::new(),
             Clock::Virtual(clock) if until != Nanos::MAX => {
                 clock.advance(Duration::from_nanos(until));
@@ -126,14 +123,14 @@ impl Engine {
         let mut locked = self.lock();
         let state = &mut *locked;
         state.waiters.watcher = None;
-        if self.is_nudged.load(Ordering::Relaxed) {
-            self.is_nudged.store(false, Ordering::Relaxed);
-            self.nudge.clear();
+        if self.is_woken.load(Ordering::Relaxed) {
+            self.is_woken.store(false, Ordering::Relaxed);
+            self.waker.clear();
         }
-        for index in stirred {
+        for index in woken {
             let port = &mut state.ports[index];
             if let Err(error) = port.driver.woken() {
-                port.fail(self.clock.now(), error, &mut state.mail, &state.registry);
+                port.fail(self.clock.now(), error, &mut state.mail);
             }
         }
         locked
@@ -151,7 +148,7 @@ impl Engine {
         let has_arrival = |port: &SharedPort| port.bypass.as_ref().is_some_and(|it| it.poll());
         self.live_ports()
             .any(|port| port.watch.is_ready() || has_arrival(port))
-            || self.is_nudged.load(Ordering::Relaxed)
+            || self.is_woken.load(Ordering::Relaxed)
     }
 
     #[inline]
@@ -161,7 +158,7 @@ impl Engine {
             && spin_until(|| self.is_ready(), shares_cpu)
     }
 
-    /// Sleeps on the ports' descriptors, and tells which ports' stirred.
+    /// Sleeps on the ports' descriptors, and gives the ports whose descriptors had events.
     fn sleep(&self, until: Nanos) -> SmallVec<[usize; 4]> {
         let mut descriptors = SmallVec::<[PollFd; 8]>::new();
         let mut owners = SmallVec::<[usize; 8]>::new();
@@ -175,43 +172,43 @@ impl Engine {
                 });
             }
         }
-        descriptors.push(PollFd::new(self.nudge.as_fd(), PollFlags::POLLIN));
+        descriptors.push(PollFd::new(self.waker.as_fd(), PollFlags::POLLIN));
 
         let milliseconds = until.saturating_sub(self.clock.now()).div_ceil(1_000_000);
         let timeout = PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX);
         // An interrupted poll is an early wake-up like any other.
-        let is_stirred = may_sleep && poll(&mut descriptors, timeout).is_ok();
+        let has_polled = may_sleep && poll(&mut descriptors, timeout).is_ok();
         self.ports.iter().for_each(|port| port.watch.disarm());
 
-        let has_event = |descriptor: &PollFd| is_stirred && descriptor.any().unwrap_or(true);
-        let stirred = owners
-            .into_iter()
-            .zip(&descriptors)
-            .filter(|(_, fd)| has_event(fd));
-        stirred.map(|(index, _)| index).collect()
+        let has_event = |descriptor: &PollFd| has_polled && descriptor.any().unwrap_or(true);
+        let polled = owners.into_iter().zip(&descriptors);
+        let woken = polled.filter(|(_, descriptor)| has_event(descriptor));
+        woken.map(|(index, _)| index).collect()
     }
 }
 
 /// Unparks the threads that have mail and, if nobody watches, one to take over.
 #[inline]
 fn wake_parked(State { waiters, mail, .. }: &mut State) {
-    let mut is_covered = waiters.watcher.is_some();
-    if !waiters.followers.is_empty() {
-        waiters.followers.retain(|(mailbox, thread)| {
+    let mut has_watcher = waiters.watcher.is_some();
+    if !waiters.parked.is_empty() {
+        waiters.parked.retain(|(mailbox, thread)| {
             let has_mail = mail.has_mail(*mailbox);
             if has_mail {
                 thread.unpark();
             }
-            is_covered |= has_mail;
+            has_watcher |= has_mail;
             !has_mail
         });
-        if !is_covered && let Some((_, thread)) = waiters.followers.pop() {
+        if !has_watcher && let Some((_, thread)) = waiters.parked.pop() {
             thread.unpark();
-            is_covered = true;
+            has_watcher = true;
         }
     }
-    let is_wanted = waiters.is_standby_wanted || mail.awaits_callbacks();
-    if mail.has_mail(CALLBACKS) || !is_covered && (is_wanted || waiters.standby.sleeps_for_good()) {
-        waiters.standby.wake();
+    let is_wanted = waiters.needs_thread || mail.awaits_callbacks();
+    if mail.has_mail(CALLBACKS)
+        || !has_watcher && (is_wanted || waiters.callbacks.sleeps_until_woken())
+    {
+        waiters.callbacks.wake();
     }
 }

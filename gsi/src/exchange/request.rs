@@ -44,7 +44,7 @@ impl Echo {
     }
 
     /// The place of a byte that stands for it, unless it has several. With none, that is the base
-    /// version, which a usual answer repeats.
+    /// version, which the response repeats.
     #[inline(always)]
     pub fn only_byte(self) -> Option<u8> {
         (self.length <= 1).then_some(self.start * self.length.min(1))

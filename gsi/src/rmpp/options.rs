@@ -1,4 +1,4 @@
-//! What the caller decides: the port's limits, and each message's patience.
+//! What the caller decides: the port's limits, and each message's timeout and retries.
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use super::{Limits, RmppError};
 
 const FULL_PAYLOAD: u32 = RmppHeader::PAYLOAD_SIZE as u32;
 const BAD_LENGTH: RmppError = RmppError::Violation(RmppStatus::INCONSISTENT_LENGTH);
-/// The most that is allocated on a sender's word alone.
+/// The most that is allocated for an announced length, before the data has come.
 const MAX_RESERVED_BYTES: usize = 128 << 10;
 
 /// Where a message ends.

@@ -1,11 +1,11 @@
 //! How a transaction gives back what it holds, and how it fails.
 
-use super::{Id, Nanos, Owner, Phase, Sink, Transaction, Transactions};
+use super::{Id, Nanos, Owner, Phase, Sink, Transactions};
 use crate::{ErrorKind, RequestError, Response};
 
 impl Transactions {
-    /// Takes back a transaction's TID, timer and place in the window. The TID rests
-    /// unless its only try was answered.
+    /// Takes back a transaction's TID, timer and place in the window. The TID goes into
+    /// quarantine unless its only try was answered.
     #[inline(always)]
     pub(super) fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
         let transaction = &mut self.slots[slot as usize];
@@ -13,27 +13,22 @@ impl Transactions {
         self.in_flight -= 1;
         self.tids.release(transaction.tid);
         if !is_answered || transaction.progress.is_repeated {
-            self.tids.rest(now, transaction.tid);
+            self.tids.quarantine(now, transaction.tid);
         }
-        self.lanes[transaction.lane()]
-            .window
-            .leave(transaction.epoch);
+        self.qps[transaction.qp()].window.leave(transaction.epoch);
         let may_be_open = !is_answered || transaction.request.payload.is_some();
         if may_be_open && transaction.request.mad.class().has_rmpp() {
-            let id = Id {
-                slot,
-                generation: transaction.generation,
-            };
-            self.abandoned.push((id, transaction.datagram()));
+            self.abandoned
+                .push((transaction.id(slot), transaction.datagram()));
         }
     }
 
-    /// Frees a slot that holds no TID, and passes its part of the share on.
+    /// Frees a slot that holds no TID, and gives its place in the destination's window to the next.
     #[inline(always)]
     pub(super) fn release(&mut self, slot: u32) {
         let transaction = &mut self.slots[slot as usize];
         let was_admitted = transaction.phase != Phase::Blocked;
-        let (share, lane) = (transaction.share, transaction.lane());
+        let (destination, qp) = (transaction.destination, transaction.qp());
         transaction.phase = Phase::Free;
         transaction.generation = transaction.generation.wrapping_add(1);
         transaction.request.payload = None;
@@ -41,13 +36,13 @@ impl Transactions {
         if !was_admitted {
             return;
         }
-        while let Some(next) = self.shares.unblock(share) {
+        while let Some(next) = self.destinations.unblock(destination) {
             if self.phase(next) == Phase::Blocked {
                 self.slots[next.slot as usize].phase = Phase::Waiting;
-                return self.lanes[lane].waiting.push_back(next);
+                return self.qps[qp].waiting.push_back(next);
             }
         }
-        self.shares.leave(share);
+        self.destinations.leave(destination);
     }
 
     /// Ends a transaction with an error. `response` is the answer that caused it, if one did.
@@ -60,23 +55,12 @@ impl Transactions {
         response: Option<Response>,
         sink: &mut impl Sink,
     ) {
-        let Transaction {
-            request,
-            progress,
-            phase,
-            owner,
-            ..
-        } = &self.slots[slot as usize];
-        let (owner, has_tid, is_answered) = (*owner, phase.has_tid(), response.is_some());
-        let is_out = matches!(phase, Phase::InFlight | Phase::Transferring);
-        let has_unanswered_try = progress.timeouts > 0 || is_out && !is_answered;
-        let error = RequestError::new(
-            kind,
-            request,
-            progress.tries.into(),
-            has_unanswered_try,
-            response,
-        );
+        let it = &self.slots[slot as usize];
+        let (owner, has_tid, is_answered) = (it.owner, it.phase.has_tid(), response.is_some());
+        let is_out = matches!(it.phase, Phase::InFlight | Phase::Transferring);
+        let has_unanswered_try = it.progress.timeouts > 0 || is_out && !is_answered;
+        let tries = it.progress.tries.into();
+        let error = RequestError::new(kind, &it.request, tries, has_unanswered_try, response);
         if has_tid {
             self.retire_tid(now, slot, is_answered);
         }

@@ -5,11 +5,11 @@
 //! [`handle_timeout`](Transactions::handle_timeout) once [`deadline`](Transactions::deadline)
 //! has come. Every request reaches the [`Sink`] exactly once.
 
+mod destinations;
 mod ending;
-mod express;
+mod fast_path;
 mod redirects;
 mod responses;
-mod shares;
 mod starting;
 #[cfg(test)]
 mod tests;
@@ -22,9 +22,9 @@ use std::collections::VecDeque;
 
 use madrigal_device::Datagram;
 
-pub(crate) use self::express::{Staged, Wire};
+use self::destinations::DestinationWindows;
+pub(crate) use self::fast_path::{HAS_FAST_PATH, Staged, Transmit};
 use self::redirects::Redirects;
-use self::shares::Shares;
 use self::tids::Tids;
 use self::transaction::{Phase, Transaction};
 use self::window::Window;
@@ -34,7 +34,7 @@ use crate::{Options, Request, RequestError, Response};
 /// Nanoseconds since any origin.
 pub(crate) type Nanos = u64;
 
-/// Names a transaction, and nothing once that has ended.
+/// Names a transaction. Once that has ended, it matches no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Id {
     slot: u32,
@@ -68,29 +68,30 @@ pub(crate) trait Sink {
     fn fail(&mut self, owner: Owner, error: RequestError);
 }
 
-/// Subnet management and the general services do not hold each other up.
+/// 0 for subnet management and 1 for the general services. Each has its own window and queue, so
+/// that neither holds up the other.
 #[inline]
-pub(crate) fn lane(request: &Request) -> usize {
+pub(crate) fn qp(request: &Request) -> usize {
     usize::from(!request.mad.class().is_subnet_management())
 }
 
-struct Lane {
+struct Qp {
     window: Window,
-    share_limit: u16,
+    per_destination: u16,
     waiting: VecDeque<Id>,
 }
 
 pub(crate) struct Transactions {
     slots: Vec<Transaction>,
     free: Vec<u32>,
-    lanes: [Lane; 2],
+    qps: [Qp; 2],
     resending: VecDeque<Id>,
     /// How many transactions have a TID.
     in_flight: usize,
-    /// No timer is due before this. Answers do not move it, so they cost no upkeep.
+    /// No timer is due before this. It may be early, since responses do not update it.
     earliest: Nanos,
     tids: Tids,
-    shares: Shares,
+    destinations: DestinationWindows,
     redirects: Redirects,
     default_timeout_us: u32,
     default_retries: u8,
@@ -104,29 +105,29 @@ impl Transactions {
     pub fn new(
         options: &Options,
         receive_depth: usize,
-        keeps_laps: bool,
+        keeps_wraps: bool,
         pkeys: Vec<u16>,
     ) -> Transactions {
-        let lane = |limits: Limits, depth: usize| Lane {
+        let qp = |limits: Limits, depth: usize| Qp {
             window: Window::new(Limits {
                 port: usize::from(limits.port).min(depth.max(1)) as u16,
                 ..limits
             }),
-            share_limit: limits.destination,
+            per_destination: limits.destination,
             waiting: VecDeque::new(),
         };
         Transactions {
             slots: Vec::new(),
             free: Vec::new(),
-            lanes: [
-                lane(options.smp, receive_depth / 2),
-                lane(options.general, receive_depth),
+            qps: [
+                qp(options.smp, receive_depth / 2),
+                qp(options.general, receive_depth),
             ],
             resending: VecDeque::new(),
             in_flight: 0,
             earliest: Nanos::MAX,
-            tids: Tids::new(keeps_laps),
-            shares: Shares::new(),
+            tids: Tids::new(keeps_wraps),
+            destinations: DestinationWindows::new(),
             redirects: Redirects::new(pkeys),
             default_timeout_us: options.timeout_us,
             default_retries: options.retries,
@@ -143,18 +144,18 @@ impl Transactions {
         }
     }
 
-    /// Whether [`Transactions::poll_transmit`] or its like may have something.
+    /// Whether [`Transactions::poll_transmit`] or [`Transactions::poll_abandoned`] may have something.
     #[inline]
     pub fn has_output(&self) -> bool {
         !self.abandoned.is_empty()
             || !self.resending.is_empty()
-            || self.lanes.iter().any(|lane| !lane.waiting.is_empty())
+            || self.qps.iter().any(|qp| !qp.waiting.is_empty())
     }
 
-    /// How many more requests the lane could send at once. Negative if some already wait.
+    /// How many more requests of a QP could be sent at once. Negative if some already wait.
     #[inline]
-    pub fn room(&self, lane: usize) -> isize {
-        self.lanes[lane].window.room() as isize - self.lanes[lane].waiting.len() as isize
+    pub fn room(&self, qp: usize) -> isize {
+        self.qps[qp].window.room() as isize - self.qps[qp].waiting.len() as isize
     }
 
     /// What a request's `timeout_us` stands for.

@@ -23,13 +23,8 @@ pub struct Redirects {
 
 fn agent(request: &Request) -> Agent {
     let Address { lid, qp, grh, .. } = request.address;
-    (
-        request.mad.class(),
-        request.mad.oui(),
-        lid,
-        qp,
-        grh.map(|grh| grh.gid),
-    )
+    let gid = grh.map(|grh| grh.gid);
+    (request.mad.class(), request.mad.oui(), lid, qp, gid)
 }
 
 impl Redirects {
@@ -87,12 +82,8 @@ impl Redirects {
         }
         let partition = info.redirect_p_key() & !MEMBERSHIP_BIT;
         let is_wanted = |pkey: &u16| pkey & !MEMBERSHIP_BIT == partition;
-        if partition != 0
-            && !self
-                .pkeys
-                .get(usize::from(asked.pkey_index))
-                .is_some_and(is_wanted)
-        {
+        let present = self.pkeys.get(usize::from(asked.pkey_index));
+        if partition != 0 && !present.is_some_and(is_wanted) {
             let index = self.pkeys.iter().position(is_wanted);
             target.pkey_index = index.ok_or("the local port lacks its P_Key")? as u16;
         }

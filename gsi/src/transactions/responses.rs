@@ -15,10 +15,7 @@ impl Transactions {
         let tid = response.mad.tid();
         let slot = self.tids.holder(tid)?;
         let transaction = &self.slots[slot as usize];
-        let id = Id {
-            slot,
-            generation: transaction.generation,
-        };
+        let id = transaction.id(slot);
         (self.tids.may_be(transaction.tid, tid) && transaction.is_answered_by(response))
             .then_some(id)
     }
@@ -34,8 +31,8 @@ impl Transactions {
     ) {
         let transaction = &self.slots[slot as usize];
         let (owner, first_sent) = (transaction.owner, transaction.first_sent);
-        self.shares.get(transaction.share).note_answer();
-        let window = &mut self.lanes[transaction.lane()].window;
+        self.destinations.get(transaction.destination).note_answer();
+        let window = &mut self.qps[transaction.qp()].window;
         match transaction.progress.timeouts {
             0 => window.grow(),
             _ => window.shrink(now, first_sent),
@@ -74,7 +71,7 @@ impl Transactions {
         }
         let doublings = transaction.progress.busy_answers.min(30);
         let pause = (FIRST_BACK_OFF << doublings).min(transaction.timeout().div_ceil(4));
-        if now + pause > transaction.first_sent + transaction.patience() {
+        if now + pause > transaction.first_sent + transaction.total_timeout() {
             return Err(ErrorKind::Status(status));
         }
         transaction.phase = Phase::BackingOff;
@@ -95,7 +92,7 @@ impl Transactions {
         self.redirects.remember(&transaction.request, target);
         transaction.progress.redirects += 1;
         self.restart(now, slot, true);
-        self.slots[slot as usize].detour = Some(target);
+        self.slots[slot as usize].redirected_to = Some(target);
         Ok(())
     }
 
@@ -104,11 +101,8 @@ impl Transactions {
         self.retire_tid(now, slot, is_answered);
         let transaction = &mut self.slots[slot as usize];
         transaction.phase = Phase::Waiting;
-        let id = Id {
-            slot,
-            generation: transaction.generation,
-        };
-        self.lanes[transaction.lane()].waiting.push_front(id);
+        let id = transaction.id(slot);
+        self.qps[transaction.qp()].waiting.push_front(id);
     }
 
     /// The destination has the request's whole payload. Since it will not take it a
@@ -117,7 +111,7 @@ impl Transactions {
         if self.phase(id) == Phase::Transferring {
             let transaction = &mut self.slots[id.slot as usize];
             transaction.phase = Phase::InFlight;
-            let deadline = now + transaction.patience();
+            let deadline = now + transaction.total_timeout();
             self.set_timer(id.slot, deadline);
         }
     }

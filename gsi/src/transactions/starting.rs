@@ -1,13 +1,13 @@
 //! How a request gets through the windows and goes out.
 
-use super::express::UsualAnswer;
+use super::fast_path::{ExpectedResponse, HAS_FAST_PATH};
 use super::tids::MAX_IN_FLIGHT;
 use super::transaction::Progress;
-use super::{Id, Nanos, Owner, Phase, Transaction, Transactions, lane};
+use super::{Id, Nanos, Owner, Phase, Transaction, Transactions, qp};
 use crate::Request;
 
 impl Transactions {
-    /// Takes a flawless request of the client `client`, and leaves a spare box in its place.
+    /// Takes a valid request of the client `client`, and leaves a spare box in its place.
     ///
     /// If it `may_leave` and nothing is in its way, it counts as sent at once and is given
     /// back for the ring. Otherwise [`Transactions::poll_transmit`] will have it.
@@ -21,34 +21,34 @@ impl Transactions {
         may_leave: bool,
     ) -> (Id, Option<&Transaction>) {
         let slot = self.free.pop().unwrap_or_else(|| self.add_slot(owner));
-        let lane = lane(request);
-        let share_index = self.shares.find(request, request.mad.class());
+        let qp = qp(request);
+        let index = self.destinations.find(request, request.mad.class());
         request.retries.get_or_insert(self.default_retries);
         request.timeout_us = self.timeout_us(request.timeout_us);
         let transaction = &mut self.slots[slot as usize];
         std::mem::swap(&mut transaction.request, request);
-        (transaction.tid, transaction.is_general) = (client.into(), lane == 1);
-        (transaction.owner, transaction.share) = (owner, share_index);
-        (transaction.detour, transaction.progress) = (None, Progress::default());
+        transaction.tid = client.into();
+        transaction.is_general = qp == 1;
+        transaction.owner = owner;
+        transaction.destination = index;
+        transaction.redirected_to = None;
+        transaction.progress = Progress::default();
         transaction.deadline = Nanos::MAX;
-        let id = Id {
-            slot,
-            generation: transaction.generation,
-        };
+        let id = transaction.id(slot);
 
-        let share = self.shares.get(share_index);
-        if share.admitted >= self.lanes[lane].share_limit {
+        let destination = self.destinations.get(index);
+        if destination.admitted >= self.qps[qp].per_destination {
             transaction.phase = Phase::Blocked;
-            self.shares.blocked(share_index).push_back(id);
+            self.destinations.blocked(index).push_back(id);
             return (id, None);
         }
-        share.admitted += 1;
-        if may_leave && self.lanes[lane].waiting.is_empty() && self.has_room(lane, now) {
+        destination.admitted += 1;
+        if may_leave && self.qps[qp].waiting.is_empty() && self.has_room(qp, now) {
             self.start(slot, now);
             return (id, Some(self.count_as_sent(slot, now)));
         }
         self.slots[slot as usize].phase = Phase::Waiting;
-        self.lanes[lane].waiting.push_back(id);
+        self.qps[qp].waiting.push_back(id);
         (id, None)
     }
 
@@ -57,11 +57,11 @@ impl Transactions {
         self.slots.push(Transaction {
             request: Box::new(Request::blank()),
             tid: 0,
-            usual_answer: UsualAnswer::NONE,
-            detour: None,
+            expected: ExpectedResponse::NONE,
+            redirected_to: None,
             owner,
             generation: 0,
-            share: 0,
+            destination: 0,
             phase: Phase::Free,
             is_general: false,
             first_sent: 0,
@@ -101,9 +101,9 @@ impl Transactions {
 
     #[inline(always)]
     fn next_waiting(&mut self, now: Nanos) -> Option<Id> {
-        for lane in 0..self.lanes.len() {
-            while !self.lanes[lane].waiting.is_empty() && self.has_room(lane, now) {
-                let id = self.lanes[lane].waiting.pop_front()?;
+        for qp in 0..self.qps.len() {
+            while !self.qps[qp].waiting.is_empty() && self.has_room(qp, now) {
+                let id = self.qps[qp].waiting.pop_front()?;
                 if self.phase(id) == Phase::Waiting {
                     return Some(id);
                 }
@@ -113,8 +113,8 @@ impl Transactions {
     }
 
     #[inline(always)]
-    fn has_room(&mut self, lane: usize, now: Nanos) -> bool {
-        let window = &mut self.lanes[lane].window;
+    fn has_room(&mut self, qp: usize, now: Nanos) -> bool {
+        let window = &mut self.qps[qp].window;
         window.handle_time(now);
         window.room() != 0 && self.in_flight < MAX_IN_FLIGHT && !self.tids.is_exhausted()
     }
@@ -124,7 +124,7 @@ impl Transactions {
     fn start(&mut self, slot: u32, now: Nanos) {
         let transaction = &mut self.slots[slot as usize];
         transaction.tid = self.tids.take(slot) | transaction.tid & 0xff;
-        let window = &mut self.lanes[transaction.lane()].window;
+        let window = &mut self.qps[transaction.qp()].window;
         window.enter(1);
         transaction.epoch = window.epoch();
         transaction.progress.is_repeated = false;
@@ -132,7 +132,7 @@ impl Transactions {
         if transaction.progress.tries == 0 {
             transaction.first_sent = now;
             if !self.redirects.is_empty() {
-                transaction.detour = self.redirects.recall(&transaction.request);
+                transaction.redirected_to = self.redirects.recall(&transaction.request);
             }
         }
     }
@@ -144,12 +144,12 @@ impl Transactions {
             None => (Phase::InFlight, now + transaction.timeout()),
             Some(_) => (Phase::Transferring, Nanos::MAX),
         };
-        transaction.usual_answer = match (transaction.progress.tries, &transaction.detour) {
-            (0, None) => UsualAnswer::to(&transaction.request),
-            _ => UsualAnswer::NONE,
+        transaction.expected = match (transaction.progress.tries, &transaction.redirected_to) {
+            (0, None) if HAS_FAST_PATH => ExpectedResponse::to(&transaction.request),
+            _ => ExpectedResponse::NONE,
         };
         transaction.progress.tries = transaction.progress.tries.saturating_add(1);
-        transaction.answers_seen = self.shares.get(transaction.share).answers;
+        transaction.answers_seen = self.destinations.get(transaction.destination).answers;
         self.earliest = self.earliest.min(transaction.deadline);
         transaction
     }

@@ -2,16 +2,16 @@
 
 use madrigal_device::Datagram;
 
-use super::{Id, Nanos, Phase, Sink, Transaction, Transactions};
+use super::{Nanos, Phase, Sink, Transaction, Transactions};
 use crate::ErrorKind;
 
-/// Timers cost nothing until one is due, and then all slots are searched. That happens at
-/// most this often, or less often where it takes long.
+/// When a timer is due, all slots are searched. To bound that cost, searches are at least this
+/// far apart, and further where there are many slots.
 const TIMER_SLACK: Nanos = 250_000;
 const TIMER_SLACK_PER_SLOT: Nanos = 100;
 
 /// After this many tries in a row with nothing heard, a destination is taken for dead.
-const SILENCES_OF_THE_DEAD: u16 = 8;
+const SILENT_TRIES_UNTIL_DEAD: u16 = 8;
 
 impl Transactions {
     /// Whether [`Transactions::handle_timeout`] has work at `now`.
@@ -22,16 +22,13 @@ impl Transactions {
 
     /// When something may happen without a response. It may be early, but never late.
     pub fn deadline(&self) -> Nanos {
-        let mut deadline = if self.in_flight == 0 {
-            Nanos::MAX
-        } else {
-            self.earliest
-        };
-        for lane in self.lanes.iter().filter(|lane| !lane.waiting.is_empty()) {
+        let timer = (self.in_flight != 0).then_some(self.earliest);
+        let mut deadline = timer.unwrap_or(Nanos::MAX);
+        for qp in self.qps.iter().filter(|qp| !qp.waiting.is_empty()) {
             if self.tids.is_exhausted() {
                 deadline = deadline.min(self.tids.period_end());
-            } else if lane.window.room() == 0 {
-                deadline = deadline.min(lane.window.epoch_end());
+            } else if qp.window.room() == 0 {
+                deadline = deadline.min(qp.window.epoch_end());
             }
         }
         deadline
@@ -55,7 +52,7 @@ impl Transactions {
             let heard = has_rmpp
                 .then(|| last_segment(&transaction.datagram()))
                 .flatten();
-            match heard.map(|heard| heard + transaction.patience()) {
+            match heard.map(|heard| heard + transaction.total_timeout()) {
                 Some(deadline) if deadline > now => self.set_timer(slot, deadline),
                 Some(_) => self.end_in_error(now, slot, ErrorKind::TimedOut, None, sink),
                 None if transaction.phase == Phase::BackingOff => self.send_again(now, slot, true),
@@ -73,10 +70,7 @@ impl Transactions {
             return self.restart(now, slot, is_answered);
         }
         transaction.phase = Phase::Resending;
-        self.resending.push_back(Id {
-            slot,
-            generation: transaction.generation,
-        });
+        self.resending.push_back(transaction.id(slot));
         self.set_timer(slot, Nanos::MAX);
     }
 
@@ -84,15 +78,15 @@ impl Transactions {
         self.timeouts += 1;
         let transaction = &mut self.slots[slot as usize];
         transaction.progress.timeouts += 1;
-        let share = self.shares.get(transaction.share);
-        if share.answers == transaction.answers_seen {
-            share.silences = share.silences.saturating_add(1);
+        let destination = self.destinations.get(transaction.destination);
+        if destination.answers == transaction.answers_seen {
+            destination.silences = destination.silences.saturating_add(1);
         } else {
             let last_sent = transaction.deadline.saturating_sub(transaction.timeout());
-            self.lanes[transaction.lane()].window.shrink(now, last_sent);
+            self.qps[transaction.qp()].window.shrink(now, last_sent);
         }
-        let is_dead = share.silences >= SILENCES_OF_THE_DEAD;
-        if transaction.detour.is_some() {
+        let is_dead = destination.silences >= SILENT_TRIES_UNTIL_DEAD;
+        if transaction.redirected_to.is_some() {
             self.redirects.forget(&transaction.request);
         }
 
@@ -102,7 +96,7 @@ impl Transactions {
                 self.fail_blocked_like(now, slot, sink);
             }
             self.end_in_error(now, slot, ErrorKind::TimedOut, None, sink);
-        } else if transaction.detour.is_some()
+        } else if transaction.redirected_to.is_some()
             && (transaction.progress.redirects == 0
                 || transaction.progress.timeouts == transaction.retries())
         {
@@ -110,33 +104,28 @@ impl Transactions {
             // that has just ended. So the next try, or at least the last, asks the agent itself.
             transaction.progress.redirects = 0;
             self.restart(now, slot, false);
-            self.slots[slot as usize].detour = None;
+            self.slots[slot as usize].redirected_to = None;
         } else {
             self.send_again(now, slot, false);
         }
     }
 
-    /// Spares the requests queued for a dead destination a round of timeouts each. Only
-    /// those of the same kind, since an agent may ignore one attribute and answer another.
+    /// Fails the requests queued for a dead destination, so that each need not time out. It takes
+    /// only those of the same kind, since an agent may ignore one attribute and answer another.
     fn fail_blocked_like(&mut self, now: Nanos, slot: u32, sink: &mut impl Sink) {
         let kind = |Transaction { request, .. }: &Transaction| {
-            (
-                request.mad.class(),
-                request.mad.method(),
-                request.mad.attribute_id(),
-            )
+            let mad = &request.mad;
+            (mad.class(), mad.method(), mad.attribute_id())
         };
-        let (ignored, share) = (
-            kind(&self.slots[slot as usize]),
-            self.slots[slot as usize].share,
-        );
-        let mut blocked = std::mem::take(self.shares.blocked(share));
+        let transaction = &self.slots[slot as usize];
+        let (ignored, destination) = (kind(transaction), transaction.destination);
+        let mut blocked = std::mem::take(self.destinations.blocked(destination));
         blocked.retain(|&id| {
             if self.phase(id) == Phase::Blocked && kind(&self.slots[id.slot as usize]) == ignored {
                 self.end_in_error(now, id.slot, ErrorKind::Unreachable, None, sink);
             }
             self.phase(id) == Phase::Blocked
         });
-        *self.shares.blocked(share) = blocked;
+        *self.destinations.blocked(destination) = blocked;
     }
 }

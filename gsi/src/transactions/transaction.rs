@@ -3,14 +3,14 @@
 use madrigal_device::{Address, Datagram};
 use madrigal_wire::{AttributeId, Class, Mad, Method};
 
-use super::express::UsualAnswer;
-use super::{Nanos, Owner};
+use super::fast_path::ExpectedResponse;
+use super::{Id, Nanos, Owner};
 use crate::Request;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Free,
-    /// Waits for its destination's share.
+    /// Waits for its destination's window.
     Blocked,
     /// Waits for the port's window. It has no TID.
     Waiting,
@@ -31,28 +31,29 @@ impl Phase {
     }
 }
 
-/// The first cache line holds all that its usual answer needs.
+/// The first cache line holds all that the fast path needs to match a response.
 #[repr(C, align(128))]
 pub struct Transaction {
     /// Its TID, which is put into the MAD as that enters the ring.
     pub tid: u64,
-    pub(super) usual_answer: UsualAnswer,
+    pub(super) expected: ExpectedResponse,
     pub first_sent: Nanos,
     pub owner: Owner,
     pub generation: u32,
-    pub share: u32,
+    /// The index of its destination's window.
+    pub destination: u32,
     /// The window's epoch when it took its TID.
     pub epoch: u32,
     pub phase: Phase,
     /// Whether it is of any class but subnet management.
     pub is_general: bool,
     pub progress: Progress,
-    /// When its timer is due, unless it is free: never, unless it is in flight or backs off.
+    /// When its timer is due. It has one only while it is in flight or backs off.
     pub deadline: Nanos,
     pub request: Box<Request>,
     /// Where a redirect has sent it.
-    pub detour: Option<Address>,
-    /// The share's count of answers when it was last sent.
+    pub redirected_to: Option<Address>,
+    /// The destination's count of answers when it was last sent.
     pub answers_seen: u32,
 }
 
@@ -70,13 +71,19 @@ pub struct Progress {
 }
 
 impl Transaction {
-    #[inline]
-    pub fn target(&self) -> &Address {
-        self.detour.as_ref().unwrap_or(&self.request.address)
+    #[inline(always)]
+    pub fn id(&self, slot: u32) -> Id {
+        let generation = self.generation;
+        Id { slot, generation }
     }
 
     #[inline]
-    pub fn lane(&self) -> usize {
+    pub fn target(&self) -> &Address {
+        self.redirected_to.as_ref().unwrap_or(&self.request.address)
+    }
+
+    #[inline]
+    pub fn qp(&self) -> usize {
         usize::from(self.is_general)
     }
 
@@ -98,7 +105,7 @@ impl Transaction {
     }
 
     /// How long all its tries together may take.
-    pub fn patience(&self) -> Nanos {
+    pub fn total_timeout(&self) -> Nanos {
         self.timeout() * (Nanos::from(self.retries()) + 1)
     }
 

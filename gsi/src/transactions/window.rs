@@ -58,10 +58,8 @@ impl Window {
 
     #[inline]
     pub fn leave(&mut self, epoch: u32) {
-        if let Some(count) = self
-            .counted
-            .get_mut(self.epoch.wrapping_sub(epoch) as usize)
-        {
+        let age = self.epoch.wrapping_sub(epoch);
+        if let Some(count) = self.counted.get_mut(age as usize) {
             *count -= 1;
         }
     }
@@ -85,7 +83,8 @@ impl Window {
         if self.size < self.largest {
             self.answers += 1;
             if self.size < self.threshold || self.answers >= self.size {
-                (self.size, self.answers) = (self.size + 1, 0);
+                self.size += 1;
+                self.answers = 0;
             }
         }
     }
@@ -95,7 +94,9 @@ impl Window {
     pub fn shrink(&mut self, now: Nanos, sent_at: Nanos) {
         if self.shrunk_at.is_none_or(|shrunk_at| sent_at >= shrunk_at) {
             self.size = (self.size / 2).max(self.smallest);
-            (self.threshold, self.answers, self.shrunk_at) = (self.size, 0, Some(now));
+            self.threshold = self.size;
+            self.answers = 0;
+            self.shrunk_at = Some(now);
         }
     }
 }

@@ -266,7 +266,7 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_from_another_lap_of_the_tids_is_refused() {
+    fn an_answer_from_another_wrap_of_the_tids_is_refused() {
         let mut table = direct();
         assert!(!table.answered(1 << 32 | 6 << 8) && table.answered(6 << 8));
     }

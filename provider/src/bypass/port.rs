@@ -134,8 +134,8 @@ impl PortDriver for BypassPort {
         self.kernel.fills_unprompted() || self.pump().is_direct()
     }
 
-    fn keeps_tid_laps(&self) -> bool {
-        self.kernel.keeps_tid_laps()
+    fn keeps_tid_wraps(&self) -> bool {
+        self.kernel.keeps_tid_wraps()
     }
 
     fn receive_depth(&self) -> usize {

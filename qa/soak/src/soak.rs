@@ -1,4 +1,4 @@
-//! The soak's supervisor: it makes the weather, and watches the processes.
+//! The soak's supervisor: it injects the faults, and watches the processes.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -108,7 +108,7 @@ fn supervise(
     let (mut flaps, mut samples) = (0, vec![Vec::new(); children.len()]);
     let (mut done, mut progress_at, mut told_at) = (0, Instant::now(), Instant::now());
     loop {
-        flaps += squall(socket, &mut random)?;
+        flaps += inject_fault(socket, &mut random)?;
         let mut tally = Tally::default();
         for (child, samples) in children.iter_mut().zip(&mut samples) {
             tally.merge(&child.tally()?);
@@ -134,7 +134,7 @@ fn supervise(
 }
 
 /// A brief fault and then a pause. Gives the number of links that flapped.
-fn squall(socket: &Path, random: &mut fastrand::Rng) -> Result<u64> {
+fn inject_fault(socket: &Path, random: &mut fastrand::Rng) -> Result<u64> {
     let (node, uplink) = (TARGETS[random.usize(..TARGETS.len())], random.u8(19..=36));
     let flap = |end: String| [format!("link-down {end}"), format!("link-up {end}")];
     let redirect = |from, to| [format!("redirect {from} {to}"), format!("restore {from}")];

@@ -97,11 +97,11 @@ fn commands() -> Result<Listing> {
 mod tests {
     use super::*;
 
-    /// Whether a release may drop `Gsi::wind_up` and `counters --all` under this changelog.
+    /// Whether a release may drop `Gsi::old_name` and `counters --all` under this changelog.
     fn passes(changelog: &str) -> bool {
         let kept = "pub fn madrigal::Gsi::client(&self)";
         let dropped = [
-            "pub fn madrigal::Gsi::wind_up(&self)",
+            "pub fn madrigal::Gsi::old_name(&self)",
             "madrigal counters: --all",
         ];
         let recorded = dropped
@@ -122,18 +122,18 @@ mod tests {
     #[test]
     fn a_break_passes_only_with_its_own_unreleased_upgrade_step() {
         let heading = "## Unreleased\n\n### Upgrade steps\n\n";
-        let both = "- `Gsi::wind_up`,\n  `madrigal counters --all`: leave it out.\n";
+        let both = "- `Gsi::old_name`,\n  `madrigal counters --all`: leave it out.\n";
         assert!(passes(&format!("{heading}{both}")));
         assert!(passes(&format!(
             "{heading}- `Gsi`: do.\n- `--all`: do.\n\n### Added\n"
         )));
         for without in [
             String::new(),
-            format!("{heading}- `Gsi::wind_up`: leave it out.\n"),
-            format!("{heading}- `Gsi::wind`, `--all`: leave it out.\n"),
-            format!("{heading}- `inventory --all`, `Gsi::wind_up`: leave it out.\n"),
-            format!("{heading}- `Gsi::wind_up`: use `--all`.\n"),
-            format!("{heading}- `Gsi::wind_up`, `--all`:\n"),
+            format!("{heading}- `Gsi::old_name`: leave it out.\n"),
+            format!("{heading}- `Gsi::old`, `--all`: leave it out.\n"),
+            format!("{heading}- `inventory --all`, `Gsi::old_name`: leave it out.\n"),
+            format!("{heading}- `Gsi::old_name`: use `--all`.\n"),
+            format!("{heading}- `Gsi::old_name`, `--all`:\n"),
             format!("{heading}- `madrigal`: everything is new.\n"),
             format!("{heading}### Added\n\n{both}"),
             format!("{heading}## 0.1.0\n\n### Upgrade steps\n\n{both}"),

@@ -1,6 +1,6 @@
 //! The state machine on its own, with time and responses made by hand.
 
-mod express;
+mod fast_path;
 mod limits;
 
 use std::time::Duration;
@@ -35,12 +35,12 @@ struct Rig {
 
 impl Rig {
     fn new() -> Rig {
-        Rig::keeping_laps(false)
+        Rig::keeping_wraps(false)
     }
 
-    fn keeping_laps(keeps_laps: bool) -> Rig {
+    fn keeping_wraps(keeps_wraps: bool) -> Rig {
         let options = Options::default().timeout(Duration::from_nanos(TIMEOUT));
-        let table = Transactions::new(&options, 512, keeps_laps, vec![0xffff, 0x8001]);
+        let table = Transactions::new(&options, 512, keeps_wraps, vec![0xffff, 0x8001]);
         Rig {
             table,
             now: 0,
@@ -205,7 +205,7 @@ fn a_late_answer_cannot_meet_a_new_request_after_the_tids_wrap() {
 }
 
 #[test]
-fn a_tid_that_was_retried_rests_even_though_it_was_answered() {
+fn a_tid_that_was_retried_is_quarantined_even_though_it_was_answered() {
     let mut rig = Rig::new();
     let old = rig.send(&get(7));
     rig.wait();
@@ -219,16 +219,19 @@ fn a_tid_that_was_retried_rests_even_though_it_was_answered() {
 }
 
 #[test]
-fn a_duplicate_that_is_a_whole_lap_late_answers_nothing() {
-    let mut rig = Rig::keeping_laps(true);
+fn a_duplicate_that_is_a_whole_wrap_late_answers_nothing() {
+    let mut rig = Rig::keeping_wraps(true);
     let old = answer(rig.send(&get(7)), Status::OK);
     assert!(rig.receive(&old));
     rig.table.tids.wind_to(old.mad.tid() as u32 >> 8);
     let mut new = answer(rig.send(&get(7)), Status::OK);
     assert_eq!(new.mad.tid() as u32, old.mad.tid() as u32);
-    assert!(!rig.receive_by_short_cut(&old) && !rig.receive(&old));
+    assert!(!rig.receive_by_fast_path(&old) && !rig.receive(&old));
     new.mad.set_tid(new.mad.tid() & u64::from(u32::MAX));
-    assert!(rig.receive(&new), "one whose lap the driver has lost");
+    assert!(
+        rig.receive(&new),
+        "one whose wrap count the driver has lost"
+    );
 }
 
 #[test]
@@ -322,7 +325,7 @@ fn windows_start_gently_grow_with_answers_and_shrink_on_loss() {
 }
 
 #[test]
-fn dead_nodes_hold_only_their_own_shares_and_cost_one_round_of_timeouts() {
+fn dead_nodes_hold_only_their_own_windows_and_cost_one_round_of_timeouts() {
     let mut rig = Rig::new();
     for lid in 1..=40 {
         (0..50).for_each(|port| _ = rig.submit(&get(lid).modifier(port)));

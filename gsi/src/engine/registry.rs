@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use madrigal_device::DeviceError;
 use madrigal_wire::{Class, Kind, Mad, Method};
 
-use super::{Disposition, Gate, Incoming, Sent};
+use super::{Disposition, Incoming, Sent};
+use crate::gate::Gate;
 
 /// Ids run from 0 to 254.
 const CLIENT_IDS: u8 = 255;
@@ -95,7 +96,7 @@ struct Requester {
     entry: Arc<Entry>,
     /// The classes from which it can expect responses.
     classes: [bool; 256],
-    /// The upper halves of its TIDs, which the fabric overwrites: newer and older.
+    /// The upper halves of its TIDs, which the kernel overwrites, in a newer and an older map.
     upper_halves: [HashMap<u32, u32>; 2],
 }
 
@@ -110,7 +111,7 @@ pub fn canonical(class: Class) -> Class {
 }
 
 pub struct Registry {
-    /// Longest unused first, so that a late response is least likely to meet a stranger.
+    /// Longest unused first, so that a late response is least likely to reach another client.
     free_ids: VecDeque<u8>,
     requesters: Vec<Option<Box<Requester>>>,
     classes: Vec<Arc<[Arc<Entry>]>>,
@@ -187,9 +188,8 @@ impl Registry {
     #[inline(always)]
     pub fn audience(&self, mad: &Mad) -> Option<Audience> {
         if mad.kind() != Kind::Response {
-            return Some(Audience::Class(Arc::clone(
-                &self.classes[usize::from(mad.class().0)],
-            )));
+            let entries = &self.classes[usize::from(mad.class().0)];
+            return Some(Audience::Class(Arc::clone(entries)));
         }
         let lower = mad.tid() as u32;
         let requester = self.requesters[usize::from(lower as u8)].as_ref()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use madrigal_device::{Address, Datagram};
 use madrigal_wire::{Mad, RmppHeader};
 
-use crate::engine::Engine;
+use super::Engine;
 use crate::{Destination, Request, RequestError};
 
 /// What a callback did with a datagram, which decides who sees it next.
@@ -29,10 +29,10 @@ pub enum Disposition {
 /// A received datagram or RMPP message. A clone can be answered later, from any thread.
 #[derive(Clone)]
 pub struct Incoming {
-    pub(super) datagram: Datagram,
+    pub(crate) datagram: Datagram,
     pub(super) payload: Option<Arc<Vec<u8>>>,
-    pub(super) local_port: u16,
-    pub(super) engine: Arc<Engine>,
+    pub(crate) local_port: u16,
+    pub(crate) engine: Arc<Engine>,
 }
 
 impl Incoming {
@@ -77,9 +77,12 @@ impl Incoming {
 
     /// Sends the MAD, as it is now, back the way it came. Make it a response first, by
     /// [`Mad::make_response`].
+    ///
+    /// # Errors
+    /// If the MAD is invalid, the port has failed, or too many datagrams wait to be sent.
     #[inline]
     pub fn reply(&self) -> Result<(), RequestError> {
-        let mut reply = self.returning();
+        let mut reply = self.to_sender();
         if self.is_rmpp() {
             RmppHeader::default().emit(reply.mad_mut());
         }
@@ -87,8 +90,11 @@ impl Incoming {
     }
 
     /// Like [`Incoming::reply`], with `data` sent by RMPP in place of the MAD's data area.
+    ///
+    /// # Errors
+    /// As for [`Incoming::reply`], or if the class has no RMPP.
     pub fn reply_with(&self, data: Vec<u8>) -> Result<(), RequestError> {
-        self.send(&self.returning().payload(data))
+        self.send(&self.to_sender().payload(data))
     }
 
     #[inline]
@@ -100,11 +106,9 @@ impl Incoming {
     }
 
     #[inline]
-    fn returning(&self) -> Request {
-        Request::new(
-            Destination::from(*self.source()).via(self.local_port),
-            *self.mad(),
-        )
+    fn to_sender(&self) -> Request {
+        let sender = Destination::from(*self.source()).via(self.local_port);
+        Request::new(sender, *self.mad())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The way into a port's send ring.
+//! A port's send ring.
 
 use std::sync::Arc;
 
@@ -8,13 +8,13 @@ use madrigal_wire::{Lid, Mad};
 
 use crate::Request;
 use crate::capture::{Capture, Direction};
-use crate::transactions::{Nanos, Wire};
+use crate::transactions::{Nanos, Transmit};
 
 /// A ring that stays full for this long is stuck: its simulator is stopped, or its adapter hangs.
 const STUCK_AFTER: Nanos = 1_000_000_000;
 
-/// The send ring, with what must see everything that passes.
-pub(super) struct Outlet {
+/// The ring, with the capture and the count of what is sent through it.
+pub(super) struct SendRing {
     pub ring: Producer,
     pub lid: Lid,
     pub capture: Option<Arc<Capture>>,
@@ -23,9 +23,9 @@ pub(super) struct Outlet {
     full: (u64, Nanos),
 }
 
-impl Outlet {
-    pub fn new(ring: Producer) -> Outlet {
-        Outlet {
+impl SendRing {
+    pub fn new(ring: Producer) -> SendRing {
+        SendRing {
             ring,
             lid: Lid(0),
             capture: None,
@@ -68,10 +68,10 @@ impl Outlet {
     }
 }
 
-impl Wire for Producer {
+impl Transmit for Producer {
     #[inline(always)]
     fn expect(&self, first: &Request, count: usize) {
-        // A lone request, and later runs of the same batch, find their slots claimed.
+        // The slots of a single request, or of a batch's later runs, are prefetched already.
         if count > 1 && self.unpublished() == 0 {
             self.expect_pushes(count, first.is_half());
         }

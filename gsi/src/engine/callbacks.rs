@@ -6,27 +6,27 @@ use std::sync::{Arc, TryLockError};
 use madrigal_device::Datagram;
 use madrigal_wire::{Class, Method, Status};
 
-use super::registry::Callbacks;
-use super::{Audience, Disposition, Entry, Incoming, Sent};
-use crate::engine::{Agenda, Engine, Receipt, Work};
+use super::{
+    Audience, Callbacks, Disposition, Engine, Entry, Incoming, Receipt, Sent, Work, WorkQueue,
+};
 
 /// Runs all the work that is queued now, and says how much that was. If callbacks are
 /// already running, here or on another thread, it runs none.
 pub fn run_work(engine: &Arc<Engine>) -> usize {
-    let mut agenda = match engine.running.try_lock() {
-        Ok(agenda) => agenda,
+    let mut queue = match engine.running.try_lock() {
+        Ok(queue) => queue,
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return 0,
     };
-    engine.lock().mail.take_work(&mut agenda);
-    let count = agenda.work.len();
-    run(engine, &mut agenda);
-    // Callbacks may have left sends to be gathered.
+    engine.lock().mail.take_work(&mut queue);
+    let count = queue.work.len();
+    run(engine, &mut queue);
+    // Sends that callbacks have gathered leave now.
     engine.finish(engine.lock());
     count
 }
 
-fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
+fn run(engine: &Arc<Engine>, WorkQueue { work, datagrams }: &mut WorkQueue) {
     let mut incoming = Incoming {
         datagram: Datagram::default(),
         payload: None,
@@ -37,7 +37,7 @@ fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
     for work in work.drain(..) {
         match work {
             Work::Complete(callback, result) => {
-                contain(engine, || callback(result.map(|response| *response)));
+                catch_panic(engine, || callback(result.map(|response| *response)));
             }
             Work::Deliver {
                 audience,
@@ -46,7 +46,8 @@ fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
             } => {
                 incoming.datagram.mad.copy_from(&datagrams[delivered].mad);
                 incoming.datagram.address = datagrams[delivered].address;
-                (incoming.local_port, incoming.payload) = (port, payload.map(Arc::new));
+                incoming.local_port = port;
+                incoming.payload = payload.map(Arc::new);
                 delivered += 1;
                 deliver(engine, audience, &mut incoming);
             }
@@ -68,7 +69,7 @@ fn run(engine: &Arc<Engine>, Agenda { work, datagrams }: &mut Agenda) {
 
 /// Keeps a callback's panic from reaching any other client.
 #[inline]
-fn contain<R>(engine: &Engine, callback: impl FnOnce() -> R) -> Option<R> {
+fn catch_panic<R>(engine: &Engine, callback: impl FnOnce() -> R) -> Option<R> {
     let result = catch_unwind(AssertUnwindSafe(callback));
     if result.is_err() {
         engine.lock().mail.panics += 1;
@@ -82,7 +83,7 @@ fn call<R>(
     entry: &Entry,
     callback: impl FnOnce(&mut Callbacks) -> R,
 ) -> Option<R> {
-    contain(engine, || entry.callbacks.enter(callback)).flatten()
+    catch_panic(engine, || entry.callbacks.enter(callback)).flatten()
 }
 
 #[inline]
@@ -123,7 +124,7 @@ fn refuse(method: Method, incoming: &mut Incoming) {
     let mad = incoming.mad_mut();
     mad.set_method(method);
     mad.make_response(Status::UNSUPPORTED_VERSION);
-    // On a directed route these two bytes lead the answer home.
+    // On a directed route these two bytes are the hop pointer and count, which must stay.
     if mad.class() != Class::SUBNET_DIRECTED {
         mad.bytes_mut()[6..8].fill(0);
     }

@@ -3,12 +3,13 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::engine::lock;
+use madrigal_device::lock;
 
 pub struct Gate<T> {
     callback: Mutex<Option<T>>,
     is_closed: AtomicBool,
-    /// The thread that is inside. Only that thread can find its own mark here.
+    /// The mark of the thread that runs the callback. Threads only look for their own, so relaxed
+    /// ordering is enough.
     inside: AtomicUsize,
 }
 
@@ -18,9 +19,9 @@ fn thread_mark() -> usize {
 }
 
 /// Clears the mark, even when the callback panics.
-struct Visit<'a>(&'a AtomicUsize);
+struct MarkGuard<'a>(&'a AtomicUsize);
 
-impl Drop for Visit<'_> {
+impl Drop for MarkGuard<'_> {
     fn drop(&mut self) {
         self.0.store(0, Ordering::Relaxed);
     }
@@ -40,13 +41,13 @@ impl<T> Gate<T> {
     pub fn enter<R>(&self, call: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut callback = lock(&self.callback);
         self.inside.store(thread_mark(), Ordering::Relaxed);
-        let visit = Visit(&self.inside);
+        let guard = MarkGuard(&self.inside);
         let result = callback.as_mut().filter(|_| !self.is_closed()).map(call);
         if self.is_closed() {
             std::hint::cold_path();
             let withdrawn = callback.take();
             // What the callback owns may close this gate again as it is dropped.
-            drop((visit, callback));
+            drop((guard, callback));
             drop(withdrawn);
         }
         result

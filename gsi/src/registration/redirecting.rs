@@ -1,9 +1,9 @@
-//! Draws requesters to the port's own queue pair.
+//! Redirects requesters to the port's own queue pair.
 
 use madrigal_device::Address;
 use madrigal_wire::{Mad, Status};
 
-use super::Incoming;
+use crate::Incoming;
 
 /// Answers a request with a redirect, if it came by QP 1 and could have come by bypass.
 #[inline]
@@ -15,7 +15,7 @@ pub(super) fn redirect(incoming: &mut Incoming) -> bool {
     };
     let pkey = port.first_pkey;
     make_redirect(incoming.mad_mut(), &target, pkey);
-    // The requester retries a reply that is lost, here as anywhere.
+    // A reply that cannot be sent is like a lost one: the requester tries again.
     _ = incoming.reply();
     true
 }

@@ -1,10 +1,10 @@
-//! The short cut and the long way, given the same requests and the same damaged answers.
+//! The fast path and the slow path, given the same requests and the same damaged answers.
 
 use fastrand::Rng;
 
 use super::*;
 
-impl Wire for Vec<Datagram> {
+impl Transmit for Vec<Datagram> {
     fn send(&mut self, request: &Request, tid: u64, _: Nanos) {
         let mut datagram = Datagram::new(request.address, request.mad);
         datagram.mad.set_tid(tid);
@@ -14,14 +14,14 @@ impl Wire for Vec<Datagram> {
 
 impl Rig {
     /// Submits as a port does, and gives what left at once.
-    fn submit_all(&mut self, requests: &[Request], short_cuts: Option<&mut u32>) -> Vec<Datagram> {
+    fn submit_all(&mut self, requests: &[Request], fast_starts: Option<&mut u32>) -> Vec<Datagram> {
         let (mut sent, mut taken) = (Vec::new(), 0);
         let boxes = requests.iter().cloned().map(Box::new);
         let mut staged: Vec<Staged> = (self.submitted..).zip(boxes).collect();
         self.submitted += requests.len() as u32;
         let mut rest = &mut staged[..];
         while !rest.is_empty() {
-            let started = match short_cuts {
+            let started = match fast_starts {
                 Some(_) => {
                     self.table
                         .start_run(self.now, 3, 0, rest[0].1.mad.class(), rest, &mut sent)
@@ -37,14 +37,14 @@ impl Rig {
             taken += started as u32;
             rest = &mut rest[started.max(1)..];
         }
-        short_cuts.into_iter().for_each(|count| *count += taken);
+        fast_starts.into_iter().for_each(|count| *count += taken);
         sent
     }
 
-    pub(super) fn receive_by_short_cut(&mut self, datagram: &Datagram) -> bool {
+    pub(super) fn receive_by_fast_path(&mut self, datagram: &Datagram) -> bool {
         let mut response = Response::blank();
         response.datagram = *datagram;
-        let owner = self.table.finish_usual(self.now, &mut response);
+        let owner = self.table.finish_expected(self.now, &mut response);
         owner.is_some_and(|owner| {
             self.results.succeed(owner, &mut response);
             true
@@ -87,11 +87,11 @@ fn any_answer(rng: &mut Rng, request: Datagram) -> Datagram {
 }
 
 #[test]
-fn the_short_cut_sends_and_ends_what_the_long_way_does() {
+fn the_fast_path_sends_and_ends_what_the_slow_path_does() {
     let (mut started, mut finished) = (0, 0);
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
-        let [mut short, mut long] = [(); 2].map(|()| Rig::keeping_laps(seed % 2 == 0));
+        let [mut fast, mut slow] = [(); 2].map(|()| Rig::keeping_wraps(seed % 2 == 0));
         let mut unanswered = Vec::new();
         for _ in 0..60 {
             let kind = rng.u8(..7);
@@ -100,30 +100,27 @@ fn the_short_cut_sends_and_ends_what_the_long_way_does() {
                 any_request(&mut rng, kind)
             };
             let requests: Vec<_> = (0..12).map(&mut next).collect();
-            let mut sent = short.submit_all(&requests, Some(&mut started));
-            assert_eq!(sent, long.submit_all(&requests, None));
-            if rng.u8(..4) == 0 && long.table.deadline() != Nanos::MAX {
-                sent.extend(short.wait());
-                assert!(sent.ends_with(&long.wait()));
+            let mut sent = fast.submit_all(&requests, Some(&mut started));
+            assert_eq!(sent, slow.submit_all(&requests, None));
+            if rng.u8(..4) == 0 && slow.table.deadline() != Nanos::MAX {
+                sent.extend(fast.wait());
+                assert!(sent.ends_with(&slow.wait()));
             }
             unanswered.extend(sent);
             rng.shuffle(&mut unanswered);
             for request in unanswered.split_off(unanswered.len() / 8) {
                 let response = any_answer(&mut rng, request);
-                let is_usual = short.receive_by_short_cut(&response);
-                finished += u32::from(is_usual);
-                assert_eq!(
-                    is_usual || short.receive(&response),
-                    long.receive(&response)
-                );
+                let is_fast = fast.receive_by_fast_path(&response);
+                finished += u32::from(is_fast);
+                assert_eq!(is_fast || fast.receive(&response), slow.receive(&response));
             }
-            let released = short.sent();
-            assert_eq!(released, long.sent());
+            let released = fast.sent();
+            assert_eq!(released, slow.sent());
             unanswered.extend(released);
-            assert_eq!(short.take_results(), long.take_results());
+            assert_eq!(fast.take_results(), slow.take_results());
             let state = |rig: &Rig| (rig.table.deadline(), [0, 1].map(|it| rig.table.room(it)));
-            assert_eq!(state(&short), state(&long));
-            (short.now, long.now) = (short.now + 1000, long.now + 1000);
+            assert_eq!(state(&fast), state(&slow));
+            (fast.now, slow.now) = (fast.now + 1000, slow.now + 1000);
         }
     }
     assert!(started > 2000 && finished > 2000, "{started}, {finished}");

@@ -1,4 +1,7 @@
-//! Each destination's limit on requests in flight.
+//! Each destination's window: its limit on requests in flight.
+//!
+//! The window of a LID is in an array. That of a path, which is a directed route or a GID, is in
+//! the bucket of its hash, or in an overflow entry if another path is using that bucket.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
@@ -11,19 +14,18 @@ use zerocopy::FromZeros;
 use super::Id;
 use crate::Request;
 
-/// The shares of LIDs come first, by lane and then by LID. Those of paths follow.
-const LID_SHARES: usize = 2 << 16;
+/// The windows of LIDs have the first indexes, by QP and then by LID. Those of paths follow.
+const LID_WINDOWS: usize = 2 << 16;
 
-/// Enough that a path mostly finds its home free, and so needs no entry in a map.
-const HOMES: usize = 2048;
+/// With this many, most paths find their bucket free and need no overflow entry.
+const BUCKETS: usize = 2048;
 
-/// What one destination holds. Its subnet-management agent has a share of its own. It is
-/// small, since a sweep touches one for every node.
+/// The window of one destination and QP. It is small, since a sweep touches one for every node.
 #[derive(Clone, Copy, FromZeros)]
-pub struct Share {
+pub struct DestinationWindow {
     /// Requests that are in flight, or wait only for the port.
     pub admitted: u16,
-    /// Tries that timed out with nothing heard since they were sent, since the last answer.
+    /// Tries in a row that timed out while the destination answered nothing else.
     pub silences: u16,
     /// Counts answers, wrapping.
     pub answers: u32,
@@ -31,28 +33,29 @@ pub struct Share {
     queue: u32,
 }
 
-impl Share {
+impl DestinationWindow {
     #[inline(always)]
     pub fn note_answer(&mut self) {
-        (self.answers, self.silences) = (self.answers.wrapping_add(1), 0);
+        self.answers = self.answers.wrapping_add(1);
+        self.silences = 0;
     }
 }
 
-/// The share of a directed route or a GID, while requests are admitted to it.
+/// The window of a path, while requests are admitted to it.
 #[derive(Clone, Copy, FromZeros)]
 struct Path {
-    share: Share,
+    window: DestinationWindow,
     hash: u64,
-    /// How many paths whose home this is lodge elsewhere.
-    away: u32,
+    /// How many paths of this bucket are in overflow entries.
+    overflow: u32,
 }
 
 #[inline]
-fn home_of(hash: u64) -> usize {
-    hash as usize % HOMES
+fn bucket_of(hash: u64) -> usize {
+    hash as usize % BUCKETS
 }
 
-/// A route of up to seven hops and its length, which hash with no branch on that length.
+/// A route of up to seven hops and its length in one word, which is quicker to hash than a slice.
 #[inline]
 fn packed(route: &DirectedRoute) -> Option<u64> {
     let count = u64::from(route.hop_count());
@@ -60,37 +63,37 @@ fn packed(route: &DirectedRoute) -> Option<u64> {
     (count < 8).then(|| (hops & ((1 << (8 * count)) - 1)) << 8 | count)
 }
 
-pub struct Shares {
+pub struct DestinationWindows {
     /// Only the pages that are used take memory.
-    by_lid: Box<[Share; LID_SHARES]>,
-    /// The homes, and after them the lodgings.
+    by_lid: Box<[DestinationWindow; LID_WINDOWS]>,
+    /// The buckets, and after them the overflow entries.
     paths: Vec<Path>,
     free_paths: Vec<u32>,
-    away: HashMap<u64, u32>,
+    overflow: HashMap<u64, u32>,
     hasher: RandomState,
     /// Blocked requests, of which some may have been cancelled.
     queues: Vec<VecDeque<Id>>,
     free_queues: Vec<u32>,
 }
 
-impl Shares {
-    pub fn new() -> Shares {
-        Shares {
+impl DestinationWindows {
+    pub fn new() -> DestinationWindows {
+        DestinationWindows {
             by_lid: FromZeros::new_box_zeroed().expect("there is no memory for a table"),
             paths: Vec::new(),
             free_paths: Vec::new(),
-            away: HashMap::default(),
+            overflow: HashMap::default(),
             hasher: RandomState::default(),
             queues: Vec::new(),
             free_queues: Vec::new(),
         }
     }
 
-    /// The share of `request`, whose class is `class`.
+    /// The index of the window of `request`, whose class is `class`.
     #[inline(always)]
     pub fn find(&mut self, request: &Request, class: Class) -> u32 {
         if class == Class::SUBNET_DIRECTED || request.address.grh.is_some() {
-            return LID_SHARES as u32 + self.find_path(request);
+            return LID_WINDOWS as u32 + self.find_path(request);
         }
         u32::from(!class.is_subnet_management()) << 16 | u32::from(request.address.lid.0)
     }
@@ -103,42 +106,43 @@ impl Shares {
             (None, None) => self.hasher.hash_one((lid, route.hops())),
         };
         if self.paths.is_empty() {
-            self.paths.resize(HOMES, Path::new_zeroed());
+            self.paths.resize(BUCKETS, Path::new_zeroed());
         }
-        let home = &mut self.paths[home_of(hash)];
-        if home.away != 0
-            && let Some(&index) = self.away.get(&hash)
+        let bucket = &mut self.paths[bucket_of(hash)];
+        if bucket.overflow != 0
+            && let Some(&index) = self.overflow.get(&hash)
         {
             return index;
         }
-        let is_held = home.share.admitted != 0;
-        if is_held & (home.hash != hash) {
-            return self.lodge(hash);
+        let is_held = bucket.window.admitted != 0;
+        if is_held & (bucket.hash != hash) {
+            return self.add_overflow(hash);
         }
-        // Whether a path comes home to a share or to none is a toss-up, too dear for a branch.
-        home.share.silences *= u16::from(is_held);
-        home.hash = hash;
-        home_of(hash) as u32
+        // A free bucket starts with no silences. A branch here would often be mispredicted.
+        bucket.window.silences *= u16::from(is_held);
+        bucket.hash = hash;
+        bucket_of(hash) as u32
     }
 
-    /// Finds a place for a path whose home is taken.
-    fn lodge(&mut self, hash: u64) -> u32 {
-        self.paths[home_of(hash)].away += 1;
+    /// Makes an overflow entry for a path whose bucket is in use.
+    fn add_overflow(&mut self, hash: u64) -> u32 {
+        self.paths[bucket_of(hash)].overflow += 1;
         let index = self.free_paths.pop().unwrap_or_else(|| {
             self.paths.push(Path::new_zeroed());
             self.paths.len() as u32 - 1
         });
         let path = &mut self.paths[index as usize];
-        (path.share, path.hash) = (Share::new_zeroed(), hash);
-        self.away.insert(hash, index);
+        path.window = DestinationWindow::new_zeroed();
+        path.hash = hash;
+        self.overflow.insert(hash, index);
         index
     }
 
     #[inline(always)]
-    pub fn get(&mut self, index: u32) -> &mut Share {
+    pub fn get(&mut self, index: u32) -> &mut DestinationWindow {
         match self.by_lid.get_mut(index as usize) {
-            Some(share) => share,
-            None => &mut self.paths[index as usize - LID_SHARES].share,
+            Some(window) => window,
+            None => &mut self.paths[index as usize - LID_WINDOWS].window,
         }
     }
 
@@ -167,33 +171,33 @@ impl Shares {
         id
     }
 
-    /// Takes one request off a share that has none blocked.
+    /// Takes one request out of a window for which none is waiting.
     #[inline(always)]
     pub fn leave(&mut self, index: u32) {
-        let share = self.get(index);
-        share.admitted -= 1;
-        if index as usize >= LID_SHARES + HOMES && share.admitted == 0 {
-            self.free_lodging(index - LID_SHARES as u32);
+        let window = self.get(index);
+        window.admitted -= 1;
+        if index as usize >= LID_WINDOWS + BUCKETS && window.admitted == 0 {
+            self.free_overflow(index - LID_WINDOWS as u32);
         }
     }
 
-    /// Takes an answered request off its share. False, with nothing done, if others wait for that.
+    /// Takes an answered request out of its window. If others wait for it, does nothing and is false.
     #[inline(always)]
     pub fn leave_answered(&mut self, index: u32) -> bool {
-        let share = self.get(index);
-        let is_free = share.queue == 0;
+        let window = self.get(index);
+        let is_free = window.queue == 0;
         if is_free {
-            share.note_answer();
+            window.note_answer();
             self.leave(index);
         }
         is_free
     }
 
     #[inline(never)]
-    fn free_lodging(&mut self, index: u32) {
+    fn free_overflow(&mut self, index: u32) {
         let hash = self.paths[index as usize].hash;
-        self.paths[home_of(hash)].away -= 1;
-        self.away.remove(&hash);
+        self.paths[bucket_of(hash)].overflow -= 1;
+        self.overflow.remove(&hash);
         self.free_paths.push(index);
     }
 }
@@ -225,27 +229,27 @@ mod tests {
     }
 
     #[test]
-    fn paths_that_meet_in_a_home_keep_shares_of_their_own() {
-        let mut shares = Shares::new();
-        let find = |shares: &mut Shares, path: u16| {
+    fn paths_that_meet_in_a_bucket_keep_windows_of_their_own() {
+        let mut windows = DestinationWindows::new();
+        let find = |windows: &mut DestinationWindows, path: u16| {
             let request =
                 Request::get::<NodeInfo>(Destination::directed(&path.to_be_bytes()).unwrap());
-            shares.find(&request, request.mad.class())
+            windows.find(&request, request.mad.class())
         };
         let mut held = Vec::new();
-        for path in 0..3 * HOMES as u16 {
-            let index = find(&mut shares, path);
-            assert_eq!(shares.get(index).admitted, 0);
-            shares.get(index).admitted += 1;
+        for path in 0..3 * BUCKETS as u16 {
+            let index = find(&mut windows, path);
+            assert_eq!(windows.get(index).admitted, 0);
+            windows.get(index).admitted += 1;
             held.push((path, index));
         }
         while let Some(&(_, index)) = held.first() {
-            shares.leave(index);
+            windows.leave(index);
             held.swap_remove(0);
             for &(path, index) in held.iter().step_by(997) {
-                assert_eq!(find(&mut shares, path), index);
+                assert_eq!(find(&mut windows, path), index);
             }
         }
-        assert!(shares.away.is_empty());
+        assert!(windows.overflow.is_empty());
     }
 }

@@ -1,18 +1,20 @@
 //! Registering for a class, and sending as that registration.
 
+mod listening;
+mod redirecting;
+
 use std::fmt;
 use std::sync::Arc;
 
 use madrigal_device::DeviceError;
 use madrigal_wire::{Class, Kind, Method};
 
-use super::listening::update_ports;
-use super::redirecting::redirect;
-use super::registry::{Callbacks, Interest, OnPortLost, OnSent};
-use super::{Disposition, Entry, Gate, Incoming, Sent};
-use crate::engine::{Receipt, lock};
+use self::listening::update_ports;
+use self::redirecting::redirect;
+use crate::engine::{Callbacks, Entry, Interest, OnPortLost, OnSent, Receipt, lock};
+use crate::gate::Gate;
 use crate::gsi::ClientId;
-use crate::{Agent, Gsi, Request, RequestError, Verdict};
+use crate::{Agent, Disposition, Gsi, Incoming, Request, RequestError, Sent, Verdict};
 
 /// Why a client could not be registered.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -26,7 +28,7 @@ pub enum RegisterError {
     Port(#[from] DeviceError),
 }
 
-/// A [`Registration`] in the making. With no role chosen, it gets only its own responses.
+/// The builder of a [`Registration`]. With no role chosen, it gets only its own responses.
 #[must_use = "nothing is registered until `on_receive` or `serve`"]
 pub struct Registrar<'a> {
     gsi: &'a Gsi,
@@ -113,7 +115,7 @@ impl<'a> Registrar<'a> {
     }
 
     /// Redirects requesters from QP 1 to the bypass driver's queue pair, so that their later
-    /// requests and its responses pass the kernel by. They must follow redirects, as madrigal
+    /// requests and its responses bypass the kernel. They must follow redirects, as madrigal
     /// and `perfquery` do and `vendstat` does not.
     ///
     /// It serves by QP 1 as usual on a port without that queue pair, and for whatever cannot
@@ -139,69 +141,64 @@ impl<'a> Registrar<'a> {
     }
 
     /// Registers on all the dispatcher's ports, with `callback` for what arrives.
+    ///
+    /// # Errors
+    /// If all client ids are in use, every port has failed, or a port refuses the class.
     pub fn on_receive(
         self,
         mut callback: impl FnMut(&mut Incoming) -> Disposition + Send + 'static,
     ) -> Result<Registration, RegisterError> {
-        let Registrar {
-            gsi,
-            interest,
-            gathers_sends,
-            redirects,
-            on_sent,
-            on_port_lost,
-        } = self;
-        let wants_receipts = on_sent.is_some();
-        let callbacks = Gate::new(Callbacks {
-            on_receive: Box::new(move |incoming| match redirects && redirect(incoming) {
-                true => Disposition::Completed,
-                false => callback(incoming),
-            }),
-            on_sent,
-            on_port_lost,
-        });
+        let (gsi, interest, redirects) = (self.gsi, self.interest, self.redirects);
+        let on_receive = move |incoming: &mut Incoming| {
+            if redirects && redirect(incoming) {
+                return Disposition::Completed;
+            }
+            callback(incoming)
+        };
         let entry = Arc::new(Entry {
             interest,
-            wants_receipts,
-            gathers_sends,
-            callbacks,
+            wants_receipts: self.on_sent.is_some(),
+            gathers_sends: self.gathers_sends,
+            callbacks: Gate::new(Callbacks {
+                on_receive: Box::new(on_receive),
+                on_sent: self.on_sent,
+                on_port_lost: self.on_port_lost,
+            }),
         });
         // If anything below fails, dropping this undoes the rest.
-        let registration = Registration {
-            id: ClientId::take(gsi)?,
-            entry,
-        };
+        let id = ClientId::take(gsi)?;
+        let registration = Registration { id, entry };
 
         let engine = gsi.engine();
         let _registering = lock(&engine.registering);
         let mut state = engine.lock();
-        engine.start_standby(&mut state)?;
+        engine.start_callback_thread(&mut state)?;
         if let Some(failure) = state.total_failure() {
             return Err(failure.into());
         }
-        state
-            .registry
-            .add(registration.id.get(), &registration.entry);
+        let registry = &mut state.mail.registry;
+        registry.add(registration.id(), &registration.entry);
         drop(state);
         update_ports(engine, &interest)?;
         Ok(registration)
     }
 
     /// Registers `agent`, as a responder unless methods were chosen.
-    pub fn serve(self, mut agent: impl Agent + 'static) -> Result<Registration, RegisterError> {
-        let registrar = if self.interest.methods == 0 {
-            self.responder()
-        } else {
-            self
-        };
-        registrar.on_receive(move |incoming| {
+    ///
+    /// # Errors
+    /// As for [`on_receive`](Self::on_receive).
+    pub fn serve(mut self, mut agent: impl Agent + 'static) -> Result<Registration, RegisterError> {
+        if self.interest.methods == 0 {
+            self = self.responder();
+        }
+        self.on_receive(move |incoming| {
             if incoming.mad().kind() == Kind::Response {
                 return Disposition::NotFound;
             }
             match agent.answer(incoming.mad_mut()) {
                 Verdict::Pass => return Disposition::NotFound,
                 Verdict::Ignore => {}
-                // The requester retries a reply that is lost, here as anywhere.
+                // A reply that cannot be sent is like a lost one: the requester tries again.
                 Verdict::Reply => _ = incoming.reply(),
             }
             Disposition::Completed
@@ -213,6 +210,17 @@ impl<'a> Registrar<'a> {
 ///
 /// Dropping it deregisters it. That waits for a callback running on another thread, and
 /// afterwards none runs. A callback may drop its own registration.
+///
+/// ```
+/// # use madrigal_gsi::{Disposition, Gsi};
+/// # use madrigal_wire::Class;
+/// # fn example(gsi: &Gsi) -> Result<(), Box<dyn std::error::Error>> {
+/// let registration = gsi.register(Class::PERFORMANCE).traps().on_receive(|trap| {
+///     println!("a trap from LID {}", trap.source().lid);
+///     Disposition::Completed
+/// })?;
+/// # Ok(()) }
+/// ```
 #[must_use = "dropping a registration deregisters it"]
 pub struct Registration {
     id: ClientId,
@@ -229,6 +237,9 @@ impl Registration {
     ///
     /// The lowest byte of a request's TID is replaced by the client id, and is zero in
     /// the response. Either this fails, or [`Registrar::on_sent`] is told `token` once.
+    ///
+    /// # Errors
+    /// If the request is invalid, its port has failed, or too many datagrams wait to be sent.
     #[inline]
     pub fn send(&self, request: &Request, token: u64) -> Result<(), RequestError> {
         let (engine, tid) = (self.id.gsi().engine(), request.mad.tid());
@@ -240,7 +251,7 @@ impl Registration {
         let receipt = self.entry.wants_receipts.then(receipt);
         let mut state = engine.lock();
         let wire_tid = match request.mad.kind() {
-            Kind::Request => state.registry.stamp(self.id(), &request.mad),
+            Kind::Request => state.mail.registry.stamp(self.id(), &request.mad),
             _ => tid,
         };
         state.post(request, wire_tid, receipt)?;
@@ -256,7 +267,7 @@ impl Drop for Registration {
         self.entry.callbacks.close();
         let engine = self.id.gsi().engine();
         let _registering = lock(&engine.registering);
-        engine.lock().registry.remove(self.id());
+        engine.lock().mail.registry.remove(self.id());
         if let Err(error) = update_ports(engine, &self.entry.interest) {
             tracing::debug!(%error, "a port could not stop listening");
         }
