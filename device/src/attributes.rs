@@ -34,7 +34,6 @@ pub struct DeviceInfo {
 
 impl DeviceInfo {
     /// For drivers: a one-port adapter, whose other fields are then filled in.
-    #[doc(hidden)]
     pub fn new(name: String, driver: &'static str, node_guid: Guid) -> DeviceInfo {
         DeviceInfo {
             name,
@@ -101,7 +100,6 @@ pub struct PortAttributes {
 
 impl PortAttributes {
     /// For drivers: an InfiniBand port that is down, whose other fields are then filled in.
-    #[doc(hidden)]
     pub fn new(guid: Guid) -> PortAttributes {
         PortAttributes {
             guid,

@@ -28,34 +28,28 @@ struct Open {
 
 static_assertions::assert_impl_all!(Device: Send, Sync);
 
+/// Makes a [`Device`] of what a driver opened. It keeps `provider` alive, and puts `front` before
+/// the rings of its ports.
+///
+/// # Errors
+/// If the driver cannot query the device.
+pub fn open_device(
+    driver: Box<dyn DeviceDriver>,
+    front: Option<Front>,
+    provider: Arc<dyn Any + Send + Sync>,
+) -> Result<Device, DeviceError> {
+    let at_open = driver.query()?;
+    let open = Open {
+        at_open,
+        context: ContextSlot::default(),
+        front,
+        driver,
+        _provider: provider,
+    };
+    Ok(Device(Arc::new(ProcessBound::new(open))))
+}
+
 impl Device {
-    /// For providers: wraps what a driver opened.
-    #[doc(hidden)]
-    pub fn new(
-        driver: Box<dyn DeviceDriver>,
-        provider: Arc<dyn Any + Send + Sync>,
-    ) -> Result<Device, DeviceError> {
-        Device::with_front(driver, None, provider)
-    }
-
-    /// For providers: the same, with a driver to put in front of its ports' rings.
-    #[doc(hidden)]
-    pub fn with_front(
-        driver: Box<dyn DeviceDriver>,
-        front: Option<Front>,
-        provider: Arc<dyn Any + Send + Sync>,
-    ) -> Result<Device, DeviceError> {
-        let at_open = driver.query()?;
-        let open = Open {
-            at_open,
-            context: ContextSlot::default(),
-            front,
-            driver,
-            _provider: provider,
-        };
-        Ok(Device(Arc::new(ProcessBound::new(open))))
-    }
-
     /// Its name, such as `mlx5_0`.
     pub fn name(&self) -> &str {
         &self.0.at_open.name

@@ -14,6 +14,10 @@ use crate::verbs::backend::{Context, Endpoint, EventSink};
 use crate::verbs::{Transport, VerbsError};
 use crate::{Address, Datagram, DeviceError, DeviceInfo, Port, PortAttributes};
 
+pub use crate::device::open_device;
+pub use crate::port::OpenRings;
+pub use crate::verbs::endpoint::{Opener, connect_endpoint, datagram_endpoint};
+
 /// A device that a [`Driver`] found.
 #[derive(Clone, Debug)]
 pub struct Found {

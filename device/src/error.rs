@@ -74,7 +74,6 @@ pub enum DeviceError {
     },
 }
 
-#[doc(hidden)]
 impl DeviceError {
     /// For `map_err`: "cannot `action`: ...".
     pub fn os<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> DeviceError {
@@ -84,6 +83,7 @@ impl DeviceError {
         }
     }
 
+    /// Makes a [`DeviceError::UnknownDevice`].
     pub fn unknown_device(wanted: String, known: Vec<(String, Guid)>) -> DeviceError {
         DeviceError::UnknownDevice { wanted, known }
     }

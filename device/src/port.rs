@@ -67,10 +67,19 @@ impl Port {
             .find(|(_, entry)| *entry == pkey)
             .map(|(index, _)| index))
     }
+}
 
-    /// For the dispatcher: a new pair of rings on this port.
-    #[doc(hidden)]
-    pub fn open_rings(&self) -> Result<Rings, DeviceError> {
+/// What a dispatcher, or a driver in front of another, needs of a [`Port`].
+pub trait OpenRings {
+    /// A new pair of rings on the port.
+    ///
+    /// # Errors
+    /// If the device is gone, or its driver cannot carry MADs there.
+    fn open_rings(&self) -> Result<Rings, DeviceError>;
+}
+
+impl OpenRings for Port {
+    fn open_rings(&self) -> Result<Rings, DeviceError> {
         let rings = self.device.driver()?.open_rings(self.number)?;
         match self.device.front() {
             Some(front) => front(self, rings),

@@ -27,8 +27,10 @@ impl Port {
         Ok(())
     }
 
-    /// For providers: fails if `now` says that this port's link is down.
-    #[doc(hidden)]
+    /// Checks attributes that were just queried.
+    ///
+    /// # Errors
+    /// [`DeviceError::Unusable`], with the remedy, if `now` says that the link is down.
     pub fn check_link(&self, now: &PortAttributes) -> Result<(), DeviceError> {
         if now.state != PortState::Down {
             return Ok(());

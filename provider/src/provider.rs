@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use madrigal_device::driver::{Driver, Front};
+use madrigal_device::driver::{Driver, Front, connect_endpoint, datagram_endpoint, open_device};
 use madrigal_device::verbs::{ConnectEndpoint, DatagramEndpoint, DeviceAddress, VerbsError};
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
 use madrigal_sim::SimulatedNode;
@@ -166,13 +166,13 @@ impl Provider {
     /// A new endpoint for reliable connections.
     pub fn connect_endpoint(&self) -> Result<ConnectEndpoint, VerbsError> {
         let own = self.clone();
-        ConnectEndpoint::new(&**self.source, Arc::new(move |guid| own.open_device(guid)))
+        connect_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))
     }
 
     /// A new endpoint for finding datagram queue pairs.
     pub fn datagram_endpoint(&self) -> Result<DatagramEndpoint, VerbsError> {
         let own = self.clone();
-        DatagramEndpoint::new(&**self.source, Arc::new(move |guid| own.open_device(guid)))
+        datagram_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))
     }
 
     /// The device, port and partition that have this local IP address. Its port number is
@@ -192,7 +192,7 @@ impl Provider {
     }
 
     fn open_listed(&self, name: &str) -> Result<Device, DeviceError> {
-        Device::with_front(self.source.open(name)?, self.front()?, self.source.clone())
+        open_device(self.source.open(name)?, self.front()?, self.source.clone())
     }
 
     /// The name and node GUID of every readable device.

@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use madrigal_device::driver::{DeviceDriver, Driver, Found};
-use madrigal_device::{Device, DeviceError, Port};
+use madrigal_device::driver::{DeviceDriver, Driver, Found, open_device};
+use madrigal_device::{DeviceError, Port};
 
 use crate::device::{Connect, SimDevice};
 use crate::socket::Client;
@@ -60,7 +60,7 @@ impl SimulatedNode {
 
     pub(crate) fn port(self) -> Result<Port, DeviceError> {
         let (driver, number) = attach(&self)?;
-        Device::new(driver, Arc::new(self))?.port(number)
+        open_device(driver, None, Arc::new(self))?.port(number)
     }
 }
 

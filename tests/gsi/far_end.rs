@@ -8,11 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use madrigal::{
-    Address, AttributeId, Class, Datagram, Device, DeviceError, DeviceInfo, Disposition, Gid, Gsi,
-    Guid, Incoming, Lid, Mad, Method, Options, Port, PortAttributes, Registrar, Registration,
-    Status,
+    Address, AttributeId, Class, Datagram, DeviceError, DeviceInfo, Disposition, Gid, Gsi, Guid,
+    Incoming, Lid, Mad, Method, Options, Port, PortAttributes, Registrar, Registration, Status,
 };
-use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings};
+use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, open_device};
 use madrigal_device::ring::{Channel, Doorbell};
 
 /// Long enough that only a hang reaches it.
@@ -149,7 +148,7 @@ impl FarEnd {
             channel: near,
             settings: Arc::clone(&settings),
         };
-        let device = Device::new(Box::new(driver), Arc::new(())).unwrap();
+        let device = open_device(Box::new(driver), None, Arc::new(())).unwrap();
         (FarEnd { channel, settings }, device.port(1).unwrap())
     }
 

@@ -1,7 +1,8 @@
 //! What a driver provides for the object model. Whatever it leaves out is "unsupported".
 //!
 //! The handles drop children before their parents, and pass a back end only its own objects,
-//! which it may downcast through [`Any`].
+//! which it may downcast through [`Any`]. A method fails with what the device or the kernel
+//! refused, or with [`VerbsError::Removed`].
 
 #![allow(unsafe_code)]
 
@@ -11,7 +12,7 @@ use std::os::fd::BorrowedFd;
 
 use madrigal_wire::{Gid, Lid};
 
-use super::raw::{PostError, ReceiveWork, SendWork, Token, WindowRange, WorkCompletion};
+use super::raw::{PostResult, ReceiveWork, SendWork, Token, WindowRange, WorkCompletion};
 use super::{
     Access, AddressVector, Capacity, ConnectParameters, DatagramPeer, DeviceAddress, DeviceLimits,
     GRH_BYTES, Notify, PortLimits, QueuePairAttributes, QueuePairState, SharedCapacity, Transport,
@@ -29,12 +30,16 @@ fn lacks<T>(what: &str) -> Result<T> {
 
 /// A device that is open for verbs.
 pub trait Context: Send + Sync {
+    /// What the device can do.
     fn limits(&self) -> Result<DeviceLimits>;
 
+    /// The same for a port that exists.
     fn port_limits(&self, port: u8) -> Result<PortLimits>;
 
+    /// A new protection domain.
     fn protection_domain(&self) -> Result<Box<dyn Domain>>;
 
+    /// A new queue of at least `entries`.
     fn completion_queue(&self, entries: u32) -> Result<Box<dyn Completions>>;
 
     /// The way back to the sender of a datagram. `grh` is the start of its buffer.
@@ -50,10 +55,15 @@ pub trait Context: Send + Sync {
 
 /// What a queue pair is made from.
 pub struct PairParts<'a> {
+    /// The service that it gives.
     pub transport: Transport,
+    /// The least that it must hold.
     pub capacity: Capacity,
+    /// Where its sends complete.
     pub send: &'a dyn Completions,
+    /// Where its receives complete.
     pub receive: &'a dyn Completions,
+    /// Where its receives come from, if not from a queue of its own.
     pub shared: Option<&'a dyn SharedQueue>,
 }
 
@@ -69,14 +79,18 @@ pub trait Domain: Send + Sync {
         access: Access,
     ) -> Result<Box<dyn Region>>;
 
+    /// A handle for datagrams that go this way.
     fn address_handle(&self, to: &AddressVector) -> Result<Box<dyn Handle>>;
 
+    /// A new queue pair, in state Reset.
     fn queue_pair(&self, parts: PairParts<'_>) -> Result<Box<dyn Pair>>;
 
+    /// A new shared receive queue.
     fn shared_queue(&self, _capacity: SharedCapacity) -> Result<Box<dyn SharedQueue>> {
         lacks("shared receive queues")
     }
 
+    /// A new memory window, not yet bound.
     fn window(&self, _kind: WindowKind) -> Result<Box<dyn Window>> {
         lacks("memory windows")
     }
@@ -84,8 +98,10 @@ pub trait Domain: Send + Sync {
 
 /// A memory region.
 pub trait Region: Send + Sync {
+    /// The key for a segment.
     fn local_key(&self) -> u32;
 
+    /// The key for a peer.
     fn remote_key(&self) -> u32;
 
     /// What a [`WindowRange`] calls it.
@@ -139,6 +155,7 @@ pub unsafe trait Completions: Any + Send + Sync {
     /// Takes every notification without blocking, and says whether there was one.
     fn acknowledge(&self) -> Result<bool>;
 
+    /// Makes it hold at least this many entries.
     fn resize(&self, _entries: u32) -> Result<()> {
         lacks("resizing a completion queue")
     }
@@ -155,6 +172,7 @@ pub unsafe trait Completions: Any + Send + Sync {
 /// It never touches the memory of a request that it refused, nor of any request once it has
 /// been moved to Reset, or destroyed and dropped.
 pub unsafe trait Pair: Send + Sync {
+    /// The number that peers address.
     fn number(&self) -> u32;
 
     /// At least what was asked for.
@@ -167,17 +185,17 @@ pub unsafe trait Pair: Send + Sync {
     fn modify(&self, change: &QueuePairAttributes) -> Result<()>;
 
     /// # Safety
-    /// As [`QueuePair::post_send_raw`](super::QueuePair::post_send_raw).
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> std::result::Result<(), PostError>;
+    /// As [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send).
+    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult;
 
     /// # Safety
-    /// As [`QueuePair::post_receive_raw`](super::QueuePair::post_receive_raw).
-    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> std::result::Result<(), PostError>;
+    /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive).
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult;
 
     /// Posts the binding of a type 1 window, and gives its new key.
     ///
     /// # Safety
-    /// As [`QueuePair::bind_window_raw`](super::QueuePair::bind_window_raw).
+    /// As [`RawQueuePair::bind_window`](super::raw::RawQueuePair::bind_window).
     unsafe fn bind_window(
         &self,
         _window: &dyn Window,
@@ -188,6 +206,7 @@ pub unsafe trait Pair: Send + Sync {
         lacks("memory windows")
     }
 
+    /// Attaches it to a multicast group, or detaches it.
     fn set_multicast(&self, _group: Gid, _lid: Lid, _attached: bool) -> Result<()> {
         lacks("multicast")
     }
@@ -203,13 +222,15 @@ pub unsafe trait Pair: Send + Sync {
 /// # Safety
 /// It never touches the memory of a request that it refused, nor of any once it is dropped.
 pub unsafe trait SharedQueue: Any + Send + Sync {
+    /// Its size and its limit.
     fn query(&self) -> Result<SharedCapacity>;
 
+    /// Changes whichever of the two is given.
     fn modify(&self, requests: Option<u32>, limit: Option<u32>) -> Result<()>;
 
     /// # Safety
-    /// As [`QueuePair::post_receive_raw`](super::QueuePair::post_receive_raw).
-    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> std::result::Result<(), PostError>;
+    /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive).
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult;
 
     /// What its events call it.
     fn id(&self) -> u64;
@@ -217,22 +238,31 @@ pub unsafe trait SharedQueue: Any + Send + Sync {
 
 /// What one end proposes to the other.
 pub struct Offer {
+    /// The number of its queue pair.
     pub qp: u32,
+    /// That queue pair's key, for datagrams.
     pub qkey: u32,
+    /// Whether that receives from a shared queue.
     pub has_shared_queue: bool,
+    /// The rest.
     pub parameters: ConnectParameters,
 }
 
 /// What is known of an endpoint so far.
 pub struct Addresses {
+    /// Its own address.
     pub local: Option<SocketAddr>,
+    /// The other end's.
     pub peer: Option<SocketAddr>,
+    /// The port behind its own address.
     pub device: Option<DeviceAddress>,
 }
 
 /// What happened to an endpoint.
 pub enum EndpointEvent {
+    /// The peer's address leads through a device.
     AddressResolved,
+    /// There is a path to the peer.
     RouteResolved,
     /// To a listener: the new endpoint, and what its peer asks.
     Request(Box<dyn Endpoint>, ConnectParameters),
@@ -240,8 +270,11 @@ pub enum EndpointEvent {
     Response(ConnectParameters),
     /// The peer confirmed our acceptance.
     Established,
+    /// The answer to a lookup.
     Found(DatagramPeer),
+    /// The peer has ended the connection.
     Disconnected,
+    /// The endpoint can do no more.
     Failed(VerbsError),
 }
 
@@ -250,26 +283,36 @@ pub trait Endpoint: Send + Sync {
     /// Readable while there is an event.
     fn descriptor(&self) -> BorrowedFd<'_>;
 
+    /// The oldest event, if there is one.
     fn next_event(&self) -> Result<Option<EndpointEvent>>;
 
+    /// Gives it a local address.
     fn bind(&self, address: SocketAddr) -> Result<()>;
 
+    /// Starts to take requests.
     fn listen(&self, backlog: u32) -> Result<()>;
 
+    /// Starts to find the device that reaches `to`.
     fn resolve_address(&self, to: SocketAddr) -> Result<()>;
 
+    /// Starts to find a path to the peer.
     fn resolve_route(&self) -> Result<()>;
 
+    /// What is known so far.
     fn addresses(&self) -> Result<Addresses>;
 
     /// The change that takes its queue pair to `state`.
     fn attributes(&self, state: QueuePairState) -> Result<QueuePairAttributes>;
 
+    /// Sends a request or a lookup.
     fn connect(&self, offer: &Offer) -> Result<()>;
 
+    /// Accepts a request, or with `None` confirms the peer's acceptance.
     fn accept(&self, offer: Option<&Offer>) -> Result<()>;
 
+    /// Refuses a request.
     fn reject(&self, data: &[u8]) -> Result<()>;
 
+    /// Ends the connection, or confirms that the peer has.
     fn disconnect(&self) -> Result<()>;
 }

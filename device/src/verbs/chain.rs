@@ -4,25 +4,25 @@
 
 use std::slice;
 
-use super::raw::{PostError, ReceiveWork, Segment, SendWork, flag};
+use super::raw::{PostResult, ReceiveWork, Segment, SendWork, flag};
 use super::{Buffer, ProtectionDomain, QueuePair, SendRequest, VerbsError};
 
 /// The most requests that go to the driver in one call.
-pub const LINKS: usize = 64;
+pub const MAX_CHAIN: usize = 64;
 
 /// Its requests point at its segments, so it must not move between a description and the post.
 pub struct Chain {
-    segments: [Segment; LINKS],
-    sends: [SendWork; LINKS],
-    receives: [ReceiveWork; LINKS],
+    segments: [Segment; MAX_CHAIN],
+    sends: [SendWork; MAX_CHAIN],
+    receives: [ReceiveWork; MAX_CHAIN],
 }
 
 impl Default for Chain {
     fn default() -> Chain {
         Chain {
-            segments: [Segment::default(); LINKS],
-            sends: [SendWork::new(0, 0, &[]); LINKS],
-            receives: [ReceiveWork::new(0, &[]); LINKS],
+            segments: [Segment::default(); MAX_CHAIN],
+            sends: [SendWork::new(0, 0, &[]); MAX_CHAIN],
+            receives: [ReceiveWork::new(0, &[]); MAX_CHAIN],
         }
     }
 }
@@ -44,7 +44,7 @@ impl Chain {
         room: usize,
         tag: impl Fn(usize) -> u64,
     ) -> Result<&mut [SendWork], VerbsError> {
-        let mut count = requests.len().min(room).min(LINKS);
+        let mut count = requests.len().min(room).min(MAX_CHAIN);
         for (index, request) in requests[..count].iter().enumerate() {
             let (work, segment) = (&mut self.sends[index], &mut self.segments[index]);
             *segment = match request.describe(on, work) {
@@ -73,7 +73,7 @@ impl Chain {
         receives: impl Iterator<Item = (u64, &'a Buffer)>,
     ) -> Result<&mut [ReceiveWork], VerbsError> {
         let mut count = 0;
-        for (tag, buffer) in receives.take(LINKS) {
+        for (tag, buffer) in receives.take(MAX_CHAIN) {
             if let Err(error) = domain.check_owns("buffer", buffer.domain()) {
                 stop_at(count, error)?;
                 break;
@@ -88,7 +88,7 @@ impl Chain {
 
 /// How many of a chain of `length` were posted, and why not all.
 #[inline]
-pub fn outcome(length: usize, result: Result<(), PostError>) -> (usize, Result<(), VerbsError>) {
+pub fn outcome(length: usize, result: PostResult) -> (usize, Result<(), VerbsError>) {
     match result {
         Ok(()) => (length, Ok(())),
         Err(refused) => (refused.posted.min(length), Err(refused.error)),

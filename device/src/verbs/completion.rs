@@ -189,7 +189,7 @@ impl Completion {
         let Some((buffer, grh)) = received.zip(self.bytes().first_chunk()) else {
             return Err(VerbsError::invalid("only a received datagram has a sender"));
         };
-        let vector = (buffer.domain().context()).reply_vector_raw(port, &self.entry, grh)?;
+        let vector = (buffer.domain().context()).reply_vector(port, &self.entry, grh)?;
         Ok((vector, self.entry.source_qp))
     }
 

@@ -103,7 +103,7 @@ impl CompletionQueue {
     ) -> Result<(), VerbsError> {
         while left > 0 {
             let asked = left.min(BATCH);
-            let count = self.poll_raw(&mut books.entries[..asked])?;
+            let count = self.poll_entries(&mut books.entries[..asked])?;
             for entry in &books.entries[..count] {
                 let before = into.len();
                 books.ledger.settle(entry, into);
@@ -156,18 +156,15 @@ impl CompletionQueue {
         })
     }
 
-    /// Makes the descriptor unreadable again, and says whether a notification had come.
-    #[doc(hidden)]
-    pub fn acknowledge(&self) -> Result<bool, VerbsError> {
+    pub(super) fn acknowledge(&self) -> Result<bool, VerbsError> {
         self.0.signal.clear()?;
         self.context().call(|| self.0.backend.acknowledge())
     }
 
     /// Fills the start of `into` without blocking, and says how much. Once it is empty, it
     /// reports a removal or an overrun.
-    #[doc(hidden)]
     #[inline]
-    pub fn poll_raw(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
+    pub(super) fn poll_entries(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
         match self.0.owned()?.backend.poll(into) {
             Ok(0) => self.0.signal.check().map(|()| 0),
             Ok(count) => Ok(count),

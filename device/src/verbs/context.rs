@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::backend::{self, EventSink};
-use super::raw::{PostError, WorkCompletion};
+use super::raw::{PostError, PostResult, WorkCompletion};
 use super::{
     AddressVector, CompletionQueue, DeviceLimits, Events, GRH_BYTES, PortLimits, ProtectionDomain,
     VerbsError,
@@ -88,8 +88,7 @@ impl Context {
     }
 
     /// The way back to the sender of a datagram. `grh` is the start of its buffer.
-    #[doc(hidden)]
-    pub fn reply_vector_raw(
+    pub(super) fn reply_vector(
         &self,
         port: u8,
         received: &WorkCompletion,
@@ -115,10 +114,7 @@ impl Context {
 
     /// The same for a post.
     #[inline]
-    pub(super) fn post(
-        &self,
-        post: impl FnOnce() -> Result<(), PostError>,
-    ) -> Result<(), PostError> {
+    pub(super) fn post(&self, post: impl FnOnce() -> PostResult) -> PostResult {
         self.sink().check()?;
         post().map_err(|PostError { posted, error }| PostError {
             posted,

@@ -80,10 +80,8 @@ struct Handle {
 }
 
 impl AddressHandle {
-    /// What a raw work request calls it.
-    #[doc(hidden)]
     #[inline]
-    pub fn token(&self) -> Token {
+    pub(super) fn token(&self) -> Token {
         self.0.token
     }
 

@@ -84,11 +84,13 @@ fn refusal(reason: u32) -> String {
     }
 }
 
-#[doc(hidden)]
 impl VerbsError {
+    /// The reason of a refusal when nothing listens on the port.
     pub const NOBODY_LISTENS: u32 = 8;
+    /// The reason of a refusal by the listening program.
     pub const LISTENER_REFUSED: u32 = 28;
 
+    /// Makes a [`VerbsError::Rejected`].
     pub fn rejected(reason: u32, data: &[u8]) -> VerbsError {
         let data = data.to_vec();
         VerbsError::Rejected { reason, data }
@@ -102,11 +104,13 @@ impl VerbsError {
         }
     }
 
+    /// Makes a [`VerbsError::Invalid`].
     #[cold]
     pub fn invalid(why: impl Into<String>) -> VerbsError {
         VerbsError::Invalid(why.into())
     }
 
+    /// Makes a [`VerbsError::Unsupported`].
     pub fn unsupported(what: &str) -> VerbsError {
         VerbsError::Unsupported(what.into())
     }

@@ -56,19 +56,16 @@ struct Pages {
 }
 
 impl ProtectionDomain {
-    /// Registers memory that is owned elsewhere.
-    ///
     /// # Safety
-    /// The memory stays mapped for as long as the registration lives. No Rust reference to it
-    /// exists at a time when `access` lets a peer change it.
-    #[doc(hidden)]
-    pub unsafe fn register_raw(
+    /// As [`RawDomain::register`](super::raw::RawDomain::register).
+    pub(super) unsafe fn register(
         &self,
         address: *mut u8,
         length: usize,
         access: Access,
     ) -> Result<Registration, VerbsError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the memory mapped and unborrowed for as long as the
+        // registration lives, and that owns the back end's region.
         let backend = self.call(|domain| unsafe { domain.register(address, length, access) })?;
         Ok(Registration {
             backend: ProcessBound::new(backend),
@@ -90,7 +87,7 @@ impl ProtectionDomain {
         let access = access | Access::LOCAL_WRITE;
         // SAFETY: `Pages` drops the registration first. A `Buffer` gives peers no access, and a
         // `MemoryRegion` lends only atomics.
-        let registration = unsafe { self.register_raw(map.as_mut_ptr(), length, access) }?;
+        let registration = unsafe { self.register(map.as_mut_ptr(), length, access) }?;
         let map = ProcessBound::new(map);
         Ok(Arc::new(Pages { registration, map }))
     }
@@ -144,7 +141,7 @@ pub struct Buffer {
 
 // SAFETY: it alone owns its bytes, like a `Box<[u8]>`.
 unsafe impl Send for Buffer {}
-// SAFETY: as above.
+// SAFETY: a shared reference only reads those bytes.
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
@@ -208,7 +205,8 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `deref`.
+        // SAFETY: the bytes are mapped and initialised, and this buffer, which is borrowed
+        // exclusively and so is not posted, is the only way to them.
         unsafe { slice::from_raw_parts_mut(self.start, self.length as usize) }
     }
 }

@@ -3,21 +3,20 @@
 //! Each handle wraps a [`backend`] object and holds its parents. In every such struct the back
 //! end's object is the first field, so that it is dropped before what it depends on.
 
-#[allow(missing_docs)]
 pub mod backend;
 mod chain;
 mod completion;
 mod completion_queue;
 mod context;
 mod domain;
-mod endpoint;
+pub(crate) mod endpoint;
 mod error;
 mod events;
 mod ledger;
 mod memory;
 mod posting;
 mod queue_pair;
-#[allow(missing_docs)]
+
 pub mod raw;
 mod request;
 mod shared_queue;

@@ -9,7 +9,7 @@ use std::slice;
 
 use super::chain::outcome;
 use super::ledger::{Ledger, Slot};
-use super::raw::{PostError, ReceiveWork, SendWork};
+use super::raw::{PostResult, ReceiveWork, SendWork};
 use super::{Buffer, QueuePair, Refused, SendRequest, VerbsError};
 
 type Posted = (usize, Result<(), VerbsError>);
@@ -86,7 +86,7 @@ impl QueuePair {
         match (queue.room()).and_then(|room| ledger.chain.sends(self, requests, room, tag)) {
             // SAFETY: the requests were checked against this queue pair. The ledger will own
             // their buffers and handles until their tags complete, or the adapter lets go.
-            Ok(chain) => outcome(chain.len(), unsafe { self.post_send_raw(chain) }),
+            Ok(chain) => outcome(chain.len(), unsafe { self.post_send_chain(chain) }),
             Err(error) => (0, Err(self.domain().context().explain(error))),
         }
     }
@@ -102,8 +102,9 @@ impl QueuePair {
         };
         let room = self.check_own_receives().and_then(|()| queue.room());
         match room.and_then(|room| ledger.chain.receives(self.domain(), tagged(room))) {
-            // SAFETY: as in `send_some`.
-            Ok(chain) => outcome(chain.len(), unsafe { self.post_receive_raw(chain) }),
+            // SAFETY: each segment is a whole buffer of this domain. The ledger will own the
+            // buffers until their tags complete, or the adapter lets go.
+            Ok(chain) => outcome(chain.len(), unsafe { self.post_receive_chain(chain) }),
             Err(error) => (0, Err(self.domain().context().explain(error))),
         }
     }
@@ -120,31 +121,21 @@ impl QueuePair {
         post(queue.tag(0)).inspect(|_| queue.slots.push_back(slot))
     }
 
-    /// Posts a chain to the send queue.
-    ///
     /// # Safety
-    /// Each request lists readable segments, and has the target that its opcode and this
-    /// transport call for, with tokens of this domain. Its memory and what its tokens name live,
-    /// and are left to the adapter, until it or a later send completes, or the queue pair is
-    /// reset or dropped. The safe methods are not used on its completion queue.
-    #[doc(hidden)]
+    /// As [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send). Each id is a tag of
+    /// the ledger, unless the completion queue is a raw one.
     #[inline]
-    pub unsafe fn post_send_raw(&self, chain: &mut [SendWork]) -> Result<(), PostError> {
-        // SAFETY: the caller's promise.
+    pub(super) unsafe fn post_send_chain(&self, chain: &mut [SendWork]) -> PostResult {
+        // SAFETY: the back end asks of the requests what this function does.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_send(chain) })
     }
 
-    /// Posts a chain to the receive queue.
-    ///
     /// # Safety
-    /// Each request lists readable segments. Their memory lives, and is left to the adapter,
-    /// until the request completes, or the queue is reset or dropped. The safe methods are not
-    /// used on its completion queue.
-    #[doc(hidden)]
+    /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive), with such ids.
     #[inline]
-    pub unsafe fn post_receive_raw(&self, chain: &mut [ReceiveWork]) -> Result<(), PostError> {
+    pub(super) unsafe fn post_receive_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
         self.check_own_receives()?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the back end asks of the requests what this function does.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
     }
 

@@ -5,8 +5,6 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use madrigal_wire::{Gid, Lid};
-
 use super::backend::{self, PairParts};
 use super::{
     Capacity, CompletionQueue, ProtectionDomain, QueuePairAttributes, QueuePairState,
@@ -66,17 +64,19 @@ impl ProtectionDomain {
         receive: &CompletionQueue,
         shared: &SharedReceiveQueue,
     ) -> Result<QueuePair, VerbsError> {
-        self.check_owns("shared receive queue", shared.domain())?;
         self.make_pair(transport, capacity, [send, receive], Some(shared))
     }
 
-    fn make_pair(
+    pub(super) fn make_pair(
         &self,
         transport: Transport,
         capacity: Capacity,
         [send, receive]: [&CompletionQueue; 2],
         shared: Option<&SharedReceiveQueue>,
     ) -> Result<QueuePair, VerbsError> {
+        if let Some(shared) = shared {
+            self.check_owns("shared receive queue", shared.domain())?;
+        }
         if !(self.context().is(send.context()) && self.context().is(receive.context())) {
             return Err(VerbsError::invalid(
                 "the completion queue belongs to another context",
@@ -187,12 +187,6 @@ impl QueuePair {
         self.modify(&to(Init).port(port).pkey_index(pkey_index).qkey(qkey))?;
         self.modify(&to(ReadyToReceive))?;
         self.modify(&to(ReadyToSend).send_psn(0))
-    }
-
-    /// Attaches it to a multicast group, or detaches it.
-    #[doc(hidden)]
-    pub fn set_multicast(&self, group: Gid, lid: Lid, attached: bool) -> Result<(), VerbsError> {
-        self.call(|pair| pair.set_multicast(group, lid, attached))
     }
 
     pub(super) fn call<T>(

@@ -6,9 +6,9 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::chain::{Chain, LINKS, outcome};
+use super::chain::{Chain, MAX_CHAIN, outcome};
 use super::ledger::SharedSlots;
-use super::raw::{PostError, ReceiveWork};
+use super::raw::{PostResult, ReceiveWork};
 use super::{Buffer, ProtectionDomain, Refused, SharedCapacity, VerbsError, backend};
 use crate::fork::ProcessBound;
 use crate::lock;
@@ -31,12 +31,10 @@ impl ProtectionDomain {
     /// A new shared receive queue. It raises no event until its
     /// [limit is set](SharedReceiveQueue::set_limit).
     pub fn shared_receive_queue(&self, receives: u32) -> Result<SharedReceiveQueue, VerbsError> {
-        self.shared_receive_queue_raw(SharedCapacity::new(receives))
+        self.make_shared_queue(SharedCapacity::new(receives))
     }
 
-    /// The same, with a choice of segments.
-    #[doc(hidden)]
-    pub fn shared_receive_queue_raw(
+    pub(super) fn make_shared_queue(
         &self,
         capacity: SharedCapacity,
     ) -> Result<SharedReceiveQueue, VerbsError> {
@@ -45,7 +43,7 @@ impl ProtectionDomain {
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let shared = Shared {
             backend,
-            slots: SharedSlots::new(serial, capacity.receives as usize + LINKS),
+            slots: SharedSlots::new(serial, capacity.receives as usize + MAX_CHAIN),
             scratch: Mutex::new((Chain::default(), Vec::with_capacity(1))),
             domain: self.clone(),
         };
@@ -107,8 +105,8 @@ impl SharedReceiveQueue {
     ) -> Result<(), VerbsError> {
         let mut owned = lock(&self.0.slots.receives);
         // A slot's number is known only once it is filled, so the refused are taken out again.
-        let mut slots = [0; LINKS];
-        let count = receives.len().min(LINKS);
+        let mut slots = [0; MAX_CHAIN];
+        let count = receives.len().min(MAX_CHAIN);
         for (slot, receive) in slots.iter_mut().zip(receives.drain(..count)) {
             *slot = owned.insert(receive);
         }
@@ -117,20 +115,17 @@ impl SharedReceiveQueue {
         let (posted, result) = match chain.receives(self.domain(), slots.iter().map_while(tagged)) {
             Ok([]) => (0, Err(VerbsError::QueueFull)),
             // SAFETY: the slots own the buffers until their tags complete, or this queue is gone.
-            Ok(chain) => outcome(chain.len(), unsafe { self.post_receive_raw(chain) }),
+            Ok(chain) => outcome(chain.len(), unsafe { self.post_chain(chain) }),
             Err(error) => (0, Err(error)),
         };
         receives.splice(..0, slots[posted..].iter().map(|slot| owned.remove(*slot)));
         result
     }
 
-    /// Posts a chain.
-    ///
     /// # Safety
-    /// As [`QueuePair::post_receive_raw`](super::QueuePair::post_receive_raw).
-    #[doc(hidden)]
-    pub unsafe fn post_receive_raw(&self, chain: &mut [ReceiveWork]) -> Result<(), PostError> {
-        // SAFETY: the caller's promise.
+    /// As [`QueuePair::post_receive_chain`](super::QueuePair::post_receive_chain).
+    pub(super) unsafe fn post_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
+        // SAFETY: the back end asks of the requests what this function does.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
     }
 

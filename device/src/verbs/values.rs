@@ -36,13 +36,11 @@ impl Access {
     }
 
     /// As `ibv_access_flags`.
-    #[doc(hidden)]
     pub const fn bits(self) -> u32 {
         self.0
     }
 
     /// From `ibv_access_flags`, less the bits that have no name here.
-    #[doc(hidden)]
     pub const fn from_bits(bits: u32) -> Access {
         Access(bits & 31)
     }
@@ -110,9 +108,9 @@ pub struct Capacity {
     pub receives: u32,
     /// The longest message that can be sent inline, in bytes.
     pub inline_bytes: u32,
-    #[doc(hidden)]
+    /// The most segments in one raw send. A [`SendRequest`](super::SendRequest) has one.
     pub send_segments: u32,
-    #[doc(hidden)]
+    /// The most segments in one raw receive.
     pub receive_segments: u32,
 }
 
@@ -137,7 +135,7 @@ pub struct SharedCapacity {
     pub receives: u32,
     /// The level below which it raises an event, or 0.
     pub limit: u32,
-    #[doc(hidden)]
+    /// The most segments in one raw receive.
     pub segments: u32,
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::ledger::{Held, Slot};
-use super::raw::{SendWork, Token, WindowBinding, WindowRange, flag, opcode};
+use super::raw::{SendWork, WindowBinding, WindowRange, flag, opcode};
 use super::{
     Access, MemoryRegion, Operation, ProtectionDomain, QueuePair, RemoteMemory, Transport,
     VerbsError, WindowKind, backend,
@@ -53,14 +53,6 @@ impl ProtectionDomain {
     }
 }
 
-impl MemoryWindow {
-    /// What a raw work request calls it.
-    #[doc(hidden)]
-    pub fn token(&self) -> Token {
-        self.0.core.backend.token()
-    }
-}
-
 impl QueuePair {
     /// Posts a request that opens `range` of `region` to the peer, and gives the place to name.
     ///
@@ -85,15 +77,13 @@ impl QueuePair {
         let slot = Slot::new(id, Operation::BindWindow, None, held);
         let key = self.post_recorded(slot, |tag| match window.0.kind {
             // SAFETY: the slot holds the window and the region until `tag` completes.
-            WindowKind::Type1 => unsafe {
-                self.bind_window_raw(window, tag, flag::SIGNALED, range)
-            },
+            WindowKind::Type1 => unsafe { self.post_binding(window, tag, flag::SIGNALED, range) },
             WindowKind::Type2 => {
-                let (key, window) = (next_key, window.token());
+                let (key, window) = (next_key, window.0.core.backend.token());
                 let mut work = SendWork::new(tag, opcode::BIND_WINDOW, &[]);
                 (work.flags, work.binding) = (flag::SIGNALED, WindowBinding { window, key, range });
-                // SAFETY: as above.
-                let posted = unsafe { self.post_send_raw(&mut [work]) };
+                // SAFETY: the request has no segment, and the slot holds what its two tokens name.
+                let posted = unsafe { self.post_send_chain(&mut [work]) };
                 posted.map(|()| key).map_err(|refused| refused.error)
             }
         })?;
@@ -108,10 +98,9 @@ impl QueuePair {
     /// Posts the binding of a type 1 window, and gives its new key.
     ///
     /// # Safety
-    /// As [`post_send_raw`](Self::post_send_raw). The region's token is of a live registration
-    /// in this domain.
-    #[doc(hidden)]
-    pub unsafe fn bind_window_raw(
+    /// The region's token is of a live registration in this domain. `id` is a tag of the ledger,
+    /// unless the completion queue is a raw one.
+    pub(super) unsafe fn post_binding(
         &self,
         window: &MemoryWindow,
         id: u64,
@@ -120,7 +109,7 @@ impl QueuePair {
     ) -> Result<u32, VerbsError> {
         self.check_can_bind(window)?;
         let window = &**window.0.core.backend;
-        // SAFETY: the caller's promise.
+        // SAFETY: the window was just found to be of this domain, and the caller vouches for the region.
         self.call(|pair| unsafe { pair.bind_window(window, id, flags, range) })
     }
 

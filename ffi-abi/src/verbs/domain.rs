@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use madrigal::Device;
-use madrigal::verbs::{
-    Access, AddressHandle, AddressVector, MemoryWindow, ProtectionDomain, WindowKind,
+use madrigal::verbs::{Access, AddressVector};
+use madrigal_device::verbs::raw::{
+    RawAddressHandle, RawDomain, RawWindow, Registration, WindowRange,
 };
-use madrigal_device::verbs::raw::{Registration, WindowRange};
 
 use super::{Fault, Memory};
 use crate::boundary::{Handles, lock};
@@ -22,7 +22,7 @@ pub static ROUTES: Handles<Arc<Route>> = Handles::new();
 pub struct Domain {
     /// By local key.
     regions: Mutex<BTreeMap<u32, Region>>,
-    pub verbs: ProtectionDomain,
+    pub verbs: RawDomain,
 }
 
 struct Region {
@@ -32,12 +32,12 @@ struct Region {
 }
 
 pub struct Route {
-    pub(super) handle: AddressHandle,
+    pub(super) handle: RawAddressHandle,
     pub(super) domain: Arc<Domain>,
 }
 
 pub struct Window {
-    pub(super) verbs: MemoryWindow,
+    pub(super) verbs: RawWindow,
     _domain: Arc<Domain>,
 }
 
@@ -49,7 +49,7 @@ impl Domain {
     pub fn new(device: &Device) -> Result<Arc<Domain>, Fault> {
         Ok(Arc::new(Domain {
             regions: Mutex::default(),
-            verbs: super::open(device)?.protection_domain()?,
+            verbs: RawDomain::new(&super::open(device)?)?,
         }))
     }
 
@@ -61,34 +61,26 @@ impl Domain {
         let range = memory.range();
         let registration = memory.register(&self.verbs, access)?;
         let keys = (registration.local_key(), registration.remote_key());
-        lock(&self.regions).insert(
-            keys.0,
-            Region {
-                registration,
-                range,
-                access,
-            },
-        );
+        let region = Region {
+            registration,
+            range,
+            access,
+        };
+        lock(&self.regions).insert(keys.0, region);
         Ok(keys)
     }
 
     /// If the device refuses, the region stays.
     pub fn deregister(&self, local_key: u32) -> Result<(), Fault> {
         let mut regions = lock(&self.regions);
-        let region = regions.remove(&local_key).ok_or_else(no_region)?;
-        region
-            .registration
-            .deregister()
-            .map_err(|(registration, error)| {
-                regions.insert(
-                    local_key,
-                    Region {
-                        registration,
-                        ..region
-                    },
-                );
-                Fault::State(format!("{error}; is a window still bound to the region?"))
-            })
+        let mut region = regions.remove(&local_key).ok_or_else(no_region)?;
+        let Err((registration, error)) = region.registration.deregister() else {
+            return Ok(());
+        };
+        region.registration = registration;
+        regions.insert(local_key, region);
+        let message = format!("{error}; is a window still bound to the region?");
+        Err(Fault::State(message))
     }
 
     pub fn route(self: &Arc<Self>, vector: &AddressVector) -> Result<Arc<Route>, Fault> {
@@ -98,7 +90,7 @@ impl Domain {
 
     pub fn window(self: &Arc<Self>) -> Result<Window, Fault> {
         Ok(Window {
-            verbs: self.verbs.window(WindowKind::Type1)?,
+            verbs: self.verbs.window()?,
             _domain: Arc::clone(self),
         })
     }
@@ -113,13 +105,10 @@ impl Domain {
     ) -> Result<T, Fault> {
         let regions = lock(&self.regions);
         let region = regions.get(&local_key).ok_or_else(no_region)?;
-        let address = if length == 0 {
-            region.range.start
-        } else {
-            address
-        };
+        let start = region.range.start;
+        let address = if length == 0 { start } else { address };
         let end = address.checked_add(length);
-        if address < region.range.start || end.is_none_or(|end| end > region.range.end) {
+        if address < start || end.is_none_or(|end| end > region.range.end) {
             return Err(Fault::invalid("the window does not lie within the region"));
         }
         if !region.access.contains(Access::BIND_WINDOW) {

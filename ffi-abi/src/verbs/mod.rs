@@ -4,23 +4,34 @@
 //! would follow blindly.
 
 mod domain;
-mod endpoint;
+
 mod fault;
-mod lent;
+mod memory;
 mod pair;
 mod work;
 
 pub use domain::{Domain, ROUTES, Route, Window};
-pub use endpoint::{Endpoint, MAX_DATA, Summary};
+
 pub use fault::Fault;
-pub use lent::{Memory, Segments};
+pub use memory::{Memory, Segments};
 pub use pair::{Pair, STATES, Shared, state_number};
 pub use work::{Action, Posted, Receive, Send, poll};
 
-use madrigal::Device;
 use madrigal::verbs::{Context, VerbsError};
+use madrigal::{Device, Provider};
+use madrigal_device::verbs::raw::RawEndpoint;
+
+/// No message of the connection manager has more private data.
+pub const MAX_DATA: usize = 256;
 
 /// Opens a device for verbs. The thread that takes its events takes none of the program's signals.
 pub fn open(device: &Device) -> Result<Context, VerbsError> {
     crate::boundary::without_signals(|| device.verbs())
+}
+
+pub fn endpoint(provider: &Provider, is_datagram: bool) -> Result<RawEndpoint, VerbsError> {
+    if is_datagram {
+        return Ok(provider.datagram_endpoint()?.into());
+    }
+    Ok(provider.connect_endpoint()?.into())
 }

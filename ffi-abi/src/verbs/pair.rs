@@ -1,6 +1,6 @@
 //! Queue pairs and shared receive queues.
 
-#![forbid(unsafe_code)]
+#![allow(unsafe_code)]
 
 use std::cell::RefCell;
 use std::ptr::without_provenance;
@@ -8,20 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use madrigal::verbs::{
-    Access, Capacity, CompletionQueue, QueuePair, QueuePairAttributes, QueuePairState,
-    SharedCapacity, SharedReceiveQueue, Transport,
+    Access, Capacity, QueuePairAttributes, QueuePairState, SharedCapacity, Transport,
 };
-use madrigal_device::verbs::raw::{Token, flag};
+use madrigal_device::verbs::raw::{RawCompletionQueue, RawQueuePair, RawSharedQueue, Token, flag};
 use smallvec::SmallVec;
 
 use super::domain::remote_part;
-use super::lent::post;
-use super::work::{BATCH, SendRules, post_all};
+
+use super::work::{BATCH, post_all};
 use super::{Domain, Fault, Posted, ROUTES, Receive, Route, Send, Window};
 use crate::boundary::lock;
 
 pub struct Shared {
-    pub verbs: SharedReceiveQueue,
+    pub verbs: RawSharedQueue,
     segments: u32,
     _domain: Arc<Domain>,
 }
@@ -30,7 +29,7 @@ impl Shared {
     pub fn new(domain: &Arc<Domain>, receives: u32, segments: u32) -> Result<Shared, Fault> {
         let mut capacity = SharedCapacity::new(receives);
         capacity.segments = segments.max(1);
-        let verbs = domain.verbs.shared_receive_queue_raw(capacity)?;
+        let verbs = domain.verbs.shared_queue(capacity)?;
         Ok(Shared {
             segments: verbs.query()?.segments,
             verbs,
@@ -56,12 +55,14 @@ impl Shared {
         receives: impl Iterator<Item = Result<Receive<'a>, E>>,
     ) -> Posted<E> {
         let work = receives.map(|receive| Ok(receive?.work(self.segments)?));
-        post_all(work, |chain| post::shared(&self.verbs, chain))
+        // SAFETY: each request lists `Segments`, which live during the call, and whose memory C
+        // leaves to the adapter until the request completes.
+        post_all(work, |chain| unsafe { self.verbs.post_receive(chain) })
     }
 }
 
 pub struct Pair {
-    pub verbs: QueuePair,
+    pub verbs: RawQueuePair,
     /// Added to those of every send.
     flags: u32,
     /// Set once it was seen in a state that takes such posts, which only a reset ends. Drivers
@@ -78,19 +79,16 @@ impl Pair {
         domain: &Arc<Domain>,
         transport: Transport,
         mut capacity: Capacity,
-        [send, receive]: [&CompletionQueue; 2],
+        queues: [&RawCompletionQueue; 2],
         shared: Option<&Shared>,
     ) -> Result<Pair, Fault> {
         capacity.send_segments = capacity.send_segments.max(1);
         capacity.receive_segments = capacity.receive_segments.max(1);
-        let verbs = match shared {
-            Some(shared) => {
-                (domain.verbs).queue_pair_shared(transport, capacity, send, receive, &shared.verbs)
-            }
-            None => domain.verbs.queue_pair(transport, capacity, send, receive),
-        };
+        let shared = shared.map(|shared| &shared.verbs);
         Ok(Pair {
-            verbs: verbs?,
+            verbs: domain
+                .verbs
+                .queue_pair(transport, capacity, queues, shared)?,
             flags: 0,
             takes_sends: AtomicBool::new(false),
             takes_receives: AtomicBool::new(false),
@@ -122,9 +120,8 @@ impl Pair {
             let _changing = lock(&self.changing);
             let state = self.verbs.state()?;
             if too_early.contains(&state) {
-                return Err(Fault::State(format!(
-                    "the queue pair is still in state {state:?}"
-                )));
+                let message = format!("the queue pair is still in state {state:?}");
+                return Err(Fault::State(message));
             }
             known.store(true, Ordering::Relaxed);
         }
@@ -145,21 +142,18 @@ impl Pair {
         if let Err(fault) = self.check_takes_sends() {
             return (0, Err(fault.into()));
         }
-        let rules = SendRules {
-            transport: self.verbs.transport(),
-            segments: self.verbs.capacity().send_segments,
-            inline_bytes: self.verbs.capacity().inline_bytes,
-        };
         let routes = RefCell::new(Routes::new());
         let work = sends.map(|send| {
-            let mut work = send?.work(rules, |route| {
-                self.token_of(route, &mut routes.borrow_mut())
-            })?;
+            let token_of = |route| self.token_of(route, &mut routes.borrow_mut());
+            let mut work = send?.work(&self.verbs, token_of)?;
             work.flags |= self.flags;
             Ok(work)
         });
         post_all(work, |chain| {
-            let result = post::sends(&self.verbs, chain);
+            // SAFETY: `Send::work` matched each target to its opcode and this transport, and `routes`
+            // holds handles of this domain. C leaves those, and the memory of the `Segments`, to the
+            // adapter until the request completes.
+            let result = unsafe { self.verbs.post_send(chain) };
             routes.borrow_mut().clear();
             result
         })
@@ -189,7 +183,9 @@ impl Pair {
         }
         let segments = self.verbs.capacity().receive_segments.max(1);
         let work = receives.map(|receive| Ok(receive?.work(segments)?));
-        post_all(work, |chain| post::receives(&self.verbs, chain))
+        // SAFETY: each request lists `Segments`, which live during the call, and whose memory C
+        // leaves to the adapter until the request completes.
+        post_all(work, |chain| unsafe { self.verbs.post_receive(chain) })
     }
 
     /// Posts the binding of `window` to an address and a length in the region with `local_key`,
@@ -206,14 +202,10 @@ impl Pair {
             return Err(Fault::invalid("a binding can only be fenced and signalled"));
         }
         self.check_takes_sends()?;
+        let flags = flags | self.flags;
         self.domain.with_range(local_key, place, access, |range| {
-            Ok(post::binding(
-                &self.verbs,
-                &window.verbs,
-                id,
-                flags | self.flags,
-                range,
-            )?)
+            // SAFETY: the token is of a region of this domain, which is locked during the call.
+            Ok(unsafe { self.verbs.bind_window(&window.verbs, id, flags, range) }?)
         })
     }
 }

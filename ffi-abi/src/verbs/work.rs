@@ -2,10 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use madrigal::verbs::{CompletionQueue, Transport, VerbsError};
+use madrigal::verbs::{Capacity, Transport, VerbsError};
 use madrigal_device::verbs::raw::{
-    AtomicTarget, DatagramTarget, MemoryTarget, PostError, ReceiveWork, SendWork, Token,
-    WorkCompletion, flag, opcode,
+    AtomicTarget, DatagramTarget, MemoryTarget, PostResult, RawCompletionQueue, RawQueuePair,
+    ReceiveWork, SendWork, Token, WorkCompletion, flag, opcode,
 };
 use smallvec::SmallVec;
 
@@ -56,24 +56,21 @@ pub struct Receive<'a> {
 /// How many requests were posted, and why no more.
 pub type Posted<E> = (usize, Result<(), E>);
 
-/// What a send queue takes.
-#[derive(Clone, Copy)]
-pub(super) struct SendRules {
-    pub transport: Transport,
-    pub segments: u32,
-    pub inline_bytes: u32,
-}
-
 impl Send<'_> {
     #[inline]
     pub(super) fn work(
         &self,
-        rules: SendRules,
+        pair: &RawQueuePair,
         token_of: impl FnOnce(usize) -> Result<Token, Fault>,
     ) -> Result<SendWork, Fault> {
-        self.check(rules)?;
-        let mut work = SendWork::new(self.id, self.opcode(rules.transport)?, self.segments.list());
-        (work.flags, work.immediate) = (self.flags, self.immediate.unwrap_or(0).to_be());
+        self.check(pair.capacity())?;
+        let mut work = SendWork::new(
+            self.id,
+            self.opcode(pair.transport())?,
+            self.segments.list(),
+        );
+        work.flags = self.flags;
+        work.immediate = self.immediate.unwrap_or(0).to_be();
         let atomic = |MemoryTarget { address, key }, compare_or_add, swap| AtomicTarget {
             address,
             compare_or_add,
@@ -86,11 +83,8 @@ impl Send<'_> {
                 qp: 0x100_0000.., ..
             } => return Err(Fault::invalid("a queue pair's number has 24 bits")),
             Action::Datagram { route, qp, qkey } => {
-                work.target.datagram = DatagramTarget {
-                    handle: token_of(route)?,
-                    qp,
-                    qkey,
-                }
+                let handle = token_of(route)?;
+                work.target.datagram = DatagramTarget { handle, qp, qkey };
             }
             Action::Write(memory) | Action::Read(memory) => work.target.memory = memory,
             Action::CompareSwap {
@@ -121,16 +115,16 @@ impl Send<'_> {
                 return Err(Fault::invalid("only sends and writes carry immediate data"));
             }
             _ => {
-                return Err(Fault::invalid(format!(
-                    "a {transport:?} queue pair has no such operation"
-                )));
+                let message = format!("a {transport:?} queue pair has no such operation");
+                return Err(Fault::invalid(message));
             }
         })
     }
 
     #[inline]
-    fn check(&self, rules: SendRules) -> Result<(), Fault> {
-        let (bytes, list) = (length(self.segments, rules.segments)?, self.segments.list());
+    fn check(&self, capacity: Capacity) -> Result<(), Fault> {
+        let bytes = length(self.segments, capacity.send_segments)?;
+        let (list, most) = (self.segments.list(), capacity.inline_bytes);
         let is_fetch = match self.action {
             Action::CompareSwap { word, .. } | Action::FetchAdd { word, .. } => {
                 if bytes != 8 || list.len() != 1 || !word.address.is_multiple_of(8) {
@@ -145,9 +139,8 @@ impl Send<'_> {
         match self.flags & flag::INLINE {
             0 => Ok(()),
             _ if is_fetch => Err(Fault::invalid("only sends and writes can be inline")),
-            _ if bytes > rules.inline_bytes.into() => Err(Fault::invalid(format!(
-                "{bytes} bytes are inline, and the queue pair takes {}",
-                rules.inline_bytes
+            _ if bytes > most.into() => Err(Fault::invalid(format!(
+                "{bytes} bytes are inline, and the queue pair takes {most}"
             ))),
             // No key guards inline data.
             _ if list.iter().any(|segment| segment.address == 0) => {
@@ -187,7 +180,7 @@ fn length(segments: Segments, most: u32) -> Result<u64, Fault> {
 #[inline]
 pub(super) fn post_all<W, E: From<Fault>>(
     mut requests: impl Iterator<Item = Result<W, E>>,
-    mut post: impl FnMut(&mut [W]) -> Result<(), PostError>,
+    mut post: impl FnMut(&mut [W]) -> PostResult,
 ) -> Posted<E> {
     let (mut posted, mut chain) = (0, SmallVec::<[W; BATCH]>::new());
     loop {
@@ -199,10 +192,8 @@ pub(super) fn post_all<W, E: From<Fault>>(
         if !chain.is_empty()
             && let Err(refused) = post(&mut chain)
         {
-            return (
-                posted + refused.posted,
-                Err(Fault::from(refused.error).into()),
-            );
+            let fault = Fault::from(refused.error);
+            return (posted + refused.posted, Err(fault.into()));
         }
         posted += chain.len();
         if chain.len() < BATCH {
@@ -215,14 +206,14 @@ pub(super) fn post_all<W, E: From<Fault>>(
 /// if completions came before it.
 #[inline]
 pub fn poll(
-    queue: &CompletionQueue,
+    queue: &RawCompletionQueue,
     most: usize,
     mut each: impl FnMut(usize, &WorkCompletion),
 ) -> Result<usize, VerbsError> {
     let (mut taken, mut entries) = (0, [WorkCompletion::default(); BATCH]);
     while taken < most {
         let asked = BATCH.min(most - taken);
-        let count = match queue.poll_raw(&mut entries[..asked]) {
+        let count = match queue.poll(&mut entries[..asked]) {
             Err(_) if taken > 0 => break,
             polled => polled?,
         };

@@ -7,8 +7,8 @@ use std::ffi::c_void;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex};
 
-use madrigal::verbs::{CompletionQueue, Notify};
-use madrigal_device::verbs::raw::WorkCompletion;
+use madrigal::verbs::Notify;
+use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
 
 use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
 use super::device::WvDevice;
@@ -72,7 +72,7 @@ pub struct WvCompletions {
 }
 
 struct Queue {
-    verbs: CompletionQueue,
+    verbs: RawCompletionQueue,
     state: Mutex<State>,
 }
 
@@ -151,7 +151,7 @@ impl Class for WvCompletions {
 
 impl WvCompletions {
     pub fn new(device: Reference<WvDevice>, entries: u32) -> Result<WvCompletions, Status> {
-        let verbs = verbs::open(&device.device)?.completion_queue(entries)?;
+        let verbs = RawCompletionQueue::new(&verbs::open(&device.device)?, entries)?;
         let state = Mutex::default();
         Ok(WvCompletions {
             queue: Arc::new(Queue { verbs, state }),
@@ -160,7 +160,7 @@ impl WvCompletions {
         })
     }
 
-    pub fn verbs(&self) -> &CompletionQueue {
+    pub fn verbs(&self) -> &RawCompletionQueue {
         &self.queue.verbs
     }
 

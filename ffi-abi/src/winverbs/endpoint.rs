@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use madrigal::verbs::{ConnectParameters, VerbsError};
+use madrigal_device::verbs::raw::RawEndpoint;
 
 use super::arguments::{SocketAddress, private_data};
 use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
@@ -17,7 +18,7 @@ use super::provider::WvProvider;
 use super::requests::Requests;
 use super::status::{Status, method};
 use crate::boundary::{In, Out};
-use crate::verbs::Endpoint;
+use crate::verbs;
 
 const IID_ENDPOINT: Iid = Iid::new(0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0);
 
@@ -113,7 +114,7 @@ where
     create_object(out, 1, || {
         let provider = Reference::<WvProvider>::to(this)?;
         Ok(WvEndpoint::<IS_DATAGRAM> {
-            slot: Slot::new(Endpoint::new(&provider.provider, IS_DATAGRAM)?),
+            slot: Slot::new(verbs::endpoint(&provider.provider, IS_DATAGRAM)?),
             has_connected: AtomicBool::new(false),
             requests: Requests::new(&provider.engine),
             pair: OnceLock::new(),
@@ -169,7 +170,7 @@ where
     fn start(
         &self,
         promise: Promise,
-        first: impl FnOnce(&Endpoint) -> Result<(), VerbsError>,
+        first: impl FnOnce(&RawEndpoint) -> Result<(), VerbsError>,
     ) -> Result<(), Status> {
         let link = self.slot.take_up()?;
         self.requests.start(promise, link.clone(), || {

@@ -6,11 +6,11 @@ use std::net::SocketAddr;
 
 use madrigal::Provider;
 use madrigal::verbs::{ConnectParameters, DeviceAddress};
+use madrigal_device::verbs::raw::EndpointSummary;
 use zerocopy::IntoBytes;
 
 use super::route::Vector;
 use super::status::Status;
-use crate::verbs::Summary;
 
 /// The room for private data.
 const DATA: usize = 56;
@@ -66,7 +66,7 @@ pub struct Attributes<Parameters> {
 }
 
 impl<Parameters> Attributes<Parameters> {
-    pub fn of(summary: &Summary, parameters: Parameters) -> Self {
+    pub fn of(summary: &EndpointSummary, parameters: Parameters) -> Self {
         Attributes {
             local: socket_address(summary.local),
             peer: socket_address(summary.peer),
@@ -76,7 +76,7 @@ impl<Parameters> Attributes<Parameters> {
     }
 }
 
-fn private_data(summary: &Summary) -> (usize, [u8; DATA]) {
+fn private_data(summary: &EndpointSummary) -> (usize, [u8; DATA]) {
     let byte = |index| summary.data.get(index).copied().unwrap_or(0);
     (summary.data.len().min(DATA), std::array::from_fn(byte))
 }
@@ -94,7 +94,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn of(summary: &Summary) -> Connection {
+    pub fn of(summary: &EndpointSummary) -> Connection {
         let (length, data) = private_data(summary);
         let field =
             |pick: fn(&ConnectParameters) -> u8| summary.parameters.as_ref().map_or(0, pick);
@@ -134,7 +134,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn of(summary: &Summary, provider: &Provider) -> Result<Answer, Status> {
+    pub fn of(summary: &EndpointSummary, provider: &Provider) -> Result<Answer, Status> {
         let ((length, data), vector) = (private_data(summary), Vector::default());
         let mut answer = Answer {
             length,
@@ -159,7 +159,7 @@ impl Answer {
 fn both_structures_hold_56_bytes_of_private_data() {
     let data = Vec::from_iter(1..=57);
     for length in [56, 57] {
-        let heard = Summary {
+        let heard = EndpointSummary {
             local: None,
             peer: None,
             device: None,

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use madrigal::verbs::{VerbsError, Wait};
+use madrigal_device::verbs::raw::RawEndpoint;
 
 use super::overlapped::Outcome;
 use super::requests::Source;
 use super::status::Status;
 use crate::boundary::lock;
-use crate::verbs::Endpoint;
 
 const AT_ONCE: Wait = Wait::within(Duration::ZERO);
 
@@ -26,7 +26,7 @@ fn progress<T>(result: Result<T, VerbsError>) -> Option<Result<T, Status>> {
 }
 
 pub struct Link {
-    pub endpoint: Endpoint,
+    pub endpoint: RawEndpoint,
     progress: Mutex<Progress>,
 }
 
@@ -37,7 +37,7 @@ pub struct Progress {
 }
 
 impl Link {
-    fn new(endpoint: Endpoint) -> Arc<Link> {
+    fn new(endpoint: RawEndpoint) -> Arc<Link> {
         let progress = Mutex::default();
         Arc::new(Link { endpoint, progress })
     }
@@ -78,7 +78,7 @@ enum Stage {
 pub struct Slot(Arc<Mutex<Stage>>);
 
 impl Slot {
-    pub fn new(endpoint: Endpoint) -> Slot {
+    pub fn new(endpoint: RawEndpoint) -> Slot {
         Slot(Arc::new(Mutex::new(Stage::New(Link::new(endpoint)))))
     }
 
@@ -127,7 +127,7 @@ impl Slot {
 struct Reservation(Slot);
 
 impl Reservation {
-    fn fill(&self, request: Endpoint) -> u32 {
+    fn fill(&self, request: RawEndpoint) -> u32 {
         *lock(&self.0.0) = Stage::InUse(Link::new(request));
         0
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use madrigal_device::driver::PortDriver;
+use madrigal_device::driver::{OpenRings, PortDriver};
 use madrigal_device::ring::Consumer;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::{Class, Kind, Lid, Mad, RmppHeader, RmppType};

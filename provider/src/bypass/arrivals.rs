@@ -4,8 +4,8 @@
 
 use foldhash::HashSet;
 use madrigal_device::driver::Listen;
-use madrigal_device::verbs::raw::WorkCompletion;
-use madrigal_device::verbs::{Context, GRH_BYTES};
+use madrigal_device::verbs::GRH_BYTES;
+use madrigal_device::verbs::raw::{RawDomain, WorkCompletion};
 use madrigal_device::{Address, Grh, LinkLayer};
 use madrigal_wire::{Kind, Lid, Mad};
 
@@ -21,16 +21,16 @@ const MAX_LOCAL_ENDS: usize = 256;
 
 /// Turns completions into addresses.
 pub struct Sources {
-    context: Context,
+    domain: RawDomain,
     port: u8,
     link_layer: LinkLayer,
     gid_indices: Vec<(LocalEnd, u8)>,
 }
 
 impl Sources {
-    pub fn new(context: Context, port: u8, link_layer: LinkLayer) -> Sources {
+    pub fn new(domain: RawDomain, port: u8, link_layer: LinkLayer) -> Sources {
         Sources {
-            context,
+            domain,
             port,
             link_layer,
             gid_indices: Vec::new(),
@@ -78,7 +78,7 @@ impl Sources {
     /// This takes system calls.
     #[cold]
     fn look_up(&mut self, local: LocalEnd, arrival: &Arrival<'_>) -> Option<u8> {
-        let vector = (self.context).reply_vector_raw(self.port, arrival.completion, arrival.grh);
+        let vector = (self.domain).reply_vector(self.port, arrival.completion, arrival.grh);
         let index = vector.ok()?.grh?.gid_index;
         if self.gid_indices.len() >= MAX_LOCAL_ENDS {
             self.forget();
@@ -161,7 +161,8 @@ mod tests {
             mad: &Mad::new(Class::PERFORMANCE, Method::GET, AttributeId(0x12)),
         };
         let sources = [LinkLayer::InfiniBand, LinkLayer::Ethernet].map(|layer| {
-            let mut sources = Sources::new(port.device().verbs().unwrap(), port.number(), layer);
+            let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
+            let mut sources = Sources::new(domain, port.number(), layer);
             let source = sources.identify(&arrival).unwrap();
             (source.lid, source.path_bits)
         });

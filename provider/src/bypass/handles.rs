@@ -3,23 +3,23 @@
 #![forbid(unsafe_code)]
 
 use foldhash::HashMap;
-use madrigal_device::verbs::raw::Token;
-use madrigal_device::verbs::{AddressHandle, AddressVector, ProtectionDomain};
+use madrigal_device::verbs::AddressVector;
+use madrigal_device::verbs::raw::{RawAddressHandle, RawDomain, Token};
 
 /// One for every unicast LID, and some more.
 const MAX_HANDLES: u32 = 1 << 16;
 
 pub struct Handles {
-    domain: ProtectionDomain,
+    domain: RawDomain,
     limit: usize,
-    kept: HashMap<AddressVector, AddressHandle>,
+    kept: HashMap<AddressVector, RawAddressHandle>,
     /// Forgotten, but perhaps named by sends before this position.
-    retired: Option<(u32, HashMap<AddressVector, AddressHandle>)>,
+    retired: Option<(u32, HashMap<AddressVector, RawAddressHandle>)>,
 }
 
 impl Handles {
     /// `device_limit` is for all the device's users, and the kernel needs its share.
-    pub fn new(domain: ProtectionDomain, device_limit: u32) -> Handles {
+    pub fn new(domain: RawDomain, device_limit: u32) -> Handles {
         Handles {
             domain,
             limit: (device_limit / 8).clamp(1, MAX_HANDLES) as usize,
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn a_full_cache_starts_afresh_but_frees_nothing_that_a_send_may_name() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
-        let domain = port.device().verbs().unwrap().protection_domain().unwrap();
+        let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
         let mut handles = Handles::new(domain, 2 * 8);
         let token = |handles: &mut Handles, lid, position| {
             handles.token(&AddressVector::new(1, &Address::gsi(Lid(lid))), position)
@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn the_cache_holds_65536_handles_however_many_the_device_has() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
-        let domain = port.device().verbs().unwrap().protection_domain().unwrap();
+        let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
         let mut handles = Handles::new(domain, u32::MAX);
         for index in 0..=65_536_u32 {
             assert_eq!(handles.kept.len(), index as usize);

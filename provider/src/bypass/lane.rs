@@ -61,7 +61,11 @@ impl Lane {
         let context = pair.domain().context();
         Ok(Lane {
             handles: Handles::new(pair.domain().clone(), context.limits()?.max_address_handles),
-            sources: Sources::new(context.clone(), port.number(), port.query()?.link_layer),
+            sources: Sources::new(
+                pair.domain().clone(),
+                port.number(),
+                port.query()?.link_layer,
+            ),
             served: Served::default(),
             mark: Mark::new(match is_repeatable {
                 true => pair.number().into(),

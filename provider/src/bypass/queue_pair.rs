@@ -7,13 +7,10 @@ use std::sync::Arc;
 
 use madrigal_device::ring::{ReceiveSlots, SLOTS};
 use madrigal_device::verbs::raw::{
-    DatagramTarget, PostError, ReceiveWork, Registration, Segment, SendWork, Token, WorkCompletion,
-    flag, opcode,
+    DatagramTarget, PostResult, RawCompletionQueue, RawDomain, RawQueuePair, ReceiveWork,
+    Registration, Segment, SendWork, Token, WorkCompletion, flag, opcode,
 };
-use madrigal_device::verbs::{
-    self, Access, Capacity, CompletionQueue, GRH_BYTES, Notify, ProtectionDomain, Transport,
-    VerbsError,
-};
+use madrigal_device::verbs::{Access, Capacity, GRH_BYTES, Notify, Transport, VerbsError};
 use madrigal_device::{Address, DeviceError, Port};
 use madrigal_wire::Mad;
 use memmap2::MmapRaw;
@@ -53,10 +50,11 @@ pub enum Fate {
 
 pub struct QueuePair {
     // In the order of dropping: the adapter lets go of the memory before that is unmapped.
-    pair: verbs::QueuePair,
-    completions: CompletionQueue,
+    pair: RawQueuePair,
+    completions: RawCompletionQueue,
     _registration: Registration,
     _memory: Arc<MmapRaw>,
+    domain: RawDomain,
     key: u32,
     /// The first position of the receive ring that has not been posted.
     expected: u32,
@@ -76,22 +74,23 @@ impl QueuePair {
         inbound: &ReceiveSlots,
     ) -> Result<QueuePair, DeviceError> {
         let context = port.device().verbs()?;
-        let (domain, slots) = (context.protection_domain()?, SLOTS as u32);
-        let completions = context.completion_queue(2 * slots)?;
+        let (domain, slots) = (RawDomain::new(&context)?, SLOTS as u32);
+        let completions = RawCompletionQueue::new(&context, 2 * slots)?;
         let mut capacity = Capacity::new(slots, slots);
         capacity.receive_segments = inbound.parts(0).len() as u32;
-        let pair = domain.queue_pair(Transport::Datagram, capacity, &completions, &completions)?;
+        let pair = domain.queue_pair(Transport::Datagram, capacity, [&completions; 2], None)?;
         pair.activate_datagram(port.number(), PKEY_INDEX, Address::GSI_QKEY)
             .map_err(explain_refused_key)?;
         let (start, length) = (memory.as_mut_ptr(), memory.len());
         // SAFETY: `_memory` outlives the registration, and no peer gets access.
-        let registration = unsafe { domain.register_raw(start, length, Access::LOCAL_WRITE) }?;
+        let registration = unsafe { domain.register(start, length, Access::LOCAL_WRITE) }?;
         let mut opened = QueuePair {
             pair,
             completions,
             key: registration.local_key(),
             _registration: registration,
             _memory: Arc::clone(memory),
+            domain,
             expected: inbound.next(),
             sending: None,
             segments: Vec::with_capacity(3 * CHAIN),
@@ -107,8 +106,8 @@ impl QueuePair {
         self.pair.number()
     }
 
-    pub fn domain(&self) -> &ProtectionDomain {
-        self.pair.domain()
+    pub fn domain(&self) -> &RawDomain {
+        &self.domain
     }
 
     /// The first position of the send ring that is still the adapter's.
@@ -135,7 +134,7 @@ impl QueuePair {
             self.expected = first.wrapping_add(self.receives.len() as u32);
             // SAFETY: the slots are registered, and the consumer has released them. Nothing looks
             // at one again before its completion, and at the excess never.
-            unsafe { self.pair.post_receive_raw(&mut self.receives) }.map_err(|it| it.error)?;
+            unsafe { self.pair.post_receive(&mut self.receives) }.map_err(|it| it.error)?;
         }
         Ok(())
     }
@@ -146,7 +145,7 @@ impl QueuePair {
     /// Each handle is of this domain. It lives, and the slot stays as it is, until
     /// [`QueuePair::oldest_send`] has passed the slot or this is dropped.
     #[inline]
-    pub unsafe fn send(&mut self, chain: &[Departure]) -> Result<(), PostError> {
+    pub unsafe fn send(&mut self, chain: &[Departure]) -> PostResult {
         let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
             return Ok(());
         };
@@ -166,8 +165,9 @@ impl QueuePair {
             self.sends.push(work);
         }
         self.sending = Some((self.oldest_send().unwrap_or(first.position), last.position));
-        // SAFETY: the caller's promise. The segments stay put during the call.
-        unsafe { self.pair.post_send_raw(&mut self.sends) }
+        // SAFETY: each request is a datagram of one registered slot, whose segment stays put during
+        // the call. The caller keeps the slots and the handles until they complete.
+        unsafe { self.pair.post_send(&mut self.sends) }
     }
 
     /// Takes the completions that are there, and has `judge` decide on each arrival.
@@ -179,7 +179,7 @@ impl QueuePair {
     ) -> Result<(), VerbsError> {
         // This ends, since nothing is posted meanwhile.
         loop {
-            let count = self.completions.poll_raw(&mut self.entries[..])?;
+            let count = self.completions.poll(&mut self.entries[..])?;
             for completion in &self.entries[..count] {
                 let position = completion.id as u32;
                 if completion.status != 0 {

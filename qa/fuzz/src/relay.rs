@@ -3,8 +3,10 @@
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex};
 
-use madrigal::{Datagram, Device, DeviceError, DeviceInfo, Gid, Port, PortAttributes};
-use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
+use madrigal::{Datagram, DeviceError, DeviceInfo, Gid, Port, PortAttributes};
+use madrigal_device::driver::{
+    DeviceDriver, Listen, OpenRings, PortDriver, Rings, VirtualClock, open_device,
+};
 use madrigal_device::ring::{self, Consumer, Producer};
 
 pub trait Meddler: Send + 'static {
@@ -19,7 +21,7 @@ pub trait Meddler: Send + 'static {
 /// `port`, with all its traffic shown to `meddler`.
 pub fn through(port: Port, meddler: Arc<Mutex<dyn Meddler>>) -> Port {
     let number = port.number();
-    let device = Device::new(Box::new(RelayDevice { port, meddler }), Arc::new(()));
+    let device = open_device(Box::new(RelayDevice { port, meddler }), None, Arc::new(()));
     device.unwrap().port(number).unwrap()
 }
 

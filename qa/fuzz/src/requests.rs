@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use madrigal::wire::{InformInfo, Kind};
 use madrigal::{Address, AttributeId, Class, Datagram, Gid, Grh, Guid, Lid, Mad, Method};
-use madrigal_device::driver::Rings;
+use madrigal_device::driver::{OpenRings, Rings};
 use madrigal_gsi::rmpp;
 
 use crate::input::Input;

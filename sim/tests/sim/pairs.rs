@@ -5,7 +5,8 @@
 use std::time::Duration;
 
 use madrigal_device::verbs::raw::{
-    DatagramTarget, ReceiveWork, Segment, SendWork, WorkCompletion, flag, opcode,
+    DatagramTarget, RawCompletionQueue, RawDomain, ReceiveWork, Segment, SendWork, WorkCompletion,
+    flag, opcode,
 };
 use madrigal_device::verbs::{
     Access, AddressVector, Capacity, Completion, CompletionQueue, CompletionStatus, Event,
@@ -175,38 +176,45 @@ fn memory_is_reached_only_within_a_region_of_the_domain_that_allows_it() {
         (-1, 8, false, 4),
         (0, 8, true, 4),
     ] {
-        let end = End::new(&fabric, 1, QKEY);
-        let other = end.domain.context().protection_domain().unwrap();
-        let domain = if is_foreign { &other } else { &end.domain };
+        let context = fabric.port_on(1).unwrap().device().verbs().unwrap();
+        let [own, other] = [(); 2].map(|()| RawDomain::new(&context).unwrap());
+        let [sent, received] = [8, 8].map(|size| RawCompletionQueue::new(&context, size).unwrap());
+        let pair = own
+            .queue_pair(
+                Transport::Datagram,
+                Capacity::new(4, 4),
+                [&sent, &received],
+                None,
+            )
+            .unwrap();
+        pair.activate_datagram(1, 0, QKEY).unwrap();
+        let domain = if is_foreign { &other } else { &own };
         // SAFETY: the memory outlives the region, and nothing else uses it.
-        let region = unsafe { domain.register_raw(start, 64, Access::NONE) }.unwrap();
+        let region = unsafe { domain.register(start, 64, Access::NONE) }.unwrap();
         let segments = [Segment {
             address: start.wrapping_offset(offset).expose_provenance() as u64,
             length,
             local_key: region.local_key(),
         }];
-        let handle = end
-            .domain
-            .address_handle(&AddressVector::new(1, &end.address()));
+        let handle = own.address_handle(&AddressVector::new(1, &Address::gsi(Lid(1))));
         let (handle, mut work) = (handle.unwrap(), SendWork::new(9, opcode::SEND, &segments));
         work.flags = flag::SIGNALED;
         work.target.datagram = DatagramTarget {
             handle: handle.token(),
-            qp: end.pair.number(),
+            qp: pair.number(),
             qkey: QKEY,
         };
         // SAFETY: the segments and the handle outlive the requests, which complete at once.
         unsafe {
-            end.pair
-                .post_receive_raw(&mut [ReceiveWork::new(8, &segments)])
+            pair.post_receive(&mut [ReceiveWork::new(8, &segments)])
                 .unwrap();
-            end.pair.post_send_raw(&mut [work]).unwrap();
+            pair.post_send(&mut [work]).unwrap();
         }
         let mut entry = [WorkCompletion::default()];
-        assert_eq!(end.sent.poll_raw(&mut entry).unwrap(), 1);
+        assert_eq!(sent.poll(&mut entry).unwrap(), 1);
         assert_eq!((entry[0].id, entry[0].status), (9, status));
         // What was sent has come to a region that may not be written.
-        if end.received.poll_raw(&mut entry).unwrap() == 1 || status == 0 {
+        if received.poll(&mut entry).unwrap() == 1 || status == 0 {
             assert_eq!((entry[0].id, entry[0].status, status), (8, 4, 0));
         }
     }

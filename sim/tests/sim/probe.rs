@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use madrigal_device::driver::{Listen, Rings};
+use madrigal_device::driver::{Listen, OpenRings, Rings};
 use madrigal_device::{Address, Datagram, DeviceError, Port};
 use madrigal_sim::Simulator;
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, PortCounters, PortInfo, Status};

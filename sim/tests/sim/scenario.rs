@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
+use madrigal_device::driver::OpenRings;
 use madrigal_sim::{Scenario, Simulator, StartError};
 use madrigal_wire::PortState;
 

@@ -7,7 +7,7 @@ use super::machine::{Machine, Phase, check_data};
 use super::{DeviceAddress, common_methods};
 use crate::verbs::backend::Offer;
 use crate::verbs::states::check_width;
-use crate::verbs::{QueuePair, Transport, VerbsError, Wait};
+use crate::verbs::{QueuePair, VerbsError, Wait};
 
 /// What one end of a connection proposes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,9 +71,9 @@ impl ConnectParameters {
 /// It takes its queue pair through its states and keeps it alive. It makes progress only in a
 /// wait, and its descriptor turns readable when one is due. Dropping it disconnects.
 #[derive(Clone)]
-pub struct ConnectEndpoint(Arc<Machine>);
+pub struct ConnectEndpoint(pub(in crate::verbs) Arc<Machine>);
 
-common_methods!(ConnectEndpoint, Transport::ReliableConnected);
+common_methods!(ConnectEndpoint);
 
 impl ConnectEndpoint {
     /// Takes a queue pair on its device from Reset to Init, so that receives can be posted

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::machine::{Machine, Phase, check_data};
 use super::{ConnectParameters, DeviceAddress, common_methods};
 use crate::verbs::backend::Offer;
-use crate::verbs::{AddressVector, QueuePair, Transport, VerbsError, Wait};
+use crate::verbs::{AddressVector, QueuePair, VerbsError, Wait};
 
 /// The answer to a lookup.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub struct DatagramPeer {
 }
 
 impl DatagramPeer {
-    #[doc(hidden)]
+    /// The answer that a driver has received.
     pub fn new(vector: AddressVector, qp: u32, qkey: u32, data: Vec<u8>) -> DatagramPeer {
         DatagramPeer {
             vector,
@@ -38,9 +38,9 @@ impl DatagramPeer {
 ///
 /// It makes progress only in a wait, and its descriptor turns readable when one is due.
 #[derive(Clone)]
-pub struct DatagramEndpoint(Arc<Machine>);
+pub struct DatagramEndpoint(pub(in crate::verbs) Arc<Machine>);
 
-common_methods!(DatagramEndpoint, Transport::Datagram);
+common_methods!(DatagramEndpoint);
 
 fn offer(qp: u32, qkey: u32, data: &[u8], most_data: usize) -> Result<Offer, VerbsError> {
     check_data(data, most_data)?;
@@ -85,12 +85,16 @@ impl DatagramEndpoint {
     /// another, pass that in `data`.
     pub fn accept(&self, pair: &QueuePair, data: &[u8]) -> Result<(), VerbsError> {
         self.prepare(pair)?;
-        self.accept_raw(pair.number(), pair.query()?.qkey.unwrap_or(0), data)
+        self.answer(pair.number(), pair.query()?.qkey.unwrap_or(0), data)
     }
 
     /// The same for any queue pair. Key 0 stands for the usual one.
-    #[doc(hidden)]
-    pub fn accept_raw(&self, qp: u32, qkey: u32, data: &[u8]) -> Result<(), VerbsError> {
+    pub(in crate::verbs) fn answer(
+        &self,
+        qp: u32,
+        qkey: u32,
+        data: &[u8],
+    ) -> Result<(), VerbsError> {
         self.0.answer(&offer(qp, qkey, data, 136)?)
     }
 

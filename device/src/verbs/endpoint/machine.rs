@@ -11,6 +11,7 @@ use crate::lock;
 use crate::verbs::QueuePairState::{self, Init, ReadyToReceive, ReadyToSend, Reset};
 use crate::verbs::backend::{Addresses, Endpoint, EndpointEvent, Offer, Result};
 use crate::verbs::events::Interest;
+use crate::verbs::raw::EndpointSummary;
 use crate::verbs::wait::Signal;
 use crate::verbs::{Context, QueuePair, QueuePairAttributes, Transport, VerbsError, Wait};
 
@@ -57,7 +58,7 @@ pub struct Machine {
     backend: ProcessBound<Box<dyn Endpoint>>,
     signal: Arc<Signal>,
     state: Mutex<State>,
-    transport: Transport,
+    pub transport: Transport,
     opener: Opener,
 }
 
@@ -108,6 +109,28 @@ impl Machine {
 
     pub fn peer_parameters(&self) -> Option<ConnectParameters> {
         lock(&self.state).peer.clone()
+    }
+
+    pub fn summary(&self) -> EndpointSummary {
+        let mut summary = EndpointSummary::default();
+        if let Ok(known) = self.address("address", Some) {
+            summary.local = known.local;
+            summary.peer = known.peer.filter(|peer| peer.port() != 0);
+            summary.device = known.device;
+        }
+        let state = lock(&self.state);
+        summary.data = match (&state.phase, &state.peer, &state.found) {
+            (Phase::Ended(VerbsError::Rejected { data, .. }), ..)
+            | (_, Some(ConnectParameters { data, .. }), _)
+            | (.., Some(DatagramPeer { data, .. })) => data.clone(),
+            _ => Vec::new(),
+        };
+        summary.parameters = state
+            .peer
+            .clone()
+            .filter(|_| self.transport != Transport::Datagram);
+        summary.found = state.found.clone();
+        summary
     }
 
     pub fn bind(&self, address: SocketAddr) -> Result<()> {

@@ -13,10 +13,32 @@ use madrigal_wire::Guid;
 pub use connect::{ConnectEndpoint, ConnectParameters};
 pub use datagram::{DatagramEndpoint, DatagramPeer};
 
+pub(super) use machine::Machine;
+
+use super::{Transport, VerbsError};
+use crate::driver::Driver;
 use crate::{Device, DeviceError};
 
 /// Opens a device by its GUID.
 pub type Opener = Arc<dyn Fn(Guid) -> Result<Device, DeviceError> + Send + Sync>;
+
+/// A new endpoint of `driver` for reliable connections.
+///
+/// # Errors
+/// If the driver has no connection manager, or cannot reach it.
+pub fn connect_endpoint(driver: &dyn Driver, open: Opener) -> Result<ConnectEndpoint, VerbsError> {
+    let transport = Transport::ReliableConnected;
+    Machine::new(driver.endpoint(transport)?, transport, open).map(ConnectEndpoint)
+}
+
+/// Like [`connect_endpoint`], errors included, for finding datagram queue pairs.
+pub fn datagram_endpoint(
+    driver: &dyn Driver,
+    open: Opener,
+) -> Result<DatagramEndpoint, VerbsError> {
+    let transport = Transport::Datagram;
+    Machine::new(driver.endpoint(transport)?, transport, open).map(DatagramEndpoint)
+}
 
 /// The local port and partition behind an IP address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +53,7 @@ pub struct DeviceAddress {
 }
 
 impl DeviceAddress {
-    #[doc(hidden)]
+    /// The place that a driver has found.
     pub fn new(guid: Guid, port: u8, pkey: u16) -> DeviceAddress {
         DeviceAddress { guid, port, pkey }
     }
@@ -39,17 +61,8 @@ impl DeviceAddress {
 
 /// What both kinds of endpoint do alike.
 macro_rules! common_methods {
-    ($endpoint:ident, $transport:expr) => {
+    ($endpoint:ident) => {
         impl $endpoint {
-            /// For providers.
-            #[doc(hidden)]
-            pub fn new(
-                driver: &dyn crate::driver::Driver,
-                opener: super::Opener,
-            ) -> Result<Self, VerbsError> {
-                Machine::new(driver.endpoint($transport)?, $transport, opener).map(Self)
-            }
-
             /// Gives it a local address. Port 0 picks a free port, and an unspecified address
             /// stands for every device.
             pub fn bind(&self, address: SocketAddr) -> Result<(), VerbsError> {

@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use madrigal_wire::{Gid, Guid};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use crate::driver::{DeviceDriver, Rings};
+use crate::driver::{DeviceDriver, Rings, open_device};
 use crate::verbs::backend::{self, EventSink, PairParts, Result};
 use crate::verbs::raw::{PostError, ReceiveWork, SendWork, WorkCompletion};
 use crate::verbs::*;
-use crate::{Device, DeviceError, DeviceInfo, PortAttributes};
+use crate::{DeviceError, DeviceInfo, PortAttributes};
 
 type Posted = std::result::Result<(), PostError>;
 
@@ -39,7 +39,7 @@ impl Adapter {
     pub fn open() -> (Adapter, Context) {
         let bell = EventFd::from_flags(EfdFlags::EFD_NONBLOCK).unwrap();
         let adapter = Adapter(Arc::new((Mutex::default(), bell)));
-        let device = Device::new(Box::new(adapter.clone()), Arc::new(())).unwrap();
+        let device = open_device(Box::new(adapter.clone()), None, Arc::new(())).unwrap();
         (adapter, device.verbs().unwrap())
     }
 

@@ -8,7 +8,7 @@ use madrigal_wire::{Guid, Lid};
 use nix::sys::eventfd::EventFd;
 
 use super::*;
-use crate::driver::{DeviceDriver, Driver, Found};
+use crate::driver::{DeviceDriver, Driver, Found, connect_endpoint, datagram_endpoint};
 use crate::verbs::backend::{Addresses, Endpoint, EndpointEvent, Offer, Result};
 use crate::verbs::endpoint::Opener;
 use crate::{Address, DeviceError};
@@ -139,13 +139,13 @@ fn opener(rig: &Rig) -> Opener {
 #[test]
 fn a_connection_takes_56_196_and_148_bytes_of_private_data() {
     let request = |rig: &Rig, manager: &Manager| {
-        let listener = ConnectEndpoint::new(manager, opener(rig))?;
+        let listener = connect_endpoint(manager, opener(rig))?;
         listener
             .listen(1)
             .and_then(|()| listener.next_request(AT_ONCE))
     };
     assert_holds(56, |rig, manager, data| {
-        let endpoint = ConnectEndpoint::new(manager, opener(rig))?;
+        let endpoint = connect_endpoint(manager, opener(rig))?;
         endpoint.resolve(PEER, AT_ONCE)?;
         endpoint.connect(&rig.pair(1), PEER, &ConnectParameters::with_data(data))
     });
@@ -161,13 +161,13 @@ fn a_connection_takes_56_196_and_148_bytes_of_private_data() {
 #[test]
 fn a_lookup_takes_180_bytes_of_private_data_and_its_answers_136() {
     let request = |rig: &Rig, manager: &Manager| {
-        let listener = DatagramEndpoint::new(manager, opener(rig))?;
+        let listener = datagram_endpoint(manager, opener(rig))?;
         listener
             .listen(1)
             .and_then(|()| listener.next_request(AT_ONCE))
     };
     assert_holds(180, |rig, manager, data| {
-        let endpoint = DatagramEndpoint::new(manager, opener(rig))?;
+        let endpoint = datagram_endpoint(manager, opener(rig))?;
         endpoint.resolve(PEER, AT_ONCE)?;
         endpoint.lookup(PEER, data)
     });

@@ -3,8 +3,8 @@
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
-use madrigal::verbs::{CompletionQueue, CompletionStatus, Notify};
-use madrigal_device::verbs::raw::WorkCompletion;
+use madrigal::verbs::{CompletionStatus, Notify};
+use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::waiting::Awaited;
@@ -15,7 +15,7 @@ use crate::verbs;
 
 /// A completion queue: where the requests of any number of queue pairs end.
 pub struct mdg_cq;
-handle!(mdg_cq => Arc<Awaited<CompletionQueue>>);
+handle!(mdg_cq => Arc<Awaited<RawCompletionQueue>>);
 
 /// What a request does. The last three are only in completions.
 #[repr(u32)]
@@ -177,7 +177,8 @@ pub extern "C" fn mdg_cq_new(
     cq: Out<*mut mdg_cq>,
 ) -> mdg_result {
     create(cq, "cq", || {
-        Awaited::new(verbs::open(&device.get()?)?.completion_queue(entries)?)
+        let context = verbs::open(&device.get()?)?;
+        Awaited::new(RawCompletionQueue::new(&context, entries)?)
     })
 }
 

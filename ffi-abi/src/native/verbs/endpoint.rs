@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
 use madrigal::verbs::{ConnectParameters, DeviceAddress};
+use madrigal_device::verbs::raw::{EndpointSummary, RawEndpoint};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
 use super::pair::{MDG_QP_RC, MDG_QP_UD, mdg_qp};
@@ -17,7 +18,7 @@ use crate::native::{
     Failure, Lookup, c_array, call, create, give, growable, handle, invalid, mdg_result, query,
     size, text,
 };
-use crate::verbs::{Endpoint, MAX_DATA, Summary};
+use crate::verbs::{self, MAX_DATA};
 
 /// One end of a reliable connection, one lookup of a datagram queue pair, or a listener for either.
 ///
@@ -25,7 +26,7 @@ use crate::verbs::{Endpoint, MAX_DATA, Summary};
 /// is 0. An endpoint makes progress only in a call with a timeout. After MDG_ERROR_TIMEOUT that
 /// can be repeated, so with a timeout of 0 and the descriptor it fits an event loop.
 pub struct mdg_endpoint;
-handle!(mdg_endpoint => Arc<Awaited<Endpoint>>);
+handle!(mdg_endpoint => Arc<Awaited<RawEndpoint>>);
 
 /// The local port and partition behind an IP address. It never grows.
 #[derive(Clone, Copy, FromZeros, IntoBytes, Immutable)]
@@ -86,8 +87,8 @@ pub struct mdg_endpoint_info {
     pub data: [u8; 256],
 }
 
-impl From<Summary> for mdg_endpoint_info {
-    fn from(now: Summary) -> Self {
+impl From<EndpointSummary> for mdg_endpoint_info {
+    fn from(now: EndpointSummary) -> Self {
         let text = |address: Option<SocketAddr>| {
             c_array(&address.map(|it| it.to_string()).unwrap_or_default())
         };
@@ -167,7 +168,7 @@ pub extern "C" fn mdg_endpoint_new(
         if ![MDG_QP_RC, MDG_QP_UD].contains(&transport) {
             return Err(invalid("an endpoint is for MDG_QP_RC or MDG_QP_UD"));
         }
-        Awaited::new(Endpoint::new(&provider.get()?, transport == MDG_QP_UD)?)
+        Awaited::new(verbs::endpoint(&provider.get()?, transport == MDG_QP_UD)?)
     })
 }
 

@@ -97,10 +97,8 @@ pub extern "C" fn mdg_pd_reply_route(
     give(route, "route", || {
         let (entry, mut grh) = (received.get("received")?.source(), [0; GRH_BYTES]);
         grh.copy_from_slice(buffer.bytes(GRH_BYTES, "buffer")?);
-        let context = pd.get()?.verbs.context().clone();
-        Ok(mdg_route::of(
-            &context.reply_vector_raw(port, &entry, &grh)?,
-        ))
+        let vector = pd.get()?.verbs.reply_vector(port, &entry, &grh)?;
+        Ok(mdg_route::of(&vector))
     })
 }
 

@@ -1,5 +1,6 @@
 //! Listing, querying and choosing devices.
 
+use madrigal_device::driver::OpenRings;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType, PortState};
 use nix::errno::Errno;

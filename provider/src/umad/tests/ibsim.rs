@@ -1,5 +1,6 @@
 //! The real system calls, against ibsim's stand-in for the kernel.
 
+use madrigal_device::driver::OpenRings;
 use madrigal_device::{Address, Datagram};
 use madrigal_test_support::{Ibsim, OpenSm};
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, NodeInfo};

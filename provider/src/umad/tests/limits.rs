@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
-use madrigal_device::{Address, Device, DeviceError, DeviceInfo, Port, PortAttributes};
+use madrigal_device::driver::{
+    DeviceDriver, Listen, OpenRings, PortDriver, Rings, VirtualClock, open_device,
+};
+use madrigal_device::{Address, DeviceError, DeviceInfo, Port, PortAttributes};
 use madrigal_gsi::{Gsi, Request};
 use madrigal_wire::{Gid, Lid, NodeInfo, PortCounters};
 
@@ -111,7 +113,7 @@ fn windows(choice: DriverChoice) -> [usize; 2] {
         assert_eq!(has_bypass, choice != DriverChoice::Umad);
 
         let fabric = Arc::new(Fabric { kernel, widest });
-        let device = Device::new(Box::new(OnFabric(port, fabric.clone())), Arc::new(()));
+        let device = open_device(Box::new(OnFabric(port, fabric.clone())), None, Arc::new(()));
         let gsi = Gsi::open(&device.unwrap().port(1).unwrap()).unwrap();
         let requests = (1..=2000).map(|lid| ((), request(Lid(lid))));
         (gsi.client().unwrap()).stream(requests, |(), result| _ = result.unwrap());

@@ -1,6 +1,6 @@
 //! A port's rings on the model kernel, driven as a dispatcher would.
 
-use madrigal_device::driver::{Listen, Rings};
+use madrigal_device::driver::{Listen, OpenRings, Rings};
 use madrigal_device::{Address, Datagram, DeviceError};
 use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, Status};
 use nix::poll::{PollFd, PollFlags, poll};

@@ -1,6 +1,6 @@
 //! MADs between the rings and the model kernel.
 
-use madrigal_device::driver::Listen;
+use madrigal_device::driver::{Listen, OpenRings};
 use madrigal_device::{Address, DeviceError, Grh};
 use madrigal_wire::{Class, Gid, Lid};
 use nix::errno::Errno;

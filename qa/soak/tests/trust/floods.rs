@@ -1,5 +1,6 @@
 //! Clients that ask without end, and never read.
 
+use madrigal_device::driver::OpenRings;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use madrigal::wire::NodeRecord;

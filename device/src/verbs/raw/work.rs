@@ -1,18 +1,17 @@
-//! Work requests and completions by address and key, for the bypass driver and the C interfaces.
-//!
-//! They have the layouts of libibverbs, so that a post or a poll translates nothing. They go
-//! with the `*_raw` methods of the ordinary handles. A completion queue, and every queue that
-//! completes on it, is used either through those or through the safe methods, never both.
+//! Work requests and completions. They have the layouts of libibverbs, so that a post or a poll
+//! translates nothing, and a field or constant with no comment means what it does there.
 
 #![allow(unsafe_code)]
+#![allow(
+    missing_docs,
+    reason = "ibv_post_send(3) and ibv_poll_cq(3) describe each"
+)]
 
 use std::ptr;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{Access, CompletionStatus, VerbsError};
-
-pub use super::memory::Registration;
+use crate::verbs::{Access, CompletionStatus, VerbsError};
 
 /// A back end's name for an address handle, region or window.
 pub type Token = usize;
@@ -130,7 +129,7 @@ impl SendWork {
             opcode,
             segments: segments.as_ptr(),
             segment_count: count(segments),
-            // SAFETY: every field is an integer or a raw pointer.
+            // SAFETY: every field is an integer or a raw pointer, of which zero is a value.
             ..unsafe { std::mem::zeroed() }
         }
     }
@@ -166,9 +165,9 @@ fn count(segments: &[Segment]) -> u32 {
     segments.len().min(i32::MAX as usize) as u32
 }
 
-// SAFETY: these are plain data. Their pointers are followed only by an `unsafe` post.
+// SAFETY: it is numbers and pointers, which only an `unsafe` post follows.
 unsafe impl Send for SendWork {}
-// SAFETY: as above.
+// SAFETY: it is numbers and pointers, which only an `unsafe` post follows.
 unsafe impl Send for ReceiveWork {}
 
 /// An entry of a completion queue: `ibv_wc`. After a failure only `id`, `status`,
@@ -216,6 +215,9 @@ impl WorkCompletion {
         CompletionStatus::from_code(self.status)
     }
 }
+
+/// How the post of a chain ended.
+pub type PostResult = Result<(), PostError>;
 
 /// A chain of which only the first `posted` requests were taken.
 #[derive(Debug)]

@@ -1,16 +1,11 @@
-//! C's memory, on its way to the adapter. Only C's pointers make the types here, so the code
-//! that checks a request needs no `unsafe`.
+//! C's memory, on its way to the adapter. Only C's pointers make the types here.
 
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
 
-use madrigal::verbs::{
-    Access, MemoryWindow, ProtectionDomain, QueuePair, SharedReceiveQueue, VerbsError,
-};
-use madrigal_device::verbs::raw::{
-    PostError, ReceiveWork, Registration, Segment, SendWork, WindowRange,
-};
+use madrigal::verbs::{Access, VerbsError};
+use madrigal_device::verbs::raw::{RawDomain, Registration, Segment};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -40,12 +35,12 @@ impl Memory {
 
     pub(super) fn register(
         self,
-        domain: &ProtectionDomain,
+        domain: &RawDomain,
         access: Access,
     ) -> Result<Registration, VerbsError> {
         // SAFETY: both headers have C keep the memory mapped while it is registered, and Rust
         // makes no reference to it.
-        unsafe { domain.register_raw(self.start, self.length, access) }
+        unsafe { domain.register(self.start, self.length, access) }
     }
 }
 
@@ -69,41 +64,5 @@ impl<'a> Segments<'a> {
     #[inline]
     pub(super) fn list(self) -> &'a [Segment] {
         self.0
-    }
-}
-
-/// Each function takes only what [`work`](super::work) has built from [`Segments`] that still
-/// live, and has checked against the queue.
-pub(super) mod post {
-    use super::*;
-
-    #[inline]
-    pub fn sends(pair: &QueuePair, chain: &mut [SendWork]) -> Result<(), PostError> {
-        // SAFETY: as the module says. C's completion queues are only ever used raw.
-        unsafe { pair.post_send_raw(chain) }
-    }
-
-    #[inline]
-    pub fn receives(pair: &QueuePair, chain: &mut [ReceiveWork]) -> Result<(), PostError> {
-        // SAFETY: as above.
-        unsafe { pair.post_receive_raw(chain) }
-    }
-
-    #[inline]
-    pub fn shared(queue: &SharedReceiveQueue, chain: &mut [ReceiveWork]) -> Result<(), PostError> {
-        // SAFETY: as above.
-        unsafe { queue.post_receive_raw(chain) }
-    }
-
-    /// `range` names a registration that the caller has locked, or none.
-    pub fn binding(
-        pair: &QueuePair,
-        window: &MemoryWindow,
-        id: u64,
-        flags: u32,
-        range: WindowRange,
-    ) -> Result<u32, VerbsError> {
-        // SAFETY: as above.
-        unsafe { pair.bind_window_raw(window, id, flags, range) }
     }
 }
