@@ -131,19 +131,12 @@ pub struct Route {
 
 impl From<Grh> for Route {
     fn from(grh: Grh) -> Route {
-        let Grh {
-            gid,
-            flow_label,
-            gid_index,
-            hop_limit,
-            traffic_class,
-        } = grh;
         Route {
-            gid: gid.0,
-            flow_label,
-            gid_index,
-            hop_limit,
-            traffic_class,
+            gid: grh.gid.0,
+            flow_label: grh.flow_label,
+            gid_index: grh.gid_index,
+            hop_limit: grh.hop_limit,
+            traffic_class: grh.traffic_class,
             reserved: 0,
         }
     }
@@ -151,20 +144,12 @@ impl From<Grh> for Route {
 
 impl From<Route> for Grh {
     fn from(route: Route) -> Grh {
-        let Route {
-            gid,
-            flow_label,
-            gid_index,
-            hop_limit,
-            traffic_class,
-            ..
-        } = route;
         Grh {
-            gid: Gid(gid),
-            flow_label,
-            gid_index,
-            hop_limit,
-            traffic_class,
+            gid: Gid(route.gid),
+            flow_label: route.flow_label,
+            gid_index: route.gid_index,
+            hop_limit: route.hop_limit,
+            traffic_class: route.traffic_class,
         }
     }
 }

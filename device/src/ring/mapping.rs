@@ -39,7 +39,7 @@ pub struct Mapped {
 // SAFETY: the region is plain bytes and atomics that belong to no thread, and is already
 // treated as memory that someone else may change at any moment.
 unsafe impl Send for Mapped {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference reaches only atomics, and slots that the indices give to one end.
 unsafe impl Sync for Mapped {}
 
 impl Mapped {
@@ -165,12 +165,12 @@ impl Memory for Mapped {
     }
 
     fn write_route(&self, position: u32, route: Route) {
-        // SAFETY: as in `write`.
+        // SAFETY: the route is mapped and aligned, and no reference points into it.
         unsafe { self.slot(position).2.write_volatile(route) }
     }
 
     fn read_route(&self, position: u32) -> Route {
-        // SAFETY: as in `read`.
+        // SAFETY: the route is mapped and aligned, and whatever bytes a peer leaves there are valid.
         unsafe { self.slot(position).2.read_volatile() }
     }
 

@@ -220,6 +220,7 @@ impl fmt::Debug for Buffer {
 /// A place in a peer's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[repr(C)]
 pub struct RemoteMemory {
     /// Its address there.
     pub address: u64,

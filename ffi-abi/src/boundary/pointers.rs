@@ -187,6 +187,7 @@ fn is_usable<T>(pointer: *const T, count: usize) -> bool {
 
 /// A caller's context pointer, which is handed back on any thread and never followed.
 #[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
 pub struct Context(usize);
 
 impl Context {

@@ -4,7 +4,7 @@
 
 use super::abi::{Dgrm, FRAME_SIZE, GRH_SIZE};
 use super::order::{self, rmpp};
-use super::store::{Home, Store};
+use super::store::{Origin, Store};
 
 impl Store {
     /// Shows `each` the GRH and the first segment, then the data of the others, and gives the
@@ -17,7 +17,7 @@ impl Store {
     ) -> Option<usize> {
         let (head, _) = self.held(list)?;
         let slot = &mut self.slots[head];
-        let Home::Received { is_segment } = slot.home else {
+        let Origin::Received { is_segment } = slot.origin else {
             return None;
         };
         if !is_segment {

@@ -71,7 +71,7 @@ unsafe impl Send for Element {}
 impl Element {
     /// A zeroed element. `None` without memory.
     pub fn new(shape: &Shape) -> Option<Element> {
-        // SAFETY: the layout is not empty.
+        // SAFETY: the layout is not empty, since every shape has a header.
         let block = NonNull::new(unsafe { alloc::alloc_zeroed(shape.layout) })?;
         let mut element = Element {
             block: block.cast(),
@@ -113,7 +113,8 @@ impl Element {
                 data,
                 byte_count,
             };
-            // SAFETY: the caller promises the room, and the header's size keeps it aligned.
+            // SAFETY: the block has room for a buffer header for each size, and
+            // the header's size keeps it aligned.
             unsafe { first.add(index).write(buffer) };
             data = data.wrapping_add(byte_count as usize);
         }
@@ -134,7 +135,7 @@ impl Element {
     /// The header, to read.
     #[inline]
     pub fn fields(&self) -> &Dgrm {
-        // SAFETY: as for `header`.
+        // SAFETY: the block starts with one, of which any bits are valid, and C leaves it alone.
         unsafe { self.block.as_ref() }
     }
 
@@ -181,14 +182,14 @@ impl Element {
     /// `link` is one of this element's list.
     #[inline(always)]
     unsafe fn buffer(&self, link: *const Buffer) -> Option<(&[u8], *mut Buffer)> {
-        // SAFETY: C promises that the list of an element that it posts is of live buffers.
+        // SAFETY: `ib_gsi.h` requires the list of a posted element to be of live buffers.
         let buffer = unsafe { slice(link, 1) }?[0];
         let length = buffer.byte_count as usize;
         let offset = buffer.data.addr().wrapping_sub(self.pointer().addr());
         if offset < self.layout.size() && length > self.layout.size() - offset {
             return None;
         }
-        // SAFETY: the bytes lie in the block, or else C promises that they are live.
+        // SAFETY: the bytes lie in the block, or else are memory of C's that it has posted.
         Some((unsafe { slice(buffer.data, length) }?, buffer.next))
     }
 }

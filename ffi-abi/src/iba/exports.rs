@@ -10,10 +10,11 @@ use std::ptr::without_provenance_mut;
 use madrigal::Class;
 
 use super::abi::{Dgrm, PortSummary, ReceiveCallback, SendCallback, Status};
+use super::client::Client;
 use super::element::{MAX_BUFFERS, Shape};
 use super::failure::{self, fail};
-use super::service::{self, Client};
-use super::store::store;
+use super::service;
+use super::store::{Pool, store};
 use crate::boundary::pointers::slice_mut;
 use crate::boundary::{Argument, Context, In, InOut, Out, guard};
 
@@ -66,19 +67,16 @@ extern "C" fn iba_gsi_register_vendor_class(
 ) -> Status {
     status(|| {
         let (Some(out), Some(on_receive)) = (out.optional(), on_receive) else {
-            return Err(fail(
-                INVALID,
-                "the receive callback or the handle's place is NULL",
-            ));
+            let reason = "the receive callback or the handle's place is NULL";
+            return Err(fail(INVALID, reason));
         };
-        let (class, is_sar, context) = (Class(class), is_sar != 0, Context::new(context));
         let client = Client {
-            class,
+            class: Class(class),
             version,
             oui,
             flags,
-            is_sar,
-            context,
+            is_sar: is_sar != 0,
+            context: Context::new(context),
             on_sent,
             on_receive,
         };
@@ -169,12 +167,8 @@ extern "C" fn iba_gsi_dgrm_pool_put(list: *mut Dgrm) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn iba_gsi_dgrm_pool_count(pool: Handle) -> u32 {
-    guard(0, || {
-        store()
-            .pools
-            .get(&pool.addr())
-            .map_or(0, |pool| pool.free.len() as u32)
-    })
+    let free = |pool: &Pool| pool.free.len() as u32;
+    guard(0, || store().pools.get(&pool.addr()).map_or(0, free))
 }
 
 #[unsafe(no_mangle)]

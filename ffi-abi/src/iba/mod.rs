@@ -1,6 +1,7 @@
 //! IbAccess's general services interface: `iba/ib_gsi.h`.
 
 mod abi;
+mod client;
 mod coalesce;
 mod element;
 mod exports;

@@ -6,10 +6,10 @@ use madrigal::{Address, Destination, Gid, Grh, Lid, Mad, Request};
 use zerocopy::FromBytes;
 
 use super::abi::{Dgrm, MAD_BLOCK, Status};
+use super::client::Service;
 use super::element::Element;
 use super::failure::{self, fail};
 use super::order::{self, rmpp};
-use super::service::Service;
 use crate::boundary::ports::MAX_MESSAGE;
 
 /// Hands an element to the dispatcher, which tells its end by `token`.

@@ -6,18 +6,11 @@ use std::ptr;
 
 use super::abi::{Dgrm, Status};
 use super::element::Shape;
-use super::store::{Home, Store};
+use super::store::{Origin, Pool, Store};
 use crate::boundary::new_handle;
 
 /// The most memory in one pool.
 const MAX_BYTES: u64 = 4 << 30;
-
-pub struct Pool {
-    shape: Shape,
-    can_grow: bool,
-    pub free: Vec<usize>,
-    pub total: u32,
-}
 
 impl Store {
     pub fn create_pool(
@@ -26,16 +19,13 @@ impl Store {
         count: u32,
         can_grow: bool,
     ) -> Result<usize, Status> {
-        let (free, total) = (Vec::new(), 0);
-        let (handle, mut pool) = (
-            new_handle(),
-            Pool {
-                shape,
-                can_grow,
-                free,
-                total,
-            },
-        );
+        let handle = new_handle();
+        let mut pool = Pool {
+            shape,
+            can_grow,
+            free: Vec::new(),
+            total: 0,
+        };
         self.fill(handle, &mut pool, count)?;
         self.pools.insert(handle, pool);
         Ok(handle)
@@ -51,7 +41,7 @@ impl Store {
         // Room for all, so that a put never allocates.
         pool.free.reserve(total as usize - before);
         for _ in 0..count {
-            let Some(index) = self.add(&pool.shape, Home::Pool(handle)) else {
+            let Some(index) = self.add(&pool.shape, Origin::Pool(handle)) else {
                 pool.free
                     .drain(before..)
                     .for_each(|index| self.remove(index));
@@ -64,13 +54,12 @@ impl Store {
     }
 
     pub fn grow_pool(&mut self, handle: usize, count: u32) -> Result<(), Status> {
-        let mut pool = self
-            .pools
-            .remove(&handle)
-            .ok_or(Status::INVALID_PARAMETER)?;
-        let result = match pool.can_grow {
-            true => self.fill(handle, &mut pool, count),
-            false => Err(Status::INVALID_PARAMETER),
+        let pool = self.pools.remove(&handle);
+        let mut pool = pool.ok_or(Status::INVALID_PARAMETER)?;
+        let result = if pool.can_grow {
+            self.fill(handle, &mut pool, count)
+        } else {
+            Err(Status::INVALID_PARAMETER)
         };
         self.pools.insert(handle, pool);
         result
@@ -87,10 +76,8 @@ impl Store {
     }
 
     pub fn destroy_pool(&mut self, handle: usize) -> Result<(), Status> {
-        let pool = self
-            .pools
-            .get_mut(&handle)
-            .ok_or(Status::INVALID_PARAMETER)?;
+        let pool = self.pools.get_mut(&handle);
+        let pool = pool.ok_or(Status::INVALID_PARAMETER)?;
         match (pool.free.len() == pool.total as usize, pool.can_grow) {
             (false, true) => return Err(Status::INVALID_STATE),
             (false, false) => return Err(Status::INVALID_PARAMETER),

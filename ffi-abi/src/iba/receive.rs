@@ -10,9 +10,9 @@ use madrigal::{Address, Disposition, Gid, Grh, Incoming, Mad};
 use zerocopy::FromBytes;
 
 use super::abi::{Dgrm, FRAME_SIZE, GRH_SIZE, GlobalRoute, Status};
+use super::client::Client;
 use super::element::Element;
 use super::order::{self, rmpp};
-use super::service::Client;
 use super::store::{Store, store};
 use crate::boundary::ports::AllPorts;
 
@@ -93,10 +93,10 @@ impl Receiver {
     #[inline(always)]
     fn lend(&mut self, store: &mut Store, arrival: Arrival) -> Option<*mut Dgrm> {
         self.chain.clear();
-        match arrival.incoming.is_rmpp() {
-            true => self.lend_segments(store, arrival),
-            false => Some(self.lend_one(store, arrival)?.pointer()),
+        if arrival.incoming.is_rmpp() {
+            return self.lend_segments(store, arrival);
         }
+        Some(self.lend_one(store, arrival)?.pointer())
     }
 
     #[inline(never)]

@@ -3,25 +3,16 @@
 #![forbid(unsafe_code)]
 
 use std::ptr;
+use std::sync::MutexGuard;
 
 use madrigal::Sent;
 
 use super::abi::{Dgrm, Status};
+use super::client::{Client, Service};
 use super::element::Element;
 use super::failure::{self, fail};
 use super::packet;
-use super::service::{Client, Service};
-use super::store::{Slot, State, Store, store};
-
-/// An element's place in a posted list, by slots.
-#[derive(Clone, Copy)]
-pub struct Posted {
-    service: usize,
-    head: usize,
-    next: Option<usize>,
-    /// In the head: how many of the list's elements have not ended.
-    unfinished: usize,
-}
+use super::store::{Posted, Slot, State, Store, store};
 
 impl Slot {
     #[inline(always)]
@@ -116,30 +107,36 @@ impl Store {
 
     /// The lists of a service that will hear of no more ends.
     pub fn cancel_posted(&mut self, service: usize) -> Vec<*mut Dgrm> {
-        let heads = self
-            .slots
-            .iter()
-            .filter_map(|(index, slot)| match slot.state {
-                State::Posted(it) if it.service == service && it.head == index => Some(index),
-                _ => None,
-            });
+        let slots = self.slots.iter();
+        let heads = slots.filter_map(|(index, slot)| match slot.state {
+            State::Posted(it) if it.service == service && it.head == index => Some(index),
+            _ => None,
+        });
         let heads: Vec<usize> = heads.collect();
         heads.into_iter().map(|head| self.unpost(head)).collect()
     }
 }
 
-/// Takes the dispatcher's word that an element has left.
+/// The dispatcher's callback for an element that has left.
 #[inline]
 pub fn end(client: &Client, sent: &Sent) {
-    let status = sent
-        .result
-        .as_ref()
-        .err()
-        .map_or(Status::SUCCESS, failure::of_send);
+    let error = sent.result.as_ref().err();
+    let status = error.map_or(Status::SUCCESS, failure::of_send);
     let mut locked = store();
     if let Some(list) = locked.end_posted(sent.token as usize, status) {
-        client.give_back(list, locked);
+        give_back(client, list, locked);
     }
+}
+
+/// Gives a list that has left to the send callback, or else to its pools.
+#[inline]
+pub fn give_back(client: &Client, list: *mut Dgrm, mut locked: MutexGuard<Store>) {
+    if let Some(callback) = client.on_sent {
+        drop(locked);
+        return callback(client.context.pointer(), list);
+    }
+    // The store has just linked the list, so it takes it.
+    let _ = locked.put(list);
 }
 
 /// Sends an element, sets its status, and says whether its end will be told.

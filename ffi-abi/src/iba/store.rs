@@ -13,10 +13,8 @@ use foldhash::fast::FixedState;
 use slab::Slab;
 
 use super::abi::{Dgrm, Status};
+use super::client::Service;
 use super::element::{Element, Shape};
-use super::pool::Pool;
-use super::send::Posted;
-use super::service::Service;
 use crate::boundary::ProcessMutex;
 
 /// The most received datagrams that wait for reuse.
@@ -45,9 +43,26 @@ pub struct Store {
     loans: u64,
 }
 
+pub struct Pool {
+    pub shape: Shape,
+    pub can_grow: bool,
+    pub free: Vec<usize>,
+    pub total: u32,
+}
+
+/// An element's place in a posted list, by slots.
+#[derive(Clone, Copy)]
+pub struct Posted {
+    pub service: usize,
+    pub head: usize,
+    pub next: Option<usize>,
+    /// In the head: how many of the list's elements have not ended.
+    pub unfinished: usize,
+}
+
 pub struct Slot {
     pub element: Element,
-    pub home: Home,
+    pub origin: Origin,
     pub state: State,
 }
 
@@ -62,7 +77,7 @@ impl Slot {
 }
 
 #[derive(Clone, Copy)]
-pub enum Home {
+pub enum Origin {
     Pool(usize),
     Received { is_segment: bool },
 }
@@ -102,12 +117,12 @@ impl Store {
     }
 
     /// Makes a free element. `None` without memory.
-    pub fn add(&mut self, shape: &Shape, home: Home) -> Option<usize> {
+    pub fn add(&mut self, shape: &Shape, origin: Origin) -> Option<usize> {
         let (element, state) = (Element::new(shape)?, State::Free);
         let address = element.pointer().addr();
         let index = self.slots.insert(Slot {
             element,
-            home,
+            origin,
             state,
         });
         self.by_address.insert(address, index);
@@ -210,20 +225,20 @@ impl Store {
         Ok(())
     }
 
-    /// Sends one element home.
+    /// Returns one element to its pool, or to the spare received ones.
     #[inline(always)]
     pub fn release(&mut self, index: usize) {
         let slot = &mut self.slots[index];
         slot.state = State::Free;
         let header = slot.element.header();
         (header.next, header.flags) = (ptr::null_mut(), 0);
-        match slot.home {
-            Home::Pool(handle) => {
+        match slot.origin {
+            Origin::Pool(handle) => {
                 let pool = self.pools.get_mut(&handle);
                 pool.expect("a pool outlives its elements").free.push(index);
             }
-            Home::Received { .. } if self.spare.len() < MAX_SPARE => self.spare.push(index),
-            Home::Received { .. } => self.free_received(index),
+            Origin::Received { .. } if self.spare.len() < MAX_SPARE => self.spare.push(index),
+            Origin::Received { .. } => self.free_received(index),
         }
     }
 
@@ -238,7 +253,7 @@ impl Store {
     pub fn lend(&mut self, loan: u64, is_segment: bool) -> Option<(usize, &mut Element)> {
         let index = self.spare.pop().or_else(|| self.add_received())?;
         let slot = &mut self.slots[index];
-        (slot.home, slot.state) = (Home::Received { is_segment }, State::Held { loan });
+        (slot.origin, slot.state) = (Origin::Received { is_segment }, State::Held { loan });
         slot.element.reset_received();
         Some((index, &mut slot.element))
     }
@@ -248,7 +263,7 @@ impl Store {
         if self.received >= MAX_RECEIVED {
             return None;
         }
-        let index = self.add(&Shape::received(), Home::Received { is_segment: false })?;
+        let index = self.add(&Shape::received(), Origin::Received { is_segment: false })?;
         self.received += 1;
         Some(index)
     }

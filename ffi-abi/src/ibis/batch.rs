@@ -28,29 +28,23 @@ pub fn run(
     let route = controller::route(ctrl, handle).map_err(|_| Status::INVALID_PARAMETER)?;
     let wrappers = registry().take_all(madws)?;
     let mut refused = Vec::new();
-    let requests = wrappers
-        .into_iter()
-        .enumerate()
-        .filter_map(|(index, mut wrapper)| {
-            let request = wrapper.request(route.class, route.port);
-            let request = request
-                .inspect_err(|status| refused.push((index, *status)))
-                .ok()?;
-            Some(((index, wrapper), request))
-        });
-    let mut answered = 0;
-    route
-        .client
-        .stream(requests, |(index, mut wrapper), result| {
-            match response_in(result.as_ref().copied()) {
-                (Some(response), status) => {
-                    wrapper.answer(response);
-                    each(index, wrapper.bytes(), status);
-                    answered += 1;
-                }
-                (None, status) => each(index, &[], status),
+    let requests = wrappers.into_iter().enumerate();
+    let requests = requests.filter_map(|(index, mut wrapper)| {
+        let request = wrapper.request(route.class, route.port);
+        let request = request.inspect_err(|status| refused.push((index, *status)));
+        Some(((index, wrapper), request.ok()?))
+    });
+    let (client, mut answered) = (&route.client, 0);
+    client.stream(requests, |(index, mut wrapper), result| {
+        match response_in(result.as_ref().copied()) {
+            (Some(response), status) => {
+                wrapper.answer(response);
+                each(index, wrapper.bytes(), status);
+                answered += 1;
             }
-        });
+            (None, status) => each(index, &[], status),
+        }
+    });
     refused
         .into_iter()
         .for_each(|(index, status)| each(index, &[], status));

@@ -67,10 +67,8 @@ impl<T: Typed> Clients<T> {
         self.change(client, |client| {
             let (state, handle) = client.state_and_handle();
             if *state != READY || controller::is_bound(handle.addr()) {
-                return Err(fail(
-                    Status::ERROR,
-                    "an object is bound once, after its init",
-                ));
+                let reason = "an object is bound once, after its init";
+                return Err(fail(Status::ERROR, reason));
             }
             let bound = controller::bind(object::ctrl().addr(), T::CLASS)?;
             *handle = std::ptr::without_provenance_mut(bound);

@@ -42,10 +42,7 @@ impl Session {
     }
 
     fn bound(&self, ctrl: usize, handle: usize) -> Result<&Bound, Status> {
-        let bound = self
-            .bindings
-            .get(&handle)
-            .filter(|bound| bound.ctrl == ctrl);
+        let bound = self.bindings.get(&handle).filter(|it| it.ctrl == ctrl);
         bound.ok_or_else(|| invalid("the handle is not bound to this controller"))
     }
 }
@@ -67,13 +64,8 @@ pub fn is_inited(ctrl: usize) -> bool {
 
 pub fn destroy(ctrl: usize) {
     let taken = session::current().as_mut().map(|session| {
-        let bindings = session
-            .bindings
-            .extract_if(.., |_, bound| bound.ctrl == ctrl);
-        (
-            bindings.collect::<Vec<_>>(),
-            session.controllers.remove(&ctrl),
-        )
+        let bindings = session.bindings.extract_if(.., |_, it| it.ctrl == ctrl);
+        (Vec::from_iter(bindings), session.controllers.remove(&ctrl))
     });
     if let Some((bindings, _controller)) = taken {
         bindings.into_iter().for_each(end_binding);
@@ -87,27 +79,21 @@ pub fn bind(ctrl: usize, class: Class) -> Result<usize, Status> {
         let binding = controller
             .bind(class)
             .map_err(|error| fail(Status::ERROR, error))?;
-        let (client, baseboard) = (
-            binding.client().clone(),
-            BaseboardClient::new(binding.client()),
-        );
-        let (handle, route) = (
+        let route = Route {
+            client: binding.client().clone(),
+            baseboard: BaseboardClient::new(binding.client()),
+            class,
+            port,
+        };
+        let (handle, bound) = (
             new_handle(),
-            Route {
-                client,
-                baseboard,
-                class,
-                port,
-            },
-        );
-        session.bindings.insert(
-            handle,
             Bound {
                 binding,
                 ctrl,
                 route,
             },
         );
+        session.bindings.insert(handle, bound);
         Ok(handle)
     })
 }
@@ -171,18 +157,14 @@ pub fn send(handle: usize, address: usize, expects_response: bool) -> Result<(),
         let bound = bound.ok_or_else(|| invalid("the handle is not bound"))?;
         let request = wrapper.request(bound.route.class, bound.route.port)?;
         if !expects_response {
-            return session
-                .sender
-                .send(&request, 0)
-                .map_err(|error| log::of_request(&error));
+            let sent = session.sender.send(&request, 0);
+            return sent.map_err(|error| log::of_request(&error));
         }
         registry().add_sent(wrapper, handle);
-        bound
-            .binding
-            .send(&request, address as u64)
-            .map_err(|error| {
-                registry().take_sent(address);
-                fail(Status::ERROR, error)
-            })
+        let sent = bound.binding.send(&request, address as u64);
+        sent.map_err(|error| {
+            registry().take_sent(address);
+            fail(Status::ERROR, error)
+        })
     })
 }

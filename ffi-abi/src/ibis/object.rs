@@ -1,7 +1,7 @@
 //! The structures that the library owns and C reads and writes: `IbisObj`, and the clients.
 //!
-//! C promises that nothing else uses one while it constructs, initialises, binds or destroys
-//! it, or sets one of its fields. Between those, any number of threads read it.
+//! The headers forbid any other use of one while a thread constructs, initialises, binds or
+//! destroys it, or sets one of its fields. Between those, any number of threads read it.
 
 #![allow(unsafe_code)]
 
@@ -13,7 +13,8 @@ use super::abi::{Bbm, Cr, Ctrl, Ibis, IbisOptions, Madw};
 
 struct Global(UnsafeCell<Ibis>);
 
-// SAFETY: what changes during concurrent calls is atomic; the module's promise covers the rest.
+// SAFETY: what changes during concurrent calls is atomic; the rest has one writer at a time,
+// and no reader meanwhile.
 unsafe impl Sync for Global {}
 
 static OBJECT: Global = Global(UnsafeCell::new(constructed()));
@@ -36,7 +37,7 @@ pub fn ctrl() -> *mut Ctrl {
 
 /// Clears all but the count of MADs, which the program may put later.
 pub fn construct() {
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and nothing else uses it during a construction.
     let ibis = unsafe { &mut *pointer() };
     let out = *ibis.pool.out.get_mut();
     *ibis = constructed();
@@ -44,7 +45,7 @@ pub fn construct() {
 }
 
 pub fn set_log_level(level: u8) {
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and nothing else uses it during `ibis_init`.
     unsafe { (*pointer()).log_level = level };
 }
 
@@ -52,9 +53,10 @@ pub fn set_log_level(level: u8) {
 /// `options` stays live until [`construct`].
 pub unsafe fn initialize(options: *const IbisOptions) {
     let ibis = pointer();
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and nothing else uses it during `ibis_init`.
     unsafe {
-        ((*ibis).is_initialized, (*ibis).options) = (1, options);
+        (*ibis).is_initialized = 1;
+        (*ibis).options = options;
         // Nothing follows this pointer, but programs test it.
         (*ibis).vendor = ibis.cast();
         (*ibis).ctrl = Ctrl {
@@ -69,22 +71,22 @@ pub unsafe fn initialize(options: *const IbisOptions) {
 }
 
 pub fn log_level() -> u8 {
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and no thread sets this field during another's call.
     unsafe { (*pointer()).log_level }
 }
 
 pub fn port_guid() -> u64 {
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and no thread sets this field during another's call.
     unsafe { (*pointer()).port_guid }
 }
 
 pub fn set_port_guid(guid: u64) {
-    // SAFETY: the module's promise.
+    // SAFETY: the object is static, and nothing else uses it during `ibis_set_port`.
     unsafe { (*pointer()).port_guid = guid };
 }
 
 pub fn vendor_key() -> u64 {
-    // SAFETY: the options are null, or live as `initialize` was promised.
+    // SAFETY: the options are null, or live until `construct` clears the pointer.
     unsafe { (*pointer()).options.as_ref() }.map_or(0, |options| options.vendor_key)
 }
 
@@ -97,11 +99,11 @@ pub fn next_tid() -> u64 {
 /// A structure on the heap that C has a pointer to.
 pub struct Shared<T>(NonNull<T>);
 
-// SAFETY: numbers, and a handle that is never followed.
+// SAFETY: a `Bbm` is numbers, and a handle that is never followed.
 unsafe impl Send for Shared<Bbm> {}
-// SAFETY: likewise.
+// SAFETY: a `Cr` is a number, and a handle that is never followed.
 unsafe impl Send for Shared<Cr> {}
-// SAFETY: likewise, but for `mad`, which is followed only inside the call that sends it.
+// SAFETY: of a `Madw`'s pointers only `mad` is followed, and only inside the call that sends it.
 unsafe impl Send for Shared<Madw> {}
 
 impl<T> Shared<T> {
@@ -114,12 +116,12 @@ impl<T> Shared<T> {
     }
 
     pub fn get(&self) -> &T {
-        // SAFETY: it is live, and the module's promise keeps C from writing it.
+        // SAFETY: `self` owns the box, and C does not write it during a call that takes it.
         unsafe { self.0.as_ref() }
     }
 
     pub fn get_mut(&mut self) -> &mut T {
-        // SAFETY: it is live, and the module's promise keeps C away from it.
+        // SAFETY: `self` owns the box, and C does not use it during a call that changes it.
         unsafe { self.0.as_mut() }
     }
 }

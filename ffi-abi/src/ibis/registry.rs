@@ -29,7 +29,7 @@ impl Counted {
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        // SAFETY: as `new` was promised.
+        // SAFETY: `new` requires the pool to outlive this.
         let pool = unsafe { self.0.as_ref() };
         pool.out.fetch_sub(1, Ordering::Relaxed);
     }
@@ -73,10 +73,7 @@ impl Registry {
                 "the caller does not hold each MAD of the batch once",
             ));
         }
-        madws
-            .iter()
-            .map(|madw| self.take_held(madw.addr()))
-            .collect()
+        madws.iter().map(|it| self.take_held(it.addr())).collect()
     }
 
     pub fn add_sent(&mut self, wrapper: Wrapper, handle: usize) {

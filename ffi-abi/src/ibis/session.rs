@@ -38,13 +38,12 @@ pub fn current() -> MutexGuard<'static, Option<Session>> {
 
 /// Runs `body` under the lock.
 pub fn with<T>(body: impl FnOnce(&mut Session) -> Result<T, Status>) -> Result<T, Status> {
-    match &mut *current() {
-        Some(session) => body(session),
-        None => Err(fail(
-            Status::ERROR,
-            "ibis_init must come first, in this process",
-        )),
-    }
+    let reason = "ibis_init must come first, in this process";
+    body(
+        current()
+            .as_mut()
+            .ok_or_else(|| fail(Status::ERROR, reason))?,
+    )
 }
 
 pub fn open(options: &IbisOptions, log_level: u8) -> Result<(), Status> {
@@ -56,11 +55,8 @@ pub fn open(options: &IbisOptions, log_level: u8) -> Result<(), Status> {
     let name = options.log_file.iter().take_while(|byte| **byte != 0);
     let name: Vec<u8> = name.copied().collect();
     log::open(&name).map_err(|error| {
-        let name = name.escape_ascii();
-        fail(
-            Status::ERROR,
-            format_args!("cannot open the log {name}: {error}"),
-        )
+        let reason = format!("cannot open the log {}: {error}", name.escape_ascii());
+        fail(Status::ERROR, reason)
     })?;
     let session = start(options.timeout_ms).inspect_err(|_| log::close())?;
     *current() = Some(session);
@@ -68,13 +64,12 @@ pub fn open(options: &IbisOptions, log_level: u8) -> Result<(), Status> {
 }
 
 fn start(timeout_ms: u32) -> Result<Session, Status> {
-    let timeout_ms = if timeout_ms == 0 {
-        DEFAULT_TIMEOUT_MS
-    } else {
-        timeout_ms
+    let timeout_ms = match timeout_ms {
+        0 => DEFAULT_TIMEOUT_MS,
+        given => given,
     };
-    let ports =
-        AllPorts::open(Options::default().timeout(Duration::from_millis(timeout_ms.into())));
+    let timeout = Duration::from_millis(timeout_ms.into());
+    let ports = AllPorts::open(Options::default().timeout(timeout));
     let ports = ports.map_err(|error| fail(Status::INSUFFICIENT_RESOURCES, error))?;
     let registrar = ports.gsi.register(Class::SUBNET_ADMIN);
     let sender = without_signals(|| registrar.on_receive(|_| Disposition::Completed));
@@ -115,13 +110,11 @@ impl Session {
     /// The index of the port with this GUID or, for 0, of the first active one.
     pub fn find_port(&self, guid: u64) -> Result<u16, Status> {
         if guid != 0 {
-            let unknown = || {
-                fail(
-                    Status::ERROR,
-                    format_args!("no local port has GUID {guid:#018x}"),
-                )
-            };
-            return self.ports.index_of(guid).ok_or_else(unknown);
+            let reason = format_args!("no local port has GUID {guid:#018x}");
+            return self
+                .ports
+                .index_of(guid)
+                .ok_or_else(|| fail(Status::ERROR, reason));
         }
         let mut ports = self.ports.gsi.ports().iter();
         let active =

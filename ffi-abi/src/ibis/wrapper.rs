@@ -55,7 +55,7 @@ impl Wrapper {
     }
 
     /// Makes the MAD its own, if the program has pointed it at other bytes that may not last.
-    fn settle(&mut self) -> Result<&[u8], Status> {
+    fn own_bytes(&mut self) -> Result<&[u8], Status> {
         let madw = self.madw.get_mut();
         let size = madw.size as usize;
         if !(Mad::HEADER_SIZE..=self.bytes.len()).contains(&size) {
@@ -64,7 +64,7 @@ impl Wrapper {
             )));
         }
         if madw.mad != self.bytes.as_ptr() {
-            // SAFETY: C promises that the `p_mad` of a MAD that it sends has `mad_size` bytes.
+            // SAFETY: the headers require the `p_mad` of a MAD that is sent to have `mad_size` bytes.
             let theirs = unsafe { slice(madw.mad, size) };
             let theirs = theirs.ok_or_else(|| invalid("p_mad is NULL"))?.to_vec();
             self.bytes[..size].copy_from_slice(&theirs);
@@ -75,7 +75,7 @@ impl Wrapper {
 
     /// What it asks, for a binding of `class` on `port`.
     pub fn request(&mut self, class: Class, port: u16) -> Result<Request, Status> {
-        let (bytes, mut mad) = (self.settle()?, Mad::ZERO);
+        let (bytes, mut mad) = (self.own_bytes()?, Mad::ZERO);
         let first = &bytes[..bytes.len().min(Mad::SIZE)];
         mad.bytes_mut()[..first.len()].copy_from_slice(first);
         let is_smp = mad.class().is_subnet_management();
@@ -134,10 +134,8 @@ fn address_from(given: &MadAddress, is_smp: bool) -> Address {
     }
     (address.pkey_index, address.sl) = (given.pkey_index, given.service_level);
     address.grh = (given.global_route != 0).then(|| {
-        let (mut grh, word) = (
-            Grh::new(Gid(given.destination_gid)),
-            u32::from_be_bytes(given.version_class_flow),
-        );
+        let mut grh = Grh::new(Gid(given.destination_gid));
+        let word = u32::from_be_bytes(given.version_class_flow);
         (grh.traffic_class, grh.flow_label) = ((word >> 20) as u8, word & 0xf_ffff);
         grh.hop_limit = given.hop_limit;
         grh

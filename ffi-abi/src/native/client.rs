@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use madrigal::{BaseboardClient, Client, Pending, SaClient, VendorClient};
 use zerocopy::FromZeros;
 
+use super::gate::Gate;
 use super::gsi::{Dispatcher, mdg_gsi};
-use super::latch::Latch;
 use super::mad::mdg_mad;
 use super::message::mdg_message_fn;
 use super::request::{self, mdg_request};
@@ -34,7 +34,7 @@ pub struct Requester {
 /// The requests whose callbacks are still to run.
 #[derive(Default)]
 struct Submitted {
-    latch: Latch,
+    gate: Gate,
     open: Mutex<Open>,
 }
 
@@ -129,7 +129,7 @@ pub extern "C" fn mdg_client_retain(client: *mut mdg_client) -> mdg_result {
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_client_release(client: *mut mdg_client) -> mdg_result {
     Handle::release_then(client, |requester| {
-        requester.submitted.latch.shut();
+        requester.submitted.gate.close();
         requester.submitted.cancel(0, u64::MAX);
     })
 }
@@ -188,7 +188,7 @@ pub extern "C" fn mdg_client_submit(
             requester.client.request_with(&request, move |result| {
                 lock(&submitted.open).requests.remove(&key);
                 label.tell(result.as_ref(), |message| {
-                    submitted.latch.pass(|| done(context.pointer(), message))
+                    submitted.gate.pass(|| done(context.pointer(), message))
                 });
             })
         };

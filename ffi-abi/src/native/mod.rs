@@ -43,7 +43,7 @@ mod verbs;
 
 mod arguments;
 mod failure;
-mod latch;
+mod gate;
 mod link;
 mod message;
 mod request;

@@ -8,8 +8,8 @@ use madrigal::{
 };
 use zerocopy::FromZeros;
 
+use super::gate::Gate;
 use super::gsi::{Dispatcher, mdg_gsi};
-use super::latch::Latch;
 use super::mad::mdg_mad;
 use super::message::{mdg_message, mdg_message_fn, tell_failure};
 use super::request::{self, mdg_request};
@@ -114,7 +114,7 @@ impl mdg_registration_options {
 }
 
 struct Callbacks {
-    latch: Latch,
+    gate: Gate,
     context: Context,
     handle: OnceLock<Context>,
     on_receive: mdg_receive_fn,
@@ -134,7 +134,7 @@ impl Callbacks {
         let mut reply = response_to(incoming);
         let (context, handle) = (self.context.pointer(), handle.pointer().cast());
         let verdict = self
-            .latch
+            .gate
             .pass(|| on_receive(context, handle, &message, mdg_mad::of_mut(&mut reply)));
         match verdict.unwrap_or(MDG_RECEIVE_PASS) {
             MDG_RECEIVE_DONE => Disposition::Completed,
@@ -167,8 +167,7 @@ impl Callbacks {
 
     fn tell(&self, callback: mdg_message_fn, message: &mdg_message) {
         if let Some(callback) = callback {
-            self.latch
-                .pass(|| callback(self.context.pointer(), message));
+            self.gate.pass(|| callback(self.context.pointer(), message));
         }
     }
 }
@@ -197,7 +196,7 @@ pub extern "C" fn mdg_registration_new(
         let options = options.read("options")?;
         let (dispatcher, out) = (gsi.get()?, registration.get("registration")?);
         let callbacks = Arc::new(Callbacks {
-            latch: Latch::default(),
+            gate: Gate::default(),
             context: Context::new(options.context),
             handle: OnceLock::new(),
             on_receive: Some(options.on_receive.required("options->on_receive")?),
@@ -227,7 +226,7 @@ pub extern "C" fn mdg_registration_new(
 /// Ownership: ends the handle. Threads: any; it waits for a callback on another thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_registration_free(registration: *mut mdg_registration) -> mdg_result {
-    Handle::release_then(registration, |registered| registered.callbacks.latch.shut())
+    Handle::release_then(registration, |registered| registered.callbacks.gate.close())
 }
 
 /// Sends a MAD of any class once: a response, or a request whose response goes to on_receive.

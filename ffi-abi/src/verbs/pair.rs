@@ -144,7 +144,7 @@ impl Pair {
         }
         let routes = RefCell::new(Routes::new());
         let work = sends.map(|send| {
-            let token_of = |route| self.token_of(route, &mut routes.borrow_mut());
+            let token_of = |route: &usize| self.token_of(*route, &mut routes.borrow_mut());
             let mut work = send?.work(&self.verbs, token_of)?;
             work.flags |= self.flags;
             Ok(work)

@@ -2,10 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use madrigal::verbs::{Capacity, Transport, VerbsError};
+use madrigal::verbs::VerbsError;
 use madrigal_device::verbs::raw::{
-    AtomicTarget, DatagramTarget, MemoryTarget, PostResult, RawCompletionQueue, RawQueuePair,
-    ReceiveWork, SendWork, Token, WorkCompletion, flag, opcode,
+    self, Extra, PostResult, RawCompletionQueue, RawQueuePair, ReceiveWork, SendWork, Token,
+    WorkCompletion, flag,
 };
 use smallvec::SmallVec;
 
@@ -26,27 +26,8 @@ pub struct Send<'a> {
     pub action: Action,
 }
 
-#[derive(Clone, Copy)]
-pub enum Action {
-    Send,
-    /// `route` is a handle of [`ROUTES`](super::ROUTES).
-    Datagram {
-        route: usize,
-        qp: u32,
-        qkey: u32,
-    },
-    Write(MemoryTarget),
-    Read(MemoryTarget),
-    CompareSwap {
-        word: MemoryTarget,
-        compare: u64,
-        swap: u64,
-    },
-    FetchAdd {
-        word: MemoryTarget,
-        add: u64,
-    },
-}
+/// A datagram's address handle is one of [`ROUTES`](super::ROUTES).
+pub type Action = raw::Action<usize>;
 
 pub struct Receive<'a> {
     pub id: u64,
@@ -61,93 +42,25 @@ impl Send<'_> {
     pub(super) fn work(
         &self,
         pair: &RawQueuePair,
-        token_of: impl FnOnce(usize) -> Result<Token, Fault>,
+        token_of: impl FnOnce(&usize) -> Result<Token, Fault>,
     ) -> Result<SendWork, Fault> {
-        self.check(pair.capacity())?;
-        let mut work = SendWork::new(
-            self.id,
-            self.opcode(pair.transport())?,
-            self.segments.list(),
-        );
-        work.flags = self.flags;
-        work.immediate = self.immediate.unwrap_or(0).to_be();
-        let atomic = |MemoryTarget { address, key }, compare_or_add, swap| AtomicTarget {
-            address,
-            compare_or_add,
-            swap,
-            key,
-        };
-        match self.action {
-            Action::Send => {}
-            Action::Datagram {
-                qp: 0x100_0000.., ..
-            } => return Err(Fault::invalid("a queue pair's number has 24 bits")),
-            Action::Datagram { route, qp, qkey } => {
-                let handle = token_of(route)?;
-                work.target.datagram = DatagramTarget { handle, qp, qkey };
-            }
-            Action::Write(memory) | Action::Read(memory) => work.target.memory = memory,
-            Action::CompareSwap {
-                word,
-                compare,
-                swap,
-            } => work.target.atomic = atomic(word, compare, swap),
-            Action::FetchAdd { word, add } => work.target.atomic = atomic(word, add, 0),
-        }
-        Ok(work)
-    }
-
-    /// A driver takes the target for what the transport and the opcode say that it is.
-    #[inline]
-    fn opcode(&self, transport: Transport) -> Result<u32, Fault> {
-        use Transport::{Datagram as Ud, ReliableConnected as Rc, UnreliableConnected as Uc};
-        Ok(match (self.action, transport, self.immediate) {
-            (Action::Send, Rc | Uc, None) | (Action::Datagram { .. }, Ud, None) => opcode::SEND,
-            (Action::Send, Rc | Uc, _) | (Action::Datagram { .. }, Ud, _) => {
-                opcode::SEND_WITH_IMMEDIATE
-            }
-            (Action::Write(_), Rc | Uc, None) => opcode::WRITE,
-            (Action::Write(_), Rc | Uc, _) => opcode::WRITE_WITH_IMMEDIATE,
-            (Action::Read(_), Rc, None) => opcode::READ,
-            (Action::CompareSwap { .. }, Rc, None) => opcode::COMPARE_SWAP,
-            (Action::FetchAdd { .. }, Rc, None) => opcode::FETCH_ADD,
-            (_, Rc, Some(_)) => {
-                return Err(Fault::invalid("only sends and writes carry immediate data"));
-            }
-            _ => {
-                let message = format!("a {transport:?} queue pair has no such operation");
-                return Err(Fault::invalid(message));
-            }
-        })
-    }
-
-    #[inline]
-    fn check(&self, capacity: Capacity) -> Result<(), Fault> {
+        let (list, capacity) = (self.segments.list(), pair.capacity());
         let bytes = length(self.segments, capacity.send_segments)?;
-        let (list, most) = (self.segments.list(), capacity.inline_bytes);
-        let is_fetch = match self.action {
-            Action::CompareSwap { word, .. } | Action::FetchAdd { word, .. } => {
-                if bytes != 8 || list.len() != 1 || !word.address.is_multiple_of(8) {
-                    return Err(Fault::invalid(
-                        "an atomic takes one segment of 8 bytes, and an aligned remote word",
-                    ));
-                }
-                true
-            }
-            action => matches!(action, Action::Read(_)),
-        };
-        match self.flags & flag::INLINE {
-            0 => Ok(()),
-            _ if is_fetch => Err(Fault::invalid("only sends and writes can be inline")),
-            _ if bytes > most.into() => Err(Fault::invalid(format!(
-                "{bytes} bytes are inline, and the queue pair takes {most}"
-            ))),
-            // No key guards inline data.
-            _ if list.iter().any(|segment| segment.address == 0) => {
-                Err(Fault::invalid("an inline segment is null"))
-            }
-            _ => Ok(()),
+        if matches!(self.action, Action::CompareSwap(..) | Action::FetchAdd(..)) && list.len() != 1
+        {
+            return Err(Fault::invalid("an atomic takes one segment of 8 bytes"));
         }
+        // No key guards inline data.
+        if self.flags & flag::INLINE != 0 && list.iter().any(|segment| segment.address == 0) {
+            return Err(Fault::invalid("an inline segment is null"));
+        }
+        let mut work = SendWork::new(self.id, 0, list);
+        work.flags = self.flags;
+        let extra = self.immediate.map_or(Extra::Nothing, Extra::Immediate);
+        let pair = (pair.transport(), capacity);
+        self.action
+            .describe(&mut work, extra, bytes, pair, token_of)?;
+        Ok(work)
     }
 }
 

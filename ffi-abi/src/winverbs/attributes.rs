@@ -87,11 +87,7 @@ impl DeviceAttributes {
             it.max_shared_requests,
             it.max_shared_segments,
         ];
-        let batches = if it.max_completions == 0 {
-            0
-        } else {
-            BATCH_NOTIFY_CQ
-        };
+        let batches = u32::from(it.max_completions != 0) * BATCH_NOTIFY_CQ;
         DeviceAttributes {
             capabilities: PORT_ACTIVE_EVENT
                 | SYSTEM_IMAGE_GUID
@@ -201,19 +197,16 @@ fn ask_agent(port: &Port) -> Option<PortInfo> {
 }
 
 fn mtu_bytes(code: u8) -> u32 {
-    if matches!(code, 1..=5) {
-        128 << code
-    } else {
-        0
+    match code {
+        1..=5 => 128 << code,
+        _ => 0,
     }
 }
 
-/// As verbs count.
+/// As in `ibv_port_attr`'s `active_speed`.
 fn speed_bit(speed: LinkSpeed) -> u8 {
     use LinkSpeed::*;
     let speeds = [Sdr, Ddr, Qdr, Fdr10, Fdr, Edr, Hdr, Ndr];
-    speeds
-        .iter()
-        .rposition(|slower| *slower <= speed)
-        .map_or(0, |bit| 1 << bit)
+    let bit = speeds.iter().rposition(|slower| *slower <= speed);
+    bit.map_or(0, |bit| 1 << bit)
 }

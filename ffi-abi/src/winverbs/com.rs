@@ -33,13 +33,13 @@ impl Iid {
 }
 
 pub trait Class: Sized + 'static {
-    type Vtable: 'static;
-    const VTABLE: &'static Self::Vtable;
+    /// The `extern "C"` functions of its vtable.
+    const METHODS: &'static [*const ()];
     /// Those beyond `IUnknown` and `IWVOverlapped`. Each is a prefix of the vtable, so one
     /// pointer serves for all.
     const INTERFACES: &'static [Iid];
 
-    fn live() -> &'static Handles<Arc<Object<Self>>>;
+    fn live() -> &'static Live<Self>;
 
     /// An object that has them is an `IWVOverlapped`.
     fn requests(&self) -> Option<&Requests> {
@@ -61,7 +61,7 @@ pub fn create_object<T: Class>(
     method(|| {
         let out = out.get(position)?.write(std::ptr::null_mut());
         let object = Arc::new(Object {
-            vtable: T::VTABLE,
+            vtable: Context::new(T::METHODS.as_ptr().cast_mut().cast()),
             value: make()?,
         });
         let this = Arc::as_ptr(&object);
@@ -71,23 +71,52 @@ pub fn create_object<T: Class>(
     })
 }
 
-/// Writes [`Class::live`].
-macro_rules! live {
-    ($class:ty) => {
-        #[inline]
-        fn live() -> &'static $crate::winverbs::com::Live<$class> {
-            static LIVE: $crate::winverbs::com::Live<$class> = $crate::boundary::Handles::new();
-            &LIVE
-        }
+/// Implements [`Class`]. `methods` are in the order of `winverbs.h`, after those of `IUnknown`
+/// and, for a class with `requests`, of `IWVOverlapped`.
+macro_rules! class {
+    (
+        $class:ty,
+        $(requests: $requests:ident,)?
+        interfaces: [$($iid:expr),*],
+        methods: [$($method:expr),* $(,)?],
+    ) => {
+        const _: () = {
+            use $crate::winverbs::com::{self, Class, Iid, Live};
+
+            impl Class for $class {
+                const METHODS: &'static [*const ()] = &[
+                    com::query_interface::<Self> as _,
+                    com::add_ref::<Self> as _,
+                    com::release::<Self> as _,
+                    $(
+                        class!(@given $requests, com::cancel::<Self> as _),
+                        com::result::<Self> as _,
+                    )?
+                    $($method as _,)*
+                ];
+                const INTERFACES: &'static [Iid] = &[$(Iid::new($iid)),*];
+
+                #[inline]
+                fn live() -> &'static Live<Self> {
+                    static LIVE: Live<$class> = Live::new();
+                    &LIVE
+                }
+
+                $(fn requests(&self) -> Option<&$crate::winverbs::requests::Requests> {
+                    Some(&self.$requests)
+                })?
+            }
+        };
     };
+    (@given $_requests:ident, $method:expr) => { $method };
 }
-pub(super) use live;
+pub(super) use class;
 
 pub type Live<T> = Handles<Arc<Object<T>>>;
 
 #[repr(C)]
 pub struct Object<T: Class> {
-    vtable: &'static T::Vtable,
+    vtable: Context,
     value: T,
 }
 
@@ -142,25 +171,7 @@ impl<T: Class> Drop for Reference<T> {
     }
 }
 
-/// The start of every vtable.
-#[repr(C)]
-pub struct Unknown {
-    query_interface: extern "C" fn(This, In<Iid>, Out<This>) -> Status,
-    add_ref: extern "C" fn(This) -> u32,
-    release: extern "C" fn(This) -> u32,
-}
-
-impl Unknown {
-    pub const fn of<T: Class>() -> Unknown {
-        Unknown {
-            query_interface: query_interface::<T>,
-            add_ref: add_ref::<T>,
-            release: release::<T>,
-        }
-    }
-}
-
-extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>) -> Status {
+pub extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>) -> Status {
     method(|| {
         let (out, iid) = (out.get(2)?.write(std::ptr::null_mut()), iid.get(1)?);
         let is_overlapped = *iid == Iid::OVERLAPPED && T::of(this)?.requests().is_some();
@@ -173,11 +184,11 @@ extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>
     })
 }
 
-extern "C" fn add_ref<T: Class>(this: This) -> u32 {
+pub extern "C" fn add_ref<T: Class>(this: This) -> u32 {
     guard(0, || T::live().retain(this).unwrap_or(0) as u32)
 }
 
-extern "C" fn release<T: Class>(this: This) -> u32 {
+pub extern "C" fn release<T: Class>(this: This) -> u32 {
     guard(0, || match (T::of(this), T::live().release(this)) {
         (Ok(object), Some(0)) => {
             // This also ends the calls that wait on other threads, and keep the object.
@@ -188,34 +199,15 @@ extern "C" fn release<T: Class>(this: This) -> u32 {
     })
 }
 
-/// The start of the vtable of an `IWVOverlapped`.
-#[repr(C)]
-pub struct OverlappedBase {
-    unknown: Unknown,
-    cancel: extern "C" fn(This) -> Status,
-    result: extern "C" fn(This, In<Overlapped>, Out<u32>, i32) -> Status,
-}
-
-impl OverlappedBase {
-    pub const fn of<T: Class>() -> OverlappedBase {
-        OverlappedBase {
-            unknown: Unknown::of::<T>(),
-            cancel: cancel::<T>,
-            result: result::<T>,
-        }
-    }
-}
-
-extern "C" fn cancel<T: Class>(this: This) -> Status {
+pub extern "C" fn cancel<T: Class>(this: This) -> Status {
     method(|| {
-        T::of(this)?
-            .requests()
-            .map(Requests::cancel)
-            .ok_or(Status::NO_INTERFACE)
+        let object = T::of(this)?;
+        object.requests().ok_or(Status::NO_INTERFACE)?.cancel();
+        Ok(())
     })
 }
 
-extern "C" fn result<T: Class>(
+pub extern "C" fn result<T: Class>(
     this: This,
     overlapped: In<Overlapped>,
     bytes: Out<u32>,
@@ -223,10 +215,8 @@ extern "C" fn result<T: Class>(
 ) -> Status {
     method(|| {
         let (overlapped, bytes, object) = (overlapped.get(1)?, bytes.get(2)?, T::of(this)?);
-        object
-            .requests()
-            .ok_or(Status::NO_INTERFACE)?
-            .result(overlapped, wait != 0)?;
+        let requests = object.requests().ok_or(Status::NO_INTERFACE)?;
+        requests.result(overlapped, wait != 0)?;
         bytes.write(overlapped.bytes());
         Ok(())
     })

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use madrigal::verbs::Notify;
 use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
 
-use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::com::{Class, Reference, This, class};
 use super::device::WvDevice;
 use super::overlapped::{Overlapped, Promise};
 use super::requests::{Requests, Source};
@@ -121,32 +121,11 @@ impl Source for Queue {
     }
 }
 
-#[repr(C)]
-pub struct Vtable {
-    base: OverlappedBase,
-    resize: extern "C" fn(This, InOut<usize>) -> Status,
-    peek: extern "C" fn(This, Out<usize>) -> Status,
-    notify: extern "C" fn(This, u32, In<Overlapped>) -> Status,
-    batch_notify: extern "C" fn(This, usize, In<Overlapped>) -> Status,
-    poll: extern "C" fn(This, Out<Completion>, usize) -> usize,
-}
-
-impl Class for WvCompletions {
-    type Vtable = Vtable;
-    const VTABLE: &'static Vtable = &Vtable {
-        base: OverlappedBase::of::<Self>(),
-        resize,
-        peek,
-        notify,
-        batch_notify,
-        poll,
-    };
-    const INTERFACES: &'static [Iid] = &[Iid::new(0xa5f6a8de_18a6_4086_aa93_7b66607a290a)];
-    live!(WvCompletions);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
+class! {
+    WvCompletions,
+    requests: requests,
+    interfaces: [0xa5f6a8de_18a6_4086_aa93_7b66607a290a],
+    methods: [resize, peek, notify, batch_notify, poll],
 }
 
 impl WvCompletions {
@@ -195,19 +174,13 @@ extern "C" fn notify(this: This, kind: u32, overlapped: In<Overlapped>) -> Statu
         let kinds = [None, Some(Notify::Next), Some(Notify::Solicited)];
         let kind = *kinds.get(kind as usize).ok_or(Status::parameter(1))?;
         let object = WvCompletions::of(this)?;
-        let queue = Arc::clone(&object.queue);
-        object
-            .requests
-            .start(Promise::new(&overlapped, 2)?, queue.clone(), || {
-                let before = queue.notifications()?;
-                kind.map_or(Ok(()), |kind| queue.verbs.arm(kind))?;
-                Ok(move || {
-                    let is_due = queue
-                        .notifications()
-                        .map(|now| kind.is_some() && now > before);
-                    is_due.map(|is_due| is_due.then_some(0)).transpose()
-                })
-            })
+        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.queue));
+        object.requests.start(promise, queue.clone(), || {
+            let before = queue.notifications()?;
+            kind.map_or(Ok(()), |kind| queue.verbs.arm(kind))?;
+            let outcome = move |now| (kind.is_some() && now > before).then_some(0);
+            Ok(move || queue.notifications().map(outcome).transpose())
+        })
     })
 }
 
@@ -217,24 +190,19 @@ extern "C" fn batch_notify(this: This, wanted: usize, overlapped: In<Overlapped>
         if !(1..=object.verbs().capacity() as usize).contains(&wanted) {
             return Err(Status::parameter(1));
         }
-        let queue = Arc::clone(&object.queue);
-        object
-            .requests
-            .start(Promise::new(&overlapped, 2)?, queue.clone(), || {
-                Ok(move || queue.has(wanted).map(|has| has.then_some(0)).transpose())
-            })
+        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.queue));
+        object.requests.start(promise, queue.clone(), || {
+            Ok(move || queue.has(wanted).map(|has| has.then_some(0)).transpose())
+        })
     })
 }
 
 extern "C" fn poll(this: This, out: Out<Completion>, room: usize) -> usize {
     let body = || {
-        let (out, queue) = (
-            out.array(room, 1).ok()?,
-            &WvCompletions::of(this).ok()?.queue,
-        );
-        let State {
-            counted, contexts, ..
-        } = &mut *lock(&queue.state);
+        let out = out.array(room, 1).ok()?;
+        let queue = &WvCompletions::of(this).ok()?.queue;
+        let state = &mut *lock(&queue.state);
+        let (counted, contexts) = (&mut state.counted, &state.contexts);
         let (first, rest) = out.split_at_mut(room.min(counted.len()));
         let count = first.len();
         for (place, entry) in first.iter_mut().zip(counted.drain(..count)) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use madrigal::{Device, Gid, Port};
 
 use super::attributes::{DeviceAttributes, PortAttributes};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
+use super::com::{Class, Reference, This, class, create_object};
 use super::completions::WvCompletions;
 use super::domain::WvDomain;
 use super::notify::Ports;
@@ -24,40 +24,14 @@ pub struct WvDevice {
     _provider: Reference<WvProvider>,
 }
 
-#[repr(C)]
-pub struct Vtable {
-    base: OverlappedBase,
-    query: extern "C" fn(This, Out<DeviceAttributes>) -> Status,
-    query_port: extern "C" fn(This, u8, Out<PortAttributes>) -> Status,
-    query_gid: extern "C" fn(This, u8, u32, Out<[u8; 16]>) -> Status,
-    find_gid: extern "C" fn(This, u8, In<[u8; 16]>, Out<u32>) -> Status,
-    query_pkey: extern "C" fn(This, u8, u16, Out<u16>) -> Status,
-    find_pkey: extern "C" fn(This, u8, u16, Out<u16>) -> Status,
-    create_completion_queue: extern "C" fn(This, InOut<usize>, Out<This>) -> Status,
-    allocate_protection_domain: extern "C" fn(This, Out<This>) -> Status,
-    notify: extern "C" fn(This, u8, In<Overlapped>, Out<u32>) -> Status,
-}
-
-impl Class for WvDevice {
-    type Vtable = Vtable;
-    const VTABLE: &'static Vtable = &Vtable {
-        base: OverlappedBase::of::<Self>(),
-        query,
-        query_port,
-        query_gid,
-        find_gid,
-        query_pkey,
-        find_pkey,
-        create_completion_queue,
-        allocate_protection_domain,
-        notify,
-    };
-    const INTERFACES: &'static [Iid] = &[Iid::new(0x244af78c_b1ac_40e4_9896_271d58d591b8)];
-    live!(WvDevice);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
+class! {
+    WvDevice,
+    requests: requests,
+    interfaces: [0x244af78c_b1ac_40e4_9896_271d58d591b8],
+    methods: [
+        query, query_port, query_gid, find_gid, query_pkey, find_pkey, create_completion_queue,
+        allocate_protection_domain, notify,
+    ],
 }
 
 impl WvDevice {

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use madrigal::Device;
 
-use super::com::{Class, Iid, OverlappedBase, Reference, This, Unknown, create_object, live};
+use super::com::{Class, Reference, This, class, create_object};
 use super::device::WvDevice;
 use super::overlapped::{Overlapped, Promise};
-use super::pair::{self, Creation, WvConnectPair, WvDatagramPair};
+use super::pair::{WvConnectPair, WvDatagramPair};
 use super::requests::Requests;
 use super::route::{Vector, access_from};
 use super::shared::WvShared;
 use super::status::{Status, method, narrow};
-use crate::boundary::{Context, In, InOut, Out};
+use crate::boundary::{Context, In, Out};
 use crate::verbs::{Domain, Fault, Memory, ROUTES, Window};
 
 pub struct WvDomain {
@@ -24,37 +24,14 @@ pub struct WvDomain {
     device: Reference<WvDevice>,
 }
 
-#[repr(C)]
-pub struct Vtable {
-    base: OverlappedBase,
-    create_shared_receive_queue: extern "C" fn(This, usize, usize, usize, Out<This>) -> Status,
-    create_connect_queue_pair: extern "C" fn(This, InOut<Creation>, Out<This>) -> Status,
-    create_datagram_queue_pair: extern "C" fn(This, InOut<Creation>, Out<This>) -> Status,
-    register_memory:
-        extern "C" fn(This, In<c_void>, usize, u32, In<Overlapped>, Out<[u32; 2]>) -> Status,
-    deregister_memory: extern "C" fn(This, u32, In<Overlapped>) -> Status,
-    allocate_memory_window: extern "C" fn(This, Out<This>) -> Status,
-    create_address_handle: extern "C" fn(This, In<Vector>, Out<This>, Out<usize>) -> Status,
-}
-
-impl Class for WvDomain {
-    type Vtable = Vtable;
-    const VTABLE: &'static Vtable = &Vtable {
-        base: OverlappedBase::of::<Self>(),
-        create_shared_receive_queue,
-        create_connect_queue_pair: pair::create::<WvConnectPair>,
-        create_datagram_queue_pair: pair::create::<WvDatagramPair>,
-        register_memory,
-        deregister_memory,
-        allocate_memory_window,
-        create_address_handle,
-    };
-    const INTERFACES: &'static [Iid] = &[Iid::new(0xe3657abe_8c4e_4994_be32_45b49bae95e4)];
-    live!(WvDomain);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
+class! {
+    WvDomain,
+    requests: requests,
+    interfaces: [0xe3657abe_8c4e_4994_be32_45b49bae95e4],
+    methods: [
+        create_shared_receive_queue, WvConnectPair::create, WvDatagramPair::create,
+        register_memory, deregister_memory, allocate_memory_window, create_address_handle,
+    ],
 }
 
 impl WvDomain {
@@ -76,11 +53,10 @@ pub struct WvWindow {
     _domain: Reference<WvDomain>,
 }
 
-impl Class for WvWindow {
-    type Vtable = Unknown;
-    const VTABLE: &'static Unknown = &Unknown::of::<Self>();
-    const INTERFACES: &'static [Iid] = &[Iid::new(0xe8ae206f_b31f_4709_8dc9_6e87625f93fc)];
-    live!(WvWindow);
+class! {
+    WvWindow,
+    interfaces: [0xe8ae206f_b31f_4709_8dc9_6e87625f93fc],
+    methods: [],
 }
 
 struct WvAddressHandle {
@@ -89,11 +65,10 @@ struct WvAddressHandle {
     _domain: Reference<WvDomain>,
 }
 
-impl Class for WvAddressHandle {
-    type Vtable = Unknown;
-    const VTABLE: &'static Unknown = &Unknown::of::<Self>();
-    const INTERFACES: &'static [Iid] = &[Iid::new(0x95903fde_fdac_4007_92b7_e01286cd36e8)];
-    live!(WvAddressHandle);
+class! {
+    WvAddressHandle,
+    interfaces: [0x95903fde_fdac_4007_92b7_e01286cd36e8],
+    methods: [],
 }
 
 impl Drop for WvAddressHandle {

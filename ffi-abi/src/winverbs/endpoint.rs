@@ -2,25 +2,25 @@
 
 #![forbid(unsafe_code)]
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use madrigal::verbs::{ConnectParameters, VerbsError};
 use madrigal_device::verbs::raw::RawEndpoint;
 
 use super::arguments::{SocketAddress, private_data};
-use super::com::{Class, Iid, OverlappedBase, Reference, This, create_object, live};
+use super::com::{Class, Reference, This, class, create_object};
 use super::endpoint_attributes::{Answer, Attributes, Connection};
-use super::link::Slot;
 use super::overlapped::{Overlapped, Promise};
 use super::pair::WvConnectPair;
 use super::provider::WvProvider;
 use super::requests::Requests;
+use super::slot::Slot;
 use super::status::{Status, method};
 use crate::boundary::{In, Out};
 use crate::verbs;
 
-const IID_ENDPOINT: Iid = Iid::new(0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0);
+const IID_ENDPOINT: u128 = 0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0;
 
 pub struct WvEndpoint<const IS_DATAGRAM: bool> {
     slot: Slot,
@@ -33,77 +33,24 @@ pub struct WvEndpoint<const IS_DATAGRAM: bool> {
 type ConnectEndpoint = WvEndpoint<false>;
 type DatagramEndpoint = WvEndpoint<true>;
 
-/// `IWVEndpoint`, and the method with which both kinds go on.
-#[repr(C)]
-struct Base {
-    base: OverlappedBase,
-    modify: extern "C" fn(This, u32, usize, usize) -> Status,
-    bind_address: extern "C" fn(This, SocketAddress) -> Status,
-    listen: extern "C" fn(This, usize) -> Status,
-    reject: extern "C" fn(This, In<u8>, usize) -> Status,
-    get_request: extern "C" fn(This, This, In<Overlapped>) -> Status,
+class! {
+    ConnectEndpoint,
+    requests: requests,
+    interfaces: [IID_ENDPOINT, 0x8fda0ee7_e7f7_48cc_83d3_17e9c871fea3],
+    methods: [
+        modify, Self::bind_address, Self::listen, Self::reject, Self::get_request, connect, accept,
+        disconnect, notify_disconnect, query_connection,
+    ],
 }
 
-#[repr(C)]
-pub struct ConnectVtable {
-    base: Base,
-    connect: extern "C" fn(This, This, SocketAddress, In<Connection>, In<Overlapped>) -> Status,
-    accept: extern "C" fn(This, This, In<Connection>, In<Overlapped>) -> Status,
-    disconnect: extern "C" fn(This, In<Overlapped>) -> Status,
-    notify_disconnect: extern "C" fn(This, In<Overlapped>) -> Status,
-    query: extern "C" fn(This, Out<Attributes<Connection>>) -> Status,
-}
-
-impl Class for ConnectEndpoint {
-    type Vtable = ConnectVtable;
-    const VTABLE: &'static ConnectVtable = &ConnectVtable {
-        base: Self::BASE,
-        connect,
-        accept,
-        disconnect,
-        notify_disconnect,
-        query: query_connection,
-    };
-    const INTERFACES: &'static [Iid] = &[
-        IID_ENDPOINT,
-        Iid::new(0x8fda0ee7_e7f7_48cc_83d3_17e9c871fea3),
-    ];
-    live!(ConnectEndpoint);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
-}
-
-#[repr(C)]
-pub struct DatagramVtable {
-    base: Base,
-    lookup: extern "C" fn(This, SocketAddress, In<u8>, usize, In<Overlapped>) -> Status,
-    accept: extern "C" fn(This, In<Answer>, In<Overlapped>) -> Status,
-    join_multicast: extern "C" fn(This, SocketAddress, In<Overlapped>) -> Status,
-    leave_multicast: extern "C" fn(This, SocketAddress, In<Overlapped>) -> Status,
-    query: extern "C" fn(This, Out<Attributes<Answer>>) -> Status,
-}
-
-impl Class for DatagramEndpoint {
-    type Vtable = DatagramVtable;
-    const VTABLE: &'static DatagramVtable = &DatagramVtable {
-        base: Self::BASE,
-        lookup,
-        accept: answer,
-        join_multicast: multicast,
-        leave_multicast: multicast,
-        query: query_lookup,
-    };
-    const INTERFACES: &'static [Iid] = &[
-        IID_ENDPOINT,
-        Iid::new(0x1d879de6_f2af_4a8a_8893_52e0ab868130),
-    ];
-    live!(DatagramEndpoint);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
+class! {
+    DatagramEndpoint,
+    requests: requests,
+    interfaces: [IID_ENDPOINT, 0x1d879de6_f2af_4a8a_8893_52e0ab868130],
+    methods: [
+        modify, Self::bind_address, Self::listen, Self::reject, Self::get_request, lookup, answer,
+        multicast, multicast, query_lookup,
+    ],
 }
 
 /// A method of the provider.
@@ -127,31 +74,22 @@ impl<const IS_DATAGRAM: bool> WvEndpoint<IS_DATAGRAM>
 where
     Self: Class,
 {
-    const BASE: Base = Base {
-        base: OverlappedBase::of::<Self>(),
-        modify,
-        bind_address: Self::bind_address,
-        listen: Self::listen,
-        reject: Self::reject,
-        get_request: Self::get_request,
-    };
-
     extern "C" fn bind_address(this: This, address: SocketAddress) -> Status {
         method(|| {
             let address = address.socket_address(1)?;
-            Ok(Self::of(this)?.slot.take_up()?.endpoint.bind(address)?)
+            Ok(Self::of(this)?.slot.commit()?.endpoint.bind(address)?)
         })
     }
 
     extern "C" fn listen(this: This, backlog: usize) -> Status {
         let backlog = backlog.try_into().unwrap_or(u32::MAX);
-        method(|| Ok(Self::of(this)?.slot.take_up()?.endpoint.listen(backlog)?))
+        method(|| Ok(Self::of(this)?.slot.commit()?.endpoint.listen(backlog)?))
     }
 
     extern "C" fn reject(this: This, data: In<u8>, length: usize) -> Status {
         method(|| {
-            let link = Self::of(this)?.slot.peek()?;
-            Ok(link.endpoint.reject(private_data(&data, length, 1)?)?)
+            let tracked = Self::of(this)?.slot.peek()?;
+            Ok(tracked.endpoint.reject(private_data(&data, length, 1)?)?)
         })
     }
 
@@ -159,10 +97,10 @@ where
         method(|| {
             let (listener, promise) = (Self::of(this)?, Promise::new(&overlapped, 2)?);
             let other = Self::of(other).map_err(|_| Status::parameter(1))?;
-            let link = listener.slot.peek()?;
+            let tracked = listener.slot.peek()?;
             listener
                 .requests
-                .start(promise, link.clone(), || other.slot.fill_from(link))
+                .start(promise, tracked.clone(), || other.slot.fill_from(tracked))
         })
     }
 
@@ -172,10 +110,10 @@ where
         promise: Promise,
         first: impl FnOnce(&RawEndpoint) -> Result<(), VerbsError>,
     ) -> Result<(), Status> {
-        let link = self.slot.take_up()?;
-        self.requests.start(promise, link.clone(), || {
-            first(&link.endpoint)?;
-            Ok(self.slot.await_ready(link))
+        let tracked = self.slot.commit()?;
+        self.requests.start(promise, tracked.clone(), || {
+            first(&tracked.endpoint)?;
+            Ok(self.slot.await_ready(tracked))
         })
     }
 }
@@ -206,7 +144,7 @@ extern "C" fn connect(
             return Err(Status::CONNECTION_ACTIVE);
         }
         it.start(Promise::new(&overlapped, 4)?, |endpoint| {
-            endpoint.connect(Some(&pair.0.core.verbs), address, &parameters)?;
+            endpoint.connect(Some(&pair.core.verbs), address, &parameters)?;
             it.has_connected.store(true, Ordering::Relaxed);
             it.pair.get_or_init(|| pair.clone());
             Ok(())
@@ -233,7 +171,7 @@ extern "C" fn accept(
         // It is not this end's to choose, and may hold anything.
         parameters.retries = 0;
         it.start(promise, |endpoint| {
-            endpoint.accept(&pair.0.core.verbs, &parameters)?;
+            endpoint.accept(&pair.core.verbs, &parameters)?;
             it.pair.get_or_init(|| pair.clone());
             Ok(())
         })
@@ -255,15 +193,12 @@ extern "C" fn disconnect(this: This, overlapped: In<Overlapped>) -> Status {
 extern "C" fn notify_disconnect(this: This, overlapped: In<Overlapped>) -> Status {
     method(|| {
         let it = ConnectEndpoint::of(this)?;
-        let link = it.slot.peek()?;
-        it.requests.start(
-            Promise::new(&overlapped, 1)?,
-            Arc::clone(&link) as _,
-            || {
-                link.progress().ended.transpose()?;
-                Ok(move || link.progress().ended)
-            },
-        )
+        let tracked = it.slot.peek()?;
+        let promise = Promise::new(&overlapped, 1)?;
+        it.requests.start(promise, tracked.clone(), || {
+            tracked.progress().ended.transpose()?;
+            Ok(move || tracked.progress().ended)
+        })
     })
 }
 
@@ -307,9 +242,7 @@ extern "C" fn query_lookup(this: This, out: Out<Attributes<Answer>>) -> Status {
     method(|| {
         let it = DatagramEndpoint::of(this)?;
         let summary = it.slot.peek()?.endpoint.summary();
-        out.set(
-            Attributes::of(&summary, Answer::of(&summary, &it.provider.provider)?),
-            1,
-        )
+        let answer = Answer::of(&summary, &it.provider.provider)?;
+        out.set(Attributes::of(&summary, answer), 1)
     })
 }

@@ -25,13 +25,12 @@ pub struct Place {
 }
 
 impl From<DeviceAddress> for Place {
-    fn from(
-        DeviceAddress {
-            guid, port, pkey, ..
-        }: DeviceAddress,
-    ) -> Place {
-        let (guid, pkey) = (guid.0.to_be(), pkey.to_be());
-        Place { guid, pkey, port }
+    fn from(address: DeviceAddress) -> Place {
+        Place {
+            guid: address.guid.0.to_be(),
+            pkey: address.pkey.to_be(),
+            port: address.port,
+        }
     }
 }
 
@@ -111,11 +110,8 @@ impl Connection {
 
     /// From the argument at `position`. The depths are upper bounds, so any will do.
     pub fn parameters(&self, position: u32) -> Result<ConnectParameters, Status> {
-        let data = self
-            .data
-            .get(..self.length)
-            .ok_or(Status::parameter(position))?;
-        let mut it = ConnectParameters::with_data(data);
+        let data = self.data.get(..self.length);
+        let mut it = ConnectParameters::with_data(data.ok_or(Status::parameter(position))?);
         it.responder_resources = self.responder_resources.try_into().unwrap_or(u8::MAX);
         it.initiator_depth = self.initiator_depth.try_into().unwrap_or(u8::MAX);
         (it.retries, it.rnr_retries) = (self.retries, self.rnr_retries);
@@ -160,12 +156,8 @@ fn both_structures_hold_56_bytes_of_private_data() {
     let data = Vec::from_iter(1..=57);
     for length in [56, 57] {
         let heard = EndpointSummary {
-            local: None,
-            peer: None,
-            device: None,
-            parameters: None,
-            found: None,
             data: data[..length].into(),
+            ..EndpointSummary::default()
         };
         let mut connection = Connection::of(&heard);
         let mut answer = Answer::of(&heard, &Provider::local()).ok().unwrap();

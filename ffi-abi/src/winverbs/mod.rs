@@ -10,7 +10,7 @@ mod endpoint;
 mod endpoint_attributes;
 #[cfg(test)]
 mod limits;
-mod link;
+
 mod notify;
 mod overlapped;
 mod pair;
@@ -20,6 +20,7 @@ mod provider;
 mod requests;
 mod route;
 mod shared;
+mod slot;
 mod status;
 
 use crate::boundary::{In, Out};

@@ -1,7 +1,8 @@
 //! What has happened to a device's ports since it was last reported.
 //!
 //! A port is compared with what it was, since verbs have no event for some changes and a device
-//! may have no verbs. An event has it compared at once, and tells of what is already undone.
+//! may have no verbs. An event triggers a comparison at once, and reveals a change that has
+//! already been undone, such as a link that went down and came back.
 
 #![forbid(unsafe_code)]
 
@@ -41,24 +42,16 @@ impl Snapshot {
 
     fn events_since(&self, earlier: &Snapshot) -> u32 {
         let (now, then) = (&self.attributes, &earlier.attributes);
-        let changes = [
-            (now.state != then.state, EVENT_STATE),
-            (self.gids != earlier.gids, EVENT_ADDRESS),
-            (
-                (now.lid, now.lmc) != (then.lid, then.lmc),
+        let manager = |it: &PortAttributes| (it.sm_lid, it.sm_sl);
+        let when = |has_changed: bool, event: u32| u32::from(has_changed) * event;
+        when(now.state != then.state, EVENT_STATE)
+            | when(self.gids != earlier.gids, EVENT_ADDRESS)
+            | when(
+                now.lid != then.lid || now.lmc != then.lmc,
                 EVENT_LINK_ADDRESS,
-            ),
-            (self.pkeys != earlier.pkeys, EVENT_PARTITION),
-            (
-                (now.sm_lid, now.sm_sl) != (then.sm_lid, then.sm_sl),
-                EVENT_MANAGEMENT,
-            ),
-        ];
-        changes
-            .iter()
-            .filter(|(changed, _)| *changed)
-            .map(|(_, event)| event)
-            .sum()
+            )
+            | when(self.pkeys != earlier.pkeys, EVENT_PARTITION)
+            | when(manager(now) != manager(then), EVENT_MANAGEMENT)
     }
 }
 
@@ -80,7 +73,7 @@ struct Watched {
     port: Port,
     reported: Snapshot,
     /// What only events have shown, and no request has been told.
-    untold: u32,
+    unreported: u32,
     /// Reading the tables takes a system call for each entry, so it waits for a reason.
     are_tables_stale: bool,
     /// How many reports there have been, and the latest.
@@ -90,13 +83,12 @@ struct Watched {
 impl Ports {
     pub fn new(device: &Device) -> Result<Ports, DeviceError> {
         let ports = device.ports().map(|port| {
-            let (reported, untold, latest) = (Snapshot::of(&port)?, 0, (0, 0));
             Ok(Watched {
+                reported: Snapshot::of(&port)?,
                 port,
-                reported,
-                untold,
+                unreported: 0,
                 are_tables_stale: true,
-                latest,
+                latest: (0, 0),
             })
         });
         let ports = ports.collect::<Result<_, DeviceError>>()?;
@@ -105,10 +97,9 @@ impl Ports {
             events: None,
             has_asked: false,
         });
-        let (device, is_simulated) = (device.clone(), device.query()?.driver == "sim");
         Ok(Ports {
-            device,
-            is_simulated,
+            device: device.clone(),
+            is_simulated: device.query()?.driver == "sim",
             state,
         })
     }
@@ -127,9 +118,9 @@ impl Ports {
     /// The flags of a later report than the first `before`. All who wait on a port get the same.
     pub fn report_after(&self, port: u8, before: u64) -> Option<u32> {
         let mut state = lock(&self.state);
-        let is_unheard = self.is_simulated || state.events.is_none();
+        let has_no_events = self.is_simulated || state.events.is_none();
         let watched = state.port(port)?;
-        watched.are_tables_stale |= is_unheard;
+        watched.are_tables_stale |= has_no_events;
         if watched.latest.0 == before {
             watched.look();
         }
@@ -146,10 +137,10 @@ impl State {
 
 impl Watched {
     /// An event that the last report has already covered adds nothing.
-    fn hear(&mut self, event: PortEvent) {
+    fn note(&mut self, event: PortEvent) {
         let was_active = self.reported.attributes.state == PortState::Active;
         self.are_tables_stale = true;
-        self.untold |= match event {
+        self.unreported |= match event {
             PortEvent::Down if was_active => EVENT_STATE,
             PortEvent::Active if !was_active => EVENT_STATE,
             PortEvent::Reregister => EVENT_MANAGEMENT,
@@ -158,16 +149,17 @@ impl Watched {
     }
 
     fn look(&mut self) {
-        let now = match std::mem::take(&mut self.are_tables_stale) {
-            true => Snapshot::of(&self.port),
-            false => self.port.query().map(|attributes| Snapshot {
+        let now = if std::mem::take(&mut self.are_tables_stale) {
+            Snapshot::of(&self.port)
+        } else {
+            self.port.query().map(|attributes| Snapshot {
                 attributes,
                 ..self.reported.clone()
-            }),
+            })
         };
         let flags = now.map_or(EVENT_ERROR, |now| {
             let earlier = std::mem::replace(&mut self.reported, now);
-            self.reported.events_since(&earlier) | std::mem::take(&mut self.untold)
+            self.reported.events_since(&earlier) | std::mem::take(&mut self.unreported)
         });
         if flags != 0 {
             self.latest = (self.latest.0 + 1, flags);
@@ -177,25 +169,23 @@ impl Watched {
 
 impl Source for Ports {
     fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        lock(&self.state)
-            .events
-            .iter()
-            .for_each(|it| with(it.as_fd()));
+        if let Some(events) = &lock(&self.state).events {
+            with(events.as_fd());
+        }
     }
 
     fn refresh(&self) {
         let mut state = lock(&self.state);
         while let Some(next) = state.events.as_ref().map(|it| it.wait(Duration::ZERO)) {
             match next {
-                Ok(Event::Port(number, event)) => _ = state.port(number).map(|it| it.hear(event)),
+                Ok(Event::Port(number, event)) => _ = state.port(number).map(|it| it.note(event)),
                 Ok(_) => {}
                 Err(VerbsError::TimedOut) => return,
                 Err(_) => {
                     state.events = None;
-                    state
-                        .ports
-                        .iter_mut()
-                        .for_each(|it| it.latest = (it.latest.0 + 1, EVENT_ERROR));
+                    for port in &mut state.ports {
+                        port.latest = (port.latest.0 + 1, EVENT_ERROR);
+                    }
                 }
             }
         }
@@ -239,7 +229,7 @@ mod tests {
     fn a_flap_between_two_looks_is_told_once() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
         let ports = Ports::new(port.device()).unwrap();
-        let hear = |event| lock(&ports.state).ports[0].hear(event);
+        let hear = |event| lock(&ports.state).ports[0].note(event);
         assert_eq!(ports.report_after(1, 0), None);
         hear(PortEvent::Down);
         assert_eq!(ports.report_after(1, 0), Some(EVENT_STATE));

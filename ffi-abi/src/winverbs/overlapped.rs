@@ -83,7 +83,7 @@ impl Promise {
         self.set(Status::PENDING, 0);
     }
 
-    pub fn keep(self, outcome: Outcome) {
+    pub fn complete(self, outcome: Outcome) {
         match (outcome, self.flags) {
             (Ok(events), Some(flags)) => {
                 // SAFETY: the header has the caller keep it until the request completes.

@@ -102,7 +102,7 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub fn of(pair: &WvPair) -> Result<Attributes, Status> {
+    pub fn of<const D: bool>(pair: &WvPair<D>) -> Result<Attributes, Status> {
         let (verbs, network) = (&pair.core.verbs, |it: Option<u32>| it.unwrap_or(0).to_be());
         let now = verbs.query()?;
         let mut vector = Vector::of(&now.path.unwrap_or_default(), pair.domain.device());
@@ -140,7 +140,11 @@ impl Attributes {
     }
 
     /// The fields that `options` names. No other is looked at.
-    pub fn change(&self, options: u32, pair: &WvPair) -> Result<QueuePairAttributes, Status> {
+    pub fn change<const D: bool>(
+        &self,
+        options: u32,
+        pair: &WvPair<D>,
+    ) -> Result<QueuePairAttributes, Status> {
         use option::*;
         let has = |option| options & option != 0;
         if has(!ALL) {
@@ -153,18 +157,13 @@ impl Attributes {
         if has(CURRENT_STATE) && self.current_state != state_number(Some(verbs.state()?)) {
             return Err(Status::CONNECTION_INVALID);
         }
-        let state = || {
-            STATES
-                .get(self.state as usize)
-                .copied()
-                .ok_or(Status::parameter(1))
-        };
+        let state = STATES.get(self.state as usize).ok_or(Status::parameter(1));
         let host = |option, value| has(option).then(|| u32::from_be(value));
         let byte = |option, value| has(option).then(|| narrow(value, 1)).transpose();
         let is_connecting = has(DESTINATION_QPN) && verbs.transport() != Transport::Datagram;
 
         let mut it = QueuePairAttributes::default();
-        it.state = has(STATE).then(state).transpose()?;
+        it.state = has(STATE).then_some(state).transpose()?.copied();
         it.port = has(PORT_NUMBER).then_some(self.vector.port);
         it.pkey_index = has(PKEY_INDEX).then_some(self.pkey_index);
         it.qkey = host(QKEY, self.qkey);

@@ -4,12 +4,13 @@
 
 use std::iter::{once, successors};
 
-use madrigal_device::verbs::raw::{MemoryTarget, Segment};
+use madrigal::verbs::RemoteMemory;
+use madrigal_device::verbs::raw::Segment;
 use zerocopy::FromBytes;
 
 use super::com::{Class, This};
 use super::domain::WvWindow;
-use super::pair::{PairClass, WvConnectPair, WvDatagramPair};
+use super::pair::{WvConnectPair, WvDatagramPair, WvPair};
 use super::route::access_from;
 use super::status::{Status, method};
 use crate::boundary::{In, Out};
@@ -64,33 +65,23 @@ pub struct Message {
 }
 
 #[inline]
-fn remote(address: u64, key: u32) -> MemoryTarget {
-    let (address, key) = (u64::from_be(address), u32::from_be(key));
-    MemoryTarget { address, key }
+fn remote(address: u64, key: u32) -> RemoteMemory {
+    RemoteMemory::new(u64::from_be(address), u32::from_be(key))
 }
 
 #[inline]
 fn datagram(route: usize, qp: u32, qkey: u32) -> Action {
-    let (qp, qkey) = (u32::from_be(qp), u32::from_be(qkey));
-    Action::Datagram { route, qp, qkey }
+    Action::Datagram(route, u32::from_be(qp), u32::from_be(qkey))
 }
 
 #[inline]
-fn exchange(word: MemoryTarget, operands: [u64; 2]) -> Action {
-    let [compare, swap] = operands.map(u64::from_be);
-    Action::CompareSwap {
-        word,
-        compare,
-        swap,
-    }
+fn exchange(word: RemoteMemory, operands: [u64; 2]) -> Action {
+    Action::CompareSwap(word, u64::from_be(operands[0]), u64::from_be(operands[1]))
 }
 
 #[inline]
-fn addition(word: MemoryTarget, add: u64) -> Action {
-    Action::FetchAdd {
-        word,
-        add: u64::from_be(add),
-    }
+fn addition(word: RemoteMemory, add: u64) -> Action {
+    Action::FetchAdd(word, u64::from_be(add))
 }
 
 /// `list` is the argument at `position`, or a field of it.
@@ -124,51 +115,53 @@ impl SendRequest {
 
     #[inline]
     fn read(&self, is_datagram: bool) -> Result<Send<'_>, Status> {
-        let Remote {
-            address,
-            key,
-            operands,
-        } = self.target()?;
+        let (to, Destination { route, qp, qkey }) = (self.target::<Remote>()?, self.target()?);
+        let memory = remote(to.address, to.key);
         let action = match self.opcode {
-            0 if is_datagram => self
-                .target()
-                .map(|to: Destination| datagram(to.route, to.qp, to.qkey))?,
+            0 if is_datagram => datagram(route, qp, qkey),
             0 => Action::Send,
-            1 => Action::Write(remote(address, key)),
-            2 => Action::Read(remote(address, key)),
-            3 => exchange(remote(address, key), operands),
-            4 => addition(remote(address, key), operands[0]),
+            1 => Action::Write(memory),
+            2 => Action::Read(memory),
+            3 => exchange(memory, to.operands),
+            4 => addition(memory, to.operands[0]),
             _ => return Err(Status::INVALID_PARAMETER),
         };
-        request(
-            self.id,
-            (&self.list, self.count as usize, 1),
-            self.flags,
-            self.immediate,
-            action,
-        )
+        let list = (&self.list, self.count as usize, 1);
+        request(self.id, list, self.flags, self.immediate, action)
     }
 }
 
-/// A list that leads in a circle ends when the queue is full.
-pub extern "C" fn post_send<T: PairClass>(
-    this: This,
-    first: In<SendRequest>,
-    failed: Out<usize>,
-) -> Status {
-    method(|| {
-        let object = T::of(this)?;
-        first.get(1)?;
-        let list = || {
-            successors(Some(&first), |it| Some(&it.optional()?.next)).take_while(|it| !it.is_null())
-        };
-        let sends = list().map(|it| it.get(1)?.read(T::IS_DATAGRAM));
-        let (posted, result) = object.pair().core.post_sends(sends);
-        if let (Err(_), Some(failed)) = (result, failed.optional()) {
-            failed.write(list().nth(posted).map_or(0, |it| it.as_ptr().addr()));
-        }
-        result
-    })
+impl<const IS_DATAGRAM: bool> WvPair<IS_DATAGRAM>
+where
+    Self: Class,
+{
+    /// A list that leads in a circle ends when the queue is full.
+    pub extern "C" fn post_send(this: This, first: In<SendRequest>, failed: Out<usize>) -> Status {
+        method(|| {
+            let object = Self::of(this)?;
+            first.get(1)?;
+            let list = || {
+                successors(Some(&first), |it| Some(&it.optional()?.next))
+                    .take_while(|it| !it.is_null())
+            };
+            let sends = list().map(|it| it.get(1)?.read(IS_DATAGRAM));
+            let (posted, result) = object.core.post_sends(sends);
+            if let (Err(_), Some(failed)) = (result, failed.optional()) {
+                failed.write(list().nth(posted).map_or(0, |it| it.as_ptr().addr()));
+            }
+            result
+        })
+    }
+
+    pub extern "C" fn post_receive(this: This, id: u64, list: In<Segment>, count: usize) -> Status {
+        let receives = receive(id, &list, count);
+        method(|| Self::of(this)?.core.post_receives(receives).1)
+    }
+
+    #[inline]
+    fn post(this: This, send: Result<Send, Status>) -> Status {
+        method(|| Self::of(this)?.core.post_sends(once(send)).1)
+    }
 }
 
 #[inline]
@@ -180,26 +173,6 @@ pub fn receive(
     once(Segments::new(list, count, 2).map(|segments| Receive { id, segments }))
 }
 
-pub extern "C" fn post_receive<T: PairClass>(
-    this: This,
-    id: u64,
-    list: In<Segment>,
-    count: usize,
-) -> Status {
-    method(|| {
-        T::of(this)?
-            .pair()
-            .core
-            .post_receives(receive(id, &list, count))
-            .1
-    })
-}
-
-#[inline]
-fn post<T: PairClass>(this: This, send: Result<Send, Status>) -> Status {
-    method(|| T::of(this)?.pair().core.post_sends(once(send)).1)
-}
-
 pub extern "C" fn send(
     this: This,
     id: u64,
@@ -208,10 +181,8 @@ pub extern "C" fn send(
     flags: u32,
     immediate: u32,
 ) -> Status {
-    post::<WvConnectPair>(
-        this,
-        request(id, (&list, count, 2), flags, immediate, Action::Send),
-    )
+    let send = request(id, (&list, count, 2), flags, immediate, Action::Send);
+    WvConnectPair::post(this, send)
 }
 
 pub extern "C" fn read(
@@ -224,7 +195,7 @@ pub extern "C" fn read(
     key: u32,
 ) -> Status {
     let action = Action::Read(remote(address, key));
-    post::<WvConnectPair>(this, request(id, (&list, count, 2), flags, 0, action))
+    WvConnectPair::post(this, request(id, (&list, count, 2), flags, 0, action))
 }
 
 pub extern "C" fn write(
@@ -238,10 +209,8 @@ pub extern "C" fn write(
     key: u32,
 ) -> Status {
     let action = Action::Write(remote(address, key));
-    post::<WvConnectPair>(
-        this,
-        request(id, (&list, count, 2), flags, immediate, action),
-    )
+    let send = request(id, (&list, count, 2), flags, immediate, action);
+    WvConnectPair::post(this, send)
 }
 
 pub extern "C" fn compare_exchange(
@@ -255,7 +224,7 @@ pub extern "C" fn compare_exchange(
     key: u32,
 ) -> Status {
     let action = exchange(remote(address, key), [compare, swap]);
-    post::<WvConnectPair>(this, request(id, (&result, 1, 2), flags, 0, action))
+    WvConnectPair::post(this, request(id, (&result, 1, 2), flags, 0, action))
 }
 
 pub extern "C" fn fetch_add(
@@ -268,7 +237,7 @@ pub extern "C" fn fetch_add(
     key: u32,
 ) -> Status {
     let action = addition(remote(address, key), add);
-    post::<WvConnectPair>(this, request(id, (&result, 1, 2), flags, 0, action))
+    WvConnectPair::post(this, request(id, (&result, 1, 2), flags, 0, action))
 }
 
 pub extern "C" fn bind_memory_window(
@@ -283,21 +252,14 @@ pub extern "C" fn bind_memory_window(
     key: Out<u32>,
 ) -> Status {
     method(|| {
-        let (pair, key) = (&WvConnectPair::of(this)?.0.core, key.get(8)?);
+        let (pair, key) = (&WvConnectPair::of(this)?.core, key.get(8)?);
         let (window, access) = (WvWindow::of(window)?, access_from(access, 4)?);
         if flags & IMMEDIATE != 0 {
             return Err(Status::INVALID_PARAMETER);
         }
-        key.write(
-            pair.bind(
-                &window.core,
-                (id, flags >> 1),
-                local_key,
-                (address, length),
-                access,
-            )?
-            .to_be(),
-        );
+        let place = (address, length);
+        let new = pair.bind(&window.core, (id, flags >> 1), local_key, place, access)?;
+        key.write(new.to_be());
         Ok(())
     })
 }
@@ -311,22 +273,15 @@ pub extern "C" fn send_datagram(
     qp: u32,
     qkey: u32,
 ) -> Status {
-    post::<WvDatagramPair>(
-        this,
-        request(id, (&segment, 1, 3), flags, 0, datagram(route, qp, qkey)),
-    )
+    let action = datagram(route, qp, qkey);
+    WvDatagramPair::post(this, request(id, (&segment, 1, 3), flags, 0, action))
 }
 
 pub extern "C" fn send_message(this: This, given: In<Message>) -> Status {
     let send = given.get(1).and_then(|it| {
         let action = datagram(it.route, it.qp, it.qkey);
-        request(
-            it.id,
-            (&it.list, it.count, 1),
-            it.flags,
-            it.immediate,
-            action,
-        )
+        let list = (&it.list, it.count, 1);
+        request(it.id, list, it.flags, it.immediate, action)
     });
-    post::<WvDatagramPair>(this, send)
+    WvDatagramPair::post(this, send)
 }

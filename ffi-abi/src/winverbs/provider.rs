@@ -10,7 +10,7 @@ use madrigal::{Device, DeviceError, Guid, Provider};
 
 use super::arguments::SocketAddress;
 use super::attributes::DeviceAttributes;
-use super::com::{Class, Iid, Reference, This, Unknown, create_object, live};
+use super::com::{Class, Iid, Reference, This, class, create_object};
 use super::device::WvDevice;
 use super::endpoint;
 use super::endpoint_attributes::Place;
@@ -18,46 +18,26 @@ use super::requests::Engine;
 use super::status::{Status, method};
 use crate::boundary::{In, InOut, Out, fabric, guard};
 
-const IID_PROVIDER: Iid = Iid::new(0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be);
+const IID_PROVIDER: u128 = 0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be;
 
 pub struct WvProvider {
     pub provider: Provider,
     pub engine: Arc<Engine>,
 }
 
-#[repr(C)]
-pub struct Vtable {
-    unknown: Unknown,
-    get_file_handle: extern "C" fn(This) -> isize,
-    query_device_list: extern "C" fn(This, Out<u64>, InOut<usize>) -> Status,
-    query_device: extern "C" fn(This, u64, Out<DeviceAttributes>) -> Status,
-    translate_address: extern "C" fn(This, SocketAddress, Out<Place>) -> Status,
-    open_device: extern "C" fn(This, u64, Out<This>) -> Status,
-    create_connect_endpoint: extern "C" fn(This, Out<This>) -> Status,
-    create_datagram_endpoint: extern "C" fn(This, Out<This>) -> Status,
-}
-
-impl Class for WvProvider {
-    type Vtable = Vtable;
-    const VTABLE: &'static Vtable = &Vtable {
-        unknown: Unknown::of::<Self>(),
-        get_file_handle,
-        query_device_list,
-        query_device,
-        translate_address,
-        open_device,
-        create_connect_endpoint: endpoint::create::<false>,
-        create_datagram_endpoint: endpoint::create::<true>,
-    };
-    const INTERFACES: &'static [Iid] = &[IID_PROVIDER];
-    live!(WvProvider);
+class! {
+    WvProvider,
+    interfaces: [IID_PROVIDER],
+    methods: [
+        get_file_handle, query_device_list, query_device, translate_address, open_device,
+        endpoint::create::<false>, endpoint::create::<true>,
+    ],
 }
 
 impl WvProvider {
     fn open(&self, network_guid: u64) -> Result<Device, Status> {
-        Ok(self
-            .provider
-            .open_device(Guid(u64::from_be(network_guid)))?)
+        let guid = Guid(u64::from_be(network_guid));
+        Ok(self.provider.open_device(guid)?)
     }
 
     /// In network order.
@@ -74,7 +54,7 @@ impl WvProvider {
 /// `WvGetObject`.
 pub fn get_object(iid: In<Iid>, out: Out<This>) -> Status {
     create_object(out, 2, || {
-        if *iid.get(1)? != IID_PROVIDER {
+        if *iid.get(1)? != Iid::new(IID_PROVIDER) {
             return Err(Status::NO_INTERFACE);
         }
         let provider = fabric::provider().map_err(|error| {

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -24,7 +24,7 @@ pub trait Source: Send + Sync {
     /// Calls `with` on what turns readable when requests may have ended.
     fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd));
 
-    /// Takes the news from the descriptor, once for all the requests.
+    /// Reads what has happened from the descriptor, once for all the requests.
     fn refresh(&self) {}
 
     /// Whether it can change without its descriptor turning readable.
@@ -72,7 +72,7 @@ struct Shared {
     completions: EventFd,
     epoll: Epoll,
     /// Has the thread look at the state again.
-    bell: EventFd,
+    waker: EventFd,
 }
 
 /// Dropping it ends the thread.
@@ -93,9 +93,9 @@ impl Engine {
             ended: Condvar::new(),
             completions: counter().map_err(exhausted)?,
             epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(exhausted)?,
-            bell: counter().map_err(exhausted)?,
+            waker: counter().map_err(exhausted)?,
         });
-        shared.listen(shared.bell.as_fd(), 0)?;
+        shared.listen(shared.waker.as_fd(), 0)?;
         let thread = Mutex::default();
         Ok(Arc::new(Engine { shared, thread }))
     }
@@ -118,7 +118,7 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         lock(&self.shared.state).is_stopped = true;
-        self.shared.ring();
+        self.shared.wake();
         if let Some(thread) = lock(&self.thread).take() {
             let _ = thread.join();
         }
@@ -156,17 +156,19 @@ impl Requests {
         self.admit(&lock(&self.engine.shared.state), &promise)?;
         work()?;
         if promise.own().is_none() {
-            self.engine.shared.keep(promise, Ok(0));
+            self.engine.shared.complete(promise, Ok(0));
         }
         Ok(())
     }
 
     fn admit(&self, state: &State, promise: &Promise) -> Result<(), Status> {
-        match state.pending.contains_key(&promise.overlapped().address()) {
-            _ if self.is_closed.load(Ordering::Relaxed) => Err(Status::CANCELLED),
-            true => Err(promise.refusal()),
-            false => Ok(()),
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(Status::CANCELLED);
         }
+        if state.pending.contains_key(&promise.overlapped().address()) {
+            return Err(promise.refusal());
+        }
+        Ok(())
     }
 
     /// Runs a method that waits: `begin` gives what then repeats until it has an outcome.
@@ -182,7 +184,7 @@ impl Requests {
         let key = Arc::as_ptr(&source).addr();
         let mut state = lock(&shared.state);
         self.admit(&state, &promise)?;
-        // Old news is for the older requests.
+        // What has happened so far must not complete the new request.
         source.refresh();
         let begun = begin().and_then(|attempt| {
             let request = Request {
@@ -201,9 +203,8 @@ impl Requests {
     pub fn result(&self, overlapped: &Overlapped, wait: bool) -> Result<(), Status> {
         let shared = &self.engine.shared;
         let is_ours = |state: &State| state.pending.get(&overlapped.address()) == Some(&self.owner);
-        let state = shared
-            .ended
-            .wait_while(lock(&shared.state), |state| wait && is_ours(state));
+        let is_awaited = |state: &mut State| wait && is_ours(state);
+        let state = shared.ended.wait_while(lock(&shared.state), is_awaited);
         let state = state.unwrap_or_else(PoisonError::into_inner);
         match overlapped.status() {
             _ if is_ours(&state) => Err(Status::IO_PENDING),
@@ -239,8 +240,8 @@ impl Requests {
 }
 
 impl Shared {
-    fn ring(&self) {
-        let _ = self.bell.write(1);
+    fn wake(&self) {
+        let _ = self.waker.write(1);
     }
 
     fn listen(&self, descriptor: BorrowedFd, key: usize) -> Result<(), Status> {
@@ -256,16 +257,16 @@ impl Shared {
         request: Request,
     ) -> Result<(), Status> {
         let watch = match state.watches.entry(key) {
-            std::collections::btree_map::Entry::Occupied(watch) => watch.into_mut(),
-            std::collections::btree_map::Entry::Vacant(place) => {
+            Entry::Occupied(watch) => watch.into_mut(),
+            Entry::Vacant(place) => {
                 let mut copy = None;
                 source.descriptor(&mut |descriptor| copy = Some(descriptor.try_clone_to_owned()));
                 let descriptor = copy.transpose().map_err(exhausted)?;
-                descriptor
-                    .iter()
-                    .try_for_each(|it| self.listen(it.as_fd(), key))?;
+                if let Some(descriptor) = &descriptor {
+                    self.listen(descriptor.as_fd(), key)?;
+                }
                 if source.is_polled() {
-                    self.ring();
+                    self.wake();
                 }
                 place.insert(Watch {
                     source,
@@ -275,18 +276,16 @@ impl Shared {
             }
         };
         request.promise.begin();
-        state
-            .pending
-            .insert(request.promise.overlapped().address(), request.owner);
+        let address = request.promise.overlapped().address();
+        state.pending.insert(address, request.owner);
         watch.requests.push(request);
         Ok(())
     }
 
     fn advance(&self, state: &mut State, key: usize) {
-        state
-            .watches
-            .get(&key)
-            .inspect(|watch| watch.source.refresh());
+        if let Some(watch) = state.watches.get(&key) {
+            watch.source.refresh();
+        }
         self.settle(state, key, |request| {
             guard(Some(Err(Status::INTERNAL_ERROR)), &mut request.attempt)
         });
@@ -318,13 +317,13 @@ impl Shared {
         // Only now, when nothing of a request is left, may its caller go on.
         for (promise, outcome) in ended {
             state.pending.remove(&promise.overlapped().address());
-            self.keep(promise, outcome);
+            self.complete(promise, outcome);
             self.ended.notify_all();
         }
     }
 
-    fn keep(&self, promise: Promise, outcome: Outcome) {
-        promise.keep(outcome);
+    fn complete(&self, promise: Promise, outcome: Outcome) {
+        promise.complete(outcome);
         // It fails only when the count is full, and so readable anyway.
         let _ = self.completions.write(1);
     }
@@ -336,7 +335,7 @@ impl Shared {
             let count = self.epoll.wait(&mut events, timeout).unwrap_or(0);
             let mut due = Vec::from_iter(events[..count].iter().map(|event| event.data() as usize));
             if due.contains(&0) {
-                let _ = self.bell.read();
+                let _ = self.waker.read();
             }
             let mut state = lock(&self.state);
             if state.is_stopped {

@@ -39,9 +39,11 @@ impl Vector {
             let source = device
                 .port(vector.port)
                 .and_then(|port| port.gid(grh.gid_index.into()));
-            (ours.has_route, ours.source_gid, ours.gid) =
-                (1, source.unwrap_or_default().0, grh.gid.0);
-            (ours.hop_limit, ours.traffic_class) = (grh.hop_limit, grh.traffic_class);
+            ours.has_route = 1;
+            ours.source_gid = source.unwrap_or_default().0;
+            ours.gid = grh.gid.0;
+            ours.hop_limit = grh.hop_limit;
+            ours.traffic_class = grh.traffic_class;
             ours.flow_label = grh.flow_label.to_be();
         }
         ours
@@ -49,14 +51,17 @@ impl Vector {
 
     pub fn on(&self, device: &Device) -> Result<AddressVector, Status> {
         let mut vector = AddressVector::default();
-        (vector.port, vector.lid, vector.sl) = (self.port, Lid(u16::from_be(self.lid)), self.sl);
-        (vector.path_bits, vector.static_rate) = (self.path_bits, self.static_rate);
+        vector.port = self.port;
+        vector.lid = Lid(u16::from_be(self.lid));
+        vector.sl = self.sl;
+        vector.path_bits = self.path_bits;
+        vector.static_rate = self.static_rate;
         if self.has_route != 0 {
-            let mut grh = Grh::new(Gid(self.gid));
-            (grh.hop_limit, grh.traffic_class) = (self.hop_limit, self.traffic_class);
-            (grh.flow_label, grh.gid_index) =
-                (u32::from_be(self.flow_label), self.gid_index(device)?);
-            vector.grh = Some(grh);
+            let grh = vector.grh.insert(Grh::new(Gid(self.gid)));
+            grh.hop_limit = self.hop_limit;
+            grh.traffic_class = self.traffic_class;
+            grh.flow_label = u32::from_be(self.flow_label);
+            grh.gid_index = self.gid_index(device)?;
         }
         Ok(vector)
     }
@@ -66,13 +71,10 @@ impl Vector {
         if self.source_gid == [0; 16] {
             return Ok(0);
         }
-        let port = device
-            .port(self.port)
-            .map_err(|_| Status::INVALID_PARAMETER)?;
+        let port = device.port(self.port).or(Err(Status::INVALID_PARAMETER))?;
         let index = port.find_gid(Gid(self.source_gid))?;
-        index
-            .and_then(|index| index.try_into().ok())
-            .ok_or(Status::INVALID_ADDRESS)
+        let index = index.and_then(|index| index.try_into().ok());
+        index.ok_or(Status::INVALID_ADDRESS)
     }
 }
 

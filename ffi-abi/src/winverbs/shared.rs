@@ -9,7 +9,7 @@ use std::time::Duration;
 use madrigal::verbs::{Event, Events, VerbsError};
 use madrigal_device::verbs::raw::Segment;
 
-use super::com::{Class, Iid, OverlappedBase, Reference, This, live};
+use super::com::{Class, Reference, This, class};
 use super::domain::WvDomain;
 use super::overlapped::{Outcome, Overlapped, Promise};
 use super::posting;
@@ -29,14 +29,16 @@ pub struct WvShared {
 struct Level {
     events: Events,
     queue: u64,
-    untold: Mutex<Option<Outcome>>,
+    unreported: Mutex<Option<Outcome>>,
 }
 
 impl Level {
     /// A failure is told to every request.
     fn take(&self) -> Option<Outcome> {
-        let mut untold = lock(&self.untold);
-        untold.take_if(|outcome| outcome.is_ok()).or(*untold)
+        let mut unreported = lock(&self.unreported);
+        unreported
+            .take_if(|outcome| outcome.is_ok())
+            .or(*unreported)
     }
 }
 
@@ -46,9 +48,9 @@ impl Source for Level {
     }
 
     fn refresh(&self) {
-        let mut untold = lock(&self.untold);
-        while !matches!(*untold, Some(Err(_))) {
-            *untold = Some(match self.events.wait(Duration::ZERO) {
+        let mut unreported = lock(&self.unreported);
+        while !matches!(*unreported, Some(Err(_))) {
+            *unreported = Some(match self.events.wait(Duration::ZERO) {
                 Ok(event) if event == Event::SharedQueueLow(self.queue) => Ok(0),
                 Ok(event) if event == Event::SharedQueueError(self.queue) => {
                     Err(Status::UNSUCCESSFUL)
@@ -61,30 +63,11 @@ impl Source for Level {
     }
 }
 
-#[repr(C)]
-pub struct Vtable {
-    base: OverlappedBase,
-    query: extern "C" fn(This, Out<usize>, Out<usize>, Out<usize>) -> Status,
-    modify: extern "C" fn(This, usize, usize) -> Status,
-    post_receive: extern "C" fn(This, u64, In<Segment>, usize) -> Status,
-    notify: extern "C" fn(This, In<Overlapped>) -> Status,
-}
-
-impl Class for WvShared {
-    type Vtable = Vtable;
-    const VTABLE: &'static Vtable = &Vtable {
-        base: OverlappedBase::of::<Self>(),
-        query,
-        modify,
-        post_receive,
-        notify,
-    };
-    const INTERFACES: &'static [Iid] = &[Iid::new(0xb2bf30e4_8c2e_4659_ac7a_4c5e0d2c7114)];
-    live!(WvShared);
-
-    fn requests(&self) -> Option<&Requests> {
-        Some(&self.requests)
-    }
+class! {
+    WvShared,
+    requests: requests,
+    interfaces: [0xb2bf30e4_8c2e_4659_ac7a_4c5e0d2c7114],
+    methods: [query, modify, post_receive, notify],
 }
 
 impl WvShared {
@@ -97,14 +80,13 @@ impl WvShared {
         let events = domain.core.verbs.context().events()?;
         let core = Shared::new(&domain.core, receives, segments)?;
         core.modify(0, limit)?;
-        let (queue, untold) = (core.verbs.id(), Mutex::default());
         Ok(WvShared {
-            core,
             level: Arc::new(Level {
                 events,
-                queue,
-                untold,
+                queue: core.verbs.id(),
+                unreported: Mutex::default(),
             }),
+            core,
             requests: domain.requests.sibling(),
             _domain: domain,
         })
@@ -129,19 +111,14 @@ extern "C" fn query(
 
 extern "C" fn modify(this: This, receives: usize, limit: usize) -> Status {
     method(|| {
-        Ok(WvShared::of(this)?
-            .core
-            .modify(narrow(receives, 1)?, narrow(limit, 2)?)?)
+        let core = &WvShared::of(this)?.core;
+        Ok(core.modify(narrow(receives, 1)?, narrow(limit, 2)?)?)
     })
 }
 
 extern "C" fn post_receive(this: This, id: u64, list: In<Segment>, count: usize) -> Status {
-    method(|| {
-        WvShared::of(this)?
-            .core
-            .post(posting::receive(id, &list, count))
-            .1
-    })
+    let receives = posting::receive(id, &list, count);
+    method(|| WvShared::of(this)?.core.post(receives).1)
 }
 
 extern "C" fn notify(this: This, overlapped: In<Overlapped>) -> Status {

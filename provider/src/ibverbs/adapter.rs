@@ -48,7 +48,7 @@ pub struct Adapter {
 
 // SAFETY: libibverbs lets any thread call any verb at any time.
 unsafe impl Send for Adapter {}
-// SAFETY: as above.
+// SAFETY: libibverbs locks what its verbs share, so threads may call them at once.
 unsafe impl Sync for Adapter {}
 
 impl Adapter {
@@ -73,7 +73,7 @@ impl Adapter {
 
     pub fn query(&self) -> Result<ibv_device_attr> {
         let (context, mut raw) = (self.context.as_ptr(), ibv_device_attr::default());
-        // SAFETY: the context is open.
+        // SAFETY: the context is open until `self` is dropped, and `raw` is the struct that it fills.
         let code = unsafe { self.library.ibv_query_device(context, &mut raw) };
         self.check("query the device", code).map(|()| raw)
     }
@@ -180,9 +180,9 @@ pub struct Owned<T> {
     pub adapter: Arc<Adapter>,
 }
 
-// SAFETY: as for `Adapter`.
+// SAFETY: libibverbs ties no object to the thread that made it.
 unsafe impl<T> Send for Owned<T> {}
-// SAFETY: as for `Adapter`.
+// SAFETY: libibverbs locks what its verbs share, and our own writes to a field take a mutex.
 unsafe impl<T> Sync for Owned<T> {}
 
 impl<T> Owned<T> {
@@ -190,6 +190,11 @@ impl<T> Owned<T> {
     #[inline]
     pub fn get(&self) -> *mut T {
         self.object.as_ptr()
+    }
+
+    /// Runs a verb on the object, which is alive meanwhile, and explains its failure.
+    pub fn run(&self, action: &str, verb: impl FnOnce(&Library, *mut T) -> c_int) -> Result<()> {
+        self.adapter.check(action, verb(self.library(), self.get()))
     }
 
     pub fn library(&self) -> &'static Library {

@@ -48,18 +48,16 @@ impl Cq {
     pub fn create(adapter: &Arc<Adapter>, entries: u32) -> Result<Cq> {
         let (library, context) = (adapter.library, adapter.context.as_ptr());
         let action = format!("create a completion queue of {entries} entries");
-        // SAFETY: the context is open, and the queue holds its channel.
-        let (queue, channel) = unsafe {
+        // SAFETY: the context is open, and a channel needs nothing else.
+        let channel = Arc::new(Channel(unsafe {
             let made = library.ibv_create_comp_channel(context);
-            let channel = adapter.own(&action, made, library.ibv_destroy_comp_channel, &[])?;
-            let channel = Arc::new(Channel(channel));
-            let parents = [channel.clone() as _];
+            adapter.own(&action, made, library.ibv_destroy_comp_channel, &[])?
+        }));
+        // SAFETY: the context is open, and the queue has its channel as a parent.
+        let queue = unsafe {
             let made =
                 library.ibv_create_cq(context, int(entries), ptr::null_mut(), channel.0.get(), 0);
-            (
-                adapter.own(&action, made, library.ibv_destroy_cq, &parents)?,
-                channel,
-            )
+            adapter.own(&action, made, library.ibv_destroy_cq, &[channel.clone()])?
         };
         make_nonblocking(channel.descriptor())?;
         Ok(Cq {
@@ -80,7 +78,8 @@ fn mend_flags(entry: &mut WorkCompletion) {
     }
 }
 
-// SAFETY: that is how libibverbs defines a completion.
+// SAFETY: `ibv_poll_cq` reports a request once, with its `wr_id`, after the adapter has finished
+// with it. A work queue completes in order.
 unsafe impl Completions for Cq {
     fn capacity(&self) -> u32 {
         let _alone = lock(&self.size);
@@ -104,7 +103,7 @@ unsafe impl Completions for Cq {
     fn arm(&self, notify: Notify) -> Result<()> {
         let adapter = &self.queue.adapter;
         let request = operation(adapter.operations().req_notify_cq, "notification")?;
-        // SAFETY: the queue is alive.
+        // SAFETY: `self` keeps the queue alive, and the function is its own driver's.
         let code = unsafe { request(self.queue.get(), (notify == Notify::Solicited).into()) };
         adapter.check("ask for a notification", code)
     }
@@ -114,7 +113,7 @@ unsafe impl Completions for Cq {
     }
 
     fn acknowledge(&self) -> Result<bool> {
-        let library = self.queue.library();
+        let (library, adapter) = (self.queue.library(), &self.queue.adapter);
         let (mut queue, mut context, mut notified) = (ptr::null_mut(), ptr::null_mut(), false);
         // SAFETY: the channel is alive, and so is its one queue.
         unsafe {
@@ -125,23 +124,17 @@ unsafe impl Completions for Cq {
         }
         match Errno::last() {
             Errno::EAGAIN | Errno::EINTR => Ok(notified),
-            errno => Err(self
-                .queue
-                .adapter
-                .failure("read a notification", errno as c_int)),
+            errno => Err(adapter.failure("read a notification", errno as c_int)),
         }
     }
 
     fn resize(&self, entries: u32) -> Result<()> {
         let action = format!("resize a completion queue to {entries} entries");
         let _alone = lock(&self.size);
-        // SAFETY: the queue is alive.
-        let code = unsafe {
-            self.queue
-                .library()
-                .ibv_resize_cq(self.queue.get(), int(entries))
-        };
-        self.queue.adapter.check(&action, code)
+        // SAFETY: `run` gives the live queue, and `size` keeps readers of `cqe` away.
+        self.queue.run(&action, |verbs, queue| unsafe {
+            verbs.ibv_resize_cq(queue, int(entries))
+        })
     }
 
     fn id(&self) -> u64 {

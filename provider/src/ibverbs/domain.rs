@@ -22,17 +22,13 @@ pub struct Pd(pub Arc<Owned<ibv_pd>>);
 
 pub fn allocate(adapter: &Arc<Adapter>) -> Result<Box<dyn Domain>> {
     let library = adapter.library;
-    // SAFETY: the context is open.
+    let action = "allocate a protection domain";
+    // SAFETY: the context is open, and a domain needs nothing else.
     let domain = unsafe {
         let made = library.ibv_alloc_pd(adapter.context.as_ptr());
-        adapter.own(
-            "allocate a protection domain",
-            made,
-            library.ibv_dealloc_pd,
-            &[],
-        )
+        adapter.own(action, made, library.ibv_dealloc_pd, &[])?
     };
-    Ok(Box::new(Pd(Arc::new(domain?))))
+    Ok(Box::new(Pd(Arc::new(domain))))
 }
 
 impl Pd {
@@ -44,12 +40,9 @@ impl Pd {
         made: *mut T,
         destroy: unsafe extern "C" fn(*mut T) -> c_int,
     ) -> Result<Owned<T>> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.0
-                .adapter
-                .own(action, made, destroy, &[self.0.clone() as _])
-        }
+        let parents = [self.0.clone() as _];
+        // SAFETY: the object needs only this domain, which is its parent, and `destroy` frees it.
+        unsafe { self.0.adapter.own(action, made, destroy, &parents) }
     }
 }
 
@@ -68,13 +61,14 @@ impl Domain for Pd {
             ),
         };
         let library = self.0.library();
-        // SAFETY: the domain is alive, and the memory is the caller's promise.
+        // SAFETY: `self` keeps the domain alive, and `Domain::register` requires the memory to stay
+        // mapped for as long as the region lives.
         let region = unsafe {
             let made =
                 library.ibv_reg_mr(self.0.get(), address.cast(), length, access.bits() as c_int);
             self.own(&action, made, library.ibv_dereg_mr)?
         };
-        // SAFETY: it has just been made.
+        // SAFETY: it is not null, and no other thread knows of it yet.
         let ibv_mr { lkey, rkey, .. } = unsafe { *region.get() };
         Ok(Box::new(Mr { region, lkey, rkey }))
     }
@@ -85,7 +79,7 @@ impl Domain for Pd {
             None => format!("create an address handle for LID {} with no GRH", to.lid),
         };
         let library = self.0.library();
-        // SAFETY: the domain is alive.
+        // SAFETY: `self` keeps the domain alive, and the attributes are only read during the call.
         let handle = unsafe {
             let made = library.ibv_create_ah(self.0.get(), &mut vector_to(to));
             self.own(&action, made, library.ibv_destroy_ah)?
@@ -108,16 +102,11 @@ impl Domain for Pd {
             WindowKind::Type1 => IBV_MW_TYPE_1,
             _ => IBV_MW_TYPE_2,
         };
-        // SAFETY: the domain is alive.
-        let window = unsafe {
-            self.own(
-                "allocate a memory window",
-                allocate(self.0.get(), kind),
-                free,
-            )
-        }?;
+        let action = "allocate a memory window";
+        // SAFETY: `self` keeps the domain alive, and both functions are its own driver's.
+        let window = unsafe { self.own(action, allocate(self.0.get(), kind), free) }?;
         Ok(Box::new(Mw {
-            // SAFETY: it has just been made.
+            // SAFETY: it is not null, and no other thread knows of it yet.
             first_key: unsafe { (*window.get()).rkey },
             window,
             binding: Mutex::default(),

@@ -39,7 +39,8 @@ unsafe fn post<Queue, Work, Ours>(
         return Ok(());
     }
     let mut refused = ptr::null_mut();
-    // SAFETY: every index is within the chain, and the rest is the caller's promise.
+    // SAFETY: every index is within the chain. Once linked it is a list of `Work` that ends in null,
+    // as the verb expects, and this function requires its requests to be valid.
     let code = unsafe {
         for index in 1..length {
             link(&mut *first.add(index - 1), first.add(index));
@@ -67,7 +68,7 @@ unsafe fn post<Queue, Work, Ours>(
 #[inline]
 unsafe fn first_oversized(chain: &[SendWork]) -> Option<usize> {
     chain.iter().position(|work| {
-        // SAFETY: the caller's promise.
+        // SAFETY: the index is below the request's count of segments, which are readable.
         let length = |index| unsafe { (*work.segments.add(index)).length };
         (0..work.segment_count as usize).any(|index| length(index) >= 1 << 31)
     })
@@ -100,12 +101,8 @@ impl Qp {
             qp_type: attributes::transport_to(parts.transport)?,
             ..Default::default()
         };
-        let Capacity {
-            sends,
-            receives,
-            inline_bytes,
-            ..
-        } = parts.capacity;
+        let (sends, receives) = (parts.capacity.sends, parts.capacity.receives);
+        let inline_bytes = parts.capacity.inline_bytes;
         let action = format!(
             "create a queue pair for {sends} sends, {receives} receives and {inline_bytes} inline bytes"
         );
@@ -116,7 +113,7 @@ impl Qp {
             adapter.own(&action, made, library.ibv_destroy_qp, &parents)?
         };
         Ok(Qp {
-            // SAFETY: it has just been made.
+            // SAFETY: it is not null, and no other thread knows of it yet.
             number: unsafe { (*pair.get()).qp_num },
             pair,
             send: operation(adapter.operations().post_send, "sending")?,
@@ -136,7 +133,8 @@ impl Qp {
     }
 }
 
-// SAFETY: that is how libibverbs defines a refused request, a reset and a destruction.
+// SAFETY: libibverbs queues no request from `bad_wr` on, and the adapter has let go of all the
+// others when a reset or `ibv_destroy_qp` returns.
 unsafe impl Pair for Qp {
     fn number(&self) -> u32 {
         self.number
@@ -149,17 +147,12 @@ unsafe impl Pair for Qp {
     fn query(&self) -> Result<QueuePairAttributes> {
         let (mut raw, mut at_creation) = Default::default();
         let mask = attributes::meaningful(self.transport);
-        let library = self.pair.library();
-        // SAFETY: the queue pair is alive.
-        let code = unsafe {
-            library.ibv_query_qp(self.pair.get(), &mut raw, mask as c_int, &mut at_creation)
-        };
-        self.pair.adapter.check("query a queue pair", code)?;
-        Ok(attributes::only(
-            attributes::pair_from(&raw),
-            raw.qp_state,
-            mask,
-        ))
+        // SAFETY: `run` gives the live queue pair, and the verb fills both structs.
+        self.pair.run("query a queue pair", |verbs, pair| unsafe {
+            verbs.ibv_query_qp(pair, &mut raw, mask as c_int, &mut at_creation)
+        })?;
+        let all = attributes::pair_from(&raw);
+        Ok(attributes::only(all, raw.qp_state, mask))
     }
 
     fn modify(&self, change: &QueuePairAttributes) -> Result<()> {
@@ -174,21 +167,18 @@ unsafe impl Pair for Qp {
             _ => "modify a queue pair".into(),
         };
         let (mut raw, mask) = attributes::pair_to(change);
-        // SAFETY: the queue pair is alive.
-        let code = unsafe {
-            self.pair
-                .library()
-                .ibv_modify_qp(self.pair.get(), &mut raw, mask as c_int)
-        };
-        self.pair.adapter.check(&action, code)
+        // SAFETY: `run` gives the live queue pair, and the mask names the fields that are set.
+        self.pair.run(&action, |verbs, pair| unsafe {
+            verbs.ibv_modify_qp(pair, &mut raw, mask as c_int)
+        })
     }
 
     unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
-        // SAFETY: the caller's promise.
+        // SAFETY: `Pair::post_send` requires each request to list readable segments.
         let oversized = self.is_mellanox.then(|| unsafe { first_oversized(chain) });
         let posted = oversized.flatten().unwrap_or(chain.len());
         let (fitting, rest) = chain.split_at_mut(posted);
-        // SAFETY: the layouts are checked, and the requests are the caller's promise.
+        // SAFETY: `layouts` proves that they are `ibv_send_wr`, and this method requires valid ones.
         unsafe { post(&self.pair, self.send, fitting, |it, next| it.next = next) }?;
         if rest.is_empty() {
             return Ok(());
@@ -198,12 +188,8 @@ unsafe impl Pair for Qp {
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
-        // SAFETY: as in `post_send`.
-        unsafe {
-            post(&self.pair, self.receive, chain, |work, next| {
-                work.next = next
-            })
-        }
+        // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
+        unsafe { post(&self.pair, self.receive, chain, |it, next| it.next = next) }
     }
 
     unsafe fn bind_window(
@@ -214,11 +200,9 @@ unsafe impl Pair for Qp {
         range: WindowRange,
     ) -> Result<u32> {
         let bind = operation(self.pair.adapter.operations().bind_mw, "windows of type 1")?;
-        let Mw {
-            window, binding, ..
-        } = ours(window)?;
-        let _alone = lock(binding);
-        // SAFETY: the window is alive.
+        let own: &Mw = ours(window)?;
+        let (window, _alone) = (&own.window, lock(&own.binding));
+        // SAFETY: the window is borrowed, and so alive, and its type never changes.
         if range.region == 0 || unsafe { (*window.get()).type_ } != IBV_MW_TYPE_1 {
             return Err(VerbsError::invalid(
                 "this binding needs a region and a window of type 1",
@@ -234,7 +218,8 @@ unsafe impl Pair for Qp {
                 mw_access_flags: range.access.bits(),
             },
         };
-        // SAFETY: the queue pair and the window are alive, and the region is the caller's promise.
+        // SAFETY: the queue pair and the window are alive, and this method requires the region's
+        // token to be that of a live `ibv_mr`. `binding` guards `rkey`.
         unsafe {
             let code = bind(self.pair.get(), window.get(), &mut request);
             self.pair.adapter.check("bind a memory window", code)?;
@@ -244,12 +229,13 @@ unsafe impl Pair for Qp {
 
     fn set_multicast(&self, group: Gid, lid: Lid, attached: bool) -> Result<()> {
         let library = self.pair.library();
-        let (verb, action) = match attached {
-            true => (library.ibv_attach_mcast, "attach to a multicast group"),
-            false => (library.ibv_detach_mcast, "detach from a multicast group"),
+        let (verb, action) = if attached {
+            (library.ibv_attach_mcast, "attach to a multicast group")
+        } else {
+            (library.ibv_detach_mcast, "detach from a multicast group")
         };
         let mut groups = lock(&self.groups);
-        // SAFETY: the queue pair is alive.
+        // SAFETY: `self` keeps the queue pair alive, and the GID is only read during the call.
         let code = unsafe { verb(self.pair.get(), &ibv_gid { raw: group.0 }, lid.0) };
         self.pair.adapter.check(action, code)?;
         groups.retain(|known| *known != (group, lid));
@@ -279,12 +265,10 @@ impl Srq {
     pub fn create(domain: &Pd, capacity: SharedCapacity) -> Result<Srq> {
         let mut wanted = ibv_srq_init_attr::default();
         (wanted.attr.max_wr, wanted.attr.max_sge) = (capacity.receives, capacity.segments);
-        let action = format!(
-            "create a shared receive queue for {} receives",
-            capacity.receives
-        );
+        let receives = capacity.receives;
+        let action = format!("create a shared receive queue for {receives} receives");
         let (library, table) = (domain.0.library(), domain.0.adapter.operations());
-        // SAFETY: the domain is alive.
+        // SAFETY: the domain is borrowed, and so alive, and becomes the queue's parent.
         let queue = unsafe {
             let made = library.ibv_create_srq(domain.0.get(), &mut wanted);
             domain.own(&action, made, library.ibv_destroy_srq)?
@@ -301,19 +285,14 @@ impl Srq {
     }
 }
 
-// SAFETY: as for `Qp`.
+// SAFETY: libibverbs queues no request from `bad_wr` on, and the adapter has let go of all the
+// others when `ibv_destroy_srq` returns.
 unsafe impl SharedQueue for Srq {
     fn query(&self) -> Result<SharedCapacity> {
         let mut raw = ibv_srq_attr::default();
-        // SAFETY: the queue is alive.
-        let code = unsafe {
-            self.queue
-                .library()
-                .ibv_query_srq(self.queue.get(), &mut raw)
-        };
-        self.queue
-            .adapter
-            .check("query a shared receive queue", code)?;
+        // SAFETY: `run` gives the live queue, and the verb fills the struct.
+        let query = |verbs: &Library, queue| unsafe { verbs.ibv_query_srq(queue, &mut raw) };
+        self.queue.run("query a shared receive queue", query)?;
         let mut capacity = SharedCapacity::new(raw.max_wr);
         (capacity.limit, capacity.segments) = (raw.srq_limit, raw.max_sge);
         Ok(capacity)
@@ -326,24 +305,16 @@ unsafe impl SharedQueue for Srq {
             srq_limit: limit.unwrap_or(0),
         };
         let mask = requests.map_or(0, |_| IBV_SRQ_MAX_WR) | limit.map_or(0, |_| IBV_SRQ_LIMIT);
-        // SAFETY: the queue is alive.
-        let code = unsafe {
-            self.queue
-                .library()
-                .ibv_modify_srq(self.queue.get(), &mut raw, mask as c_int)
-        };
-        self.queue
-            .adapter
-            .check("modify a shared receive queue", code)
+        let action = "modify a shared receive queue";
+        // SAFETY: `run` gives the live queue, and the mask names the fields that are set.
+        self.queue.run(action, |verbs, queue| unsafe {
+            verbs.ibv_modify_srq(queue, &mut raw, mask as c_int)
+        })
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
-        // SAFETY: as in `Qp::post_send`.
-        unsafe {
-            post(&self.queue, self.receive, chain, |work, next| {
-                work.next = next
-            })
-        }
+        // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
+        unsafe { post(&self.queue, self.receive, chain, |it, next| it.next = next) }
     }
 
     fn id(&self) -> u64 {

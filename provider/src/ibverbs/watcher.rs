@@ -125,18 +125,15 @@ impl Source {
 
     /// Passes on the events that have come, and says whether the device is still there.
     fn forward(&self, events: &EventSink) -> bool {
+        let (library, context) = (self.library, self.context.as_ptr());
         let mut raw = ibv_async_event::default();
         // SAFETY: the context is open, and an event's object lives until it is acknowledged.
         unsafe {
-            while self
-                .library
-                .ibv_get_async_event(self.context.as_ptr(), &mut raw)
-                == 0
-            {
+            while library.ibv_get_async_event(context, &mut raw) == 0 {
                 if let Some(event) = translate(&raw) {
                     events.report(event);
                 }
-                self.library.ibv_ack_async_event(&mut raw);
+                library.ibv_ack_async_event(&mut raw);
                 if raw.event_type == IBV_EVENT_DEVICE_FATAL {
                     return false;
                 }

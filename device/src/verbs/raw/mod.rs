@@ -16,12 +16,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod action;
 mod domain;
 mod endpoint;
 mod queues;
 mod work;
 
 pub use super::memory::Registration;
+pub use action::{Action, Extra};
 pub use domain::{RawAddressHandle, RawDomain, RawWindow};
 pub use endpoint::{EndpointSummary, RawEndpoint};
 pub use queues::{RawCompletionQueue, RawQueuePair, RawSharedQueue};

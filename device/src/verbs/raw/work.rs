@@ -11,7 +11,7 @@ use std::ptr;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::verbs::{Access, CompletionStatus, VerbsError};
+use crate::verbs::{Access, CompletionStatus, RemoteMemory, VerbsError};
 
 /// A back end's name for an address handle, region or window.
 pub type Token = usize;
@@ -47,14 +47,6 @@ pub mod flag {
     pub const INLINE: u32 = 8;
 }
 
-/// The remote memory of a read or a write.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct MemoryTarget {
-    pub address: u64,
-    pub key: u32,
-}
-
 /// The remote word of an atomic operation.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -78,7 +70,7 @@ pub struct DatagramTarget {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub union Target {
-    pub memory: MemoryTarget,
+    pub memory: RemoteMemory,
     pub atomic: AtomicTarget,
     pub datagram: DatagramTarget,
 }

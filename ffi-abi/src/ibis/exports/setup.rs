@@ -62,13 +62,11 @@ extern "C" fn ibis_get_ports_status(count: Out<u32>, out: Out<PortStatus>) -> St
         for (place, port) in room.iter_mut().zip(ports) {
             place.write(port);
         }
-        match total {
-            0..=MAX_PORTS => Ok(()),
-            _ => Err(fail(
-                Status::INSUFFICIENT_MEMORY,
-                format_args!("there are {total} ports"),
-            )),
+        if total > MAX_PORTS {
+            let reason = format_args!("there are {total} ports");
+            return Err(fail(Status::INSUFFICIENT_MEMORY, reason));
         }
+        Ok(())
     })
 }
 

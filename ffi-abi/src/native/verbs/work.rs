@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use madrigal_device::verbs::raw::{MemoryTarget, Segment, flag};
+use madrigal::verbs::RemoteMemory;
+use madrigal_device::verbs::raw::{Segment, flag};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::completions::mdg_operation::{self, *};
@@ -78,29 +79,15 @@ impl mdg_send {
     #[inline]
     fn read(&self) -> Result<Send<'_>, Failure> {
         check_known("sends", self.flags, DEVICE_FLAGS | MDG_SEND_IMMEDIATE, &[])?;
-        let word = MemoryTarget {
-            address: self.remote_address,
-            key: self.remote_key,
-        };
+        let word = RemoteMemory::new(self.remote_address, self.remote_key);
         let is = |operation: mdg_operation| self.operation == operation as u32;
         let action = match () {
             () if is(MDG_OP_SEND) && self.ah.is_null() => Action::Send,
-            () if is(MDG_OP_SEND) => Action::Datagram {
-                route: self.ah.addr(),
-                qp: self.remote_qp,
-                qkey: self.qkey,
-            },
+            () if is(MDG_OP_SEND) => Action::Datagram(self.ah.addr(), self.remote_qp, self.qkey),
             () if is(MDG_OP_WRITE) => Action::Write(word),
             () if is(MDG_OP_READ) => Action::Read(word),
-            () if is(MDG_OP_COMPARE_SWAP) => Action::CompareSwap {
-                word,
-                compare: self.compare,
-                swap: self.value,
-            },
-            () if is(MDG_OP_FETCH_ADD) => Action::FetchAdd {
-                word,
-                add: self.value,
-            },
+            () if is(MDG_OP_COMPARE_SWAP) => Action::CompareSwap(word, self.compare, self.value),
+            () if is(MDG_OP_FETCH_ADD) => Action::FetchAdd(word, self.value),
             () => {
                 let operation = self.operation;
                 return Err(invalid(format!("operation {operation} cannot be posted")));

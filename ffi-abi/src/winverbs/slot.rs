@@ -1,4 +1,5 @@
-//! What stands behind a WinVerbs endpoint, which a request can replace and a cancellation end.
+//! The raw endpoint inside a WinVerbs one. A listener can replace it with a request, and
+//! cancelling a connection abandons it.
 
 #![forbid(unsafe_code)]
 
@@ -25,7 +26,8 @@ fn progress<T>(result: Result<T, VerbsError>) -> Option<Result<T, Status>> {
     }
 }
 
-pub struct Link {
+/// An endpoint, and how far its connection or lookup has come.
+pub struct Tracked {
     pub endpoint: RawEndpoint,
     progress: Mutex<Progress>,
 }
@@ -36,10 +38,10 @@ pub struct Progress {
     pub ended: Option<Outcome>,
 }
 
-impl Link {
-    fn new(endpoint: RawEndpoint) -> Arc<Link> {
+impl Tracked {
+    fn new(endpoint: RawEndpoint) -> Arc<Tracked> {
         let progress = Mutex::default();
-        Arc::new(Link { endpoint, progress })
+        Arc::new(Tracked { endpoint, progress })
     }
 
     pub fn progress(&self) -> Progress {
@@ -47,7 +49,7 @@ impl Link {
     }
 }
 
-impl Source for Link {
+impl Source for Tracked {
     fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
         with(self.endpoint.as_fd());
     }
@@ -67,10 +69,10 @@ impl Source for Link {
 
 enum Stage {
     /// As it was created.
-    New(Arc<Link>),
+    New(Arc<Tracked>),
     /// A listener is to put a request here.
-    Reserved(Arc<Link>),
-    InUse(Arc<Link>),
+    Reserved(Arc<Tracked>),
+    InUse(Arc<Tracked>),
     Abandoned,
 }
 
@@ -79,22 +81,22 @@ pub struct Slot(Arc<Mutex<Stage>>);
 
 impl Slot {
     pub fn new(endpoint: RawEndpoint) -> Slot {
-        Slot(Arc::new(Mutex::new(Stage::New(Link::new(endpoint)))))
+        Slot(Arc::new(Mutex::new(Stage::New(Tracked::new(endpoint)))))
     }
 
-    /// Its link, to look at.
-    pub fn peek(&self) -> Result<Arc<Link>, Status> {
+    /// Its endpoint, to look at.
+    pub fn peek(&self) -> Result<Arc<Tracked>, Status> {
         match &*lock(&self.0) {
-            Stage::New(link) | Stage::InUse(link) => Ok(Arc::clone(link)),
+            Stage::New(tracked) | Stage::InUse(tracked) => Ok(Arc::clone(tracked)),
             Stage::Reserved(_) | Stage::Abandoned => Err(Status::CONNECTION_INVALID),
         }
     }
 
-    /// Its link, to change, after which no request can replace it.
-    pub fn take_up(&self) -> Result<Arc<Link>, Status> {
+    /// Its endpoint, to change, after which no request can replace it.
+    pub fn commit(&self) -> Result<Arc<Tracked>, Status> {
         let mut stage = lock(&self.0);
-        if let Stage::New(link) = &*stage {
-            *stage = Stage::InUse(Arc::clone(link));
+        if let Stage::New(tracked) = &*stage {
+            *stage = Stage::InUse(Arc::clone(tracked));
         }
         drop(stage);
         self.peek()
@@ -103,13 +105,13 @@ impl Slot {
     /// Gives the attempt that fills it with a request from `listener`.
     pub fn fill_from(
         &self,
-        listener: Arc<Link>,
+        listener: Arc<Tracked>,
     ) -> Result<impl FnMut() -> Option<Outcome> + use<>, Status> {
         let mut stage = lock(&self.0);
-        let Stage::New(link) = &*stage else {
+        let Stage::New(tracked) = &*stage else {
             return Err(Status::parameter(1));
         };
-        *stage = Stage::Reserved(Arc::clone(link));
+        *stage = Stage::Reserved(Arc::clone(tracked));
         let reservation = Reservation(self.clone());
         Ok(move || {
             let request = progress(listener.endpoint.next_request(AT_ONCE))?;
@@ -117,10 +119,10 @@ impl Slot {
         })
     }
 
-    /// Gives the attempt that waits until `link` is ready. If it is dropped before that, the link goes.
-    pub fn await_ready(&self, link: Arc<Link>) -> impl FnMut() -> Option<Outcome> + use<> {
+    /// Gives the attempt that waits until `tracked` is ready. If it is dropped before that, it is abandoned.
+    pub fn await_ready(&self, tracked: Arc<Tracked>) -> impl FnMut() -> Option<Outcome> + use<> {
         let mut unfinished = Unfinished(Some(self.clone()));
-        move || link.progress().ready.inspect(|_| unfinished.finish())
+        move || tracked.progress().ready.inspect(|_| unfinished.finish())
     }
 }
 
@@ -128,7 +130,7 @@ struct Reservation(Slot);
 
 impl Reservation {
     fn fill(&self, request: RawEndpoint) -> u32 {
-        *lock(&self.0.0) = Stage::InUse(Link::new(request));
+        *lock(&self.0.0) = Stage::InUse(Tracked::new(request));
         0
     }
 }
@@ -136,8 +138,8 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         let mut stage = lock(&self.0.0);
-        if let Stage::Reserved(link) = &*stage {
-            *stage = Stage::New(Arc::clone(link));
+        if let Stage::Reserved(tracked) = &*stage {
+            *stage = Stage::New(Arc::clone(tracked));
         }
     }
 }

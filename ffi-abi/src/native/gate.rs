@@ -10,41 +10,44 @@ use crate::boundary::lock;
 
 /// Stands before the callbacks of one dispatcher, which run one at a time.
 #[derive(Default)]
-pub struct Latch {
+pub struct Gate {
     state: Mutex<State>,
     left: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    is_shut: bool,
-    visitor: Option<Pthread>,
+    is_closed: bool,
+    running_on: Option<Pthread>,
 }
 
-impl Latch {
-    /// Runs a C callback, which cannot unwind, unless the latch is shut.
+impl Gate {
+    /// Runs a C callback, which cannot unwind, unless the gate is closed.
     pub fn pass<T>(&self, callback: impl FnOnce() -> T) -> Option<T> {
         match &mut *lock(&self.state) {
-            State { is_shut: true, .. } => return None,
-            State { visitor, .. } => *visitor = Some(pthread_self()),
+            State {
+                is_closed: true, ..
+            } => return None,
+            State { running_on, .. } => *running_on = Some(pthread_self()),
         }
         let result = callback();
         let mut state = lock(&self.state);
-        state.visitor = None;
-        if state.is_shut {
+        state.running_on = None;
+        if state.is_closed {
             self.left.notify_all();
         }
         Some(result)
     }
 
     /// Lets no more callbacks through, and waits for one on another thread.
-    pub fn shut(&self) {
+    pub fn close(&self) {
         let mut state = lock(&self.state);
-        state.is_shut = true;
-        let is_visited = |state: &mut State| state.visitor.is_some_and(|it| it != pthread_self());
+        state.is_closed = true;
+        let is_running =
+            |state: &mut State| state.running_on.is_some_and(|it| it != pthread_self());
         drop(
             self.left
-                .wait_while(state, is_visited)
+                .wait_while(state, is_running)
                 .unwrap_or_else(PoisonError::into_inner),
         );
     }
