@@ -1,6 +1,7 @@
 //! The client of the subnet administrator, against the simulator's.
 
 mod faults;
+mod gaps;
 mod paths;
 mod records;
 mod reports;

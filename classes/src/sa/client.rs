@@ -1,15 +1,23 @@
 //! Typed queries of the subnet administrator.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use madrigal_device::{Address, Port, lock};
+use madrigal_device::{Address, DeviceError, Port, lock};
 use madrigal_gsi::{Client, Destination, Request, RequestError, Response};
 use madrigal_wire::{
-    AttributeId, Class, ClassPortInfo, InformInfo, Lid, LinkRecord, Mad, Method, NodeRecord,
-    PathRecord, PortInfoRecord, Query, Record, SaStatus, ServiceRecord, parse_table,
+    AttributeId, Class, ClassPortInfo, InformInfo, InformInfoRecord, Lid, LinkRecord, Mad, Method,
+    NodeRecord, PathRecord, PortInfoRecord, Query, Record, SaStatus, ServiceRecord, parse_table,
 };
 
+use super::subscribers::canonical;
 use super::{SaError, Subscription};
+
+/// The timeout and retries of a subscription's checks: 4 s in all, whatever the dispatcher's options.
+const CHECK_PATIENCE: (Duration, u8) = (Duration::from_millis(500), 7);
+
+/// The administrator's address and the local port's LID. A subscription holds only between them.
+pub(super) type Ends = (Destination, Lid);
 
 /// Asks the subnet administrator for its records. Clones are cheap, and any thread can use one.
 ///
@@ -31,6 +39,8 @@ pub struct SaClient {
     /// The port that tells where the subnet manager is, unless the caller has said.
     informant: Option<Port>,
     sm_key: u64,
+    /// The timeout and retries, if not the dispatcher's.
+    patience: Option<(Duration, u8)>,
 }
 
 static_assertions::assert_impl_all!(SaClient: Send, Sync);
@@ -63,6 +73,7 @@ impl SaClient {
             destination: Arc::new(Mutex::new(destination.into())),
             informant: None,
             sm_key: 0,
+            patience: None,
         }
     }
 
@@ -174,9 +185,49 @@ impl SaClient {
         }
     }
 
+    /// A client of the same administrator, for a subscription's checks.
+    pub(super) fn checker(&self, client: &Client) -> SaClient {
+        SaClient {
+            client: client.clone(),
+            patience: Some(CHECK_PATIENCE),
+            ..self.clone()
+        }
+    }
+
+    fn local_port(&self) -> Result<&Port, SaError> {
+        let ports = self.client.gsi().ports();
+        let port = ports.get(usize::from(self.destination().local_port()));
+        port.ok_or_else(|| DeviceError::Unusable("the dispatcher has no such port".into()).into())
+    }
+
+    /// Turns to the subnet manager that the port knows now, unless the caller named one.
+    pub(super) fn locate(&self) -> Result<Ends, SaError> {
+        if let Some(port) = &self.informant {
+            *lock(&self.destination) = manager_of(port)?;
+        }
+        Ok((self.destination(), self.local_port()?.query()?.lid))
+    }
+
+    /// The subscriptions that the administrator lists for the local port: none, if it will not say.
+    pub(super) fn own_interests(&self) -> Result<Vec<InformInfo>, SaError> {
+        let own = InformInfoRecord::query().subscriber_gid(self.local_port()?.gid(0)?);
+        let records = match self.table(&own) {
+            Err(SaError::Request(error)) if !error.is_refusal() => return Err(error.into()),
+            answer => answer.unwrap_or_default(),
+        };
+        Ok(records
+            .iter()
+            .map(|it| canonical(it.inform_info()))
+            .collect())
+    }
+
     fn request(&self, mut mad: Mad) -> Request {
         mad.sa_header_mut().set_sm_key(self.sm_key);
-        Request::new(self.destination(), mad)
+        let request = Request::new(self.destination(), mad);
+        match self.patience {
+            Some((timeout, retries)) => request.timeout(timeout).retries(retries),
+            None => request,
+        }
     }
 
     fn call(&self, mad: Mad) -> Result<Response, SaError> {
@@ -199,12 +250,8 @@ impl SaClient {
 
     /// After silence, looks whether the subnet manager has moved, and tells whether it has.
     fn follow_new_manager(&self, error: &RequestError) -> bool {
-        let informant = self.informant.as_ref().filter(|_| error.is_silence());
-        let manager = informant.and_then(|port| manager_of(port).ok());
-        let moved = manager.filter(|manager| manager != error.destination());
-        moved
-            .map(|manager| *lock(&self.destination) = manager)
-            .is_some()
+        let is_elsewhere = |(manager, _): Ends| manager != *error.destination();
+        error.is_silence() && self.informant.is_some() && self.locate().is_ok_and(is_elsewhere)
     }
 }
 

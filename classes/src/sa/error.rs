@@ -34,9 +34,19 @@ pub enum SaError {
     /// The local port failed or was removed.
     #[error(transparent)]
     Port(#[from] DeviceError),
-    /// So many notices came while a subscription's queue was full. The subscription goes on.
-    #[error("{0} notices were missed, because they were not taken in time")]
+    /// So many notices came while a subscription's queue was full. A count of 0 is a gap of unknown
+    /// length, in which the subscription may not have been in force. The subscription goes on.
+    #[error("{}", describe_gap(*.0))]
     Missed(u64),
+}
+
+fn describe_gap(count: u64) -> String {
+    match count {
+        0 => {
+            "events may have been missed: the subnet manager moved, restarted or fell silent".into()
+        }
+        _ => format!("{count} notices were missed, because they were not taken in time"),
+    }
 }
 
 impl SaError {

@@ -1,4 +1,4 @@
-//! The notices that wait for one subscriber, who may be a thread or a task.
+//! The notices that wait for one subscriber, who may be a thread or a task, and the gaps in them.
 
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,9 +6,11 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use madrigal_device::{DeviceError, lock};
+use madrigal_gsi::ErrorKind;
 use madrigal_wire::Notice;
 
 use super::SaError;
+use super::client::Ends;
 
 /// More than a notice from every port of the largest subnet.
 const CAPACITY: usize = 65_536;
@@ -26,6 +28,10 @@ struct State {
     items: VecDeque<Item>,
     failure: Option<DeviceError>,
     waker: Option<Waker>,
+    /// Between whom the subscription was last made.
+    ends: Option<Ends>,
+    /// Why it is not in force, if it is not.
+    lapse: Option<SaError>,
 }
 
 impl State {
@@ -42,11 +48,53 @@ impl Inbox {
         if state.items.len() < CAPACITY {
             state.items.push_back(Ok(*notice));
         } else if let Some(Err(SaError::Missed(count))) = state.items.back_mut() {
-            *count += 1;
+            // A count of 0 is unknown, and stays so.
+            *count += u64::from(*count != 0);
         } else {
             state.items.push_back(Err(SaError::Missed(1)));
         }
         self.wake(state);
+    }
+
+    /// Notes that the subscription is not in force. The first such note is a gap.
+    pub fn lapse(&self, error: &SaError) {
+        // A port that is lost ends the stream with an error of its own.
+        let is_local = match error {
+            SaError::Request(error) => matches!(error.kind(), ErrorKind::Port(_)),
+            other => matches!(other, SaError::Port(_)),
+        };
+        let mut state = lock(&self.state);
+        if state.lapse.replace(error.clone()).is_none() && !is_local {
+            self.push_gap(state);
+        }
+    }
+
+    /// Notes that it is in force between `ends`. If it may not have been all along, that is a gap.
+    pub fn resume(&self, ends: Ends, was_forgotten: bool) {
+        let mut state = lock(&self.state);
+        let has_moved = state.ends.replace(ends).is_some_and(|old| old != ends);
+        if state.lapse.take().is_some() || has_moved || was_forgotten {
+            self.push_gap(state);
+        }
+    }
+
+    /// Adds a gap of unknown length, which takes in any gap just before it.
+    fn push_gap(&self, mut state: MutexGuard<'_, State>) {
+        state.items.pop_back_if(|last| last.is_err());
+        state.items.push_back(Err(SaError::Missed(0)));
+        self.wake(state);
+    }
+
+    /// Whether the subscription was made between `ends`, and has not lapsed since.
+    pub fn holds(&self, ends: Ends) -> bool {
+        let state = lock(&self.state);
+        state.lapse.is_none() && state.ends == Some(ends)
+    }
+
+    pub fn status(&self) -> Result<(), SaError> {
+        let state = lock(&self.state);
+        let failure = state.failure.clone().map(SaError::Port);
+        failure.or_else(|| state.lapse.clone()).map_or(Ok(()), Err)
     }
 
     /// After what waits, every call gets `error`.

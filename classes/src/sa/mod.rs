@@ -5,6 +5,7 @@ mod error;
 mod hub;
 mod inbox;
 mod repeats;
+mod subscribers;
 mod subscription;
 
 pub use client::SaClient;

@@ -5,26 +5,29 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use foldhash::HashSet;
 use madrigal_wire::{InformInfo, Notice};
 
-use super::hub::{Hub, Listener};
+use super::hub::Hub;
 use super::inbox::Inbox;
+use super::subscribers::{Subscriber, canonical};
 use super::{SaClient, SaError};
-
-/// The queue pair from which requests leave, and by which an administrator knows a subscriber.
-const GSI_QP: u32 = 1;
 
 /// A stream of the notices that the subnet administrator reports, from [`SaClient::subscribe`].
 ///
 /// Each Report is answered as it comes, and each event is given once, however often it is reported.
 /// As an iterator it waits for ever, and ends after the error of a local port that has failed.
 ///
+/// It follows the subnet manager. A thread checks every 2 s that the administrator still lists it,
+/// and subscribes again if not. The stream has [`SaError::Missed`] with a count of 0 when a check
+/// fails, and again when the subscription is back in force.
+///
 /// Dropping it unsubscribes, which waits for the administrator's answer.
 #[must_use = "dropping a subscription ends it"]
 pub struct Subscription {
     sa: SaClient,
     hub: Arc<Hub>,
-    listener: Arc<Listener>,
+    subscriber: Arc<Subscriber>,
     has_left: bool,
     has_given_failure: bool,
 }
@@ -33,30 +36,32 @@ static_assertions::assert_impl_all!(Subscription: Send, Sync, Unpin);
 
 impl Subscription {
     pub(super) fn start(sa: &SaClient, interests: &[InformInfo]) -> Result<Subscription, SaError> {
-        let as_kept = |mut interest: InformInfo| {
-            interest.set_subscribe(1);
-            interest.set_qpn(GSI_QP);
-            interest
-        };
-        let listener = Listener {
+        let hub = Hub::of(sa.client().gsi())?;
+        let mut seen = HashSet::default();
+        let interests = interests.iter().copied().map(canonical);
+        let subscriber = Arc::new(Subscriber {
             local_port: sa.destination().local_port(),
-            interests: interests.iter().copied().map(as_kept).collect(),
+            interests: interests.filter(|it| seen.insert(*it)).collect(),
+            checker: sa.checker(&hub.client),
             inbox: Inbox::default(),
-        };
+        });
         let subscription = Subscription {
             sa: sa.clone(),
-            hub: Hub::of(sa.client().gsi())?,
-            listener: Arc::new(listener),
+            hub,
+            subscriber,
             has_left: false,
             has_given_failure: false,
         };
-        subscription.hub.join(sa, &subscription.listener)?;
+        subscription
+            .hub
+            .subscribers
+            .join(sa, &subscription.subscriber)?;
         Ok(subscription)
     }
 
     /// The next notice, or `None` if none comes within `timeout`.
     pub fn next_timeout(&mut self, timeout: Duration) -> Result<Option<Notice>, SaError> {
-        self.listener.inbox.wait(timeout).transpose()
+        self.subscriber.inbox.wait(timeout).transpose()
     }
 
     /// The notices, until none comes within `timeout` of the last or the local port fails.
@@ -71,7 +76,7 @@ impl Subscription {
         if self.has_given_failure {
             return None;
         }
-        let item = self.listener.inbox.wait(timeout);
+        let item = self.subscriber.inbox.wait(timeout);
         self.has_given_failure = matches!(item, Some(Err(SaError::Port(_))));
         item
     }
@@ -83,19 +88,30 @@ impl Subscription {
 
     /// The next notice if one waits; otherwise wakes the task when one comes.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Notice, SaError>> {
-        self.listener.inbox.poll(context)
+        self.subscriber.inbox.poll(context)
     }
 
-    /// Subscribes again. An administrator that restarts or takes over may know no subscriptions, and
-    /// does not say so: a program that listens for long should call this now and then.
+    /// Whether it was in force at the last check. This sends nothing.
+    ///
+    /// # Errors
+    /// The reason why it was not.
+    pub fn status(&self) -> Result<(), SaError> {
+        self.subscriber.inbox.status()
+    }
+
+    /// Makes the next check now, so that the stream then has every gap so far.
+    ///
+    /// # Errors
+    /// As for [`status`](Self::status).
     pub fn renew(&self) -> Result<(), SaError> {
-        self.hub.renew(&self.sa, &self.listener)
+        self.hub.subscribers.check(self.subscriber.local_port);
+        self.status()
     }
 
     /// Like dropping it, but tells whether the administrator agreed.
     pub fn unsubscribe(mut self) -> Result<(), SaError> {
         self.has_left = true;
-        self.hub.leave(&self.sa, &self.listener)
+        self.hub.subscribers.leave(&self.sa, &self.subscriber)
     }
 }
 
@@ -110,7 +126,7 @@ impl Iterator for Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         if !self.has_left
-            && let Err(error) = self.hub.leave(&self.sa, &self.listener)
+            && let Err(error) = self.hub.subscribers.leave(&self.sa, &self.subscriber)
         {
             tracing::debug!(%error, "a subscription could not be ended");
         }
@@ -120,7 +136,7 @@ impl Drop for Subscription {
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Subscription")
-            .field(&self.listener.interests)
+            .field(&self.subscriber.interests)
             .finish()
     }
 }

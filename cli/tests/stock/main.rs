@@ -6,6 +6,7 @@
 mod administrator;
 mod diagnostics;
 mod fabric;
+mod handover;
 mod library;
 mod load;
 mod manager;

@@ -22,8 +22,6 @@ use crate::output::{Output, note};
 use crate::signals::StopSignals;
 use row::Row;
 
-/// A subnet manager that restarts forgets its subscribers.
-const RENEWAL: Duration = Duration::from_secs(30);
 /// Past this many, traps are not repressed, and so come again.
 const MAX_WAITING_TRAPS: usize = 65_536;
 
@@ -31,6 +29,7 @@ const MAX_WAITING_TRAPS: usize = 65_536;
 #[derive(clap::Args)]
 #[command(after_help = "\
 The subnet administrator reports the traps that the subnet manager gets, and its own events.
+If the manager moves or restarts, this follows it, warns of the gap, and ends with status 3.
 
 Examples:
   madrigal listen
@@ -77,7 +76,6 @@ impl Wake for Doorbell {
 /// Everything that notices come from.
 struct Sources {
     subscription: Option<Subscription>,
-    renewed: Instant,
     waker: Waker,
     events: Receiver<Event>,
     has_missed: bool,
@@ -101,7 +99,6 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
             .then(subscribe)
             .transpose()
             .context("cannot subscribe")?,
-        renewed: Instant::now(),
         waker: Arc::new(Doorbell(sender.clone())).into(),
         events,
         has_missed: false,
@@ -127,7 +124,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
             left -= 1;
         }
     }
-    if let Some(count) = args.count.filter(|_| left > 0 && sources.is_late()) {
+    let is_short = left > 0 && sources.is_late();
+    sources.check_at_end();
+    if let Some(count) = args.count.filter(|_| is_short) {
         note(format_args!(
             "only {} of {count} notices came by the deadline",
             count - left
@@ -145,16 +144,12 @@ impl Sources {
     /// The next notice and the class that it came by, or `None` after a signal or the deadline.
     fn next(&mut self) -> Result<Option<(Option<Class>, Notice)>> {
         while !self.is_late() {
-            self.renew_if_due();
             // Events come first, so that a flood of reports does not hide a signal.
             let event = match self.events.try_recv() {
                 Ok(event) => Some(event),
                 Err(_) => match self.poll_report()? {
                     Some(notice) => return Ok(Some((None, notice))),
-                    None => self
-                        .events
-                        .recv_timeout(self.next_duty() - Instant::now())
-                        .ok(),
+                    None => self.events.recv_timeout(self.time_left()).ok(),
                 },
             };
             match event {
@@ -171,9 +166,9 @@ impl Sources {
         self.deadline.is_some_and(|time| time <= Instant::now())
     }
 
-    fn next_duty(&self) -> Instant {
-        let renewal = self.renewed + RENEWAL;
-        self.deadline.map_or(renewal, |time| time.min(renewal))
+    fn time_left(&self) -> Duration {
+        self.deadline
+            .map_or(Duration::MAX, |time| time - Instant::now())
     }
 
     fn poll_report(&mut self) -> Result<Option<Notice>> {
@@ -181,7 +176,7 @@ impl Sources {
             match subscription.poll_next(&mut task::Context::from_waker(&self.waker)) {
                 Poll::Pending => break,
                 Poll::Ready(Err(missed @ SaError::Missed(_))) => {
-                    note(format_args!("warning: {missed}"));
+                    warn_of(&missed, subscription);
                     self.has_missed = true;
                 }
                 Poll::Ready(result) => return result.map(Some).context("cannot go on listening"),
@@ -190,15 +185,27 @@ impl Sources {
         Ok(None)
     }
 
-    fn renew_if_due(&mut self) {
-        if self.renewed.elapsed() >= RENEWAL {
-            if let Some(Err(error)) = self.subscription.as_ref().map(Subscription::renew) {
-                note(format_args!(
-                    "warning: cannot renew the subscription: {error}"
-                ));
-            }
-            self.renewed = Instant::now();
+    /// Looks for a gap that began too lately to have been told.
+    fn check_at_end(&mut self) {
+        let Some(subscription) = self.subscription.as_mut().filter(|_| !self.has_missed) else {
+            return;
+        };
+        // A failure is a gap in the stream too.
+        _ = subscription.renew();
+        let is_gap = |item: &_| matches!(item, Err(SaError::Missed(0)));
+        let gap = subscription.iter_timeout(Duration::ZERO).find(is_gap);
+        if let Some(Err(missed)) = gap {
+            warn_of(&missed, subscription);
+            self.has_missed = true;
         }
+    }
+}
+
+fn warn_of(missed: &SaError, subscription: &Subscription) {
+    match (missed, subscription.status()) {
+        (SaError::Missed(0), Ok(())) => note(format_args!("warning: {missed}; subscribed again")),
+        (SaError::Missed(0), Err(cause)) => note(format_args!("warning: {missed}: {cause}")),
+        _ => note(format_args!("warning: {missed}")),
     }
 }
 
