@@ -36,7 +36,7 @@ pub use madrigal_gsi::{
     GsiStatistics, Incoming, Options, Pending, Pool, PoolError, Pooled, RegisterError, Registrar,
     Registration, Request, RequestBuilder, RequestError, Response, ResponseFuture, Sent, Verdict,
 };
-pub use madrigal_provider::{DeviceEntry, DriverChoice, Provider};
+pub use madrigal_provider::{DeviceEntry, DriverChoice, FabricChoice, Provider};
 pub use madrigal_sim::Simulator;
 pub use madrigal_wire::{
     AttributeId, Class, Counter, CounterSet, Gid, Guid, Lid, Mad, Method, Status,

@@ -163,7 +163,7 @@ impl Context {
 
     fn devices(&self) -> Result<Provider> {
         match self.fabric() {
-            Fabric::Local => Ok(Provider::local()),
+            Fabric::Local => Ok(Provider::local().advising("give `--sim fat-tree:648`")),
             Fabric::Daemon(socket) => Ok(Provider::simulator(socket)),
             Fabric::Sim(source) => {
                 let simulator = get_or_open(&self.simulator, || {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub use madrigal::FabricChoice as Fabric;
 use madrigal::sim::{Scenario, SimulatorBuilder};
 use madrigal::topology::LoadError;
 use madrigal::{DriverChoice, Simulator};
@@ -59,17 +60,6 @@ fn drivers() -> impl TypedValueParser<Value = DriverChoice> {
     PossibleValuesParser::new(["auto", "umad", "bypass"]).try_map(|name| name.parse())
 }
 
-/// Where the devices come from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fabric {
-    /// This machine's adapters.
-    Local,
-    /// A simulator in this process, with its source.
-    Sim(OsString),
-    /// A `sim serve` daemon, with its socket.
-    Daemon(PathBuf),
-}
-
 /// An environment variable, unless it is empty.
 pub fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
@@ -104,21 +94,13 @@ impl GlobalOptions {
 
     /// Either option outranks both variables.
     pub fn fabric(&self) -> Result<Fabric, UsageError> {
-        let (sim, socket, names) = match (self.sim.clone(), self.fabric.clone()) {
-            (None, None) => (
-                variable("MADRIGAL_SIM"),
-                variable("MADRIGAL_FABRIC").map(PathBuf::from),
-                "MADRIGAL_SIM and MADRIGAL_FABRIC",
-            ),
-            (sim, socket) => (sim, socket, "--sim and --fabric"),
-        };
-        match (sim, socket) {
-            (None, None) => Ok(Fabric::Local),
+        match (self.sim.clone(), self.fabric.clone()) {
+            (None, None) => Fabric::from_environment().map_err(|it| UsageError(it.to_string())),
             (Some(source), None) => Ok(Fabric::Sim(source)),
             (None, Some(socket)) => Ok(Fabric::Daemon(socket)),
-            (Some(_), Some(_)) => Err(UsageError(format!(
-                "{names} name two fabrics; give only one"
-            ))),
+            (Some(_), Some(_)) => Err(UsageError(
+                "--sim and --fabric name two fabrics; give only one".into(),
+            )),
         }
     }
 }

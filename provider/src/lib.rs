@@ -4,6 +4,7 @@
 
 mod bypass;
 mod driver_choice;
+mod fabric_choice;
 mod ibverbs;
 mod port_choice;
 mod provider;
@@ -11,4 +12,5 @@ mod rdma_cm;
 mod umad;
 
 pub use driver_choice::DriverChoice;
+pub use fabric_choice::FabricChoice;
 pub use provider::{DeviceEntry, Provider};

@@ -7,23 +7,34 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use madrigal_device::driver::{Driver, Front, connect_endpoint, datagram_endpoint, open_device};
+use madrigal_device::driver::{
+    Driver, Found, Front, connect_endpoint, datagram_endpoint, open_device,
+};
 use madrigal_device::verbs::{ConnectEndpoint, DatagramEndpoint, DeviceAddress, VerbsError};
 use madrigal_device::{Device, DeviceError, DeviceInfo, Port};
 use madrigal_sim::SimulatedNode;
 use madrigal_wire::Guid;
 
+use crate::fabric_choice::{is_privileged, shared_simulator};
 use crate::umad::Umad;
-use crate::{DriverChoice, bypass, port_choice};
+use crate::{DriverChoice, FabricChoice, bypass, port_choice};
 
 /// A source of devices: this machine's adapters, or a simulator.
 ///
 /// Clones share it, and every device opened from it keeps it alive.
+///
+/// ```no_run
+/// # use madrigal_provider::Provider;
+/// let port = Provider::from_environment()?.default_port()?;
+/// println!("{} has LID {}", port.device().name(), port.query()?.lid);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Provider {
     source: Arc<Box<dyn Driver>>,
     /// `None` leaves it to the environment.
     choice: Option<DriverChoice>,
+    simulator_advice: Option<&'static str>,
 }
 
 static_assertions::assert_impl_all!(Provider: Send, Sync);
@@ -41,9 +52,24 @@ pub struct DeviceEntry {
 }
 
 impl Provider {
+    /// The fabric that the environment [chooses](FabricChoice::from_environment), as it does for
+    /// C programs and the command. With `MADRIGAL_SIM`, all calls share one simulator.
+    ///
+    /// # Errors
+    /// `MADRIGAL_SIM` and `MADRIGAL_FABRIC` are both set, or the first cannot be simulated.
+    pub fn from_environment() -> Result<Provider, DeviceError> {
+        Ok(match FabricChoice::from_environment()? {
+            FabricChoice::Local if is_privileged() => Provider::local(),
+            FabricChoice::Local => Provider::local().advising("set MADRIGAL_SIM=fat-tree:648"),
+            FabricChoice::Sim(source) => Provider::with_driver(shared_simulator(&source)?.driver()),
+            FabricChoice::Daemon(socket) => Provider::simulator(socket),
+        })
+    }
+
     /// This machine's adapters, through the kernel's umad interface and the bypass driver.
     ///
-    /// If there are none, listing and opening say why. They never fall back to a simulator.
+    /// If there are none, listing and opening say why. They never fall back to a simulator, whatever
+    /// the environment says.
     pub fn local() -> Provider {
         Provider::with_driver(Umad::system())
     }
@@ -61,6 +87,7 @@ impl Provider {
         Provider {
             source: Arc::new(Box::new(driver)),
             choice: None,
+            simulator_advice: None,
         }
     }
 
@@ -69,6 +96,14 @@ impl Provider {
     #[must_use]
     pub fn using(mut self, driver: DriverChoice) -> Provider {
         self.choice = Some(driver);
+        self
+    }
+
+    /// The same devices. If there are none, the error ends with "To try the simulator instead,"
+    /// and `advice`, which says how the user of this program would do that.
+    #[must_use]
+    pub fn advising(mut self, advice: &'static str) -> Provider {
+        self.simulator_advice = Some(advice);
         self
     }
 
@@ -97,7 +132,7 @@ impl Provider {
 
     /// Every device, unusable ones too. Having none is [`DeviceError::NoDevice`].
     pub fn devices(&self) -> Result<Vec<DeviceEntry>, DeviceError> {
-        let devices = self.source.devices()?;
+        let devices = self.found()?;
         let mut obstacles = self.source.obstacles();
         let entries = devices.into_iter().map(|found| {
             let (info, problem) = match found.info {
@@ -120,7 +155,7 @@ impl Provider {
 
     /// Opens the device called `name`, such as `mlx5_0`.
     pub fn open_named(&self, name: &str) -> Result<Device, DeviceError> {
-        let devices = self.source.devices()?;
+        let devices = self.found()?;
         if devices.iter().any(|found| found.name == name) {
             return self.open_listed(name);
         }
@@ -191,13 +226,22 @@ impl Provider {
         })
     }
 
+    fn found(&self) -> Result<Vec<Found>, DeviceError> {
+        match (self.source.devices(), self.simulator_advice) {
+            (Err(DeviceError::NoDevice(why)), Some(advice)) => Err(DeviceError::NoDevice(format!(
+                "{why}. To try the simulator instead, {advice}"
+            ))),
+            (found, _) => found,
+        }
+    }
+
     fn open_listed(&self, name: &str) -> Result<Device, DeviceError> {
         open_device(self.source.open(name)?, self.front()?, self.source.clone())
     }
 
     /// The name and node GUID of every readable device.
     fn known(&self) -> Result<Vec<(String, Guid)>, DeviceError> {
-        let devices = self.source.devices()?.into_iter();
+        let devices = self.found()?.into_iter();
         Ok(devices
             .filter_map(|found| Some((found.name, found.info.ok()?.node_guid)))
             .collect())

@@ -86,6 +86,7 @@ pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
         UMAD.path_under(Path::new("")),
         0o644,
     )?;
+    tree.link(UMAD.soname, "lib/madrigal/libibumad.so")?;
     tree.copy(&built.join("madrigal"), "bin/madrigal", 0o755)?;
 
     let share = tempfile::tempdir()?;

@@ -7,6 +7,7 @@ mod administrator;
 mod diagnostics;
 mod fabric;
 mod handover;
+mod isolation;
 mod library;
 mod load;
 mod manager;

@@ -110,6 +110,14 @@ impl SharedLibrary {
                 self.soname
             )));
         }
+        if !self.folder.is_empty() {
+            // For programs that load it at run time by its name without a version.
+            std::os::unix::fs::symlink(self.soname, draft.with_added_extension("link"))?;
+            fs::rename(
+                draft.with_added_extension("link"),
+                output.with_extension(""),
+            )?;
+        }
         fs::rename(draft, output)
     }
 

@@ -106,7 +106,8 @@ impl Tree {
         Ok(())
     }
 
-    fn link(&self, target: &str, at: &str) -> io::Result<()> {
+    /// Installs a symbolic link to `target`.
+    pub fn link(&self, target: &str, at: &str) -> io::Result<()> {
         let at = self.root.join(at);
         let draft = at.with_added_extension(std::process::id().to_string());
         let linked = symlink(target, &draft).and_then(|()| fs::rename(draft, &at));

@@ -6,15 +6,15 @@ use std::ffi::OsString;
 use std::sync::atomic::AtomicBool;
 
 use madrigal::sim::StartError;
-use madrigal::{Provider, Simulator};
+use madrigal::{DeviceError, FabricChoice, Provider, Simulator};
 
 use super::{ProcessMutex, process};
 
 /// Why the environment leads to no fabric.
 #[derive(Debug, thiserror::Error)]
 pub enum FabricError {
-    #[error("MADRIGAL_SIM and MADRIGAL_FABRIC name two fabrics; set only one")]
-    Both,
+    #[error(transparent)]
+    Choice(#[from] DeviceError),
     #[error("cannot simulate MADRIGAL_SIM: {0}")]
     Start(#[from] StartError),
 }
@@ -33,23 +33,18 @@ static SHARED: ProcessMutex<Option<Simulator>> = ProcessMutex::new(None);
 impl Fabric {
     pub fn from_environment() -> Result<Fabric, FabricError> {
         process::keep_last_thread_reachable();
-        if process::is_privileged() {
-            return Ok(Fabric::Local);
-        }
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        match (variable("MADRIGAL_SIM"), variable("MADRIGAL_FABRIC")) {
-            (None, None) => Ok(Fabric::Local),
-            (Some(source), None) => Ok(Fabric::Simulated(shared_simulator(source)?)),
-            (None, Some(socket)) => Ok(Fabric::Served(socket)),
-            (Some(_), Some(_)) => Err(FabricError::Both),
-        }
+        Ok(match FabricChoice::from_environment()? {
+            FabricChoice::Local => Fabric::Local,
+            FabricChoice::Sim(source) => Fabric::Simulated(shared_simulator(source)?),
+            FabricChoice::Daemon(socket) => Fabric::Served(socket.into()),
+        })
     }
 }
 
 /// A provider on the fabric that the environment names.
 pub fn provider() -> Result<Provider, FabricError> {
     Ok(match Fabric::from_environment()? {
-        Fabric::Local => Provider::local(),
+        Fabric::Local => Provider::from_environment()?,
         Fabric::Simulated(simulator) => Provider::with_driver(simulator.driver()),
         Fabric::Served(socket) => Provider::simulator(socket),
     })

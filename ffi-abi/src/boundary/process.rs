@@ -1,4 +1,4 @@
-//! The privileges, exit and signals of the program that has loaded the library.
+//! The exit and the signals of the program that has loaded the library.
 
 #![allow(unsafe_code)]
 
@@ -8,13 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Builder, JoinHandle, Thread};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
-
-/// Whether the program runs set-uid, set-gid or with file capabilities, and so cannot trust
-/// its environment.
-pub fn is_privileged() -> bool {
-    // SAFETY: getauxval takes any number, and only reads the auxiliary vector.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
-}
 
 /// Runs `function` when the program exits, unless `is_set` says that it has been asked for.
 /// A `Once` would block for ever in a child that was forked while it ran.

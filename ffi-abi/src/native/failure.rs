@@ -198,7 +198,7 @@ impl Coded for ControlError {
 impl Coded for FabricError {
     fn code(&self) -> mdg_result {
         match self {
-            Self::Both => MDG_ERROR_INVALID,
+            Self::Choice(_) => MDG_ERROR_INVALID,
             Self::Start(error) => error.code(),
         }
     }

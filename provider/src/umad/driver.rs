@@ -53,10 +53,7 @@ impl Umad {
 }
 
 fn no_adapter(why: &str) -> DeviceError {
-    DeviceError::NoDevice(format!(
-        "there is no InfiniBand adapter: {why}. To try the simulator instead, give the command \
-         `--sim fat-tree:648`, or set MADRIGAL_SIM=fat-tree:648"
-    ))
+    DeviceError::NoDevice(format!("there is no InfiniBand adapter: {why}"))
 }
 
 impl Driver for Umad {

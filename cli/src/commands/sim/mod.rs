@@ -1,6 +1,8 @@
 //! `madrigal sim`: the simulator's commands.
 
 mod ctl;
+mod environment;
+mod isolation;
 mod run;
 mod serve;
 

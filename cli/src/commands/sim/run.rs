@@ -1,12 +1,12 @@
 //! `madrigal sim run`.
 
-use std::env;
 use std::ffi::{CString, OsString};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::{env, fs};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -16,14 +16,11 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::Setup;
+use super::isolation::{self, Namespace};
+use super::{Setup, environment};
 use crate::context::Context;
 use crate::outcome::Outcome;
 use crate::output::note;
-
-const LIBRARY: &str = "libibumad.so.3";
-/// Under an installation's prefix, or beside a command that cargo built.
-const LIBRARY_FOLDER: &str = "lib/madrigal";
 
 const FORWARDED: [Signal; 6] = [
     Signal::SIGHUP,
@@ -38,7 +35,8 @@ const FORWARDED: [Signal; 6] = [
 #[derive(clap::Args)]
 #[command(after_help = "\
 Unmodified programs that use libibumad work, such as OpenSM and the diagnostics.
-MADRIGAL_NODE names the node that a program runs on.
+MADRIGAL_NODE names the node that a program runs on. This machine's own
+adapters are hidden from the program.
 
 Examples:
   madrigal sim run fabric.topo -- ibnetdiscover
@@ -47,16 +45,28 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     setup: Setup,
+    /// Do not hide this machine's adapters, so that the program may reach the real fabric
+    #[arg(long)]
+    allow_adapters: bool,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Outcome> {
-    let library = library_folder()?;
+    let library = environment::library_folder()?;
     let private = tempfile::Builder::new().prefix("madrigal-").tempdir();
     let private = private.context("cannot make a folder for the simulator's socket")?;
     let socket = private.path().join("fabric");
+    let variables = environment::variables(&socket, &library, private.path())?;
+    let closed = if args.allow_adapters {
+        Vec::new()
+    } else {
+        isolate(private.path()).context(
+            "this machine's adapters cannot be hidden from the program, which could then reach \
+             the real fabric; give --allow-adapters to run it anyway",
+        )?
+    };
 
     // Blocked before the simulator's thread starts, so that it inherits the mask.
     let signals = SigSet::from_iter(FORWARDED);
@@ -68,19 +78,13 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let came_while_loading =
         poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], 0u8)? != 0;
 
-    let child = match spawn(args.command.clone(), environment(&socket, &library), &mask) {
+    let child = match spawn(args.command.clone(), variables, &mask, &closed) {
         Ok(child) => child,
         Err(errno) => {
-            note(format_args!(
-                "cannot run {}: {}",
-                args.command[0].display(),
-                errno.desc()
-            ));
-            return Ok(Outcome::Exit(if errno == Errno::ENOENT {
-                127
-            } else {
-                126
-            }));
+            let (program, cause) = (args.command[0].display(), errno.desc());
+            note(format_args!("cannot run {program}: {cause}"));
+            let status = if errno == Errno::ENOENT { 127 } else { 126 };
+            return Ok(Outcome::Exit(status));
         }
     };
     std::thread::spawn(move || forward(&signals, child, came_while_loading));
@@ -89,57 +93,36 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         .context("cannot wait for the program")
 }
 
-fn library_folder() -> Result<PathBuf> {
-    let command = env::current_exe().context("cannot tell where this command is installed")?;
-    let folders = command
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|root| root.join(LIBRARY_FOLDER));
-    let folder = folders
-        .clone()
-        .find(|folder| folder.join(LIBRARY).is_file())
-        .with_context(|| {
-            let searched: Vec<_> = folders.map(|folder| folder.display().to_string()).collect();
-            format!(
-                "madrigal's {LIBRARY} is not in {}. In madrigal's source tree, \
-             `cargo xtask install --prefix DIR` installs it with the command, and \
-             `cargo xtask build` builds both in target/release",
-                searched.join(" or ")
-            )
-        })?;
-    // The loader would split or expand the name, and quietly use the real adapters instead.
-    ensure!(
-        !folder
-            .as_os_str()
-            .as_bytes()
-            .iter()
-            .any(|byte| b":;$".contains(byte)),
-        "LD_LIBRARY_PATH cannot name {}, since that has a colon, semicolon or dollar sign",
-        folder.display()
-    );
-    Ok(folder)
-}
-
-/// This process's environment, with the private fabric in place of any other.
-fn environment(socket: &Path, library: &Path) -> Vec<OsString> {
-    let mut search = library.as_os_str().to_owned();
-    if let Some(rest) = env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
-        search.extend([":".into(), rest]);
+/// Hides the adapters, if there are any. Gives the descriptors that the program must not inherit.
+fn isolate(private: &Path) -> Result<Vec<RawFd>> {
+    let folders = isolation::adapter_folders()?;
+    if folders.is_empty() {
+        return Ok(Vec::new());
     }
-    let replaced = ["LD_LIBRARY_PATH", "MADRIGAL_FABRIC", "MADRIGAL_SIM"];
-    let kept = env::vars_os().filter(|(name, _)| !replaced.iter().any(|it| name == it));
-    let ours = [
-        ("LD_LIBRARY_PATH".into(), search),
-        ("MADRIGAL_FABRIC".into(), socket.into()),
-    ];
-    kept.chain(ours)
-        .map(|(name, value)| [name, value].join("=".as_ref()))
-        .collect()
+    let namespace = Namespace::enter()?;
+    namespace.hide_adapters(&folders)?;
+    // A real OpenSM may run here. No variable moves its log, and its opensm.conf overrides the one
+    // that moves its dumps.
+    if env::var_os("OSM_TMP_DIR").is_none_or(|folder| folder.is_empty()) {
+        for file in fs::read_dir("/var/log").into_iter().flatten().flatten() {
+            if file.file_name().as_bytes().starts_with(b"opensm") && file.path().is_file() {
+                let ours = private.join(file.file_name());
+                fs::write(&ours, "")?;
+                namespace.cover(&file.path(), &ours)?;
+            }
+        }
+    }
+    namespace.seal()?;
+    isolation::leaking_descriptors()
 }
 
 /// Unlike `std::process::Command`, this can give the program the signal `mask` of the caller.
-fn spawn(command: Vec<OsString>, environment: Vec<OsString>, mask: &SigSet) -> Result<Pid, Errno> {
+fn spawn(
+    command: Vec<OsString>,
+    environment: Vec<OsString>,
+    mask: &SigSet,
+    closed: &[RawFd],
+) -> Result<Pid, Errno> {
     let for_c = |words: Vec<OsString>| -> Result<Vec<CString>, Errno> {
         words
             .into_iter()
@@ -154,13 +137,9 @@ fn spawn(command: Vec<OsString>, environment: Vec<OsString>, mask: &SigSet) -> R
     attributes.set_flags(
         PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
     )?;
-    posix_spawnp(
-        &command[0],
-        &PosixSpawnFileActions::init()?,
-        &attributes,
-        &command,
-        &environment,
-    )
+    let mut actions = PosixSpawnFileActions::init()?;
+    closed.iter().try_for_each(|&fd| actions.add_close(fd))?;
+    posix_spawnp(&command[0], &actions, &attributes, &command, &environment)
 }
 
 fn forward(signals: &SignalFd, child: Pid, mut came_early: bool) {

@@ -181,7 +181,9 @@ fn an_unreadable_or_forbidden_device_does_not_hide_the_others() {
 fn having_no_adapter_says_why_and_how_to_try_the_simulator() {
     let machine = Machine::new();
     let provider = machine.provider();
-    assert!(matches!(provider.devices(), Err(DeviceError::NoDevice(_))));
+    let unadvised = provider.devices();
+    assert!(matches!(unadvised, Err(DeviceError::NoDevice(why)) if why.ends_with("is loaded")));
+    let provider = provider.advising("give --sim fat-tree:648");
     assert_says(
         provider.default_port(),
         &["no RDMA driver is loaded", "--sim fat-tree:648"],
