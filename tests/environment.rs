@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use madrigal::{Provider, Simulator};
+use madrigal_device::driver::OpenRings;
 
 const SNMP_TUNNELLING: u32 = 1 << 17;
 

@@ -13,6 +13,7 @@ mod lock;
 mod port;
 mod readiness;
 pub mod ring;
+pub mod umad;
 pub mod verbs;
 
 pub use attributes::{DeviceInfo, LinkLayer, PortAttributes};

@@ -26,6 +26,7 @@ mod syntax;
 pub use builder::SimulatorBuilder;
 pub use driver::{SimulatedNode, attach};
 pub use error::{ControlError, StartError};
+pub use fabric::is_response;
 pub use scenario::Scenario;
 pub use simulator::Simulator;
 pub use statistics::Statistics;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use madrigal_device::fork::ProcessBound;
 use madrigal_device::{DeviceError, Port};
 use madrigal_gsi::Agent;
 use madrigal_wire::{Class, Counter};
@@ -20,7 +21,7 @@ use crate::{ControlError, SimulatedNode, SimulatorBuilder, StartError, Statistic
 type Controlled = Result<(), ControlError>;
 
 pub(crate) enum Engine {
-    Thread(ServerThread),
+    Thread(ProcessBound<ServerThread>),
     Lockstep(Lockstep),
 }
 
@@ -91,7 +92,7 @@ impl Simulator {
     pub fn driver(&self) -> SimulatedNode {
         let simulator = self.clone();
         SimulatedNode::new(Arc::new(move || match simulator.engine() {
-            Engine::Thread(thread) => Ok(Arc::new(thread.connector.connect()?)),
+            Engine::Thread(thread) => Ok(Arc::new(thread.owned()?.connector.connect()?)),
             Engine::Lockstep(lockstep) => Ok(Arc::new(lockstep.connect())),
         }))
     }
@@ -145,7 +146,7 @@ impl Simulator {
         job: impl FnOnce(&mut Multiplexer) -> T + Send + 'static,
     ) -> Result<T, DeviceError> {
         match self.engine() {
-            Engine::Thread(thread) => thread.with(job),
+            Engine::Thread(thread) => thread.owned()?.with(job),
             Engine::Lockstep(lockstep) => Ok(lockstep.with(job)),
         }
     }

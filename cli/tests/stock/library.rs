@@ -127,6 +127,11 @@ fn holding_the_issm_file_sets_the_capability() {
 }
 
 #[test]
+fn a_forked_child_is_refused_the_ports_of_its_parent_and_opens_its_own() {
+    check("forks");
+}
+
+#[test]
 fn a_signal_interrupts_a_wait() {
     check("interruption");
 }

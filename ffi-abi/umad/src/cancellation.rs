@@ -14,15 +14,21 @@ unsafe extern "C" {
 ///
 /// Every system call on a caller's thread, but for futexes and yields, must be inside this.
 pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
-    let swap = |state| {
-        let mut previous = 0;
-        // SAFETY: `previous` is valid for writing, and with the deferred cancellation that
-        // callers of a library must have, the call is not itself a cancellation point.
-        unsafe { pthread_setcancelstate(state, &mut previous) };
-        previous
-    };
-    let previous = swap(PTHREAD_CANCEL_DISABLE);
-    let result = work();
-    swap(previous);
-    result
+    /// Restores the state after a panic too.
+    struct Restore(c_int);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            swap_state(self.0);
+        }
+    }
+    let _restore = Restore(swap_state(PTHREAD_CANCEL_DISABLE));
+    work()
+}
+
+fn swap_state(state: c_int) -> c_int {
+    let mut previous = 0;
+    // SAFETY: `previous` is valid for writing, and with the deferred cancellation that callers of
+    // a library must have, the call is not itself a cancellation point.
+    unsafe { pthread_setcancelstate(state, &mut previous) };
+    previous
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::{CStr, c_int};
+use std::mem::replace;
 use std::sync::Mutex;
 
 use madrigal_device::driver::DeviceDriver;
@@ -11,7 +12,7 @@ use madrigal_sim::{SimulatedNode, attach};
 use madrigal_wire::NodeType;
 use nix::errno::Errno;
 
-use crate::system::{lock, warn};
+use crate::system::warn;
 
 /// A connection to the local node. None is kept between calls, so a fork shares nothing.
 pub struct Node {
@@ -60,10 +61,13 @@ impl Node {
 /// Prints an error, unless it was also the last one, and gives the nearest errno.
 pub fn explain(error: DeviceError) -> Errno {
     static LAST: Mutex<String> = Mutex::new(String::new());
-    let (text, mut last) = (error.to_string(), lock(&LAST));
-    if *last != text {
+    let text = error.to_string();
+    // Waiting for the lock could be for ever in a forked child.
+    let last = LAST
+        .try_lock()
+        .map(|mut last| replace(&mut *last, text.clone()));
+    if last.ok().as_ref() != Some(&text) {
         warn(&text);
-        *last = text;
     }
     match error {
         DeviceError::ClassTaken(_) => Errno::EINVAL,

@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use madrigal_device::driver::Rings;
@@ -17,14 +17,15 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::cancellation;
 use crate::fabric::{Node, explain};
+use crate::process_list::ProcessList;
 use crate::system::{lock, spawn};
 
 /// No event tells of an open, so it is looked for this often.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(100);
 
 const IS_SM: u32 = PortCapabilities::IS_SM.0 as u32;
 
-static FILES: Mutex<Vec<Arc<File>>> = Mutex::new(Vec::new());
+static FILES: ProcessList<File> = ProcessList::new();
 
 struct File {
     node: Node,
@@ -36,23 +37,21 @@ struct File {
 
 /// The path of the file of a port.
 pub fn path(node: Node, port: u8) -> Result<String, Errno> {
-    let mut files = lock(&FILES);
-    let is_same = |file: &&Arc<File>| file.node.info.node_guid == node.info.node_guid;
-    let writer = match files.iter().filter(is_same).find(|file| file.port == port) {
-        Some(file) => file.writer.as_raw_fd(),
+    let is_same = |file: &&File| file.node.info.node_guid == node.info.node_guid;
+    let file = match FILES.iter().filter(is_same).find(|file| file.port == port) {
+        Some(file) => file,
         None => {
-            let (_, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC)?;
-            let file = Arc::new(File {
+            let file = FILES.push(File {
                 node,
                 port,
-                writer,
+                writer: nix::unistd::pipe2(OFlag::O_CLOEXEC)?.1,
                 holder: Mutex::new(None),
             });
-            let watched = Arc::clone(&file);
-            spawn("umad-issm", move || watched.watch())?;
-            files.push_mut(file).writer.as_raw_fd()
+            spawn("umad-issm", || file.watch())?;
+            file
         }
     };
+    let writer = file.writer.as_raw_fd();
     Ok(format!("/proc/{}/fd/{writer}", std::process::id()))
 }
 
@@ -65,7 +64,7 @@ pub fn before_sending(mad: &Mad) {
         && mad.attribute_id() == PortInfo::ID
         && mad.bytes()[HOP_COUNT] == 0
     {
-        cancellation::deferred(|| lock(&FILES).iter().for_each(|file| _ = file.update()));
+        cancellation::deferred(|| FILES.iter().for_each(|file| _ = file.update()));
     }
 }
 
@@ -75,7 +74,7 @@ impl File {
             if is_open {
                 self.is_open_after(PollTimeout::NONE);
             } else {
-                std::thread::sleep(LOOK_EVERY);
+                std::thread::sleep(POLL_EVERY);
             }
         }
     }
@@ -87,7 +86,7 @@ impl File {
         ) == Ok(0)
     }
 
-    /// Makes the bit say whether the file is open, and says so too.
+    /// Sets or clears IsSM by whether the file is open, and returns that.
     fn update(&self) -> Result<bool, Errno> {
         let mut holder = lock(&self.holder);
         let is_open = self.is_open_after(PollTimeout::ZERO);

@@ -7,7 +7,7 @@
 mod abi;
 mod cancellation;
 mod fabric;
-mod header;
 mod issm;
 mod port;
+mod process_list;
 mod system;

@@ -1,9 +1,8 @@
-//! Time, locks, threads and messages, as a guest in someone else's process needs them.
+//! Time, locks, threads and messages that do not disturb the program which loaded the library.
 
 #![forbid(unsafe_code)]
 
 use std::fmt::Display;
-use std::io::Write;
 
 pub use madrigal_device::lock;
 use nix::errno::Errno;
@@ -37,5 +36,6 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Err
 /// Explains on stderr what an errno cannot.
 pub fn warn(message: impl Display) {
     let line = format!("madrigal libibumad: {message}\n");
-    let _ = cancellation::deferred(|| std::io::stderr().write_all(line.as_bytes()));
+    // This takes no lock, which a fork could have left locked.
+    let _ = cancellation::deferred(|| nix::unistd::write(std::io::stderr(), line.as_bytes()));
 }

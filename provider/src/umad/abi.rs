@@ -5,10 +5,8 @@
 use std::ffi::c_ulong;
 
 use madrigal_device::driver::Listen;
-use madrigal_device::{Address, Grh};
-use madrigal_wire::{Gid, Lid};
-use zerocopy::big_endian::{U16, U32};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+pub use madrigal_device::umad::Header;
+use zerocopy::{FromBytes, FromZeros};
 
 /// The version of the interface.
 pub const VERSION: u32 = 5;
@@ -71,87 +69,8 @@ impl Dialect {
     pub fn header_size(self) -> usize {
         match self {
             Dialect::Current => size_of::<Header>(),
-            Dialect::Old => std::mem::offset_of!(Header, pkey_index),
+            Dialect::Old => std::mem::offset_of!(Header, peer.pkey_index),
         }
-    }
-}
-
-/// `ib_user_mad_hdr`, which precedes each MAD that is read or written.
-#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub struct Header {
-    pub id: u32,
-    pub status: u32,
-    pub timeout_ms: u32,
-    pub retries: u32,
-    pub length: u32,
-    pub qpn: U32,
-    pub qkey: U32,
-    pub lid: U16,
-    pub sl: u8,
-    pub path_bits: u8,
-    pub grh_present: u8,
-    pub gid_index: u8,
-    pub hop_limit: u8,
-    pub traffic_class: u8,
-    pub gid: [u8; 16],
-    pub flow_label: U32,
-    pub pkey_index: u16,
-    pub reserved: [u8; 6],
-}
-
-impl Header {
-    /// For a MAD that agent `id` sends once, and whose response is awaited for `timeout_ms`.
-    pub fn new(id: u32, address: &Address, timeout_ms: u16) -> Header {
-        let grh = address.grh.unwrap_or_default();
-        Header {
-            id,
-            timeout_ms: timeout_ms.into(),
-            qpn: address.qp.into(),
-            qkey: address.qkey.into(),
-            lid: address.lid.0.into(),
-            sl: address.sl,
-            path_bits: address.path_bits,
-            grh_present: address.grh.is_some().into(),
-            gid_index: grh.gid_index,
-            hop_limit: grh.hop_limit,
-            traffic_class: grh.traffic_class,
-            gid: grh.gid.0,
-            flow_label: grh.flow_label.into(),
-            pkey_index: address.pkey_index,
-            ..Header::new_zeroed()
-        }
-    }
-
-    /// Reads a header of either dialect.
-    pub fn parse(bytes: &[u8]) -> Header {
-        let mut header = Header::new_zeroed();
-        let length = bytes.len().min(size_of::<Header>());
-        header.as_mut_bytes()[..length].copy_from_slice(&bytes[..length]);
-        header
-    }
-
-    /// The other end. The kernel does not report its Q_Key, and replies with QP 1's.
-    pub fn address(&self) -> Address {
-        let lid = Lid(self.lid.get());
-        let mut address = if self.qpn == 0 {
-            Address::smi(lid)
-        } else {
-            Address::gsi(lid)
-        };
-        address.qp = self.qpn.get();
-        address.pkey_index = self.pkey_index;
-        address.sl = self.sl;
-        address.path_bits = self.path_bits;
-        address.grh = (self.grh_present != 0).then(|| {
-            let mut grh = Grh::new(Gid(self.gid));
-            grh.flow_label = self.flow_label.get();
-            grh.gid_index = self.gid_index;
-            grh.hop_limit = self.hop_limit;
-            grh.traffic_class = self.traffic_class;
-            grh
-        });
-        address
     }
 }
 

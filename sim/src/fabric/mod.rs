@@ -255,7 +255,7 @@ impl Fabric {
 /// Whether `mad` finds its receiver by its TID. Every packet of an RMPP transfer does so if
 /// its R bit is set, whatever its method.
 #[inline]
-pub(crate) fn is_response(mad: &Mad) -> bool {
+pub fn is_response(mad: &Mad) -> bool {
     match mad.kind() {
         Kind::Request => false,
         Kind::Response => true,

@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
+use madrigal_device::fork::ProcessBound;
 use madrigal_device::ring::spin_until;
 
 use super::Multiplexer;
@@ -27,27 +28,31 @@ pub(crate) struct ServerThread {
 }
 
 impl ServerThread {
-    pub fn start(mux: Multiplexer, socket: Option<&Path>) -> Result<ServerThread, DeviceError> {
+    /// A forked child has no such thread, and must not remove the socket.
+    pub fn start(
+        mux: Multiplexer,
+        socket: Option<&Path>,
+    ) -> Result<ProcessBound<ServerThread>, DeviceError> {
         let mut server = Server::new()?;
         if let Some(path) = socket {
             server.bind(path)?;
         }
         let (waker, connector) = (server.waker(), server.connector());
         let (sender, jobs) = mpsc::channel();
-        let thread = std::thread::Builder::new()
-            .name("madrigal-sim".into())
-            .spawn(move || {
-                if let Err(error) = (Running { mux, server, jobs }).run() {
-                    tracing::error!("the simulator has ended: {error}");
-                }
-            });
+        let mut running = Running { mux, server, jobs };
+        let builder = std::thread::Builder::new().name("madrigal-sim".into());
+        let thread = builder.spawn(move || {
+            if let Err(error) = running.run() {
+                tracing::error!("the simulator has ended: {error}");
+            }
+        });
         let thread = thread.map_err(DeviceError::os("start the simulator's thread"))?;
-        Ok(ServerThread {
+        Ok(ProcessBound::new(ServerThread {
             jobs: Some(sender),
             waker,
             connector,
             thread: Some(thread),
-        })
+        }))
     }
 
     /// Runs `job` on the server's thread, and waits for it.

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <infiniband/umad.h>
@@ -299,6 +300,39 @@ static void issm(void)
 	}
 }
 
+static void exchange(struct end client, struct end server, uint32_t tid)
+{
+	CHECK(ask(client, GET, tid, MAD, PATIENCE, 0) == 0);
+	echo(server, receive(server, 0));
+	CHECK(receive(client, 0) == MAD && tid_of(&in) == tid);
+}
+
+/* The child is forked while a request waits in its parent's ring. */
+static void forks(void)
+{
+	struct end server = open_end(far_lid, 0, serves), client = open_end(near_lid, 0, NULL);
+	int status;
+
+	exchange(client, server, 1);
+	CHECK(ask(client, GET, 2, MAD, PATIENCE, 0) == 0);
+	if (fork() == 0) {
+		CHECK(umad_recv(server.port, &in, &(int){ MAD }, PATIENCE) == -EBADF);
+		CHECK(umad_poll(server.port, PATIENCE) == -EBADF && umad_get_fd(server.port) == -EBADF);
+		CHECK(ask(client, GET, 3, MAD, 0, 0) == -EIO && errno == EBADF);
+		CHECK(umad_unregister(server.port, server.agent) < 0);
+		CHECK(umad_close_port(server.port) == -EBADF);
+		far_lid = "7";
+		server = open_end(far_lid, 0, serves);
+		exchange(open_end(near_lid, 0, NULL), server, 4);
+		exit(0);
+	}
+	CHECK(wait(&status) > 0 && status == 0);
+	echo(server, receive(server, 0));
+	CHECK(receive(client, 0) == MAD && tid_of(&in) == 2);
+	exchange(client, server, 5);
+	check_quiet(server);
+}
+
 static void ignore(int number)
 {
 	(void)number;
@@ -335,6 +369,7 @@ int main(int argc, char **argv)
 		SCENARIO(devices),	SCENARIO(agents),      SCENARIO(timeouts), SCENARIO(rmpp),
 		SCENARIO(descriptor),	SCENARIO(threads),     SCENARIO(backlog),  SCENARIO(issm),
 		SCENARIO(interruption), SCENARIO(abandonment), SCENARIO(ports),
+		SCENARIO(forks),
 	};
 
 	CHECK(argc == 4);

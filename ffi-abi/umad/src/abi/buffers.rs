@@ -3,10 +3,11 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
+use madrigal_device::umad::{Header, Peer};
+use madrigal_wire::Gid;
 use nix::errno::Errno;
 
 use super::fail;
-use crate::header::{Header, MadAddress};
 use crate::system::warn;
 
 static DEBUG_LEVEL: AtomicI32 = AtomicI32::new(0);
@@ -15,13 +16,32 @@ static DEBUG_LEVEL: AtomicI32 = AtomicI32::new(0);
 #[inline]
 pub fn trace(direction: &str, header: &Header) {
     if DEBUG_LEVEL.load(Relaxed) > 0 {
-        warn(format_args!("{direction}: {header}"));
+        warn(format_args!("{direction}: {}", show(header)));
     }
 }
 
+#[cold]
+fn show(header: &Header) -> String {
+    let (agent, status, timeout) = (header.id, header.status, header.timeout_ms);
+    let peer = show_peer(&header.peer);
+    format!("agent {agent} status {status} timeout {timeout} ms, {peer}")
+}
+
+fn show_peer(peer: &Peer) -> String {
+    let (lid, qpn, qkey, sl, index) = (peer.lid, peer.qpn, peer.qkey, peer.sl, peer.pkey_index);
+    let mut text = format!("lid {lid} qpn {qpn} qkey {qkey:#x} sl {sl} pkey_index {index}");
+    if peer.grh_present != 0 {
+        let (gid, index, hops) = (Gid(peer.gid), peer.gid_index, peer.hop_limit);
+        let (class, flow) = (peer.traffic_class, peer.flow_label);
+        text += &format!(" gid {gid} gid_index {index} hop_limit {hops}");
+        text += &format!(" traffic_class {class} flow_label {flow:#x}");
+    }
+    text
+}
+
 #[inline]
-fn change(umad: Option<&mut Header>, edit: impl FnOnce(&mut MadAddress)) -> c_int {
-    umad.map(|header| edit(&mut header.address))
+fn change(umad: Option<&mut Header>, edit: impl FnOnce(&mut Peer)) -> c_int {
+    umad.map(|header| edit(&mut header.peer))
         .map_or_else(|| fail(Errno::EINVAL), |()| 0)
 }
 
@@ -36,16 +56,13 @@ extern "C" fn umad_get_mad(umad: *mut u8) -> *mut u8 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn umad_get_mad_addr(umad: *mut u8) -> *mut MadAddress {
-    umad.wrapping_add(std::mem::offset_of!(Header, address))
-        .cast()
+extern "C" fn umad_get_mad_addr(umad: *mut u8) -> *mut Peer {
+    umad.wrapping_add(std::mem::offset_of!(Header, peer)).cast()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_status(umad: Option<&Header>) -> c_int {
-    umad.map_or(Errno::EINVAL as c_int, |header| {
-        header.status.get() as c_int
-    })
+    umad.map_or(Errno::EINVAL as c_int, |header| header.status as c_int)
 }
 
 #[unsafe(no_mangle)]
@@ -83,7 +100,7 @@ extern "C" fn umad_set_addr_net(
 
 /// Takes the flow label of `route` in host order. The route may be the buffer's own address.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_set_grh(umad: *mut Header, route: *const MadAddress) -> c_int {
+unsafe extern "C" fn umad_set_grh(umad: *mut Header, route: *const Peer) -> c_int {
     // SAFETY: each is null or valid, and the route is copied before the header is borrowed.
     let (route, umad) = unsafe { (route.as_ref().copied(), umad.as_mut()) };
     change(umad, |address| {
@@ -101,14 +118,14 @@ unsafe extern "C" fn umad_set_grh(umad: *mut Header, route: *const MadAddress) -
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_set_pkey(umad: Option<&mut Header>, index: c_int) -> c_int {
-    change(umad, |address| address.pkey_index.set(index as u16))
+    change(umad, |address| address.pkey_index = index as u16)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_get_pkey(umad: Option<&Header>) -> c_int {
     umad.map_or_else(
         || fail(Errno::EINVAL),
-        |header| header.address.pkey_index.get().into(),
+        |header| header.peer.pkey_index.into(),
     )
 }
 
@@ -122,11 +139,11 @@ extern "C" fn umad_debug(level: c_int) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn umad_addr_dump(address: Option<&MadAddress>) {
-    address.into_iter().for_each(warn);
+extern "C" fn umad_addr_dump(address: Option<&Peer>) {
+    address.map(show_peer).into_iter().for_each(warn);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_dump(umad: Option<&Header>) {
-    umad.into_iter().for_each(warn);
+    umad.map(show).into_iter().for_each(warn);
 }

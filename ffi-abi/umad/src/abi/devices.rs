@@ -1,12 +1,12 @@
 //! Listing and describing devices. There is one: the simulated node.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_int};
 use std::ptr;
 
 use nix::errno::Errno;
 
 use super::layouts::{DevicePair, DeviceReport, ListedDevice, Name, PortReport, c_text, to_c_heap};
-use super::{control, fail, optional_name, store};
+use super::{DeviceName, Out, control, fail, store};
 use crate::fabric::{Node, explain};
 use crate::issm;
 
@@ -21,24 +21,17 @@ extern "C" fn umad_done() -> c_int {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_cas_names(names: *mut Name, max: c_int) -> c_int {
+extern "C" fn umad_get_cas_names(names: Out<Name>, max: c_int) -> c_int {
     if max < 1 {
         return 0;
     }
-    let name = || Ok(c_text(&Node::attach(None)?.info.name));
-    // SAFETY: the caller has room for `max` names.
-    control(|| unsafe { store(names, name) }.map(|()| 1)).max(-1)
+    store(names, 1, || Ok(c_text(&Node::attach(None)?.info.name))).max(-1)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_ca_portguids(
-    name: *const c_char,
-    guids: *mut u64,
-    max: c_int,
-) -> c_int {
+unsafe extern "C" fn umad_get_ca_portguids(name: DeviceName, guids: *mut u64, max: c_int) -> c_int {
     control(|| {
-        // SAFETY: the caller passes a name or null.
-        let node = Node::attach(unsafe { optional_name(name) })?;
+        let node = name.attach()?;
         let numbers = node.info.port_numbers();
         let count = c_int::from(*numbers.end()) + 1;
         if guids.is_null() {
@@ -54,7 +47,7 @@ unsafe extern "C" fn umad_get_ca_portguids(
                 .transpose()
                 .map_err(explain)?
                 .map_or(0, |port| port.guid.0);
-            // SAFETY: the caller has room for `max` GUIDs.
+            // SAFETY: `guids` has room for `max` GUIDs, and `number` is below `count`, which fits.
             unsafe { guids.add(number.into()).write_unaligned(guid.to_be()) };
         }
         Ok(count)
@@ -62,59 +55,45 @@ unsafe extern "C" fn umad_get_ca_portguids(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_ca(name: *const c_char, report: *mut DeviceReport) -> c_int {
-    // SAFETY: the caller passes a name or null.
-    let name = unsafe { optional_name(name) };
-    let read = || DeviceReport::read(&Node::attach(name)?);
-    // SAFETY: the caller has room for a report.
-    control(|| unsafe { store(report, read) }.map(|()| 0))
+extern "C" fn umad_get_ca(name: DeviceName, report: Out<DeviceReport>) -> c_int {
+    store(report, 0, || DeviceReport::read(&name.attach()?))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn umad_release_ca(report: Option<&mut DeviceReport>) -> c_int {
-    // SAFETY: the caller got the report from `umad_get_ca`.
-    report
-        .map(|report| unsafe { report.release() })
-        .map_or_else(|| fail(Errno::ENODEV), |()| 0)
+    // SAFETY: `umad_get_ca` filled the report, and the manual lets it be released only once.
+    let released = report.map(|report| unsafe { report.release() });
+    released.map_or_else(|| fail(Errno::ENODEV), |()| 0)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_port(
-    name: *const c_char,
-    port: c_int,
-    report: *mut PortReport,
-) -> c_int {
-    // SAFETY: the caller passes a name or null.
-    let name = unsafe { optional_name(name) };
-    let read = || Node::attach(name).and_then(|node| PortReport::read(&node, node.port(port)?));
-    // SAFETY: the caller has room for a report.
-    control(|| unsafe { store(report, read) }.map(|()| 0))
+extern "C" fn umad_get_port(name: DeviceName, port: c_int, report: Out<PortReport>) -> c_int {
+    let read = |node: Node| PortReport::read(&node, node.port(port)?);
+    store(report, 0, || read(name.attach()?))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn umad_release_port(report: Option<&mut PortReport>) -> c_int {
-    // SAFETY: the caller got the report from `umad_get_port`.
-    report
-        .map(|report| unsafe { report.release() })
-        .map_or_else(|| fail(Errno::ENODEV), |()| 0)
+    // SAFETY: `umad_get_port` filled the report, and the manual lets it be released only once.
+    let released = report.map(|report| unsafe { report.release() });
+    released.map_or_else(|| fail(Errno::ENODEV), |()| 0)
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn umad_get_issm_path(
-    name: *const c_char,
+    name: DeviceName,
     port: c_int,
     path: *mut u8,
     max: c_int,
 ) -> c_int {
     control(|| {
-        // SAFETY: the caller passes a name or null.
-        let node = Node::attach(unsafe { optional_name(name) })?;
+        let node = name.attach()?;
         let port = node.port(port)?;
         let text = issm::path(node, port)? + "\0";
         if path.is_null() || text.len() as c_int > max {
             return Err(Errno::EINVAL);
         }
-        // SAFETY: the caller has room for `max` bytes.
+        // SAFETY: `path` has room for `max` bytes, and the text is no longer.
         unsafe { path.copy_from_nonoverlapping(text.as_ptr(), text.len()) };
         Ok(0)
     })
@@ -142,7 +121,7 @@ extern "C" fn umad_get_ca_device_list() -> *mut ListedDevice {
 /// `first` is null or starts a valid list.
 unsafe fn entries(first: *mut ListedDevice) -> Vec<*mut ListedDevice> {
     let present = |entry: *mut ListedDevice| (!entry.is_null()).then_some(entry);
-    // SAFETY: the caller's promise.
+    // SAFETY: each entry of a valid list can be read, and a null one is never followed.
     std::iter::successors(present(first), |&entry| present(unsafe { (*entry).next })).collect()
 }
 
@@ -183,25 +162,19 @@ unsafe extern "C" fn umad_sort_ca_device_list(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_smi_gsi_pairs(pairs: *mut DevicePair, max: usize) -> c_int {
+extern "C" fn umad_get_smi_gsi_pairs(pairs: Out<DevicePair>, max: usize) -> c_int {
     if max == 0 {
         return 0;
     }
-    let pair = || DevicePair::new(&Node::attach(None)?, 0);
-    // SAFETY: the caller has room for `max` pairs.
-    control(|| unsafe { store(pairs, pair) }.map(|()| 1)).max(-1)
+    store(pairs, 1, || DevicePair::new(&Node::attach(None)?, 0)).max(-1)
 }
 
 /// Fails with 1. A fourth argument, by which later callers insist on an SMI, changes nothing.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_get_smi_gsi_pair_by_ca_name(
-    name: *const c_char,
+extern "C" fn umad_get_smi_gsi_pair_by_ca_name(
+    name: DeviceName,
     port: u8,
-    pair: *mut DevicePair,
+    pair: Out<DevicePair>,
 ) -> c_int {
-    // SAFETY: the caller passes a name or null.
-    let name = unsafe { optional_name(name) };
-    let find = || DevicePair::new(&Node::attach(name)?, port.into());
-    // SAFETY: the caller has room for a pair.
-    (control(|| unsafe { store(pair, find) }.map(|()| 0)) != 0).into()
+    (store(pair, 0, || DevicePair::new(&name.attach()?, port.into())) != 0).into()
 }

@@ -1,13 +1,13 @@
 //! Opening ports and registering agents.
 
-use std::ffi::{c_char, c_int, c_ulong};
+use std::ffi::{c_int, c_ulong};
 
 use madrigal_wire::Class;
 use nix::errno::Errno;
 
-use super::{control, fail, optional_name};
+use super::{DeviceName, Out, control, fail, guard};
 use crate::cancellation;
-use crate::fabric::{Node, explain};
+use crate::fabric::explain;
 use crate::port::{self, Registration};
 
 const OPENIB_OUI: u32 = 0x00_1405;
@@ -27,22 +27,18 @@ struct Attributes {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_open_port(name: *const c_char, number: c_int) -> c_int {
+extern "C" fn umad_open_port(name: DeviceName, number: c_int) -> c_int {
     control(|| {
-        // SAFETY: the caller passes a name or null.
-        let node = Node::attach(unsafe { optional_name(name) })?;
-        port::open(
-            node.device
-                .open_rings(node.port(number)?)
-                .map_err(explain)?,
-        )
+        let node = name.attach()?;
+        let rings = node.device.open_rings(node.port(number)?);
+        port::open(rings.map_err(explain)?)
     })
 }
 
+/// Every simulated port has an SMI.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_open_smi_port(name: *const c_char, number: c_int) -> c_int {
-    // SAFETY: the contract is the same, and every simulated port has an SMI.
-    unsafe { umad_open_port(name, number) }
+extern "C" fn umad_open_smi_port(name: DeviceName, number: c_int) -> c_int {
+    umad_open_port(name, number)
 }
 
 #[unsafe(no_mangle)]
@@ -56,7 +52,7 @@ extern "C" fn umad_get_fd(id: c_int) -> c_int {
 }
 
 fn register(id: c_int, registration: Registration) -> Result<u8, Errno> {
-    cancellation::deferred(|| port::find(id)?.register(registration))
+    cancellation::deferred(|| guard(|| port::find(id)?.register(registration)))
         .inspect_err(|errno| errno.set())
 }
 
@@ -117,12 +113,12 @@ extern "C" fn umad_register_oui(
 
 /// Fails with a positive errno. Unknown flags are replaced by those that are supported.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn umad_register2(
+extern "C" fn umad_register2(
     id: c_int,
     attributes: Option<&mut Attributes>,
-    agent: *mut u32,
+    agent: Out<u32>,
 ) -> c_int {
-    let Some(asked) = attributes.filter(|_| !agent.is_null()) else {
+    let (Some(asked), Some(agent)) = (attributes, agent) else {
         return -fail(Errno::EINVAL);
     };
     if asked.flags & !USER_RMPP != 0 {
@@ -137,8 +133,7 @@ unsafe extern "C" fn umad_register2(
         rmpp_version: asked.rmpp_version,
         user_rmpp: asked.flags == USER_RMPP,
     };
-    // SAFETY: the caller has room for an id.
-    let stored = register(id, registration).map(|id| unsafe { agent.write(id.into()) });
+    let stored = register(id, registration).map(|id| _ = agent.write(id.into()));
     stored.map_or_else(|errno| errno as c_int, |()| 0)
 }
 

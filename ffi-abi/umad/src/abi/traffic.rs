@@ -2,13 +2,13 @@
 
 use std::ffi::c_int;
 
+use madrigal_device::umad::Header;
 use madrigal_wire::Mad;
 use nix::errno::Errno;
 
 use super::buffers::trace;
-use super::fail;
+use super::{fail, guard};
 use crate::cancellation;
-use crate::header::Header;
 use crate::port::{self, Awaited, Message, Sleeper, await_message};
 use crate::system::Nanos;
 
@@ -49,17 +49,17 @@ unsafe extern "C" fn umad_send(
     timeout_ms: c_int,
     retries: c_int,
 ) -> c_int {
-    // SAFETY: the caller's buffer starts with a header.
+    // SAFETY: `umad` is null or starts with a header, which needs no alignment.
     let (Some(header), Ok(length)) = (unsafe { umad.as_mut() }, usize::try_from(length)) else {
         return fail(Errno::EINVAL);
     };
     // SAFETY: `length` bytes follow the header.
     let message = unsafe { std::slice::from_raw_parts(umad.add(1).cast(), length) };
-    header.agent_id.set(agent as u32);
-    header.timeout_ms.set(timeout_ms as u32);
-    header.retries.set(retries as u32);
+    header.id = agent as u32;
+    header.timeout_ms = timeout_ms as u32;
+    header.retries = retries as u32;
     trace("send", header);
-    match port::find(id).and_then(|mut port| port.send(header, message)) {
+    match guard(|| port::find(id)?.send(header, message)) {
         Ok(()) => 0,
         Err(errno) => {
             errno.set();
@@ -79,13 +79,13 @@ unsafe extern "C" fn madrigal_umad_try_recv(
     let Some(length) = length.filter(|length| **length >= 0 && !umad.is_null()) else {
         return fail(Errno::EINVAL);
     };
-    let received = match await_message(id, timeout_ms, &mut wait.deadline) {
-        // SAFETY: the caller has room for a header and `length` bytes.
+    let received = guard(|| match await_message(id, timeout_ms, &mut wait.deadline) {
+        // SAFETY: `umad` is not null, and has room for a header and `length` bytes, checked above.
         Ok(Awaited::Message(mut port)) => port.read(|next| unsafe { copy_out(next, umad, length) }),
-        Ok(Awaited::Sleep(sleeper)) => return wait.sleep(sleeper),
+        Ok(Awaited::Sleep(sleeper)) => Ok(wait.sleep(sleeper)),
         Err(Errno::ETIMEDOUT) if timeout_ms == 0 => Err(Errno::EWOULDBLOCK),
         Err(errno) => Err(errno),
-    };
+    });
     received.unwrap_or_else(fail)
 }
 
@@ -122,22 +122,29 @@ unsafe fn copy_out(
         return Err(Errno::ENOSPC);
     }
     trace("recv", &message.header);
-    Ok(message.header.agent_id.get() as c_int)
+    Ok(message.header.id as c_int)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn madrigal_umad_try_poll(id: c_int, timeout_ms: c_int, wait: &mut Wait) -> c_int {
-    match await_message(id, timeout_ms, &mut wait.deadline) {
-        Ok(Awaited::Message(_)) => 0,
-        Ok(Awaited::Sleep(sleeper)) => wait.sleep(sleeper),
-        Err(errno) => fail(errno),
-    }
+    let polled = guard(
+        || match await_message(id, timeout_ms, &mut wait.deadline)? {
+            Awaited::Message(_) => Ok(0),
+            Awaited::Sleep(sleeper) => Ok(wait.sleep(sleeper)),
+        },
+    );
+    polled.unwrap_or_else(fail)
 }
 
 /// Also runs when the sleeping thread is cancelled.
 #[unsafe(no_mangle)]
 extern "C" fn madrigal_umad_woke(wait: &mut Wait) {
     if let Some(sleeper) = wait.sleeper.take() {
-        cancellation::deferred(|| sleeper.woke(wait.descriptors[0].revents != 0));
+        let woke = || {
+            sleeper.woke(wait.descriptors[0].revents != 0);
+            Ok(())
+        };
+        // A panic leaves the port failed, which the next round of the wait reports.
+        let _ = cancellation::deferred(|| guard(woke));
     }
 }

@@ -1,8 +1,8 @@
-//! The thread that works a port while the program is not calling the library.
+//! The thread that serves a port while the program is not calling the library.
 //!
 //! The kernel carries on with a transfer or a full queue by itself, and makes its descriptor
 //! readable. So a thread is started for those cases alone. Unless the descriptor was exported,
-//! it stands aside while the program's own threads do the work, and ends when none is left.
+//! it idles while the program's own threads do the work, and ends when none is left.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +13,8 @@ use super::Port;
 use super::table::{Locked, find};
 use crate::system::{NEVER, now, spawn};
 
-/// How long the program may stay away before the thread steps in.
-const ABSENCE: Duration = Duration::from_millis(10);
+/// How long the program may go without a call before the thread takes over.
+const IDLE_TIME: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(super) struct Background {
@@ -32,14 +32,14 @@ impl Background {
 
 impl Port {
     /// Starts the thread, unless it runs.
-    pub(super) fn keep_running(&mut self) -> Result<(), Errno> {
+    pub(super) fn start_thread(&mut self) -> Result<(), Errno> {
         if self.background.thread.is_none() {
             let (id, mark) = (self.id(), Arc::new(()));
             let ticket = Arc::downgrade(&mark);
             let delay = if self.exported.is_some() {
                 Duration::ZERO
             } else {
-                ABSENCE
+                IDLE_TIME
             };
             spawn("umad-port", move || {
                 std::thread::sleep(delay);
@@ -64,18 +64,18 @@ fn take_turn(mut port: Locked) {
     let is_attended = std::mem::take(&mut port.background.caller_came) || !port.sleepers.is_empty();
     if !is_exported && is_attended && port.is_unfinished() && !port.is_dead {
         drop(port);
-        return std::thread::sleep(ABSENCE);
+        return std::thread::sleep(IDLE_TIME);
     }
     port.pump(now());
     if port.is_dead || !(is_exported || port.is_unfinished()) {
         port.background.thread = None;
         return;
     }
-    let sleeper = port.lie_down(NEVER, false);
+    let sleeper = port.prepare_sleep(NEVER, false);
     drop(port);
     match sleeper {
         Ok(Some(sleeper)) => sleeper.sleep(),
         Ok(None) => {}
-        Err(_) => std::thread::sleep(ABSENCE),
+        Err(_) => std::thread::sleep(IDLE_TIME),
     }
 }

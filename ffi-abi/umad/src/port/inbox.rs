@@ -3,9 +3,8 @@
 use std::collections::VecDeque;
 
 use madrigal_device::ring::SLOTS;
+use madrigal_device::umad::Header;
 use madrigal_wire::Mad;
-
-use crate::header::Header;
 
 /// What one `umad_recv` gives: the header, the start of `mad`, and then `rest`.
 pub struct Message {
@@ -34,7 +33,7 @@ pub struct Inbox {
 impl Inbox {
     #[inline]
     pub fn push(&mut self, mut header: Header, mad: &Mad, used: usize, rest: Vec<u8>) {
-        header.length.set((Header::SIZE + used + rest.len()) as u32);
+        header.length = (Header::SIZE + used + rest.len()) as u32;
         let fresh = || {
             Box::new(Message {
                 header,
@@ -44,7 +43,9 @@ impl Inbox {
             })
         };
         let mut message = self.spare.pop().unwrap_or_else(fresh);
-        (message.header, message.used, message.rest) = (header, used, rest);
+        message.header = header;
+        message.used = used;
+        message.rest = rest;
         message.mad = *mad;
         self.waiting.push_back(message);
     }

@@ -114,12 +114,12 @@ impl Port {
     /// Makes the port's id a descriptor that a program can poll.
     pub fn export(&mut self) -> Result<(), Errno> {
         self.exported.get_or_insert(false);
-        self.settle();
-        self.keep_running()
+        self.notify();
+        self.start_thread()
     }
 
     #[cold]
-    fn die(&mut self, cause: DeviceError) {
+    fn fail(&mut self, cause: DeviceError) {
         if !std::mem::replace(&mut self.is_dead, true) {
             explain(cause);
         }

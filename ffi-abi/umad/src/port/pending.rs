@@ -2,26 +2,14 @@
 
 use std::collections::hash_map::Entry;
 
-use madrigal_gsi::rmpp;
-use madrigal_wire::{Kind, Mad};
+use madrigal_device::umad::Header;
+use madrigal_wire::Mad;
 
-use crate::header::Header;
 use crate::system::{MILLISECOND, NEVER, Nanos};
 
 /// The simulator owns a request's top 24 TID bits and the program the low 32. The byte
 /// between names the agent.
 const AGENT_BYTE: usize = 11;
-
-/// Whether `mad` travels from responder to requester, and so is routed by its TID.
-#[inline]
-pub fn is_response(mad: &Mad) -> bool {
-    match mad.kind() {
-        Kind::Response => true,
-        // The acknowledgement of a multi-packet Send.
-        Kind::Message => mad.method().has_response_bit() && rmpp::is_active(mad),
-        _ => false,
-    }
-}
 
 /// Marks `mad` as sent by `agent`, so that its response finds the way back.
 #[inline]
@@ -57,7 +45,7 @@ pub struct Request {
 impl Request {
     #[inline]
     pub fn timeout(&self) -> Nanos {
-        Nanos::from(self.header.timeout_ms.get()) * MILLISECOND
+        Nanos::from(self.header.timeout_ms) * MILLISECOND
     }
 }
 
@@ -102,7 +90,7 @@ impl Pending {
         let request = &mut self.requests[*entry.insert(place)];
         request.header = *header;
         request.mad = *mad;
-        request.retries_left = header.retries.get();
+        request.retries_left = header.retries;
         request.deadline = deadline;
         self.earliest = self.earliest.min(deadline);
         true

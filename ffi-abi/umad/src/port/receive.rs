@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use madrigal_device::Datagram;
+use madrigal_device::umad::Header;
 use madrigal_gsi::rmpp::{self, Event};
+use madrigal_sim::is_response;
 use madrigal_wire::Mad;
 use nix::errno::Errno;
 
-use super::pending::{Key, is_response, requester};
+use super::pending::{Key, requester};
 use super::{Message, Port};
-use crate::header::Header;
 use crate::system::{NEVER, Nanos};
 
 /// As in the kernel, unsolicited MADs are dropped while this many messages are unread.
@@ -24,7 +25,7 @@ impl Port {
     ) -> Result<T, Errno> {
         let result = reader(self.ready.first().ok_or(Errno::EWOULDBLOCK)?)?;
         self.ready.remove_first();
-        self.settle();
+        self.notify();
         Ok(result)
     }
 
@@ -34,7 +35,7 @@ impl Port {
         match self.incoming.refresh() {
             Ok(0) => {}
             Ok(_) => self.drain_ring(now),
-            Err(cause) => self.die(cause),
+            Err(cause) => self.fail(cause),
         }
         if !self.rmpp.is_idle() {
             self.rmpp.handle_timeout(Duration::from_nanos(now));
@@ -47,7 +48,7 @@ impl Port {
                 .for_each(|key| self.expire(key, now));
         }
         self.flush();
-        self.settle();
+        self.notify();
     }
 
     fn drain_ring(&mut self, now: Nanos) {
@@ -87,12 +88,10 @@ impl Port {
 
     #[inline]
     fn queue(&mut self, agent: u8, first: &Datagram, used: usize, rest: Vec<u8>) {
-        self.ready.push(
-            Header::received(agent, &first.address),
-            &first.mad,
-            used,
-            rest,
-        );
+        let mut header = Header::new(agent.into(), &first.address, 0);
+        // The kernel does not report the sender's Q_Key.
+        header.peer.qkey.set(0);
+        self.ready.push(header, &first.mad, used, rest);
     }
 
     fn take_rmpp_packet(&mut self, packet: &Datagram, now: Nanos) {
@@ -149,7 +148,7 @@ impl Port {
         let Some(request) = self.pending.get_mut(key) else {
             return;
         };
-        let datagram = Datagram::new(request.header.address.destination(), request.mad);
+        let datagram = Datagram::new(request.header.address(), request.mad);
         let deadline = now + request.timeout();
         if self.rmpp.response_heard(&datagram).is_none() {
             let Some(retries_left) = request.retries_left.checked_sub(1) else {
@@ -169,7 +168,7 @@ impl Port {
     fn give_up(&mut self, key: Key) {
         if let Some(request) = self.pending.remove(key) {
             let mut header = request.header;
-            header.status.set(Errno::ETIMEDOUT as u32);
+            header.status = Errno::ETIMEDOUT as u32;
             self.ready
                 .push(header, &request.mad, Mad::HEADER_SIZE, Vec::new());
         }

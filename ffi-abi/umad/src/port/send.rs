@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use madrigal_device::umad::Header;
 use madrigal_device::{Address, Datagram};
 use madrigal_gsi::rmpp::{self, SendOptions};
+use madrigal_sim::is_response;
 use madrigal_wire::Mad;
 use nix::errno::Errno;
 
 use super::Port;
-use super::pending::{Key, is_response, mark};
-use crate::header::Header;
+use super::pending::{Key, mark};
 use crate::system::{MILLISECOND, NEVER, Nanos, now};
 use crate::{cancellation, issm};
 
@@ -23,7 +24,7 @@ impl Port {
     /// Sends a MAD or a whole RMPP message, without ever waiting.
     #[inline]
     pub fn send(&mut self, header: &Header, message: &[u8]) -> Result<(), Errno> {
-        let (agent, registration) = self.agents.get(header.agent_id.get() as i32)?;
+        let (agent, registration) = self.agents.get(header.id as i32)?;
         let has_rmpp = registration.has_rmpp();
         if message.len() < SHORTEST {
             return Err(Errno::EINVAL);
@@ -41,13 +42,13 @@ impl Port {
         }
         let awaits = !is_response && header.timeout_ms != 0;
         if has_rmpp && mad.class().has_rmpp() {
-            let first = Datagram::new(header.address.destination(), mad);
+            let first = Datagram::new(header.address(), mad);
             self.send_for_rmpp_agent(header, &first, message, awaits)?;
         } else {
             self.send_packet(header, &mad, message.len(), awaits)?;
         }
         self.flush();
-        self.settle();
+        self.notify();
         Ok(())
     }
 
@@ -63,14 +64,14 @@ impl Port {
             return Err(Errno::EINVAL);
         }
         if awaits {
-            let deadline = now() + Nanos::from(header.timeout_ms.get()) * MILLISECOND;
+            let deadline = now() + Nanos::from(header.timeout_ms) * MILLISECOND;
             // The segments that a program cuts itself all have one TID.
             if !self.pending.insert(header, mad, deadline) && !rmpp::is_active(mad) {
                 return Err(Errno::EINVAL);
             }
         }
         issm::before_sending(mad);
-        self.enqueue(&header.address.destination(), mad);
+        self.enqueue(&header.address(), mad);
         Ok(())
     }
 
@@ -90,7 +91,7 @@ impl Port {
             self.rmpp.forget_response(datagram);
         }
         // Without the thread, transfers advance only during the program's calls.
-        let _ = self.keep_running();
+        let _ = self.start_thread();
         Ok(())
     }
 
@@ -112,8 +113,8 @@ impl Port {
             return Err(Errno::EINVAL);
         }
         let options = SendOptions {
-            timeout: Duration::from_millis(header.timeout_ms.get().into()),
-            retries: header.retries.get(),
+            timeout: Duration::from_millis(header.timeout_ms.into()),
+            retries: header.retries,
             expects_response: awaits,
         };
         self.last_token += 1;
@@ -135,7 +136,7 @@ impl Port {
     pub(super) fn enqueue(&mut self, address: &Address, mad: &Mad) {
         if !(self.backlog.is_empty() && self.outgoing.push_parts(address, mad, 0)) {
             self.backlog.push_back(Datagram::new(*address, *mad));
-            let _ = self.keep_running();
+            let _ = self.start_thread();
         }
     }
 
@@ -154,7 +155,7 @@ impl Port {
         if self.outgoing.publish()
             && let Err(cause) = cancellation::deferred(|| self.driver.transmit(true))
         {
-            self.die(cause);
+            self.fail(cause);
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use madrigal_device::driver::Rings;
 use nix::errno::Errno;
 
 use super::Port;
+use crate::process_list::ProcessList;
 use crate::system::{MILLISECOND, Nanos, lock, now};
 
 const VACANT: i32 = -1;
@@ -16,29 +17,18 @@ const VACANT: i32 = -1;
 /// How long closing waits for the simulator to take what was sent.
 const LINGER: Nanos = 1000 * MILLISECOND;
 
-/// A link of a list that only grows. Closed ports leave their places to later ones.
+/// Closed ports leave their places to later ones.
 struct Place {
     id: AtomicI32,
     port: Mutex<Option<Port>>,
-    next: OnceLock<Box<Place>>,
 }
 
-static FIRST: Place = Place::vacant();
+static PLACES: ProcessList<Place> = ProcessList::new();
 
 impl Place {
-    const fn vacant() -> Place {
-        Place {
-            id: AtomicI32::new(VACANT),
-            port: Mutex::new(None),
-            next: OnceLock::new(),
-        }
-    }
-
     #[inline]
     fn of(id: i32) -> Option<&'static Place> {
-        let mut places =
-            std::iter::successors(Some(&FIRST), |at| at.next.get().map(|next| &**next));
-        places.find(|place| place.id.load(Relaxed) == id)
+        PLACES.iter().find(|place| place.id.load(Relaxed) == id)
     }
 }
 
@@ -64,30 +54,35 @@ impl DerefMut for Locked {
 /// Makes a port of `rings`, and gives its id.
 pub fn open(rings: Rings) -> Result<i32, Errno> {
     let port = Port::new(rings)?;
-    let (id, mut place) = (port.id(), &FIRST);
-    while place
-        .id
-        .compare_exchange(VACANT, id, Relaxed, Relaxed)
-        .is_err()
-    {
-        place = place.next.get_or_init(|| Box::new(Place::vacant()));
-    }
+    let id = port.id();
+    let claim = |place: &&Place| (place.id.compare_exchange(VACANT, id, Relaxed, Relaxed)).is_ok();
+    let place = PLACES.iter().find(claim).unwrap_or_else(|| {
+        PLACES.push(Place {
+            id: id.into(),
+            port: Mutex::new(None),
+        })
+    });
     *lock(&place.port) = Some(port);
     Ok(id)
 }
 
+/// Fails with `EBADF` for a port that was opened before a fork, too.
 #[inline]
 pub fn find(id: i32) -> Result<Locked, Errno> {
-    let port = Place::of(id).map(|place| lock(&place.port));
-    let is_open = |port: &MutexGuard<Option<Port>>| port.as_ref().is_some_and(|it| it.id() == id);
-    port.filter(is_open).map(Locked).ok_or(Errno::EBADF)
+    let place = Place::of(id).ok_or(Errno::EBADF)?;
+    // After a panic the port's state is unknown, so it can only be closed.
+    let port = place.port.lock().map_err(|_| Errno::EIO)?;
+    let is_open = port.as_ref().is_some_and(|port| port.id() == id);
+    is_open.then(|| Locked(port)).ok_or(Errno::EBADF)
 }
 
 pub fn close(id: i32) -> Result<(), Errno> {
-    let mut port = find(id)?.0.take().ok_or(Errno::EBADF)?;
-    if let Some(place) = Place::of(id) {
-        place.id.store(VACANT, Relaxed);
-    }
+    let place = Place::of(id).ok_or(Errno::EBADF)?;
+    let port = lock(&place.port).take_if(|port| port.id() == id);
+    let mut port = port.ok_or(Errno::EBADF)?;
+    port.is_dead |= place.port.is_poisoned();
+    place.port.clear_poison();
+    place.id.store(VACANT, Relaxed);
     // `umad_send` has already reported the backlog as sent.
     let deadline = now() + LINGER;
     while !port.backlog.is_empty() && !port.is_dead && now() < deadline {

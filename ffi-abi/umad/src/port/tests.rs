@@ -5,10 +5,10 @@ use std::os::fd::BorrowedFd;
 use madrigal_device::Address;
 use madrigal_device::driver::Listen;
 use madrigal_device::ring::Channel;
+use madrigal_device::umad::Header;
 use madrigal_wire::{AttributeId, Class, Lid, Mad, Method, RmppHeader, RmppType};
 
 use super::*;
-use crate::header::Header;
 use crate::system::now;
 
 const CLASS: Class = Class::SUBNET_ADMIN;
@@ -64,7 +64,7 @@ fn port_on(Channel { send, receive, .. }: Channel) -> (Port, Header) {
     });
     (
         port,
-        Header::received(agent.unwrap(), &Address::gsi(Lid(1))),
+        Header::new(agent.unwrap().into(), &Address::gsi(Lid(1)), 0),
     )
 }
 

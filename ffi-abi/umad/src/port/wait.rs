@@ -38,7 +38,7 @@ fn lower(event: &EventFd) {
     let _ = cancellation::deferred(|| event.read());
 }
 
-/// A thread's ticket for one sleep. It keeps the descriptors open, whatever the port does.
+/// One sleep of one thread. It keeps the descriptors open, even if the port is closed.
 pub struct Sleeper {
     port: i32,
     alarm: Arc<EventFd>,
@@ -95,7 +95,7 @@ impl Sleeper {
         port.sleepers.spare.push(self.alarm);
         if doorbell_rang {
             if let Err(cause) = port.driver.woken() {
-                port.die(cause);
+                port.fail(cause);
             }
             port.sleepers.wake(|_| true);
         }
@@ -141,7 +141,7 @@ impl Drop for Sleepers {
 impl Port {
     /// Tells those who wait about what has just changed.
     #[inline]
-    pub(super) fn settle(&mut self) {
+    pub(super) fn notify(&mut self) {
         if !self.sleepers.is_empty() || self.exported.is_some() {
             self.tell_waiters();
         }
@@ -166,8 +166,8 @@ impl Port {
         }
     }
 
-    /// Enters a sleep that ends by `deadline`, unless a datagram has just arrived.
-    pub(super) fn lie_down(
+    /// Registers a sleep that ends by `deadline`, unless a datagram has just arrived.
+    pub(super) fn prepare_sleep(
         &mut self,
         deadline: Nanos,
         wants_message: bool,
@@ -237,7 +237,7 @@ fn await_arrival(
         if port.is_dead {
             let pauses = is_first_round && timeout_ms < 0;
             let sleeper = if pauses {
-                port.lie_down(now + DEAD_PAUSE, false)?
+                port.prepare_sleep(now + DEAD_PAUSE, false)?
             } else {
                 None
             };
@@ -251,7 +251,7 @@ fn await_arrival(
             drop(port);
             spinning_pays = spin_until(|| watch.is_ready(), || watch.shares_cpu());
             port = find(id)?;
-        } else if let Some(sleeper) = port.lie_down(*deadline, true)? {
+        } else if let Some(sleeper) = port.prepare_sleep(*deadline, true)? {
             return Ok(Awaited::Sleep(sleeper));
         }
     }

@@ -33,8 +33,15 @@ fn facts(ioctls: [u64; 3]) -> Vec<(String, u64)> {
         "sizeof(struct ib_user_mad_hdr_old)".into(),
         Dialect::Old.header_size() as u64,
     ));
-    layout!(facts, Header, "ib_user_mad_hdr": id status timeout_ms retries length qpn qkey lid sl
-        path_bits grh_present gid_index hop_limit traffic_class gid flow_label pkey_index reserved);
+    layout!(facts, Header, "ib_user_mad_hdr": id status timeout_ms retries length);
+    macro_rules! peer {
+        ($($field:ident)*) => {$(facts.push((
+            format!("__builtin_offsetof(struct ib_user_mad_hdr, {})", stringify!($field)),
+            offset_of!(Header, peer.$field) as u64,
+        ));)*};
+    }
+    peer!(qpn qkey lid sl path_bits grh_present gid_index hop_limit traffic_class gid flow_label
+        pkey_index reserved);
     layout!(facts, Registration, "ib_user_mad_reg_req2": id qpn mgmt_class mgmt_class_version res
         flags method_mask oui rmpp_version reserved);
     layout!(facts, OldRegistration, "ib_user_mad_reg_req": id method_mask qpn mgmt_class
