@@ -220,6 +220,7 @@ pub(crate) struct ClientId {
 
 impl ClientId {
     pub fn take(gsi: &Gsi) -> Result<ClientId, RegisterError> {
+        gsi.engine().check_owner().map_err(RegisterError::Port)?;
         let id = gsi.engine().lock().mail.registry.take_id();
         Ok(ClientId {
             id: id.ok_or(RegisterError::TooManyClients)?,
@@ -240,6 +241,9 @@ impl ClientId {
 
 impl Drop for ClientId {
     fn drop(&mut self) {
+        if self.gsi.engine().check_owner().is_err() {
+            return;
+        }
         let mut state = self.gsi.engine().lock();
         state.halts[usize::from(self.id)] = Halt::Running;
         state.mail.registry.free_id(self.id);

@@ -42,6 +42,9 @@ impl Client {
     /// Sends a request and waits for its end. A response with a bad status is an error.
     pub fn request(&self, request: &Request) -> Result<Response, RequestError> {
         let engine = self.engine();
+        if let Err(forked) = engine.check_owner() {
+            return Err(RequestError::unsent(ErrorKind::Port(forked), request));
+        }
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
         state.submit_copy(

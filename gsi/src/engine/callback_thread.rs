@@ -51,6 +51,7 @@ impl Engine {
         state: &mut Locked<'_>,
     ) -> Result<(), DeviceError> {
         if state.waiters.callbacks.thread.is_none() {
+            self.check_owner()?;
             let engine = Arc::clone(self);
             let thread = thread::Builder::new().name("madrigal-gsi".into());
             let handle = thread.spawn(move || engine.run_callback_thread());
@@ -68,6 +69,9 @@ impl Engine {
 
     /// Ends the thread, and waits for it unless this is that thread.
     pub fn stop_callback_thread(&self) {
+        if self.check_owner().is_err() {
+            return;
+        }
         let mut state = self.lock();
         state.waiters.callbacks.is_closing = true;
         state.waiters.callbacks.wake();

@@ -3,6 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use madrigal_device::fork::ProcessBound;
 use madrigal_device::{Datagram, DeviceError};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use slab::Slab;
@@ -243,22 +244,23 @@ impl Sink for Mail {
 }
 
 /// A descriptor that is readable from being raised until it is cleared.
-pub struct Signal(EventFd);
+pub struct Signal(ProcessBound<EventFd>);
 
 impl Signal {
     pub fn new() -> Result<Signal, DeviceError> {
         let event = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
-        Ok(Signal(event.map_err(DeviceError::os("make an eventfd"))?))
+        let event = event.map_err(DeviceError::os("make an eventfd"))?;
+        Ok(Signal(ProcessBound::new(event)))
     }
 
     pub fn raise(&self) {
         // This fails only if the count is at its maximum, and so is raised already.
-        let _ = self.0.write(1);
+        let _ = self.0.owned().map(|event| event.write(1));
     }
 
     pub fn clear(&self) {
         // This fails only if it is clear already.
-        let _ = self.0.read();
+        let _ = self.0.owned().map(EventFd::read);
     }
 }
 

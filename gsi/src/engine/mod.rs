@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use madrigal_device::driver::{Bypass, PortDriver};
+use madrigal_device::fork::ProcessBound;
 pub(crate) use madrigal_device::lock;
 use madrigal_device::ring::Watch;
 use madrigal_device::{DeviceError, Port};
@@ -39,7 +40,8 @@ use crate::transactions::{Id, Nanos, Owner, Sink, Staged};
 use crate::{ErrorKind, Options, Request, RequestError};
 
 pub(crate) struct Engine {
-    state: Mutex<State>,
+    /// A forked child leaks it, and with it the ports' drivers.
+    state: ProcessBound<Mutex<State>>,
     pub ports: Vec<SharedPort>,
     pub options: Options,
     clock: Clock,
@@ -110,7 +112,7 @@ impl Engine {
             halts: [Halt::Running; 256],
         };
         Ok(Engine {
-            state: Mutex::new(state),
+            state: ProcessBound::new(Mutex::new(state)),
             clock: Clock::new(shared.iter().find_map(|port| port.driver.virtual_clock())),
             ports: shared,
             options,
@@ -124,7 +126,30 @@ impl Engine {
 
     #[inline]
     pub fn lock(&self) -> Locked<'_> {
-        lock(&self.state)
+        match self.state.owned() {
+            Ok(state) => lock(state),
+            Err(forked) => self.lock_in_child(forked),
+        }
+    }
+
+    /// Fails in a forked child, without the lock, which one of the parent's threads may have held.
+    #[inline]
+    pub fn check_owner(&self) -> Result<(), DeviceError> {
+        self.state.owned().map(drop)
+    }
+
+    /// The rings and the capture are the parent's, and its threads are not here. So in this copy of
+    /// the state every port has failed, and nobody waits.
+    #[cold]
+    fn lock_in_child(&self, forked: DeviceError) -> Locked<'_> {
+        let mut locked = lock(&self.state);
+        let state = &mut *locked;
+        std::mem::forget(std::mem::take(&mut state.waiters));
+        for port in &mut state.ports {
+            std::mem::forget(port.take_capture());
+            port.fail(self.clock.now(), forked.clone(), &mut state.mail);
+        }
+        locked
     }
 
     #[inline]

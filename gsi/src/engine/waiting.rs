@@ -178,7 +178,7 @@ impl Engine {
         let timeout = PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX);
         // An interrupted poll is an early wake-up like any other.
         let has_polled = may_sleep && poll(&mut descriptors, timeout).is_ok();
-        self.ports.iter().for_each(|port| port.watch.disarm());
+        self.live_ports().for_each(|port| port.watch.disarm());
 
         let has_event = |descriptor: &PollFd| has_polled && descriptor.any().unwrap_or(true);
         let polled = owners.into_iter().zip(&descriptors);

@@ -264,8 +264,11 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.entry.callbacks.close();
         let engine = self.id.gsi().engine();
+        if engine.check_owner().is_err() {
+            return;
+        }
+        self.entry.callbacks.close();
         let _registering = lock(&engine.registering);
         engine.lock().mail.registry.remove(self.id());
         if let Err(error) = update_ports(engine, &self.entry.interest) {
