@@ -14,6 +14,13 @@ use crate::verbs::ContextSlot;
 use crate::{DeviceError, DeviceInfo, Port};
 
 /// An open RDMA device. Clones share it, and it keeps its provider alive.
+///
+/// ```
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let device = port.device();
+/// println!("{} has firmware {}", device.name(), device.query()?.firmware);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Arc<ProcessBound<Open>>);
 
@@ -61,11 +68,17 @@ impl Device {
     }
 
     /// Its attributes as they are now.
+    ///
+    /// # Errors
+    /// If the device is gone, or its attributes cannot be read.
     pub fn query(&self) -> Result<DeviceInfo, DeviceError> {
         self.driver()?.query()
     }
 
     /// One of its ports. They count from 1, but a switch has only port 0.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownPort`] if it has no such port.
     pub fn port(&self, number: u8) -> Result<Port, DeviceError> {
         let numbers = self.0.at_open.port_numbers();
         if !numbers.contains(&number) {

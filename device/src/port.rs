@@ -8,6 +8,13 @@ use crate::driver::Rings;
 use crate::{Device, DeviceError, PortAttributes};
 
 /// A port of an open device, which it keeps open.
+///
+/// ```
+/// let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// port.check_routed()?;
+/// assert!(port.query()?.lid.is_unicast());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Port {
     device: Device,
@@ -30,37 +37,58 @@ impl Port {
     }
 
     /// Its attributes as they are now.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
     pub fn query(&self) -> Result<PortAttributes, DeviceError> {
         self.device.driver()?.query_port(self.number)
     }
 
     /// Its GID table. Unused entries have a zero GUID.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
     pub fn gids(&self) -> Result<Vec<Gid>, DeviceError> {
         self.device.driver()?.gids(self.number)
     }
 
     /// One entry of its GID table.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownIndex`] past the end of the table, or if the device cannot be read.
     pub fn gid(&self, index: usize) -> Result<Gid, DeviceError> {
         let alone = self.device.driver()?.gid(self.number, index);
         alone.map_or_else(|| entry("GID", &self.gids()?, index), Ok)
     }
 
     /// Where `gid` is in its GID table.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
     pub fn find_gid(&self, gid: Gid) -> Result<Option<usize>, DeviceError> {
         Ok(self.gids()?.iter().position(|entry| *entry == gid))
     }
 
     /// Its P_Key table.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
     pub fn pkeys(&self) -> Result<Vec<u16>, DeviceError> {
         self.device.driver()?.pkeys(self.number)
     }
 
     /// One entry of its P_Key table.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownIndex`] past the end of the table, or if the device cannot be read.
     pub fn pkey(&self, index: u16) -> Result<u16, DeviceError> {
         entry("P_Key", &self.pkeys()?, index.into())
     }
 
     /// Where `pkey` is in its P_Key table. The membership bit is compared too.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
     pub fn find_pkey(&self, pkey: u16) -> Result<Option<u16>, DeviceError> {
         let mut entries = (0..=u16::MAX).zip(self.pkeys()?);
         Ok(entries

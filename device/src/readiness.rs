@@ -7,13 +7,19 @@ use madrigal_wire::{PhysicalState, PortState};
 use crate::{DeviceError, LinkLayer, Port, PortAttributes};
 
 impl Port {
-    /// Fails, with the remedy, unless directed-route SMPs can leave this port. They need an
-    /// InfiniBand link, but no subnet manager.
+    /// Checks that directed-route SMPs can leave this port. They need no subnet manager.
+    ///
+    /// # Errors
+    /// [`DeviceError::Unusable`], with the remedy, if it is down or is not InfiniBand.
     pub fn check_directed(&self) -> Result<(), DeviceError> {
         self.query_infiniband().map(drop)
     }
 
-    /// Fails, with the remedy, unless this port can reach others by their LIDs.
+    /// Checks that this port can reach others by their LIDs.
+    ///
+    /// # Errors
+    /// [`DeviceError::Unusable`], with the remedy, if it is not InfiniBand, or if it has no LID or
+    /// is not active.
     pub fn check_routed(&self) -> Result<(), DeviceError> {
         const REMEDY: &str =
             "start a subnet manager such as opensm, or see why it ignores the port";

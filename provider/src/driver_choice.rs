@@ -29,6 +29,9 @@ pub enum DriverChoice {
 
 impl DriverChoice {
     /// What `MADRIGAL_DRIVER` says, or [`Auto`](DriverChoice::Auto) if it is unset or empty.
+    ///
+    /// # Errors
+    /// If it names no driver.
     pub fn from_environment() -> Result<DriverChoice, DeviceError> {
         let Some(name) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else {
             return Ok(DriverChoice::Auto);

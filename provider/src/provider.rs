@@ -23,10 +23,11 @@ use crate::{DriverChoice, FabricChoice, bypass, port_choice};
 ///
 /// Clones share it, and every device opened from it keeps it alive.
 ///
-/// ```no_run
-/// # use madrigal_provider::Provider;
-/// let port = Provider::from_environment()?.default_port()?;
-/// println!("{} has LID {}", port.device().name(), port.query()?.lid);
+/// ```
+/// # let fabric = madrigal::Simulator::start("fat-tree:4")?;
+/// let provider = madrigal::Provider::with_driver(fabric.driver());
+/// let port = provider.default_port()?;
+/// assert_eq!(port.device().name(), provider.devices()?[0].name);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -107,8 +108,11 @@ impl Provider {
         self
     }
 
-    /// Fails, with the reason and any remedy, unless a port of this provider would use the
+    /// Checks that a port of this provider would use the
     /// bypass driver. It makes a queue pair to find out, and sends nothing.
+    ///
+    /// # Errors
+    /// If it would not, with the reason and any remedy.
     pub fn check_bypass(&self, port: &Port) -> Result<(), DeviceError> {
         let why_not = match self.driver_choice()? {
             _ if self.front()?.is_some() => return bypass::check(port),
@@ -130,7 +134,10 @@ impl Provider {
         })
     }
 
-    /// Every device, unusable ones too. Having none is [`DeviceError::NoDevice`].
+    /// Every device, unusable ones too.
+    ///
+    /// # Errors
+    /// [`DeviceError::NoDevice`] if there is none.
     pub fn devices(&self) -> Result<Vec<DeviceEntry>, DeviceError> {
         let devices = self.found()?;
         let mut obstacles = self.source.obstacles();
@@ -149,11 +156,17 @@ impl Provider {
     }
 
     /// Opens the device that has `guid` as its node GUID, or as the GUID of one of its ports.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownDevice`], with those that there are, if none fits.
     pub fn open_device(&self, guid: Guid) -> Result<Device, DeviceError> {
         Ok(self.find_guid(guid)?.0)
     }
 
     /// Opens the device called `name`, such as `mlx5_0`.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownDevice`], with those that there are, if none fits.
     pub fn open_named(&self, name: &str) -> Result<Device, DeviceError> {
         let devices = self.found()?;
         if devices.iter().any(|found| found.name == name) {
@@ -165,11 +178,17 @@ impl Provider {
 
     /// The attributes of the device that [`open_device`](Self::open_device) would open.
     /// Nothing stays open.
+    ///
+    /// # Errors
+    /// [`DeviceError::UnknownDevice`], with those that there are, if none fits.
     pub fn query_device(&self, guid: Guid) -> Result<DeviceInfo, DeviceError> {
         self.open_device(guid)?.query()
     }
 
     /// The best port of any device, as [`open_port`](Self::open_port) chooses it.
+    ///
+    /// # Errors
+    /// If no port will do, with the reason for each.
     pub fn default_port(&self) -> Result<Port, DeviceError> {
         self.open_port(None, None)
     }
@@ -178,7 +197,10 @@ impl Provider {
     ///
     /// `device` is a name, a node GUID or a port GUID, and `number` a port number. The first
     /// active InfiniBand port wins, then the first whose link is up. A RoCE port is chosen only
-    /// if no InfiniBand port fits. If no port will do, the error gives the reason for each.
+    /// if no InfiniBand port fits.
+    ///
+    /// # Errors
+    /// If no port will do, with the reason for each.
     pub fn open_port(&self, device: Option<&str>, number: Option<u8>) -> Result<Port, DeviceError> {
         let or_default = |number: Option<u8>| number.or_else(|| self.source.default_port());
         let Some(wanted) = device else {
@@ -199,12 +221,18 @@ impl Provider {
     }
 
     /// A new endpoint for reliable connections.
+    ///
+    /// # Errors
+    /// If the kernel's connection manager cannot be opened. A simulator has none.
     pub fn connect_endpoint(&self) -> Result<ConnectEndpoint, VerbsError> {
         let own = self.clone();
         connect_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))
     }
 
     /// A new endpoint for finding datagram queue pairs.
+    ///
+    /// # Errors
+    /// If the kernel's connection manager cannot be opened. A simulator has none.
     pub fn datagram_endpoint(&self) -> Result<DatagramEndpoint, VerbsError> {
         let own = self.clone();
         datagram_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))
@@ -212,6 +240,9 @@ impl Provider {
 
     /// The device, port and partition that have this local IP address. Its port number is
     /// ignored, and a link-local address needs its scope.
+    ///
+    /// # Errors
+    /// [`VerbsError::Unreachable`] if no RDMA device has the address.
     pub fn translate_address(&self, mut local: SocketAddr) -> Result<DeviceAddress, VerbsError> {
         local.set_port(0);
         let endpoint = self.connect_endpoint()?;

@@ -46,10 +46,10 @@ impl<M: Memory> Producer<M> {
     /// How many of `wanted` pushes would succeed.
     #[inline]
     pub fn room_for(&mut self, wanted: usize) -> usize {
-        match self.limit.wrapping_sub(self.next) as usize >= wanted + CLAIM_DISTANCE as usize {
-            true => wanted,
-            false => self.room().min(wanted),
+        if self.limit.wrapping_sub(self.next) as usize >= wanted + CLAIM_DISTANCE as usize {
+            return wanted;
         }
+        self.room().min(wanted)
     }
 
     /// How many slots are free now. A consumer that claims the impossible frees none.
@@ -148,7 +148,7 @@ impl<M: Memory> Producer<M> {
         }
         self.published = self.next;
         self.memory.store(Word::Tail, self.next, Release);
-        // After the tail, and only if it is news: each store takes the line from a spinning consumer.
+        // After the tail, and only if it has changed: each store takes the line from a spinning consumer.
         let cpu = self.memory.cpu();
         if std::mem::replace(&mut self.cpu, cpu) != cpu {
             self.memory.store(Word::ProducerCpu, cpu, Relaxed);

@@ -184,6 +184,9 @@ impl Completion {
 
     /// For a datagram received on `port`: the way back, and the number of the queue pair
     /// that sent it.
+    ///
+    /// # Errors
+    /// If this is not a received datagram, or `port` cannot reach its sender.
     pub fn sender(&self, port: u8) -> Result<(AddressVector, u32), VerbsError> {
         let received = (self.buffer.as_ref()).filter(|_| self.operation == Operation::Receive);
         let Some((buffer, grh)) = received.zip(self.bytes().first_chunk()) else {

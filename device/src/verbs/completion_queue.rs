@@ -20,18 +20,26 @@ const BATCH: usize = 64;
 /// Where the requests of any number of queue pairs end. Clones share it.
 ///
 /// Its descriptor turns readable when a wait that found nothing is worth trying again.
+///
+/// ```
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let queue = port.device().verbs()?.completion_queue(16)?;
+/// let mut done = Vec::new();
+/// assert_eq!(queue.poll(&mut done, 16)?, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct CompletionQueue(Arc<ProcessBound<Queue>>);
 
 struct Queue {
     backend: Box<dyn backend::Completions>,
     signal: Arc<Signal>,
-    books: Mutex<Books>,
+    state: Mutex<State>,
     context: Context,
 }
 
 /// What a post or a poll locks, once.
-pub(super) struct Books {
+pub(super) struct State {
     pub ledger: Ledger,
     entries: [WorkCompletion; BATCH],
 }
@@ -46,7 +54,7 @@ impl CompletionQueue {
         let queue = Queue {
             backend,
             signal,
-            books: Mutex::new(Books {
+            state: Mutex::new(State {
                 ledger: Ledger::default(),
                 entries: [WorkCompletion::default(); BATCH],
             }),
@@ -71,23 +79,29 @@ impl CompletionQueue {
     }
 
     /// Makes it hold at least `entries`, and keeps those that it has.
+    ///
+    /// # Errors
+    /// If the device cannot resize queues, or refuses the size.
     pub fn resize(&self, entries: u32) -> Result<(), VerbsError> {
         self.context().call(|| self.0.backend.resize(entries))
     }
 
     /// Appends the completions of up to `most` signalled requests to `into`, without blocking,
     /// and says how many it appended. The unsignalled requests before them come too.
+    ///
+    /// # Errors
+    /// Once no completion is left, if the queue has overflowed or the device is gone.
     #[inline]
     pub fn poll(&self, into: &mut Vec<Completion>, most: usize) -> Result<usize, VerbsError> {
         let before = into.len();
-        let mut books = lock(&self.0.owned()?.books);
+        let mut state = lock(&self.0.owned()?.state);
         let mut left = most;
-        if !books.ledger.ready.is_empty() {
-            let ready = &mut books.ledger.ready;
+        if !state.ledger.ready.is_empty() {
+            let ready = &mut state.ledger.ready;
             into.extend(ready.drain(..most.min(ready.len())));
             left -= into.len() - before;
         }
-        let result = self.take(&mut books, into, left);
+        let result = self.take(&mut state, into, left);
         match into.len() - before {
             0 => result.map(|()| 0),
             count => Ok(count),
@@ -97,16 +111,16 @@ impl CompletionQueue {
     #[inline]
     fn take(
         &self,
-        books: &mut Books,
+        state: &mut State,
         into: &mut Vec<Completion>,
         mut left: usize,
     ) -> Result<(), VerbsError> {
         while left > 0 {
             let asked = left.min(BATCH);
-            let count = self.poll_entries(&mut books.entries[..asked])?;
-            for entry in &books.entries[..count] {
+            let count = self.poll_entries(&mut state.entries[..asked])?;
+            for entry in &state.entries[..count] {
                 let before = into.len();
-                books.ledger.settle(entry, into);
+                state.ledger.settle(entry, into);
                 // One that outlived its queue pair must not make the queue look empty.
                 left -= usize::from(into.len() > before);
             }
@@ -118,6 +132,9 @@ impl CompletionQueue {
     }
 
     /// Like [`poll`](Self::poll), but sleeps until there is a completion.
+    ///
+    /// # Errors
+    /// If `most` is 0, the wait times out or is cancelled, or a poll fails.
     pub fn wait<'a>(
         &self,
         into: &mut Vec<Completion>,
@@ -143,16 +160,22 @@ impl CompletionQueue {
     }
 
     /// Asks for one notification. Completions that are already there give none, so poll after it.
+    ///
+    /// # Errors
+    /// If the device is gone.
     pub fn arm(&self, notify: Notify) -> Result<(), VerbsError> {
         self.context().call(|| self.0.backend.arm(notify))
     }
 
     /// Sleeps until the notification that [`arm`](Self::arm) asked for, or until a queue pair
     /// that was reset or dropped has left completions.
+    ///
+    /// # Errors
+    /// If the wait times out or is cancelled, the queue has overflowed, or the device is gone.
     pub fn wait_notified<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<(), VerbsError> {
         self.0.signal.wait(wait.into(), || {
             let notified = self.context().call(|| self.0.backend.acknowledge())?;
-            Ok((notified || !self.books().ledger.ready.is_empty()).then_some(()))
+            Ok((notified || !self.state().ledger.ready.is_empty()).then_some(()))
         })
     }
 
@@ -173,8 +196,8 @@ impl CompletionQueue {
     }
 
     #[inline]
-    pub(super) fn books(&self) -> MutexGuard<'_, Books> {
-        lock(&self.0.books)
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0.state)
     }
 
     pub(super) fn backend(&self) -> &dyn backend::Completions {
@@ -183,19 +206,19 @@ impl CompletionQueue {
 
     /// Moves all the entries into the ledger, since a driver may discard those of a queue pair
     /// that is reset or destroyed.
-    pub(super) fn rescue(&self) {
-        let mut books = self.books();
-        let mut ready = std::mem::take(&mut books.ledger.ready);
-        // A queue that cannot be polled has nothing to rescue.
-        let _ = self.take(&mut books, &mut ready, self.capacity() as usize);
-        books.ledger.ready = ready;
-        self.announce(&books);
+    pub(super) fn save_entries(&self) {
+        let mut state = self.state();
+        let mut ready = std::mem::take(&mut state.ledger.ready);
+        // A queue that cannot be polled has nothing to save.
+        let _ = self.take(&mut state, &mut ready, self.capacity() as usize);
+        state.ledger.ready = ready;
+        self.wake_if_ready(&state);
     }
 
     /// Wakes the waiters if completions have come that the driver will not tell of.
-    pub(super) fn announce(&self, books: &Books) {
-        if !books.ledger.ready.is_empty() {
-            self.0.signal.ring();
+    pub(super) fn wake_if_ready(&self, state: &State) {
+        if !state.ledger.ready.is_empty() {
+            self.0.signal.wake();
         }
     }
 }

@@ -17,6 +17,13 @@ use crate::{Device, lock};
 /// A device that is open for verbs, from [`Device::verbs`].
 ///
 /// It closes when the last clone and the last object made from it are dropped.
+///
+/// ```
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let context = port.device().verbs()?;
+/// assert!(context.limits()?.max_queue_pairs > 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Context(Arc<Open>);
 
@@ -34,6 +41,9 @@ pub(crate) struct ContextSlot(Mutex<Weak<Open>>);
 impl Device {
     /// Opens it for verbs, which on an adapter loads libibverbs. While any of its verbs
     /// objects lives, this gives the same context again.
+    ///
+    /// # Errors
+    /// [`VerbsError::Unavailable`], with the remedy, if a library, module or permission is missing.
     pub fn verbs(&self) -> Result<Context, VerbsError> {
         let driver = self.driver()?;
         let mut slot = lock(&self.context_slot().0);
@@ -58,23 +68,35 @@ impl Context {
     }
 
     /// What the device can do.
+    ///
+    /// # Errors
+    /// If the device is gone.
     pub fn limits(&self) -> Result<DeviceLimits, VerbsError> {
         self.call(|| self.0.backend.limits())
     }
 
     /// The MTUs, table lengths and key violations of a port.
+    ///
+    /// # Errors
+    /// If the device has no such port, or is gone.
     pub fn port_limits(&self, port: u8) -> Result<PortLimits, VerbsError> {
         self.device().port(port)?;
         self.call(|| self.0.backend.port_limits(port))
     }
 
     /// A new protection domain.
+    ///
+    /// # Errors
+    /// If the device refuses, or is gone.
     pub fn protection_domain(&self) -> Result<ProtectionDomain, VerbsError> {
         let domain = self.call(|| self.0.backend.protection_domain())?;
         Ok(ProtectionDomain::new(self, domain))
     }
 
     /// A new completion queue of at least `entries`.
+    ///
+    /// # Errors
+    /// If the device refuses, or is gone.
     pub fn completion_queue(&self, entries: u32) -> Result<CompletionQueue, VerbsError> {
         CompletionQueue::new(
             self,
@@ -83,6 +105,9 @@ impl Context {
     }
 
     /// Subscribes to the events of the device, its ports and this context's queues.
+    ///
+    /// # Errors
+    /// If the process has no descriptor left, or the device is gone.
     pub fn events(&self) -> Result<Events, VerbsError> {
         self.call(|| Events::new(self))
     }

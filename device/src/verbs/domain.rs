@@ -11,6 +11,13 @@ use super::{AddressVector, Context, VerbsError, backend};
 use crate::fork::ProcessBound;
 
 /// The memory, address handles and queue pairs that may be used together. Clones share it.
+///
+/// ```
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let domain = port.device().verbs()?.protection_domain()?;
+/// assert_eq!(domain.buffers(16, 256)?.len(), 16);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct ProtectionDomain(Arc<ProcessBound<Domain>>);
 
@@ -32,6 +39,9 @@ impl ProtectionDomain {
     }
 
     /// A handle for sending datagrams along `vector`.
+    ///
+    /// # Errors
+    /// If the port does not exist, a field is out of range, or the device refuses the way.
     pub fn address_handle(&self, vector: &AddressVector) -> Result<AddressHandle, VerbsError> {
         self.context().device().port(vector.port)?;
         check_vector(vector)?;

@@ -102,7 +102,7 @@ impl EventSink {
                     let mut queue = lock(&queue);
                     queue.retain(|unread| *unread != event);
                     queue.push_back(event);
-                    signal.ring();
+                    signal.wake();
                 }
             }
             _ => {}
@@ -151,6 +151,13 @@ impl EventSink {
 ///
 /// Every subscription gets every event. One that happens again before it was read is
 /// reported once, in its later place. The descriptor is readable while there is one to read.
+///
+/// ```no_run
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let events = port.device().verbs()?.events()?;
+/// println!("{:?}", events.wait(madrigal::verbs::Wait::FOREVER)?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Events {
     unread: Arc<Mutex<VecDeque<Event>>>,
@@ -171,11 +178,14 @@ impl Events {
     }
 
     /// The next event.
+    ///
+    /// # Errors
+    /// If the wait times out or is cancelled, or the device is gone.
     pub fn wait<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<Event, VerbsError> {
         self.signal.wait(wait.into(), || {
             let mut unread = lock(&self.unread);
             if unread.len() > 1 {
-                self.signal.ring();
+                self.signal.wake();
             }
             Ok(unread.pop_front())
         })

@@ -2,8 +2,8 @@
 //!
 //! The adapter never sees a user's id. It gets a tag, which names a work queue and a place in
 //! that queue's order. A queue completes in order, so one entry also ends the unsignalled
-//! requests before it. Places count on when a work queue is emptied or used again, so an entry
-//! that outlives its queue pair matches nothing.
+//! requests before it. Places keep counting up when a work queue is emptied or reused, so an
+//! entry that outlives its queue pair matches nothing.
 
 #![forbid(unsafe_code)]
 
@@ -117,18 +117,14 @@ impl WorkQueue {
         if earlier > 0 {
             // Every receive has an entry of its own, unless an overrun lost it.
             let is_lost = self.slots[0].operation == Operation::Receive;
-            let implied = self.made_up(if is_lost {
-                CompletionStatus::FLUSHED
-            } else {
-                0
-            });
+            let implied = self.synthetic(u32::from(is_lost) * CompletionStatus::FLUSHED);
             (0..earlier).for_each(|_| self.end_oldest(&implied, into));
         }
         self.end_oldest(entry, into);
     }
 
     #[inline]
-    fn made_up(&self, status: u32) -> WorkCompletion {
+    fn synthetic(&self, status: u32) -> WorkCompletion {
         WorkCompletion {
             status,
             qp: self.qp,
@@ -183,15 +179,16 @@ impl Ledger {
         });
         let queue = &mut self.queues[index];
         queue.slots = VecDeque::with_capacity(capacity as usize);
-        (queue.base, queue.capacity, queue.qp) =
-            ((index as u64) << PLACE_BITS, capacity as usize, qp);
+        queue.base = (index as u64) << PLACE_BITS;
+        queue.capacity = capacity as usize;
+        queue.qp = qp;
         index
     }
 
-    /// Ends all that a work queue holds, which the adapter has let go of without a word.
+    /// Ends all that a work queue holds, which the adapter has released without completions.
     pub fn flush(&mut self, index: usize) {
         let queue = &mut self.queues[index];
-        let flushed = queue.made_up(CompletionStatus::FLUSHED);
+        let flushed = queue.synthetic(CompletionStatus::FLUSHED);
         while !queue.slots.is_empty() {
             queue.end_oldest(&flushed, &mut self.ready);
         }
@@ -208,11 +205,8 @@ impl Ledger {
     }
 
     pub fn attach(&mut self, slots: &Arc<SharedSlots>) {
-        match self
-            .shared
-            .iter_mut()
-            .find(|(known, _)| Arc::ptr_eq(known, slots))
-        {
+        let mut all = self.shared.iter_mut();
+        match all.find(|(known, _)| Arc::ptr_eq(known, slots)) {
             Some((_, users)) => *users += 1,
             None => self.shared.push((slots.clone(), 1)),
         }
@@ -230,11 +224,7 @@ impl Ledger {
     pub fn settle(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) {
         if let Some(queue) = self.queues.get_mut((entry.id >> PLACE_BITS) as usize) {
             queue.settle(entry, into);
-        } else if let Some(receive) = self
-            .shared
-            .iter()
-            .find_map(|(slots, _)| slots.take(entry.id))
-        {
+        } else if let Some(receive) = self.shared.iter().find_map(|it| it.0.take(entry.id)) {
             into.push(Completion::new(Slot::receive(receive), entry));
         }
     }

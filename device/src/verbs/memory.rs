@@ -39,6 +39,9 @@ impl Registration {
     }
 
     /// Like dropping, but it comes back if the device refuses, as when a window is bound to it.
+    ///
+    /// # Errors
+    /// If the device refuses.
     pub fn deregister(mut self) -> Result<(), (Registration, VerbsError)> {
         let owned = self.backend.owned().map(drop).map_err(VerbsError::from);
         owned
@@ -93,6 +96,9 @@ impl ProtectionDomain {
     }
 
     /// `count` zeroed buffers of `size` bytes, up to 2 GiB, that share one registration.
+    ///
+    /// # Errors
+    /// If the size is 0 or too large, or the memory cannot be mapped or locked.
     pub fn buffers(&self, count: usize, size: usize) -> Result<Vec<Buffer>, VerbsError> {
         if size > MAX_BUFFER_BYTES {
             return Err(VerbsError::invalid(format!(
@@ -116,11 +122,17 @@ impl ProtectionDomain {
     }
 
     /// One buffer with a registration of its own, which takes a system call.
+    ///
+    /// # Errors
+    /// If the size is 0 or too large, or the memory cannot be mapped or locked.
     pub fn buffer(&self, size: usize) -> Result<Buffer, VerbsError> {
         Ok(self.buffers(1, size)?.remove(0))
     }
 
     /// `length` zeroed bytes that peers may reach as `access` says.
+    ///
+    /// # Errors
+    /// If the size is 0 or too large, or the memory cannot be mapped or locked.
     pub fn region(&self, length: usize, access: Access) -> Result<MemoryRegion, VerbsError> {
         Ok(MemoryRegion(self.pages(length, access)?))
     }
@@ -131,6 +143,15 @@ impl ProtectionDomain {
 /// It moves into a post, and comes back in that request's [`Completion`](super::Completion).
 /// No peer can reach it. It derefs to its first [`len`](slice::len) bytes, which a send, a write
 /// or a read moves. A receive may fill all of its capacity, and sets the length.
+///
+/// ```
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let domain = port.device().verbs()?.protection_domain()?;
+/// let mut buffer = domain.buffer(256)?;
+/// buffer.set(b"ping");
+/// assert_eq!((buffer.len(), buffer.capacity()), (4, 256));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Buffer {
     start: *mut u8,
     length: u32,
@@ -245,6 +266,15 @@ impl RemoteMemory {
 ///
 /// So it lends no slice of bytes: copy in and out, or use its words. A copy that races with
 /// a peer may mix old and new bytes.
+///
+/// ```no_run
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let domain = port.device().verbs()?.protection_domain()?;
+/// let region = domain.region(4096, madrigal::verbs::Access::REMOTE_READ)?;
+/// region.write(8, b"ready")?;
+/// println!("a peer can read it at {:?}", region.remote().offset(8));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct MemoryRegion(Arc<Pages>);
 
@@ -267,6 +297,9 @@ impl MemoryRegion {
     }
 
     /// Copies out the bytes from `offset` on.
+    ///
+    /// # Errors
+    /// If the bytes do not all lie within the region.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<(), VerbsError> {
         self.each_word(offset, into.len(), |word, within, part| {
             into[part].copy_from_slice(&word.load(Ordering::Acquire).to_ne_bytes()[within]);
@@ -274,6 +307,9 @@ impl MemoryRegion {
     }
 
     /// Copies `bytes` in at `offset`.
+    ///
+    /// # Errors
+    /// If the bytes do not all lie within the region.
     pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), VerbsError> {
         self.each_word(offset, bytes.len(), |word, within, part| {
             let merged = |old: u64| {

@@ -16,6 +16,9 @@ type Posted = (usize, Result<(), VerbsError>);
 
 impl QueuePair {
     /// Posts one request to the send queue.
+    ///
+    /// # Errors
+    /// The request comes back if the queue is full, or the queue pair cannot do it.
     #[inline]
     #[expect(
         clippy::result_large_err,
@@ -23,7 +26,7 @@ impl QueuePair {
     )]
     pub fn post_send(&self, request: SendRequest) -> Result<(), Refused<SendRequest>> {
         let place = &self.0.queues.send;
-        let ledger = &mut place.completions.books().ledger;
+        let ledger = &mut place.completions.state().ledger;
         if let (0, Err(error)) = self.send_some(ledger, slice::from_ref(&request)) {
             return Err(Refused { request, error });
         }
@@ -34,11 +37,15 @@ impl QueuePair {
     }
 
     /// Posts `requests` in order, with one doorbell for every 64, and empties the vector.
-    /// After an error the refused request and those behind it are still in it.
+    ///
+    /// # Errors
+    /// As [`post_send`](Self::post_send). The refused request and those behind it stay in the
+    /// vector.
+
     #[inline]
     pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
         let place = &self.0.queues.send;
-        let ledger = &mut place.completions.books().ledger;
+        let ledger = &mut place.completions.state().ledger;
         while !requests.is_empty() {
             let (posted, result) = self.send_some(ledger, requests);
             let slots = requests.drain(..posted).map(SendRequest::into_slot);
@@ -49,10 +56,13 @@ impl QueuePair {
     }
 
     /// Posts a buffer for one message. `id` comes back in its completion.
+    ///
+    /// # Errors
+    /// The buffer comes back if the queue is full or shared, or the buffer is another domain's.
     #[inline]
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
         let place = &self.0.queues.receive;
-        let ledger = &mut place.completions.books().ledger;
+        let ledger = &mut place.completions.state().ledger;
         let receive = (id, buffer);
         if let (0, Err(error)) = self.receive_some(ledger, slice::from_ref(&receive)) {
             let request = receive.1;
@@ -65,10 +75,13 @@ impl QueuePair {
     }
 
     /// Posts ids and buffers as [`post_sends`](Self::post_sends) does requests.
+    ///
+    /// # Errors
+    /// As [`post_receive`](Self::post_receive).
     #[inline]
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
         let place = &self.0.queues.receive;
-        let ledger = &mut place.completions.books().ledger;
+        let ledger = &mut place.completions.state().ledger;
         while !receives.is_empty() {
             let (posted, result) = self.receive_some(ledger, receives);
             let slots = receives.drain(..posted).map(Slot::receive);
@@ -116,7 +129,7 @@ impl QueuePair {
         post: impl FnOnce(u64) -> Result<T, VerbsError>,
     ) -> Result<T, VerbsError> {
         let place = &self.0.queues.send;
-        let queue = &mut place.completions.books().ledger.queues[place.index];
+        let queue = &mut place.completions.state().ledger.queues[place.index];
         queue.room()?;
         post(queue.tag(0)).inspect(|_| queue.slots.push_back(slot))
     }

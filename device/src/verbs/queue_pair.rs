@@ -17,6 +17,17 @@ use crate::lock;
 ///
 /// When it is reset or dropped, its requests end as
 /// [`Flushed`](super::CompletionStatus::Flushed) on their completion queues.
+///
+/// ```
+/// # use madrigal::verbs::{Capacity, GRH_BYTES, Transport};
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let domain = port.device().verbs()?.protection_domain()?;
+/// let queue = domain.context().completion_queue(16)?;
+/// let pair = domain.queue_pair(Transport::Datagram, Capacity::new(8, 8), &queue, &queue)?;
+/// pair.activate_datagram(port.number(), 0, 0x1234)?;
+/// pair.post_receive(1, domain.buffer(GRH_BYTES + 256)?)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct QueuePair(pub(super) Arc<ProcessBound<Pair>>);
 
@@ -45,6 +56,9 @@ pub(super) struct Queues {
 
 impl ProtectionDomain {
     /// A new queue pair, in state Reset. Its two completion queues may be the same.
+    ///
+    /// # Errors
+    /// If a queue belongs elsewhere, or the device refuses the transport or the capacity.
     pub fn queue_pair(
         &self,
         transport: Transport,
@@ -56,6 +70,9 @@ impl ProtectionDomain {
     }
 
     /// The same, but it receives from `shared`.
+    ///
+    /// # Errors
+    /// If a queue belongs elsewhere, or the device refuses the transport or the capacity.
     pub fn queue_pair_shared(
         &self,
         transport: Transport,
@@ -93,11 +110,11 @@ impl ProtectionDomain {
         })?;
         let capacity = backend.capacity();
         let place = |completions: &CompletionQueue, requests| Place {
-            index: completions.books().ledger.open(backend.number(), requests),
+            index: completions.state().ledger.open(backend.number(), requests),
             completions: completions.clone(),
         };
         if let Some(shared) = shared {
-            receive.books().ledger.attach(shared.slots());
+            receive.state().ledger.attach(shared.slots());
         }
         let queues = Queues {
             send: place(send, capacity.sends),
@@ -142,16 +159,25 @@ impl QueuePair {
     }
 
     /// Its attributes as they are now.
+    ///
+    /// # Errors
+    /// If the device is gone.
     pub fn query(&self) -> Result<QueuePairAttributes, VerbsError> {
         self.call(|pair| pair.query())
     }
 
     /// Its state as it is now.
+    ///
+    /// # Errors
+    /// If the device is gone.
     pub fn state(&self) -> Result<QueuePairState, VerbsError> {
         Ok(self.query()?.state.unwrap_or(QueuePairState::Error))
     }
 
-    /// Changes its state or its attributes. A refusal names what is missing, or too much.
+    /// Changes its state or its attributes.
+    ///
+    /// # Errors
+    /// If the change is not allowed, in words that name each attribute that is missing or too many.
     pub fn modify(&self, change: &QueuePairAttributes) -> Result<(), VerbsError> {
         let _alone = lock(&self.0.owned()?.changing);
         let from = self.state()?;
@@ -167,15 +193,18 @@ impl QueuePair {
         }
         let queues = &self.0.queues;
         for place in [&queues.send, &queues.receive] {
-            place.completions.books().ledger.queues[place.index].is_paused = true;
+            place.completions.state().ledger.queues[place.index].is_paused = true;
         }
-        queues.rescue();
+        queues.save_entries();
         let result = self.call(|pair| pair.modify(change));
         queues.resume(result.is_ok());
         result
     }
 
     /// Takes a datagram queue pair from Reset to ReadyToSend.
+    ///
+    /// # Errors
+    /// If it is of another transport or state, or the device refuses the port or the key.
     pub fn activate_datagram(
         &self,
         port: u8,
@@ -200,15 +229,15 @@ impl QueuePair {
 impl Queues {
     /// Saves the entries that are waiting for our requests. Raw requests are in no ledger, so
     /// their entries are left alone.
-    fn rescue(&self) {
+    fn save_entries(&self) {
         let shares = |shared: &SharedReceiveQueue| !lock(&shared.slots().receives).is_empty();
         let has_shared = self.shared.as_ref().is_some_and(shares);
         for (place, has_more) in [(&self.send, false), (&self.receive, has_shared)] {
-            let is_idle = place.completions.books().ledger.queues[place.index]
+            let is_idle = place.completions.state().ledger.queues[place.index]
                 .slots
                 .is_empty();
             if has_more || !is_idle {
-                place.completions.rescue();
+                place.completions.save_entries();
             }
         }
     }
@@ -216,22 +245,22 @@ impl Queues {
     /// Allows posts again, after ending the earlier ones if the adapter has let go of them.
     fn resume(&self, is_released: bool) {
         if is_released {
-            self.rescue();
+            self.save_entries();
         }
         for place in [&self.send, &self.receive] {
-            let mut books = place.completions.books();
+            let mut state = place.completions.state();
             if is_released {
-                books.ledger.flush(place.index);
-                place.completions.announce(&books);
+                state.ledger.flush(place.index);
+                place.completions.wake_if_ready(&state);
             }
-            books.ledger.queues[place.index].is_paused = false;
+            state.ledger.queues[place.index].is_paused = false;
         }
     }
 }
 
 impl Drop for Pair {
     fn drop(&mut self) {
-        self.queues.rescue();
+        self.queues.save_entries();
         self.queues.is_released = self.backend.destroy().is_ok();
     }
 }
@@ -240,12 +269,12 @@ impl Drop for Queues {
     fn drop(&mut self) {
         self.resume(self.is_released);
         for place in [&self.send, &self.receive] {
-            place.completions.books().ledger.close(place.index);
+            place.completions.state().ledger.close(place.index);
         }
         if let Some(shared) = &self.shared {
             self.receive
                 .completions
-                .books()
+                .state()
                 .ledger
                 .detach(shared.slots());
         }

@@ -17,6 +17,14 @@ use crate::lock;
 ///
 /// A receive completes on the completion queue of the queue pair that takes it. The buffers
 /// that are still posted when it is dropped are freed.
+///
+/// ```no_run
+/// # let port = madrigal::Simulator::start("fat-tree:4")?.port()?;
+/// let domain = port.device().verbs()?.protection_domain()?;
+/// let shared = domain.shared_receive_queue(64)?;
+/// shared.post_receives(&mut (0..).zip(domain.buffers(64, 256)?).collect())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct SharedReceiveQueue(Arc<ProcessBound<Shared>>);
 
@@ -30,6 +38,9 @@ struct Shared {
 impl ProtectionDomain {
     /// A new shared receive queue. It raises no event until its
     /// [limit is set](SharedReceiveQueue::set_limit).
+    ///
+    /// # Errors
+    /// If the device has no shared receive queues, or refuses the size.
     pub fn shared_receive_queue(&self, receives: u32) -> Result<SharedReceiveQueue, VerbsError> {
         self.make_shared_queue(SharedCapacity::new(receives))
     }
@@ -63,22 +74,34 @@ impl SharedReceiveQueue {
     }
 
     /// Its size and its limit as they are now.
+    ///
+    /// # Errors
+    /// If the device is gone.
     pub fn query(&self) -> Result<SharedCapacity, VerbsError> {
         self.domain().context().call(|| self.0.backend.query())
     }
 
     /// Makes it hold at least `receives`, if the device can.
+    ///
+    /// # Errors
+    /// If the device refuses, or is gone.
     pub fn resize(&self, receives: u32) -> Result<(), VerbsError> {
         (self.domain().context()).call(|| self.0.backend.modify(Some(receives), None))
     }
 
     /// Asks for one [`SharedQueueLow`](super::Event::SharedQueueLow), when fewer than `limit`
     /// receives are left.
+    ///
+    /// # Errors
+    /// If the device refuses, or is gone.
     pub fn set_limit(&self, limit: u32) -> Result<(), VerbsError> {
         (self.domain().context()).call(|| self.0.backend.modify(None, Some(limit)))
     }
 
     /// Posts a buffer for one message. `id` comes back in its completion.
+    ///
+    /// # Errors
+    /// If the queue is full, or a buffer is another domain's. What was not posted comes back.
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
         let (chain, one) = &mut *lock(&self.0.scratch);
         one.push((id, buffer));
@@ -90,6 +113,9 @@ impl SharedReceiveQueue {
 
     /// Posts ids and buffers as [`QueuePair::post_sends`](super::QueuePair::post_sends) does
     /// requests.
+    ///
+    /// # Errors
+    /// If the queue is full, or a buffer is another domain's. What was not posted comes back.
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
         let (chain, _) = &mut *lock(&self.0.scratch);
         while !receives.is_empty() {

@@ -197,7 +197,7 @@ impl QueuePairAttributes {
         self.check_ranges()
     }
 
-    /// The kernel would cut these short without a word.
+    /// The kernel would cut these short in silence.
     fn check_ranges(&self) -> Result<(), VerbsError> {
         let wide = |value: Option<u8>| value.map(u32::from);
         let fields = [

@@ -16,7 +16,7 @@ use super::VerbsError;
 use crate::fork::{Process, ProcessBound};
 use crate::lock;
 
-fn new_bell() -> Result<EventFd, VerbsError> {
+fn new_waker() -> Result<EventFd, VerbsError> {
     EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
         .map_err(VerbsError::os("create an eventfd"))
 }
@@ -27,15 +27,18 @@ pub struct Canceller(Arc<(AtomicBool, ProcessBound<EventFd>)>);
 
 impl Canceller {
     /// One that has not been cancelled.
+    ///
+    /// # Errors
+    /// If the process has no descriptor left.
     pub fn new() -> Result<Canceller, VerbsError> {
-        let bell = ProcessBound::new(new_bell()?);
-        Ok(Canceller(Arc::new((AtomicBool::new(false), bell))))
+        let waker = ProcessBound::new(new_waker()?);
+        Ok(Canceller(Arc::new((AtomicBool::new(false), waker))))
     }
 
     /// Ends every wait that names it, now or later, with [`VerbsError::Cancelled`].
     pub fn cancel(&self) {
         if !self.0.0.swap(true, Ordering::SeqCst) {
-            let _ = self.0.1.owned().map(|bell| bell.write(1));
+            let _ = self.0.1.owned().map(|waker| waker.write(1));
         }
     }
 
@@ -78,10 +81,10 @@ impl<'a> Wait<'a> {
     }
 
     pub(super) fn check(&self) -> Result<(), VerbsError> {
-        match self.canceller.is_some_and(Canceller::is_cancelled) {
-            true => Err(VerbsError::Cancelled),
-            false => Ok(()),
+        if self.canceller.is_some_and(Canceller::is_cancelled) {
+            return Err(VerbsError::Cancelled);
         }
+        Ok(())
     }
 }
 
@@ -93,13 +96,13 @@ impl From<Duration> for Wait<'_> {
 
 /// One descriptor for all that can end a wait on an object.
 ///
-/// One waiter at a time, the leader, sleeps on it. The others have bells of their own, since
-/// a wake-up that two share can be used up by the one that it is not meant for.
+/// One waiter at a time, the leader, sleeps on it. Each of the others has an eventfd of its own,
+/// since a waiter could otherwise consume a wake-up that was meant for another.
 #[derive(Debug)]
 pub(super) struct Signal {
     owner: Process,
     epoll: Epoll,
-    bell: EventFd,
+    waker: EventFd,
     failure: OnceLock<VerbsError>,
     waiters: Mutex<Waiters>,
 }
@@ -111,12 +114,12 @@ struct Waiters {
 }
 
 impl Signal {
-    /// Readable while `source` is, or after a ring.
+    /// Readable while `source` is, or after [`Signal::wake`].
     pub fn new(source: Option<BorrowedFd<'_>>) -> Result<Arc<Signal>, VerbsError> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)
             .map_err(VerbsError::os("create an epoll descriptor"))?;
-        let bell = new_bell()?;
-        for descriptor in source.into_iter().chain([bell.as_fd()]) {
+        let waker = new_waker()?;
+        for descriptor in source.into_iter().chain([waker.as_fd()]) {
             epoll
                 .add(descriptor, EpollEvent::new(EpollFlags::EPOLLIN, 0))
                 .map_err(VerbsError::os("watch a descriptor"))?;
@@ -124,7 +127,7 @@ impl Signal {
         Ok(Arc::new(Signal {
             owner: Process::current(),
             epoll,
-            bell,
+            waker,
             failure: OnceLock::new(),
             waiters: Mutex::default(),
         }))
@@ -135,27 +138,27 @@ impl Signal {
     }
 
     /// Has every waiter try again.
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         if self.owner.is_ancestor() {
             return;
         }
-        let _ = self.bell.write(1);
-        for bell in &lock(&self.waiters).followers {
-            let _ = bell.write(1);
+        let _ = self.waker.write(1);
+        for waker in &lock(&self.waiters).followers {
+            let _ = waker.write(1);
         }
     }
 
     /// The same, from within an attempt, if anyone else waits.
-    pub fn ring_others(&self) {
+    pub fn wake_others(&self) {
         if !lock(&self.waiters).followers.is_empty() {
-            self.ring();
+            self.wake();
         }
     }
 
     /// Ends every wait, now or later.
     pub fn fail(&self, why: VerbsError) {
         let _ = self.failure.set(why);
-        self.ring();
+        self.wake();
     }
 
     #[inline]
@@ -164,11 +167,11 @@ impl Signal {
         self.failure.get().map_or(Ok(()), |why| Err(why.clone()))
     }
 
-    /// Silences the bell, unless it tells of a failure.
+    /// Makes the waker unreadable, unless the object has failed.
     pub fn clear(&self) -> Result<(), VerbsError> {
         self.owner.check()?;
-        let _ = self.bell.read();
-        self.check().inspect_err(|_| self.ring())
+        let _ = self.waker.read();
+        self.check().inspect_err(|_| self.wake())
     }
 
     /// Repeats `attempt`, sleeping in between, until it gives something.
@@ -212,22 +215,22 @@ enum Role {
 }
 
 impl Waiter<'_> {
-    /// Takes the lead if it is free, and silences its own bell.
+    /// Takes the lead if it is free, and clears its own waker.
     fn prepare(&mut self) -> Result<(), VerbsError> {
         let mut all = lock(&self.signal.waiters);
         if !all.has_leader {
-            self.resign(&mut all);
+            self.leave(&mut all);
             (all.has_leader, self.role) = (true, Role::Leader);
         } else if let Role::New = self.role {
-            let bell = Arc::new(new_bell()?);
-            all.followers.push(bell.clone());
-            self.role = Role::Follower(bell);
+            let waker = Arc::new(new_waker()?);
+            all.followers.push(waker.clone());
+            self.role = Role::Follower(waker);
         }
         drop(all);
-        let Role::Follower(bell) = &self.role else {
+        let Role::Follower(waker) = &self.role else {
             return self.signal.clear();
         };
-        let _ = bell.read();
+        let _ = waker.read();
         self.signal.check()
     }
 
@@ -237,23 +240,23 @@ impl Waiter<'_> {
         canceller: Option<&Canceller>,
     ) -> Result<(), VerbsError> {
         let own = match &self.role {
-            Role::Follower(bell) => bell.as_fd(),
+            Role::Follower(waker) => waker.as_fd(),
             _ => self.signal.descriptor(),
         };
         let other = canceller.map_or(own, |canceller| canceller.0.1.as_fd());
         let mut watched = [own, other].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        let nap = left.map(|left| left.min(Duration::from_secs(3600)).into());
-        match ppoll(&mut watched, nap, None) {
+        let timeout = left.map(|left| left.min(Duration::from_secs(3600)).into());
+        match ppoll(&mut watched, timeout, None) {
             Ok(_) | Err(Errno::EINTR) => Ok(()),
             Err(errno) => Err(VerbsError::os("wait")(errno)),
         }
     }
 
-    fn resign(&self, all: &mut Waiters) {
+    fn leave(&self, all: &mut Waiters) {
         match &self.role {
             Role::New => {}
             Role::Leader => all.has_leader = false,
-            Role::Follower(own) => all.followers.retain(|bell| !Arc::ptr_eq(bell, own)),
+            Role::Follower(own) => all.followers.retain(|waker| !Arc::ptr_eq(waker, own)),
         }
     }
 }
@@ -262,11 +265,11 @@ impl Drop for Waiter<'_> {
     /// It may have used up a wake-up that brought something for the others too.
     fn drop(&mut self) {
         let mut all = lock(&self.signal.waiters);
-        self.resign(&mut all);
+        self.leave(&mut all);
         let is_last = !all.has_leader && all.followers.is_empty();
         drop(all);
         if !is_last {
-            self.signal.ring();
+            self.signal.wake();
         }
     }
 }

@@ -38,6 +38,9 @@ pub(super) struct Core {
 
 impl ProtectionDomain {
     /// A new memory window, not yet bound.
+    ///
+    /// # Errors
+    /// If the device has no windows of that kind, or none left.
     pub fn window(&self, kind: WindowKind) -> Result<MemoryWindow, VerbsError> {
         let backend = self.call(|domain| domain.window(kind))?;
         Ok(MemoryWindow(Arc::new(Window {
@@ -59,6 +62,9 @@ impl QueuePair {
     /// The region needs [`Access::BIND_WINDOW`]. The key works once the request, which is
     /// signalled, has completed. To revoke it, bind a type 1 window again, perhaps to an empty
     /// range, or [invalidate](super::SendRequest::invalidate) the key of a type 2 window.
+    ///
+    /// # Errors
+    /// If the queue is full, the range is not within the region, or an object is another domain's.
     pub fn bind_window(
         &self,
         id: u64,

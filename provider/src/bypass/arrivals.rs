@@ -59,13 +59,13 @@ impl Sources {
         (source.qp, source.pkey_index) = (completion.source_qp & 0xff_ffff, PKEY_INDEX);
         (source.sl, source.path_bits) = (completion.sl & 0xf, path_bits);
         if completion.flags & WorkCompletion::HAS_GRH != 0 {
-            source.grh = Some(self.way_back(arrival)?);
+            source.grh = Some(self.reply_route(arrival)?);
         }
         is_within_reach(&source).then_some(source)
     }
 
     #[inline]
-    fn way_back(&mut self, arrival: &Arrival<'_>) -> Option<Grh> {
+    fn reply_route(&mut self, arrival: &Arrival<'_>) -> Option<Grh> {
         let (mut back, local) = route::parse(arrival.grh)?;
         let known = self.gid_indices.iter().find(|(end, _)| *end == local);
         back.gid_index = match known {

@@ -1,6 +1,6 @@
 //! Which agents answer a queue pair other than 1.
 //!
-//! No request waits for the finding. An agent is asked by the kernel's lane until it has answered
+//! No request waits for the result. An agent is asked by the kernel path until it has answered
 //! a probe, and again from the first time that it fails to answer. Every retry goes that way too.
 
 #![forbid(unsafe_code)]
@@ -25,7 +25,7 @@ const TRIES: usize = 1 << 14;
 
 /// How a request goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum Path {
     Kernel,
     /// With a probe of this number beside it.
     KernelAndProbe(u32),
@@ -40,7 +40,7 @@ struct Name {
 }
 
 #[derive(Clone, Copy)]
-enum Standing {
+enum Reach {
     Unknown {
         requests: u8,
         not_before: Duration,
@@ -56,13 +56,13 @@ enum Standing {
 
 struct Agent {
     name: Name,
-    standing: Standing,
+    reach: Reach,
     silences: u8,
 }
 
 impl Agent {
     #[cold]
-    fn fall_back(&mut self, now: Duration, ignored: &str) -> Way {
+    fn fall_back(&mut self, now: Duration, ignored: &str) -> Path {
         let Name { peer, class, .. } = self.name;
         let pause = FIRST_PAUSE * (1 << self.silences);
         tracing::info!(
@@ -70,11 +70,11 @@ impl Agent {
              node answers only QP 1: it is asked by umad, and probed again in {pause:?}"
         );
         self.silences = MAX_DOUBLINGS.min(self.silences + 1);
-        self.standing = Standing::Unknown {
+        self.reach = Reach::Unknown {
             requests: 0,
             not_before: now + pause,
         };
-        Way::Kernel
+        Path::Kernel
     }
 }
 
@@ -101,15 +101,15 @@ fn place(tid: u64) -> usize {
 impl Destinations {
     /// The way for a request that may go either, and is awaited for `timeout`.
     #[inline]
-    pub fn choose(&mut self, to: &Address, mad: &Mad, timeout: Duration, now: Duration) -> Way {
+    pub fn choose(&mut self, to: &Address, mad: &Mad, timeout: Duration, now: Duration) -> Path {
         let number = self.number(Name {
             peer: Peer::of(to),
             qp: to.qp,
             class: mad.class(),
         });
         let (agent, tid) = (&mut self.agents[number as usize], Mark::unmarked(mad.tid()));
-        match &mut agent.standing {
-            Standing::Direct { due } => {
+        match &mut agent.reach {
+            Reach::Direct { due } => {
                 let last = &mut self.tries[place(tid)];
                 let is_retry =
                     last.is_some_and(|last| (last.tid, last.agent) == (tid, Some(number)));
@@ -120,21 +120,21 @@ impl Destinations {
                     tid,
                     agent: Some(number),
                 });
-                Way::Direct
+                Path::Direct
             }
-            Standing::Probed { until } if *until <= now => agent.fall_back(now, "a Get"),
-            Standing::Probed { .. } => Way::Kernel,
-            Standing::Unknown {
+            Reach::Probed { until } if *until <= now => agent.fall_back(now, "a Get"),
+            Reach::Probed { .. } => Path::Kernel,
+            Reach::Unknown {
                 requests,
                 not_before,
             } => {
                 *requests = requests.saturating_add(1);
                 if *requests < PROBE_AT || now < *not_before {
-                    return Way::Kernel;
+                    return Path::Kernel;
                 }
                 let until = now + timeout;
-                agent.standing = Standing::Probed { until };
-                Way::KernelAndProbe(number)
+                agent.reach = Reach::Probed { until };
+                Path::KernelAndProbe(number)
             }
         }
     }
@@ -151,7 +151,7 @@ impl Destinations {
         self.numbers.insert(name, number);
         self.agents.push(Agent {
             name,
-            standing: Standing::Unknown {
+            reach: Reach::Unknown {
                 requests: 0,
                 not_before: Duration::ZERO,
             },
@@ -162,11 +162,11 @@ impl Destinations {
 
     /// The way for a request that goes directly whatever its agent.
     #[inline]
-    pub fn insist(&mut self, mad: &Mad) -> Way {
+    pub fn force_direct(&mut self, mad: &Mad) -> Path {
         let tid = Mark::unmarked(mad.tid());
         self.tries.resize(TRIES, None);
         self.tries[place(tid)] = Some(Try { tid, agent: None });
-        Way::Direct
+        Path::Direct
     }
 
     /// Takes the answer to a probe, whatever its status.
@@ -175,10 +175,10 @@ impl Destinations {
             return;
         };
         let is_its_own = (agent.name.peer, agent.name.class) == (Peer::of(source), class);
-        if is_its_own && matches!(agent.standing, Standing::Probed { .. }) {
+        if is_its_own && matches!(agent.reach, Reach::Probed { .. }) {
             let peer = agent.name.peer;
             tracing::debug!("{peer} answers our own queue pair for class {class}");
-            agent.standing = Standing::Direct { due: None };
+            agent.reach = Reach::Direct { due: None };
             self.tries.resize(TRIES, None);
         }
     }
@@ -192,8 +192,8 @@ impl Destinations {
         };
         match last.take_if(|last| last.tid == tid) {
             Some(Try { agent, .. }) => {
-                let agent = agent.map(|number| &mut self.agents[number as usize].standing);
-                if let Some(Standing::Direct { due }) = agent {
+                let agent = agent.map(|number| &mut self.agents[number as usize].reach);
+                if let Some(Reach::Direct { due }) = agent {
                     *due = None;
                 }
                 true
@@ -211,7 +211,7 @@ mod tests {
 
     const TIMEOUT: Duration = Duration::from_millis(100);
 
-    fn ask(table: &mut Destinations, lid: u16, sequence: u64, now_ms: u64) -> Way {
+    fn ask(table: &mut Destinations, lid: u16, sequence: u64, now_ms: u64) -> Path {
         let mut mad = Mad::ZERO;
         mad.set_class(Class::PERFORMANCE);
         mad.set_tid(sequence << 8);
@@ -222,7 +222,7 @@ mod tests {
     fn probed() -> Destinations {
         let mut table = Destinations::default();
         let ways = [1, 2, 3, 4, 5].map(|sequence| ask(&mut table, 7, sequence, 0));
-        let (kernel, probe) = (Way::Kernel, Way::KernelAndProbe(0));
+        let (kernel, probe) = (Path::Kernel, Path::KernelAndProbe(0));
         assert_eq!(ways, [kernel, kernel, kernel, probe, kernel]);
         table
     }
@@ -230,7 +230,7 @@ mod tests {
     fn direct() -> Destinations {
         let mut table = probed();
         table.probe_answered(0, &Address::gsi(Lid(7)), Class::PERFORMANCE);
-        assert_eq!(ask(&mut table, 7, 6, 0), Way::Direct);
+        assert_eq!(ask(&mut table, 7, 6, 0), Path::Direct);
         table
     }
 
@@ -240,29 +240,29 @@ mod tests {
         table.probe_answered(0, &Address::gsi(Lid(8)), Class::PERFORMANCE);
         table.probe_answered(0, &Address::gsi(Lid(7)), Class::BASEBOARD);
         table.probe_answered(9, &Address::gsi(Lid(7)), Class::PERFORMANCE);
-        assert_eq!(ask(&mut table, 7, 6, 0), Way::Kernel);
+        assert_eq!(ask(&mut table, 7, 6, 0), Path::Kernel);
     }
 
     #[test]
     fn a_silent_agent_is_probed_ever_more_rarely() {
         let mut table = probed();
-        let probes = (1..=200).filter(|&step| ask(&mut table, 7, step, step * 100) != Way::Kernel);
+        let probes = (1..=200).filter(|&step| ask(&mut table, 7, step, step * 100) != Path::Kernel);
         assert_eq!(probes.collect::<Vec<_>>(), [11, 32, 73, 154]);
     }
 
     #[test]
     fn a_retry_goes_by_the_kernel_even_while_other_requests_are_answered() {
         let mut table = direct();
-        assert_eq!(ask(&mut table, 7, 7, 1), Way::Direct);
+        assert_eq!(ask(&mut table, 7, 7, 1), Path::Direct);
         assert!(table.answered(7 << 8));
-        assert_eq!(ask(&mut table, 7, 6, 99), Way::Kernel);
+        assert_eq!(ask(&mut table, 7, 6, 99), Path::Kernel);
     }
 
     #[test]
     fn a_silence_is_noticed_without_a_retry() {
         let mut table = direct();
-        assert_eq!(ask(&mut table, 7, 7, 99), Way::Direct);
-        assert_eq!(ask(&mut table, 7, 8, 100), Way::Kernel);
+        assert_eq!(ask(&mut table, 7, 7, 99), Path::Direct);
+        assert_eq!(ask(&mut table, 7, 8, 100), Path::Kernel);
     }
 
     #[test]

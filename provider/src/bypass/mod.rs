@@ -1,13 +1,14 @@
 //! The bypass driver: a datagram queue pair of our own, beside the kernel's QP 0 and QP 1.
 //!
-//! It stands in front of another driver's rings, called the kernel's lane here whether that is
-//! umad or the simulator. Each datagram in the send ring is either posted where it lies or handed
-//! to that lane. Whatever goes wrong with the queue pair, the kernel's lane carries on.
+//! It stands in front of another driver's rings, called the kernel path here whether that is
+//! umad or the simulator. Each datagram in the send ring is either posted where it lies, which is
+//! the direct path, or handed to the kernel path. That carries on if the queue pair fails.
 
 mod arrivals;
 mod destinations;
+mod direct;
 mod handles;
-mod lane;
+
 mod port;
 mod progress;
 mod pump;

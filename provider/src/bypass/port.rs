@@ -11,7 +11,7 @@ use madrigal_device::{Address, Datagram, DeviceError, Port, lock};
 use madrigal_wire::Lid;
 use nix::sys::epoll::{Epoll, EpollCreateFlags};
 
-use super::lane::Lane;
+use super::direct::DirectPath;
 use super::pump::{Kernel, Parts, Pump};
 use super::traffic::{is_plain_request, is_within_reach};
 
@@ -43,7 +43,7 @@ pub fn when_possible(port: &Port, kernel: Rings) -> Result<Rings, DeviceError> {
 /// Finds out whether the port can have the queue pair, by making one.
 pub fn check(port: &Port) -> Result<(), DeviceError> {
     let rings = AdapterRings::new()?;
-    Lane::open(port, &rings.memory, &rings.inbound, false).map(drop)
+    DirectPath::open(port, &rings.memory, &rings.inbound, false).map(drop)
 }
 
 fn prepare() -> Result<(AdapterRings, Arc<Epoll>), DeviceError> {
@@ -186,8 +186,10 @@ impl Bypass for BypassPort {
             return None;
         }
         let mut pump = self.pump();
-        let lane = pump.lane().filter(|lane| !lane.served.has(address, mad))?;
-        let qp = lane.pair.number();
+        let direct = pump
+            .direct()
+            .filter(|direct| !direct.served.has(address, mad))?;
+        let qp = direct.pair.number();
         drop(pump);
         self.as_seen_by(address, qp)
     }

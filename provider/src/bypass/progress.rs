@@ -1,14 +1,14 @@
 //! Notices a send queue that has stopped without an error.
 //!
 //! A send holds its slot of the ring, and every later one, until it completes. So one that never
-//! does would stop the kernel's lane too.
+//! does would stop the kernel path too.
 
 #![forbid(unsafe_code)]
 
 use std::time::Duration;
 
 /// A datagram waits for no peer, and leaves within microseconds.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+pub const STALL_LIMIT: Duration = Duration::from_secs(5);
 
 /// The position of the oldest send, and when it was first seen to be that.
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl Progress {
     pub fn has_stalled(&mut self, oldest: Option<u32>, now: Duration) -> bool {
         let unchanged = self.0.filter(|(position, _)| Some(*position) == oldest);
         self.0 = unchanged.or(oldest.map(|position| (position, now)));
-        unchanged.is_some_and(|(_, since)| now.saturating_sub(since) >= PATIENCE)
+        unchanged.is_some_and(|(_, since)| now.saturating_sub(since) >= STALL_LIMIT)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Moves datagrams between the port's rings and its two lanes.
+//! Moves datagrams between the port's rings and its two paths.
 
 #![forbid(unsafe_code)]
 
@@ -14,15 +14,15 @@ use memmap2::MmapRaw;
 use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
 
 use super::arrivals::Listens;
-use super::destinations::{Destinations, Way};
-use super::lane::{Lane, Parcel};
+use super::destinations::{Destinations, Path};
+use super::direct::{DirectPath, Queued};
 use super::queue_pair::CHAIN;
 use super::traffic::{is_plain_class, is_plain_request, is_within_reach};
 
-/// The longest that a busy port leaves the kernel's lane unread. Reading it takes system calls.
-const LONGEST_NEGLECT: Duration = Duration::from_millis(2);
+/// The longest that a busy port leaves the kernel path unread. Reading it takes system calls.
+const MAX_READ_INTERVAL: Duration = Duration::from_millis(2);
 
-/// The lane that the bypass driver stands in front of.
+/// The path that the bypass driver stands in front of.
 pub struct Kernel {
     driver: Arc<dyn PortDriver>,
     send: Producer,
@@ -56,21 +56,21 @@ impl Kernel {
         if self.send.unpublished() == 0 {
             return Ok(());
         }
-        self.stir(now);
+        self.mark_used(now);
         self.driver.transmit(self.send.publish())
     }
 
     #[inline]
-    fn stir(&mut self, now: Duration) {
+    fn mark_used(&mut self, now: Duration) {
         (self.used_at, self.read_at) = (now, now);
     }
 
-    /// The longer it has been idle, the less often it is read. A sleeper hears of it at once.
+    /// The longer it has been idle, the less often it is read. A sleeping thread is woken at once.
     #[inline]
     fn is_due(&mut self, now: Duration) -> bool {
         let is_due = self.is_cheap || now >= self.read_at;
         if is_due {
-            self.read_at = now + LONGEST_NEGLECT.min(now.saturating_sub(self.used_at) / 4);
+            self.read_at = now + MAX_READ_INTERVAL.min(now.saturating_sub(self.used_at) / 4);
         }
         is_due
     }
@@ -79,7 +79,7 @@ impl Kernel {
 /// The queue pair is opened when it is first of use, and never again once it has failed.
 enum State {
     Unopened,
-    Open(Box<Lane>),
+    Open(Box<DirectPath>),
     Closed,
 }
 
@@ -101,7 +101,7 @@ pub struct Pump {
     parts: Parts,
     destinations: Destinations,
     pub listens: Listens,
-    parcels: Vec<Parcel>,
+    queued: Vec<Queued>,
     virtual_clock: Option<Arc<dyn VirtualClock>>,
     started: Instant,
     posted_at: Duration,
@@ -116,7 +116,7 @@ impl Pump {
             parts,
             destinations: Destinations::default(),
             listens: Listens::default(),
-            parcels: Vec::with_capacity(CHAIN),
+            queued: Vec::with_capacity(CHAIN),
             started: Instant::now(),
             posted_at: Duration::ZERO,
             bypassed: Bypassed::default(),
@@ -135,21 +135,22 @@ impl Pump {
         self.state = State::Closed;
         let Parts { port, wakeup, .. } = &self.parts;
         let is_virtual = self.virtual_clock.is_some();
-        let mut lane = Lane::open(port, &self.parts.memory, &self.parts.inbound, is_virtual)?;
+        let mut direct =
+            DirectPath::open(port, &self.parts.memory, &self.parts.inbound, is_virtual)?;
         let readable = EpollEvent::new(EpollFlags::EPOLLIN, 0);
-        (wakeup.add(lane.pair.descriptor(), readable))
+        (wakeup.add(direct.pair.descriptor(), readable))
             .map_err(DeviceError::os("watch the completion channel"))?;
         // Another thread may be asleep already.
-        lane.arm()?;
-        let (device, number, qp) = (port.device().name(), port.number(), lane.pair.number());
+        direct.arm()?;
+        let (device, number, qp) = (port.device().name(), port.number(), direct.pair.number());
         tracing::info!("{device} port {number} bypasses the kernel by queue pair {qp:#x}");
-        self.state = State::Open(Box::new(lane));
+        self.state = State::Open(Box::new(direct));
         Ok(())
     }
 
-    /// The queue pair's lane, if there is or can be one.
+    /// The direct path, if there is or can be one.
     #[inline]
-    pub fn lane(&mut self) -> Option<&mut Lane> {
+    pub fn direct(&mut self) -> Option<&mut DirectPath> {
         if matches!(self.state, State::Unopened)
             && let Err(error) = self.open()
         {
@@ -157,21 +158,21 @@ impl Pump {
             tracing::info!("{device} port {number} stays on umad: {error}");
         }
         match &mut self.state {
-            State::Open(lane) => Some(lane),
+            State::Open(direct) => Some(direct),
             _ => None,
         }
     }
 
     /// Runs `step` if the queue pair is open, and gives the queue pair up if that fails.
     #[inline]
-    fn on_lane<T>(
+    fn on_direct<T>(
         &mut self,
-        step: impl FnOnce(&mut Lane, &mut Parts) -> Result<T, VerbsError>,
+        step: impl FnOnce(&mut DirectPath, &mut Parts) -> Result<T, VerbsError>,
     ) -> Option<T> {
-        let State::Open(lane) = &mut self.state else {
+        let State::Open(direct) = &mut self.state else {
             return None;
         };
-        let result = step(lane, &mut self.parts);
+        let result = step(direct, &mut self.parts);
         result.map_err(|error| self.give_up(&error)).ok()
     }
 
@@ -184,8 +185,8 @@ impl Pump {
 
     /// An open verbs context can hold up the removal of its device.
     pub fn close(&mut self) {
-        if let State::Open(lane) = std::mem::replace(&mut self.state, State::Closed) {
-            lane.close(&mut self.parts.inbound, &self.parts.wakeup);
+        if let State::Open(direct) = std::mem::replace(&mut self.state, State::Closed) {
+            direct.close(&mut self.parts.inbound, &self.parts.wakeup);
         }
     }
 
@@ -194,9 +195,9 @@ impl Pump {
         let now = self.now();
         loop {
             let is_empty = self.sort(now);
-            // These go first: they are the older ones of any agent that has just changed lanes.
+            // These go first: they are the older ones of any agent that has just changed paths.
             self.parts.kernel.flush(now)?;
-            if !self.parcels.is_empty() {
+            if !self.queued.is_empty() {
                 self.post(now);
                 self.parts.kernel.flush(now)?;
             }
@@ -207,70 +208,68 @@ impl Pump {
         }
     }
 
-    /// Deals datagrams to the lanes until the ring is empty, which it tells, or a chain is full.
+    /// Sorts datagrams to the two paths until the ring is empty, which it tells, or a chain is full.
     #[inline]
     fn sort(&mut self, now: Duration) -> bool {
-        while self.parcels.len() < CHAIN {
+        while self.queued.len() < CHAIN {
             let Some(slot) = self.parts.outbound.take() else {
                 return true;
             };
             let (to, mad, position) = (&slot.address, &*slot.mad, slot.position);
-            let way = match &self.state {
-                State::Closed => Way::Kernel,
-                _ if !is_plain_class(mad.class()) || !is_within_reach(to) => Way::Kernel,
-                State::Open(lane) if mad.kind() == Kind::Response && lane.served.has(to, mad) => {
-                    Way::Direct
+            let path = match &self.state {
+                State::Closed => Path::Kernel,
+                _ if !is_plain_class(mad.class()) || !is_within_reach(to) => Path::Kernel,
+                State::Open(direct)
+                    if mad.kind() == Kind::Response && direct.served.has(to, mad) =>
+                {
+                    Path::Direct
                 }
-                _ if slot.timeout_ms == 0 || !is_plain_request(mad) => Way::Kernel,
-                _ if self.parts.is_forced => self.destinations.insist(mad),
+                _ if slot.timeout_ms == 0 || !is_plain_request(mad) => Path::Kernel,
+                _ if self.parts.is_forced => self.destinations.force_direct(mad),
                 _ => {
                     let timeout = Duration::from_millis(slot.timeout_ms.into());
                     self.destinations.choose(to, mad, timeout, now)
                 }
             };
-            if way != Way::Direct {
+            if path != Path::Direct {
                 self.parts.kernel.push(&slot);
             }
-            let probe = match way {
-                Way::Kernel => continue,
-                Way::KernelAndProbe(number) => Some(number),
-                Way::Direct => None,
+            let probe = match path {
+                Path::Kernel => continue,
+                Path::KernelAndProbe(number) => Some(number),
+                Path::Direct => None,
             };
-            self.parcels.push(Parcel { position, probe });
+            self.queued.push(Queued { position, probe });
         }
         false
     }
 
-    /// Posts the parcels. Those that the queue pair does not take go to the kernel's lane.
+    /// Posts the queued slots. Those that the queue pair does not take go to the kernel path.
     #[inline]
     fn post(&mut self, now: Duration) {
-        let mut parcels = std::mem::take(&mut self.parcels);
-        let is_mad = |parcel: &&Parcel| parcel.probe.is_none();
-        let offered = parcels.iter().filter(is_mad).count();
-        self.lane();
-        self.on_lane(|lane, parts| lane.send(&mut parts.outbound, &mut parcels, now));
+        let mut queued = std::mem::take(&mut self.queued);
+        let is_mad = |entry: &&Queued| entry.probe.is_none();
+        let offered = queued.iter().filter(is_mad).count();
+        self.direct();
+        self.on_direct(|direct, parts| direct.send(&mut parts.outbound, &mut queued, now));
         let mut refused = 0;
-        for parcel in parcels.iter().filter(is_mad) {
-            let Parts {
-                kernel, outbound, ..
-            } = &mut self.parts;
-            kernel.push(&outbound.held(parcel.position));
+        for entry in queued.iter().filter(is_mad) {
+            let slot = self.parts.outbound.held(entry.position);
+            self.parts.kernel.push(&slot);
             refused += 1;
         }
         self.bypassed.sent += (offered - refused) as u64;
         self.posted_at = now;
-        parcels.clear();
-        self.parcels = parcels;
+        queued.clear();
+        self.queued = queued;
     }
 
-    /// Gives back the slots that neither lane needs.
+    /// Gives back the slots that neither path needs.
     #[inline]
     fn release(&mut self) {
-        let Parts {
-            kernel, outbound, ..
-        } = &mut self.parts;
+        let (kernel, outbound) = (&mut self.parts.kernel, &mut self.parts.outbound);
         let oldest = match &self.state {
-            State::Open(lane) => lane.pair.oldest_send(),
+            State::Open(direct) => direct.pair.oldest_send(),
             _ => None,
         };
         let adapters = oldest.map_or(0, |oldest| outbound.next().wrapping_sub(oldest));
@@ -286,7 +285,7 @@ impl Pump {
                 self.parts.kernel.driver.collect()?;
             }
             self.poll();
-            self.on_lane(|lane, _| lane.check_progress(now));
+            self.on_direct(|direct, _| direct.check_progress(now));
         } else {
             self.parts.kernel.driver.collect()?;
         }
@@ -297,12 +296,9 @@ impl Pump {
     /// Moves the queue pair's arrivals into their ring, and tells whether that holds any.
     #[inline]
     pub fn poll(&mut self) -> bool {
-        if let State::Open(lane) = &mut self.state {
-            match lane.receive(
-                &mut self.parts.inbound,
-                &mut self.destinations,
-                &self.listens,
-            ) {
+        if let State::Open(direct) = &mut self.state {
+            let inbound = &mut self.parts.inbound;
+            match direct.receive(inbound, &mut self.destinations, &self.listens) {
                 Ok(count) => self.bypassed.received += count,
                 Err(error) => self.give_up(&error),
             }
@@ -316,15 +312,15 @@ impl Pump {
     }
 
     pub fn arm(&mut self) {
-        self.on_lane(|lane, _| lane.arm());
+        self.on_direct(|direct, _| direct.arm());
     }
 
-    /// If both lanes have woken the port, the kernel's does so again.
+    /// If both paths have woken the port, the kernel path does so again.
     pub fn woken(&mut self) -> Result<(), DeviceError> {
-        if self.on_lane(|lane, _| lane.acknowledge()) == Some(true) {
+        if self.on_direct(|direct, _| direct.acknowledge()) == Some(true) {
             return Ok(());
         }
-        self.parts.kernel.stir(self.now());
+        self.parts.kernel.mark_used(self.now());
         self.parts.kernel.driver.woken()
     }
 }

@@ -25,7 +25,7 @@ const REFILL: u32 = 32;
 const RECEIVE: u64 = 1 << 32;
 
 /// A slot of the send ring, and where it is to go.
-pub struct Departure {
+pub struct SendEntry {
     pub position: u32,
     /// The slot's address in memory.
     pub mad: usize,
@@ -41,7 +41,7 @@ pub struct Arrival<'a> {
 }
 
 /// What becomes of an [`Arrival`].
-pub enum Fate {
+pub enum Verdict {
     Accepted(Address),
     Malformed,
     /// It was for the driver, or for nobody.
@@ -145,7 +145,7 @@ impl QueuePair {
     /// Each handle is of this domain. It lives, and the slot stays as it is, until
     /// [`QueuePair::oldest_send`] has passed the slot or this is dropped.
     #[inline]
-    pub unsafe fn send(&mut self, chain: &[Departure]) -> PostResult {
+    pub unsafe fn send(&mut self, chain: &[SendEntry]) -> PostResult {
         let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
             return Ok(());
         };
@@ -170,12 +170,12 @@ impl QueuePair {
         unsafe { self.pair.post_send(&mut self.sends) }
     }
 
-    /// Takes the completions that are there, and has `judge` decide on each arrival.
+    /// Takes the completions that are there, and has `decide` decide on each arrival.
     #[inline]
     pub fn poll(
         &mut self,
         inbound: &mut ReceiveSlots,
-        mut judge: impl FnMut(Arrival<'_>) -> Fate,
+        mut decide: impl FnMut(Arrival<'_>) -> Verdict,
     ) -> Result<(), VerbsError> {
         // This ends, since nothing is posted meanwhile.
         loop {
@@ -193,14 +193,14 @@ impl QueuePair {
                 }
                 // SAFETY: this is the completion of that very slot.
                 let (grh, mad) = unsafe { inbound.arrived() };
-                match judge(Arrival {
+                match decide(Arrival {
                     completion,
                     grh,
                     mad,
                 }) {
-                    Fate::Accepted(source) => inbound.accept(&source),
-                    Fate::Malformed => inbound.reject(),
-                    Fate::Skipped => inbound.skip(),
+                    Verdict::Accepted(source) => inbound.accept(&source),
+                    Verdict::Malformed => inbound.reject(),
+                    Verdict::Skipped => inbound.skip(),
                 }
             }
             if count < CHAIN {

@@ -18,7 +18,7 @@ const FIRST_PAUSE: Duration = Duration::from_micros(200);
 /// How long a send is held if nobody waits for a response to it.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-/// More than this, and the refusals are not the passing kind.
+/// Beyond this many, the refusals are taken to be permanent, and the sends are dropped.
 const CAPACITY: usize = 4096;
 
 /// A datagram on its way to the kernel.

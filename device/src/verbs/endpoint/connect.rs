@@ -70,6 +70,15 @@ impl ConnectParameters {
 ///
 /// It takes its queue pair through its states and keeps it alive. It makes progress only in a
 /// wait, and its descriptor turns readable when one is due. Dropping it disconnects.
+///
+/// ```no_run
+/// # use madrigal::verbs::{ConnectParameters, QueuePair, Wait};
+/// # let pair: QueuePair = unimplemented!();
+/// let endpoint = madrigal::Provider::local().connect_endpoint()?;
+/// endpoint.connect(&pair, "192.0.2.1:7174".parse()?, &ConnectParameters::default())?;
+/// endpoint.wait_connected(Wait::FOREVER)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct ConnectEndpoint(pub(in crate::verbs) Arc<Machine>);
 
@@ -78,12 +87,18 @@ common_methods!(ConnectEndpoint);
 impl ConnectEndpoint {
     /// Takes a queue pair on its device from Reset to Init, so that receives can be posted
     /// before the connection is made.
+    ///
+    /// # Errors
+    /// If the queue pair is of another transport, or on another device.
     pub fn prepare(&self, pair: &QueuePair) -> Result<(), VerbsError> {
         self.0.prepare(pair)
     }
 
     /// Starts to connect `pair` to the listener at `peer`. Then
     /// [`wait_connected`](Self::wait_connected).
+    ///
+    /// # Errors
+    /// If it is already in use, a parameter is out of range, or the queue pair does not suit it.
     pub fn connect(
         &self,
         pair: &QueuePair,
@@ -95,6 +110,9 @@ impl ConnectEndpoint {
     }
 
     /// Accepts a request on `pair`. Then [`wait_connected`](Self::wait_connected).
+    ///
+    /// # Errors
+    /// If it is not a request that awaits its answer, or as [`connect`](Self::connect).
     pub fn accept(
         &self,
         pair: &QueuePair,
@@ -109,6 +127,9 @@ impl ConnectEndpoint {
     }
 
     /// Refuses a request, with up to 148 bytes of private data.
+    ///
+    /// # Errors
+    /// If it is not a request that awaits its answer, or the data is too long.
     pub fn reject(&self, data: &[u8]) -> Result<(), VerbsError> {
         check_data(data, 148)?;
         self.0.reject(data)
@@ -121,6 +142,9 @@ impl ConnectEndpoint {
     }
 
     /// Waits until the connection is made, or has failed.
+    ///
+    /// # Errors
+    /// If the peer refuses or cannot be reached, or the wait times out or is cancelled.
     pub fn wait_connected<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<(), VerbsError> {
         self.0.wait(wait.into(), |state| match state.phase {
             _ if state.was_connected => Ok(Some(())),
@@ -130,11 +154,17 @@ impl ConnectEndpoint {
     }
 
     /// Ends the connection, which flushes the queue pair.
+    ///
+    /// # Errors
+    /// If it was never connected.
     pub fn disconnect(&self) -> Result<(), VerbsError> {
         self.0.disconnect()
     }
 
     /// Waits until either end has disconnected. The queue pair is then flushed.
+    ///
+    /// # Errors
+    /// If the connection was never made, or the wait times out or is cancelled.
     pub fn wait_disconnected<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<(), VerbsError> {
         self.0.wait(wait.into(), |state| match state.phase {
             Phase::Ended(VerbsError::Disconnected) => Ok(Some(())),

@@ -95,10 +95,10 @@ impl Machine {
     fn when(&self, action: &str, allowed: fn(&Phase) -> bool) -> Result<MutexGuard<'_, State>> {
         self.signal.check()?;
         let state = lock(&self.state);
-        match allowed(&state.phase) {
-            true => Ok(state),
-            false => Err(state.refusal(action)),
+        if !allowed(&state.phase) {
+            return Err(state.refusal(action));
         }
+        Ok(state)
     }
 
     pub fn address<T>(&self, what: &str, pick: fn(Addresses) -> Option<T>) -> Result<T> {
@@ -158,7 +158,7 @@ impl Machine {
     }
 
     /// Starts to resolve `peer`, unless that has been done.
-    fn head_for(&self, peer: SocketAddr) -> Result<MutexGuard<'_, State>> {
+    fn start_resolving(&self, peer: SocketAddr) -> Result<MutexGuard<'_, State>> {
         let mut state = self.when("seek a peer", |phase| {
             matches!(phase, Phase::Idle | Phase::Resolving | Phase::Resolved)
         })?;
@@ -178,7 +178,7 @@ impl Machine {
     }
 
     pub fn resolve(&self, peer: SocketAddr, wait: Wait<'_>) -> Result<DeviceAddress> {
-        drop(self.head_for(peer)?);
+        drop(self.start_resolving(peer)?);
         self.wait(wait, |state| match &state.phase {
             Phase::Resolving => Ok(None),
             Phase::Ended(why) => Err(why.clone()),
@@ -224,7 +224,7 @@ impl Machine {
 
     pub fn connect(&self, pair: Option<&QueuePair>, peer: SocketAddr, offer: Offer) -> Result<()> {
         pair.map_or(Ok(()), |pair| self.check_transport(pair))?;
-        let mut state = self.head_for(peer)?;
+        let mut state = self.start_resolving(peer)?;
         match state.phase {
             Phase::Resolved => self.send_offer(&mut state, pair, &offer)?,
             _ => state.offer = Some(offer),
@@ -299,7 +299,7 @@ impl Machine {
         })?;
         if let Phase::Connected = state.phase {
             self.end(&mut state, VerbsError::Disconnected);
-            self.signal.ring();
+            self.signal.wake();
             self.backend.disconnect()?;
         }
         Ok(())
@@ -329,7 +329,7 @@ impl Machine {
                     Ok(()) => {}
                 }
                 // Another waiter's goal may have been reached.
-                self.signal.ring_others();
+                self.signal.wake_others();
             }
         })
     }

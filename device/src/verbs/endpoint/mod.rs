@@ -65,22 +65,34 @@ macro_rules! common_methods {
         impl $endpoint {
             /// Gives it a local address. Port 0 picks a free port, and an unspecified address
             /// stands for every device.
+            ///
+            /// # Errors
+            /// If it is already in use, or the address is taken or belongs to no RDMA device.
             pub fn bind(&self, address: SocketAddr) -> Result<(), VerbsError> {
                 self.0.bind(address)
             }
 
             /// Starts to take requests, of which `backlog` may be unread.
+            ///
+            /// # Errors
+            /// If it is already in use, or the kernel refuses.
             pub fn listen(&self, backlog: u32) -> Result<(), VerbsError> {
                 self.0.listen(backlog)
             }
 
             /// The next request, as a new endpoint to accept or reject. Dropping that rejects it.
+            ///
+            /// # Errors
+            /// If it does not listen, or the wait times out or is cancelled.
             pub fn next_request<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<Self, VerbsError> {
                 self.0.next_request(wait.into()).map(Self)
             }
 
             /// Finds the way to `peer`, and so the device on which to make the queue pair.
             /// After a wait that timed out, call it again.
+            ///
+            /// # Errors
+            /// If no RDMA device reaches `peer`, or the wait times out or is cancelled.
             pub fn resolve<'a>(
                 &self,
                 peer: SocketAddr,
@@ -90,16 +102,25 @@ macro_rules! common_methods {
             }
 
             /// Its address, once it is bound, resolved or requested.
+            ///
+            /// # Errors
+            /// If it has none yet.
             pub fn local_address(&self) -> Result<SocketAddr, VerbsError> {
                 self.0.address("local address", |all| all.local)
             }
 
             /// The other end's address.
+            ///
+            /// # Errors
+            /// If it has none yet.
             pub fn peer_address(&self) -> Result<SocketAddr, VerbsError> {
                 self.0.address("peer", |all| all.peer)
             }
 
             /// Its device, once it is bound to one, resolved or requested.
+            ///
+            /// # Errors
+            /// If it has none yet.
             pub fn device_address(&self) -> Result<DeviceAddress, VerbsError> {
                 self.0.address("device", |all| all.device)
             }

@@ -1,4 +1,4 @@
-//! How long a lane believes its address handles, as docs/limits.md gives it.
+//! How long the direct path keeps its address handles, as docs/limits.md gives it.
 
 use madrigal_device::ring::AdapterRings;
 use madrigal_device::{Address, Datagram};
@@ -11,17 +11,17 @@ use super::*;
 fn an_address_handle_is_made_again_after_60_seconds() {
     let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
     let mut rings = AdapterRings::new().unwrap();
-    let mut lane = Lane::open(&port, &rings.memory, &rings.inbound, true).unwrap();
+    let mut direct = DirectPath::open(&port, &rings.memory, &rings.inbound, true).unwrap();
     let [first, in_time, late] = [0, 59_999, 60_000].map(|milliseconds| {
         let datagram = Datagram::new(Address::gsi(Lid(2)), Mad::ZERO);
         assert!(rings.send.push(&datagram) && !rings.send.publish());
         let (position, probe) = (rings.outbound.take().unwrap().position, None);
-        let (parcel, now) = (
-            Parcel { position, probe },
+        let (entry, now) = (
+            Queued { position, probe },
             Duration::from_millis(milliseconds),
         );
-        (lane.send(&mut rings.outbound, &mut vec![parcel], now)).unwrap();
-        lane.chain[0].handle
+        (direct.send(&mut rings.outbound, &mut vec![entry], now)).unwrap();
+        direct.chain[0].handle
     });
     assert!(first == in_time && first != late);
 }

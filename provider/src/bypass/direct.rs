@@ -1,4 +1,4 @@
-//! An open queue pair, with all that lives and dies with it.
+//! The direct path: an open queue pair, its address handles, and what it has received.
 
 #![allow(unsafe_code)]
 
@@ -17,24 +17,24 @@ use nix::sys::epoll::Epoll;
 use super::arrivals::{Listens, Served, Sources};
 use super::destinations::Destinations;
 use super::handles::Handles;
-use super::progress::{self, Progress};
-use super::queue_pair::{CHAIN, Departure, Fate, QueuePair};
+use super::progress::{Progress, STALL_LIMIT};
+use super::queue_pair::{CHAIN, QueuePair, SendEntry, Verdict};
 use super::traffic::{Mark, Marked, make_probe};
 
-/// How long a handle or a GID index is believed. On RoCE a handle holds the peer's MAC.
-const SHELF_LIFE: Duration = Duration::from_secs(60);
+/// How long a handle or a GID index is cached. On RoCE a handle holds the peer's MAC.
+const CACHE_LIFETIME: Duration = Duration::from_secs(60);
 /// How long the last sends get to leave before the queue pair is destroyed.
 const LINGER: Duration = Duration::from_millis(100);
 
 /// A slot of the send ring that is to go by the queue pair.
 #[derive(Clone, Copy)]
-pub struct Parcel {
+pub struct Queued {
     pub position: u32,
     /// If the slot's request has left by the kernel: the number of the probe to make of it.
     pub probe: Option<u32>,
 }
 
-pub struct Lane {
+pub struct DirectPath {
     // Dropped before the handles that its sends name.
     pub pair: QueuePair,
     handles: Handles,
@@ -42,24 +42,24 @@ pub struct Lane {
     pub served: Served,
     mark: Mark,
     port: u8,
-    chain: Vec<Departure>,
+    chain: Vec<SendEntry>,
     progress: Progress,
     renew_at: Duration,
     is_armed: bool,
     owner: Process,
 }
 
-impl Lane {
+impl DirectPath {
     /// With `is_repeatable`, as on virtual time, nothing about it is random.
     pub fn open(
         port: &Port,
         memory: &Arc<MmapRaw>,
         inbound: &ReceiveSlots,
         is_repeatable: bool,
-    ) -> Result<Lane, DeviceError> {
+    ) -> Result<DirectPath, DeviceError> {
         let pair = QueuePair::open(port, memory, inbound)?;
         let context = pair.domain().context();
-        Ok(Lane {
+        Ok(DirectPath {
             handles: Handles::new(pair.domain().clone(), context.limits()?.max_address_handles),
             sources: Sources::new(
                 pair.domain().clone(),
@@ -67,9 +67,10 @@ impl Lane {
                 port.query()?.link_layer,
             ),
             served: Served::default(),
-            mark: Mark::new(match is_repeatable {
-                true => pair.number().into(),
-                false => RandomState::new().hash_one(pair.number()),
+            mark: Mark::new(if is_repeatable {
+                pair.number().into()
+            } else {
+                RandomState::new().hash_one(pair.number())
             }),
             port: port.number(),
             chain: Vec::with_capacity(CHAIN),
@@ -81,24 +82,24 @@ impl Lane {
         })
     }
 
-    /// Posts `parcels` as one chain, and leaves in it those that were not posted. After an
-    /// error the lane must be closed.
+    /// Posts `queued` as one chain, and leaves in it those that were not posted. After an
+    /// error the path must be closed.
     #[inline]
     pub fn send(
         &mut self,
         outbound: &mut SendSlots,
-        parcels: &mut Vec<Parcel>,
+        queued: &mut Vec<Queued>,
         now: Duration,
     ) -> Result<(), VerbsError> {
-        if let (true, Some(first)) = (now >= self.renew_at, parcels.first()) {
+        if let (true, Some(first)) = (now >= self.renew_at, queued.first()) {
             self.handles.retire(first.position);
             self.sources.forget();
-            self.renew_at = now + SHELF_LIFE;
+            self.renew_at = now + CACHE_LIFETIME;
         }
         self.handles.free_unused(self.pair.oldest_send());
         self.chain.clear();
-        for parcel in parcels.iter() {
-            let departure = self.prepare(outbound, *parcel);
+        for entry in queued.iter() {
+            let departure = self.prepare(outbound, *entry);
             self.chain.extend(departure);
         }
         // SAFETY: `handles` frees none before the oldest send has passed it, and outlives `pair`.
@@ -106,26 +107,23 @@ impl Lane {
         let result = unsafe { self.pair.send(&self.chain) };
         let count = result.as_ref().map_or_else(|it| it.posted, |()| usize::MAX);
         let mut posted = self.chain.iter().take(count).peekable();
-        parcels.retain(|parcel| {
-            posted
-                .next_if(|it| it.position == parcel.position)
-                .is_none()
-        });
+        let mut was_posted = |position| posted.next_if(|it| it.position == position).is_some();
+        queued.retain(|entry| !was_posted(entry.position));
         result.map_err(|it| it.error)
     }
 
     #[inline]
-    fn prepare(&mut self, outbound: &mut SendSlots, parcel: Parcel) -> Option<Departure> {
-        let slot = outbound.held(parcel.position);
+    fn prepare(&mut self, outbound: &mut SendSlots, entry: Queued) -> Option<SendEntry> {
+        let slot = outbound.held(entry.position);
         let vector = AddressVector::new(self.port, &slot.address);
         let handle = self.handles.token(&vector, slot.position)?;
-        if let Some(number) = parcel.probe {
+        if let Some(number) = entry.probe {
             make_probe(slot.mad);
             slot.mad.set_tid(self.mark.probe(number));
         } else if slot.mad.kind() == Kind::Request {
             slot.mad.set_tid(self.mark.request(slot.mad.tid()));
         }
-        Some(Departure {
+        Some(SendEntry {
             position: slot.position,
             mad: std::ptr::from_ref(slot.mad).expose_provenance(),
             handle,
@@ -145,43 +143,41 @@ impl Lane {
         self.pair.refill(inbound)?;
         let polled = self.pair.poll(inbound, |arrival| {
             let (Some(source), mad) = (self.sources.identify(&arrival), arrival.mad) else {
-                return Fate::Malformed;
+                return Verdict::Malformed;
             };
             match (mad.kind(), self.mark.read(mad.tid())) {
                 (Kind::Response, Marked::Request(tid)) if destinations.answered(tid) => {}
                 (Kind::Response, Marked::Probe(number)) => {
                     destinations.probe_answered(number, &source, mad.class());
-                    return Fate::Skipped;
+                    return Verdict::Skipped;
                 }
                 (Kind::Request, _) if listens.want(mad) => self.served.add(&source, mad),
-                // Silence sends a requester whose redirect is stale back to QP 1.
-                _ => return Fate::Skipped,
+                // A requester whose redirect is stale gets no answer, and so goes back to QP 1.
+                _ => return Verdict::Skipped,
             }
             accepted += 1;
-            Fate::Accepted(source)
+            Verdict::Accepted(source)
         });
         inbound.publish();
         polled.map(|()| accepted)
     }
 
-    /// Fails if the sends have stopped completing. The lane has been polled since `now`.
+    /// Fails if the sends have stopped completing. The path has been polled since `now`.
     #[inline]
     pub fn check_progress(&mut self, now: Duration) -> Result<(), VerbsError> {
-        match self.progress.has_stalled(self.pair.oldest_send(), now) {
-            true => Err(VerbsError::invalid(format!(
-                "the adapter has completed no send in {:?}",
-                progress::PATIENCE
-            ))),
-            false => Ok(()),
+        if !self.progress.has_stalled(self.pair.oldest_send(), now) {
+            return Ok(());
         }
+        let why = format!("the adapter has completed no send in {STALL_LIMIT:?}");
+        Err(VerbsError::invalid(why))
     }
 
     /// Asks for a notification, unless one is still to come.
     pub fn arm(&mut self) -> Result<(), VerbsError> {
-        match std::mem::replace(&mut self.is_armed, true) {
-            true => Ok(()),
-            false => self.pair.arm(),
+        if std::mem::replace(&mut self.is_armed, true) {
+            return Ok(());
         }
+        self.pair.arm()
     }
 
     /// Whether the notification has come.
@@ -199,7 +195,7 @@ impl Lane {
         }
         let _ = wakeup.delete(self.pair.descriptor());
         let deadline = Instant::now() + LINGER;
-        while self.pair.poll(inbound, |_| Fate::Skipped).is_ok()
+        while self.pair.poll(inbound, |_| Verdict::Skipped).is_ok()
             && self.pair.oldest_send().is_some()
             && Instant::now() < deadline
         {
@@ -209,4 +205,4 @@ impl Lane {
 }
 
 #[cfg(test)]
-mod limits;
+mod tests;
