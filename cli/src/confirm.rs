@@ -12,6 +12,7 @@ use nix::unistd::ttyname;
 
 use crate::context::Context;
 use crate::options::Fabric;
+use crate::resolve;
 
 /// The option of the commands that write.
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ impl Consent {
         let name = match NodeName::parse(node) {
             _ if found.address().grh.is_some() => found.to_string(),
             // Any other name has been checked by the discovery that resolved it.
-            NodeName::Lid(lid) => context.check_lid(lid).map(|()| found.to_string())?,
+            NodeName::Lid(lid) => resolve::check_lid(context, lid).map(|()| found.to_string())?,
             _ => format!("\"{}\" ({found})", printable(node.as_bytes())),
         };
         if self.yes || *context.fabric() != Fabric::Local || !io::stdin().is_terminal() {

@@ -4,17 +4,18 @@ use std::cell::{Cell, OnceCell};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use madrigal::sweep::{self, Discovery, ProblemKind};
-use madrigal::topology::{NameMap, Node, NodeName, Topology};
-use madrigal::{Client, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
+use anyhow::{Context as _, Result, ensure};
+use madrigal::sweep::{self, Discovery};
+use madrigal::topology::NameMap;
+use madrigal::{Client, DriverChoice, Gsi, Options, Port, Provider, Simulator};
 
+use crate::drivers::PortDriver;
+use crate::files;
 use crate::options::{Fabric, GlobalOptions};
 use crate::outcome::Outcome;
 use crate::output::{is_closed_pipe, note};
 use crate::progress::Bar;
-use crate::watch::{Limits, Stage, Stop, Watch};
-use crate::{drivers, files};
+use crate::watch::{Limits, Stage, Watch};
 
 /// The part of a deadline that a discovery may use when a sweep follows, so that one dead node
 /// cannot leave the sweep no time at all.
@@ -128,11 +129,6 @@ impl Context {
         get_or_open(&self.watch, || Watch::start(limits, 1.0)).map(drop)
     }
 
-    /// Why a request was left undone, if one was.
-    pub fn cut_short(&self) -> Option<Stop> {
-        self.watch.get()?.cut_short()
-    }
-
     pub fn is_interrupted(&self) -> bool {
         self.watch.get().is_some_and(Watch::is_interrupted)
     }
@@ -186,7 +182,11 @@ impl Context {
         let (device, number) = (self.options.device.as_deref(), self.options.port);
         let port = self.provider()?.open_port(device, number)?;
         if self.owes_driver_note.take() {
-            note(drivers::describe(self.provider()?, &port));
+            let (name, driver) = (
+                port.device().name(),
+                PortDriver::of(self.provider()?, &port),
+            );
+            note(format!("{name} port {} {driver}", port.number()));
         }
         Ok(port)
     }
@@ -264,57 +264,9 @@ impl Context {
         self.discover()
     }
 
-    /// The LID of NODE. Only a GUID or a description takes a discovery.
-    pub fn resolve(&self, node: &str) -> Result<Lid> {
-        self.port()?.check_routed()?;
-        match NodeName::parse(node) {
-            NodeName::Lid(lid) if lid.is_unicast() => return Ok(lid),
-            NodeName::Lid(lid) => bail!(
-                "LID {lid} names no port; those that do are 1 to {}",
-                Lid::MAX_UNICAST
-            ),
-            _ => {}
-        }
-        let Discovery {
-            topology, problems, ..
-        } = self.discover()?;
-        if let Some(first) = problems.first() {
-            note(format_args!(
-                "warning: a part of the fabric could not be searched, as at {first}"
-            ));
-        }
-        let port = topology.find_port(node)?;
-        let named = match NodeName::parse(node) {
-            NodeName::Guid(guid) => guid,
-            _ => port.node().guid(),
-        };
-        // Discovery keeps the first node with a node GUID, and every port with a port GUID.
-        let is_cloned = problems.iter().any(|problem| {
-            matches!(problem.kind, ProblemKind::DuplicateGuid { guid, .. } if guid == port.node().guid())
-        });
-        let claims = |it: &Node| it.guid() == named || it.ports().any(|port| port.guid() == named);
-        ensure!(
-            !is_cloned && topology.nodes().filter(claims).count() < 2,
-            "two nodes claim the GUID {named}, so either could be meant; name one by its LID"
-        );
-        ensure!(
-            port.lid().is_unicast(),
-            "{port} has no LID; is a subnet manager running?"
-        );
-        check_one_holder(&topology, port.lid())?;
-        Ok(port.lid())
-    }
-
-    /// Refuses a LID that two ports hold. A fabric that cannot be discovered gets the benefit of
-    /// the doubt, since a LID is then the only way to name a node.
-    pub fn check_lid(&self, lid: Lid) -> Result<()> {
-        self.discover()
-            .map_or(Ok(()), |found| check_one_holder(&found.topology, lid))
-    }
-
     /// Keeps work that was cut short from passing for whole.
     pub fn conclude(&self, result: Result<Outcome>) -> Result<Outcome> {
-        let result = match (result, self.cut_short()) {
+        let result = match (result, self.watch.get().and_then(Watch::cut_short)) {
             (result, None) => result,
             (Ok(outcome), Some(stop)) => {
                 note(format_args!("{stop}, so the results are partial"));
@@ -338,16 +290,5 @@ impl Context {
         };
         gsi.finish_capture()
             .with_context(|| format!("cannot write the capture {}", path.display()))
-    }
-}
-
-fn check_one_holder(topology: &Topology, lid: Lid) -> Result<()> {
-    let holds = |port: &madrigal::topology::Port| {
-        let offset = lid.0.checked_sub(port.lid().0);
-        offset.is_some_and(|offset| offset >> port.lmc() == 0)
-    };
-    match topology.lid_clashes().find(|(a, b)| holds(a) || holds(b)) {
-        Some((a, b)) => bail!("{a} and {b} share a LID, so either could answer"),
-        None => Ok(()),
     }
 }

@@ -1,6 +1,5 @@
 //! Comma-separated values that a spreadsheet cannot take for formulas.
 
-use std::fmt::Display;
 use std::io;
 
 use serde::Serialize;
@@ -41,15 +40,6 @@ impl CsvFlag {
 
 pub fn headings(out: &mut Output, names: &[&str]) -> io::Result<()> {
     out.put(names.join(",")).end_line()
-}
-
-/// Prints a row of cells, each as [`text`] does.
-pub fn row(out: &mut Output, cells: &[&dyn Display]) -> io::Result<()> {
-    for (index, cell) in cells.iter().enumerate() {
-        out.put(if index == 0 { "" } else { "," });
-        text(out, &cell.to_string());
-    }
-    out.end_line()
 }
 
 /// Prints the fields that `record` has in JSON under these names. `null` is an empty cell.

@@ -8,27 +8,27 @@ use serde::Serialize;
 use crate::output::Text;
 
 #[derive(Serialize)]
-pub struct Carrier {
+pub struct PortDriver {
     /// `bypass`, or else the device's own.
     driver: Option<&'static str>,
     why_not_bypass: Option<Text<DeviceError>>,
 }
 
-impl Carrier {
-    pub fn of(provider: &Provider, port: &Port) -> Carrier {
+impl PortDriver {
+    pub fn of(provider: &Provider, port: &Port) -> PortDriver {
         let why_not_bypass = provider.check_bypass(port).err().map(Text);
         let driver = match why_not_bypass {
             None => Some("bypass"),
             Some(_) => port.device().query().ok().map(|info| info.driver),
         };
-        Carrier {
+        PortDriver {
             driver,
             why_not_bypass,
         }
     }
 }
 
-impl fmt::Display for Carrier {
+impl fmt::Display for PortDriver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "has the driver {}", self.driver.unwrap_or("-"))?;
         match &self.why_not_bypass {
@@ -36,9 +36,4 @@ impl fmt::Display for Carrier {
             Some(Text(why)) => write!(f, ", not bypass: {why}"),
         }
     }
-}
-
-pub fn describe(provider: &Provider, port: &Port) -> String {
-    let (device, number) = (port.device().name(), port.number());
-    format!("{device} port {number} {}", Carrier::of(provider, port))
 }

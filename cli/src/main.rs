@@ -19,6 +19,7 @@ mod output;
 mod picture;
 mod progress;
 mod report;
+mod resolve;
 mod signals;
 mod survey;
 mod table;

@@ -1,6 +1,5 @@
 //! How a command ends.
 
-use std::fmt;
 use std::process::ExitCode;
 
 use nix::sys::signal::Signal;
@@ -38,16 +37,9 @@ impl Outcome {
 }
 
 /// A command line that parses but makes no sense.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct UsageError(pub String);
-
-impl fmt::Display for UsageError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for UsageError {}
 
 pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {

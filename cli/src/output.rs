@@ -1,6 +1,6 @@
 //! Results on standard output, and notes on standard error.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, IsTerminal, Seek, Write};
 use std::os::fd::AsFd;
@@ -27,28 +27,19 @@ pub struct Output {
 }
 
 /// A failure of standard output, as opposed to one of a socket or another file.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the output: {0}")]
 struct OutputError(io::Error);
-
-impl Display for OutputError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot write the output: {}", self.0)
-    }
-}
-
-impl std::error::Error for OutputError {}
 
 /// Whether `error` is only that nobody reads the output any more.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
+    let mut causes = error
         .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|error| {
-            error.kind() == io::ErrorKind::BrokenPipe
-                && error
-                    .get_ref()
-                    .is_some_and(|inner| inner.is::<OutputError>())
-        })
+        .filter_map(|it| it.downcast_ref::<io::Error>());
+    causes.any(|cause| {
+        let is_output = cause.get_ref().is_some_and(|it| it.is::<OutputError>());
+        is_output && cause.kind() == io::ErrorKind::BrokenPipe
+    })
 }
 
 impl Output {
@@ -130,10 +121,8 @@ impl Output {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 // Some parents hand over a descriptor that does not block.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    let _ = poll(
-                        &mut [PollFd::new(self.file.as_fd(), PollFlags::POLLOUT)],
-                        PollTimeout::NONE,
-                    );
+                    let writable = PollFd::new(self.file.as_fd(), PollFlags::POLLOUT);
+                    let _ = poll(&mut [writable], PollTimeout::NONE);
                 }
                 Err(error) => return Err(error),
             }

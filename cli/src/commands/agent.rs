@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use madrigal::wire::{FirmwareVersion, VpdDevice};
 use madrigal::{Agent, BaseboardAgent, Class, DeviceInfo, DriverChoice, Mad, VendorAgent};
 use parking_lot::Mutex;
@@ -40,12 +40,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    match context.driver() {
-        _ if !args.redirect => {}
-        DriverChoice::Umad => bail!(UsageError(
-            "--redirect needs the bypass driver, not umad".into()
-        )),
-        _ => context.choose_driver(DriverChoice::Bypass),
+    if args.redirect {
+        let conflict = UsageError("--redirect needs the bypass driver, not umad".into());
+        ensure!(context.driver() != DriverChoice::Umad, conflict);
+        context.choose_driver(DriverChoice::Bypass);
     }
     let signals = StopSignals::block()?;
     let (port, gsi) = (context.port()?, context.gsi()?);
@@ -53,28 +51,26 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (end, ended) = mpsc::channel();
 
     let lost = end.clone();
-    let register = |class| match args.redirect {
-        true => gsi.register(class).redirect(),
-        false => gsi.register(class),
+    let register = |class| {
+        let plain = gsi.register(class);
+        if args.redirect {
+            plain.redirect()
+        } else {
+            plain
+        }
     };
     let _baseboard = register(Class::BASEBOARD)
         .on_port_lost(move |_, error| _ = lost.send(Err(anyhow!("cannot go on serving: {error}"))))
         .serve(baseboard(&args, &device))
         .context("cannot serve VPD")?;
     let first_port = port.device().port(1).and_then(|first| first.query());
-    let vendor = VendorAgent::new(
-        device.device_id,
-        first_port.map_or(attributes.guid, |first| first.guid),
-    );
-    let vendor = Arc::new(Mutex::new(
-        vendor.with_firmware(firmware(&device)).with_key(args.key),
-    ));
+    let first_guid = first_port.map_or(attributes.guid, |first| first.guid);
+    let vendor = VendorAgent::new(device.device_id, first_guid).with_firmware(firmware(&device));
+    let vendor = Arc::new(Mutex::new(vendor.with_key(args.key)));
     let serve = |class| {
         let vendor = Arc::clone(&vendor);
-        let agent = move |mad: &mut Mad| vendor.lock().answer(mad);
-        register(class)
-            .serve(agent)
-            .context("cannot serve CR-space")
+        let served = register(class).serve(move |mad: &mut Mad| vendor.lock().answer(mad));
+        served.context("cannot serve CR-space")
     };
     let _vendor = [serve(Class::VENDOR_09)?, serve(Class::VENDOR_0A)?];
 
@@ -110,10 +106,7 @@ fn baseboard(args: &Args, device: &DeviceInfo) -> BaseboardAgent {
 
 /// The device's version, with 0 for any number that it does not give.
 fn firmware(device: &DeviceInfo) -> FirmwareVersion {
-    let mut numbers = device
-        .firmware
-        .split('.')
-        .map(|number| number.trim().parse().unwrap_or(0));
-    let mut next = || numbers.next().unwrap_or(0);
+    let mut numbers = device.firmware.split('.').map(str::trim);
+    let mut next = || numbers.next().and_then(|it| it.parse().ok()).unwrap_or(0);
     FirmwareVersion::new(next(), next(), next())
 }

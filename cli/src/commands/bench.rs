@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use hdrhistogram::Histogram;
-use madrigal::topology::Topology;
+use madrigal::topology::{Node, Topology};
 use madrigal::wire::{PerfCapabilities, PortCounters};
 use madrigal::{Client, CounterReading, ErrorKind, Lid, RequestError};
 use serde::Serialize;
@@ -37,12 +37,6 @@ struct Figures {
     failed: u64,
 }
 
-struct Tally {
-    /// In nanoseconds.
-    latencies: Histogram<u64>,
-    first_failure: Option<RequestError>,
-}
-
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     // With fewer hosts than requests in flight, the usual window of each would cap the whole.
     context.gsi_with(|options| options.window(args.window, args.window))?;
@@ -52,11 +46,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         bail!("the fabric has no host with a LID");
     }
 
+    // In nanoseconds. Two significant digits keep each quantile within 1%.
+    let mut latencies = Histogram::new_with_max(u64::MAX, 2)?;
     let start = Instant::now();
-    let Tally {
-        latencies,
-        first_failure,
-    } = measure(context.client()?, &hosts, &args)?;
+    let first_failure = measure(context.client()?, &hosts, &args, &mut latencies)?;
     let seconds = start.elapsed().as_secs_f64();
     let answered = latencies.len();
     match first_failure {
@@ -88,57 +81,42 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 
 /// The LID and number of each port of a host.
 fn hosts(topology: &Topology) -> Vec<(Lid, u8)> {
-    let ports = topology
-        .nodes()
-        .filter(|node| !node.is_switch())
-        .flat_map(|node| node.ports());
-    ports
-        .filter(|port| port.lid().is_unicast())
-        .map(|port| (port.lid(), port.number()))
-        .collect()
+    let hosts = topology.nodes().filter(|node| !node.is_switch());
+    let ports = hosts
+        .flat_map(Node::ports)
+        .map(|port| (port.lid(), port.number()));
+    ports.filter(|(lid, _)| lid.is_unicast()).collect()
 }
 
-fn measure(client: &Client, hosts: &[(Lid, u8)], args: &Args) -> Result<Tally> {
-    let mut tally = Tally {
-        // Two significant digits keep each quantile within 1%.
-        latencies: Histogram::new_with_max(u64::MAX, 2)?,
-        first_failure: None,
-    };
-    let mut batch = client.batch::<u8>();
-    let (mut unsent, mut room, mut next) = (args.count, args.window, 0);
+/// Records the latency of each answer, and gives the first failure.
+fn measure(
+    client: &Client,
+    hosts: &[(Lid, u8)],
+    args: &Args,
+    latencies: &mut Histogram<u64>,
+) -> Result<Option<RequestError>> {
+    let (mut batch, mut first_failure) = (client.batch::<u8>(), None);
+    let mut targets = hosts.iter().cycle().take(args.count as usize);
+    // An agent with no capabilities is read by PortCounters alone.
+    let basic = PerfCapabilities::default();
+    let mut room = usize::from(args.window);
     loop {
-        while room != 0 && unsent != 0 {
-            let (lid, port) = hosts[next];
-            // An agent with no capabilities is read by PortCounters alone.
-            CounterReading::push_requests(
-                &mut batch,
-                lid,
-                port,
-                PerfCapabilities::default(),
-                || port,
-            );
-            next = if next + 1 == hosts.len() { 0 } else { next + 1 };
-            (unsent, room) = (unsent - 1, room - 1);
+        for &(lid, port) in targets.by_ref().take(room) {
+            CounterReading::push_requests(&mut batch, lid, port, basic, || port);
         }
+        room = 1;
         match batch.next_result() {
-            None => return Ok(tally),
+            None => return Ok(first_failure),
             Some((port, Ok(response))) => {
                 let answered = response.attribute::<PortCounters>().port_select();
                 if answered != port {
-                    bail!(
-                        "LID {} answered for port {answered}, not {port}",
-                        response.source().lid
-                    );
+                    let lid = response.source().lid;
+                    bail!("LID {lid} answered for port {answered}, not {port}");
                 }
-                tally
-                    .latencies
-                    .saturating_record(response.elapsed().as_nanos() as u64);
+                latencies.saturating_record(response.elapsed().as_nanos() as u64);
             }
-            Some((_, Err(error))) if matches!(error.kind(), ErrorKind::Port(_)) => {
-                return Err(error.into());
-            }
-            Some((_, Err(error))) => _ = tally.first_failure.get_or_insert(error),
+            Some((_, Err(error))) if matches!(error.kind(), ErrorKind::Port(_)) => bail!(error),
+            Some((_, Err(error))) => _ = first_failure.get_or_insert(error),
         }
-        room += 1;
     }
 }

@@ -10,7 +10,7 @@ use madrigal::{
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::drivers::Carrier;
+use crate::drivers::PortDriver;
 use crate::options::Fabric;
 use crate::outcome::Outcome;
 use crate::output::{Output, Text, note};
@@ -43,7 +43,7 @@ struct PortRow {
     #[serde(flatten)]
     status: Option<PortStatus>,
     #[serde(flatten)]
-    carrier: Carrier,
+    driver: PortDriver,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Text<DeviceError>>,
 }
@@ -80,19 +80,16 @@ fn note_drivers(rows: &[DeviceRow], context: &Context) {
         return;
     }
     for row in rows.iter().filter(|row| row.error.is_none()) {
-        for PortRow { port, carrier, .. } in &row.ports {
-            note(format_args!("{} port {port} {carrier}", row.name));
+        for PortRow { port, driver, .. } in &row.ports {
+            note(format_args!("{} port {port} {driver}", row.name));
         }
     }
 }
 
 fn rows(context: &Context) -> Result<Vec<DeviceRow>> {
     let (provider, options) = (context.provider()?, context.options());
-    let rows = provider
-        .devices()?
-        .into_iter()
-        .map(|entry| device_row(provider, entry));
-    let mut rows: Vec<DeviceRow> = rows.collect();
+    let entries = provider.devices()?.into_iter();
+    let mut rows = Vec::from_iter(entries.map(|entry| device_row(provider, entry)));
     if let Some(wanted) = &options.device {
         // Opening fails on a port that cannot be used, which is just what this command is to show.
         let name = match rows.iter().find(|row| row.is_called(wanted)) {
@@ -126,17 +123,14 @@ impl DeviceRow {
 fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
     let device = provider.open_named(&entry.name);
     let info = entry.info.as_ref();
+    let ports = device.iter().flat_map(|device| device.ports());
     DeviceRow {
         guid: info.map(|info| Text(info.node_guid)),
         driver: info.map(|info| info.driver),
         description: info.map(|info| info.description.clone()),
         device_id: info.map(|info| info.device_id),
         firmware: info.map(|info| info.firmware.clone()),
-        ports: device
-            .iter()
-            .flat_map(|device| device.ports())
-            .map(|port| port_row(provider, port))
-            .collect(),
+        ports: ports.map(|port| port_row(provider, port)).collect(),
         error: entry.problem.or(device.err()).map(Text),
         name: entry.name,
     }
@@ -145,10 +139,9 @@ fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
 fn port_row(provider: &Provider, port: Port) -> PortRow {
     let status = |now: PortAttributes| PortStatus {
         guid: Text(now.guid),
-        link_layer: if now.link_layer == LinkLayer::InfiniBand {
-            "InfiniBand"
-        } else {
-            "Ethernet"
+        link_layer: match now.link_layer {
+            LinkLayer::InfiniBand => "InfiniBand",
+            _ => "Ethernet",
         },
         state: now.state.to_string(),
         physical_state: now.physical_state.to_string(),
@@ -161,7 +154,7 @@ fn port_row(provider: &Provider, port: Port) -> PortRow {
     PortRow {
         port: port.number(),
         status: port.query().ok().map(status),
-        carrier: Carrier::of(provider, &port),
+        driver: PortDriver::of(provider, &port),
         error: port.check_routed().err().map(Text),
     }
 }
@@ -182,11 +175,8 @@ fn table(rows: &[DeviceRow]) -> Table {
         let guid = OrDash(row.guid.as_ref().map(|guid| guid.0));
         for port in &row.ports {
             if let Some(now) = &port.status {
-                let rate = OrDash(
-                    now.width
-                        .zip(now.speed)
-                        .map(|(width, speed)| format!("{width}{speed}")),
-                );
+                let rate = now.width.zip(now.speed);
+                let rate = OrDash(rate.map(|(width, speed)| format!("{width}{speed}")));
                 let description = OrDash(row.description.as_ref());
                 table.row(&[
                     &row.name,
@@ -201,12 +191,7 @@ fn table(rows: &[DeviceRow]) -> Table {
                 ]);
             }
             if let Some(Text(error)) = &port.error {
-                table.row(&[
-                    &row.name,
-                    &guid,
-                    &port.port,
-                    &format_args!("unusable: {error}"),
-                ]);
+                table.row(&[&row.name, &guid, &port.port, &format!("unusable: {error}")]);
             }
         }
         if let Some(Text(error)) = &row.error {

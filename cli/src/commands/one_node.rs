@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::context::Context;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::Output;
+use crate::resolve;
 
 /// A VPD dialect, as an option's value.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -44,7 +45,7 @@ pub fn blame_usage(error: ClassError) -> anyhow::Error {
 fn address_of(context: &Context, node: &str) -> Result<Address> {
     let port = context.port()?;
     if port.query()?.link_layer != LinkLayer::Ethernet {
-        return Ok(Address::gsi(context.resolve(node)?));
+        return Ok(Address::gsi(resolve::lid_of(context, node)?));
     }
     let gid: Ipv6Addr = node.parse().ok().with_context(|| {
         let device = port.device().name();

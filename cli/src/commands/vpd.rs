@@ -1,8 +1,8 @@
 //! `madrigal vpd`.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use madrigal::BaseboardClient;
 use madrigal::wire::VpdDevice;
-use madrigal::{BaseboardClient, Destination};
 use serde_json::json;
 
 use super::one_node::{DialectName, NOT_READ_BACK, act, blame_usage};
@@ -72,68 +72,50 @@ struct Place {
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    let (place, length, bytes) = match &args.action {
-        Action::Read { place, length } => (place, *length, None),
-        Action::Write { place, hex, .. } => (place, hex.len(), Some(&**hex)),
+    let (place, length) = match &args.action {
+        Action::Read { place, length } => (place, *length),
+        Action::Write { place, hex, .. } => (place, hex.len()),
     };
-    let line = json!({"selector": place.selector, "offset": place.offset, "length": length});
+    let (selector, offset, device) = (place.selector, place.offset, VpdDevice(place.selector));
+    let line = json!({"selector": selector, "offset": offset, "length": length});
     act(context, out, &place.node, line, |node, line| {
-        if let Action::Write { consent, .. } = &args.action {
-            let (offset, selector) = (place.offset, place.selector);
+        let mut client = BaseboardClient::new(context.client()?).with_key(place.key);
+        if let Some(dialect) = place.dialect {
+            client = client.with_dialect(dialect.into());
+        }
+        let read = || client.read(node, device, offset, length);
+        let bytes = if let Action::Write { hex, consent, .. } = &args.action {
             let change = |name: &str| {
                 format!("Write {length} bytes at {offset:#x} to VPD {selector:#x} of {name}")
             };
             consent.ask(context, &place.node, node, change)?;
-        }
-        let hex = hex(&transfer(context, node, place, length, bytes)?);
-        line["hex"] = hex.as_str().into();
-        Ok(hex)
+            let written = client.write(node, device, offset, hex);
+            written.map_err(blame_usage)?;
+            read().context(NOT_READ_BACK)?
+        } else {
+            read().map_err(blame_usage)?
+        };
+        line["hex"] = hex(&bytes).into();
+        Ok(hex(&bytes))
     })
 }
 
-/// Writes `bytes` if there are any, then reads.
-fn transfer(
-    context: &Context,
-    node: Destination,
-    place: &Place,
-    length: usize,
-    bytes: Option<&[u8]>,
-) -> Result<Vec<u8>> {
-    let mut client = BaseboardClient::new(context.client()?).with_key(place.key);
-    if let Some(dialect) = place.dialect {
-        client = client.with_dialect(dialect.into());
-    }
-    let device = VpdDevice(place.selector);
-    let read = || client.read(node, device, place.offset, length);
-    let Some(bytes) = bytes else {
-        return read().map_err(blame_usage);
-    };
-    client
-        .write(node, device, place.offset, bytes)
-        .map_err(blame_usage)?;
-    read().context(NOT_READ_BACK)
-}
-
 /// Pairs of hex digits, in groups that white space or colons may divide and `0x` may start.
-fn bytes_from_hex(text: &str) -> Result<Box<[u8]>, String> {
-    let mut bytes = Vec::with_capacity(text.len() / 2);
+fn bytes_from_hex(text: &str) -> Result<Box<[u8]>> {
+    let value = |digit: char| {
+        digit
+            .to_digit(16)
+            .ok_or_else(|| anyhow!("{digit:?} is not a hex digit"))
+    };
+    let mut bytes = Vec::new();
     for group in text.split(|character: char| character.is_whitespace() || character == ':') {
         let digits = group.strip_prefix("0x").unwrap_or(group).chars();
-        let digits: Vec<u32> = digits
-            .map(|digit| {
-                digit
-                    .to_digit(16)
-                    .ok_or_else(|| format!("{digit:?} is not a hex digit"))
-            })
-            .collect::<Result<_, _>>()?;
+        let digits: Vec<u32> = digits.map(value).collect::<Result<_>>()?;
         let (pairs, []) = digits.as_chunks() else {
-            return Err("each byte takes two hex digits, and one is left over".to_owned());
+            bail!("each byte takes two hex digits, and one is left over");
         };
         bytes.extend(pairs.iter().map(|[high, low]| (high << 4 | low) as u8));
     }
-    if bytes.is_empty() {
-        Err("there is no byte to write".to_owned())
-    } else {
-        Ok(bytes.into())
-    }
+    ensure!(!bytes.is_empty(), "there is no byte to write");
+    Ok(bytes.into())
 }

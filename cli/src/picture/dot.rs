@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::layout::Style;
 use super::text::{self, dot};
-use super::{NUMBERED, Picture, Spot, colour};
+use super::{NUMBERED, Picture};
 
 const POINTS_PER_INCH: f64 = 72.0;
 
@@ -13,11 +13,9 @@ impl Picture<'_> {
     /// Graphviz lays out a fabric that is drawn in rows. A larger one would take it hours, so
     /// there each box brings its place.
     pub fn write_dot(&self, mut out: impl Write) -> io::Result<()> {
-        let is_ranked = self.layout.style == Style::Rows;
-        let engine = if is_ranked {
-            "rankdir=BT, ranksep=1.4"
-        } else {
-            "layout=nop"
+        let engine = match self.layout.style {
+            Style::Rows => "rankdir=BT, ranksep=1.4",
+            Style::Blocks | Style::Ring => "layout=nop",
         };
         writeln!(
             out,
@@ -27,37 +25,29 @@ impl Picture<'_> {
              edge [color=\"#6b87a680\", fontname=\"sans-serif\", fontsize=10]",
             self.legend(),
         )?;
-        if is_ranked {
+        if self.layout.style == Style::Rows {
             writeln!(out, "  edge [tailport=n, headport=s]")?;
         }
-        let mut notes: BTreeMap<Spot, Vec<usize>> = BTreeMap::new();
-        for (index, &(spot, _)) in self.marks.iter().enumerate() {
-            let owner = if let Spot::Host(unit, _) = spot {
-                Spot::Unit(unit)
-            } else {
-                spot
-            };
-            notes.entry(owner).or_default().push(index);
+        let mut notes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (index, (spot, _)) in self.marks.iter().enumerate() {
+            notes.entry(spot.units()).or_default().push(index);
         }
-        let notes = |spot| notes.get(&spot).map_or(&[][..], Vec::as_slice);
+        let notes = |units| notes.get(&units).map_or(&[][..], Vec::as_slice);
         let mut level_of = vec![0; self.units.len()];
         for (level, units) in self.layout.levels.iter().enumerate() {
             writeln!(out, "  {{\n    rank=same")?;
             for &unit in units {
                 level_of[unit] = level;
-                self.write_node(unit, notes(Spot::Unit(unit)), &mut out)?;
+                self.write_node(unit, notes([unit; 2]), &mut out)?;
             }
             writeln!(out, "  }}")?;
         }
         for (a, b, cables) in self.bundles() {
-            let [lower, upper] = if level_of[a] <= level_of[b] {
-                [a, b]
-            } else {
-                [b, a]
-            };
-            let [lower, upper] = [lower, upper].map(|unit| self.units[unit].node.guid());
+            let mut ends = [a, b];
+            ends.sort_by_key(|&unit| level_of[unit]);
+            let [lower, upper] = ends.map(|unit| self.units[unit].node.guid());
             write!(out, "  \"{lower}\" -- \"{upper}\" [cables={cables}, ")?;
-            match notes(Spot::Cables(a, b)) {
+            match notes([a, b]) {
                 [] => writeln!(out, "penwidth={:.1}]", (cables as f64).sqrt())?,
                 notes => writeln!(out, "{}]", self.marked(notes))?,
             }
@@ -67,23 +57,16 @@ impl Picture<'_> {
 
     fn write_node(&self, index: usize, notes: &[usize], out: &mut impl Write) -> io::Result<()> {
         let (unit, cell) = (&self.units[index], self.layout.cells[index]);
-        write!(
-            out,
-            "    \"{}\" [label=\"{}",
-            unit.node.guid(),
-            dot(&unit.label)
-        )?;
+        let (guid, label) = (unit.node.guid(), dot(&unit.label));
+        write!(out, r#"    "{guid}" [label="{label}"#)?;
         if self.layout.style != Style::Blocks {
             write!(out, "\\n{}", unit.caption())?;
         }
         write!(out, "\", hosts={}", unit.host_ports.len())?;
         if self.layout.style != Style::Rows {
             let ((x, y), height) = (cell.centre(), cell.height / POINTS_PER_INCH);
-            write!(
-                out,
-                ", pos=\"{x:.0},{:.0}\", height={height:.2}",
-                self.layout.height - y
-            )?;
+            let y = self.layout.height - y;
+            write!(out, r#", pos="{x:.0},{y:.0}", height={height:.2}"#)?;
         }
         if !notes.is_empty() {
             write!(out, ", {}", self.marked(notes))?;
@@ -95,7 +78,7 @@ impl Picture<'_> {
     fn marked(&self, notes: &[usize]) -> String {
         let numbered = notes.iter().filter(|&&index| index < NUMBERED);
         let numbers: String = numbered.map(|index| format!("({})", index + 1)).collect();
-        let colour = colour(self.marks[notes[0]].1.kind.severity());
+        let colour = self.colour(notes[0]);
         format!("color=\"{colour}\", fontcolor=\"{colour}\", penwidth=4, xlabel=\"{numbers}\"")
     }
 

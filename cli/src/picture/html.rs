@@ -8,7 +8,7 @@ use madrigal::topology::{Node, Port};
 use madrigal_snapshot::Rate;
 use serde::Serialize;
 
-use super::{Picture, Spot, peers, text};
+use super::{Picture, peers, text};
 use crate::output::Text;
 
 const PAGE: &str = include_str!("page.html");
@@ -68,10 +68,8 @@ impl Picture<'_> {
         let node = |node| self.is_shown(node).then(|| self.node_data(node));
         let units = self.units.iter().zip(&self.layout.cells);
         let units = units.map(|(unit, it)| {
-            (
-                unit.node.id().index(),
-                [it.x, it.y, it.width, it.height].map(|n| n as f32),
-            )
+            let rect = [it.x, it.y, it.width, it.height].map(|length| length as f32);
+            (unit.node.id().index(), rect)
         });
         let problems = self.marks.iter().map(|(spot, finding)| Problem {
             severity: finding.kind.severity().name(),
@@ -79,10 +77,7 @@ impl Picture<'_> {
             message: &finding.message,
             node: finding.place.node().id().index(),
             port: finding.place.port().map(Port::number),
-            units: match *spot {
-                Spot::Unit(unit) | Spot::Host(unit, _) => [unit; 2],
-                Spot::Cables(a, b) => [a, b],
-            },
+            units: spot.units(),
         });
         Data {
             summary: self.summary(),
@@ -97,17 +92,11 @@ impl Picture<'_> {
     fn node_data<'n>(&self, node: Node<'n>) -> NodeData<'n> {
         let port = |port: Port| {
             let far = port.peer().map(|it| it.node().id().index());
-            (
-                port.number(),
-                Text(Rate::of(port)),
-                far,
-                port.peer().map(Port::number),
-            )
+            let far_port = port.peer().map(Port::number);
+            (port.number(), Text(Rate::of(port)), far, far_port)
         };
-        let is_listed = |port: &Port| {
-            port.peer()
-                .map_or(port.has_link(), |it| self.is_shown(it.node()))
-        };
+        let is_shown = |port: Port| self.is_shown(port.node());
+        let is_listed = |port: &Port| port.peer().map_or(port.has_link(), is_shown);
         NodeData {
             name: node.description(),
             guid: Text(node.guid()),

@@ -1,6 +1,9 @@
 //! Where each box stands.
 
 use std::f64::consts::TAU;
+use std::fmt;
+
+use unicode_width::UnicodeWidthStr;
 
 use super::Unit;
 use super::levels::{Group, tiers};
@@ -31,6 +34,18 @@ impl Rect {
 
     pub fn bottom(self) -> f64 {
         self.y + self.height
+    }
+}
+
+/// As the attributes of an SVG element.
+impl fmt::Display for Rect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, r#"x="{:.0}" y="{:.0}" "#, self.x, self.y)?;
+        write!(
+            f,
+            r#"width="{:.0}" height="{:.0}""#,
+            self.width, self.height
+        )
     }
 }
 
@@ -100,7 +115,8 @@ impl Layout {
     fn place_ring(&mut self) {
         let widest = self.cells.iter().map(|cell| cell.width).fold(0.0, f64::max);
         let radius = (self.cells.len() as f64 * (widest + 20.0) / TAU).max(NARROWEST / 3.0);
-        (self.width, self.height) = (2.0 * radius + widest, 1.3 * radius + self.cells[0].height);
+        self.width = 2.0 * radius + widest;
+        self.height = 1.3 * radius + self.cells[0].height;
         for (place, &unit) in self.levels[0].iter().enumerate() {
             let (sine, cosine) = (TAU * place as f64 / self.levels[0].len() as f64).sin_cos();
             let cell = &mut self.cells[unit];
@@ -113,10 +129,7 @@ impl Layout {
 
     fn place_tiers(&mut self, units: &[Unit], tiers: Vec<Vec<Group>>) {
         let columns = tiers.iter().map(Vec::len).fold(BLOCK_COLUMNS, usize::max);
-        let mut tiers: Vec<Vec<Block>> = tiers
-            .into_iter()
-            .map(|it| self.shape(it, columns))
-            .collect();
+        let mut tiers = Vec::from_iter(tiers.into_iter().map(|it| self.shape(it, columns)));
         let packed = |tier: &Vec<Block>| tier.iter().map(|it| it.rect.width + 2.0 * CELL_GAP).sum();
         self.width = tiers.iter().map(packed).fold(NARROWEST, f64::max);
         let gap = (self.width / (1.0 + 2.5 * tiers.len() as f64)).max(130.0);
@@ -124,19 +137,15 @@ impl Layout {
         let mut top = 0.0;
         for tier in tiers.iter_mut().rev() {
             tier.iter_mut().for_each(|block| block.rect.y = top);
-            self.height = tier
-                .iter()
-                .map(|block| block.rect.bottom())
-                .fold(top, f64::max);
+            let bottoms = tier.iter().map(|block| block.rect.bottom());
+            self.height = bottoms.fold(top, f64::max);
             top = self.height + gap;
         }
         let mut is_placed = vec![false; units.len()];
         for tier in &mut tiers {
-            let wishes: Vec<_> = tier
-                .iter()
-                .map(|it| self.middle_below(units, it, &is_placed))
-                .collect();
-            spread(tier, &wishes, self.width);
+            let ideal = |block| self.middle_below(units, block, &is_placed);
+            let ideals: Vec<_> = tier.iter().map(ideal).collect();
+            spread(tier, &ideals, self.width);
             for block in tier {
                 self.fill(block);
                 block.units.iter().for_each(|&unit| is_placed[unit] = true);
@@ -145,10 +154,9 @@ impl Layout {
     }
 
     fn padding(&self) -> f64 {
-        if self.style == Style::Blocks {
-            BLOCK_PADDING
-        } else {
-            0.0
+        match self.style {
+            Style::Blocks => BLOCK_PADDING,
+            Style::Rows | Style::Ring => 0.0,
         }
     }
 
@@ -157,13 +165,11 @@ impl Layout {
         let count: usize = groups.iter().map(Vec::len).sum();
         let most_rows = (1.5 * count as f64 / columns as f64).ceil() as usize;
         let block = |units: Group| {
-            let width = units
-                .iter()
-                .map(|&unit| self.cells[unit].width)
-                .fold(0.0, f64::max);
-            units
-                .iter()
-                .for_each(|&unit| self.cells[unit].width = width);
+            let widths = units.iter().map(|&unit| self.cells[unit].width);
+            let width = widths.fold(0.0, f64::max);
+            for &unit in &units {
+                self.cells[unit].width = width;
+            }
             let columns = units.len().div_ceil(most_rows);
             let span = |count: usize, size: f64| {
                 count as f64 * (size + CELL_GAP) - CELL_GAP + 2.0 * self.padding()
@@ -185,13 +191,9 @@ impl Layout {
 
     /// The middle of the placed units that `block` has cables to.
     fn middle_below(&self, units: &[Unit], block: &Block, is_placed: &[bool]) -> Option<f64> {
-        let below = block
-            .units
-            .iter()
-            .flat_map(|&unit| units[unit].neighbours.keys());
-        let below = below
-            .filter(|&&unit| is_placed[unit])
-            .map(|&unit| self.cells[unit].centre().0);
+        let below = block.units.iter().flat_map(|&it| units[it].neighbours());
+        let below = below.filter(|&unit| is_placed[unit]);
+        let below = below.map(|unit| self.cells[unit].centre().0);
         let (sum, count) = below.fold((0.0, 0.0), |(sum, count), x| (sum + x, count + 1.0));
         (count > 0.0).then(|| sum / count)
     }
@@ -200,10 +202,9 @@ impl Layout {
         let padding = self.padding();
         for (place, &unit) in block.units.iter().enumerate() {
             let cell = &mut self.cells[unit];
-            cell.x =
-                block.rect.x + padding + (place % block.columns) as f64 * (cell.width + CELL_GAP);
-            cell.y =
-                block.rect.y + padding + (place / block.columns) as f64 * (cell.height + CELL_GAP);
+            let (row, column) = (place / block.columns, place % block.columns);
+            cell.x = block.rect.x + padding + column as f64 * (cell.width + CELL_GAP);
+            cell.y = block.rect.y + padding + row as f64 * (cell.height + CELL_GAP);
             self.block_of[unit] = self.blocks.len();
         }
         self.blocks.push(block.rect);
@@ -211,14 +212,12 @@ impl Layout {
 }
 
 fn cell(unit: &Unit, style: Style) -> Rect {
-    let label = unit.label.chars().count() as f64 * CHARACTER;
+    let label = unit.label.width() as f64 * CHARACTER;
+    // The caption is in a smaller font.
+    let caption = unit.caption().width() as f64 * CHARACTER * 0.72;
     let (width, height) = match style {
         Style::Blocks => (label.max(44.0), 27.0),
-        // The caption is in a smaller font.
-        _ => (
-            label.max(unit.caption().chars().count() as f64 * CHARACTER * 0.72),
-            46.0,
-        ),
+        _ => (label.max(caption), 46.0),
     };
     Rect {
         width: (width + 14.0).round(),
@@ -227,31 +226,27 @@ fn cell(unit: &Unit, style: Style) -> Rect {
     }
 }
 
-/// Puts the blocks in their order, each as near to its wish as generous gaps allow.
-fn spread(tier: &mut [Block], wishes: &[Option<f64>], width: f64) {
+/// Puts the blocks in their order, each as near to its ideal centre as generous gaps allow.
+fn spread(tier: &mut [Block], ideals: &[Option<f64>], width: f64) {
     let taken: f64 = tier.iter().map(|block| block.rect.width).sum();
-    let share = if wishes.iter().any(Option::is_some) {
-        0.85
-    } else {
-        1.0
-    };
+    let has_ideals = ideals.iter().any(Option::is_some);
+    let share = if has_ideals { 0.85 } else { 1.0 };
     let gap = ((share * width - taken) / tier.len() as f64).max(2.0 * CELL_GAP);
     let mut next = gap / 2.0;
-    // Runs of blocks that shift as one: the sum of their wished shifts, and their number.
+    // Runs of blocks that shift as one: the sum of their ideal shifts, and their number.
     let mut runs: Vec<(f64, usize)> = Vec::new();
-    for (block, wish) in tier.iter_mut().zip(wishes) {
+    for (block, ideal) in tier.iter_mut().zip(ideals) {
         block.rect.x = next;
         next += block.rect.width + gap;
-        let mut run = (wish.map_or(0.0, |x| x - block.rect.centre().0), 1);
+        let mut run = (ideal.map_or(0.0, |x| x - block.rect.centre().0), 1);
         while let Some(before) = runs.pop_if(|it| it.0 / it.1 as f64 > run.0 / run.1 as f64) {
             run = (run.0 + before.0, run.1 + before.1);
         }
         runs.push(run);
     }
     let room = (width + gap / 2.0 - next).max(0.0);
-    let shifts = runs
-        .iter()
-        .flat_map(|&(sum, count)| std::iter::repeat_n(sum / count as f64, count));
+    let each_shift = |(sum, count)| std::iter::repeat_n(sum / count as f64, count);
+    let shifts = runs.into_iter().flat_map(each_shift);
     for (block, shift) in tier.iter_mut().zip(shifts) {
         block.rect.x = (block.rect.x + shift.clamp(0.0, room)).round();
     }

@@ -17,15 +17,12 @@ pub type Group = Vec<usize>;
 /// since most of its links stay on one level.
 pub fn tiers(units: &[Unit]) -> Option<Vec<Vec<Group>>> {
     let levels = levels(units);
-    let pairs = || {
-        units
-            .iter()
-            .enumerate()
-            .flat_map(|(a, unit)| unit.neighbours.keys().map(move |&b| (a, b)))
-    };
-    if units.len() >= SMALLEST_MESH
-        && 2 * pairs().filter(|&(a, b)| levels[a] == levels[b]).count() > pairs().count()
-    {
+    let (mut pairs, mut on_one_level) = (0, 0);
+    for (unit, &level) in units.iter().zip(&levels) {
+        pairs += unit.neighbours().len();
+        on_one_level += unit.neighbours().filter(|&it| levels[it] == level).count();
+    }
+    if units.len() >= SMALLEST_MESH && 2 * on_one_level > pairs {
         return None;
     }
     let mut ranks = vec![usize::MAX; units.len()];
@@ -37,11 +34,9 @@ pub fn tiers(units: &[Unit]) -> Option<Vec<Vec<Group>>> {
         }
         // A group stands above the leftmost unit that it serves.
         groups.sort_by_cached_key(|group| {
-            let below = group.iter().flat_map(|&unit| units[unit].neighbours.keys());
-            (
-                below.map(|&unit| ranks[unit]).min(),
-                natural_order(&units[group[0]].label),
-            )
+            let below = group.iter().flat_map(|&unit| units[unit].neighbours());
+            let leftmost = below.map(|unit| ranks[unit]).min();
+            (leftmost, natural_order(&units[group[0]].label))
         });
         for (rank, &unit) in groups.iter().flatten().enumerate() {
             ranks[unit] = rank;
@@ -56,42 +51,35 @@ fn levels(units: &[Unit]) -> Vec<usize> {
     let hosts = |unit: &Unit| peers(unit.node).filter(|&peer| is_host(peer)).count();
     let hosts: Vec<usize> = units.iter().map(hosts).collect();
     let is_busy = |unit: usize| {
-        let mut neighbours = units[unit].neighbours.keys();
-        let is_spine =
-            neighbours.len() > 1 && neighbours.any(|&it| hosts[it] >= LEAF_RATIO * hosts[unit]);
-        hosts[unit] > 0 && !is_spine
+        let dwarfs_it = |other: usize| hosts[other] >= LEAF_RATIO * hosts[unit];
+        let mut neighbours = units[unit].neighbours();
+        hosts[unit] > 0 && !(neighbours.len() > 1 && neighbours.any(dwarfs_it))
     };
     let busy: Vec<bool> = (0..units.len()).map(is_busy).collect();
     // The leaf of an empty rack is a dead end, or has no neighbour that another leaf lacks.
     let is_empty_leaf = |unit: usize| {
-        let own = &units[unit].neighbours;
-        let covers = |other: &usize| {
-            own.keys()
-                .all(|it| units[*other].neighbours.contains_key(it))
-        };
-        let siblings = own
-            .keys()
-            .take(1)
-            .flat_map(|&it| units[it].neighbours.keys());
-        let is_dead_end = own.len() == 1 && own.keys().all(|&it| units[it].neighbours.len() > 1);
-        let has_twin = || siblings.filter(|&&it| busy[it]).any(covers);
-        !own.keys().any(|&it| busy[it]) && (is_dead_end || has_twin())
+        let own = || units[unit].neighbours();
+        let covers = |other: usize| own().all(|it| units[other].neighbours.contains_key(&it));
+        let mut siblings = own().take(1).flat_map(|it| units[it].neighbours());
+        let is_dead_end = own().len() == 1 && own().all(|it| units[it].neighbours.len() > 1);
+        !own().any(|it| busy[it]) && (is_dead_end || siblings.any(|it| busy[it] && covers(it)))
     };
     let mut levels = vec![None; units.len()];
     let leaves = (0..units.len()).filter(|&unit| busy[unit] || is_empty_leaf(unit));
-    climb(units, &mut levels, leaves.collect());
+    assign_levels(units, &mut levels, leaves.collect());
     for unit in 0..units.len() {
         if levels[unit].is_none() {
-            climb(units, &mut levels, [unit].into());
+            assign_levels(units, &mut levels, [unit].into());
         }
     }
     levels.into_iter().flatten().collect()
 }
 
-fn climb(units: &[Unit], levels: &mut [Option<usize>], mut queue: VecDeque<usize>) {
+/// Gives level 0 to the units in `queue`, and to each other that they reach its distance.
+fn assign_levels(units: &[Unit], levels: &mut [Option<usize>], mut queue: VecDeque<usize>) {
     queue.iter().for_each(|&leaf| levels[leaf] = Some(0));
     while let Some(unit) = queue.pop_front() {
-        for &next in units[unit].neighbours.keys() {
+        for next in units[unit].neighbours() {
             if levels[next].is_none() {
                 levels[next] = levels[unit].map(|level| level + 1);
                 queue.push_back(next);
@@ -111,10 +99,9 @@ fn groups(units: &[Unit], levels: &[usize], level: usize) -> Vec<Group> {
         let mut frontier = Vec::from_iter((owner == first).then_some(first));
         while let Some(unit) = frontier.pop() {
             let next = units[unit]
-                .neighbours
-                .keys()
-                .filter(|&&it| span.contains(&levels[it]));
-            frontier.extend(next.filter(|&&it| owners[it].replace(owner).is_none()));
+                .neighbours()
+                .filter(|&it| span.contains(&levels[it]));
+            frontier.extend(next.filter(|&it| owners[it].replace(owner).is_none()));
         }
     }
     groups.into_values().collect()

@@ -29,13 +29,23 @@ struct Unit<'a> {
 }
 
 /// What a finding marks.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Spot {
     Unit(usize),
     /// A unit, and the place of one of its host ports.
     Host(usize, usize),
     /// The cables between two units, the lower number first.
     Cables(usize, usize),
+}
+
+impl Spot {
+    /// The units at its two ends, which are the same unless it marks cables.
+    fn units(self) -> [usize; 2] {
+        match self {
+            Spot::Unit(unit) | Spot::Host(unit, _) => [unit; 2],
+            Spot::Cables(a, b) => [a, b],
+        }
+    }
 }
 
 pub struct Picture<'a> {
@@ -62,51 +72,42 @@ impl<'a> Picture<'a> {
     /// `is_shown` is by node, and the worst of the `findings` come first.
     pub fn new(topology: &'a Topology, is_shown: &'a [bool], findings: &'a [Finding<'a>]) -> Self {
         let shown = |node: &Node| is_shown[node.id().index()];
-        let folds =
-            |node: Node| !node.is_switch() && peers(node).any(|it| it.is_switch() && shown(&it));
-        let nodes: Vec<Node> = topology
-            .nodes()
-            .filter(|node| shown(node) && !folds(*node))
-            .collect();
+        let is_shown_switch = |node: Node| node.is_switch() && shown(&node);
+        let has_box = |node: &Node| node.is_switch() || !peers(*node).any(is_shown_switch);
+        let nodes: Vec<Node> = topology.nodes().filter(shown).filter(has_box).collect();
         let mut unit_of = vec![None; topology.node_count()];
         for (index, node) in nodes.iter().enumerate() {
             unit_of[node.id().index()] = Some(index);
         }
         let unit = |node: Node<'a>| {
-            let is_folded =
-                |it: Node| shown(&it) && is_host(it) && unit_of[it.id().index()].is_none();
-            let leads_to_host = |port: &Port| {
-                port.peer()
-                    .map_or(port.has_link(), |it| is_folded(it.node()))
+            let is_folded = |port: Port| {
+                let peer = port.node();
+                shown(&peer) && is_host(peer) && unit_of[peer.id().index()].is_none()
             };
+            let leads_to_host = |port: &Port| port.peer().map_or(port.has_link(), is_folded);
             let mut neighbours = BTreeMap::new();
-            for peer in peers(node).filter(|peer| peer.id() != node.id()) {
-                if let Some(other) = unit_of[peer.id().index()] {
-                    *neighbours.entry(other).or_default() += 1;
-                }
+            let others = peers(node).filter(|peer| peer.id() != node.id());
+            for other in others.filter_map(|peer| unit_of[peer.id().index()]) {
+                *neighbours.entry(other).or_default() += 1;
             }
-            let host_ports = node.ports().filter(leads_to_host).collect();
             Unit {
                 node,
                 label: text::label(node),
-                host_ports,
+                host_ports: node.ports().filter(leads_to_host).collect(),
                 neighbours,
             }
         };
         let units: Vec<Unit> = nodes.into_iter().map(unit).collect();
-        let layout = Layout::new(&units);
         let mut picture = Picture {
+            layout: Layout::new(&units),
             topology,
             is_shown,
             units,
             unit_of,
             marks: Vec::new(),
-            layout,
         };
-        let marks = findings
-            .iter()
-            .filter_map(|finding| Some((picture.spot(finding)?, finding)));
-        picture.marks = marks.collect();
+        let mark = |finding| Some((picture.spot(finding)?, finding));
+        picture.marks = findings.iter().filter_map(mark).collect();
         picture
     }
 
@@ -123,26 +124,23 @@ impl<'a> Picture<'a> {
         let ends = [port, port.and_then(Port::peer)];
         let host = ends.iter().flatten().find_map(|end| {
             let unit = self.unit_of(end.node())?;
-            let place = self.units[unit]
-                .host_ports
-                .iter()
-                .position(|it| it.id() == end.id())?;
-            Some(Spot::Host(unit, place))
+            let mut ports = self.units[unit].host_ports.iter();
+            Some(Spot::Host(unit, ports.position(|it| it.id() == end.id())?))
         });
-        host.or(
-            match [Some(node), ends[1].map(Port::node)].map(|node| self.unit_of(node?)) {
-                [Some(a), Some(b)] if a != b => Some(Spot::Cables(a.min(b), a.max(b))),
-                [a, b] => a.or(b).map(Spot::Unit),
-            },
-        )
+        let units = [Some(node), ends[1].map(Port::node)].map(|node| self.unit_of(node?));
+        host.or(match units {
+            [Some(a), Some(b)] if a != b => Some(Spot::Cables(a.min(b), a.max(b))),
+            [a, b] => a.or(b).map(Spot::Unit),
+        })
     }
 
-    /// Each marked spot, with the number of its worst finding.
-    fn worst_marks(&self) -> BTreeMap<Spot, usize> {
-        let numbered = self.marks.iter().enumerate().rev();
-        let mut worst = BTreeMap::new();
-        worst.extend(numbered.map(|(index, (spot, _))| (*spot, index)));
-        worst
+    /// The colour of the mark with this index. Red, orange and yellow also differ in darkness.
+    fn colour(&self, mark: usize) -> &'static str {
+        match self.marks[mark].1.kind.severity() {
+            Severity::Critical => "#c4162a",
+            Severity::Error => "#e8710a",
+            Severity::Warning => "#a68100",
+        }
     }
 
     /// For each unit, the worst that is wrong with it or with one of its hosts. Within a
@@ -150,14 +148,11 @@ impl<'a> Picture<'a> {
     fn unit_severities(&self) -> Vec<Option<Severity>> {
         let mut worst = vec![None; self.units.len()];
         for (spot, finding) in self.marks.iter().rev() {
-            let units = match *spot {
-                Spot::Unit(unit) | Spot::Host(unit, _) => [unit; 2],
-                Spot::Cables(a, b) if self.layout.style == Style::Blocks => [a, b],
-                Spot::Cables(..) => continue,
-            };
-            units
-                .iter()
-                .for_each(|&unit| worst[unit] = Some(finding.kind.severity()));
+            if !matches!(spot, Spot::Cables(..)) || self.layout.style == Style::Blocks {
+                for unit in spot.units() {
+                    worst[unit] = Some(finding.kind.severity());
+                }
+            }
         }
         worst
     }
@@ -165,9 +160,8 @@ impl<'a> Picture<'a> {
     /// Each pair of units that has cables, with their number.
     fn bundles(&self) -> impl Iterator<Item = (usize, usize, usize)> {
         self.units.iter().enumerate().flat_map(|(a, unit)| {
-            unit.neighbours
-                .range(a..)
-                .map(move |(&b, &cables)| (a, b, cables))
+            let later = unit.neighbours.range(a..);
+            later.map(move |(&b, &cables)| (a, b, cables))
         })
     }
 
@@ -175,20 +169,21 @@ impl<'a> Picture<'a> {
         let nodes = || self.topology.nodes().filter(|&node| self.is_shown(node));
         let links = self.topology.links();
         let links = links.filter(|(a, b)| self.is_shown(a.node()) && self.is_shown(b.node()));
-        format!(
-            "{}, {}, {}, {}",
-            counted(nodes().filter(|node| node.is_switch()).count(), "switch"),
-            counted(
-                nodes().filter(|&node| is_host(node)).count(),
-                "host adapter"
-            ),
-            counted(links.count(), "link"),
-            counted(self.marks.len(), "problem"),
-        )
+        let counts = [
+            (nodes().filter(|node| node.is_switch()).count(), "switch"),
+            (nodes().filter(|&it| is_host(it)).count(), "host adapter"),
+            (links.count(), "link"),
+            (self.marks.len(), "problem"),
+        ];
+        counts.map(|(count, noun)| counted(count, noun)).join(", ")
     }
 }
 
 impl Unit<'_> {
+    fn neighbours(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.neighbours.keys().copied()
+    }
+
     /// What stands under its name.
     fn caption(&self) -> String {
         match self.host_ports.len() {
@@ -198,15 +193,6 @@ impl Unit<'_> {
     }
 }
 
-fn peers(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+pub fn peers(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     node.ports().filter_map(Port::peer).map(Port::node)
-}
-
-/// Red and orange, which also differ in how dark they are.
-fn colour(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Critical => "#c4162a",
-        Severity::Error => "#e8710a",
-        Severity::Warning => "#a68100",
-    }
 }

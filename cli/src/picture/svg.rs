@@ -1,11 +1,13 @@
 //! The picture as SVG, alone or for the HTML page.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Rect, Style};
 use super::text::{self, xml};
-use super::{NUMBERED, Picture, Spot, Unit, colour};
+use super::{NUMBERED, Picture, Spot, Unit};
 use crate::health::Severity;
 use crate::report::counted;
 
@@ -25,16 +27,9 @@ impl Picture<'_> {
     /// Writes a file with a heading, and the worst findings under the picture.
     pub fn write_svg(&self, mut out: impl Write) -> io::Result<()> {
         let (scale, lines) = (self.scale(), self.marks.len().min(NUMBERED + 1));
-        let line = |(_, finding): &(_, &crate::health::Finding)| {
-            text::place(finding).chars().count() + finding.message.len()
-        };
-        let longest = self
-            .marks
-            .iter()
-            .take(NUMBERED)
-            .map(line)
-            .max()
-            .unwrap_or(0);
+        let listed = self.marks.iter().take(NUMBERED);
+        let lengths = listed.map(|(_, it)| text::place(it).width() + it.message.len());
+        let longest = lengths.max().unwrap_or(0);
         let width = self.layout.width.max(7.0 * longest as f64 * scale) + 3.0 * MARGIN * scale;
         let (left, top) = ((width - self.layout.width) / 2.0, 3.5 * MARGIN * scale);
         let list = top + self.layout.height + 2.4 * MARGIN * scale;
@@ -87,18 +82,9 @@ impl Picture<'_> {
         self.write_cables(out)?;
         if self.layout.style == Style::Blocks {
             self.write_level_names(out)?;
-        }
-        for block in self
-            .layout
-            .blocks
-            .iter()
-            .filter(|_| self.layout.style == Style::Blocks)
-        {
-            writeln!(
-                out,
-                "<rect class=\"block\" {} rx=\"7\"/>",
-                attributes(*block)
-            )?;
+            for block in &self.layout.blocks {
+                writeln!(out, r#"<rect class="block" {block} rx="7"/>"#)?;
+            }
         }
         self.write_marks(|spot| matches!(spot, Spot::Cables(..)), out)?;
         for (index, severity) in self.unit_severities().into_iter().enumerate() {
@@ -162,13 +148,9 @@ impl Picture<'_> {
             let point = (x1 + (x2 - x1) * 0.65, y1 + (y2 - y1) * 0.65);
             return (format!("M{x1:.0} {y1:.0}L{x2:.0} {y2:.0}"), point);
         }
-        let (x, rise) = ((x1 + x2) / 2.0, ((x2 - x1).abs() / 3.0).min(80.0));
-        let path = format!(
-            "M{x1:.0} {:.0}Q{x:.0} {:.0} {x2:.0} {y2:.0}",
-            upper.y,
-            upper.y - rise
-        );
-        (path, (x, upper.y - rise / 2.0))
+        let (x, top, rise) = ((x1 + x2) / 2.0, upper.y, ((x2 - x1).abs() / 3.0).min(80.0));
+        let path = format!("M{x1:.0} {top:.0}Q{x:.0} {:.0} {x2:.0} {y2:.0}", top - rise);
+        (path, (x, top - rise / 2.0))
     }
 
     fn write_unit(
@@ -178,81 +160,57 @@ impl Picture<'_> {
         out: &mut impl Write,
     ) -> io::Result<()> {
         let (unit, cell) = (&self.units[index], self.layout.cells[index]);
-        let kind = if unit.host_ports.is_empty() {
-            ""
-        } else {
-            " leaf"
-        };
+        let (has_hosts, caption) = (!unit.host_ports.is_empty(), unit.caption());
+        let (name, label) = (xml(unit.node), xml(&unit.label));
+        let kind = if has_hosts { " leaf" } else { "" };
         let state = severity.map_or(String::new(), |it| format!(" {}", it.name()));
+        write!(out, r#"<g id="u{index}" class="unit{kind}{state}">"#)?;
         write!(
             out,
-            "<g id=\"u{index}\" class=\"unit{kind}{state}\"><title>{}, {}</title><rect {} rx=\"4\"/>",
-            xml(unit.node),
-            unit.caption(),
-            attributes(cell),
+            r#"<title>{name}, {caption}</title><rect {cell} rx="4"/>"#
         )?;
         let (x, is_compact) = (cell.centre().0, self.layout.style == Style::Blocks);
-        let y = cell.y
-            + if unit.host_ports.is_empty() { 3.0 } else { 0.0 }
-            + if is_compact { 14.5 } else { 17.0 };
-        write!(
-            out,
-            "<text x=\"{x:.0}\" y=\"{y:.0}\">{}</text>",
-            xml(&unit.label)
-        )?;
+        let y = cell.y + if has_hosts { 0.0 } else { 3.0 } + if is_compact { 14.5 } else { 17.0 };
+        write!(out, r#"<text x="{x:.0}" y="{y:.0}">{label}</text>"#)?;
         if !is_compact {
-            let (y, caption) = (y + 14.0, unit.caption());
-            write!(
-                out,
-                "<text class=\"caption\" x=\"{x:.0}\" y=\"{y:.0}\">{caption}</text>"
-            )?;
+            let place = format!(r#"x="{x:.0}" y="{:.0}""#, y + 14.0);
+            write!(out, r#"<text class="caption" {place}>{caption}</text>"#)?;
         }
-        if !unit.host_ports.is_empty() {
+        if has_hosts {
             let ticks = (0..unit.host_ports.len()).map(|place| tick(unit, cell, place));
-            let path: String = ticks
-                .map(|it| format!("M{:.1} {:.0}h{:.1}", it.x, it.centre().1, it.width))
-                .collect();
-            write!(out, "<path class=\"hosts\" d=\"{path}\"/>")?;
+            let stroke = |it: Rect| format!("M{:.1} {:.0}h{:.1}", it.x, it.centre().1, it.width);
+            let path: String = ticks.map(stroke).collect();
+            write!(out, r#"<path class="hosts" d="{path}"/>"#)?;
         }
         writeln!(out, "</g>")
     }
 
+    /// Each spot shows its worst finding, and the worst of all are drawn last, on top.
     fn write_marks(&self, wanted: fn(Spot) -> bool, out: &mut impl Write) -> io::Result<()> {
-        let (scale, cells) = (self.scale(), &self.layout.cells);
-        let mut worst: Vec<_> = self
-            .worst_marks()
-            .into_iter()
-            .filter(|&(spot, _)| wanted(spot))
-            .collect();
-        worst.sort_by_key(|&(_, index)| std::cmp::Reverse(index));
-        for (spot, index) in worst {
-            let finding = self.marks[index].1;
-            let (colour, width) = (colour(finding.kind.severity()), 2.6 * scale);
+        let (cells, mut seen) = (&self.layout.cells, HashSet::new());
+        let marks = self.marks.iter().enumerate();
+        let worst =
+            Vec::from_iter(marks.filter(|(_, (spot, _))| wanted(*spot) && seen.insert(spot)));
+        for (index, &(spot, finding)) in worst.into_iter().rev() {
+            let (colour, width) = (self.colour(index), 2.6 * self.scale());
             let (element, shape) = match spot {
                 Spot::Unit(_) => continue,
                 Spot::Host(unit, place) => {
-                    let tick = tick(&self.units[unit], cells[unit], place);
-                    let tick = Rect {
-                        y: tick.y - 1.0,
-                        height: 12.0,
-                        width: tick.width.max(3.0),
-                        ..tick
-                    };
-                    ("rect", format!("{} fill=\"{colour}\"", attributes(tick)))
+                    let mut tick = tick(&self.units[unit], cells[unit], place);
+                    tick.y -= 1.0;
+                    tick.height = 12.0;
+                    tick.width = tick.width.max(3.0);
+                    ("rect", format!(r#"{tick} fill="{colour}""#))
                 }
                 Spot::Cables(a, b) => {
                     let (path, _) = self.route(cells[a], cells[b]);
-                    (
-                        "path",
-                        format!("d=\"{path}\" stroke=\"{colour}\" stroke-width=\"{width:.1}\""),
-                    )
+                    let stroke = format!(r#"stroke="{colour}" stroke-width="{width:.1}""#);
+                    ("path", format!(r#"d="{path}" {stroke}"#))
                 }
             };
             let (place, message) = (xml(finding.place), xml(&finding.message));
-            writeln!(
-                out,
-                "<{element} class=\"bad\" {shape}><title>{place}: {message}</title></{element}>"
-            )?;
+            let title = format!("<title>{place}: {message}</title>");
+            writeln!(out, r#"<{element} class="bad" {shape}>{title}</{element}>"#)?;
         }
         Ok(())
     }
@@ -262,13 +220,12 @@ impl Picture<'_> {
         let (scale, cells) = (self.scale(), &self.layout.cells);
         let mut taken: HashMap<_, f64> = HashMap::new();
         for (index, (spot, _)) in self.marks.iter().enumerate().take(NUMBERED) {
-            let (owners, anchor, (x, y)) = match *spot {
-                Spot::Cables(a, b) => ((a, b), self.route(cells[a], cells[b]).1, (0.0, 0.0)),
-                Spot::Unit(it) | Spot::Host(it, _) => {
-                    ((it, it), (cells[it].x, cells[it].bottom()), (5.0, 10.0))
-                }
+            let [a, b] = spot.units().map(|unit| cells[unit]);
+            let (anchor, (x, y)) = match spot {
+                Spot::Cables(..) => (self.route(a, b).1, (0.0, 0.0)),
+                Spot::Unit(_) | Spot::Host(..) => ((a.x, a.bottom()), (5.0, 10.0)),
             };
-            let before = taken.entry(owners).or_default();
+            let before = taken.entry(spot.units()).or_default();
             self.write_badge(index, [anchor, (x + *before, y)], scale, out)?;
             *before += 19.0;
         }
@@ -288,7 +245,7 @@ impl Picture<'_> {
             "<g class=\"badge\" transform=\"translate({x:.0} {y:.0}) scale({scale:.3})\"><g>\
              <circle cx=\"{dx}\" cy=\"{dy}\" r=\"9\" fill=\"{}\"/>\
              <text x=\"{dx}\" y=\"{dy}\" dy=\"4\">{}</text></g></g>",
-            colour(self.marks[index].1.kind.severity()),
+            self.colour(index),
             index + 1,
         )
     }
@@ -305,15 +262,4 @@ fn tick(unit: &Unit, cell: Rect, place: usize) -> Rect {
         width: step * 0.7,
         height: 4.0,
     }
-}
-
-fn attributes(
-    Rect {
-        x,
-        y,
-        width,
-        height,
-    }: Rect,
-) -> String {
-    format!("x=\"{x:.0}\" y=\"{y:.0}\" width=\"{width:.0}\" height=\"{height:.0}\"")
 }

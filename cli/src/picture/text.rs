@@ -1,6 +1,6 @@
 //! Names in a picture.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use madrigal::topology::Node;
 
@@ -23,15 +23,11 @@ fn name(node: Node) -> String {
 
 /// The name, without its middle if it is long: names differ most at their ends.
 pub fn label(node: Node) -> String {
-    let name: Vec<char> = name(node).chars().collect();
-    if name.len() <= LABEL_CHARS {
-        return name.into_iter().collect();
+    let mut name: Vec<char> = name(node).chars().collect();
+    if name.len() > LABEL_CHARS {
+        name.splice(LABEL_CHARS / 2..=name.len() - LABEL_CHARS / 2, ['…']);
     }
-    let (start, end) = (
-        &name[..LABEL_CHARS / 2],
-        &name[name.len() + 1 - LABEL_CHARS / 2..],
-    );
-    start.iter().chain(&['…']).chain(end).collect()
+    name.into_iter().collect()
 }
 
 /// Where a finding is, without the GUIDs.
@@ -42,66 +38,35 @@ pub fn place(finding: &Finding) -> String {
         text += &format!(" port {}", port.number());
     }
     if let Some(other) = place.other() {
-        let joint = if matches!(place, Place::Pair(..)) {
-            "and"
-        } else {
-            "↔"
-        };
+        let is_pair = matches!(place, Place::Pair(..));
+        let joint = if is_pair { "and" } else { "↔" };
         text += &format!(" {joint} {} port {}", name(other.node()), other.number());
     }
     text
 }
 
-/// Orders `leaf9` before `leaf10`.
+/// Orders `leaf9` before `leaf10`: of two runs of digits, the shorter comes first.
 pub fn natural_order(name: &str) -> Vec<(usize, &[u8])> {
-    let runs = name
-        .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| {
-        (
-            if run[0].is_ascii_digit() {
-                run.len()
-            } else {
-                0
-            },
-            run,
-        )
-    })
-    .collect()
+    let is_same_kind = |a: &u8, b: &u8| a.is_ascii_digit() == b.is_ascii_digit();
+    let digits = |run: &[u8]| run.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let runs = name.as_bytes().chunk_by(is_same_kind);
+    runs.map(|run| (digits(run), run)).collect()
 }
 
 /// Printable text, as XML content or an attribute's value.
-pub fn xml(text: impl Display) -> impl Display {
-    escaped(text, |character| match character {
-        '<' => Some("&lt;"),
-        '>' => Some("&gt;"),
-        '"' => Some("&quot;"),
-        '\u{fffe}' => Some("\\u{fffe}"),
-        '\u{ffff}' => Some("\\u{ffff}"),
-        _ => None,
-    })
+pub fn xml(text: impl Display) -> String {
+    let text = for_markup(text).replace('"', "&quot;");
+    text.replace('<', "&lt;").replace('>', "&gt;")
 }
 
 /// Printable text, as it stands between the quotes of a Graphviz label.
-pub fn dot(text: impl Display) -> impl Display {
-    escaped(text, |character| match character {
-        '\\' => Some("\\\\"),
-        '"' => Some("\\\""),
-        '\u{fffe}' => Some("\\\\u{fffe}"),
-        '\u{ffff}' => Some("\\\\u{ffff}"),
-        _ => None,
-    })
+pub fn dot(text: impl Display) -> String {
+    for_markup(text).replace('\\', "\\\\").replace('"', "\\\"")
 }
 
 /// Both formats read entities, and both end up as XML, which forbids U+FFFE and U+FFFF.
-fn escaped(text: impl Display, escape: fn(char) -> Option<&'static str>) -> impl Display {
-    fmt::from_fn(move |f| {
-        text.to_string()
-            .chars()
-            .try_for_each(|character| match escape(character) {
-                Some(other) => f.write_str(other),
-                None if character == '&' => f.write_str("&amp;"),
-                None => f.write_char(character),
-            })
-    })
+fn for_markup(text: impl Display) -> String {
+    let text = text.to_string().replace('&', "&amp;");
+    text.replace('\u{fffe}', "\\u{fffe}")
+        .replace('\u{ffff}', "\\u{ffff}")
 }

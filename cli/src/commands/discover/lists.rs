@@ -1,7 +1,7 @@
 //! The fabric as lists of nodes and cables, in JSON and CSV.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Write};
 
 use madrigal::Guid;
 use madrigal::sweep::{Discovery, ProblemKind};
@@ -60,10 +60,8 @@ pub fn print_json(found: &Discovery, chosen: &Selection, out: &mut Output) -> io
     });
     let nodes = found.topology.nodes().filter(|&node| chosen.has(node));
     print_list(out.put("{\"nodes\":"), nodes.map(node_json))?;
-    print_list(
-        out.put(",\"links\":"),
-        links(&found.topology, chosen).map(link_json),
-    )?;
+    let links = links(&found.topology, chosen).map(link_json);
+    print_list(out.put(",\"links\":"), links)?;
     print_list(out.put(",\"errors\":"), problems)?;
     out.put("}").end_line()
 }
@@ -74,21 +72,12 @@ pub fn print_csv(topology: &Topology, chosen: &Selection, out: &mut Output) -> i
     csv::headings(out, &names)?;
     for (near, far) in links(topology, chosen) {
         let (link, a, b) = (link_json((near, far)), near.node(), far.node());
-        csv::row(
-            out,
-            &[
-                &a.guid(),
-                &a.description(),
-                &near.number(),
-                &b.guid(),
-                &b.description(),
-                &far.number(),
-                &near.lid(),
-                &far.lid(),
-                &link.width,
-                &link.speed,
-            ],
-        )?;
+        write!(out, "{},", a.guid())?;
+        csv::text(out, &a.description());
+        write!(out, ",{},{},", near.number(), b.guid())?;
+        csv::text(out, &b.description());
+        write!(out, ",{},{},{}", far.number(), near.lid(), far.lid())?;
+        writeln!(out, ",{},{}", link.width, link.speed)?;
     }
     Ok(())
 }
@@ -105,9 +94,8 @@ fn links<'a>(
 fn print_list(out: &mut Output, items: impl Iterator<Item: Serialize>) -> io::Result<()> {
     out.put("[");
     for (index, item) in items.enumerate() {
-        out.put(if index == 0 { "" } else { "," })
-            .json(&item)?
-            .flush_if_full()?;
+        let comma = if index == 0 { "" } else { "," };
+        out.put(comma).json(&item)?.flush_if_full()?;
     }
     out.put("]");
     Ok(())

@@ -1,17 +1,14 @@
 //! The part of a fabric that a filter leaves, as a fabric of its own.
 
-use madrigal::topology::{BuildError, Node, NodeSpec, Port, PortId, Topology, TopologyBuilder};
+use madrigal::topology::{BuildError, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 
 use crate::filter::{Filter, Selection};
+use crate::picture::peers;
 
 /// By node, whether it is in the part: the `chosen` ones and, since a cable needs both of its
 /// ends, their neighbours of the types that the filter allows.
 pub fn members(topology: &Topology, filter: &Filter, chosen: &Selection) -> Vec<bool> {
-    let is_near = |node: Node| {
-        node.ports()
-            .filter_map(Port::peer)
-            .any(|it| chosen.has(it.node()))
-    };
+    let is_near = |node| peers(node).any(|peer| chosen.has(peer));
     let is_member = |node| chosen.has(node) || (filter.allows_type_of(node) && is_near(node));
     topology.nodes().map(is_member).collect()
 }
@@ -23,22 +20,19 @@ pub fn cut_out(topology: &Topology, members: &[bool]) -> Result<Topology, BuildE
     for node in topology.nodes().filter(|node| members[node.id().index()]) {
         let mut spec = NodeSpec::new(node.node_type(), node.guid(), node.port_count());
         spec.system_guid = node.system_guid();
-        (spec.vendor_id, spec.device_id) = (node.vendor_id(), node.device_id());
+        spec.vendor_id = node.vendor_id();
+        spec.device_id = node.device_id();
         let id = builder.add_node(spec)?;
         builder.set_description(id, node.description_bytes());
         builder.set_enhanced_port0(id, node.enhanced_port0());
         for port in node.port(0).into_iter().chain(node.ports()) {
-            let copy = builder
-                .topology()
-                .node(id)
-                .port(port.number())
-                .map(Port::id);
-            copies[port.id().index()] = copy;
-            if let Some(copy) = copy {
-                builder.set_port_guid(copy, port.guid());
-                builder.set_lid(copy, port.lid(), port.lmc());
-                builder.set_rate(copy, port.width(), port.speed());
-            }
+            let Some(copy) = builder.topology().node(id).port(port.number()) else {
+                continue;
+            };
+            let copy = *copies[port.id().index()].insert(copy.id());
+            builder.set_port_guid(copy, port.guid());
+            builder.set_lid(copy, port.lid(), port.lmc());
+            builder.set_rate(copy, port.width(), port.speed());
         }
     }
     let copy = |port: Port| copies[port.id().index()];

@@ -5,67 +5,79 @@ use madrigal::topology::{NameMap, NodeName};
 use madrigal::wire::{LinkRecord, NodeDescription, NodeRecord, PortInfoRecord, Query, Record};
 use madrigal::{Lid, SaClient};
 
-/// The end ports that `name` stands for: at least one, all of one node, lowest first.
-pub fn node(sa: &SaClient, names: &NameMap, name: &str) -> Result<Vec<NodeRecord>> {
-    let query = NodeRecord::query();
-    let mut ports = match NodeName::parse(name) {
-        // Some administrators take LID 0 for all.
-        NodeName::Lid(lid) if !lid.is_unicast() => Vec::new(),
-        NodeName::Lid(lid) => sa.table(&query.lid(lid))?,
-        NodeName::Guid(guid) => match sa.table(&query.node_guid(guid))? {
-            ports if ports.is_empty() => sa.table(&query.port_guid(guid))?,
-            ports => ports,
-        },
-        _ => called(sa, names, name)?,
-    };
-    ports.sort_by_key(|port| (port.node_guid(), port.node_info().local_port()));
-    match (ports.first(), ports.last()) {
-        (Some(first), Some(last)) if first.node_guid() == last.node_guid() => Ok(ports),
-        (Some(first), Some(last)) => bail!(
-            "{name:?} names several nodes, such as {} and {}; give a GUID",
-            first.node_guid(),
-            last.node_guid()
-        ),
-        _ => bail!("the subnet administrator knows no node {name:?}"),
+pub struct Finder<'a> {
+    pub sa: &'a SaClient,
+    pub names: &'a NameMap,
+}
+
+impl Finder<'_> {
+    /// The end ports that `name` stands for: at least one, all of one node, lowest first.
+    pub fn node(&self, name: &str) -> Result<Vec<NodeRecord>> {
+        let (sa, query) = (self.sa, NodeRecord::query());
+        let mut ports = match NodeName::parse(name) {
+            // Some administrators take LID 0 for all.
+            NodeName::Lid(lid) if !lid.is_unicast() => Vec::new(),
+            NodeName::Lid(lid) => sa.table(&query.lid(lid))?,
+            NodeName::Guid(guid) => match sa.table(&query.node_guid(guid))? {
+                ports if ports.is_empty() => sa.table(&query.port_guid(guid))?,
+                ports => ports,
+            },
+            _ => self.called(name)?,
+        };
+        ports.sort_by_key(|port| (port.node_guid(), port.node_info().local_port()));
+        match (ports.first(), ports.last()) {
+            (Some(first), Some(last)) if first.node_guid() == last.node_guid() => Ok(ports),
+            (Some(first), Some(last)) => bail!(
+                "{name:?} names several nodes, such as {} and {}; give a GUID",
+                first.node_guid(),
+                last.node_guid()
+            ),
+            _ => bail!("the subnet administrator knows no node {name:?}"),
+        }
     }
-}
 
-/// The nodes that are shown under `name`, or else those that have it as their own description.
-fn called(sa: &SaClient, names: &NameMap, name: &str) -> Result<Vec<NodeRecord>> {
-    let query = NodeRecord::query();
-    let mut shown = tables(
-        sa,
-        names.guids_named(name).map(|guid| query.node_guid(guid)),
-    )?;
-    let described = NodeDescription::new(name).map(|it| query.description(it));
-    let (renamed, mut others): (Vec<_>, _) = tables(sa, described.into_iter())?
-        .into_iter()
-        .partition(|port: &NodeRecord| names.get(port.node_guid()).is_some());
-    shown.append(&mut others);
-    Ok(if shown.is_empty() { renamed } else { shown })
-}
-
-pub fn ports(sa: &SaClient, lids: &[Option<Lid>]) -> Result<Vec<PortInfoRecord>> {
-    let all = PortInfoRecord::query().options(PortInfoRecord::OPTION_EXTENDED_SPEEDS);
-    tables(
-        sa,
-        lids.iter().map(|lid| lid.map_or(all, |lid| all.lid(lid))),
-    )
-}
-
-pub fn links(sa: &SaClient, lids: &[Option<Lid>]) -> Result<Vec<LinkRecord>> {
-    let all = LinkRecord::query();
-    tables(
-        sa,
-        lids.iter()
-            .map(|lid| lid.map_or(all, |lid| all.from_lid(lid))),
-    )
-}
-
-fn tables<R: Record>(sa: &SaClient, queries: impl Iterator<Item = Query<R>>) -> Result<Vec<R>> {
-    let mut records = Vec::new();
-    for query in queries {
-        records.append(&mut sa.table(&query)?);
+    /// The nodes that are shown under `name`, or else those that have it as their own description.
+    fn called(&self, name: &str) -> Result<Vec<NodeRecord>> {
+        let (names, query) = (self.names, NodeRecord::query());
+        let mut shown = self.tables(names.guids_named(name).map(|guid| query.node_guid(guid)))?;
+        let described = self.tables(NodeDescription::new(name).map(|it| query.description(it)))?;
+        let is_renamed = |port: &NodeRecord| names.get(port.node_guid()).is_some();
+        let (renamed, others): (Vec<_>, Vec<_>) = described.into_iter().partition(is_renamed);
+        shown.extend(others);
+        Ok(if shown.is_empty() { renamed } else { shown })
     }
-    Ok(records)
+
+    /// A LID stays as it is given, since each of a port's LIDs has a path of its own.
+    pub fn lid(&self, name: &str) -> Result<Lid> {
+        match NodeName::parse(name) {
+            NodeName::Lid(lid) if lid.is_unicast() => Ok(lid),
+            _ => Ok(self.node(name)?[0].lid()),
+        }
+    }
+
+    /// Those of one node, or of all.
+    pub fn ports(&self, node: Option<&str>) -> Result<Vec<PortInfoRecord>> {
+        let all = PortInfoRecord::query().options(PortInfoRecord::OPTION_EXTENDED_SPEEDS);
+        match node {
+            Some(name) => self.tables(self.node(name)?.iter().map(|port| all.lid(port.lid()))),
+            None => self.tables([all]),
+        }
+    }
+
+    /// Those that leave one node, or all.
+    pub fn links(&self, node: Option<&str>) -> Result<Vec<LinkRecord>> {
+        let all = LinkRecord::query();
+        match node {
+            Some(name) => self.tables(self.node(name)?.iter().map(|port| all.from_lid(port.lid()))),
+            None => self.tables([all]),
+        }
+    }
+
+    fn tables<R: Record>(&self, queries: impl IntoIterator<Item = Query<R>>) -> Result<Vec<R>> {
+        let mut records = Vec::new();
+        for query in queries {
+            records.append(&mut self.sa.table(&query)?);
+        }
+        Ok(records)
+    }
 }

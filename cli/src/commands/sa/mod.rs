@@ -1,12 +1,10 @@
 //! `madrigal sa`.
 
 mod find;
-mod path;
 mod tables;
 
-use anyhow::Result;
-use madrigal::topology::NameMap;
-use madrigal::{Lid, SaClient};
+use anyhow::{Context as _, Result};
+use madrigal::SaClient;
 
 use crate::context::Context;
 use crate::csv::CsvFlag;
@@ -14,6 +12,8 @@ use crate::options::number;
 use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::watch::Limits;
+use find::Finder;
+use tables::Printer;
 
 /// Ask the subnet administrator for its records
 #[derive(clap::Args)]
@@ -62,7 +62,13 @@ Examples:
 Examples:
   madrigal sa path 42
   madrigal sa path 'host00017 HCA-1' 42 --json")]
-    Path(path::Args),
+    #[command(allow_missing_positional = true)]
+    Path {
+        /// The node that it starts at [default: the local port]
+        from: Option<String>,
+        /// The node that it leads to
+        to: String,
+    },
     /// A row for each registered service
     #[command(after_help = "\
 Examples:
@@ -77,19 +83,6 @@ struct Scope {
     node: Option<String>,
 }
 
-impl Scope {
-    /// The LIDs to ask for in turn, where `None` asks for all.
-    fn lids(&self, sa: &SaClient, names: &NameMap) -> Result<Vec<Option<Lid>>> {
-        Ok(match &self.node {
-            None => vec![None],
-            Some(name) => find::node(sa, names, name)?
-                .iter()
-                .map(|port| Some(port.lid()))
-                .collect(),
-        })
-    }
-}
-
 /// A client of the administrator, after checking that the local port can reach one.
 pub fn connect(context: &Context) -> Result<SaClient> {
     context.port()?.check_routed()?;
@@ -101,19 +94,23 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     context.watch(&args.limits)?;
     let sa = connect(context)?.with_key(args.key);
     let _bar = context.progress("Asking the subnet administrator", 0);
+    let (find, print) = (Finder { sa: &sa, names }, Printer { format, out });
     match args.records {
-        Records::Nodes(Scope { node: None }) => tables::nodes(sa.nodes()?, names, format, out)?,
-        Records::Nodes(Scope { node: Some(name) }) => {
-            tables::nodes(find::node(&sa, names, &name)?, names, format, out)?
+        Records::Nodes(Scope { node: None }) => print.nodes(sa.nodes()?, names)?,
+        Records::Nodes(Scope { node: Some(name) }) => print.nodes(find.node(&name)?, names)?,
+        Records::Ports(Scope { node }) => print.ports(find.ports(node.as_deref())?)?,
+        Records::Links(Scope { node }) => print.links(find.links(node.as_deref())?)?,
+        Records::Path { from, to } => {
+            let from = match from {
+                Some(name) => find.lid(&name)?,
+                None => context.port()?.query()?.lid,
+            };
+            let to = find.lid(&to)?;
+            let none =
+                || format!("the subnet administrator knows no path from LID {from} to LID {to}");
+            print.path(sa.path(from, to)?.with_context(none)?)?;
         }
-        Records::Ports(scope) => {
-            tables::ports(find::ports(&sa, &scope.lids(&sa, names)?)?, format, out)?
-        }
-        Records::Links(scope) => {
-            tables::links(find::links(&sa, &scope.lids(&sa, names)?)?, format, out)?
-        }
-        Records::Path(ends) => path::run(&ends, &sa, context, format, out)?,
-        Records::Services => tables::services(sa.services()?, format, out)?,
+        Records::Services => print.services(sa.services()?)?,
     }
     Ok(Outcome::Done)
 }

@@ -1,0 +1,63 @@
+//! Which LID a NODE stands for, if it stands for only one node.
+
+use anyhow::{Result, bail, ensure};
+use madrigal::Lid;
+use madrigal::sweep::{Problem, ProblemKind};
+use madrigal::topology::{Node, NodeName, Port, Topology};
+
+use crate::context::Context;
+use crate::output::note;
+
+/// The LID of `node`. Only a GUID or a description takes a discovery.
+pub fn lid_of(context: &Context, node: &str) -> Result<Lid> {
+    context.port()?.check_routed()?;
+    let name = NodeName::parse(node);
+    if let NodeName::Lid(lid) = name {
+        let last = Lid::MAX_UNICAST;
+        ensure!(
+            lid.is_unicast(),
+            "LID {lid} names no port; those that do are 1 to {last}"
+        );
+        return Ok(lid);
+    }
+    let found = context.discover()?;
+    if let Some(first) = found.problems.first() {
+        note(format!(
+            "warning: a part of the fabric could not be searched, as at {first}"
+        ));
+    }
+    let port = found.topology.find_port(node)?;
+    let (own, lid) = (port.node().guid(), port.lid());
+    let named = match name {
+        NodeName::Guid(guid) => guid,
+        _ => own,
+    };
+    // Discovery keeps only the first node with a node GUID, but every port with a port GUID.
+    let is_clone =
+        |it: &Problem| matches!(it.kind, ProblemKind::DuplicateGuid { guid, .. } if guid == own);
+    let claims = |it: &Node| it.guid() == named || it.ports().any(|port| port.guid() == named);
+    ensure!(
+        !found.problems.iter().any(is_clone) && found.topology.nodes().filter(claims).count() < 2,
+        "two nodes claim the GUID {named}, so either could be meant; name one by its LID"
+    );
+    ensure!(
+        lid.is_unicast(),
+        "{port} has no LID; is a subnet manager running?"
+    );
+    check_one_holder(&found.topology, lid).map(|()| lid)
+}
+
+/// Refuses a LID that two ports hold. In a fabric that cannot be discovered it passes, since a
+/// LID is then the only way to name a node.
+pub fn check_lid(context: &Context, lid: Lid) -> Result<()> {
+    let found = context.discover();
+    found.map_or(Ok(()), |found| check_one_holder(&found.topology, lid))
+}
+
+fn check_one_holder(topology: &Topology, lid: Lid) -> Result<()> {
+    let holds = |port: &Port| lid.0.wrapping_sub(port.lid().0) >> port.lmc() == 0;
+    match topology.lid_clashes().find(|(a, b)| holds(a) || holds(b)) {
+        Some((a, b)) => bail!("{a} and {b} share a LID, so either could answer"),
+        None => Ok(()),
+    }
+}
