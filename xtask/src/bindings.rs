@@ -4,21 +4,7 @@
 
 use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// Change nothing, and fail if the bindings are out of date.
-    #[arg(long)]
-    check: bool,
-}
-
-/// Starts over with bindgen built in.
-#[cfg(not(feature = "bindings"))]
-pub fn run(options: &Options) -> Result<()> {
-    crate::workspace::rerun_with_feature("bindings", options.check)
-}
-
-#[cfg(feature = "bindings")]
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(check: bool) -> Result<()> {
     let verbs = builder("#include <infiniband/verbs.h>")
         .dynamic_library_name("Library")
         .dynamic_link_require_all(true)
@@ -33,7 +19,7 @@ pub fn run(options: &Options) -> Result<()> {
         )
         .blocklist_item("_*pthread.*|__atomic_wide_counter.*")
         .raw_line("use libc::{pthread_cond_t, pthread_mutex_t};");
-    save(verbs, "ibverbs", options)?;
+    save(verbs, "ibverbs", check)?;
 
     let manager = builder("#include <netinet/in.h>\n#include <rdma/rdma_user_cm.h>")
         .allowlist_type(
@@ -44,10 +30,9 @@ pub fn run(options: &Options) -> Result<()> {
         .allowlist_var("RDMA_USER_CM_CMD_.*")
         .blocklist_item("sockaddr_in6|in6?_.*|sa_family_t")
         .raw_line("use libc::sockaddr_in6;");
-    save(manager, "rdma_cm", options)
+    save(manager, "rdma_cm", check)
 }
 
-#[cfg(feature = "bindings")]
 fn builder(includes: &str) -> bindgen::Builder {
     bindgen::builder()
         .header_contents("includes.h", includes)
@@ -64,12 +49,11 @@ fn builder(includes: &str) -> bindgen::Builder {
         .rust_edition(bindgen::RustEdition::Edition2024)
 }
 
-#[cfg(feature = "bindings")]
-fn save(builder: bindgen::Builder, module: &str, options: &Options) -> Result<()> {
+fn save(builder: bindgen::Builder, module: &str, check: bool) -> Result<()> {
     // The pthread types, and so the offsets, differ between architectures.
     const CHECKS: &str = "const _: () = {";
     let gated = format!("#[cfg(target_arch = \"x86_64\")]\n{CHECKS}");
     let text = builder.generate()?.to_string().replace(CHECKS, &gated);
     let path = crate::workspace::root().join(format!("provider/src/{module}/bindings.rs"));
-    crate::workspace::update(&path, text.as_bytes(), "bindings", options.check)
+    crate::workspace::update(&path, text.as_bytes(), "bindings", check)
 }

@@ -24,8 +24,7 @@ pub fn dist(build: &Build) -> Result<()> {
     let stage = tempfile::tempdir()?;
     let package = Tree::new(&stage.path().join("debian/madrigal"), None)?;
     let usr = Tree::new(Path::new("/usr"), Some(package.root()))?;
-    install::fill(&usr, &build.build()?)?;
-    install::add_monitoring(&usr, Path::new("/usr"))?;
+    install::fill(&usr, &install::build(&build.profile)?, Path::new("/usr"))?;
 
     let [libmadrigal, libibumad] = [MADRIGAL, UMAD].map(|library| library.path_under(usr.root()));
     let binaries = [usr.root().join("bin/madrigal"), libmadrigal, libibumad];

@@ -47,8 +47,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// With debug assertions and overflow checks. A sanitizer would need a nightly compiler.
 fn build() -> Result<PathBuf> {
-    let host = Command::new("rustc").arg("--print=host-tuple").output()?;
-    let host = String::from_utf8(host.stdout)?;
+    let host = workspace::stdout_of(Command::new("rustc").arg("--print=host-tuple"))?;
     let folder = workspace::target().join("fuzz");
     let mut cargo = workspace::cargo();
     cargo

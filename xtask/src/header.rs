@@ -2,26 +2,10 @@
 
 use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// Change nothing, and fail if the header is out of date.
-    #[arg(long)]
-    check: bool,
-}
-
-/// Starts over with cbindgen built in.
-#[cfg(not(feature = "header"))]
-pub fn run(options: &Options) -> Result<()> {
-    crate::workspace::rerun_with_feature("header", options.check)
-}
-
-#[cfg(feature = "header")]
-pub fn run(options: &Options) -> Result<()> {
-    use std::fs;
-
+pub fn run(check: bool) -> Result<()> {
     let folder = crate::workspace::root().join("ffi-abi");
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml"));
-    let preamble = fs::read_to_string(folder.join("src/native/preamble.h"))?;
+    let preamble = std::fs::read_to_string(folder.join("src/native/preamble.h"))?;
     let sources = tempfile::tempdir()?;
     copy_with_plain_pointers(&folder.join("src/native"), sources.path())?;
     let builder = cbindgen::Builder::new()
@@ -32,12 +16,11 @@ pub fn run(options: &Options) -> Result<()> {
     builder.generate()?.write(&mut header);
 
     let path = folder.join("include/madrigal/madrigal.h");
-    crate::workspace::update(&path, &header, "header", options.check)
+    crate::workspace::update(&path, &header, "header", check)
 }
 
 /// cbindgen writes an optional reference as a plain pointer, but would give each use of the
 /// library's `In`, `Out` and `InOut` a name of its own.
-#[cfg(feature = "header")]
 fn copy_with_plain_pointers(from: &std::path::Path, to: &std::path::Path) -> Result<()> {
     use std::fs;
 

@@ -14,7 +14,7 @@ const LIBRARIES: [SharedLibrary; 2] = [MADRIGAL, UMAD];
 pub struct Build {
     /// The cargo profile to build with.
     #[arg(long, value_name = "NAME", default_value = "release")]
-    profile: String,
+    pub profile: String,
 }
 
 #[derive(clap::Args)]
@@ -31,12 +31,8 @@ pub struct Options {
 
 impl Build {
     pub fn run(&self) -> Result<()> {
-        println!("{}", self.build()?.join("madrigal").display());
+        println!("{}", build(&self.profile)?.join("madrigal").display());
         Ok(())
-    }
-
-    pub fn build(&self) -> Result<PathBuf> {
-        build(&self.profile)
     }
 }
 
@@ -71,21 +67,18 @@ pub fn build_library(library: SharedLibrary, profile: &str) -> Result<(PathBuf, 
 
 pub fn install(options: &Options) -> Result<()> {
     let tree = Tree::new(&options.prefix, options.destdir.as_deref())?;
-    fill(&tree, &options.build.build()?)?;
-    add_monitoring(&tree, &std::path::absolute(&options.prefix)?)?;
+    let prefix = std::path::absolute(&options.prefix)?;
+    fill(&tree, &build(&options.build.profile)?, &prefix)?;
     println!("installed into {}", tree.root().display());
     Ok(())
 }
 
-/// Installs what [`build`] has put into `built`, with the manuals.
-pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
+/// Installs what [`build`] has put into `built`, with the manuals, to be run from `prefix`.
+pub fn fill(tree: &Tree, built: &Path, prefix: &Path) -> Result<()> {
     let archive = built.join(MADRIGAL.archive_stem() + ".a");
     tree.add_libmadrigal(&MADRIGAL.path_under(built), &archive)?;
-    tree.copy(
-        &UMAD.path_under(built),
-        UMAD.path_under(Path::new("")),
-        0o644,
-    )?;
+    let umad = UMAD.path_under(Path::new(""));
+    tree.copy(&built.join(&umad), &umad, 0o644)?;
     tree.link(UMAD.soname, "lib/madrigal/libibumad.so")?;
     tree.copy(&built.join("madrigal"), "bin/madrigal", 0o755)?;
 
@@ -99,11 +92,11 @@ pub fn fill(tree: &Tree, built: &Path) -> Result<()> {
     for name in ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         tree.copy(&root().join(name), documents.join(name), 0o644)?;
     }
-    Ok(())
+    add_monitoring(tree, prefix)
 }
 
 /// Installs the exporter's unit, rules and dashboard, for a command that runs from `prefix`.
-pub fn add_monitoring(tree: &Tree, prefix: &Path) -> Result<()> {
+fn add_monitoring(tree: &Tree, prefix: &Path) -> Result<()> {
     const UNIT: &str = "madrigal-export.service";
     let folder = root().join("packaging");
     let program = prefix.join("bin/madrigal").display().to_string();
@@ -111,17 +104,9 @@ pub fn add_monitoring(tree: &Tree, prefix: &Path) -> Result<()> {
     let start = format!("ExecStart=\"{}\"", program.replace('%', "%%"));
     let unit = std::fs::read_to_string(folder.join(UNIT))?;
     let unit = unit.replace("ExecStart=/usr/bin/madrigal", &start);
-    tree.write(
-        unit.as_bytes(),
-        Path::new("lib/systemd/system").join(UNIT),
-        0o644,
-    )?;
+    tree.write(unit.as_bytes(), format!("lib/systemd/system/{UNIT}"), 0o644)?;
     for name in ["alerts.yml", "dashboard.json"] {
-        tree.copy(
-            &folder.join(name),
-            Path::new("share/madrigal").join(name),
-            0o644,
-        )?;
+        tree.copy(&folder.join(name), format!("share/madrigal/{name}"), 0o644)?;
     }
     Ok(())
 }

@@ -3,10 +3,12 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+#[cfg(feature = "bindings")]
 mod bindings;
 mod compat;
 mod dist;
 mod fuzz;
+#[cfg(feature = "header")]
 mod header;
 mod hw_test;
 mod install;
@@ -23,7 +25,7 @@ enum Task {
     /// Measure madrigal beside its peers, in one run.
     Bench(bench::Options),
     /// Generate the bindings to libibverbs and rdma_cm from the installed headers.
-    Bindings(bindings::Options),
+    Bindings(Generate),
     /// Build the command and, beside it, the shared libraries.
     Build(install::Build),
     /// Record the public interfaces, and fail on a break that has no upgrade step.
@@ -35,7 +37,7 @@ enum Task {
     /// Fuzz the parsers. Needs cargo-fuzz.
     Fuzz(fuzz::Options),
     /// Generate madrigal.h from the Rust source.
-    Header(header::Options),
+    Header(Generate),
     /// Run the conformance suite or its benchmark: on adapters, the simulator or a guest.
     HwTest(hw_test::Options),
     /// Build, and install the command, the libraries, the headers and the manuals.
@@ -52,16 +54,29 @@ enum Task {
     Soak(soak::Arguments),
 }
 
+#[derive(clap::Args)]
+struct Generate {
+    /// Change nothing, and fail if what is checked in is out of date.
+    #[arg(long)]
+    check: bool,
+}
+
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
-        Task::Bindings(options) => bindings::run(&options),
+        #[cfg(feature = "bindings")]
+        Task::Bindings(it) => bindings::run(it.check),
+        #[cfg(not(feature = "bindings"))]
+        Task::Bindings(it) => workspace::rerun_with_feature("bindings", it.check),
         Task::Build(build) => build.run(),
         Task::Compat(options) => compat::run(&options),
         Task::Crashes(arguments) => soak::run("crashes", &arguments),
         Task::Dist(build) => dist::dist(&build),
         Task::Fuzz(options) => fuzz::run(&options),
-        Task::Header(options) => header::run(&options),
+        #[cfg(feature = "header")]
+        Task::Header(it) => header::run(it.check),
+        #[cfg(not(feature = "header"))]
+        Task::Header(it) => workspace::rerun_with_feature("header", it.check),
         Task::HwTest(options) => hw_test::run(&options),
         Task::Install(options) => install::install(&options),
         Task::Limits(options) => limits::run(&options),

@@ -73,3 +73,13 @@ pub fn stdout_of(command: &mut Command) -> Result<String> {
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(String::from_utf8(output.stdout)?)
 }
+
+/// A process that is killed when this is dropped.
+pub struct Running(pub std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

@@ -12,6 +12,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 
+pub use crate::workspace::Running;
+
 /// A contestant that takes longer has hung.
 pub const TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -101,14 +103,4 @@ pub fn sharing_a_core<T>(pid: u32, work: impl FnOnce() -> Result<T>) -> Result<T
     let result = confine(&one).and_then(|()| work());
     sched_setaffinity(this_thread, &all)?;
     confine(&all).and(result)
-}
-
-/// A process that is killed when this is dropped.
-pub struct Running(pub std::process::Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,6 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::image::installed;
 use super::kernel::Kernel;
+use crate::workspace::Running;
 
 const MACHINE: &str = "-accel tcg -cpu Westmere -smp 2 -m 1024 \
                        -nodefaults -no-user-config -nic none -display none -no-reboot";
@@ -28,16 +29,6 @@ const STATUS: &str = "guest status: ";
 const LIFETIME: Duration = Duration::from_secs(30 * 60);
 /// How much longer than one test's time limit it may be silent.
 const GRACE: Duration = Duration::from_secs(60);
-
-/// Ends QEMU when dropped.
-struct Qemu(Child);
-
-impl Drop for Qemu {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 /// Runs the image to its end, and tells whether the suite passed.
 pub fn boot(
@@ -58,7 +49,7 @@ pub fn boot(
         command.args(["-serial", &port]);
     }
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-    let mut qemu = Qemu(child.context("cannot start QEMU")?);
+    let mut qemu = Running(child.context("cannot start QEMU")?);
 
     let silence = Duration::from_secs(time_limit.into()) + GRACE;
     let has_passed = relay(&mut qemu, silence)
@@ -69,7 +60,7 @@ pub fn boot(
 }
 
 /// Prints the suite's lines, up to its status.
-fn relay(qemu: &mut Qemu, silence: Duration) -> Result<bool> {
+fn relay(qemu: &mut Running, silence: Duration) -> Result<bool> {
     let output = BufReader::new(qemu.0.stdout.take().context("no pipe")?);
     let (send, lines) = mpsc::channel();
     thread::spawn(move || {
