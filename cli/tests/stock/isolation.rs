@@ -89,9 +89,12 @@ fn a_program_gets_the_simulator_whichever_way_it_finds_libibumad() {
                $program; $RUN -- $program; $RUN --allow-adapters -- $program
            done"#,
     );
-    // By itself, each has the system's library, which finds no such device.
-    let is_simulated = Vec::from_iter(printed.lines().map(|line| line == "sim0"));
-    assert_eq!(is_simulated, [false, true, true].repeat(4), "{printed}");
+    // By itself, each has the system's library, which finds no such device. Only
+    // `--allow-adapters` leaves it both the simulator and the machine's device files.
+    let outcome = |line: &str| (line.starts_with("sim0 "), line.ends_with(" reached"));
+    let outcomes = Vec::from_iter(printed.lines().map(outcome));
+    let expected = [(false, true), (true, false), (true, true)];
+    assert_eq!(outcomes, expected.repeat(4), "{printed}");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! 41 to 43, and the spines 44 and 45. Programs run on host 1 unless they say otherwise.
 
 mod administrator;
+mod conda;
 mod diagnostics;
 mod fabric;
 mod handover;

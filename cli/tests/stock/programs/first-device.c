@@ -1,5 +1,9 @@
-/* Prints the first device's name, by the libibumad that it was linked with or that it is told to load. */
+/*
+ * Prints the first device's name, by the libibumad that it was linked with or that it is told to load,
+ * and then whether it can open the machine's own umad device.
+ */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include <infiniband/umad.h>
@@ -14,6 +18,6 @@ int main(int argc, char **argv)
 #endif
 
 	list(names, 1);
-	puts(names[0]);
+	printf("%s %s\n", names[0], open("/dev/infiniband/umad0", O_RDWR) < 0 ? "hidden" : "reached");
 	return 0;
 }
