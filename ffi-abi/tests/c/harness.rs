@@ -92,9 +92,10 @@ impl Program {
     /// The same, with any flags.
     #[track_caller]
     pub fn build_with(source: &str, flags: impl FnOnce() -> Vec<String>) -> Option<Program> {
-        let (variable, compiler, package, standard) = match source.ends_with(".cpp") {
-            true => ("CXX", "c++", "g++", "-std=c++11"),
-            false => ("CC", "cc", "gcc", "-std=gnu11"),
+        let (variable, compiler, package, standard) = if source.ends_with(".cpp") {
+            ("CXX", "c++", "g++", "-std=c++11")
+        } else {
+            ("CC", "cc", "gcc", "-std=gnu11")
         };
         if !have_program(compiler, package) || !have_program("pkg-config", "pkg-config") {
             return None;

@@ -153,15 +153,12 @@ fn the_header_declares_each_function_with_its_ownership_and_threading() {
 
 #[test]
 fn the_header_numbers_the_counters_as_the_library_does() {
-    let header = HEADER.replace('_', "");
-    for counter in Counter::ALL {
-        let line = format!(
-            "MDG{} = {},",
-            counter.name().to_uppercase(),
-            counter.index()
-        );
-        assert!(header.contains(&line), "{line}");
-    }
+    let (_, rest) = HEADER.split_once("enum mdg_counter\n").unwrap();
+    let lines = rest.lines().take_while(|line| !line.starts_with('}'));
+    let lines = lines.filter_map(|line| line.trim().strip_prefix("MDG_"));
+    let declared = Vec::from_iter(lines.map(|line| line.replace('_', "")));
+    let line = |it: &Counter| format!("{} = {},", it.name().to_uppercase(), it.index());
+    assert_eq!(declared, Vec::from_iter(Counter::ALL.iter().map(line)));
 }
 
 #[test]

@@ -255,6 +255,7 @@ static void an_event_loop(mdg_simulator *fabric)
 	CHECK(capture && !fseek(capture, 0, SEEK_END));
 	CHECK((uint64_t)ftell(capture) > (counted.sent + counted.received) * sizeof(mdg_mad));
 	fclose(capture);
+	CHECK(!remove("loop.pcap"));
 
 	submit(client, 9, never, NULL);
 	submit(client, 7, release_own_client, &client);

@@ -120,5 +120,6 @@ int main(void)
 	OK(mdg_client_release(client));
 	OK(mdg_simulator_release(fabric));
 	with_a_silent_host("saved.topo", nodes);
+	CHECK(!remove("saved.topo"));
 	return 0;
 }
