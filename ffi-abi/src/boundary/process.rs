@@ -36,15 +36,9 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Joi
 
 /// Runs `start` so that the threads that it starts take none of the program's signals.
 pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
-    struct Restore(SigSet);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            let _ = self.0.thread_set_mask();
-        }
-    }
     // Setting the mask fails only for an unknown `how`.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);
-    let _restore = mask.map(Restore);
+    let _restore = mask.map(|mask| scopeguard::guard(mask, |mask| _ = mask.thread_set_mask()));
     start()
 }
 

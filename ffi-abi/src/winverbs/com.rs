@@ -1,4 +1,4 @@
-//! What makes a Rust value a COM object: a vtable pointer, an identity and a count.
+//! What makes a Rust value a COM object: a vtable pointer, an identity, a count and a parent.
 
 #![forbid(unsafe_code)]
 
@@ -14,41 +14,61 @@ use crate::boundary::{Context, Handles, In, Out, guard};
 /// The pointer that C has. It is looked up, never followed.
 pub type This = *mut c_void;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+const IID_UNKNOWN: u128 = 0x00000000_0000_0000_c000_000000000046;
+pub const IID_OVERLAPPED: u128 = 0x64687592_aa67_4b55_bc4b_e189bdd2fc4f;
+
 #[repr(C)]
 pub struct Iid(u32, u16, u16, [u8; 8]);
 
 impl Iid {
-    pub const UNKNOWN: Iid = Iid::new(0x00000000_0000_0000_c000_000000000046);
-    pub const OVERLAPPED: Iid = Iid::new(0x64687592_aa67_4b55_bc4b_e189bdd2fc4f);
-
-    pub const fn new(id: u128) -> Iid {
-        Iid(
-            (id >> 96) as u32,
-            (id >> 80) as u16,
-            (id >> 64) as u16,
-            (id as u64).to_be_bytes(),
-        )
+    /// Its digits, as they are written, as one number.
+    pub fn number(&self) -> u128 {
+        let high = u64::from(self.0) << 32 | u64::from(self.1) << 16 | u64::from(self.2);
+        u128::from(high) << 64 | u128::from(u64::from_be_bytes(self.3))
     }
 }
 
 pub trait Class: Sized + 'static {
+    /// The object that it was made from, which it keeps alive.
+    type Parent;
     /// The `extern "C"` functions of its vtable.
     const METHODS: &'static [*const ()];
-    /// Those beyond `IUnknown` and `IWVOverlapped`. Each is a prefix of the vtable, so one
-    /// pointer serves for all.
-    const INTERFACES: &'static [Iid];
+    /// Those beyond `IUnknown`. Each is a prefix of the vtable, so one pointer serves for all.
+    const INTERFACES: &'static [u128];
 
-    fn live() -> &'static Live<Self>;
-
-    /// An object that has them is an `IWVOverlapped`.
-    fn requests(&self) -> Option<&Requests> {
-        None
-    }
+    fn live() -> &'static Handles<Arc<Object<Self>>>;
 
     #[inline]
     fn of(this: This) -> Result<Arc<Object<Self>>, Status> {
         Self::live().get(this).ok_or(Status::INVALID_HANDLE)
+    }
+
+    /// Like [`create_object`], for an object whose parent is `this`.
+    fn create_child<T: Class<Parent = Reference<Self>>>(
+        this: This,
+        out: Out<This>,
+        position: u32,
+        make: impl FnOnce(&Object<Self>) -> Result<T, Status>,
+    ) -> Status {
+        create_object(out, position, || {
+            let parent = Reference::to(this)?;
+            Ok((make(&parent)?, parent.requests.sibling(), parent))
+        })
+    }
+
+    /// The first method of `IWVOverlapped`.
+    extern "C" fn cancel(this: This) -> Status {
+        method(|| Self::of(this).map(|object| object.requests.cancel()))
+    }
+
+    /// The second method of `IWVOverlapped`.
+    extern "C" fn result(this: This, given: In<Overlapped>, bytes: Out<u32>, wait: i32) -> Status {
+        method(|| {
+            let (overlapped, bytes) = (given.get(1)?, bytes.get(2)?);
+            Self::of(this)?.requests.result(overlapped, wait != 0)?;
+            bytes.write(overlapped.bytes());
+            Ok(())
+        })
     }
 }
 
@@ -56,68 +76,69 @@ pub trait Class: Sized + 'static {
 pub fn create_object<T: Class>(
     out: Out<This>,
     position: u32,
-    make: impl FnOnce() -> Result<T, Status>,
+    make: impl FnOnce() -> Result<(T, Requests, T::Parent), Status>,
 ) -> Status {
     method(|| {
         let out = out.get(position)?.write(std::ptr::null_mut());
+        let (value, requests, parent) = make()?;
         let object = Arc::new(Object {
             vtable: Context::new(T::METHODS.as_ptr().cast_mut().cast()),
-            value: make()?,
+            value,
+            requests,
+            parent,
         });
-        let this = Arc::as_ptr(&object);
-        T::live().insert_at(this, object);
-        *out = this.cast_mut().cast();
+        *out = object.this();
+        T::live().insert_at(*out, object);
         Ok(())
     })
 }
 
-/// Implements [`Class`]. `methods` are in the order of `winverbs.h`, after those of `IUnknown`
-/// and, for a class with `requests`, of `IWVOverlapped`.
+/// Implements [`Class`]. `methods` are in the order of `winverbs.h`, after those of `IUnknown`.
 macro_rules! class {
     (
         $class:ty,
-        $(requests: $requests:ident,)?
-        interfaces: [$($iid:expr),*],
+        parent: $parent:ty,
+        interfaces: $interfaces:expr,
         methods: [$($method:expr),* $(,)?],
     ) => {
         const _: () = {
-            use $crate::winverbs::com::{self, Class, Iid, Live};
+            use $crate::boundary::Handles;
+            use $crate::winverbs::com::{self, Class, Object};
 
             impl Class for $class {
+                type Parent = $parent;
                 const METHODS: &'static [*const ()] = &[
                     com::query_interface::<Self> as _,
                     com::add_ref::<Self> as _,
                     com::release::<Self> as _,
-                    $(
-                        class!(@given $requests, com::cancel::<Self> as _),
-                        com::result::<Self> as _,
-                    )?
                     $($method as _,)*
                 ];
-                const INTERFACES: &'static [Iid] = &[$(Iid::new($iid)),*];
+                const INTERFACES: &'static [u128] = &$interfaces;
 
                 #[inline]
-                fn live() -> &'static Live<Self> {
-                    static LIVE: Live<$class> = Live::new();
+                fn live() -> &'static Handles<std::sync::Arc<Object<Self>>> {
+                    static LIVE: Handles<std::sync::Arc<Object<$class>>> = Handles::new();
                     &LIVE
                 }
-
-                $(fn requests(&self) -> Option<&$crate::winverbs::requests::Requests> {
-                    Some(&self.$requests)
-                })?
             }
         };
     };
-    (@given $_requests:ident, $method:expr) => { $method };
 }
 pub(super) use class;
 
-pub type Live<T> = Handles<Arc<Object<T>>>;
-
+/// The fields are dropped in this order, so a value goes before its parent.
 #[repr(C)]
 pub struct Object<T: Class> {
     vtable: Context,
     value: T,
+    pub requests: Requests,
+    pub parent: T::Parent,
+}
+
+impl<T: Class> Object<T> {
+    pub fn this(&self) -> This {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
 }
 
 impl<T: Class> Deref for Object<T> {
@@ -130,38 +151,29 @@ impl<T: Class> Deref for Object<T> {
 }
 
 /// One object's counted reference to another.
-pub struct Reference<T: Class> {
-    this: Context,
-    object: Arc<Object<T>>,
-}
+pub struct Reference<T: Class>(Arc<Object<T>>);
 
 impl<T: Class> Reference<T> {
     pub fn to(this: This) -> Result<Reference<T>, Status> {
         let object = T::of(this)?;
         T::live().retain(this).ok_or(Status::INVALID_HANDLE)?;
-        let this = Context::new(this);
-        Ok(Reference { this, object })
-    }
-
-    pub fn this(&self) -> This {
-        self.this.pointer()
+        Ok(Reference(object))
     }
 }
 
 impl<T: Class> Clone for Reference<T> {
     fn clone(&self) -> Self {
         T::live().retain(self.this());
-        let (this, object) = (self.this, Arc::clone(&self.object));
-        Reference { this, object }
+        Reference(Arc::clone(&self.0))
     }
 }
 
 impl<T: Class> Deref for Reference<T> {
-    type Target = T;
+    type Target = Object<T>;
 
     #[inline]
-    fn deref(&self) -> &T {
-        &self.object
+    fn deref(&self) -> &Object<T> {
+        &self.0
     }
 }
 
@@ -173,9 +185,9 @@ impl<T: Class> Drop for Reference<T> {
 
 pub extern "C" fn query_interface<T: Class>(this: This, iid: In<Iid>, out: Out<This>) -> Status {
     method(|| {
-        let (out, iid) = (out.get(2)?.write(std::ptr::null_mut()), iid.get(1)?);
-        let is_overlapped = *iid == Iid::OVERLAPPED && T::of(this)?.requests().is_some();
-        if !(*iid == Iid::UNKNOWN || is_overlapped || T::INTERFACES.contains(iid)) {
+        let out = out.get(2)?.write(std::ptr::null_mut());
+        let iid = iid.get(1)?.number();
+        if iid != IID_UNKNOWN && !T::INTERFACES.contains(&iid) {
             return Err(Status::NO_INTERFACE);
         }
         T::live().retain(this).ok_or(Status::INVALID_HANDLE)?;
@@ -189,35 +201,12 @@ pub extern "C" fn add_ref<T: Class>(this: This) -> u32 {
 }
 
 pub extern "C" fn release<T: Class>(this: This) -> u32 {
-    guard(0, || match (T::of(this), T::live().release(this)) {
-        (Ok(object), Some(0)) => {
+    guard(0, || {
+        let (object, left) = (T::of(this), T::live().release(this));
+        if let (Ok(object), Some(0)) = (object, left) {
             // This also ends the calls that wait on other threads, and keep the object.
-            object.requests().map(Requests::close);
-            0
+            object.requests.close();
         }
-        (_, left) => left.unwrap_or(0) as u32,
-    })
-}
-
-pub extern "C" fn cancel<T: Class>(this: This) -> Status {
-    method(|| {
-        let object = T::of(this)?;
-        object.requests().ok_or(Status::NO_INTERFACE)?.cancel();
-        Ok(())
-    })
-}
-
-pub extern "C" fn result<T: Class>(
-    this: This,
-    overlapped: In<Overlapped>,
-    bytes: Out<u32>,
-    wait: i32,
-) -> Status {
-    method(|| {
-        let (overlapped, bytes, object) = (overlapped.get(1)?, bytes.get(2)?, T::of(this)?);
-        let requests = object.requests().ok_or(Status::NO_INTERFACE)?;
-        requests.result(overlapped, wait != 0)?;
-        bytes.write(overlapped.bytes());
-        Ok(())
+        left.unwrap_or(0) as u32
     })
 }

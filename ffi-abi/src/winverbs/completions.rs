@@ -4,16 +4,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_void;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 
 use madrigal::verbs::Notify;
 use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
 
-use super::com::{Class, Reference, This, class};
+use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
 use super::device::WvDevice;
 use super::overlapped::{Overlapped, Promise};
-use super::requests::{Requests, Source};
+use super::requests::Source;
 use super::status::{Status, method, narrow};
 use crate::boundary::{Context, In, InOut, Out, guard, lock};
 use crate::verbs;
@@ -65,11 +66,7 @@ impl Completion {
     }
 }
 
-pub struct WvCompletions {
-    queue: Arc<Queue>,
-    requests: Requests,
-    _device: Reference<WvDevice>,
-}
+pub struct WvCompletions(Arc<Queue>);
 
 struct Queue {
     verbs: RawCompletionQueue,
@@ -109,8 +106,8 @@ impl Queue {
 }
 
 impl Source for Queue {
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        with(self.verbs.as_fd());
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        Some(self.verbs.as_fd().try_clone_to_owned())
     }
 
     fn refresh(&self) {
@@ -123,29 +120,31 @@ impl Source for Queue {
 
 class! {
     WvCompletions,
-    requests: requests,
-    interfaces: [0xa5f6a8de_18a6_4086_aa93_7b66607a290a],
-    methods: [resize, peek, notify, batch_notify, poll],
+    parent: Reference<WvDevice>,
+    interfaces: [IID_OVERLAPPED, 0xa5f6a8de_18a6_4086_aa93_7b66607a290a],
+    methods: [Self::cancel, Self::result, resize, peek, notify, batch_notify, poll],
 }
 
 impl WvCompletions {
-    pub fn new(device: Reference<WvDevice>, entries: u32) -> Result<WvCompletions, Status> {
-        let verbs = RawCompletionQueue::new(&verbs::open(&device.device)?, entries)?;
-        let state = Mutex::default();
-        Ok(WvCompletions {
-            queue: Arc::new(Queue { verbs, state }),
-            requests: device.requests.sibling(),
-            _device: device,
+    /// A method of the device.
+    pub extern "C" fn create(this: This, entries: InOut<usize>, out: Out<This>) -> Status {
+        WvDevice::create_child(this, out, 2, |parent| {
+            let entries = entries.get(1)?;
+            let wanted = narrow(*entries, 1)?;
+            let verbs = RawCompletionQueue::new(&verbs::open(&parent.device)?, wanted)?;
+            *entries = verbs.capacity() as usize;
+            let state = Mutex::default();
+            Ok(WvCompletions(Arc::new(Queue { verbs, state })))
         })
     }
 
     pub fn verbs(&self) -> &RawCompletionQueue {
-        &self.queue.verbs
+        &self.0.verbs
     }
 
     /// Sets what the completions of a queue pair carry, or forgets it.
     pub fn set_context(&self, pair: u32, context: Option<Context>) {
-        let contexts = &mut lock(&self.queue.state).contexts;
+        let contexts = &mut lock(&self.0.state).contexts;
         match context {
             Some(context) => contexts.insert(pair, context),
             None => contexts.remove(&pair),
@@ -164,7 +163,7 @@ extern "C" fn resize(this: This, entries: InOut<usize>) -> Status {
 
 extern "C" fn peek(this: This, count: Out<usize>) -> Status {
     method(|| {
-        let queue = &WvCompletions::of(this)?.queue;
+        let queue = &WvCompletions::of(this)?.0;
         count.set(queue.count(queue.verbs.capacity() as usize)?, 1)
     })
 }
@@ -174,7 +173,7 @@ extern "C" fn notify(this: This, kind: u32, overlapped: In<Overlapped>) -> Statu
         let kinds = [None, Some(Notify::Next), Some(Notify::Solicited)];
         let kind = *kinds.get(kind as usize).ok_or(Status::parameter(1))?;
         let object = WvCompletions::of(this)?;
-        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.queue));
+        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.0));
         object.requests.start(promise, queue.clone(), || {
             let before = queue.notifications()?;
             kind.map_or(Ok(()), |kind| queue.verbs.arm(kind))?;
@@ -190,7 +189,7 @@ extern "C" fn batch_notify(this: This, wanted: usize, overlapped: In<Overlapped>
         if !(1..=object.verbs().capacity() as usize).contains(&wanted) {
             return Err(Status::parameter(1));
         }
-        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.queue));
+        let (promise, queue) = (Promise::new(&overlapped, 2)?, Arc::clone(&object.0));
         object.requests.start(promise, queue.clone(), || {
             Ok(move || queue.has(wanted).map(|has| has.then_some(0)).transpose())
         })
@@ -200,7 +199,7 @@ extern "C" fn batch_notify(this: This, wanted: usize, overlapped: In<Overlapped>
 extern "C" fn poll(this: This, out: Out<Completion>, room: usize) -> usize {
     let body = || {
         let out = out.array(room, 1).ok()?;
-        let queue = &WvCompletions::of(this).ok()?.queue;
+        let queue = &WvCompletions::of(this).ok()?.0;
         let state = &mut *lock(&queue.state);
         let (counted, contexts) = (&mut state.counted, &state.contexts);
         let (first, rest) = out.split_at_mut(room.min(counted.len()));

@@ -4,44 +4,36 @@
 
 use std::sync::Arc;
 
-use madrigal::{Device, Gid, Port};
+use madrigal::{Device, Gid, Port, Provider};
 
 use super::attributes::{DeviceAttributes, PortAttributes};
-use super::com::{Class, Reference, This, class, create_object};
+use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
 use super::completions::WvCompletions;
-use super::domain::WvDomain;
 use super::notify::Ports;
 use super::overlapped::{Overlapped, Promise};
-use super::provider::WvProvider;
-use super::requests::Requests;
-use super::status::{Status, method, narrow};
-use crate::boundary::{In, InOut, Out};
+use super::status::{Status, method};
+use crate::boundary::{In, Out};
+use crate::verbs::Domain;
 
 pub struct WvDevice {
     pub device: Device,
     ports: Arc<Ports>,
-    pub requests: Requests,
-    _provider: Reference<WvProvider>,
 }
 
 class! {
     WvDevice,
-    requests: requests,
-    interfaces: [0x244af78c_b1ac_40e4_9896_271d58d591b8],
+    parent: Reference<Provider>,
+    interfaces: [IID_OVERLAPPED, 0x244af78c_b1ac_40e4_9896_271d58d591b8],
     methods: [
-        query, query_port, query_gid, find_gid, query_pkey, find_pkey, create_completion_queue,
-        allocate_protection_domain, notify,
+        Self::cancel, Self::result, query, query_port, query_gid, find_gid, query_pkey, find_pkey,
+        WvCompletions::create, allocate_protection_domain, notify,
     ],
 }
 
 impl WvDevice {
-    pub fn new(device: Device, provider: Reference<WvProvider>) -> Result<WvDevice, Status> {
-        Ok(WvDevice {
-            ports: Arc::new(Ports::new(&device)?),
-            device,
-            requests: Requests::new(&provider.engine),
-            _provider: provider,
-        })
+    pub fn new(device: Device) -> Result<WvDevice, Status> {
+        let ports = Arc::new(Ports::new(&device)?);
+        Ok(WvDevice { device, ports })
     }
 }
 
@@ -84,17 +76,8 @@ extern "C" fn find_pkey(this: This, number: u8, pkey: u16, out: Out<u16>) -> Sta
     })
 }
 
-extern "C" fn create_completion_queue(this: This, entries: InOut<usize>, out: Out<This>) -> Status {
-    create_object(out, 2, || {
-        let entries = entries.get(1)?;
-        let queue = WvCompletions::new(Reference::to(this)?, narrow(*entries, 1)?)?;
-        *entries = queue.verbs().capacity() as usize;
-        Ok(queue)
-    })
-}
-
 extern "C" fn allocate_protection_domain(this: This, out: Out<This>) -> Status {
-    create_object(out, 1, || WvDomain::new(Reference::to(this)?))
+    WvDevice::create_child(this, out, 1, |it| Ok(Domain::new(&it.device)?))
 }
 
 extern "C" fn notify(

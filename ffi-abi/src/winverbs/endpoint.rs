@@ -5,16 +5,14 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use madrigal::Provider;
 use madrigal::verbs::{ConnectParameters, VerbsError};
-use madrigal_device::verbs::raw::RawEndpoint;
 
 use super::arguments::{SocketAddress, private_data};
-use super::com::{Class, Reference, This, class, create_object};
+use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
 use super::endpoint_attributes::{Answer, Attributes, Connection};
 use super::overlapped::{Overlapped, Promise};
 use super::pair::WvConnectPair;
-use super::provider::WvProvider;
-use super::requests::Requests;
 use super::slot::Slot;
 use super::status::{Status, method};
 use crate::boundary::{In, Out};
@@ -25,55 +23,47 @@ const IID_ENDPOINT: u128 = 0xeb2fbd8e_b9b6_4b24_9a5e_94c26ae265f0;
 pub struct WvEndpoint<const IS_DATAGRAM: bool> {
     slot: Slot,
     has_connected: AtomicBool,
-    requests: Requests,
     pair: OnceLock<Reference<WvConnectPair>>,
-    provider: Reference<WvProvider>,
 }
 
-type ConnectEndpoint = WvEndpoint<false>;
-type DatagramEndpoint = WvEndpoint<true>;
+pub type ConnectEndpoint = WvEndpoint<false>;
+pub type DatagramEndpoint = WvEndpoint<true>;
 
 class! {
     ConnectEndpoint,
-    requests: requests,
-    interfaces: [IID_ENDPOINT, 0x8fda0ee7_e7f7_48cc_83d3_17e9c871fea3],
+    parent: Reference<Provider>,
+    interfaces: [IID_OVERLAPPED, IID_ENDPOINT, 0x8fda0ee7_e7f7_48cc_83d3_17e9c871fea3],
     methods: [
-        modify, Self::bind_address, Self::listen, Self::reject, Self::get_request, connect, accept,
-        disconnect, notify_disconnect, query_connection,
+        Self::cancel, Self::result, modify, Self::bind_address, Self::listen, Self::reject,
+        Self::get_request, connect, accept, disconnect, notify_disconnect, query_connection,
     ],
 }
 
 class! {
     DatagramEndpoint,
-    requests: requests,
-    interfaces: [IID_ENDPOINT, 0x1d879de6_f2af_4a8a_8893_52e0ab868130],
+    parent: Reference<Provider>,
+    interfaces: [IID_OVERLAPPED, IID_ENDPOINT, 0x1d879de6_f2af_4a8a_8893_52e0ab868130],
     methods: [
-        modify, Self::bind_address, Self::listen, Self::reject, Self::get_request, lookup, answer,
-        multicast, multicast, query_lookup,
+        Self::cancel, Self::result, modify, Self::bind_address, Self::listen, Self::reject,
+        Self::get_request, lookup, answer, multicast, multicast, query_lookup,
     ],
-}
-
-/// A method of the provider.
-pub extern "C" fn create<const IS_DATAGRAM: bool>(this: This, out: Out<This>) -> Status
-where
-    WvEndpoint<IS_DATAGRAM>: Class,
-{
-    create_object(out, 1, || {
-        let provider = Reference::<WvProvider>::to(this)?;
-        Ok(WvEndpoint::<IS_DATAGRAM> {
-            slot: Slot::new(verbs::endpoint(&provider.provider, IS_DATAGRAM)?),
-            has_connected: AtomicBool::new(false),
-            requests: Requests::new(&provider.engine),
-            pair: OnceLock::new(),
-            provider,
-        })
-    })
 }
 
 impl<const IS_DATAGRAM: bool> WvEndpoint<IS_DATAGRAM>
 where
-    Self: Class,
+    Self: Class<Parent = Reference<Provider>>,
 {
+    /// A method of the provider.
+    pub extern "C" fn create(this: This, out: Out<This>) -> Status {
+        Provider::create_child(this, out, 1, |provider| {
+            Ok(Self {
+                slot: Slot::new(verbs::endpoint(provider, IS_DATAGRAM)?),
+                has_connected: AtomicBool::new(false),
+                pair: OnceLock::new(),
+            })
+        })
+    }
+
     extern "C" fn bind_address(this: This, address: SocketAddress) -> Status {
         method(|| {
             let address = address.socket_address(1)?;
@@ -98,22 +88,8 @@ where
             let (listener, promise) = (Self::of(this)?, Promise::new(&overlapped, 2)?);
             let other = Self::of(other).map_err(|_| Status::parameter(1))?;
             let tracked = listener.slot.peek()?;
-            listener
-                .requests
-                .start(promise, tracked.clone(), || other.slot.fill_from(tracked))
-        })
-    }
-
-    /// Runs `first`, and completes once the connection is made or the lookup answered.
-    fn start(
-        &self,
-        promise: Promise,
-        first: impl FnOnce(&RawEndpoint) -> Result<(), VerbsError>,
-    ) -> Result<(), Status> {
-        let tracked = self.slot.commit()?;
-        self.requests.start(promise, tracked.clone(), || {
-            first(&tracked.endpoint)?;
-            Ok(self.slot.await_ready(tracked))
+            let begin = || other.slot.fill_from(tracked.clone());
+            listener.requests.start(promise, tracked.clone(), begin)
         })
     }
 }
@@ -143,12 +119,13 @@ extern "C" fn connect(
         if it.pair.get().is_some() {
             return Err(Status::CONNECTION_ACTIVE);
         }
-        it.start(Promise::new(&overlapped, 4)?, |endpoint| {
-            endpoint.connect(Some(&pair.core.verbs), address, &parameters)?;
-            it.has_connected.store(true, Ordering::Relaxed);
-            it.pair.get_or_init(|| pair.clone());
-            Ok(())
-        })
+        it.slot
+            .start(&it.requests, Promise::new(&overlapped, 4)?, |endpoint| {
+                endpoint.connect(Some(&pair.core.verbs), address, &parameters)?;
+                it.has_connected.store(true, Ordering::Relaxed);
+                it.pair.get_or_init(|| pair.clone());
+                Ok(())
+            })
     })
 }
 
@@ -170,7 +147,7 @@ extern "C" fn accept(
         let (pair, mut parameters) = (connect_pair(pair)?, given.get(2)?.parameters(2)?);
         // It is not this end's to choose, and may hold anything.
         parameters.retries = 0;
-        it.start(promise, |endpoint| {
+        it.slot.start(&it.requests, promise, |endpoint| {
             endpoint.accept(&pair.core.verbs, &parameters)?;
             it.pair.get_or_init(|| pair.clone());
             Ok(())
@@ -219,21 +196,22 @@ extern "C" fn lookup(
     method(|| {
         let (it, address) = (DatagramEndpoint::of(this)?, address.socket_address(1)?);
         let parameters = ConnectParameters::with_data(private_data(&data, length, 2)?);
-        it.start(Promise::new(&overlapped, 4)?, |endpoint| {
-            endpoint.connect(None, address, &parameters)
-        })
+        it.slot
+            .start(&it.requests, Promise::new(&overlapped, 4)?, |endpoint| {
+                endpoint.connect(None, address, &parameters)
+            })
     })
 }
 
 extern "C" fn answer(this: This, given: In<Answer>, overlapped: In<Overlapped>) -> Status {
     /// The kernel's own, which is `WV_CM_UDP_QKEY`.
-    const USUAL_QKEY: u32 = 0;
+    const DEFAULT_QKEY: u32 = 0;
     method(|| {
         let (it, given) = (DatagramEndpoint::of(this)?, given.get(1)?);
         let (qp, data) = (u32::from_be(given.qp), given.data());
         let data = data.filter(|_| qp >> 24 == 0).ok_or(Status::parameter(1))?;
         it.requests.at_once(Promise::new(&overlapped, 2)?, || {
-            Ok(it.slot.peek()?.endpoint.answer(qp, USUAL_QKEY, data)?)
+            Ok(it.slot.peek()?.endpoint.answer(qp, DEFAULT_QKEY, data)?)
         })
     })
 }
@@ -242,7 +220,7 @@ extern "C" fn query_lookup(this: This, out: Out<Attributes<Answer>>) -> Status {
     method(|| {
         let it = DatagramEndpoint::of(this)?;
         let summary = it.slot.peek()?.endpoint.summary();
-        let answer = Answer::of(&summary, &it.provider.provider)?;
+        let answer = Answer::of(&summary, &it.parent)?;
         out.set(Attributes::of(&summary, answer), 1)
     })
 }

@@ -44,7 +44,8 @@ fn socket_address(address: Option<SocketAddr>) -> [u32; 7] {
             libc::AF_INET
         }
         Some(SocketAddr::V6(v6)) => {
-            (words[1], words[6]) = (v6.flowinfo(), v6.scope_id());
+            words[1] = v6.flowinfo();
+            words[6] = v6.scope_id();
             words[2..6]
                 .as_mut_bytes()
                 .copy_from_slice(&v6.ip().octets());
@@ -95,14 +96,13 @@ pub struct Connection {
 impl Connection {
     pub fn of(summary: &EndpointSummary) -> Connection {
         let (length, data) = private_data(summary);
-        let field =
-            |pick: fn(&ConnectParameters) -> u8| summary.parameters.as_ref().map_or(0, pick);
+        let proposed = summary.parameters.as_ref();
         Connection {
             length,
-            responder_resources: field(|it| it.responder_resources).into(),
-            initiator_depth: field(|it| it.initiator_depth).into(),
-            retries: field(|it| it.retries),
-            rnr_retries: field(|it| it.rnr_retries),
+            responder_resources: proposed.map_or(0, |it| it.responder_resources.into()),
+            initiator_depth: proposed.map_or(0, |it| it.initiator_depth.into()),
+            retries: proposed.map_or(0, |it| it.retries),
+            rnr_retries: proposed.map_or(0, |it| it.rnr_retries),
             reserved: [0; 2],
             data,
         }
@@ -114,7 +114,8 @@ impl Connection {
         let mut it = ConnectParameters::with_data(data.ok_or(Status::parameter(position))?);
         it.responder_resources = self.responder_resources.try_into().unwrap_or(u8::MAX);
         it.initiator_depth = self.initiator_depth.try_into().unwrap_or(u8::MAX);
-        (it.retries, it.rnr_retries) = (self.retries, self.rnr_retries);
+        it.retries = self.retries;
+        it.rnr_retries = self.rnr_retries;
         Ok(it)
     }
 }
@@ -131,17 +132,18 @@ pub struct Answer {
 
 impl Answer {
     pub fn of(summary: &EndpointSummary, provider: &Provider) -> Result<Answer, Status> {
-        let ((length, data), vector) = (private_data(summary), Vector::default());
+        let (length, data) = private_data(summary);
         let mut answer = Answer {
             length,
-            vector,
+            vector: Vector::default(),
             qp: 0,
             qkey: 0,
             data,
         };
         if let Some((found, place)) = summary.found.as_ref().zip(summary.device) {
             answer.vector = Vector::of(&found.vector, &provider.open_device(place.guid)?);
-            (answer.qp, answer.qkey) = (found.qp.to_be(), found.qkey.to_be());
+            answer.qp = found.qp.to_be();
+            answer.qkey = found.qkey.to_be();
         }
         Ok(answer)
     }

@@ -1,22 +1,24 @@
 //! How often `Notify` looks at a port, as docs/limits.md gives it.
 
-#![allow(unsafe_code)]
+#![forbid(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::overlapped::{Outcome, Promise};
-use super::requests::{Engine, Requests, Source};
+use super::requests::{Requests, Source};
 
 /// Like a port without events.
 struct Polled;
 
 impl Source for Polled {
-    fn descriptor(&self, _: &mut dyn FnMut(BorrowedFd)) {}
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        None
+    }
 
     fn is_polled(&self) -> bool {
         true
@@ -24,11 +26,11 @@ impl Source for Polled {
 }
 
 /// Like a completion queue.
-struct Ringing(EventFd);
+struct Notified(EventFd);
 
-impl Source for Ringing {
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        with(self.0.as_fd());
+impl Source for Notified {
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        Some(self.0.as_fd().try_clone_to_owned())
     }
 
     fn refresh(&self) {
@@ -38,10 +40,7 @@ impl Source for Ringing {
 
 /// Makes a request that lasts until it is cancelled.
 fn wait_on(requests: &Requests, source: Arc<dyn Source>, look: impl Fn() + Send + 'static) {
-    // SAFETY: it is a null pointer, which C may pass.
-    let promise = Promise::new(&unsafe { std::mem::zeroed() }, 1)
-        .ok()
-        .unwrap();
+    let promise = Promise::new(&zerocopy::FromZeros::new_zeroed(), 1).unwrap();
     let attempt = move || {
         look();
         None::<Outcome>
@@ -52,8 +51,8 @@ fn wait_on(requests: &Requests, source: Arc<dyn Source>, look: impl Fn() + Send 
 #[test]
 #[ignore = "measures real time"]
 fn notify_looks_every_100_ms_whatever_else_wakes_its_thread() {
-    let requests = Requests::new(&Engine::new().ok().unwrap());
-    let queue = Arc::new(Ringing(
+    let requests = Requests::new().unwrap();
+    let queue = Arc::new(Notified(
         EventFd::from_flags(EfdFlags::EFD_NONBLOCK).unwrap(),
     ));
     let (sender, looks) = mpsc::channel();

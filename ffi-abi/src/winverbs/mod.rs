@@ -10,7 +10,6 @@ mod endpoint;
 mod endpoint_attributes;
 #[cfg(test)]
 mod limits;
-
 mod notify;
 mod overlapped;
 mod pair;
@@ -22,11 +21,3 @@ mod route;
 mod shared;
 mod slot;
 mod status;
-
-use crate::boundary::{In, Out};
-
-#[allow(unsafe_code)]
-#[unsafe(no_mangle)]
-extern "C" fn WvGetObject(iid: In<com::Iid>, out: Out<com::This>) -> status::Status {
-    provider::get_object(iid, out)
-}

@@ -6,7 +6,8 @@
 
 #![forbid(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -25,31 +26,29 @@ const EVENT_PARTITION: u32 = 0x10;
 const EVENT_MANAGEMENT: u32 = 0x20;
 
 #[derive(Clone)]
-struct Snapshot {
+struct PortView {
     attributes: PortAttributes,
     gids: Vec<Gid>,
     pkeys: Vec<u16>,
 }
 
-impl Snapshot {
-    fn of(port: &Port) -> Result<Snapshot, DeviceError> {
-        Ok(Snapshot {
+impl PortView {
+    fn of(port: &Port) -> Result<PortView, DeviceError> {
+        Ok(PortView {
             attributes: port.query()?,
             gids: port.gids()?,
             pkeys: port.pkeys()?,
         })
     }
 
-    fn events_since(&self, earlier: &Snapshot) -> u32 {
+    fn events_since(&self, earlier: &PortView) -> u32 {
         let (now, then) = (&self.attributes, &earlier.attributes);
         let manager = |it: &PortAttributes| (it.sm_lid, it.sm_sl);
+        let lids = |it: &PortAttributes| (it.lid, it.lmc);
         let when = |has_changed: bool, event: u32| u32::from(has_changed) * event;
         when(now.state != then.state, EVENT_STATE)
             | when(self.gids != earlier.gids, EVENT_ADDRESS)
-            | when(
-                now.lid != then.lid || now.lmc != then.lmc,
-                EVENT_LINK_ADDRESS,
-            )
+            | when(lids(now) != lids(then), EVENT_LINK_ADDRESS)
             | when(self.pkeys != earlier.pkeys, EVENT_PARTITION)
             | when(manager(now) != manager(then), EVENT_MANAGEMENT)
     }
@@ -71,7 +70,7 @@ struct State {
 
 struct Watched {
     port: Port,
-    reported: Snapshot,
+    reported: PortView,
     /// What only events have shown, and no request has been told.
     unreported: u32,
     /// Reading the tables takes a system call for each entry, so it waits for a reason.
@@ -84,7 +83,7 @@ impl Ports {
     pub fn new(device: &Device) -> Result<Ports, DeviceError> {
         let ports = device.ports().map(|port| {
             Ok(Watched {
-                reported: Snapshot::of(&port)?,
+                reported: PortView::of(&port)?,
                 port,
                 unreported: 0,
                 are_tables_stale: true,
@@ -150,9 +149,9 @@ impl Watched {
 
     fn look(&mut self) {
         let now = if std::mem::take(&mut self.are_tables_stale) {
-            Snapshot::of(&self.port)
+            PortView::of(&self.port)
         } else {
-            self.port.query().map(|attributes| Snapshot {
+            self.port.query().map(|attributes| PortView {
                 attributes,
                 ..self.reported.clone()
             })
@@ -168,10 +167,9 @@ impl Watched {
 }
 
 impl Source for Ports {
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        if let Some(events) = &lock(&self.state).events {
-            with(events.as_fd());
-        }
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        let events = &lock(&self.state).events;
+        Some(events.as_ref()?.as_fd().try_clone_to_owned())
     }
 
     fn refresh(&self) {
@@ -205,8 +203,8 @@ mod tests {
     #[test]
     fn each_kind_of_change_has_its_event() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
-        let before = Snapshot::of(&port).unwrap();
-        let after = |change: fn(&mut Snapshot)| {
+        let before = PortView::of(&port).unwrap();
+        let after = |change: fn(&mut PortView)| {
             let mut now = before.clone();
             change(&mut now);
             now.events_since(&before)

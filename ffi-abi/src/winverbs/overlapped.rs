@@ -43,7 +43,7 @@ pub struct Promise {
     position: u32,
 }
 
-// SAFETY: the header has the caller lend both to whichever thread completes the request.
+// SAFETY: both pointers lead to memory that the header lends to whichever thread ends the request.
 unsafe impl Send for Promise {}
 
 impl Promise {
@@ -86,7 +86,7 @@ impl Promise {
     pub fn complete(self, outcome: Outcome) {
         match (outcome, self.flags) {
             (Ok(events), Some(flags)) => {
-                // SAFETY: the header has the caller keep it until the request completes.
+                // SAFETY: the header lends the flags to the request until its status is set, below.
                 unsafe { flags.write(events) };
                 self.set(Status::SUCCESS, size_of::<u32>());
             }
@@ -96,9 +96,8 @@ impl Promise {
 
     /// The status comes last, since the caller may free everything on seeing it.
     fn set(&self, status: Status, bytes: usize) {
-        self.overlapped().bytes.store(bytes, Ordering::Relaxed);
-        self.overlapped()
-            .status
-            .store(status.0 as usize, Ordering::Release);
+        let ours = self.overlapped();
+        ours.bytes.store(bytes, Ordering::Relaxed);
+        ours.status.store(status.0 as usize, Ordering::Release);
     }
 }

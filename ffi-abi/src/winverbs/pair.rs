@@ -7,13 +7,12 @@ use std::ffi::c_void;
 use madrigal::verbs::Transport;
 use madrigal::{Gid, Lid};
 
-use super::com::{Class, Reference, This, class, create_object};
+use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
 use super::completions::WvCompletions;
 use super::domain::WvDomain;
 use super::overlapped::{Overlapped, Promise};
 use super::pair_attributes::{Attributes, Depths};
 use super::posting;
-use super::requests::Requests;
 use super::shared::WvShared;
 use super::status::{Status, method};
 use crate::boundary::{Context, In, InOut, Out};
@@ -46,15 +45,15 @@ pub struct WvPair<const IS_DATAGRAM: bool> {
     pub core: Pair,
     pub kind: u32,
     pub flags: u32,
-    requests: Requests,
     pub queues: [Reference<WvCompletions>; 2],
     pub shared: Option<Reference<WvShared>>,
-    pub domain: Reference<WvDomain>,
 }
 
 impl<const IS_DATAGRAM: bool> Drop for WvPair<IS_DATAGRAM> {
     fn drop(&mut self) {
-        (self.queues.iter()).for_each(|queue| queue.set_context(self.core.verbs.number(), None));
+        for queue in &self.queues {
+            queue.set_context(self.core.verbs.number(), None);
+        }
     }
 }
 
@@ -63,48 +62,44 @@ pub type WvDatagramPair = WvPair<true>;
 
 class! {
     WvConnectPair,
-    requests: requests,
-    interfaces: [IID_QUEUE_PAIR, 0xdf905570_aeeb_4114_b30e_4dc3eb5a9ad6],
+    parent: Reference<WvDomain>,
+    interfaces: [IID_OVERLAPPED, IID_QUEUE_PAIR, 0xdf905570_aeeb_4114_b30e_4dc3eb5a9ad6],
     methods: [
-        Self::query, Self::modify, Self::post_receive, Self::post_send, posting::send,
-        posting::read, posting::write, posting::compare_exchange, posting::fetch_add,
+        Self::cancel, Self::result, Self::query, Self::modify, Self::post_receive, Self::post_send,
+        posting::send, posting::read, posting::write, posting::compare_exchange, posting::fetch_add,
         posting::bind_memory_window,
     ],
 }
 
 class! {
     WvDatagramPair,
-    requests: requests,
-    interfaces: [IID_QUEUE_PAIR, 0x3ba2f15e_d961_4df8_8fc2_6043a6d67826],
+    parent: Reference<WvDomain>,
+    interfaces: [IID_OVERLAPPED, IID_QUEUE_PAIR, 0x3ba2f15e_d961_4df8_8fc2_6043a6d67826],
     methods: [
-        Self::query, Self::modify, Self::post_receive, Self::post_send, posting::send_datagram,
-        posting::send_message, set_multicast::<true>, set_multicast::<false>,
+        Self::cancel, Self::result, Self::query, Self::modify, Self::post_receive, Self::post_send,
+        posting::send_datagram, posting::send_message, set_multicast::<true>, set_multicast::<false>,
     ],
 }
 
 impl<const IS_DATAGRAM: bool> WvPair<IS_DATAGRAM>
 where
-    Self: Class,
+    Self: Class<Parent = Reference<WvDomain>>,
 {
     /// A method of the protection domain.
     pub extern "C" fn create(this: This, given: InOut<Creation>, out: Out<This>) -> Status {
-        create_object(out, 2, || {
-            let given = given.get(1)?;
-            let pair = Self::new(Reference::to(this)?, given)?;
-            given.depths = Depths::of(pair.core.verbs.capacity());
-            Ok(pair)
-        })
+        WvDomain::create_child(this, out, 2, |domain| Self::new(domain, given.get(1)?))
     }
 
-    fn new(domain: Reference<WvDomain>, given: &Creation) -> Result<Self, Status> {
+    /// Writes the true sizes back into `given`.
+    fn new(domain: &WvDomain, given: &mut Creation) -> Result<Self, Status> {
         let Creation { kind, flags, .. } = *given;
-        let transport = match (kind, IS_DATAGRAM) {
-            _ if flags & !(SIGNAL_SENDS | MEMORY_MANAGEMENT) != 0 => {
-                return Err(Status::parameter(1));
-            }
-            (0, false) => Transport::ReliableConnected,
-            (1, false) => Transport::UnreliableConnected,
-            (3, true) => Transport::Datagram,
+        if flags & !(SIGNAL_SENDS | MEMORY_MANAGEMENT) != 0 {
+            return Err(Status::parameter(1));
+        }
+        let transport = match kind {
+            0 if !IS_DATAGRAM => Transport::ReliableConnected,
+            1 if !IS_DATAGRAM => Transport::UnreliableConnected,
+            3 if IS_DATAGRAM => Transport::Datagram,
             _ => return Err(Status::parameter(1)),
         };
         let queues = [
@@ -117,27 +112,28 @@ where
         let capacity = given.depths.capacity()?;
         let ends = queues.each_ref().map(|queue| queue.verbs());
         let receives = shared.as_ref().map(|it| &it.core);
-        let mut core = Pair::new(&domain.core, transport, capacity, ends, receives)?;
+        let mut core = Pair::new(domain, transport, capacity, ends, receives)?;
         if flags & SIGNAL_SENDS != 0 {
             core.signal_all();
         }
         for queue in &queues {
             queue.set_context(core.verbs.number(), Some(Context::new(given.context)));
         }
-        let requests = domain.requests.sibling();
+        given.depths = Depths::of(core.verbs.capacity());
         Ok(WvPair {
             core,
             kind,
             flags,
-            requests,
             queues,
             shared,
-            domain,
         })
     }
 
     extern "C" fn query(this: This, out: Out<Attributes>) -> Status {
-        method(|| out.set(Attributes::of(&**Self::of(this)?)?, 1))
+        method(|| {
+            let pair = Self::of(this)?;
+            out.set(Attributes::of(&pair, &pair.parent)?, 1)
+        })
     }
 
     extern "C" fn modify(
@@ -148,7 +144,8 @@ where
     ) -> Status {
         method(|| {
             let (pair, promise) = (Self::of(this)?, Promise::new(&overlapped, 3)?);
-            let change = given.get(1)?.change(options, &pair)?;
+            let device = &pair.parent.parent.device;
+            let change = given.get(1)?.change(options, &pair.core.verbs, device)?;
             let modify = || Ok(pair.core.modify(change)?);
             pair.requests.at_once(promise, modify)
         })

@@ -4,9 +4,12 @@
 
 use std::ptr::null_mut;
 
+use madrigal::Device;
 use madrigal::verbs::{Capacity, QueuePairAttributes, Transport};
+use madrigal_device::verbs::raw::RawQueuePair;
 
-use super::com::This;
+use super::com::{Object, This};
+use super::domain::WvDomain;
 use super::pair::WvPair;
 use super::route::{Vector, access_flags, access_from};
 use super::status::{Status, narrow};
@@ -40,6 +43,7 @@ mod option {
 const APM_MIGRATED: u32 = 1;
 
 /// The sizes that `WV_QP_CREATE` has too.
+#[derive(Default)]
 #[repr(C)]
 pub struct Depths {
     sends: usize,
@@ -69,6 +73,7 @@ impl Depths {
     }
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Attributes {
     domain: This,
@@ -102,13 +107,13 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub fn of<const D: bool>(pair: &WvPair<D>) -> Result<Attributes, Status> {
+    pub fn of<const D: bool>(pair: &WvPair<D>, domain: &Object<WvDomain>) -> Result<Self, Status> {
         let (verbs, network) = (&pair.core.verbs, |it: Option<u32>| it.unwrap_or(0).to_be());
         let now = verbs.query()?;
-        let mut vector = Vector::of(&now.path.unwrap_or_default(), pair.domain.device());
+        let mut vector = Vector::of(&now.path.unwrap_or_default(), &domain.parent.device);
         vector.port = now.port.unwrap_or(vector.port);
         Ok(Attributes {
-            domain: pair.domain.this(),
+            domain: domain.this(),
             queues: pair.queues.each_ref().map(|queue| queue.this()),
             shared: pair.shared.as_ref().map_or(null_mut(), |it| it.this()),
             depths: Depths::of(verbs.capacity()),
@@ -126,24 +131,22 @@ impl Attributes {
             flags: pair.flags,
             access: now.access.map_or(0, access_flags),
             vector,
-            alternate_vector: Vector::default(),
             mtu: now.path_mtu.unwrap_or(0),
-            alternate_mtu: 0,
             pkey_index: now.pkey_index.unwrap_or(0),
-            alternate_pkey_index: 0,
             ack_timeout: now.ack_timeout.unwrap_or(0),
-            alternate_ack_timeout: 0,
             min_rnr_timer: now.min_rnr_timer.unwrap_or(0),
             retries: now.retries.unwrap_or(0),
             rnr_retries: now.rnr_retries.unwrap_or(0),
+            ..Attributes::default()
         })
     }
 
     /// The fields that `options` names. No other is looked at.
-    pub fn change<const D: bool>(
+    pub fn change(
         &self,
         options: u32,
-        pair: &WvPair<D>,
+        verbs: &RawQueuePair,
+        device: &Device,
     ) -> Result<QueuePairAttributes, Status> {
         use option::*;
         let has = |option| options & option != 0;
@@ -153,7 +156,6 @@ impl Attributes {
         if has(CAPABILITIES | PATH_MIG_STATE | FLAGS | ALTERNATE_AV) {
             return Err(Status::NOT_SUPPORTED);
         }
-        let verbs = &pair.core.verbs;
         if has(CURRENT_STATE) && self.current_state != state_number(Some(verbs.state()?)) {
             return Err(Status::CONNECTION_INVALID);
         }
@@ -170,9 +172,7 @@ impl Attributes {
         it.access = has(ACCESS_FLAGS)
             .then(|| access_from(self.access, 1))
             .transpose()?;
-        it.path = has(AV)
-            .then(|| self.vector.on(pair.domain.device()))
-            .transpose()?;
+        it.path = has(AV).then(|| self.vector.on(device)).transpose()?;
         it.path_mtu = (has(AV) && is_connecting).then_some(self.mtu);
         it.remote_qp = host(DESTINATION_QPN, self.remote_qp);
         it.receive_psn = host(RECEIVE_PSN, self.receive_psn);

@@ -9,12 +9,11 @@ use madrigal_device::verbs::raw::Segment;
 use zerocopy::FromBytes;
 
 use super::com::{Class, This};
-use super::domain::WvWindow;
 use super::pair::{WvConnectPair, WvDatagramPair, WvPair};
 use super::route::access_from;
 use super::status::{Status, method};
 use crate::boundary::{In, Out};
-use crate::verbs::{Action, Receive, Segments, Send};
+use crate::verbs::{Action, Receive, Segments, Send, Window};
 
 /// `WV_SEND_IMMEDIATE`. The other flags are those of libibverbs, one bit higher.
 const IMMEDIATE: u32 = 1;
@@ -253,12 +252,12 @@ pub extern "C" fn bind_memory_window(
 ) -> Status {
     method(|| {
         let (pair, key) = (&WvConnectPair::of(this)?.core, key.get(8)?);
-        let (window, access) = (WvWindow::of(window)?, access_from(access, 4)?);
+        let (window, access) = (Window::of(window)?, access_from(access, 4)?);
         if flags & IMMEDIATE != 0 {
             return Err(Status::INVALID_PARAMETER);
         }
         let place = (address, length);
-        let new = pair.bind(&window.core, (id, flags >> 1), local_key, place, access)?;
+        let new = pair.bind(&window, (id, flags >> 1), local_key, place, access)?;
         key.write(new.to_be());
         Ok(())
     })

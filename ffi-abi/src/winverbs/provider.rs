@@ -1,60 +1,41 @@
 //! `IWVProvider`, and the function that makes one.
 
-#![forbid(unsafe_code)]
-
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
 
 use madrigal::verbs::VerbsError;
 use madrigal::{Device, DeviceError, Guid, Provider};
 
 use super::arguments::SocketAddress;
 use super::attributes::DeviceAttributes;
-use super::com::{Class, Iid, Reference, This, class, create_object};
+use super::com::{Class, Iid, This, class, create_object};
 use super::device::WvDevice;
-use super::endpoint;
+use super::endpoint::{ConnectEndpoint, DatagramEndpoint};
 use super::endpoint_attributes::Place;
-use super::requests::Engine;
+use super::requests::Requests;
 use super::status::{Status, method};
 use crate::boundary::{In, InOut, Out, fabric, guard};
 
 const IID_PROVIDER: u128 = 0x75ad0eda_23c9_4687_8fff_d1b34e1ef5be;
 
-pub struct WvProvider {
-    pub provider: Provider,
-    pub engine: Arc<Engine>,
-}
-
 class! {
-    WvProvider,
+    Provider,
+    parent: (),
     interfaces: [IID_PROVIDER],
     methods: [
         get_file_handle, query_device_list, query_device, translate_address, open_device,
-        endpoint::create::<false>, endpoint::create::<true>,
+        ConnectEndpoint::create, DatagramEndpoint::create,
     ],
 }
 
-impl WvProvider {
-    fn open(&self, network_guid: u64) -> Result<Device, Status> {
-        let guid = Guid(u64::from_be(network_guid));
-        Ok(self.provider.open_device(guid)?)
-    }
-
-    /// In network order.
-    fn guids(&self) -> Result<Vec<u64>, Status> {
-        let devices = match self.provider.devices() {
-            Err(DeviceError::NoDevice(_)) => Vec::new(),
-            listed => listed?,
-        };
-        let readable = devices.into_iter().filter_map(|entry| entry.info);
-        Ok(readable.map(|info| info.node_guid.0.to_be()).collect())
-    }
+fn open(provider: &Provider, network_guid: u64) -> Result<Device, DeviceError> {
+    provider.open_device(Guid(u64::from_be(network_guid)))
 }
 
-/// `WvGetObject`.
-pub fn get_object(iid: In<Iid>, out: Out<This>) -> Status {
+#[allow(unsafe_code, reason = "`no_mangle` counts as unsafe")]
+#[unsafe(no_mangle)]
+extern "C" fn WvGetObject(iid: In<Iid>, out: Out<This>) -> Status {
     create_object(out, 2, || {
-        if *iid.get(1)? != Iid::new(IID_PROVIDER) {
+        if iid.get(1)?.number() != IID_PROVIDER {
             return Err(Status::NO_INTERFACE);
         }
         let provider = fabric::provider().map_err(|error| {
@@ -62,14 +43,13 @@ pub fn get_object(iid: In<Iid>, out: Out<This>) -> Status {
             eprintln!("libmadrigal: {error}");
             Status::NOT_INITIALIZED
         })?;
-        let engine = Engine::new()?;
-        Ok(WvProvider { provider, engine })
+        Ok((provider, Requests::new()?, ()))
     })
 }
 
 extern "C" fn get_file_handle(this: This) -> isize {
     guard(-1, || {
-        WvProvider::of(this).map_or(-1, |it| it.engine.completions().as_raw_fd() as isize)
+        Provider::of(this).map_or(-1, |it| it.requests.completions().as_raw_fd() as isize)
     })
 }
 
@@ -77,39 +57,40 @@ extern "C" fn query_device_list(this: This, list: Out<u64>, bytes: InOut<usize>)
     method(|| {
         let bytes = bytes.get(2)?;
         let room = list.array(*bytes / size_of::<u64>(), 1)?;
-        let guids = WvProvider::of(this)?.guids()?;
+        let devices = match Provider::of(this)?.devices() {
+            Err(DeviceError::NoDevice(_)) => Vec::new(),
+            listed => listed?,
+        };
+        let guids = Vec::from_iter(
+            devices
+                .into_iter()
+                .filter_map(|it| Some(it.info?.node_guid)),
+        );
         for (slot, guid) in room.iter_mut().zip(&guids) {
-            slot.write(*guid);
+            slot.write(guid.0.to_be());
         }
-        *bytes = size_of_val(guids.as_slice());
+        *bytes = guids.len() * size_of::<u64>();
         Ok(())
     })
 }
 
 extern "C" fn query_device(this: This, guid: u64, out: Out<DeviceAttributes>) -> Status {
-    method(|| {
-        out.set_with(2, || {
-            Ok(DeviceAttributes::of(&WvProvider::of(this)?.open(guid)?)?)
-        })
-    })
+    let query = || Ok(DeviceAttributes::of(&open(&*Provider::of(this)?, guid)?)?);
+    method(|| out.set_with(2, query))
 }
 
 extern "C" fn translate_address(this: This, address: SocketAddress, out: Out<Place>) -> Status {
     method(|| {
-        let (address, out) = (address.socket_address(1)?, out.get(2)?);
-        match WvProvider::of(this)?.provider.translate_address(address) {
+        let address = address.socket_address(1)?;
+        out.set_with(2, || match Provider::of(this)?.translate_address(address) {
             Err(VerbsError::Unreachable(_)) => Err(Status::INVALID_ADDRESS),
-            found => {
-                out.write(found?.into());
-                Ok(())
-            }
-        }
+            found => Ok(found?.into()),
+        })
     })
 }
 
 extern "C" fn open_device(this: This, guid: u64, out: Out<This>) -> Status {
-    create_object(out, 2, || {
-        let provider = Reference::<WvProvider>::to(this)?;
-        WvDevice::new(provider.open(guid)?, provider)
+    Provider::create_child(this, out, 2, |provider| {
+        WvDevice::new(open(provider, guid)?)
     })
 }

@@ -3,7 +3,8 @@
 #![forbid(unsafe_code)]
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -21,8 +22,8 @@ const INTERVAL: Duration = Duration::from_millis(100);
 
 /// What requests wait on. It holds no COM object, since it is dropped under the engine's lock.
 pub trait Source: Send + Sync {
-    /// Calls `with` on what turns readable when requests may have ended.
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd));
+    /// A copy of what turns readable when requests may have ended.
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>>;
 
     /// Reads what has happened from the descriptor, once for all the requests.
     fn refresh(&self) {}
@@ -45,7 +46,7 @@ struct Request {
 /// A source for as long as it has requests. Its descriptor is a copy, so that it stays the same.
 struct Watch {
     source: Arc<dyn Source>,
-    descriptor: Option<std::os::fd::OwnedFd>,
+    descriptor: Option<OwnedFd>,
     requests: Vec<Request>,
 }
 
@@ -76,7 +77,7 @@ struct Shared {
 }
 
 /// Dropping it ends the thread.
-pub struct Engine {
+struct Engine {
     shared: Arc<Shared>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -86,25 +87,6 @@ fn exhausted<E>(_: E) -> Status {
 }
 
 impl Engine {
-    pub fn new() -> Result<Arc<Engine>, Status> {
-        let counter = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
-        let shared = Arc::new(Shared {
-            state: Mutex::default(),
-            ended: Condvar::new(),
-            completions: counter().map_err(exhausted)?,
-            epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(exhausted)?,
-            waker: counter().map_err(exhausted)?,
-        });
-        shared.listen(shared.waker.as_fd(), 0)?;
-        let thread = Mutex::default();
-        Ok(Arc::new(Engine { shared, thread }))
-    }
-
-    /// Counts the completed requests.
-    pub fn completions(&self) -> BorrowedFd<'_> {
-        self.shared.completions.as_fd()
-    }
-
     fn start_thread(&self) -> Result<(), Status> {
         let mut thread = lock(&self.thread);
         if thread.is_none() {
@@ -129,22 +111,42 @@ impl Drop for Engine {
 pub struct Requests {
     engine: Arc<Engine>,
     owner: usize,
-    /// Read and written under the engine's lock.
+    /// Read under the engine's lock, so a request is either refused or there to be cancelled.
     is_closed: AtomicBool,
 }
 
 impl Requests {
-    pub fn new(engine: &Arc<Engine>) -> Requests {
+    /// Those of a new provider.
+    pub fn new() -> Result<Requests, Status> {
+        let counter = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        let shared = Arc::new(Shared {
+            state: Mutex::default(),
+            ended: Condvar::new(),
+            completions: counter().map_err(exhausted)?,
+            epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(exhausted)?,
+            waker: counter().map_err(exhausted)?,
+        });
+        shared.listen(shared.waker.as_fd(), 0)?;
+        let thread = Mutex::default();
+        Ok(Requests::on(Arc::new(Engine { shared, thread })))
+    }
+
+    /// Those of another object of the same provider.
+    pub fn sibling(&self) -> Requests {
+        Requests::on(Arc::clone(&self.engine))
+    }
+
+    fn on(engine: Arc<Engine>) -> Requests {
         Requests {
-            engine: Arc::clone(engine),
+            engine,
             owner: new_handle(),
             is_closed: AtomicBool::new(false),
         }
     }
 
-    /// Those of another object of the same provider.
-    pub fn sibling(&self) -> Requests {
-        Requests::new(&self.engine)
+    /// Counts the provider's completed requests.
+    pub fn completions(&self) -> BorrowedFd<'_> {
+        self.engine.shared.completions.as_fd()
     }
 
     /// Runs a method that ends within the call, and completes its `OVERLAPPED` if it succeeds.
@@ -219,10 +221,8 @@ impl Requests {
         let shared = &self.engine.shared;
         let mut state = lock(&shared.state);
         let is_ours = |request: &Request| request.owner == self.owner;
-        let ours = state
-            .watches
-            .iter()
-            .filter(|(_, watch)| watch.requests.iter().any(is_ours));
+        let watches = state.watches.iter();
+        let ours = watches.filter(|(_, watch)| watch.requests.iter().any(is_ours));
         for key in Vec::from_iter(ours.map(|(key, _)| *key)) {
             shared.settle(&mut state, key, |request| {
                 is_ours(request).then_some(Err(Status::CANCELLED))
@@ -232,9 +232,7 @@ impl Requests {
 
     /// Cancels all requests, and takes no more.
     pub fn close(&self) {
-        let state = lock(&self.engine.shared.state);
         self.is_closed.store(true, Ordering::Relaxed);
-        drop(state);
         self.cancel();
     }
 }
@@ -259,9 +257,7 @@ impl Shared {
         let watch = match state.watches.entry(key) {
             Entry::Occupied(watch) => watch.into_mut(),
             Entry::Vacant(place) => {
-                let mut copy = None;
-                source.descriptor(&mut |descriptor| copy = Some(descriptor.try_clone_to_owned()));
-                let descriptor = copy.transpose().map_err(exhausted)?;
+                let descriptor = source.descriptor().transpose().map_err(exhausted)?;
                 if let Some(descriptor) = &descriptor {
                     self.listen(descriptor.as_fd(), key)?;
                 }

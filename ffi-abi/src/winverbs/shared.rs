@@ -2,37 +2,36 @@
 
 #![forbid(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use madrigal::verbs::{Event, Events, VerbsError};
 use madrigal_device::verbs::raw::Segment;
 
-use super::com::{Class, Reference, This, class};
+use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
 use super::domain::WvDomain;
 use super::overlapped::{Outcome, Overlapped, Promise};
 use super::posting;
-use super::requests::{Requests, Source};
+use super::requests::Source;
 use super::status::{Status, method, narrow};
 use crate::boundary::{In, Out, lock};
 use crate::verbs::Shared;
 
 pub struct WvShared {
     pub core: Shared,
-    level: Arc<Level>,
-    requests: Requests,
-    _domain: Reference<WvDomain>,
+    source: Arc<QueueEvents>,
 }
 
 /// Hears from the start that the queue has run low, and keeps that for the next request.
-struct Level {
+struct QueueEvents {
     events: Events,
     queue: u64,
     unreported: Mutex<Option<Outcome>>,
 }
 
-impl Level {
+impl QueueEvents {
     /// A failure is told to every request.
     fn take(&self) -> Option<Outcome> {
         let mut unreported = lock(&self.unreported);
@@ -42,9 +41,9 @@ impl Level {
     }
 }
 
-impl Source for Level {
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        with(self.events.as_fd());
+impl Source for QueueEvents {
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        Some(self.events.as_fd().try_clone_to_owned())
     }
 
     fn refresh(&self) {
@@ -65,30 +64,32 @@ impl Source for Level {
 
 class! {
     WvShared,
-    requests: requests,
-    interfaces: [0xb2bf30e4_8c2e_4659_ac7a_4c5e0d2c7114],
-    methods: [query, modify, post_receive, notify],
+    parent: Reference<WvDomain>,
+    interfaces: [IID_OVERLAPPED, 0xb2bf30e4_8c2e_4659_ac7a_4c5e0d2c7114],
+    methods: [Self::cancel, Self::result, query, modify, post_receive, notify],
 }
 
 impl WvShared {
-    pub fn new(
-        domain: Reference<WvDomain>,
-        receives: u32,
-        segments: u32,
-        limit: u32,
-    ) -> Result<WvShared, Status> {
-        let events = domain.core.verbs.context().events()?;
-        let core = Shared::new(&domain.core, receives, segments)?;
-        core.modify(0, limit)?;
-        Ok(WvShared {
-            level: Arc::new(Level {
+    /// A method of the protection domain.
+    pub extern "C" fn create(
+        this: This,
+        receives: usize,
+        segments: usize,
+        limit: usize,
+        out: Out<This>,
+    ) -> Status {
+        WvDomain::create_child(this, out, 4, |domain| {
+            let (receives, segments) = (narrow(receives, 1)?, narrow(segments, 2)?);
+            let limit = narrow(limit, 3)?;
+            let events = domain.verbs.context().events()?;
+            let core = Shared::new(domain, receives, segments)?;
+            core.modify(0, limit)?;
+            let source = Arc::new(QueueEvents {
                 events,
                 queue: core.verbs.id(),
                 unreported: Mutex::default(),
-            }),
-            core,
-            requests: domain.requests.sibling(),
-            _domain: domain,
+            });
+            Ok(WvShared { core, source })
         })
     }
 }
@@ -124,9 +125,8 @@ extern "C" fn post_receive(this: This, id: u64, list: In<Segment>, count: usize)
 extern "C" fn notify(this: This, overlapped: In<Overlapped>) -> Status {
     method(|| {
         let shared = WvShared::of(this)?;
-        let (promise, level) = (Promise::new(&overlapped, 1)?, Arc::clone(&shared.level));
-        shared
-            .requests
-            .start(promise, level.clone(), || Ok(move || level.take()))
+        let (promise, source) = (Promise::new(&overlapped, 1)?, Arc::clone(&shared.source));
+        let begin = || Ok(move || source.take());
+        shared.requests.start(promise, shared.source.clone(), begin)
     })
 }

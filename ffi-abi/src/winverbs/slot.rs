@@ -3,15 +3,17 @@
 
 #![forbid(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use madrigal::verbs::{VerbsError, Wait};
 use madrigal_device::verbs::raw::RawEndpoint;
+use scopeguard::ScopeGuard;
 
-use super::overlapped::Outcome;
-use super::requests::Source;
+use super::overlapped::{Outcome, Promise};
+use super::requests::{Requests, Source};
 use super::status::Status;
 use crate::boundary::lock;
 
@@ -50,8 +52,8 @@ impl Tracked {
 }
 
 impl Source for Tracked {
-    fn descriptor(&self, with: &mut dyn FnMut(BorrowedFd)) {
-        with(self.endpoint.as_fd());
+    fn descriptor(&self) -> Option<io::Result<OwnedFd>> {
+        Some(self.endpoint.as_fd().try_clone_to_owned())
     }
 
     /// Each wait takes events, so the second begins only once the first has had its own.
@@ -112,50 +114,38 @@ impl Slot {
             return Err(Status::parameter(1));
         };
         *stage = Stage::Reserved(Arc::clone(tracked));
-        let reservation = Reservation(self.clone());
+        // An attempt that is dropped without a request leaves it as it was created.
+        let slot = scopeguard::guard(self.clone(), |slot| {
+            let mut stage = lock(&slot.0);
+            if let Stage::Reserved(tracked) = &*stage {
+                *stage = Stage::New(Arc::clone(tracked));
+            }
+        });
         Ok(move || {
             let request = progress(listener.endpoint.next_request(AT_ONCE))?;
-            Some(request.map(|request| reservation.fill(request)))
+            let filled = request.map(|it| *lock(&slot.0) = Stage::InUse(Tracked::new(it)));
+            Some(filled.map(|()| 0))
         })
     }
 
-    /// Gives the attempt that waits until `tracked` is ready. If it is dropped before that, it is abandoned.
-    pub fn await_ready(&self, tracked: Arc<Tracked>) -> impl FnMut() -> Option<Outcome> + use<> {
-        let mut unfinished = Unfinished(Some(self.clone()));
-        move || tracked.progress().ready.inspect(|_| unfinished.finish())
-    }
-}
-
-struct Reservation(Slot);
-
-impl Reservation {
-    fn fill(&self, request: RawEndpoint) -> u32 {
-        *lock(&self.0.0) = Stage::InUse(Tracked::new(request));
-        0
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        let mut stage = lock(&self.0.0);
-        if let Stage::Reserved(tracked) = &*stage {
-            *stage = Stage::New(Arc::clone(tracked));
-        }
-    }
-}
-
-struct Unfinished(Option<Slot>);
-
-impl Unfinished {
-    fn finish(&mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        self.0
-            .iter()
-            .for_each(|slot| *lock(&slot.0) = Stage::Abandoned);
+    /// Runs `first`, and completes once the connection is made or the lookup answered. A request
+    /// that is cancelled before that abandons the endpoint.
+    pub fn start(
+        &self,
+        requests: &Requests,
+        promise: Promise,
+        first: impl FnOnce(&RawEndpoint) -> Result<(), VerbsError>,
+    ) -> Result<(), Status> {
+        let tracked = self.commit()?;
+        requests.start(promise, tracked.clone(), || {
+            first(&tracked.endpoint)?;
+            let abandon = |slot: Slot| *lock(&slot.0) = Stage::Abandoned;
+            let mut unfinished = Some(scopeguard::guard(self.clone(), abandon));
+            Ok(move || {
+                let outcome = tracked.progress().ready?;
+                unfinished.take().map(ScopeGuard::into_inner);
+                Some(outcome)
+            })
+        })
     }
 }
