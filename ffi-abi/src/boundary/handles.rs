@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;
-
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::ProcessMutex;

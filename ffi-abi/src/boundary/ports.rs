@@ -4,7 +4,7 @@
 
 use std::slice::from_ref;
 
-use madrigal::{DeviceError, Gsi, Guid, Options, Port};
+use madrigal::{DeviceError, Gsi, Guid, Options, Port, PortAttributes};
 
 use super::fabric::{self, FabricError};
 
@@ -55,6 +55,12 @@ impl AllPorts {
         let guids = ports.iter().map(|port| Ok(port.query()?.guid));
         let guids = guids.collect::<Result<_, DeviceError>>()?;
         Ok(AllPorts { gsi, guids })
+    }
+
+    /// The number and the attributes of each port now. One that was removed is left out.
+    pub fn query(&self) -> impl Iterator<Item = (u8, PortAttributes)> {
+        let ports = self.gsi.ports().iter();
+        ports.filter_map(|port| Some((port.number(), port.query().ok()?)))
     }
 
     /// The dispatcher's index of a port.

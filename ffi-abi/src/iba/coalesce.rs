@@ -15,7 +15,7 @@ impl Store {
         class_header: usize,
         mut each: impl FnMut(&[u8]),
     ) -> Option<usize> {
-        let (head, _) = self.held(list)?;
+        let head = self.held(list)?;
         let slot = &mut self.slots[head];
         let Origin::Received { is_segment } = slot.origin else {
             return None;
@@ -27,7 +27,7 @@ impl Store {
         let mut payload_left = order::word(&slot.element.frame()[GRH_SIZE..], rmpp::LENGTH);
         let (mut next, mut total) = (list, 0);
         for number in 1..=payload_left.div_ceil(rmpp::PAYLOAD).max(1) {
-            let (index, _) = self.held(next)?;
+            let index = self.held(next)?;
             let element = &mut self.slots[index].element;
             next = element.header().next;
             let (frame, payload) = (element.frame(), payload_left.min(rmpp::PAYLOAD));

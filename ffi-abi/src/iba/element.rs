@@ -155,7 +155,7 @@ impl Element {
     /// The bytes of its buffer, if it has just one and that is sound.
     #[inline(always)]
     pub fn only_buffer(&self) -> Option<&[u8]> {
-        // SAFETY: it is the head of the list.
+        // SAFETY: the header's `buffers` is the first link of this element's list.
         let (bytes, next) = unsafe { self.buffer(self.fields().buffers) }?;
         next.is_null().then_some(bytes)
     }
@@ -168,7 +168,7 @@ impl Element {
             if link.is_null() {
                 return Some(());
             }
-            // SAFETY: it came from the list.
+            // SAFETY: `link` is the first link of this element's list, or the `next` of one.
             let (bytes, next) = unsafe { self.buffer(link) }?;
             each(bytes);
             link = next;

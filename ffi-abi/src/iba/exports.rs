@@ -110,8 +110,13 @@ fn create_pool(
         }
         let (sizes, out) = (sizes.array(buffers, INVALID)?, out.get(INVALID)?);
         let shape = Shape::new(sizes, context_size).ok_or(Status::INSUFFICIENT_RESOURCES)?;
-        let pool = store.create_pool(shape, count, can_grow)?;
-        out.write(without_provenance_mut(pool));
+        let pool = Pool {
+            shape,
+            can_grow,
+            free: Vec::new(),
+            total: 0,
+        };
+        out.write(without_provenance_mut(store.create_pool(pool, count)?));
         Ok(())
     })
 }
@@ -153,8 +158,8 @@ extern "C" fn iba_gsi_dgrm_pool_get(
 ) -> Status {
     status(|| {
         let (count, out) = (count.get(INVALID)?, out.get(INVALID)?);
-        let list;
-        (list, *count) = store().get(pool.addr(), *count)?;
+        let (list, length) = store().get(pool.addr(), *count)?;
+        *count = length;
         out.write(list);
         Ok(())
     })
@@ -197,10 +202,8 @@ extern "C" fn iba_gsi_post_send(service: Handle, list: *mut Dgrm) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn iba_gsi_dgrm_len(list: *mut Dgrm, class_header: u32) -> u32 {
-    guard(None, || {
-        store().coalesce(list, class_header as usize, |_| {})
-    })
-    .unwrap_or(0) as u32
+    let length = || store().coalesce(list, class_header as usize, |_| {});
+    guard(None, length).unwrap_or(0) as u32
 }
 
 #[unsafe(no_mangle)]
@@ -217,7 +220,7 @@ extern "C" fn iba_gsi_coalesce_dgrm(
             // SAFETY: malloc takes any size, and its failure is a null pointer, which is checked below.
             *buffer = unsafe { libc::malloc(size) }.cast();
         }
-        // SAFETY: it was just allocated, or C promises room for what `iba_gsi_dgrm_len` gives.
+        // SAFETY: malloc gave `size` bytes, or the header has C give as many as `iba_gsi_dgrm_len`.
         if let Some(room) = unsafe { slice_mut(*buffer, size) } {
             let mut at = 0;
             store.coalesce(list, class_header, |bytes| {

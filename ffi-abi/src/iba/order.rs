@@ -21,9 +21,9 @@ pub mod rmpp {
     pub const PAYLOAD: usize = 220;
 }
 
-/// Turns a field from one order to the other.
+/// A field in the other of the two orders.
 #[inline]
-pub fn turned<const N: usize>(mut field: [u8; N]) -> [u8; N] {
+pub fn swapped<const N: usize>(mut field: [u8; N]) -> [u8; N] {
     if cfg!(target_endian = "little") {
         field.reverse();
     }
@@ -37,8 +37,8 @@ fn field<const N: usize>(mad: &[u8], at: usize) -> [u8; N] {
 
 #[inline]
 fn swap<const N: usize>(mad: &mut [u8; Mad::SIZE], at: usize) {
-    let turned = turned(field::<N>(mad, at));
-    mad[at..at + N].copy_from_slice(&turned);
+    let swapped = swapped(field::<N>(mad, at));
+    mad[at..at + N].copy_from_slice(&swapped);
 }
 
 /// Swaps the status, TID, attribute and modifier, and perhaps the two words of RMPP.

@@ -23,7 +23,7 @@ pub fn send(service: &mut Service, element: &Element, token: u64) -> Result<(), 
         && let Some(bytes) = element.only_buffer()
         && let Ok((mad, _)) = Mad::ref_from_prefix(bytes)
     {
-        refill(request, by_lid(header), port, mad);
+        request.reuse(Destination::from(by_lid(header)).via(port), mad);
         bytes.len()
     } else {
         gather(request, element, port)?
@@ -57,12 +57,6 @@ fn send_message(
     sent.map_err(|error| failure::of_send(&error))
 }
 
-#[inline(always)]
-fn refill(request: &mut Request, address: Address, port: u16, mad: &Mad) {
-    let destination = Destination::from(address).via(port);
-    request.reuse(destination, mad);
-}
-
 /// Fills `request` with any element's address and first 256 bytes, padded with zeros, and gives
 /// its whole length.
 #[inline(never)]
@@ -77,9 +71,16 @@ fn gather(request: &mut Request, element: &Element, port: u16) -> Result<usize, 
     if read.is_none() || length < Mad::HEADER_SIZE {
         return Err(bad_buffers());
     }
-    let mut address = by_lid(element.fields());
-    address.grh = grh(element.fields());
-    refill(request, address, port, &mad);
+    let (header, route) = (element.fields(), element.fields().route);
+    let mut address = by_lid(header);
+    if header.global_route != 0 {
+        let grh = address.grh.insert(Grh::new(Gid(order::swapped(route.gid))));
+        grh.flow_label = route.flow_label;
+        grh.traffic_class = route.traffic_class;
+        grh.gid_index = route.gid_index;
+        grh.hop_limit = route.hop_limit;
+    }
+    request.reuse(Destination::from(address).via(port), &mad);
     Ok(length)
 }
 
@@ -92,18 +93,9 @@ fn by_lid(header: &Dgrm) -> Address {
         address.qkey = header.remote_qkey;
     }
     address.pkey_index = header.pkey_index;
-    (address.sl, address.path_bits) = (header.service_level, header.path_bits);
+    address.sl = header.service_level;
+    address.path_bits = header.path_bits;
     address
-}
-
-fn grh(header: &Dgrm) -> Option<Grh> {
-    (header.global_route != 0).then(|| {
-        let route = &header.route;
-        let mut grh = Grh::new(Gid(order::turned(route.gid)));
-        (grh.flow_label, grh.traffic_class) = (route.flow_label, route.traffic_class);
-        (grh.gid_index, grh.hop_limit) = (route.gid_index, route.hop_limit);
-        grh
-    })
 }
 
 #[cold]
@@ -135,9 +127,9 @@ fn message_length(mad: &Mad, length: usize) -> Option<usize> {
     {
         return None;
     }
-    let is_lone_segment = flags & rmpp::FIRST != 0 && flags & rmpp::LAST != 0;
+    let is_only_segment = flags & rmpp::FIRST != 0 && flags & rmpp::LAST != 0;
     let stated_end = order::word(bytes, rmpp::LENGTH).saturating_add(rmpp::END);
-    let is_stated = is_whole_mad && is_lone_segment && (data_at..=Mad::SIZE).contains(&stated_end);
+    let is_stated = is_whole_mad && is_only_segment && (data_at..=Mad::SIZE).contains(&stated_end);
     Some(if is_stated { stated_end } else { length }.saturating_sub(data_at))
 }
 

@@ -5,64 +5,49 @@
 use std::ptr;
 
 use super::abi::{Dgrm, Status};
-use super::element::Shape;
+use super::element::Element;
 use super::store::{Origin, Pool, Store};
 use crate::boundary::new_handle;
 
 /// The most memory in one pool.
 const MAX_BYTES: u64 = 4 << 30;
 
+impl Pool {
+    /// Allocates all of `count` more elements, or none.
+    fn allocate(&mut self, count: u32) -> Result<Vec<Element>, Status> {
+        let most = MAX_BYTES / self.shape.bytes() as u64;
+        let total = self.total.checked_add(count);
+        let total = total.filter(|total| u64::from(*total).max(1) <= most);
+        let total = total.ok_or(Status::INSUFFICIENT_RESOURCES)?;
+        let elements: Option<_> = (0..count).map(|_| Element::new(&self.shape)).collect();
+        let elements = elements.ok_or(Status::INSUFFICIENT_RESOURCES)?;
+        // Room for all, so that a put never allocates.
+        self.free.reserve(total as usize - self.free.len());
+        self.total = total;
+        Ok(elements)
+    }
+}
+
 impl Store {
-    pub fn create_pool(
-        &mut self,
-        shape: Shape,
-        count: u32,
-        can_grow: bool,
-    ) -> Result<usize, Status> {
-        let handle = new_handle();
-        let mut pool = Pool {
-            shape,
-            can_grow,
-            free: Vec::new(),
-            total: 0,
-        };
-        self.fill(handle, &mut pool, count)?;
+    pub fn create_pool(&mut self, mut pool: Pool, count: u32) -> Result<usize, Status> {
+        let (handle, elements) = (new_handle(), pool.allocate(count)?);
         self.pools.insert(handle, pool);
+        self.add_to_pool(handle, elements);
         Ok(handle)
     }
 
-    /// Adds all `count` elements, or none.
-    fn fill(&mut self, handle: usize, pool: &mut Pool, count: u32) -> Result<(), Status> {
-        let most = MAX_BYTES / pool.shape.bytes() as u64;
-        let total = pool.total.checked_add(count);
-        let total = total.filter(|total| u64::from(*total).max(1) <= most);
-        let total = total.ok_or(Status::INSUFFICIENT_RESOURCES)?;
-        let before = pool.free.len();
-        // Room for all, so that a put never allocates.
-        pool.free.reserve(total as usize - before);
-        for _ in 0..count {
-            let Some(index) = self.add(&pool.shape, Origin::Pool(handle)) else {
-                pool.free
-                    .drain(before..)
-                    .for_each(|index| self.remove(index));
-                return Err(Status::INSUFFICIENT_RESOURCES);
-            };
-            pool.free.push(index);
-        }
-        pool.total = total;
+    pub fn grow_pool(&mut self, handle: usize, count: u32) -> Result<(), Status> {
+        let pool = self.pools.get_mut(&handle).filter(|pool| pool.can_grow);
+        let elements = pool.ok_or(Status::INVALID_PARAMETER)?.allocate(count)?;
+        self.add_to_pool(handle, elements);
         Ok(())
     }
 
-    pub fn grow_pool(&mut self, handle: usize, count: u32) -> Result<(), Status> {
-        let pool = self.pools.remove(&handle);
-        let mut pool = pool.ok_or(Status::INVALID_PARAMETER)?;
-        let result = if pool.can_grow {
-            self.fill(handle, &mut pool, count)
-        } else {
-            Err(Status::INVALID_PARAMETER)
-        };
-        self.pools.insert(handle, pool);
-        result
+    fn add_to_pool(&mut self, handle: usize, elements: Vec<Element>) {
+        for element in elements {
+            let index = self.add(element, Origin::Pool(handle));
+            self.release(index);
+        }
     }
 
     pub fn grow_pool_as_needed(&mut self, handle: usize, low_water: u32, most: u32, step: u32) {
@@ -78,16 +63,15 @@ impl Store {
     pub fn destroy_pool(&mut self, handle: usize) -> Result<(), Status> {
         let pool = self.pools.get_mut(&handle);
         let pool = pool.ok_or(Status::INVALID_PARAMETER)?;
-        match (pool.free.len() == pool.total as usize, pool.can_grow) {
-            (false, true) => return Err(Status::INVALID_STATE),
-            (false, false) => return Err(Status::INVALID_PARAMETER),
-            (true, _) => {}
+        if pool.free.len() != pool.total as usize {
+            let of_growable = pool.can_grow.then_some(Status::INVALID_STATE);
+            return Err(of_growable.unwrap_or(Status::INVALID_PARAMETER));
         }
         for index in std::mem::take(&mut pool.free) {
             self.remove(index);
         }
         self.pools.remove(&handle);
-        self.tidy();
+        self.free_unused();
         Ok(())
     }
 
@@ -102,7 +86,8 @@ impl Store {
         {
             let slot = &mut self.slots[index];
             slot.mark_held(list);
-            (list, count) = (slot.element.pointer(), count + 1);
+            list = slot.element.pointer();
+            count += 1;
         }
         match count {
             0 => Err(Status::INSUFFICIENT_RESOURCES),

@@ -99,17 +99,36 @@ impl Receiver {
         Some(self.lend_one(store, arrival)?.pointer())
     }
 
+    /// Cuts a reassembled message into the segments that it came as.
     #[inline(never)]
     fn lend_segments(&mut self, store: &mut Store, arrival: Arrival) -> Option<*mut Dgrm> {
-        let (segments, mut list) = (Segments::new(arrival.incoming), std::ptr::null_mut());
-        for number in (1..=segments.count).rev() {
+        let data = arrival.incoming.data();
+        let data_at = arrival.incoming.mad().class().data_offset();
+        let (room, class_header) = (Mad::SIZE - data_at, data_at - rmpp::END);
+        let count = data.len().div_ceil(room).max(1);
+        let mut list = std::ptr::null_mut();
+        for number in (1..=count).rev() {
             let element = self.lend_one(store, arrival)?;
-            segments.fill(number, split_frame(element).1);
-            let header = element.header();
-            header.next = list;
-            if number == 1 {
-                header.total_received_bytes = (FRAME_SIZE * segments.count) as u32;
+            let part = &data[(number - 1) * room..data.len().min(number * room)];
+            let (mut flags, mut length) = (0, 0);
+            if number == count {
+                flags |= rmpp::LAST;
+                length = part.len() + class_header;
             }
+            if number == 1 {
+                flags |= rmpp::FIRST;
+                length = data.len() + count * class_header;
+                element.header().total_received_bytes = (FRAME_SIZE * count) as u32;
+            }
+            let (_, mad) = split_frame(element);
+            order::set_word(mad, rmpp::SEGMENT, number);
+            order::set_word(mad, rmpp::LENGTH, length);
+            let bytes = mad.bytes_mut();
+            bytes[rmpp::FLAGS] = bytes[rmpp::FLAGS] & !(rmpp::FIRST | rmpp::LAST) | flags;
+            let (used, padding) = bytes[data_at..].split_at_mut(part.len());
+            used.copy_from_slice(part);
+            padding.fill(0);
+            element.header().next = list;
             list = element.pointer();
         }
         Some(list)
@@ -123,11 +142,15 @@ impl Receiver {
         self.chain.push(index);
         let header = element.header();
         header.port_guid = self.ports.guid(incoming.local_port()).0;
-        (header.received_bytes, header.flags) = (FRAME_SIZE as u32, Dgrm::ALLOCATED);
+        header.flags = Dgrm::ALLOCATED;
+        header.received_bytes = FRAME_SIZE as u32;
         header.total_received_bytes = FRAME_SIZE as u32;
-        (header.remote_lid, header.remote_qp) = (source.lid.0, source.qp);
-        (header.remote_qkey, header.pkey_index) = (Address::GSI_QKEY, source.pkey_index);
-        (header.service_level, header.path_bits) = (source.sl, source.path_bits);
+        header.remote_lid = source.lid.0;
+        header.remote_qp = source.qp;
+        header.remote_qkey = Address::GSI_QKEY;
+        header.pkey_index = source.pkey_index;
+        header.service_level = source.sl;
+        header.path_bits = source.path_bits;
         if let Some(grh) = &source.grh {
             set_route(header, grh);
         }
@@ -151,8 +174,8 @@ impl Receiver {
         buffer[..4].copy_from_slice(&first.to_ne_bytes());
         buffer[4..6].copy_from_slice(&PAYLOAD_LENGTH.to_ne_bytes());
         buffer[6..8].copy_from_slice(&[NEXT_HEADER, grh.hop_limit]);
-        buffer[8..24].copy_from_slice(&order::turned(grh.gid.0));
-        buffer[24..].copy_from_slice(&order::turned(self.local_gid(port, grh.gid_index).0));
+        buffer[8..24].copy_from_slice(&order::swapped(grh.gid.0));
+        buffer[24..].copy_from_slice(&order::swapped(self.local_gid(port, grh.gid_index).0));
         buffer
     }
 
@@ -181,7 +204,7 @@ struct Arrival<'a> {
 fn set_route(header: &mut Dgrm, grh: &Grh) {
     header.global_route = 1;
     header.route = GlobalRoute {
-        gid: order::turned(grh.gid.0),
+        gid: order::swapped(grh.gid.0),
         flow_label: grh.flow_label,
         gid_index: grh.gid_index,
         hop_limit: grh.hop_limit,
@@ -194,44 +217,4 @@ fn split_frame(element: &mut Element) -> (&mut [u8; GRH_SIZE], &mut Mad) {
     let parts = element.frame().split_first_chunk_mut();
     let parts = parts.and_then(|(grh, rest)| Some((grh, Mad::mut_from_bytes(rest).ok()?)));
     parts.expect("a frame is a GRH and a MAD")
-}
-
-/// A reassembled message, cut into the segments that it came as.
-struct Segments<'a> {
-    data: &'a [u8],
-    data_at: usize,
-    count: usize,
-}
-
-impl Segments<'_> {
-    fn new(incoming: &Incoming) -> Segments<'_> {
-        let (data, data_at) = (incoming.data(), incoming.mad().class().data_offset());
-        let count = data.len().div_ceil(Mad::SIZE - data_at).max(1);
-        Segments {
-            data,
-            data_at,
-            count,
-        }
-    }
-
-    /// Makes `mad`, which has the message's headers, the segment that counts as `number` from 1.
-    fn fill(&self, number: usize, mad: &mut Mad) {
-        let (room, class_header) = (Mad::SIZE - self.data_at, self.data_at - rmpp::END);
-        let rest = &self.data[(number - 1) * room..];
-        let data = &rest[..rest.len().min(room)];
-        let (is_first, is_last) = (number == 1, number == self.count);
-        let length = match (is_first, is_last) {
-            (true, _) => self.data.len() + self.count * class_header,
-            (false, true) => data.len() + class_header,
-            (false, false) => 0,
-        };
-        order::set_word(mad, rmpp::SEGMENT, number);
-        order::set_word(mad, rmpp::LENGTH, length);
-        let bytes = mad.bytes_mut();
-        bytes[rmpp::FLAGS] &= !(rmpp::FIRST | rmpp::LAST);
-        bytes[rmpp::FLAGS] |= (u8::from(is_first) * rmpp::FIRST) | (u8::from(is_last) * rmpp::LAST);
-        let (used, padding) = bytes[self.data_at..].split_at_mut(data.len());
-        used.copy_from_slice(data);
-        padding.fill(0);
-    }
 }

@@ -34,7 +34,8 @@ impl Store {
     /// Holding the lock throughout, this has seen every element before the first can end.
     #[inline]
     pub fn post(&mut self, handle: usize, list: *mut Dgrm) -> Result<(), Status> {
-        let (Some(index), Some(service)) = (self.lone(list), self.services.get_mut(&handle)) else {
+        let (Some(index), Some(service)) = (self.single(list), self.services.get_mut(&handle))
+        else {
             return self.post_list(handle, list);
         };
         let slot = &mut self.slots[index];
@@ -52,22 +53,20 @@ impl Store {
 
     #[inline(never)]
     fn post_list(&mut self, handle: usize, list: *mut Dgrm) -> Result<(), Status> {
-        let claimed = self.claim(list);
-        claimed.map_err(|status| fail(status, "the caller does not hold all of the list"))?;
+        let read = self.read_list(list);
+        read.map_err(|status| fail(status, "the caller does not hold all of the list"))?;
         let Some(service) = self.services.get_mut(&handle) else {
-            self.unclaim();
             return Err(fail(Status::INVALID_PARAMETER, "no such registration"));
         };
         let mut unfinished = 0;
-        for &index in &self.claimed {
+        for &index in &self.list {
             unfinished += usize::from(start(service, &mut self.slots[index].element, index));
         }
         if unfinished == 0 {
-            self.unclaim();
             return Err(Status::INVALID_STATE);
         }
-        let (service, head, mut next) = (handle, self.claimed[0], None);
-        for &index in self.claimed.iter().rev() {
+        let (service, head, mut next) = (handle, self.list[0], None);
+        for &index in self.list.iter().rev() {
             self.slots[index].mark_posted(Posted {
                 service,
                 head,

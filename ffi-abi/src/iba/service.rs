@@ -62,25 +62,21 @@ pub fn deregister(handle: usize) -> Result<(), Status> {
     for list in lists {
         send::give_back(&service.client, list, store());
     }
-    store().tidy();
+    store().free_unused();
     Ok(())
 }
 
 pub fn query_ports(handle: usize) -> Result<Vec<PortSummary>, Status> {
     let ports = store().services.get(&handle).map(|it| it.ports.clone());
     let ports = ports.ok_or(Status::INVALID_PARAMETER)?;
-    // A port that was removed is left out.
-    let summaries = ports.gsi.ports().iter().filter_map(|port| {
-        let now = port.query().ok()?;
-        Some(PortSummary {
-            guid: now.guid.0,
-            lid: now.lid.0,
-            sm_lid: now.sm_lid.0,
-            sm_sl: now.sm_sl,
-            lmc: now.lmc,
-            number: port.number(),
-            state: now.state.into(),
-        })
+    let summaries = ports.query().map(|(number, now)| PortSummary {
+        guid: now.guid.0,
+        lid: now.lid.0,
+        sm_lid: now.sm_lid.0,
+        sm_sl: now.sm_sl,
+        lmc: now.lmc,
+        number,
+        state: now.state.into(),
     });
     Ok(summaries.collect())
 }

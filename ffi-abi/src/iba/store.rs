@@ -36,8 +36,8 @@ pub struct Store {
     by_address: Map<usize>,
     pub pools: Map<Pool>,
     pub services: Map<Service>,
-    /// The slots of the list that was last claimed.
-    pub claimed: Vec<usize>,
+    /// The slots of the list that was last [read](Store::read_list).
+    pub list: Vec<usize>,
     spare: Vec<usize>,
     received: usize,
     loans: u64,
@@ -72,7 +72,8 @@ impl Slot {
     pub fn mark_held(&mut self, next: *mut Dgrm) {
         self.state = State::Held { loan: 0 };
         let header = self.element.header();
-        (header.next, header.flags) = (next, Dgrm::ALLOCATED);
+        header.next = next;
+        header.flags = Dgrm::ALLOCATED;
     }
 }
 
@@ -87,10 +88,6 @@ pub enum State {
     Free,
     /// The client's. A received datagram has the number of the callback that lent it.
     Held {
-        loan: u64,
-    },
-    /// In the list of the call that has the lock.
-    Claimed {
         loan: u64,
     },
     Posted(Posted),
@@ -109,24 +106,23 @@ impl Store {
             by_address: map(),
             pools: map(),
             services: map(),
-            claimed: Vec::new(),
+            list: Vec::new(),
             spare: Vec::new(),
             received: 0,
             loans,
         }
     }
 
-    /// Makes a free element. `None` without memory.
-    pub fn add(&mut self, shape: &Shape, origin: Origin) -> Option<usize> {
-        let (element, state) = (Element::new(shape)?, State::Free);
+    /// Adds a free element.
+    pub fn add(&mut self, element: Element, origin: Origin) -> usize {
         let address = element.pointer().addr();
         let index = self.slots.insert(Slot {
             element,
             origin,
-            state,
+            state: State::Free,
         });
         self.by_address.insert(address, index);
-        Some(index)
+        index
     }
 
     pub fn remove(&mut self, index: usize) {
@@ -136,7 +132,7 @@ impl Store {
 
     /// Frees what nobody can ask for any more.
     #[inline(always)]
-    pub fn tidy(&mut self) {
+    pub fn free_unused(&mut self) {
         if self.services.is_empty() {
             self.free_spares();
         }
@@ -158,68 +154,50 @@ impl Store {
         self.received -= 1;
     }
 
-    /// The slot of a list of one element that the client holds. That is the usual list, and
-    /// needs no [claim](Store::claim).
+    /// The fast path of [`Store::read_list`]: the slot of a list of one element.
     #[inline(always)]
-    pub fn lone(&self, list: *const Dgrm) -> Option<usize> {
-        let (index, _) = self.held(list)?;
-        let is_lone = self.slots[index].element.fields().next.is_null();
-        is_lone.then_some(index)
+    pub fn single(&self, list: *const Dgrm) -> Option<usize> {
+        let is_last = |index: &usize| self.slots[*index].element.fields().next.is_null();
+        self.held(list).filter(is_last)
     }
 
-    /// The slot of an element that the client holds, and the loan that it is under.
+    /// The slot of an element that the client holds.
     #[inline(always)]
-    pub fn held(&self, element: *const Dgrm) -> Option<(usize, u64)> {
+    pub fn held(&self, element: *const Dgrm) -> Option<usize> {
         let index = *self.by_address.get(&element.addr())?;
-        match self.slots[index].state {
-            State::Held { loan } => Some((index, loan)),
-            _ => None,
-        }
+        matches!(self.slots[index].state, State::Held { .. }).then_some(index)
     }
 
-    /// Takes a whole list from the client into `claimed`, or none of it. A list that leads in a
-    /// circle meets an element that is no longer held.
-    pub fn claim(&mut self, list: *mut Dgrm) -> Result<(), Status> {
-        self.claimed.clear();
-        let mut next = list;
-        while let Some((index, loan)) = self.held(next) {
-            let slot = &mut self.slots[index];
-            slot.state = State::Claimed { loan };
-            self.claimed.push(index);
-            next = slot.element.header().next;
+    /// Reads the slots of a list into `list`, and fails unless the client holds all of it. One that
+    /// is longer than the store leads in a circle.
+    pub fn read_list(&mut self, mut next: *mut Dgrm) -> Result<(), Status> {
+        self.list.clear();
+        while self.list.len() < self.slots.len()
+            && let Some(index) = self.held(next)
+        {
+            self.list.push(index);
+            next = self.slots[index].element.fields().next;
             if next.is_null() {
                 return Ok(());
             }
         }
-        self.unclaim();
         Err(Status::INVALID_PARAMETER)
-    }
-
-    /// Gives the claimed list back to the client.
-    #[cold]
-    pub fn unclaim(&mut self) {
-        for &index in &self.claimed {
-            let state = &mut self.slots[index].state;
-            if let State::Claimed { loan } = *state {
-                *state = State::Held { loan };
-            }
-        }
     }
 
     #[inline]
     pub fn put(&mut self, list: *mut Dgrm) -> Result<(), Status> {
-        match self.lone(list) {
+        match self.single(list) {
             Some(index) => self.release(index),
             None => self.put_list(list)?,
         }
-        self.tidy();
+        self.free_unused();
         Ok(())
     }
 
     #[inline(never)]
     fn put_list(&mut self, list: *mut Dgrm) -> Result<(), Status> {
-        self.claim(list)?;
-        while let Some(index) = self.claimed.pop() {
+        self.read_list(list)?;
+        while let Some(index) = self.list.pop() {
             self.release(index);
         }
         Ok(())
@@ -231,7 +209,8 @@ impl Store {
         let slot = &mut self.slots[index];
         slot.state = State::Free;
         let header = slot.element.header();
-        (header.next, header.flags) = (ptr::null_mut(), 0);
+        header.next = ptr::null_mut();
+        header.flags = 0;
         match slot.origin {
             Origin::Pool(handle) => {
                 let pool = self.pools.get_mut(&handle);
@@ -253,7 +232,8 @@ impl Store {
     pub fn lend(&mut self, loan: u64, is_segment: bool) -> Option<(usize, &mut Element)> {
         let index = self.spare.pop().or_else(|| self.add_received())?;
         let slot = &mut self.slots[index];
-        (slot.origin, slot.state) = (Origin::Received { is_segment }, State::Held { loan });
+        slot.origin = Origin::Received { is_segment };
+        slot.state = State::Held { loan };
         slot.element.reset_received();
         Some((index, &mut slot.element))
     }
@@ -263,9 +243,9 @@ impl Store {
         if self.received >= MAX_RECEIVED {
             return None;
         }
-        let index = self.add(&Shape::received(), Origin::Received { is_segment: false })?;
+        let element = Element::new(&Shape::received())?;
         self.received += 1;
-        Some(index)
+        Some(self.add(element, Origin::Received { is_segment: false }))
     }
 
     /// The slot, if it is still lent under `loan`.
@@ -283,6 +263,6 @@ impl Store {
                 self.release(index);
             }
         }
-        self.tidy();
+        self.free_unused();
     }
 }
