@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicI32;
 
 /// `ib_api_status_t`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Status(pub u32);
 
@@ -49,6 +49,7 @@ pub struct MadAddress {
 }
 
 /// `osm_madw_t`.
+#[derive(Default)]
 #[repr(C)]
 pub struct Madw {
     pub list_item: [usize; 2],

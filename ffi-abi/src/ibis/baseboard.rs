@@ -41,7 +41,8 @@ impl Access {
         let route = CLIENTS.route(bbm)?;
         CLIENTS.read(bbm, |bbm| {
             let mut address = Address::gsi(Lid(lid));
-            (address.pkey_index, address.sl) = (bbm.pkey_index, bbm.service_level);
+            address.pkey_index = bbm.pkey_index;
+            address.sl = bbm.service_level;
             Access {
                 client: route.baseboard.with_key(bbm.key),
                 destination: Destination::from(address).via(route.port),
@@ -59,24 +60,22 @@ impl Access {
         length: usize,
         answer: impl FnOnce(Mad),
     ) -> Result<(), Status> {
-        let mut mad = Dialect::GetSet
-            .read(device, offset, length)
-            .ok_or_else(|| {
-                invalid(format_args!(
-                    "{length} bytes at {offset} do not fit a response and the device"
-                ))
-            })?;
+        let Some(mut mad) = Dialect::GetSet.read(device, offset, length) else {
+            let reason = format!("{length} bytes at {offset} do not fit a response and the device");
+            return Err(invalid(reason));
+        };
         mad.set_tid(object::next_tid());
         mad.set_key(self.key);
         mad.data_as_mut::<VpdCommand>().set_sequence(self.sequence);
         let read = self.client.read(self.destination, device, offset, length);
-        if let Ok(bytes) = &read {
-            mad.data_as_mut::<VpdCommand>().data_mut()[..length].copy_from_slice(bytes);
-        }
-        if let Some(status) = read
-            .as_ref()
-            .map_or_else(refusal, |_| Some(madrigal::Status(0)))
-        {
+        let status = match &read {
+            Ok(bytes) => {
+                mad.data_as_mut::<VpdCommand>().data_mut()[..length].copy_from_slice(bytes);
+                Some(madrigal::Status::OK)
+            }
+            Err(error) => refusal(error),
+        };
+        if let Some(status) = status {
             mad.make_response(status);
             answer(mad);
         }

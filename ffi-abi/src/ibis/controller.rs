@@ -4,15 +4,12 @@
 
 use std::sync::Arc;
 
-use madrigal::{
-    AttributeId, BaseboardClient, Binding, Class, Client, Controller, RequestError, Response,
-};
+use madrigal::{AttributeId, BaseboardClient, Binding, Class, Client, Controller};
 
 use super::abi::{Callback, Status};
 use super::log::{self, fail, invalid};
 use super::registry::registry;
 use super::session::{self, Session};
-use super::wrapper::Wrapper;
 use super::{batch, object};
 use crate::boundary::{Context, new_handle};
 
@@ -79,20 +76,17 @@ pub fn bind(ctrl: usize, class: Class) -> Result<usize, Status> {
         let binding = controller
             .bind(class)
             .map_err(|error| fail(Status::ERROR, error))?;
-        let route = Route {
-            client: binding.client().clone(),
-            baseboard: BaseboardClient::new(binding.client()),
-            class,
-            port,
-        };
-        let (handle, bound) = (
-            new_handle(),
-            Bound {
-                binding,
-                ctrl,
-                route,
+        let bound = Bound {
+            route: Route {
+                client: binding.client().clone(),
+                baseboard: BaseboardClient::new(binding.client()),
+                class,
+                port,
             },
-        );
+            binding,
+            ctrl,
+        };
+        let handle = new_handle();
         session.bindings.insert(handle, bound);
         Ok(handle)
     })
@@ -131,21 +125,17 @@ pub fn set_callback(
 ) -> Result<(), Status> {
     let controller = session::with(|session| session.controller(ctrl).cloned())?;
     controller.set_callback(class, attribute, move |address, result| {
-        let request = registry().take_sent(address as usize);
-        if let Some(request) = request {
-            callback(context.pointer(), outcome(request, result).pointer());
+        let Some(mut wrapper) = registry().take_sent(address as usize) else {
+            return;
+        };
+        // The callback is shown the response, or the request and why it has none.
+        match batch::response_in(result.as_ref()) {
+            (Some(response), _) => wrapper.answer(response),
+            (None, status) => wrapper.madw_mut().status = status,
         }
+        callback(context.pointer(), wrapper.pointer());
     });
     Ok(())
-}
-
-/// What a callback is shown: the response, or the request and why it has none.
-fn outcome(mut request: Wrapper, result: Result<Response, RequestError>) -> Wrapper {
-    match batch::response_in(result.as_ref()) {
-        (Some(response), _) => request.answer(response),
-        (None, status) => request.madw_mut().status = status,
-    }
-    request
 }
 
 /// Takes over the MAD at `address`, whatever else fails.

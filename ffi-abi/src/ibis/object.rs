@@ -20,7 +20,7 @@ unsafe impl Sync for Global {}
 static OBJECT: Global = Global(UnsafeCell::new(constructed()));
 
 const fn constructed() -> Ibis {
-    // SAFETY: it is made of numbers and raw pointers.
+    // SAFETY: it is made of numbers and raw pointers, for which zeros are valid.
     let mut ibis: Ibis = unsafe { std::mem::zeroed() };
     ibis.tid = AtomicI32::new(1);
     ibis
@@ -31,7 +31,7 @@ pub fn pointer() -> *mut Ibis {
 }
 
 pub fn ctrl() -> *mut Ctrl {
-    // SAFETY: the object is static.
+    // SAFETY: the pointer leads to a static, so its field is in bounds, and nothing is read.
     unsafe { &raw mut (*pointer()).ctrl }
 }
 

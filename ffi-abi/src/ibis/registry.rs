@@ -15,7 +15,7 @@ use crate::boundary::ProcessMutex;
 /// One of a pool's `mads_out`.
 pub struct Counted(NonNull<MadPool>);
 
-// SAFETY: the count is atomic.
+// SAFETY: it touches only the pool's count, which is atomic.
 unsafe impl Send for Counted {}
 
 impl Counted {

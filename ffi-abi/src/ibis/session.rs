@@ -19,6 +19,7 @@ use crate::boundary::ports::AllPorts;
 use crate::boundary::{ProcessMutex, without_signals};
 
 const DEFAULT_TIMEOUT_MS: u32 = 800;
+const NOT_OPEN: &str = "ibis_init must come first, in this process";
 
 pub struct Session {
     pub ports: Arc<AllPorts>,
@@ -38,12 +39,10 @@ pub fn current() -> MutexGuard<'static, Option<Session>> {
 
 /// Runs `body` under the lock.
 pub fn with<T>(body: impl FnOnce(&mut Session) -> Result<T, Status>) -> Result<T, Status> {
-    let reason = "ibis_init must come first, in this process";
-    body(
-        current()
-            .as_mut()
-            .ok_or_else(|| fail(Status::ERROR, reason))?,
-    )
+    match &mut *current() {
+        Some(session) => body(session),
+        None => Err(fail(Status::ERROR, NOT_OPEN)),
+    }
 }
 
 pub fn open(options: &IbisOptions, log_level: u8) -> Result<(), Status> {
@@ -91,17 +90,14 @@ pub fn close() {
     object::construct();
 }
 
-/// The ports as they are now. One that was removed is left out.
+/// The ports as they are now.
 pub fn ports() -> Result<Vec<PortStatus>, Status> {
     let ports = with(|session| Ok(Arc::clone(&session.ports)))?;
-    let statuses = ports.gsi.ports().iter().filter_map(|port| {
-        let now = port.query().ok()?;
-        Some(PortStatus {
-            guid: now.guid.0,
-            lid: now.lid.0,
-            number: port.number(),
-            state: now.state.into(),
-        })
+    let statuses = ports.query().map(|(number, now)| PortStatus {
+        guid: now.guid.0,
+        lid: now.lid.0,
+        number,
+        state: now.state.into(),
     });
     Ok(statuses.collect())
 }
@@ -111,10 +107,8 @@ impl Session {
     pub fn find_port(&self, guid: u64) -> Result<u16, Status> {
         if guid != 0 {
             let reason = format_args!("no local port has GUID {guid:#018x}");
-            return self
-                .ports
-                .index_of(guid)
-                .ok_or_else(|| fail(Status::ERROR, reason));
+            let index = self.ports.index_of(guid);
+            return index.ok_or_else(|| fail(Status::ERROR, reason));
         }
         let mut ports = self.ports.gsi.ports().iter();
         let active =

@@ -30,18 +30,12 @@ impl Wrapper {
         }
         let mut bytes = vec![0; Mad::SIZE.max(size as usize)];
         let madw = Shared::new(Madw {
-            list_item: [0; 2],
             bind,
-            vendor_numbers: [0; 3],
-            vendor_pointers: [0; 2],
             address,
-            context: [0; 4],
             size,
-            status: Status::SUCCESS,
             fail_message: NO_MESSAGE,
-            expects_response: 0,
-            timeout_ms: 0,
             mad: bytes.as_mut_ptr(),
+            ..Madw::default()
         });
         Ok(Wrapper { madw, bytes })
     }
@@ -113,7 +107,8 @@ impl Wrapper {
         self.bytes.resize(self.bytes.len().max(Mad::SIZE), 0);
         madw.mad = self.bytes.as_mut_ptr();
         madw.address = address_to(response.source(), first.class().is_subnet_management());
-        (madw.status, madw.expects_response) = (Status::SUCCESS, 0);
+        madw.status = Status::SUCCESS;
+        madw.expects_response = 0;
     }
 
     /// The bytes of the response that it was turned into.
@@ -128,39 +123,44 @@ fn address_from(given: &MadAddress, is_smp: bool) -> Address {
     if is_smp {
         return address;
     }
-    (address.qp, address.qkey) = (u32::from_be_bytes(given.qp), u32::from_be_bytes(given.qkey));
-    if address.qkey == 0 {
-        address.qkey = Address::GSI_QKEY;
-    }
-    (address.pkey_index, address.sl) = (given.pkey_index, given.service_level);
-    address.grh = (given.global_route != 0).then(|| {
-        let mut grh = Grh::new(Gid(given.destination_gid));
+    address.qp = u32::from_be_bytes(given.qp);
+    address.qkey = match u32::from_be_bytes(given.qkey) {
+        0 => Address::GSI_QKEY,
+        qkey => qkey,
+    };
+    address.pkey_index = given.pkey_index;
+    address.sl = given.service_level;
+    if given.global_route != 0 {
+        let grh = address.grh.insert(Grh::new(Gid(given.destination_gid)));
         let word = u32::from_be_bytes(given.version_class_flow);
-        (grh.traffic_class, grh.flow_label) = ((word >> 20) as u8, word & 0xf_ffff);
+        grh.traffic_class = (word >> 20) as u8;
+        grh.flow_label = word & 0xf_ffff;
         grh.hop_limit = given.hop_limit;
-        grh
-    });
+    }
     address
 }
 
 fn address_to(source: &Address, is_smp: bool) -> MadAddress {
-    let (lid, path_bits) = (source.lid.0.to_be_bytes(), source.path_bits);
     let mut address = MadAddress {
-        lid,
-        path_bits,
+        lid: source.lid.0.to_be_bytes(),
+        path_bits: source.path_bits,
         ..MadAddress::default()
     };
     if is_smp {
         // Here the union holds the source LID.
-        address.qp[..2].copy_from_slice(&lid);
+        address.qp[..2].copy_from_slice(&address.lid);
         return address;
     }
-    (address.qp, address.qkey) = (source.qp.to_be_bytes(), Address::GSI_QKEY.to_be_bytes());
-    (address.pkey_index, address.service_level) = (source.pkey_index, source.sl);
+    address.qp = source.qp.to_be_bytes();
+    address.qkey = Address::GSI_QKEY.to_be_bytes();
+    address.pkey_index = source.pkey_index;
+    address.service_level = source.sl;
     if let Some(grh) = source.grh {
         let word = 6 << 28 | u32::from(grh.traffic_class) << 20 | grh.flow_label;
-        (address.global_route, address.version_class_flow) = (1, word.to_be_bytes());
-        (address.source_gid, address.destination_gid) = (grh.gid.0, grh.gid.0);
+        address.global_route = 1;
+        address.version_class_flow = word.to_be_bytes();
+        address.source_gid = grh.gid.0;
+        address.destination_gid = grh.gid.0;
         address.hop_limit = grh.hop_limit;
     }
     address

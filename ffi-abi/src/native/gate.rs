@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 
 use nix::sys::pthread::{Pthread, pthread_self};
 
@@ -24,12 +24,12 @@ struct State {
 impl Gate {
     /// Runs a C callback, which cannot unwind, unless the gate is closed.
     pub fn pass<T>(&self, callback: impl FnOnce() -> T) -> Option<T> {
-        match &mut *lock(&self.state) {
-            State {
-                is_closed: true, ..
-            } => return None,
-            State { running_on, .. } => *running_on = Some(pthread_self()),
+        let mut state = lock(&self.state);
+        if state.is_closed {
+            return None;
         }
+        state.running_on = Some(pthread_self());
+        drop(state);
         let result = callback();
         let mut state = lock(&self.state);
         state.running_on = None;
@@ -45,10 +45,6 @@ impl Gate {
         state.is_closed = true;
         let is_running =
             |state: &mut State| state.running_on.is_some_and(|it| it != pthread_self());
-        drop(
-            self.left
-                .wait_while(state, is_running)
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+        drop(self.left.wait_while(state, is_running));
     }
 }

@@ -60,13 +60,12 @@ pub struct mdg_gsi_options {
 growable!(mdg_gsi_options: flags timeout_us tries reserved smp_window smp_destination_window window destination_window rmpp_bytes rmpp_transfers);
 
 fn both<T: Default + PartialEq>(pair: (T, T), name: &str) -> Result<Option<(T, T)>, Failure> {
-    match (pair.0 == T::default(), pair.1 == T::default()) {
-        (true, true) => Ok(None),
-        (false, false) => Ok(Some(pair)),
-        _ => Err(invalid(format!(
-            "set both `{name}` and the field after it, or neither"
-        ))),
+    let is_set = pair.0 != T::default();
+    if is_set != (pair.1 != T::default()) {
+        let message = format!("set both `{name}` and the field after it, or neither");
+        return Err(invalid(message));
     }
+    Ok(is_set.then_some(pair))
 }
 
 impl TryFrom<mdg_gsi_options> for Options {
@@ -136,11 +135,7 @@ pub extern "C" fn mdg_gsi_new(
             return Err(invalid("a dispatcher needs 1 to 65,535 ports"));
         }
         let options = options.read_options()?;
-        let ports = ports
-            .array(count, "ports")?
-            .iter()
-            .copied()
-            .map(Lookup::get);
+        let ports = ports.array(count, "ports")?.iter().map(|port| port.get());
         let ports = ports.collect::<Result<Vec<_>, _>>()?;
         Ok(Arc::new(Dispatcher {
             gsi: open_gsi(&ports, options.try_into()?)?,

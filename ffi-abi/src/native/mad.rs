@@ -83,9 +83,13 @@ impl mdg_address {
     /// Fills in one that is zero.
     #[inline(always)]
     pub(super) fn set(&mut self, address: &Address, local_port: u16) {
-        (self.lid, self.local_port) = (address.lid.0, local_port);
-        (self.qp, self.qkey, self.pkey_index) = (address.qp, address.qkey, address.pkey_index);
-        (self.sl, self.path_bits) = (address.sl, address.path_bits);
+        self.lid = address.lid.0;
+        self.local_port = local_port;
+        self.qp = address.qp;
+        self.qkey = address.qkey;
+        self.pkey_index = address.pkey_index;
+        self.sl = address.sl;
+        self.path_bits = address.path_bits;
         if let Some(grh) = &address.grh {
             self.set_grh(grh);
         }
@@ -93,9 +97,12 @@ impl mdg_address {
 
     #[inline(never)]
     fn set_grh(&mut self, grh: &Grh) {
-        (self.flags, self.gid.bytes) = (MDG_ADDRESS_GLOBAL, grh.gid.0);
-        (self.flow_label, self.gid_index) = (grh.flow_label, grh.gid_index);
-        (self.hop_limit, self.traffic_class) = (grh.hop_limit, grh.traffic_class);
+        self.flags = MDG_ADDRESS_GLOBAL;
+        self.gid = grh.gid.into();
+        self.flow_label = grh.flow_label;
+        self.gid_index = grh.gid_index;
+        self.hop_limit = grh.hop_limit;
+        self.traffic_class = grh.traffic_class;
     }
 
     /// Whether it is well-formed and has no global route, so that [`Self::by_lid`] is all of it.
@@ -108,9 +115,11 @@ impl mdg_address {
     pub(super) fn by_lid(&self) -> Address {
         let mut address = Address::gsi(Lid(self.lid));
         if self.qp > address.qp || self.qkey != 0 {
-            (address.qp, address.qkey) = (self.qp.max(address.qp), self.qkey);
+            address.qp = self.qp.max(address.qp);
+            address.qkey = self.qkey;
         }
-        (address.pkey_index, address.sl) = (self.pkey_index, self.sl);
+        address.pkey_index = self.pkey_index;
+        address.sl = self.sl;
         address.path_bits = self.path_bits;
         address
     }
@@ -121,19 +130,16 @@ impl mdg_address {
         check_known("to", 0, 0, &[self.reserved2])?;
         let mut address = self.by_lid();
         if self.flags & MDG_ADDRESS_GLOBAL != 0 {
-            address.grh = Some(self.grh()?);
+            if self.flow_label >> 20 != 0 {
+                return Err(invalid("a flow label has 20 bits"));
+            }
+            let grh = address.grh.insert(Grh::new(Gid(self.gid.bytes)));
+            grh.flow_label = self.flow_label;
+            grh.gid_index = self.gid_index;
+            grh.hop_limit = self.hop_limit;
+            grh.traffic_class = self.traffic_class;
         }
         Ok(Destination::from(address).via(self.local_port))
-    }
-
-    fn grh(&self) -> Result<Grh, Failure> {
-        if self.flow_label >> 20 != 0 {
-            return Err(invalid("a flow label has 20 bits"));
-        }
-        let mut grh = Grh::new(Gid(self.gid.bytes));
-        (grh.flow_label, grh.gid_index) = (self.flow_label, self.gid_index);
-        (grh.hop_limit, grh.traffic_class) = (self.hop_limit, self.traffic_class);
-        Ok(grh)
     }
 }
 

@@ -72,8 +72,11 @@ impl mdg_message {
 
     #[inline]
     pub(super) fn set_contents(&mut self, mad: &Mad, data: &[u8], is_rmpp: bool) {
-        (self.mad, self.data, self.data_length) = (mdg_mad::of(mad), data.as_ptr(), data.len());
-        (self.attribute, self.modifier) = (mad.attribute_id().0, mad.modifier());
+        self.mad = mdg_mad::of(mad);
+        self.data = data.as_ptr();
+        self.data_length = data.len();
+        self.attribute = mad.attribute_id().0;
+        self.modifier = mad.modifier();
         self.status = mad.status().0;
         self.flags |= if is_rmpp { MDG_MESSAGE_RMPP } else { 0 };
     }

@@ -12,9 +12,9 @@ use crate::boundary::{Out, lock};
 
 /// MADs to borrow, for a program that keeps many without allocating for each.
 pub struct mdg_pool;
-handle!(mdg_pool => Arc<Lender>);
+handle!(mdg_pool => Arc<PoolState>);
 
-pub struct Lender {
+pub struct PoolState {
     pool: Pool,
     /// What is out, by address. `None` once the pool is freed.
     loans: Mutex<Option<HashMap<usize, Pooled>>>,
@@ -33,7 +33,7 @@ pub extern "C" fn mdg_pool_new(count: usize, limit: usize, pool: Out<*mut mdg_po
             _ => Pool::growable(count, limit)?,
         };
         let loans = Mutex::new(Some(HashMap::default()));
-        Ok(Arc::new(Lender { pool, loans }))
+        Ok(Arc::new(PoolState { pool, loans }))
     })
 }
 
@@ -43,10 +43,10 @@ pub extern "C" fn mdg_pool_new(count: usize, limit: usize, pool: Out<*mut mdg_po
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_free(pool: *mut mdg_pool) -> mdg_result {
     call(|| {
-        let Some(lender) = pool.optional()? else {
+        let Some(state) = pool.optional()? else {
             return Ok(());
         };
-        let mut loans = lock(&lender.loans);
+        let mut loans = lock(&state.loans);
         if let out @ 1.. = loans.as_ref().ok_or_else(mdg_pool::refusal)?.len() {
             return Err(Failure::new(
                 MDG_ERROR_STATE,
@@ -65,11 +65,11 @@ pub extern "C" fn mdg_pool_free(pool: *mut mdg_pool) -> mdg_result {
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: Out<*mut mdg_mad>) -> mdg_result {
     give(mad, "mad", || {
-        let lender = pool.get()?;
-        let mut loans = lock(&lender.loans);
+        let state = pool.get()?;
+        let mut loans = lock(&state.loans);
         let loans = loans.as_mut().ok_or_else(mdg_pool::refusal)?;
         let empty = || Failure::new(MDG_ERROR_EXHAUSTED, "all of the pool's MADs are out");
-        let loan = lender.pool.get().ok_or_else(empty)?;
+        let loan = state.pool.get().ok_or_else(empty)?;
         let loan = loans.entry((&raw const loan.mad).addr()).or_insert(loan);
         Ok(mdg_mad::of_mut(&mut loan.mad))
     })
@@ -81,8 +81,8 @@ pub extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: Out<*mut mdg_mad>) -> m
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_pool_put(pool: *mut mdg_pool, mad: *mut mdg_mad) -> mdg_result {
     call(|| {
-        let lender = pool.get()?;
-        let loan = lock(&lender.loans)
+        let state = pool.get()?;
+        let loan = lock(&state.loans)
             .as_mut()
             .and_then(|loans| loans.remove(&mad.addr()));
         loan.map(drop)
@@ -109,9 +109,9 @@ pub extern "C" fn mdg_pool_count(
 ) -> mdg_result {
     call(|| {
         let (available, total) = (available.get("available")?, total.get("total")?);
-        let lender = pool.get()?;
-        available.write(lender.pool.available());
-        total.write(lender.pool.total());
+        let state = pool.get()?;
+        available.write(state.pool.available());
+        total.write(state.pool.total());
         Ok(())
     })
 }

@@ -136,7 +136,7 @@ pub(super) fn push(request: &In<mdg_request>, batch: &mut Batch<Label>) -> Resul
         && let Some(mad) = given.mad.optional()
     {
         let destination = Destination::from(given.to.by_lid()).via(given.to.local_port);
-        let start = given.echo_offset as usize;
+        let start = given.echo_offset;
         batch
             .push_mad(given.label(), destination, mad.as_mad())
             .echo(start..start + usize::from(given.echo_length))

@@ -6,7 +6,6 @@ use std::ffi::c_void;
 
 use madrigal::verbs::{Access, VerbsError};
 use madrigal_device::verbs::raw::{RawDomain, Registration, Segment};
-
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::boundary::{Argument, In};

@@ -4,14 +4,12 @@
 //! would follow blindly.
 
 mod domain;
-
 mod fault;
 mod memory;
 mod pair;
 mod work;
 
 pub use domain::{Domain, ROUTES, Route, Window};
-
 pub use fault::Fault;
 pub use memory::{Memory, Segments};
 pub use pair::{Pair, STATES, Shared, state_number};

@@ -14,7 +14,6 @@ use madrigal_device::verbs::raw::{RawCompletionQueue, RawQueuePair, RawSharedQue
 use smallvec::SmallVec;
 
 use super::domain::remote_part;
-
 use super::work::{BATCH, post_all};
 use super::{Domain, Fault, Posted, ROUTES, Receive, Route, Send, Window};
 use crate::boundary::lock;

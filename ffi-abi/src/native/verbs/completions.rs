@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use madrigal::verbs::{CompletionStatus, Notify};
 use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
-use zerocopy::{Immutable, IntoBytes};
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 use super::waiting::Awaited;
 use crate::boundary::Out;
@@ -18,6 +18,7 @@ pub struct mdg_cq;
 handle!(mdg_cq => Arc<Awaited<RawCompletionQueue>>);
 
 /// What a request does. The last three are only in completions.
+#[derive(TryFromBytes)]
 #[repr(u32)]
 #[expect(dead_code, reason = "C names them")]
 pub enum mdg_operation {

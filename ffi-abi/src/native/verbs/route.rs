@@ -55,28 +55,38 @@ pub struct mdg_route {
 
 impl mdg_route {
     pub(super) fn of(vector: &AddressVector) -> mdg_route {
-        let mut ours = mdg_route::new_zeroed();
-        (ours.lid, ours.port, ours.sl) = (vector.lid.0, vector.port, vector.sl);
-        (ours.path_bits, ours.rate) = (vector.path_bits, vector.static_rate);
-        if let Some(grh) = vector.grh {
-            (ours.flags, ours.gid.bytes, ours.flow_label) =
-                (MDG_ROUTE_GLOBAL, grh.gid.0, grh.flow_label);
-            (ours.gid_index, ours.hop_limit, ours.traffic_class) =
-                (grh.gid_index, grh.hop_limit, grh.traffic_class);
+        let grh = vector.grh.unwrap_or_default();
+        mdg_route {
+            lid: vector.lid.0,
+            port: vector.port,
+            sl: vector.sl,
+            path_bits: vector.path_bits,
+            rate: vector.static_rate,
+            flags: vector.grh.map_or(0, |_| MDG_ROUTE_GLOBAL),
+            flow_label: grh.flow_label,
+            gid_index: grh.gid_index,
+            hop_limit: grh.hop_limit,
+            traffic_class: grh.traffic_class,
+            gid: grh.gid.into(),
+            ..mdg_route::new_zeroed()
         }
-        ours
     }
 
     pub(super) fn vector(&self) -> Result<AddressVector, Failure> {
         let (known, reserved) = (MDG_ROUTE_GLOBAL.into(), [self.reserved, self.reserved2]);
         check_known("route", self.flags.into(), known, &reserved)?;
         let mut vector = AddressVector::default();
-        (vector.lid, vector.port, vector.sl) = (Lid(self.lid), self.port, self.sl);
-        (vector.path_bits, vector.static_rate) = (self.path_bits, self.rate);
+        vector.lid = Lid(self.lid);
+        vector.port = self.port;
+        vector.sl = self.sl;
+        vector.path_bits = self.path_bits;
+        vector.static_rate = self.rate;
         if self.flags & MDG_ROUTE_GLOBAL != 0 {
             let grh = vector.grh.insert(Grh::new(Gid(self.gid.bytes)));
-            (grh.flow_label, grh.traffic_class) = (self.flow_label, self.traffic_class);
-            (grh.gid_index, grh.hop_limit) = (self.gid_index, self.hop_limit);
+            grh.flow_label = self.flow_label;
+            grh.gid_index = self.gid_index;
+            grh.hop_limit = self.hop_limit;
+            grh.traffic_class = self.traffic_class;
         }
         Ok(vector)
     }

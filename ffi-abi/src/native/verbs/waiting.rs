@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::ops::Deref;
-
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -6,7 +6,7 @@ use madrigal::verbs::RemoteMemory;
 use madrigal_device::verbs::raw::{Segment, flag};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::completions::mdg_operation::{self, *};
+use super::completions::mdg_operation::*;
 use super::memory::{self, mdg_mr, mdg_mw};
 use super::pair::mdg_qp;
 use super::route::mdg_ah;
@@ -80,15 +80,14 @@ impl mdg_send {
     fn read(&self) -> Result<Send<'_>, Failure> {
         check_known("sends", self.flags, DEVICE_FLAGS | MDG_SEND_IMMEDIATE, &[])?;
         let word = RemoteMemory::new(self.remote_address, self.remote_key);
-        let is = |operation: mdg_operation| self.operation == operation as u32;
-        let action = match () {
-            () if is(MDG_OP_SEND) && self.ah.is_null() => Action::Send,
-            () if is(MDG_OP_SEND) => Action::Datagram(self.ah.addr(), self.remote_qp, self.qkey),
-            () if is(MDG_OP_WRITE) => Action::Write(word),
-            () if is(MDG_OP_READ) => Action::Read(word),
-            () if is(MDG_OP_COMPARE_SWAP) => Action::CompareSwap(word, self.compare, self.value),
-            () if is(MDG_OP_FETCH_ADD) => Action::FetchAdd(word, self.value),
-            () => {
+        let action = match zerocopy::try_transmute!(self.operation) {
+            Ok(MDG_OP_SEND) if self.ah.is_null() => Action::Send,
+            Ok(MDG_OP_SEND) => Action::Datagram(self.ah.addr(), self.remote_qp, self.qkey),
+            Ok(MDG_OP_WRITE) => Action::Write(word),
+            Ok(MDG_OP_READ) => Action::Read(word),
+            Ok(MDG_OP_COMPARE_SWAP) => Action::CompareSwap(word, self.compare, self.value),
+            Ok(MDG_OP_FETCH_ADD) => Action::FetchAdd(word, self.value),
+            _ => {
                 let operation = self.operation;
                 return Err(invalid(format!("operation {operation} cannot be posted")));
             }
