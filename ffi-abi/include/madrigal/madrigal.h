@@ -2142,7 +2142,8 @@ mdg_result mdg_gsi_run_callbacks(struct mdg_gsi *gsi);
  *
  * Ownership: the file is replaced, and stays open until the capture ends. Threads: any.
  */
-mdg_result mdg_gsi_start_capture(struct mdg_gsi *gsi, const char *path);
+mdg_result mdg_gsi_start_capture(struct mdg_gsi *gsi,
+                                 const char *path);
 
 /**
  * Ends the capture, if there is one, and fails unless all of it was written.
