@@ -32,26 +32,71 @@ fn long_blocks_lists_and_masked_writes_read_back_by_either_class_and_attribute()
 }
 
 #[test]
-fn a_read_is_what_ibis_sends_and_a_masked_write_what_vendstat_does() {
+fn a_masked_write_is_what_vendstat_sends() {
     let (sim, client) = fabric();
-    let block = install(&sim, Class::VENDOR_09, agent());
     let masked = install(&sim, Class::VENDOR_0A, agent());
     let cr = VendorClient::new(&client);
-    assert_eq!(cr.read(NODE, 0xf0014).unwrap(), 0x00a0_5a44);
-    assert_eq!(
-        block.take()[0].bytes()[16..24],
-        [0, 0x50, 0, 0, 0x0f, 1, 0, 0x14]
-    );
     cr.write_masked(NODE, &[(4, 5, 6)]).unwrap();
     let sent = masked.take()[0];
     assert_eq!(sent.modifier(), 0x0081_0000);
     assert_eq!(sent.bytes()[32..44], [0, 0, 0, 4, 0, 0, 0, 5, 0, 0, 0, 6]);
 }
 
+/// The modifiers and words are those that mstflint 4.21's `mstmcra` sends.
+#[test]
+fn a_register_is_addressed_as_mstflint_does_it() {
+    let (sim, client) = fabric();
+    let seen = install(&sim, Class::VENDOR_0A, agent());
+    let cr = VendorClient::new(&client);
+    for (address, modifier, write, read) in [
+        (0xf0014, 0x0f01_0014, [7, 0, 0], [0; 3]),
+        (0x7f_fff8, 0x7f01_fff8, [7, 0, 0], [0; 3]),
+        (0x7f_fffc, 0x81_0000, [0x7f_fffc, 7, !0], [0x7f_fffc, 0, 0]),
+        (0xf0_0014, 0x81_0000, [0xf0_0014, 7, !0], [0xf0_0014, 0, 0]),
+        (!3, 0x81_0000, [!3, 7, !0], [!3, 0, 0]),
+    ] {
+        cr.write(NODE, address, 7).unwrap();
+        assert_eq!(cr.read(NODE, address).unwrap(), 7);
+        let sent = seen.take();
+        assert_eq!(sent.len(), 2);
+        for (mad, words) in sent.iter().zip([write, read]) {
+            assert_eq!((mad.attribute_id().0, mad.modifier()), (0x50, modifier));
+            assert_eq!(
+                mad.bytes()[32..44],
+                *words.map(u32::to_be_bytes).as_flattened()
+            );
+        }
+    }
+}
+
+#[test]
+fn blocks_and_lists_that_pass_0x7fffff_go_in_masked_records() {
+    let (sim, client) = fabric();
+    let seen = install(&sim, Class::VENDOR_0A, agent());
+    let cr = VendorClient::new(&client);
+    let addresses: Vec<u32> = (0..20).map(|index| 0x7f_ffe0 + 4 * index).collect();
+    cr.write_block(NODE, addresses[0], &addresses).unwrap();
+    assert_eq!(cr.read_block(NODE, addresses[0], 20).unwrap(), addresses);
+    assert_eq!(cr.read_list(NODE, &addresses).unwrap(), addresses);
+    let modifiers: Vec<_> = seen.take().iter().map(Mad::modifier).collect();
+    assert_eq!(modifiers, [0x92_0000, 0x82_0000].repeat(3));
+}
+
+/// In class 0x0A, a modern device would take these for register accesses.
+#[test]
+fn the_infinihost_attribute_goes_in_class_0x09() {
+    let (sim, client) = fabric();
+    let seen = install(&sim, Class::VENDOR_09, agent());
+    let cr = VendorClient::new(&client).with_attribute(CrAttribute::InfiniHost);
+    cr.write_masked(NODE, &[(4, 5, 6)]).unwrap();
+    assert_eq!(cr.read_list(NODE, &[4]).unwrap(), [4]);
+    assert_eq!(seen.take().len(), 2);
+}
+
 #[test]
 fn a_refused_read_is_an_error() {
     let (sim, client) = fabric();
-    install(&sim, Class::VENDOR_09, agent().with_strict_addresses());
+    install(&sim, Class::VENDOR_0A, agent().with_strict_addresses());
     let error = VendorClient::new(&client).read(NODE, 0x40).unwrap_err();
     assert_eq!(
         error.request().unwrap().status(),
@@ -81,10 +126,9 @@ fn an_address_that_does_not_fit_is_refused_before_anything_is_sent() {
     let seen = install(&sim, Class::VENDOR_09, agent());
     let cr = VendorClient::new(&client).with_class(Class::VENDOR_09);
     for result in [
-        cr.write(NODE, 0x10f_0014, 1),
         cr.write(NODE, 2, 1),
-        cr.write_block(NODE, 0xff_ff00, &[1; 65]),
-        cr.write_list(NODE, &[(0, 1), (u32::MAX - 3, 1)]),
+        cr.write_block(NODE, 0xffff_ff00, &[1; 65]),
+        cr.write_list(NODE, &[(0, 1), (u32::MAX - 2, 1)]),
         cr.clone()
             .with_attribute(CrAttribute::InfiniHost)
             .write(NODE, 0x10_0000, 1),
@@ -109,7 +153,9 @@ fn the_value_of_another_register_is_never_returned() {
     }
     let cr = VendorClient::new(&client);
     assert!(
-        cr.read(NODE, 0x40)
+        cr.clone()
+            .with_class(Class::VENDOR_09)
+            .read(NODE, 0x40)
             .unwrap_err()
             .request()
             .unwrap()
@@ -124,7 +170,7 @@ fn the_value_of_another_register_is_never_returned() {
 #[test]
 fn a_set_whose_answer_is_lost_was_sent_once_and_its_outcome_is_unknown() {
     let (sim, client) = fabric();
-    let seen = install_altered(&sim, Class::VENDOR_09, agent(), |mad| {
+    let seen = install_altered(&sim, Class::VENDOR_0A, agent(), |mad| {
         if mad.modifier() == 0x0001_0040 {
             Verdict::Ignore
         } else {
@@ -173,15 +219,11 @@ fn general_info_needs_the_vendor_key_if_there_is_one() {
 }
 
 #[test]
-fn the_last_address_of_each_attribute_works() {
-    let (sim, client) = fabric();
-    let _seen = install(&sim, Class::VENDOR_09, agent());
-    let wide = VendorClient::new(&client).with_class(Class::VENDOR_09);
-    let narrow = wide.clone().with_attribute(CrAttribute::InfiniHost);
-    for (cr, end) in [(wide, 0x100_0000), (narrow, 0x10_0000)] {
-        cr.write(NODE, end - 4, end).unwrap();
-        assert_eq!(cr.read(NODE, end - 4).unwrap(), end);
-        let error = cr.read(NODE, end).unwrap_err();
-        assert!(matches!(error.kind(), ClassErrorKind::Invalid(_)));
-    }
+fn the_last_address_of_the_infinihost_attribute_works() {
+    let (_sim, client) = fabric();
+    let cr = VendorClient::new(&client).with_attribute(CrAttribute::InfiniHost);
+    cr.write(NODE, 0xf_fffc, 7).unwrap();
+    assert_eq!(cr.read(NODE, 0xf_fffc).unwrap(), 7);
+    let error = cr.read(NODE, 0x10_0000).unwrap_err();
+    assert!(matches!(error.kind(), ClassErrorKind::Invalid(_)));
 }

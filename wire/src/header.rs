@@ -25,7 +25,7 @@ impl Class {
     pub const SNMP: Class = Class(0x08);
     /// The vendor class in which ibis reaches CR-space.
     pub const VENDOR_09: Class = Class(0x09);
-    /// The vendor class of GeneralInfo, in which vendstat reaches CR-space.
+    /// The vendor class of GeneralInfo, in which mstflint and vendstat reach CR-space.
     pub const VENDOR_0A: Class = Class(0x0a);
     /// Congestion control.
     pub const CONGESTION: Class = Class(0x21);

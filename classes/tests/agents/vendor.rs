@@ -34,7 +34,7 @@ fn each_device_has_its_own_registers_alone() {
         (0x6274, 0xf0014, &[0x10150]),
         (0xb924, 0x60014, &[0x1197ac]),
         (0xa87c, 0x3014, &[0x9d60]),
-        (0x101b, 0xf0014, &[]),
+        (0x673c, 0xf0014, &[]),
     ] {
         let agent = VendorAgent::new(device, GUID).with_strict_addresses();
         for address in places {
@@ -49,6 +49,32 @@ fn each_device_has_its_own_registers_alone() {
                 "{device:#x} {address:#x}"
             );
         }
+    }
+}
+
+#[test]
+fn a_modern_device_has_its_hardware_id_and_no_infinihost_attribute_in_class_0x0a() {
+    let mut agent = VendorAgent::new(0xd2f2, GUID);
+    assert_eq!(agent.register(0xf0014), Some(0x00a0_0257));
+    let mut mad = request(Method::SET, 0x51, 0x0010_0040, &[7]);
+    mad.set_class(Class::VENDOR_0A);
+    assert_eq!(ask(&mut agent, mad).status(), Status::UNSUPPORTED_ATTRIBUTE);
+    assert_eq!(agent.register(0x40), Some(0));
+}
+
+#[test]
+fn above_0x7fffff_class_0x0a_takes_masked_records_alone_and_class_0x09_blocks_too() {
+    for (class, modifier, body, taken) in [
+        (Class::VENDOR_0A, 0x8001_0000, [7, 0, 0], false),
+        (Class::VENDOR_0A, 0x7f03_fff8, [7, 7, 7], false),
+        (Class::VENDOR_0A, 0x0041_0000, [0x80_0000, 7, 0], false),
+        (Class::VENDOR_0A, 0x0081_0000, [0x80_0000, 7, !0], true),
+        (Class::VENDOR_09, 0x8001_0000, [7, 0, 0], true),
+    ] {
+        let (mut agent, mut mad) = (agent(), request(Method::SET, 0x50, modifier, &body));
+        mad.set_class(class);
+        assert_eq!(ask(&mut agent, mad).status() == Status::OK, taken);
+        assert_eq!(agent.register(0x80_0000) == Some(7), taken);
     }
 }
 

@@ -47,7 +47,7 @@ Examples:
 struct Register {
     /// A LID, a GUID or a unique description; on RoCE, a GID
     node: String,
-    /// A multiple of 4 below 0x1000000
+    /// A multiple of 4
     #[arg(value_parser = number::<u32>)]
     address: u32,
     /// The vendor key

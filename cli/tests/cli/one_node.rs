@@ -145,7 +145,7 @@ fn impossible_arguments_are_usage_errors_that_say_why() {
         ("vpd write 9 --offset 0 --hex é1", "not a hex digit"),
         ("vpd write 9 --offset 0 --hex=", "no byte"),
         ("cr read 9 2 --json", "multiple of 4"),
-        ("cr write 9 0x1000000 1", "below 0x1000000"),
+        ("cr write 9 0x1000002 1", "not a multiple of 4"),
         ("cr write 9 0 0x100000000", "32 bits"),
         ("counters reset 9 1", "<NAME>"),
         ("counters reset 9 1 Symbols", "SymbolErrorCounter"),

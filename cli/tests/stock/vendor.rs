@@ -73,6 +73,27 @@ fn ibis_and_madrigal_read_each_others_registers() {
     assert_has(&read, "{data 0x7afef00d}");
     assert_has(&read, "{data 0xa0bd36}");
     assert_eq!(fabric.run("madrigal cr read 41 0x12000"), "0x00001234\n");
+
+    // ibis sends a block where madrigal sends a masked record.
+    ibis(&fabric, "crWrite 41 0x5678 0x900000");
+    assert_eq!(fabric.run("madrigal cr read 41 0x900000"), "0x00005678\n");
+}
+
+#[test]
+fn mstflint_and_madrigal_read_each_others_registers_at_any_address() {
+    if !have_program("mstmcra", "mstflint") {
+        return;
+    }
+    let fabric = Fabric::start(&["fat-tree:40"]);
+    for address in [0x2000, 0x7f_fff8, 0x7f_fffc, 0x80_2000, 0x7f00_2000_u32] {
+        let mstmcra = format!("mstmcra lid-41 {address:#x}");
+        assert_eq!(fabric.run(&mstmcra), "0x00000000\n");
+        fabric.run(&format!("madrigal cr write 41 {address:#x} 0xcafef00d"));
+        assert_eq!(fabric.run(&mstmcra), "0xcafef00d\n");
+        fabric.run(&format!("{mstmcra} 0x12345678"));
+        let read = fabric.run(&format!("madrigal cr read 41 {address:#x}"));
+        assert_eq!(read, "0x12345678\n");
+    }
 }
 
 /// ibis 1.5.7 ends every `bbm` command with an error, even when it has succeeded, and prints

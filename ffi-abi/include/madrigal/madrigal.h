@@ -2331,7 +2331,7 @@ mdg_result mdg_vpd_write(struct mdg_client *client,
 
 /**
  * Reads `count` consecutive configuration registers (CR-space) of a Mellanox device.
- * Addresses are multiples of 4 below 0x1000000.
+ * Addresses are multiples of 4.
  *
  * Ownership: nothing is kept. Threads: any; it blocks.
  */

@@ -4,8 +4,8 @@
 
 use std::mem::MaybeUninit;
 
-use madrigal::wire::CrAttribute;
 use madrigal::{Class, Destination, Lid, Mad, Method, Request};
+use madrigal_wire::{CrAccess, CrAttribute, CrMode, CrWords};
 
 use super::abi::{BindHandle, Cr, Status};
 use super::batch::response_in;
@@ -15,9 +15,6 @@ use super::object;
 
 /// `IBCR_MULTI_MAX`.
 pub const MAX_NODES: u8 = 64;
-
-/// The first register of a block follows the vendor key.
-const DATA: std::ops::Range<usize> = 32..36;
 
 pub static CLIENTS: Clients<Cr> = Clients::new();
 
@@ -81,10 +78,14 @@ fn access(
         Method::GET
     };
     let mut mad = Mad::new(Cr::CLASS, method, attribute.id());
-    // A block of one word, whose count lies between the two parts of its address.
-    mad.set_modifier((address >> 16) << 24 | 1 << 16 | address & 0xffff);
+    let [block, masked] = [CrMode::Block, CrMode::Masked]
+        .map(|mode| CrAccess::new(attribute, mode, 1, address).expect("the address is checked"));
+    let fits_block = CrMode::Block.reaches(attribute, address);
+    let access = if fits_block { block } else { masked };
+    mad.set_modifier(access.modifier());
     mad.set_key(object::vendor_key());
-    mad.bytes_mut()[DATA].copy_from_slice(&value.unwrap_or(0).to_be_bytes());
+    let record = [address, value.unwrap_or(0), u32::MAX];
+    access.store(CrWords::of_mut(&mut mad), [record]);
 
     let requests = lids.iter().map(|&lid| {
         let request = Request::new(Destination::from(Lid(lid)).via(route.port), mad);
@@ -99,10 +100,12 @@ fn access(
     route.client.stream(requests.enumerate(), |index, result| {
         responses[index] = response_in(result.as_ref().copied()).0.map(|it| *it.mad());
     });
-    responses
-        .iter_mut()
-        .flatten()
-        .for_each(|mad| mad.set_tid(object::next_tid()));
+    for mad in responses.iter_mut().flatten() {
+        mad.set_tid(object::next_tid());
+        // The caller looks for the value in the first word, whichever mode fetched it.
+        let answered = *CrWords::of(mad);
+        block.store(CrWords::of_mut(mad), access.records(&answered));
+    }
     Ok(responses)
 }
 

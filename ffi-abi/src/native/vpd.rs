@@ -50,7 +50,7 @@ pub extern "C" fn mdg_vpd_write(
 }
 
 /// Reads `count` consecutive configuration registers (CR-space) of a Mellanox device.
-/// Addresses are multiples of 4 below 0x1000000.
+/// Addresses are multiples of 4.
 ///
 /// Ownership: nothing is kept. Threads: any; it blocks.
 #[unsafe(no_mangle)]

@@ -95,6 +95,11 @@ static void registers_are_written_and_read_back(void)
 	for (int i = 0; i < 3; i++)
 		CHECK_EQ(cl_ntoh32(results[i].data[0]), i == 1 ? 5 : 0x11223344);
 	options.v_key = 0x0102;
+	/* Above 0x7fffff the MAD has another form, but the value is in the same place. */
+	CHECK_EQ(ibcr_write(cr, HEALTHY, 6, 0x900000), IB_SUCCESS);
+	CHECK_EQ(ibcr_read(cr, HEALTHY, 0x900000, results), IB_SUCCESS);
+	CHECK_EQ(cl_ntoh32(results[0].data[0]), 6);
+	CHECK_EQ(cl_ntoh32(results[0].mad_header.attr_mod), 0x00810000);
 	CHECK_EQ(ibcr_read(cr, HEALTHY, 0xf0014, results), IB_SUCCESS);
 	CHECK(results->mad_header.attr_mod == cl_hton32(0x0f010014) && results->vendor_key == cl_hton64(0x0102));
 	CHECK_EQ(cl_ntoh32(results->data[0]) >> 16, 0xa0);
