@@ -6,6 +6,7 @@ use crate::{Gid, Lid, Mad};
 
 layout! {
     /// What an agent can do, where it redirects to and where its traps go. Get and Set.
+    /// IBA 13.4.8.1.
     pub struct ClassPortInfo[72] {
         /// The MAD base version that it supports.
         base_version: u8 = 0, 8;
@@ -69,6 +70,7 @@ impl Mad {
 
 layout! {
     /// An event, as a Trap or a Report carries it. An SMP has no room for the issuer's GID.
+    /// IBA 13.4.8.2.
     pub struct Notice[80] {
         /// Whether the specification defines the event, rather than a vendor.
         is_generic: bool = 0, 1;
@@ -135,7 +137,7 @@ impl Notice {
 }
 
 layout! {
-    /// A subscription to notices, or its end. Set only.
+    /// A subscription to notices, or its end. Set only. IBA 13.4.8.3.
     pub struct InformInfo[36] {
         /// The port of interest, or zero to use the range of LIDs.
         gid: Gid = 0, 128;

@@ -1,9 +1,10 @@
 //! The numbers in the common MAD header. Unknown values are kept as they are.
 
-use std::fmt;
+use derive_more::Display;
 
-/// A management class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A management class. IBA 13.4.4.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{_0:#04x}")]
 pub struct Class(pub u8);
 
 impl Class {
@@ -69,14 +70,9 @@ impl Class {
     }
 }
 
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#04x}", self.0)
-    }
-}
-
-/// A method, with its response bit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A method, with its response bit. IBA 13.4.5.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{_0:#04x}")]
 pub struct Method(pub u8);
 
 impl Method {
@@ -126,14 +122,9 @@ impl Method {
     }
 }
 
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#04x}", self.0)
-    }
-}
-
 /// The number of an attribute within its class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{_0:#06x}")]
 pub struct AttributeId(pub u16);
 
 impl AttributeId {
@@ -143,12 +134,6 @@ impl AttributeId {
     pub const NOTICE: AttributeId = AttributeId(0x0002);
     /// InformInfo, in every general-services class.
     pub const INFORM_INFO: AttributeId = AttributeId(0x0003);
-}
-
-impl fmt::Display for AttributeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#06x}", self.0)
-    }
 }
 
 /// The part that a MAD plays in an exchange, which decides how it is routed.

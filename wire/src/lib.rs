@@ -1,4 +1,7 @@
 //! Byte layouts of InfiniBand management datagrams (MADs) and their attributes.
+//!
+//! "IBA" names a section of the InfiniBand Architecture Specification, volume 1, by the number that
+//! OpenSM's `ib_types.h` or python-rdma's tables give it. Later fields follow rdma-core's libibmad.
 
 #![forbid(unsafe_code)]
 

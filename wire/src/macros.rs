@@ -31,6 +31,26 @@
 macro_rules! layout {
     (@class $name:ident) => { $crate::Class::$name };
     (@class $number:literal) => { $crate::Class($number) };
+    (@fields $($(#[$doc:meta])* $field:ident: $type:ty = $offset:expr, $width:expr;)*) => {
+        $(
+            $(#[$doc])*
+            #[inline]
+            pub fn $field(&self) -> $type {
+                $crate::macro_support::Field::read(&self.0, $offset, $width)
+            }
+
+            $crate::macro_support::paste! {
+                #[doc = concat!(
+                    "Sets [`", stringify!($field), "`](Self::", stringify!($field),
+                    "), which holds ", stringify!($width), " bits."
+                )]
+                #[inline]
+                pub fn [<set_ $field>](&mut self, value: $type) {
+                    $crate::macro_support::Field::write(value, &mut self.0, $offset, $width);
+                }
+            }
+        )*
+    };
     (
         $(#[$meta:meta])*
         $visibility:vis struct $name:ident[$size:expr]
@@ -82,24 +102,7 @@ macro_rules! layout {
                 &mut self.0
             }
 
-            $(
-                $(#[$doc])*
-                #[inline]
-                pub fn $field(&self) -> $type {
-                    $crate::macro_support::Field::read(&self.0, $offset, $width)
-                }
-
-                $crate::macro_support::paste! {
-                    #[doc = concat!(
-                        "Sets [`", stringify!($field), "`](Self::", stringify!($field),
-                        "), which holds ", stringify!($width), " bits."
-                    )]
-                    #[inline]
-                    pub fn [<set_ $field>](&mut self, value: $type) {
-                        $crate::macro_support::Field::write(value, &mut self.0, $offset, $width);
-                    }
-                }
-            )*
+            $crate::layout!(@fields $($(#[$doc])* $field: $type = $offset, $width;)*);
         }
 
         impl Default for $name {

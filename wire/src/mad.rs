@@ -22,7 +22,7 @@ pub trait Attribute: Layout {
     const OFFSET: usize = Self::CLASS.data_offset();
 }
 
-/// A management datagram, in network byte order.
+/// A management datagram, in network byte order. Its header is that of IBA 13.4.3.
 #[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
 #[repr(transparent)]
 pub struct Mad([u8; Mad::SIZE]);
@@ -50,15 +50,8 @@ impl Mad {
     /// Sets the base version, the class and its current version, the method and the attribute.
     #[inline]
     pub fn set_header(&mut self, class: Class, method: Method, attribute: AttributeId) {
-        self.put(
-            0,
-            [
-                Mad::BASE_VERSION,
-                class.0,
-                class.current_version(),
-                method.0,
-            ],
-        );
+        let version = class.current_version();
+        self.put(0, [Mad::BASE_VERSION, class.0, version, method.0]);
         self.set_attribute_id(attribute);
     }
 
@@ -174,52 +167,15 @@ impl Mad {
         self.put(4, (status.0 | direction).to_be_bytes());
     }
 
-    /// The transaction id.
-    #[inline]
-    pub fn tid(&self) -> u64 {
-        u64::from_be_bytes(self.get(8))
-    }
-
-    /// Sets the transaction id.
-    #[inline]
-    pub fn set_tid(&mut self, tid: u64) {
-        self.put(8, tid.to_be_bytes());
-    }
-
-    /// The number of the attribute.
-    #[inline]
-    pub fn attribute_id(&self) -> AttributeId {
-        AttributeId(u16::from_be_bytes(self.get(16)))
-    }
-
-    /// Sets the number of the attribute.
-    #[inline]
-    pub fn set_attribute_id(&mut self, attribute: AttributeId) {
-        self.put(16, attribute.0.to_be_bytes());
-    }
-
-    /// The attribute modifier.
-    #[inline]
-    pub fn modifier(&self) -> u32 {
-        u32::from_be_bytes(self.get(20))
-    }
-
-    /// Sets the attribute modifier.
-    #[inline]
-    pub fn set_modifier(&mut self, modifier: u32) {
-        self.put(20, modifier.to_be_bytes());
-    }
-
-    /// The M_Key, B_Key or vendor key, in the classes that have one after the header.
-    #[inline]
-    pub fn key(&self) -> u64 {
-        u64::from_be_bytes(self.get(24))
-    }
-
-    /// Sets the M_Key, B_Key or vendor key.
-    #[inline]
-    pub fn set_key(&mut self, key: u64) {
-        self.put(24, key.to_be_bytes());
+    layout! { @fields
+        /// The transaction id.
+        tid: u64 = 64, 64;
+        /// The number of the attribute.
+        attribute_id: AttributeId = 128, 16;
+        /// The attribute modifier.
+        modifier: u32 = 160, 32;
+        /// The M_Key, B_Key or vendor key, in the classes that have one after the header.
+        key: u64 = 192, 64;
     }
 
     /// The vendor's OUI, if the class has one.
@@ -308,18 +264,14 @@ impl Mad {
 
     #[inline]
     pub(crate) fn view<L: Layout>(&self, offset: usize) -> &L {
-        match L::ref_from_prefix(&self.0[offset..]) {
-            Ok((view, _)) => view,
-            Err(_) => unreachable!("callers check the size at compile time"),
-        }
+        let view = L::ref_from_prefix(&self.0[offset..]).ok();
+        view.expect("callers check the size at compile time").0
     }
 
     #[inline]
     pub(crate) fn view_mut<L: Layout>(&mut self, offset: usize) -> &mut L {
-        match L::mut_from_prefix(&mut self.0[offset..]) {
-            Ok((view, _)) => view,
-            Err(_) => unreachable!("callers check the size at compile time"),
-        }
+        let view = L::mut_from_prefix(&mut self.0[offset..]).ok();
+        view.expect("callers check the size at compile time").0
     }
 }
 

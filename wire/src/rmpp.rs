@@ -73,7 +73,7 @@ impl fmt::Display for RmppStatus {
     }
 }
 
-/// Bytes 24 to 35 of a MAD whose class [has RMPP](crate::Class::has_rmpp).
+/// Bytes 24 to 35 of a MAD whose class [has RMPP](crate::Class::has_rmpp). IBA 13.6.2.1.
 ///
 /// The default is the header of a single packet that does not use the protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A response's status, without the direction bit of directed-route SMPs.
+/// A response's status, without the direction bit of directed-route SMPs. IBA 13.4.7.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Status(pub u16);
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use derive_more::Display;
+
 use crate::text::printable;
 
 use super::VpdDevice;
@@ -85,7 +87,10 @@ impl fmt::Display for FirmwareVersion {
 }
 
 layout! {
-    /// A board's serial number: any bytes, usually ASCII. Prints as [`text`](Self::text).
+    /// A board's serial number: any bytes, usually ASCII. Prints as [`text`](Self::text). From
+    /// ibutils' `ibbbm_base.h`.
+    #[derive(Display)]
+    #[display("{}", self.text())]
     pub struct SerialNumber[32] {}
 }
 record_at!(SerialNumber, MODULE, 0x03e);
@@ -101,14 +106,8 @@ impl SerialNumber {
     }
 }
 
-impl fmt::Display for SerialNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text())
-    }
-}
-
 layout! {
-    /// A module's sensors. The units are the vendor's.
+    /// A module's sensors. The units are the vendor's. From ibutils' `ibbbm_base.h`.
     pub struct ModuleRecord[68] {
         /// The temperature sensors that it claims.
         sensor_count: u8 = 0, 8;
@@ -133,7 +132,7 @@ impl ModuleRecord {
 }
 
 layout! {
-    /// A chassis's sensors. The units are the vendor's.
+    /// A chassis's sensors. The units are the vendor's. From ibutils' `ibbbm_base.h`.
     pub struct ChassisRecord[96] {
         /// The temperature sensors that it claims.
         sensor_count: u8 = 0, 8;

@@ -1,6 +1,6 @@
 //! The commands that read and write vital product data (VPD), in both dialects.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::field::field_via;
 use crate::{AttributeId, Class, Mad, Method};
@@ -71,7 +71,8 @@ impl Dialect {
 }
 
 /// Selects one of a node's VPD memories.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{_0:#04x}")]
 pub struct VpdDevice(pub u8);
 
 impl VpdDevice {
@@ -83,16 +84,11 @@ impl VpdDevice {
     pub const SIZE: usize = 1 << 16;
 }
 
-impl fmt::Display for VpdDevice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#04x}", self.0)
-    }
-}
-
 field_via!(VpdDevice, u8, 8, VpdDevice, |device| device.0);
 
 layout! {
-    /// The data of a ReadVPD or WriteVPD request, and of its response in [`Dialect::GetSet`].
+    /// The data of a ReadVPD or WriteVPD request, and of its response in [`Dialect::GetSet`]. From
+    /// Omni-Path's `ib_bm.h`.
     pub struct VpdCommand[192] {
         /// The requester's number for the command, which the response repeats.
         sequence: u16 = 0, 16;
@@ -138,7 +134,7 @@ impl VpdCommand {
 }
 
 layout! {
-    /// The data of a response in [`Dialect::Send`].
+    /// The data of a response in [`Dialect::Send`]. From Omni-Path's `ib_bm.h`.
     pub struct VpdReply[192] {
         /// The command's sequence number.
         sequence: u16 = 0, 16;
@@ -210,7 +206,7 @@ wire_enum! {
 }
 
 layout! {
-    /// The key that guards a baseboard agent. Get and Set.
+    /// The key that guards a baseboard agent. Get and Set. From Omni-Path's `ib_bm.h`.
     pub struct BKeyInfo[16]: BASEBOARD 0x0010 {
         /// The key; 0 turns the check off.
         key: u64 = 0, 64;

@@ -1,11 +1,13 @@
 //! What a performance agent says of itself in its ClassPortInfo.
 
+use derive_more::BitOr;
+
 use crate::ClassPortInfo;
 
 use super::{Counter, CounterSet};
 
 /// What a performance agent offers: CapabilityMask in bits 0 to 15, and CapabilityMask2 from bit 16.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr)]
 pub struct PerfCapabilities(pub u64);
 
 impl PerfCapabilities {
@@ -76,14 +78,5 @@ impl PerfCapabilities {
             return basic;
         }
         basic | self.offers(Self::ADDITIONAL_EXTENDED, self.narrow_counters())
-    }
-}
-
-impl std::ops::BitOr for PerfCapabilities {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
     }
 }

@@ -1,19 +1,55 @@
-//! The port counters by name.
+//! The port counters by name, and where each lies in the two attributes that hold them.
 
 use std::fmt;
 use std::str::FromStr;
 
+use derive_more::{BitAnd, BitOr, Display};
+
 use crate::text::{UnknownName, find_by_name};
 
-/// Declares each counter: its name, then its bit offset and width in PortCounters, then its place
-/// among the counters of PortCountersExtended. They are in the order of PortCounters' select bits.
+/// Declares [`Counter`] and both attributes, from rows in the order of PortCounters' select bits.
+/// A row has a variant, its name if that is spelt otherwise, its field, and its place among the
+/// counters of PortCountersExtended. If PortCounters has it, its type and bits there follow.
 macro_rules! counters {
-    ($($(#[$doc:meta])* $variant:ident = $name:literal, $narrow:expr, $place:literal;)*) => {
+    ($(
+        #[doc = $doc:literal]
+        $variant:ident $($name:literal)?, $field:ident: $place:literal
+        $(, $type:ty = $offset:literal, $width:literal)?;
+    )*) => {
+        layout! {
+            /// A port's counters, of 4 to 32 bits, each of which stops at its maximum. A Get reads
+            /// them all, and a Set clears the selected ones. IBA 16.1.3.
+            pub struct PortCounters[44]: PERFORMANCE 0x0012 {
+                /// The port, or [`ALL_PORTS`](Self::ALL_PORTS).
+                port_select: u8 = 8, 8;
+                /// The first 16 bits of [`selected`](Self::selected).
+                counter_select: u16 = 16, 16;
+                /// The rest of [`selected`](Self::selected).
+                counter_select2: u8 = 144, 8;
+                $($(#[doc = $doc] $field: $type = $offset, $width;)?)*
+            }
+        }
+
+        layout! {
+            /// A port's 64-bit counters. A Get reads them all, and a Set clears the selected ones.
+            /// [`PerfCapabilities`](crate::PerfCapabilities) tells which an agent has. IBA 16.1.4.11.
+            pub struct PortCountersExtended[184]: PERFORMANCE 0x001d {
+                /// The port, or [`PortCounters::ALL_PORTS`].
+                port_select: u8 = 8, 8;
+                /// Selects among the first eight counters.
+                counter_select: u16 = 16, 16;
+                /// Selects among the additional counters.
+                counter_select2: u32 = 32, 32;
+                $(#[doc = $doc] $field: u64 = 64 * ($place + 1), 64;)*
+            }
+        }
+
         /// A port counter. Prints and parses by the name that `perfquery` gives it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
         #[non_exhaustive]
+        #[display("{}", self.name())]
         pub enum Counter {
-            $($(#[$doc])* $variant,)*
+            $(#[doc = $doc] $variant,)*
         }
 
         impl Counter {
@@ -24,14 +60,14 @@ macro_rules! counters {
             #[inline]
             pub const fn name(self) -> &'static str {
                 match self {
-                    $(Counter::$variant => $name,)*
+                    $(Counter::$variant => [$($name,)? stringify!($variant)][0],)*
                 }
             }
 
             #[inline(always)]
             pub(super) const fn narrow_field(self) -> Option<(usize, usize)> {
                 match self {
-                    $(Counter::$variant => $narrow,)*
+                    $(Counter::$variant => [$(Some(($offset, $width)),)? None][0],)*
                 }
             }
 
@@ -53,49 +89,49 @@ macro_rules! counters {
 
 counters! {
     /// Minor errors on the lanes.
-    SymbolErrorCounter = "SymbolErrorCounter", Some((32, 16)), 8;
+    SymbolErrorCounter, symbol_errors: 8, u16 = 32, 16;
     /// Times that the link recovered from errors.
-    LinkErrorRecoveryCounter = "LinkErrorRecoveryCounter", Some((48, 8)), 9;
+    LinkErrorRecoveryCounter, link_error_recoveries: 9, u8 = 48, 8;
     /// Times that recovery failed and the link went down.
-    LinkDownedCounter = "LinkDownedCounter", Some((56, 8)), 10;
+    LinkDownedCounter, link_downed: 10, u8 = 56, 8;
     /// Packets received with an error.
-    PortRcvErrors = "PortRcvErrors", Some((64, 16)), 11;
+    PortRcvErrors, rcv_errors: 11, u16 = 64, 16;
     /// Packets received already marked as bad.
-    PortRcvRemotePhysicalErrors = "PortRcvRemotePhysicalErrors", Some((80, 16)), 12;
+    PortRcvRemotePhysicalErrors, rcv_remote_physical_errors: 12, u16 = 80, 16;
     /// Packets received that could not be forwarded.
-    PortRcvSwitchRelayErrors = "PortRcvSwitchRelayErrors", Some((96, 16)), 13;
+    PortRcvSwitchRelayErrors, rcv_switch_relay_errors: 13, u16 = 96, 16;
     /// Packets dropped because the port was down or congested.
-    PortXmitDiscards = "PortXmitDiscards", Some((112, 16)), 14;
+    PortXmitDiscards, xmit_discards: 14, u16 = 112, 16;
     /// Packets not sent because of a partition or raw filter.
-    PortXmitConstraintErrors = "PortXmitConstraintErrors", Some((128, 8)), 15;
+    PortXmitConstraintErrors, xmit_constraint_errors: 15, u8 = 128, 8;
     /// Packets dropped on receipt by a partition or raw filter.
-    PortRcvConstraintErrors = "PortRcvConstraintErrors", Some((136, 8)), 16;
+    PortRcvConstraintErrors, rcv_constraint_errors: 16, u8 = 136, 8;
     /// Times that physical errors passed their threshold.
-    LocalLinkIntegrityErrors = "LocalLinkIntegrityErrors", Some((152, 4)), 17;
+    LocalLinkIntegrityErrors, local_link_integrity_errors: 17, u8 = 152, 4;
     /// Times that buffer overruns passed their threshold.
-    ExcessiveBufferOverrunErrors = "ExcessiveBufferOverrunErrors", Some((156, 4)), 18;
+    ExcessiveBufferOverrunErrors, excessive_buffer_overruns: 18, u8 = 156, 4;
     /// Subnet management packets dropped for lack of room.
-    Vl15Dropped = "VL15Dropped", Some((176, 16)), 19;
+    Vl15Dropped "VL15Dropped", vl15_dropped: 19, u16 = 176, 16;
     /// Data sent, in words of 4 bytes.
-    PortXmitData = "PortXmitData", Some((192, 32)), 0;
+    PortXmitData, xmit_data: 0, u32 = 192, 32;
     /// Data received, in words of 4 bytes.
-    PortRcvData = "PortRcvData", Some((224, 32)), 1;
+    PortRcvData, rcv_data: 1, u32 = 224, 32;
     /// Packets sent.
-    PortXmitPkts = "PortXmitPkts", Some((256, 32)), 2;
+    PortXmitPkts, xmit_packets: 2, u32 = 256, 32;
     /// Packets received.
-    PortRcvPkts = "PortRcvPkts", Some((288, 32)), 3;
+    PortRcvPkts, rcv_packets: 3, u32 = 288, 32;
     /// Ticks in which the port had data but could not send.
-    PortXmitWait = "PortXmitWait", Some((320, 32)), 20;
+    PortXmitWait, xmit_wait: 20, u32 = 320, 32;
     /// General services packets dropped for lack of room.
-    Qp1Dropped = "QP1Dropped", Some((160, 16)), 21;
+    Qp1Dropped "QP1Dropped", qp1_dropped: 21, u16 = 160, 16;
     /// Unicast packets sent.
-    PortUnicastXmitPkts = "PortUnicastXmitPkts", None, 4;
+    PortUnicastXmitPkts, unicast_xmit_packets: 4;
     /// Unicast packets received.
-    PortUnicastRcvPkts = "PortUnicastRcvPkts", None, 5;
+    PortUnicastRcvPkts, unicast_rcv_packets: 5;
     /// Multicast packets sent.
-    PortMulticastXmitPkts = "PortMulticastXmitPkts", None, 6;
+    PortMulticastXmitPkts, multicast_xmit_packets: 6;
     /// Multicast packets received.
-    PortMulticastRcvPkts = "PortMulticastRcvPkts", None, 7;
+    PortMulticastRcvPkts, multicast_rcv_packets: 7;
 }
 
 impl Counter {
@@ -118,12 +154,6 @@ impl Counter {
     }
 }
 
-impl fmt::Display for Counter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 impl FromStr for Counter {
     type Err = UnknownName;
 
@@ -133,7 +163,7 @@ impl FromStr for Counter {
 }
 
 /// A set of counters.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, BitOr, BitAnd)]
 pub struct CounterSet(pub(super) u32);
 
 impl CounterSet {
@@ -181,24 +211,6 @@ impl CounterSet {
             .iter()
             .copied()
             .filter(move |&counter| self.contains(counter))
-    }
-}
-
-impl std::ops::BitOr for CounterSet {
-    type Output = CounterSet;
-
-    #[inline]
-    fn bitor(self, other: CounterSet) -> CounterSet {
-        CounterSet(self.0 | other.0)
-    }
-}
-
-impl std::ops::BitAnd for CounterSet {
-    type Output = CounterSet;
-
-    #[inline]
-    fn bitand(self, other: CounterSet) -> CounterSet {
-        CounterSet(self.0 & other.0)
     }
 }
 

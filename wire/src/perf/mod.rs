@@ -4,6 +4,5 @@ mod attributes;
 mod capabilities;
 mod counter;
 
-pub use attributes::{PortCounters, PortCountersExtended};
 pub use capabilities::PerfCapabilities;
-pub use counter::{Counter, CounterSet};
+pub use counter::{Counter, CounterSet, PortCounters, PortCountersExtended};

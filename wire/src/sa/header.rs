@@ -4,7 +4,7 @@ use super::ComponentMask;
 use crate::{Mad, RmppHeader, Status};
 
 layout! {
-    /// The class header of subnet administration, which follows the RMPP header.
+    /// The class header of subnet administration, which follows the RMPP header. IBA 15.2.1.1.
     pub struct SaHeader[20] {
         /// The key that makes a request trusted, or zero.
         sm_key: u64 = 0, 64;

@@ -25,93 +25,62 @@ impl PathRate {
 
     /// The highest rate that a link can carry. What is unknown counts as the least.
     pub fn of_link(width: LinkWidth, speed: LinkSpeed) -> PathRate {
-        let lane_mbps = match speed {
-            LinkSpeed::Unknown | LinkSpeed::Sdr => 2_500,
-            LinkSpeed::Ddr => 5_000,
-            LinkSpeed::Qdr | LinkSpeed::Fdr10 => 10_000,
-            LinkSpeed::Fdr => 14_000,
-            LinkSpeed::Edr => 25_000,
-            LinkSpeed::Hdr => 50_000,
-            LinkSpeed::Ndr => 100_000,
-            LinkSpeed::Xdr => 200_000,
-        };
-        let link_mbps = lane_mbps * u32::from(width.lanes().unwrap_or(1));
+        let link_mbps = speed.nominal_mbps() * u32::from(width.lanes().unwrap_or(1));
         let rates = RATES_MBPS.into_iter().zip(FIRST_RATE_CODE..);
         let best = rates.filter(|&(mbps, _)| mbps <= link_mbps).max();
         PathRate(best.map_or(FIRST_RATE_CODE, |(_, code)| code))
     }
 }
 
-layout! {
-    /// A way from one port to another. Get and GetTable.
+record! {
+    /// A way from one port to another. Get and GetTable. IBA 15.2.5.16.
     ///
     /// A selector says how a query's value is meant: 0 more than it, 1 less, 2 exactly, 3 the best.
-    pub struct PathRecord[64]: SUBNET_ADMIN 0x0035 {
+    pub struct PathRecord[64]: 0x0035 {
         /// The service that the path is for, which may decide its quality.
-        service_id: u64 = 0, 64;
+        service_id: u64 = 0, 64, mask 0b11;
         /// The destination port.
-        dgid: Gid = 64, 128;
+        dgid: Gid = 64, 128, mask 1 << 2;
         /// The source port.
-        sgid: Gid = 192, 128;
+        sgid: Gid = 192, 128, mask 1 << 3;
         /// The destination's LID.
-        dlid: Lid = 320, 16;
+        dlid: Lid = 320, 16, mask 1 << 4;
         /// The source's LID.
-        slid: Lid = 336, 16;
+        slid: Lid = 336, 16, mask 1 << 5;
         /// Whether the path is for raw packets.
         raw_traffic: bool = 352, 1;
         /// The flow label of a GRH.
-        flow_label: u32 = 356, 20;
+        flow_label: u32 = 356, 20, mask 1 << 8;
         /// The hop limit of a GRH; 0 and 1 stay within the subnet.
-        hop_limit: u8 = 376, 8;
+        hop_limit: u8 = 376, 8, mask 1 << 9;
         /// The traffic class of a GRH.
-        traffic_class: u8 = 384, 8;
+        traffic_class: u8 = 384, 8, mask 1 << 10;
         /// Whether the same path leads back.
-        reversible: bool = 392, 1;
+        reversible: bool = 392, 1, mask 1 << 11;
         /// In a query: the most paths wanted for each pair of ports.
-        path_count: u8 = 393, 7;
+        path_count: u8 = 393, 7, mask 1 << 12;
         /// The partition.
-        p_key: u16 = 400, 16;
+        p_key: u16 = 400, 16, mask 1 << 13;
         /// The class of quality of service.
-        qos_class: u16 = 416, 12;
+        qos_class: u16 = 416, 12, mask 1 << 14;
         /// The service level.
-        sl: u8 = 428, 4;
+        sl: u8 = 428, 4, mask 1 << 15;
         /// How the MTU is meant.
-        mtu_selector: u8 = 432, 2;
+        mtu_selector: u8 = 432, 2, mask 1 << 16;
         /// The MTU: 128 × 2^n bytes.
-        mtu: u8 = 434, 6;
+        mtu: u8 = 434, 6, mask 1 << 17;
         /// How the rate is meant.
-        rate_selector: u8 = 440, 2;
+        rate_selector: u8 = 440, 2, mask 1 << 18;
         /// The rate of the slowest link.
-        rate: PathRate = 442, 6;
+        rate: PathRate = 442, 6, mask 1 << 19;
         /// How the lifetime is meant.
-        lifetime_selector: u8 = 448, 2;
+        lifetime_selector: u8 = 448, 2, mask 1 << 20;
         /// The longest that a packet is under way: 4.096 µs × 2^n.
-        lifetime: u8 = 450, 6;
+        lifetime: u8 = 450, 6, mask 1 << 21;
         /// Its rank among the paths between the same ports; 0 is the best.
         preference: u8 = 456, 8;
     }
-}
-record! {
-    PathRecord: [8, 56, 128, 128, 16, 16, 1, 3, 20, 8, 8, 1, 7, 16, 12, 4, 2, 6, 2, 6, 2, 6, 8];
-    service_id: u64 = 0b11;
-    dgid: Gid = 1 << 2;
-    sgid: Gid = 1 << 3;
-    dlid: Lid = 1 << 4;
-    slid: Lid = 1 << 5;
-    flow_label: u32 = 1 << 8;
-    hop_limit: u8 = 1 << 9;
-    traffic_class: u8 = 1 << 10;
-    reversible: bool = 1 << 11;
-    path_count: u8 = 1 << 12;
-    p_key: u16 = 1 << 13;
-    qos_class: u16 = 1 << 14;
-    sl: u8 = 1 << 15;
-    mtu_selector: u8 = 1 << 16;
-    mtu: u8 = 1 << 17;
-    rate_selector: u8 = 1 << 18;
-    rate: PathRate = 1 << 19;
-    lifetime_selector: u8 = 1 << 20;
-    lifetime: u8 = 1 << 21;
+    components [8, 56, 128, 128, 16, 16, 1, 3, 20, 8, 8, 1, 7, 16, 12, 4, 2, 6, 2, 6, 2, 6, 8]
 }
 
 impl PathRecord {

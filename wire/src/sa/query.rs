@@ -1,12 +1,14 @@
 //! Asking for records by the values of some of their fields.
 
-use std::ops::{BitOr, Range};
+use std::ops::Range;
+
+use derive_more::BitOr;
 
 use crate::field::field_via;
 use crate::{Attribute, Mad, Method};
 
 /// A set of a record's fields. Each record type has constants for its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr)]
 pub struct ComponentMask(pub u64);
 field_via!(ComponentMask, u64, 64, ComponentMask, |mask| mask.0);
 
@@ -15,15 +17,6 @@ impl ComponentMask {
     #[inline]
     pub const fn contains(self, other: ComponentMask) -> bool {
         self.0 & other.0 == other.0
-    }
-}
-
-impl BitOr for ComponentMask {
-    type Output = ComponentMask;
-
-    #[inline]
-    fn bitor(self, other: ComponentMask) -> ComponentMask {
-        ComponentMask(self.0 | other.0)
     }
 }
 
@@ -125,19 +118,34 @@ fn agree(left: &[u8], right: &[u8], bits: Range<usize>) -> bool {
     })
 }
 
-/// Makes a layout a [`Record`]. Each field listed gets a constant for its mask and a query method.
+/// Declares the layout of a [`Record`], and then the widths of its components. A field that has a
+/// `mask` gets a constant for that, and a query method.
 macro_rules! record {
-    ($name:ident: $widths:expr; $($field:ident: $type:ty = $mask:expr;)*) => {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident[$size:expr]: $id:literal {$(
+            $(#[$doc:meta])*
+            $field:ident: $type:ty = $offset:expr, $width:expr $(, mask $mask:expr)?;
+        )*}
+        components $widths:expr
+    ) => {
+        layout! {
+            $(#[$meta])*
+            pub struct $name[$size]: SUBNET_ADMIN $id {
+                $($(#[$doc])* $field: $type = $offset, $width;)*
+            }
+        }
+
         impl $crate::Record for $name {
             const COMPONENT_WIDTHS: &'static [u16] = &$widths;
         }
 
         pastey::paste! {
             impl $name {
-                $(
+                $($(
                     #[doc = concat!("Names [`Self::", stringify!($field), "`] in a query.")]
                     pub const [<$field:upper>]: $crate::ComponentMask = $crate::ComponentMask($mask);
-                )*
+                )?)*
 
                 /// Asks for every such record, until it is narrowed.
                 pub fn query() -> $crate::Query<$name> {
@@ -147,21 +155,21 @@ macro_rules! record {
 
             #[allow(clippy::wrong_self_convention, reason = "the methods are named after fields")]
             impl $crate::Query<$name> {
-                $(
+                $($(
                     #[doc = concat!(
                         "Asks for this [`", stringify!($name), "::", stringify!($field), "`]."
                     )]
                     #[must_use]
                     pub fn $field(self, value: $type) -> Self {
-                        self.with($name::[<$field:upper>], |record| record.[<set_ $field>](value))
+                        self.with($crate::ComponentMask($mask), |it| it.[<set_ $field>](value))
                     }
-                )*
+                )?)*
             }
 
             #[test]
             fn [<each_mask_of_a_ $name:snake _covers_its_field>]() {
                 let ones = $name::from_bytes([0xff; $name::SIZE]);
-                $($crate::sa::query::assert_covers($name::query().$field(ones.$field()));)*
+                $($($crate::sa::query::assert_covers($name::query().$field(ones.$field()), $mask);)?)*
             }
         }
     };
@@ -171,7 +179,8 @@ pub(super) use record;
 /// Checks that the bits which a query compares are exactly those set in its record.
 #[cfg(test)]
 #[track_caller]
-pub(super) fn assert_covers<R: Record>(query: Query<R>) {
+pub(super) fn assert_covers<R: Record>(query: Query<R>, mask: u64) {
+    assert_eq!(query.mask.0, mask);
     for bit in 0..size_of::<R>() * 8 {
         let mut flipped = query.record;
         flipped.as_mut_bytes()[bit / 8] ^= 0x80 >> (bit % 8);

@@ -1,14 +1,15 @@
 //! The records by which ports advertise their services.
 
 use std::borrow::Cow;
-use std::fmt;
+
+use derive_more::Display;
 
 use super::query::record;
 use crate::field::field_via;
 use crate::{Gid, NodeDescription};
 
 /// The name of a service: any 64 bytes, usually UTF-8. Prints as [`text`](Self::text).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display)]
 pub struct ServiceName(NodeDescription);
 field_via!(ServiceName, NodeDescription, 512, ServiceName, |name| name
     .0);
@@ -30,43 +31,29 @@ impl ServiceName {
     }
 }
 
-impl fmt::Display for ServiceName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-layout! {
-    /// A service that a port offers, known by its id, GID and P_Key. Get, GetTable, Set and Delete.
-    pub struct ServiceRecord[176]: SUBNET_ADMIN 0x0031 {
-        /// The service's number.
-        service_id: u64 = 0, 64;
-        /// The port that offers it.
-        gid: Gid = 64, 128;
-        /// The partition in which it is offered.
-        p_key: u16 = 192, 16;
-        /// The seconds until the record lapses, or [`FOR_EVER`](Self::FOR_EVER).
-        lease: u32 = 224, 32;
-        /// The secret that a protected name needs. Untrusted queries see zeros.
-        key: [u8; 16] = 256, 128;
-        /// The service's name.
-        name: ServiceName = 384, 512;
-        /// The service's own: 16 bytes, then 8 16-bit, 4 32-bit and 2 64-bit numbers, big-endian.
-        data: [u8; 64] = 896, 512;
-    }
-}
 record! {
-    ServiceRecord: [
+    /// A service that a port offers, known by its id, GID and P_Key. Get, GetTable, Set and Delete.
+    /// IBA 15.2.5.14.
+    pub struct ServiceRecord[176]: 0x0031 {
+        /// The service's number.
+        service_id: u64 = 0, 64, mask 1 << 0;
+        /// The port that offers it.
+        gid: Gid = 64, 128, mask 1 << 1;
+        /// The partition in which it is offered.
+        p_key: u16 = 192, 16, mask 1 << 2;
+        /// The seconds until the record lapses, or [`FOR_EVER`](Self::FOR_EVER).
+        lease: u32 = 224, 32, mask 1 << 4;
+        /// The secret that a protected name needs. Untrusted queries see zeros.
+        key: [u8; 16] = 256, 128, mask 1 << 5;
+        /// The service's name.
+        name: ServiceName = 384, 512, mask 1 << 6;
+        /// The service's own: 16 bytes, then 8 16-bit, 4 32-bit and 2 64-bit numbers, big-endian.
+        data: [u8; 64] = 896, 512, mask ((1 << 30) - 1) << 7;
+    }
+    components [
         64, 128, 16, 16, 32, 128, 512, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 16, 16, 16,
         16, 16, 16, 16, 16, 32, 32, 32, 32, 64, 64,
-    ];
-    service_id: u64 = 1 << 0;
-    gid: Gid = 1 << 1;
-    p_key: u16 = 1 << 2;
-    lease: u32 = 1 << 4;
-    key: [u8; 16] = 1 << 5;
-    name: ServiceName = 1 << 6;
-    data: [u8; 64] = ((1 << 30) - 1) << 7;
+    ]
 }
 
 impl ServiceRecord {

@@ -14,6 +14,9 @@ pub struct TableError {
 /// The records in `data`, the whole of a response with this `header`.
 ///
 /// Records may be longer than ours, as a later specification may make them.
+///
+/// # Errors
+/// If the stride is zero or shorter than a record, or the last record is cut.
 pub fn parse_table<R: Record>(header: &SaHeader, data: &[u8]) -> Result<Vec<R>, TableError> {
     let stride = usize::from(header.attribute_offset()) * 8;
     let error = TableError {
@@ -24,9 +27,8 @@ pub fn parse_table<R: Record>(header: &SaHeader, data: &[u8]) -> Result<Vec<R>, 
     if stride == 0 && !data.is_empty() {
         return Err(error);
     }
-    let chunks = data.chunks(stride.max(1));
     let mut records = Vec::with_capacity(data.len() / R::STRIDE);
-    for chunk in chunks {
+    for chunk in data.chunks(stride.max(1)) {
         records.push(R::read_from_prefix(chunk).map_err(|_| error)?.0);
     }
     Ok(records)

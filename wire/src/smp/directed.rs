@@ -6,7 +6,7 @@ const INITIAL_PATH: usize = 128;
 const RETURN_PATH: usize = 192;
 
 layout! {
-    /// A whole directed-route SMP, seen by its routing fields. See [`Mad::route`].
+    /// A whole directed-route SMP, seen by its routing fields. See [`Mad::route`]. IBA 14.2.1.2.
     ///
     /// Hops count from 1: entry 0 of either path is unused.
     pub struct DirectedRoute[256] {

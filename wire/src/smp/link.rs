@@ -1,7 +1,8 @@
 //! Link widths and speeds, and how PortInfo spreads them over its fields.
 
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::text::{UnknownName, find_by_name};
 
@@ -63,8 +64,9 @@ impl FromStr for LinkWidth {
 }
 
 /// The signalling rate of a lane. Prints and parses as `HDR`; ordered from slowest to fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 #[non_exhaustive]
+#[display("{}", self.as_str())]
 pub enum LinkSpeed {
     /// The port names no speed known here. Prints as `???`.
     Unknown,
@@ -88,6 +90,22 @@ pub enum LinkSpeed {
     Xdr,
 }
 
+/// In the order of [`LinkSpeed`]: its name; a lane's nominal Mb/s, and its b/s of data after the
+/// line coding; and its bit in PortInfo's basic and extended fields, where a field too old for it
+/// shows its best.
+const SPEEDS: [(LinkSpeed, &str, u32, u64, [u8; 2]); 10] = [
+    (LinkSpeed::Unknown, "???", 2_500, 0, [0, 0]),
+    (LinkSpeed::Sdr, "SDR", 2_500, 2_000_000_000, [1, 0]),
+    (LinkSpeed::Ddr, "DDR", 5_000, 4_000_000_000, [2, 0]),
+    (LinkSpeed::Qdr, "QDR", 10_000, 8_000_000_000, [4, 0]),
+    (LinkSpeed::Fdr10, "FDR10", 10_000, 10_000_000_000, [4, 0]),
+    (LinkSpeed::Fdr, "FDR", 14_000, 13_636_363_636, [4, 1]),
+    (LinkSpeed::Edr, "EDR", 25_000, 25_000_000_000, [4, 2]),
+    (LinkSpeed::Hdr, "HDR", 50_000, 50_000_000_000, [4, 4]),
+    (LinkSpeed::Ndr, "NDR", 100_000, 100_000_000_000, [4, 8]),
+    (LinkSpeed::Xdr, "XDR", 200_000, 200_000_000_000, [4, 8]),
+];
+
 const FDR10_BIT: u8 = 1;
 const XDR_BIT: u8 = 2;
 
@@ -95,36 +113,19 @@ impl LinkSpeed {
     /// What it prints as.
     #[inline]
     pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Unknown => "???",
-            Self::Sdr => "SDR",
-            Self::Ddr => "DDR",
-            Self::Qdr => "QDR",
-            Self::Fdr10 => "FDR10",
-            Self::Fdr => "FDR",
-            Self::Edr => "EDR",
-            Self::Hdr => "HDR",
-            Self::Ndr => "NDR",
-            Self::Xdr => "XDR",
-        }
+        SPEEDS[self as usize].1
+    }
+
+    /// A lane's rate as a path record counts it. An unknown speed counts as the least.
+    pub(crate) const fn nominal_mbps(self) -> u32 {
+        SPEEDS[self as usize].2
     }
 
     /// The bytes of data that a link of this speed and `width` carries each way in a second,
     /// after its line coding.
     pub fn data_rate(self, width: LinkWidth) -> Option<u64> {
-        let lane_bits: u64 = match self {
-            Self::Unknown => return None,
-            Self::Sdr => 2_000_000_000,
-            Self::Ddr => 4_000_000_000,
-            Self::Qdr => 8_000_000_000,
-            Self::Fdr10 => 10_000_000_000,
-            Self::Fdr => 14_062_500_000 * 64 / 66,
-            Self::Edr => 25_000_000_000,
-            Self::Hdr => 50_000_000_000,
-            Self::Ndr => 100_000_000_000,
-            Self::Xdr => 200_000_000_000,
-        };
-        Some(u64::from(width.lanes()?) * lane_bits / 8)
+        let (.., lane_bits, _) = SPEEDS[self as usize];
+        (self != Self::Unknown).then_some(u64::from(width.lanes()?) * lane_bits / 8)
     }
 
     /// What a port (on a switch, port 0) must announce for this speed to be believed.
@@ -146,35 +147,15 @@ impl LinkSpeed {
             other => other,
         }
     }
-
-    /// Its bit in the basic and in the extended fields. A field too old for it shows its best.
-    #[inline]
-    const fn bits(self) -> (u8, u8) {
-        match self {
-            Self::Unknown => (0, 0),
-            Self::Sdr => (1, 0),
-            Self::Ddr => (2, 0),
-            Self::Qdr | Self::Fdr10 => (4, 0),
-            Self::Fdr => (4, 1),
-            Self::Edr => (4, 2),
-            Self::Hdr => (4, 4),
-            Self::Ndr | Self::Xdr => (4, 8),
-        }
-    }
-}
-
-impl fmt::Display for LinkSpeed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }
 
 impl FromStr for LinkSpeed {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        use LinkSpeed::*;
-        let all = [Sdr, Ddr, Qdr, Fdr10, Fdr, Edr, Hdr, Ndr, Xdr, Unknown];
+        let mut all = SPEEDS.map(|(speed, ..)| speed);
+        // A message lists the unknown one last.
+        all.rotate_left(1);
         find_by_name("link speed", &all, Self::as_str, text)
     }
 }
@@ -184,24 +165,11 @@ impl PortInfo {
     /// switch, of port 0. FDR10 reads as QDR until it is [`refined`](LinkSpeed::refined).
     #[inline]
     pub fn speed(&self, capabilities: PortCapabilities) -> LinkSpeed {
-        let valid = |capability, field| {
-            if capabilities.contains(capability) {
-                field
-            } else {
-                0
-            }
-        };
-        match (
-            valid(
-                PortCapabilities::EXTENDED_SPEEDS2,
-                self.link_speed_ext2_active(),
-            ),
-            valid(
-                PortCapabilities::EXTENDED_SPEEDS,
-                self.link_speed_ext_active(),
-            ),
-            self.link_speed_active(),
-        ) {
+        let if_valid = |capability, field: u8| field * u8::from(capabilities.contains(capability));
+        let (second, extended) = (self.link_speed_ext2_active(), self.link_speed_ext_active());
+        let second = if_valid(PortCapabilities::EXTENDED_SPEEDS2, second);
+        let extended = if_valid(PortCapabilities::EXTENDED_SPEEDS, extended);
+        match (second, extended, self.link_speed_active()) {
             // rdma-core takes 2 for XDR, and Linux's mlx5 driver the bit below it.
             (1 | XDR_BIT, _, _) => LinkSpeed::Xdr,
             (0, 8, _) => LinkSpeed::Ndr,
@@ -220,7 +188,7 @@ impl PortInfo {
     #[inline]
     pub fn set_speed(&mut self, speed: LinkSpeed) {
         let up_to = |bit: u8| (bit * 2).saturating_sub(1);
-        let (basic, extended) = speed.bits();
+        let (.., [basic, extended]) = SPEEDS[speed as usize];
         self.set_link_speed_active(basic);
         self.set_link_speed_supported(up_to(basic) | 1);
         self.set_link_speed_enabled(up_to(basic) | 1);
@@ -250,11 +218,7 @@ impl PortInfo {
 impl MlnxExtPortInfo {
     /// The attribute of a port that runs at `speed`.
     pub fn for_speed(speed: LinkSpeed) -> MlnxExtPortInfo {
-        let bit = if speed == LinkSpeed::Fdr10 {
-            FDR10_BIT
-        } else {
-            0
-        };
+        let bit = FDR10_BIT * u8::from(speed == LinkSpeed::Fdr10);
         let mut info = MlnxExtPortInfo::default();
         info.set_link_speed_supported(bit);
         info.set_link_speed_enabled(bit);

@@ -1,7 +1,8 @@
 //! The attributes that describe a whole node.
 
 use std::borrow::Cow;
-use std::fmt;
+
+use derive_more::Display;
 
 use crate::text::{printable, until_nul};
 use crate::{Guid, Lid};
@@ -19,7 +20,7 @@ wire_enum! {
 }
 
 layout! {
-    /// A node's identity, and the port by which it was asked. Get only.
+    /// A node's identity, and the port by which it was asked. Get only. IBA 14.2.5.3.
     pub struct NodeInfo[40]: SUBNET 0x0011 {
         /// The MAD base version that it supports.
         base_version: u8 = 0, 8;
@@ -50,6 +51,9 @@ layout! {
 
 layout! {
     /// A node's name for itself: any bytes, usually UTF-8. Prints as [`text`](Self::text).
+    /// IBA 14.2.5.2.
+    #[derive(Display)]
+    #[display("{}", self.text())]
     pub struct NodeDescription[64]: SUBNET 0x0010 {}
 }
 
@@ -74,14 +78,8 @@ impl NodeDescription {
     }
 }
 
-impl fmt::Display for NodeDescription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text())
-    }
-}
-
 layout! {
-    /// A switch's capacities and settings. Get and Set.
+    /// A switch's capacities and settings. Get and Set. IBA 14.2.5.4.
     pub struct SwitchInfo[20]: SUBNET 0x0012 {
         /// The entries in the linear forwarding table.
         linear_fdb_cap: u16 = 0, 16;
@@ -123,7 +121,7 @@ layout! {
 }
 
 layout! {
-    /// A subnet manager's identity and state. Get and Set.
+    /// A subnet manager's identity and state. Get and Set. IBA 14.2.5.13.
     pub struct SmInfo[24]: SUBNET 0x0020 {
         /// The GUID of its port.
         guid: Guid = 0, 64;

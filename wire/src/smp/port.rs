@@ -1,5 +1,7 @@
 //! The attributes that describe one port.
 
+use derive_more::BitOr;
+
 use crate::Lid;
 
 use super::LinkWidth;
@@ -44,6 +46,7 @@ wire_enum! {
 
 layout! {
     /// A port's addresses, link and settings. Get and Set; the modifier is the port number.
+    /// IBA 14.2.5.6.
     ///
     /// A switch's addresses, keys and capabilities are those of its port 0.
     pub struct PortInfo[64]: SUBNET 0x0015 {
@@ -186,7 +189,7 @@ impl PortInfo {
 }
 
 /// What a port can do: CapabilityMask in bits 0 to 31, and CapabilityMask2 from bit 32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr)]
 pub struct PortCapabilities(pub u64);
 
 impl PortCapabilities {
@@ -236,18 +239,9 @@ impl PortCapabilities {
     }
 }
 
-impl std::ops::BitOr for PortCapabilities {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
 layout! {
     /// Mellanox's ExtendedPortInfo, which alone tells FDR10 from QDR. Get and Set; the modifier is
-    /// the port number.
+    /// the port number. From OpenSM's `ib_mlnx_ext_port_info_t`.
     pub struct MlnxExtPortInfo[64]: SUBNET 0xff90 {
         /// Whether a change of these settings restarts the link.
         state_change_enable: u8 = 24, 8;
