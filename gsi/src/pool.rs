@@ -1,6 +1,5 @@
 //! Pools of datagrams, for programs that keep many without allocating for each.
 
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex};
 
@@ -22,7 +21,8 @@ pub enum PoolError {
 }
 
 /// Datagrams to borrow. Clones share the pool, and it lives until all are back.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Pool({} of {} available)", self.available(), self.total())]
 pub struct Pool(Arc<Mutex<Store>>);
 
 struct Store {
@@ -103,16 +103,6 @@ impl Pool {
     /// How many it has, in it and out.
     pub fn total(&self) -> usize {
         lock(&self.0).total
-    }
-}
-
-impl fmt::Debug for Pool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (available, total) = (self.available(), self.total());
-        f.debug_struct("Pool")
-            .field("available", &available)
-            .field("total", &total)
-            .finish()
     }
 }
 

@@ -13,7 +13,7 @@ use std::fmt::Write;
 /// assert_eq!(madrigal_wire::printable(b"leaf\x1b[2J\0junk"), r"leaf\x1b[2J");
 /// ```
 pub fn printable(bytes: &[u8]) -> Cow<'_, str> {
-    // Without an early end this is vectorised, and nearly all text passes it.
+    // Nearly all text is plain ASCII. A fold, unlike `all`, lets the compiler vectorise that test.
     let is_plain = |all, byte: &u8| all & matches!(byte, b' '..=b'~');
     if bytes.iter().fold(true, is_plain)
         && let Ok(text) = str::from_utf8(bytes)

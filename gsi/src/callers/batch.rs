@@ -1,6 +1,5 @@
 //! Many requests in flight from one thread.
 
-use std::fmt;
 use std::time::Duration;
 
 use madrigal_wire::{Attribute, AttributeId, Class, Mad};
@@ -14,17 +13,32 @@ use crate::{Destination, Request, RequestBuilder, RequestError, Response};
 /// How many pushed requests are handed to the port at a time, at most.
 const MAX_STAGED: usize = 32;
 
-/// How many requests may wait for the port's window. One keeps the window's timer running, and
-/// the others then find room and take the fast path.
+/// How many requests may wait for the port's window. One must, to keep the window's timer running.
+/// The others are held back until there is room, so that they can take the fast path.
 const LOOK_AHEAD: isize = 1;
 
-/// Enough to look past many slow or dead destinations.
+/// This is high enough that requests to slow or dead destinations do not hold up the others.
 const DEFAULT_LIMIT: usize = 16_384;
 
 /// Requests in flight together, each with a tag that comes back with its result.
 ///
 /// Results come in the order in which they end, and more requests can be pushed at any
 /// time. Once warm, a batch allocates nothing. Dropping it cancels what is left.
+///
+/// ```
+/// # use {madrigal_gsi::*, madrigal_wire::*};
+/// # fn example(client: &Client) -> Result<(), RequestError> {
+/// let mut batch = client.batch();
+/// for lid in (1..=40).map(Lid) {
+///     batch.push_get::<NodeDescription>(lid, lid);
+/// }
+/// while let Some((lid, result)) = batch.next_result() {
+///     println!("{lid}: {}", result?.attribute::<NodeDescription>());
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(derive_more::Debug)]
+#[debug("Batch {{ len: {}, .. }}", self.len())]
 pub struct Batch<T> {
     client: Client,
     staging: Staging,
@@ -121,7 +135,7 @@ impl<T> Batch<T> {
         self.tags.is_empty()
     }
 
-    /// Adds a request, room or not. It leaves when the batch next waits, or sooner.
+    /// Adds a request, even if there is no room. It is sent when the batch next waits, or sooner.
     #[inline(always)]
     pub fn push(&mut self, tag: T, request: &Request) {
         self.push_place(tag).copy_from(request);
@@ -246,7 +260,7 @@ impl<T> Batch<T> {
         }
     }
 
-    /// Refills `results`, all of which have been taken, unless room will do.
+    /// Waits for more results or, with `is_room_enough`, for room. All `results` have been taken.
     fn wait(&mut self, is_room_enough: bool, timeout: Option<Duration>) {
         self.results.clear();
         self.taken = 0;
@@ -254,7 +268,7 @@ impl<T> Batch<T> {
         let mut state = engine.lock();
         staging.submit(engine, &mut state);
         let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;
-        let mut state = engine.wait_at_most(state, staging.mailbox, timeout, is_enough);
+        let mut state = engine.wait(state, staging.mailbox, timeout, is_enough);
         self.credit = staging.credit(&state);
         std::mem::swap(&mut self.results, state.mail.contents(staging.mailbox));
     }
@@ -269,13 +283,5 @@ impl<T> Drop for Batch<T> {
         }
         state.mail.close_box(mailbox);
         engine.finish(state);
-    }
-}
-
-impl<T> fmt::Debug for Batch<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Batch")
-            .field("len", &self.len())
-            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,5 @@
 //! A client that makes requests and gets their responses.
 
-use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use super::{Batch, ResponseFuture};
@@ -13,6 +12,14 @@ use crate::{ErrorKind, Gsi, Request, RequestError, Response};
 ///
 /// Timeouts, retries, windows, busy agents, redirects and RMPP are dealt with below. Clones
 /// share one client id, and any number of threads can use it at once.
+///
+/// ```
+/// # use {madrigal_gsi::*, madrigal_wire::*};
+/// # fn example(gsi: &Gsi) -> Result<(), Box<dyn std::error::Error>> {
+/// let response = gsi.client()?.request(&Request::get::<PortInfo>(Lid(7)).modifier(1))?;
+/// println!("port 1 is {}", response.attribute::<PortInfo>().state());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Client(Arc<ClientId>);
 
@@ -39,7 +46,10 @@ impl Client {
         self.gsi().engine()
     }
 
-    /// Sends a request and waits for its end. A response with a bad status is an error.
+    /// Sends a request and waits for its end.
+    ///
+    /// # Errors
+    /// If the response has a bad status, none comes, or for any other [`ErrorKind`].
     pub fn request(&self, request: &Request) -> Result<Response, RequestError> {
         let engine = self.engine();
         if let Err(forked) = engine.check_owner() {
@@ -47,13 +57,9 @@ impl Client {
         }
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
-        state.submit_copy(
-            engine.now(),
-            self.id(),
-            request,
-            Owner { mailbox, token: 0 },
-        );
-        let mut state = engine.wait(state, mailbox, |_| false);
+        let owner = Owner { mailbox, token: 0 };
+        state.submit_copy(engine.now(), self.id(), request, owner);
+        let mut state = engine.wait(state, mailbox, None, |_| false);
         let (_, result) = state.mail.contents(mailbox).take(0);
         let result = result.map(Response::take);
         state.mail.close_box(mailbox);
@@ -128,16 +134,14 @@ impl Client {
     pub fn stop(&self) {
         let (engine, id) = (self.engine(), self.id());
         let mut state = engine.lock();
-        let is_cut = Cell::new(state.halts[usize::from(id)] == Halt::CutShort);
+        let mut halt = state.halts[usize::from(id)].max(Halt::Stopped);
         engine.cancel_where(&mut state, |client, _| {
-            is_cut.set(is_cut.get() || client == id);
+            if client == id {
+                halt = Halt::CutShort;
+            }
             client == id
         });
-        state.halts[usize::from(id)] = if is_cut.get() {
-            Halt::CutShort
-        } else {
-            Halt::Stopped
-        };
+        state.halts[usize::from(id)] = halt;
         engine.finish(state);
     }
 

@@ -1,6 +1,5 @@
 //! Requests whose results go to a callback chosen by class and attribute.
 
-use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use foldhash::HashMap;
@@ -17,6 +16,8 @@ type Key = (Class, AttributeId);
 /// A table of callbacks by class and attribute, and the [`Binding`]s that feed it.
 ///
 /// Any thread may use it. Dropping it unbinds every binding; no callback runs afterwards.
+#[derive(derive_more::Debug)]
+#[debug("Controller({gsi:?})")]
 pub struct Controller {
     gsi: Gsi,
     callbacks: Arc<Callbacks>,
@@ -57,6 +58,9 @@ impl Controller {
     }
 
     /// Binds a class for making requests, which takes a client id.
+    ///
+    /// # Errors
+    /// If all 255 client ids are in use.
     pub fn bind(&self, class: Class) -> Result<Binding, RegisterError> {
         let (client, callbacks) = (self.gsi.client()?, Arc::clone(&self.callbacks));
         let bound = Arc::new(Bound {
@@ -99,16 +103,10 @@ impl Drop for Controller {
     }
 }
 
-impl fmt::Debug for Controller {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Controller")
-            .field("gsi", &self.gsi)
-            .finish_non_exhaustive()
-    }
-}
-
 /// A class bound to a [`Controller`]. Dropping it unbinds it: its requests are cancelled,
 /// and no callback runs for them.
+#[derive(derive_more::Debug)]
+#[debug("Binding({:?})", _0.class)]
 pub struct Binding(Arc<Bound>);
 
 impl Binding {
@@ -123,6 +121,9 @@ impl Binding {
 
     /// Sends a request. Either this fails, or the callback for its class and attribute
     /// gets `context` and the result once.
+    ///
+    /// # Errors
+    /// If the class is not the one bound, no callback is set, or the controller is gone.
     pub fn send(&self, request: &Request, context: u64) -> Result<(), RequestError> {
         self.check(request)?;
         let (bound, key) = (
@@ -150,20 +151,13 @@ impl Binding {
     /// Runs all `requests`, waits until every one has ended, and gives their results in
     /// order. No callback is involved.
     pub fn request_all(&self, requests: &[Request]) -> Vec<Result<Response, RequestError>> {
-        let mut results: Vec<_> = requests
-            .iter()
-            .map(|request| self.check(request).err().map(Err))
-            .collect();
-        let is_valid: Vec<bool> = results.iter().map(Option::is_none).collect();
-        let valid = requests
-            .iter()
-            .cloned()
-            .enumerate()
-            .filter(|(index, _)| is_valid[*index]);
-        self.0.client.stream(valid, |index, result| {
-            results[index] = Some(result.cloned())
-        });
-        results.into_iter().flatten().collect()
+        let checks = Vec::from_iter(requests.iter().map(|request| self.check(request)));
+        let valid = requests.iter().zip(&checks).filter(|it| it.1.is_ok());
+        let valid = Vec::from_iter(valid.map(|(request, _)| request.clone()));
+        let mut results = self.0.client.request_all(&valid).into_iter();
+        let result_of =
+            |check: Result<(), _>| check.map_or_else(|e| Some(Err(e)), |()| results.next());
+        checks.into_iter().filter_map(result_of).collect()
     }
 
     /// The binding's client, for blocking, batched and `async` requests.
@@ -175,13 +169,5 @@ impl Binding {
 impl Drop for Binding {
     fn drop(&mut self) {
         self.0.unbind();
-    }
-}
-
-impl fmt::Debug for Binding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Binding")
-            .field("class", &self.0.class)
-            .finish_non_exhaustive()
     }
 }

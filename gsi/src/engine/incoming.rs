@@ -1,6 +1,5 @@
 //! What a registration's callbacks are given, and what they say back.
 
-use std::fmt;
 use std::sync::Arc;
 
 use madrigal_device::{Address, Datagram};
@@ -27,7 +26,8 @@ pub enum Disposition {
 }
 
 /// A received datagram or RMPP message. A clone can be answered later, from any thread.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Incoming({datagram:?} on local port {local_port})")]
 pub struct Incoming {
     pub(crate) datagram: Datagram,
     pub(super) payload: Option<Arc<Vec<u8>>>,
@@ -109,16 +109,6 @@ impl Incoming {
     fn to_sender(&self) -> Request {
         let sender = Destination::from(*self.source()).via(self.local_port);
         Request::new(sender, *self.mad())
-    }
-}
-
-impl fmt::Debug for Incoming {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Incoming")
-            .field("mad", self.mad())
-            .field("source", self.source())
-            .field("local_port", &self.local_port)
-            .finish_non_exhaustive()
     }
 }
 

@@ -102,6 +102,7 @@ pub struct WorkQueue {
     pub datagrams: Vec<Datagram>,
 }
 
+#[derive(Default)]
 pub struct Mail {
     pub registry: Registry,
     /// One for each batch and blocking call. Closed ones keep their capacity.
@@ -118,14 +119,8 @@ impl Mail {
     /// `signal`, if given, is kept raised while there is work.
     pub fn new(signal: Option<Arc<Signal>>) -> Mail {
         Mail {
-            registry: Registry::new(),
-            boxes: Vec::new(),
-            closed: Vec::new(),
-            callbacks: Slab::new(),
-            queue: WorkQueue::default(),
             signal,
-            overflowed: 0,
-            panics: 0,
+            ..Mail::default()
         }
     }
 

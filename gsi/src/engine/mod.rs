@@ -77,7 +77,7 @@ pub(crate) struct State {
 }
 
 /// Whether a client may still make requests.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Halt {
     Running,
     Stopped,
@@ -96,12 +96,9 @@ pub(crate) struct Ticket {
 
 impl Engine {
     pub fn open(ports: &[Port], options: Options) -> Result<Engine, DeviceError> {
-        let (mut states, mut shared) = (Vec::new(), Vec::new());
-        for (index, port) in (0..=u16::MAX).zip(ports) {
-            let (state, handle) = PortState::open(index, port, &options)?;
-            states.push(state);
-            shared.push(handle);
-        }
+        let open = |(index, port)| PortState::open(index, port, &options);
+        let opened: Result<(Vec<_>, Vec<_>), _> = (0..=u16::MAX).zip(ports).map(open).collect();
+        let (states, shared) = opened?;
         let has_work = Arc::new(Signal::new()?);
         let signal = options.has_manual_callbacks.then(|| Arc::clone(&has_work));
         let state = State {
@@ -190,11 +187,11 @@ impl Engine {
     }
 
     /// Cancels every transaction for whose client and owner `is_chosen` holds.
-    pub fn cancel_where(&self, state: &mut State, is_chosen: impl Fn(u8, Owner) -> bool) {
+    pub fn cancel_where(&self, state: &mut State, mut is_chosen: impl FnMut(u8, Owner) -> bool) {
         let (now, kind) = (self.clock.now(), ErrorKind::Cancelled);
         for port in &mut state.ports {
             port.transactions
-                .fail_where(now, &is_chosen, &kind, &mut state.mail);
+                .fail_where(now, &mut is_chosen, &kind, &mut state.mail);
         }
     }
 

@@ -117,15 +117,17 @@ pub struct Registry {
     classes: Vec<Arc<[Arc<Entry>]>>,
 }
 
-impl Registry {
-    pub fn new() -> Registry {
+impl Default for Registry {
+    fn default() -> Registry {
         Registry {
             free_ids: (0..CLIENT_IDS).collect(),
             requesters: (0..=CLIENT_IDS).map(|_| None).collect(),
             classes: (0..=u8::MAX).map(|_| Arc::default()).collect(),
         }
     }
+}
 
+impl Registry {
     pub fn take_id(&mut self) -> Option<u8> {
         self.free_ids.pop_front()
     }

@@ -34,20 +34,9 @@ pub(super) struct Watcher {
 }
 
 impl Engine {
-    /// Drives the ports until `mailbox` has mail, or `is_enough` holds.
+    /// Drives the ports until `mailbox` has mail, `is_enough` holds, or `timeout` has passed.
     #[inline]
     pub fn wait<'a>(
-        &'a self,
-        state: Locked<'a>,
-        mailbox: u32,
-        is_enough: impl Fn(&State) -> bool,
-    ) -> Locked<'a> {
-        self.wait_at_most(state, mailbox, None, is_enough)
-    }
-
-    /// Like [`wait`](Self::wait), but no longer than `timeout`.
-    #[inline]
-    pub fn wait_at_most<'a>(
         &'a self,
         mut state: Locked<'a>,
         mailbox: u32,

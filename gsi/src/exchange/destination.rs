@@ -85,17 +85,11 @@ impl Destination {
 
     /// Where a MAD that was steered and addressed is going.
     pub(crate) fn of(address: Address, local_port: u16, mad: &Mad) -> Destination {
-        let hops = mad
-            .route()
-            .hops()
-            .filter(|_| mad.class() == Class::SUBNET_DIRECTED);
-        let route = hops
-            .and_then(Destination::directed)
-            .and_then(|directed| directed.route);
+        let is_directed = mad.class() == Class::SUBNET_DIRECTED;
+        let hops = mad.route().hops().filter(|_| is_directed);
         Destination {
-            address,
-            local_port,
-            route,
+            route: hops.and_then(|hops| Destination::directed(hops)?.route),
+            ..Destination::from(address).via(local_port)
         }
     }
 }

@@ -158,28 +158,15 @@ impl RequestError {
 
 impl fmt::Display for RequestError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details {
-            kind,
-            destination,
-            class,
-            method,
-            attribute,
-            modifier,
-            tries,
-            ..
-        } = &*self.0;
-        write!(
-            f,
-            "{destination}: {kind} (class {class}, method {method}, attribute {attribute}"
-        )?;
-        if *modifier != 0 {
-            write!(f, ", modifier {modifier:#x}")?;
+        let it = &*self.0;
+        let (class, method, attribute) = (it.class, it.method, it.attribute);
+        write!(f, "{}: {} ", it.destination, it.kind)?;
+        write!(f, "(class {class}, method {method}, attribute {attribute}")?;
+        if it.modifier != 0 {
+            write!(f, ", modifier {:#x}", it.modifier)?;
         }
-        write!(
-            f,
-            ", {tries} {})",
-            if *tries == 1 { "try" } else { "tries" }
-        )
+        let unit = if it.tries == 1 { "try" } else { "tries" };
+        write!(f, ", {} {unit})", it.tries)
     }
 }
 

@@ -9,7 +9,7 @@ use madrigal_wire::{Attribute, AttributeId, Class, Lid, Mad, Method};
 
 use super::{Destination, RequestBuilder};
 
-/// A MAD, its destination and its patience. The TID is filled in when it is sent.
+/// A MAD, its destination, and its timeout and retries. The TID is filled in when it is sent.
 #[derive(Clone, Debug)]
 #[repr(C, align(64))]
 pub struct Request {
@@ -33,7 +33,8 @@ pub(crate) struct Echo {
 }
 
 impl Echo {
-    /// Of a range within a MAD. Nothing repeats a whole one, nor its first 255 bytes.
+    /// Panics unless the range lies within a MAD. Its length is cut to 255, which loses nothing:
+    /// no response repeats that much of its request.
     #[inline(always)]
     pub fn new(Range { start, end }: Range<usize>) -> Echo {
         assert!(start <= end && end <= Mad::SIZE, "not a range of a MAD");
@@ -43,8 +44,8 @@ impl Echo {
         }
     }
 
-    /// The place of a byte that stands for it, unless it has several. With none, that is the base
-    /// version, which the response repeats.
+    /// The offset of its one byte, or `None` if it has several. An empty range gives offset 0, the
+    /// base version, which every response repeats.
     #[inline(always)]
     pub fn only_byte(self) -> Option<u8> {
         (self.length <= 1).then_some(self.start * self.length.min(1))

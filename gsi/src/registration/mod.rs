@@ -3,7 +3,6 @@
 mod listening;
 mod redirecting;
 
-use std::fmt;
 use std::sync::Arc;
 
 use madrigal_device::DeviceError;
@@ -221,7 +220,9 @@ impl<'a> Registrar<'a> {
 /// })?;
 /// # Ok(()) }
 /// ```
+#[derive(derive_more::Debug)]
 #[must_use = "dropping a registration deregisters it"]
+#[debug("Registration({} for {:?})", self.id(), entry.interest.class)]
 pub struct Registration {
     id: ClientId,
     entry: Arc<Entry>,
@@ -274,14 +275,5 @@ impl Drop for Registration {
         if let Err(error) = update_ports(engine, &self.entry.interest) {
             tracing::debug!(%error, "a port could not stop listening");
         }
-    }
-}
-
-impl fmt::Debug for Registration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Registration")
-            .field("id", &self.id())
-            .field("class", &self.entry.interest.class)
-            .finish_non_exhaustive()
     }
 }

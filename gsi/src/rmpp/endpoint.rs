@@ -6,7 +6,7 @@ use madrigal_device::Datagram;
 use madrigal_wire::{RmppHeader, RmppStatus, RmppType};
 
 use super::inbound::Inbound;
-use super::key::Key;
+use super::key::{Key, Packet};
 use super::outbound::Outbound;
 use super::outbox::Outbox;
 use super::sender::Sender;
@@ -76,35 +76,38 @@ impl Endpoint {
         if !is_active(&datagram.mad) {
             return;
         }
-        let header = RmppHeader::parse(&datagram.mad);
-        let key = Key::of_received(datagram);
+        let packet @ &Packet { key, header, .. } = &Packet {
+            now,
+            key: &Key::of_received(datagram),
+            datagram,
+            header: &RmppHeader::parse(&datagram.mad),
+        };
         if header.packet_type != RmppType::DATA {
-            return self.handle_control(now, &key, datagram, &header);
+            return self.handle_control(packet);
         }
         let outbox = &mut self.outbox;
-        if let Some(status) = violation(&header) {
-            return self.inbound.reject(now, &key, datagram, status, outbox);
+        if let Some(status) = violation(header) {
+            return self.inbound.reject(packet, status, outbox);
         }
-        if header.first && key.started_here() {
-            self.outbound.handle_response(now, &key, outbox);
+        if header.first && key.started_here {
+            self.outbound.handle_response(now, key, outbox);
         }
-        self.inbound
-            .handle_segment(now, &key, datagram, &header, outbox);
+        self.inbound.handle_segment(packet, outbox);
     }
 
-    fn handle_control(&mut self, now: Duration, key: &Key, packet: &Datagram, header: &RmppHeader) {
+    fn handle_control(&mut self, packet: &Packet) {
+        let (now, key, header) = (packet.now, packet.key, packet.header);
         match (header.packet_type, violation(header)) {
             // These two are never answered, however wrong: two peers could go on for ever.
             (RmppType::STOP, _) => self.fail(now, key, RmppError::Stopped(header.status)),
             (RmppType::ABORT, _) => self.fail(now, key, RmppError::Aborted(header.status)),
             (_, Some(status)) => self.fail(now, key, RmppError::Violation(status)),
             (_, None) => {
-                if header.segment == 0 && !key.started_here() {
+                if header.segment == 0 && !key.started_here {
                     self.inbound
                         .set_response_window(now, key, header.length_or_window);
                 }
-                self.outbound
-                    .handle_ack(now, key, packet, header, &mut self.outbox);
+                self.outbound.handle_ack(packet, &mut self.outbox);
             }
         }
     }

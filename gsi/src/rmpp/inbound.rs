@@ -5,7 +5,7 @@ use std::time::Duration;
 use madrigal_device::Datagram;
 use madrigal_wire::{RmppHeader, RmppStatus};
 
-use super::key::Key;
+use super::key::{Key, Packet};
 use super::linger::Lingering;
 use super::outbox::Outbox;
 use super::receiver::{Receiver, fingerprint};
@@ -23,7 +23,11 @@ struct Ended {
 
 #[derive(Clone, Copy, Debug)]
 enum Outcome {
-    Delivered { segments: u32, window_last: u32 },
+    /// With its last segment, and the end of the window that was open then.
+    Delivered {
+        last: u32,
+        window: u32,
+    },
     Refused(RmppStatus),
 }
 
@@ -83,19 +87,13 @@ impl Inbound {
     }
 
     #[inline]
-    pub fn handle_segment(
-        &mut self,
-        now: Duration,
-        key: &Key,
-        datagram: &Datagram,
-        header: &RmppHeader,
-        outbox: &mut Outbox,
-    ) {
+    pub fn handle_segment(&mut self, packet: &Packet, outbox: &mut Outbox) {
+        let &Packet { now, key, .. } = packet;
         let Some(receiver) = self.open.get_mut(key) else {
-            return self.handle_unopened(now, key, datagram, header, outbox);
+            return self.handle_unopened(packet, outbox);
         };
         let before = receiver.data.len();
-        let result = receiver.handle_segment(now, &datagram.mad, header, &self.limits, outbox);
+        let result = receiver.handle_segment(packet, &self.limits, outbox);
         self.buffered_bytes += receiver.data.len() - before;
         let limit = self.limits.buffered_bytes;
         match result {
@@ -109,55 +107,34 @@ impl Inbound {
     }
 
     #[inline(never)]
-    fn handle_unopened(
-        &mut self,
-        now: Duration,
-        key: &Key,
-        datagram: &Datagram,
-        header: &RmppHeader,
-        outbox: &mut Outbox,
-    ) {
+    fn handle_unopened(&mut self, packet: &Packet, outbox: &mut Outbox) {
+        let (now, key, datagram) = (packet.now, packet.key, packet.datagram);
         match self.repeated(now, key, datagram).map(|ended| ended.outcome) {
-            Some(Outcome::Delivered {
-                segments,
-                window_last,
-            }) => outbox.ack_repeat(datagram, segments, window_last),
-            _ if !header.first => {}
+            Some(Outcome::Delivered { last, window }) => outbox.ack_repeat(datagram, last, window),
+            _ if !packet.header.first => {}
             Some(Outcome::Refused(status)) => outbox.refuse(datagram, status),
-            None => match self.open_transfer(now, key, datagram, header) {
-                Ok(()) => self.handle_segment(now, key, datagram, header, outbox),
+            None => match self.open_transfer(packet) {
+                Ok(()) => self.handle_segment(packet, outbox),
                 Err(error) => self.report_failure(now, key, datagram, error, outbox),
             },
         }
     }
 
-    fn open_transfer(
-        &mut self,
-        now: Duration,
-        key: &Key,
-        first: &Datagram,
-        header: &RmppHeader,
-    ) -> Result<(), RmppError> {
+    fn open_transfer(&mut self, first: &Packet) -> Result<(), RmppError> {
         let limit = self.limits.transfers;
-        if self.open.len() >= limit && !header.last {
+        if self.open.len() >= limit && !first.header.last {
             return Err(RmppError::TooManyTransfers { limit });
         }
-        let receiver = Receiver::new(now, first, &self.limits)?;
+        let receiver = Receiver::new(first.now, first.datagram, &self.limits)?;
         let deadline = receiver.deadline(&self.limits);
         self.wake_at = self.deadline().map_or(deadline, |at| at.min(deadline));
-        self.open.insert(*key, receiver);
+        self.open.insert(*first.key, receiver);
         Ok(())
     }
 
-    /// Ends the transfer of a segment that no transfer may have, or refuses to open one.
-    pub fn reject(
-        &mut self,
-        now: Duration,
-        key: &Key,
-        segment: &Datagram,
-        status: RmppStatus,
-        outbox: &mut Outbox,
-    ) {
+    /// Takes a segment that breaks the protocol: it ends its transfer, or is refused if it has none.
+    pub fn reject(&mut self, packet: &Packet, status: RmppStatus, outbox: &mut Outbox) {
+        let (now, key, segment) = (packet.now, packet.key, packet.datagram);
         let error = RmppError::Violation(status);
         if self.open.get(key).is_some() {
             self.fail(now, key, error, outbox);
@@ -187,18 +164,10 @@ impl Inbound {
         let Some(receiver) = self.close(key) else {
             return;
         };
-        let outcome = Outcome::Delivered {
-            segments: receiver.segments(),
-            window_last: receiver.window_last(),
-        };
-        let Receiver {
-            mut first,
-            data,
-            status,
-            ..
-        } = receiver;
-        self.remember(now, key, &first, outcome);
-        first.mad.set_status(status);
+        let (last, window) = (receiver.contiguous, receiver.window_last);
+        let (mut first, data) = (receiver.first, receiver.data);
+        self.remember(now, key, &first, Outcome::Delivered { last, window });
+        first.mad.set_status(receiver.status);
         outbox.events.push_back(Event::Received { first, data });
     }
 
@@ -247,7 +216,7 @@ impl Inbound {
                 self.fail(now, &key, receiver.timeout_error(now), outbox);
             }
         }
-        let deadlines = self.open.iter().map(|(_, r)| r.deadline(&limits));
+        let deadlines = self.open.values().map(|r| r.deadline(&limits));
         self.wake_at = deadlines.min().unwrap_or(Duration::MAX);
     }
 }

@@ -1,7 +1,9 @@
 //! What tells one exchange from another.
 
+use std::time::Duration;
+
 use madrigal_device::Datagram;
-use madrigal_wire::{Class, Gid, Lid};
+use madrigal_wire::{Class, Gid, Lid, RmppHeader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Peer {
@@ -18,8 +20,17 @@ pub(super) struct Key {
     tid: u64,
     qp: u32,
     class: Class,
-    started_here: bool,
+    /// Whether this end is the requester.
+    pub started_here: bool,
     peer: Peer,
+}
+
+/// A packet that has just arrived, with its header and its exchange worked out.
+pub(super) struct Packet<'a> {
+    pub now: Duration,
+    pub key: &'a Key,
+    pub datagram: &'a Datagram,
+    pub header: &'a RmppHeader,
 }
 
 impl Key {
@@ -53,10 +64,5 @@ impl Key {
                 None => Peer::Local(address.lid),
             },
         }
-    }
-
-    /// Whether this end is the requester.
-    pub fn started_here(&self) -> bool {
-        self.started_here
     }
 }

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use madrigal_device::Datagram;
-use madrigal_wire::{RmppHeader, RmppStatus};
+use madrigal_wire::RmppStatus;
 
-use super::key::Key;
+use super::key::{Key, Packet};
 use super::linger::Lingering;
 use super::outbox::Outbox;
 use super::sender::{MAX_MESSAGE_BYTES, Sender};
@@ -121,14 +121,8 @@ impl Outbound {
         false
     }
 
-    pub fn handle_ack(
-        &mut self,
-        now: Duration,
-        key: &Key,
-        ack: &Datagram,
-        header: &RmppHeader,
-        outbox: &mut Outbox,
-    ) {
+    pub fn handle_ack(&mut self, ack: &Packet, outbox: &mut Outbox) {
+        let (now, key, header) = (ack.now, ack.key, ack.header);
         if let Some(sender) = self.open.get_mut(key) {
             match sender.handle_ack(now, header) {
                 Err(error) => return self.fail(key, error, outbox),
@@ -136,9 +130,10 @@ impl Outbound {
                 Ok(()) => return self.schedule(key),
             }
         }
-        // The turn-around of a double-sided transfer answers every last acknowledgement.
+        // In a double-sided transfer, an ACK of segment 0 invites the response (the turn-around).
+        // It may be lost, so it follows every ACK of the request's last segment.
         if self.turned_around.get(now, key) == Some(&header.segment) {
-            outbox.ack_repeat(ack, 0, 1);
+            outbox.ack_repeat(ack.datagram, 0, 1);
         }
     }
 
@@ -161,8 +156,8 @@ impl Outbound {
         let Some(sender) = self.close(key) else {
             return;
         };
-        if sender.options.expects_response && key.started_here() {
-            self.turned_around.insert(now, *key, sender.segments());
+        if sender.options.expects_response && key.started_here {
+            self.turned_around.insert(now, *key, sender.segments);
         }
         let token = sender.token;
         outbox.events.push_back(Event::Sent { token });
@@ -204,7 +199,7 @@ impl Outbound {
                 _ => self.schedule(&key),
             }
         }
-        let deadlines = self.open.iter().map(|(_, sender)| sender.deadline());
+        let deadlines = self.open.values().map(Sender::deadline);
         self.wake_at = deadlines.min().unwrap_or(Duration::MAX);
     }
 }

@@ -8,6 +8,7 @@ use foldhash::quality::FixedState;
 use madrigal_device::Datagram;
 use madrigal_wire::{Mad, RmppHeader, RmppStatus, Status};
 
+use super::key::Packet;
 use super::outbox::Outbox;
 use super::{Limits, RmppError};
 
@@ -23,7 +24,7 @@ struct End {
     payload: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Receiver {
     pub first: Datagram,
     pub data: Vec<u8>,
@@ -36,11 +37,11 @@ pub(super) struct Receiver {
     /// Known from the announced length, or else from the last segment.
     end: Option<End>,
     /// Every segment up to this one is in `data`.
-    contiguous: u32,
+    pub contiguous: u32,
     /// The segments past a gap that are in `data` too.
     ahead: BTreeSet<u32>,
     acked: u32,
-    window_last: u32,
+    pub window_last: u32,
     /// The last gap that the sender was told of, by the segment before it.
     reported_gap: u32,
     total_deadline: Duration,
@@ -62,17 +63,11 @@ impl Receiver {
     pub fn new(now: Duration, first: &Datagram, limits: &Limits) -> Result<Receiver, RmppError> {
         let mut receiver = Receiver {
             first: *first,
-            data: Vec::new(),
-            status: Status::OK,
             heard: now,
             room: first.mad.data().len(),
-            end: None,
-            contiguous: 0,
-            ahead: BTreeSet::new(),
-            acked: 0,
             window_last: 1,
-            reported_gap: 0,
             total_deadline: now.saturating_add(limits.total_time),
+            ..Receiver::default()
         };
         let announced = RmppHeader::parse(&first.mad).length_or_window;
         if announced != 0 {
@@ -87,14 +82,6 @@ impl Receiver {
             receiver.end = Some(end);
         }
         Ok(receiver)
-    }
-
-    pub fn segments(&self) -> u32 {
-        self.contiguous
-    }
-
-    pub fn window_last(&self) -> u32 {
-        self.window_last
     }
 
     #[inline]
@@ -120,19 +107,18 @@ impl Receiver {
     #[inline]
     pub fn handle_segment(
         &mut self,
-        now: Duration,
-        mad: &Mad,
-        header: &RmppHeader,
+        packet: &Packet,
         limits: &Limits,
         outbox: &mut Outbox,
     ) -> Result<(), RmppError> {
+        let (mad, header) = (&packet.datagram.mad, packet.header);
         let segment = header.segment;
         if segment > self.window_last || !self.has_same_subject(mad) {
             return Ok(());
         }
-        self.heard = now;
+        self.heard = packet.now;
         if segment <= self.contiguous || self.ahead.contains(&segment) {
-            return self.handle_repeat(mad, header, outbox);
+            return self.handle_repeat(packet, outbox);
         }
         let length = self.check_end(header)?;
         self.store(segment, &mad.data()[..length], limits)?;
@@ -158,14 +144,10 @@ impl Receiver {
         subject(mad) == subject(&self.first.mad)
     }
 
-    fn handle_repeat(
-        &mut self,
-        mad: &Mad,
-        header: &RmppHeader,
-        outbox: &mut Outbox,
-    ) -> Result<(), RmppError> {
+    fn handle_repeat(&mut self, packet: &Packet, outbox: &mut Outbox) -> Result<(), RmppError> {
         // Going on would join the start of one message to the rest of another.
-        if header.first && fingerprint(mad) != fingerprint(&self.first.mad) {
+        if packet.header.first && fingerprint(&packet.datagram.mad) != fingerprint(&self.first.mad)
+        {
             return Err(RmppError::Restarted);
         }
         self.acked = self.contiguous;

@@ -10,7 +10,7 @@ use super::{RmppError, SendOptions};
 /// The most data whose payload length fits 32 bits in every class.
 pub(super) const MAX_MESSAGE_BYTES: usize = 3 << 30;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Sender {
     pub token: u64,
     pub headers: Datagram,
@@ -18,7 +18,7 @@ pub(super) struct Sender {
     /// Whether the endpoint has it in its queue of senders with something to send.
     pub queued: bool,
     data: Vec<u8>,
-    segments: u32,
+    pub segments: u32,
     next: u32,
     highest_sent: u32,
     acked: u32,
@@ -46,23 +46,13 @@ impl Sender {
             token,
             headers: *headers,
             options,
-            queued: false,
             segments: data.len().div_ceil(headers.mad.data().len()).max(1) as u32,
             data,
             next: 1,
-            highest_sent: 0,
-            acked: 0,
             window_last: window.max(1),
-            repair_due: false,
-            repaired: 0,
-            retries_used: 0,
-            ack_deadline: None,
             total_deadline,
+            ..Sender::default()
         }
-    }
-
-    pub fn segments(&self) -> u32 {
-        self.segments
     }
 
     pub fn has_begun(&self) -> bool {

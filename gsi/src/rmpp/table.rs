@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use super::key::Key;
 
 /// A map that finds a run of segments' transfer without hashing, and iterates repeatably.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 pub(super) struct Table<T> {
+    #[deref]
     entries: IndexMap<Key, T, RandomState>,
     recent: usize,
 }
@@ -18,16 +19,6 @@ impl<T> Table<T> {
             entries: IndexMap::default(),
             recent: 0,
         }
-    }
-
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
     }
 
     #[inline]
@@ -55,10 +46,6 @@ impl<T> Table<T> {
 
     pub fn remove(&mut self, key: &Key) -> Option<T> {
         self.entries.swap_remove(key)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&Key, &T)> {
-        self.entries.iter()
     }
 
     /// The keys of the transfers that `chosen` accepts.

@@ -79,7 +79,7 @@ impl Transactions {
     pub fn fail_where(
         &mut self,
         now: Nanos,
-        is_chosen: impl Fn(u8, Owner) -> bool,
+        mut is_chosen: impl FnMut(u8, Owner) -> bool,
         kind: &ErrorKind,
         sink: &mut impl Sink,
     ) {

@@ -24,7 +24,7 @@ const TABLE_SIZE: usize = 4 * MAX_IN_FLIGHT;
 /// A quarantine lasts at least this long, and at most twice it.
 pub const QUARANTINE: Nanos = 30_000_000_000;
 
-/// With this many in quarantine, new requests wait rather than search ever longer.
+/// With this many TIDs in quarantine, a free one takes too long to find, so new requests wait.
 const MAX_QUARANTINED: u32 = 3 << 22;
 
 /// Hands out sequence numbers in order, so that each comes round as late as it can.

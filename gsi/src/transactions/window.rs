@@ -3,12 +3,13 @@
 use super::Nanos;
 use crate::options::Limits;
 
-/// While the window is full, a request stops counting after one to two of these. By then
-/// it is lost, or queued at its destination, where the destination's own limit applies.
+/// A request stops counting against the window after one to two epochs. By then it is lost, or
+/// queued at its destination, where the destination's own limit applies.
 const EPOCH: Nanos = 2_000_000;
 
 /// Grows while answers come, and halves on loss. Requests to dead nodes soon stop
 /// counting, so that they cannot fill it.
+#[derive(Default)]
 pub struct Window {
     size: u32,
     smallest: u32,
@@ -32,11 +33,7 @@ impl Window {
             smallest: size.div_ceil(4),
             largest,
             threshold: largest,
-            answers: 0,
-            shrunk_at: None,
-            epoch: 0,
-            epoch_end: 0,
-            counted: [0; 2],
+            ..Window::default()
         }
     }
 
