@@ -1,6 +1,5 @@
 //! The graph's storage and its lookups.
 
-use std::fmt;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
@@ -79,7 +78,8 @@ pub(crate) struct PortData {
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("Topology {{ nodes: {}, links: {link_count}, .. }}", nodes.len())]
 pub struct Topology {
     pub(crate) nodes: Vec<NodeData>,
     pub(crate) ports: Vec<PortData>,
@@ -217,14 +217,5 @@ impl Topology {
             };
             numbers.filter_map(move |number| node.port(number))
         })
-    }
-}
-
-impl fmt::Debug for Topology {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Topology")
-            .field("nodes", &self.node_count())
-            .field("links", &self.link_count())
-            .finish_non_exhaustive()
     }
 }

@@ -5,7 +5,6 @@
 //! distance modulo 3 tells which they are. That is two bits for each pair of switches, filled by
 //! one breadth-first search for 64 destinations at a time.
 
-use std::fmt;
 use std::sync::OnceLock;
 
 use madrigal_wire::Lid;
@@ -30,6 +29,8 @@ type Distances = [u64; 2];
 
 /// The next hop of every switch for every LID of a [`Topology`], as a subnet manager would set
 /// them: shortest paths, with the LIDs spread evenly over paths of equal length.
+#[derive(derive_more::Debug)]
+#[debug("Routes {{ .. }}")]
 pub struct Routes {
     /// For each node, its index among the switches.
     switch_of: Vec<u32>,
@@ -211,10 +212,4 @@ fn rotation(from: u32, to: u32) -> u32 {
     const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(MIX);
     ((mixed ^ mixed >> 32).wrapping_mul(MIX) >> 40) as u32
-}
-
-impl fmt::Debug for Routes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Routes").finish_non_exhaustive()
-    }
 }

@@ -33,7 +33,7 @@ pub(crate) fn dragonfly(hosts: usize) -> Result<Topology, String> {
         }
     }
     join_groups(&mut fabric, &groups, p);
-    Ok(fabric.finish())
+    Ok(fabric.builder.finish())
 }
 
 fn join_groups(fabric: &mut Generator, groups: &[Vec<NodeId>], p: usize) {

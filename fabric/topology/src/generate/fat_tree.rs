@@ -36,7 +36,7 @@ pub fn fat_tree(hosts: usize) -> Result<Topology, FatTreeError> {
         .map(|(rack, i)| fabric.add_switch(&format!("leaf{i:03}"), rack, 1, 1))
         .collect();
     fabric.join_leaves(&leaves);
-    Ok(fabric.finish())
+    Ok(fabric.builder.finish())
 }
 
 /// How many switches with `half` ports each way the tree takes, if it can be built of them.

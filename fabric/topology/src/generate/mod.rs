@@ -6,7 +6,7 @@ mod rails;
 
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, MELLANOX_OUI, NodeType};
 
-use crate::{NodeId, NodeSpec, PortId, Topology, TopologyBuilder};
+use crate::{NodeId, NodeSpec, PortId, TopologyBuilder};
 
 pub(crate) use dragonfly::dragonfly;
 pub use fat_tree::{FatTreeError, fat_tree};
@@ -120,9 +120,5 @@ impl Generator {
     fn port(&self, (node, number): (NodeId, usize)) -> PortId {
         let port = self.builder.topology().node(node).port(number as u8);
         port.expect("the radix was chosen to fit").id()
-    }
-
-    fn finish(self) -> Topology {
-        self.builder.finish()
     }
 }

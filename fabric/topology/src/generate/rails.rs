@@ -35,5 +35,5 @@ pub(crate) fn rails(servers: usize) -> Result<Topology, String> {
         }
     }
     fabric.join_leaves(&leaves);
-    Ok(fabric.finish())
+    Ok(fabric.builder.finish())
 }

@@ -276,6 +276,6 @@ pub(super) fn conclude(
     }
     report.close();
     warn_of_unreachable(&topology, headers, &mut report);
-    let warnings = report.into_warnings();
+    let warnings = report.warnings;
     Loaded { topology, warnings }
 }

@@ -53,7 +53,6 @@ pub(super) struct Lines<'a> {
     input: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
     start: usize,
-    end: usize,
     at_end: bool,
     /// LF, or CR in a file that has no other line ends.
     terminator: u8,
@@ -65,15 +64,14 @@ impl<'a> Lines<'a> {
     pub fn new(input: impl Read + 'a, budget: &mut Budget) -> Result<Self, InputError> {
         let mut lines = Lines {
             input: Box::new(decode_text(input)),
-            buffer: vec![0; BUFFER_BYTES],
+            buffer: Vec::with_capacity(BUFFER_BYTES),
             start: 0,
-            end: 0,
             at_end: false,
             terminator: b'\n',
             has_returns: false,
         };
         lines.refill(budget)?;
-        let start = &lines.buffer[..lines.end];
+        let start = &lines.buffer;
         if COMPRESSED.iter().any(|magic| start.starts_with(magic)) {
             return Err(InputError::Compressed);
         } else if lines.has_returns && memchr(b'\n', start).is_none() {
@@ -86,7 +84,7 @@ impl<'a> Lines<'a> {
     #[inline]
     pub fn next(&mut self, budget: &mut Budget) -> Result<Option<(&[u8], bool)>, InputError> {
         let length = loop {
-            let rest = &self.buffer[self.start..self.end];
+            let rest = &self.buffer[self.start..];
             match memchr(self.terminator, rest) {
                 Some(length) => break length,
                 None if rest.len() > MAX_LINE_BYTES => return Err(InputError::LongLine),
@@ -102,24 +100,18 @@ impl<'a> Lines<'a> {
             return Err(InputError::TooManyLines);
         }
         let line = &self.buffer[self.start..][..length];
-        self.start = self.end.min(self.start + length + 1);
+        self.start = self.buffer.len().min(self.start + length + 1);
         Ok(Some((line, self.has_returns)))
     }
 
     fn refill(&mut self, budget: &mut Budget) -> Result<(), InputError> {
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
-        while self.end < BUFFER_BYTES && !self.at_end {
-            let count = match self.input.read(&mut self.buffer[self.end..]) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                result => result?,
-            };
-            budget.check(count as u64)?;
-            budget.bytes += count as u64;
-            self.end += count;
-            self.at_end = count == 0;
-        }
-        self.has_returns = memchr(b'\r', &self.buffer[..self.end]).is_some();
+        self.buffer.drain(..std::mem::take(&mut self.start));
+        let room = (BUFFER_BYTES - self.buffer.len()) as u64;
+        let count = (&mut self.input).take(room).read_to_end(&mut self.buffer)? as u64;
+        budget.check(count)?;
+        budget.bytes += count;
+        self.at_end = count < room;
+        self.has_returns = memchr(b'\r', &self.buffer).is_some();
         Ok(())
     }
 }

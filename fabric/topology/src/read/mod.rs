@@ -105,7 +105,8 @@ impl Reader {
     }
 
     fn start_file(&mut self, path: &Path) -> Place {
-        let file = self.records.report.add_file(path);
+        let file = self.records.report.files.len() as u32;
+        self.records.report.files.push(path.to_owned());
         Place { file, line: 0 }
     }
 
@@ -197,7 +198,7 @@ impl Reader {
         } else if self.open.len() > MAX_INCLUDE_DEPTH {
             let why = format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}");
             return Err(refuse(&why));
-        } else if report.file_count() > MAX_INCLUDES {
+        } else if report.files.len() > MAX_INCLUDES {
             let why = format!("there are more than the limit of {MAX_INCLUDES} includes");
             return Err(refuse(&why));
         }

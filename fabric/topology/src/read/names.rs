@@ -1,6 +1,7 @@
 //! The free-text ids, modules and port names of ibsim's dialect.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use crate::limits::MAX_NODES;
 use crate::{NodeId, PortId};
@@ -22,8 +23,7 @@ pub(super) enum Meaning {
 #[derive(Default)]
 pub(super) struct Names {
     module: Vec<u8>,
-    numbers: HashMap<Box<[u8]>, u32>,
-    meanings: Vec<Meaning>,
+    meanings: IndexMap<Box<[u8]>, Meaning, RandomState>,
 }
 
 impl Names {
@@ -43,15 +43,14 @@ impl Names {
     }
 
     pub fn number(&mut self, name: &[u8]) -> Result<u32, String> {
-        let next = self.meanings.len();
-        let name: Box<[u8]> = self.qualified(name).into();
-        if next == MAX_NAMES && !self.numbers.contains_key(&name) {
+        let name = self.qualified(name).into();
+        let entry = self.meanings.entry(name);
+        let number = entry.index();
+        if number == MAX_NAMES {
             return Err(format!("more than the limit of {MAX_NAMES} names"));
         }
-        Ok(*self.numbers.entry(name).or_insert_with(|| {
-            self.meanings.push(Meaning::Undefined);
-            next as u32
-        }))
+        entry.or_insert(Meaning::Undefined);
+        Ok(number as u32)
     }
 
     pub fn meaning(&self, number: u32) -> Meaning {
@@ -62,9 +61,8 @@ impl Names {
         self.meanings[number as usize] = meaning;
     }
 
-    /// For messages: this is a search.
     pub fn text(&self, number: u32) -> &[u8] {
-        let entry = self.numbers.iter().find(|(_, each)| **each == number);
+        let entry = self.meanings.get_index(number as usize);
         entry.map_or(&[], |(text, _)| text)
     }
 }

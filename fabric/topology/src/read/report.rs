@@ -78,20 +78,11 @@ pub(super) struct Place {
 #[derive(Default)]
 pub(super) struct Report {
     pub files: Vec<PathBuf>,
-    warnings: Vec<Warning>,
+    pub warnings: Vec<Warning>,
     left_out: usize,
 }
 
 impl Report {
-    pub fn add_file(&mut self, path: &Path) -> u32 {
-        self.files.push(path.to_owned());
-        self.files.len() as u32 - 1
-    }
-
-    pub fn file_count(&self) -> usize {
-        self.files.len()
-    }
-
     pub fn path(&self, place: Place) -> &Path {
         &self.files[place.file as usize]
     }
@@ -131,10 +122,6 @@ impl Report {
         }
         let path = self.path(other).as_os_str().as_encoded_bytes();
         format!("{}:{}", printable(path), other.line)
-    }
-
-    pub fn into_warnings(self) -> Vec<Warning> {
-        self.warnings
     }
 }
 

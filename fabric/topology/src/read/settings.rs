@@ -11,7 +11,7 @@ use super::report::{Place, excerpt};
 use super::scan::Scanner;
 use super::syntax::Key;
 
-/// A search for a free GUID records a jump from one in this many of the GUIDs that it passes.
+/// A search for a free GUID records where it ended for every 64th GUID that it passed.
 const JUMP_SPACING: usize = 64;
 
 /// Where the GUIDs of nodes that have none count up from.
