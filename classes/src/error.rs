@@ -111,19 +111,13 @@ impl From<RequestError> for ClassError {
 
 impl fmt::Display for ClassError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details {
-            kind,
-            destination,
-            class,
-            attribute,
-            request,
-            written,
-        } = &*self.0;
-        match request {
+        let it = &*self.0;
+        let (destination, class, attribute) = (it.destination, it.class, it.attribute);
+        match &it.request {
             Some(request) => request.fmt(f)?,
             None => write!(f, "{destination} (class {class}, attribute {attribute})")?,
         }
-        match kind {
+        match &it.kind {
             ClassErrorKind::Request => {}
             ClassErrorKind::OutcomeUnknown => {
                 f.write_str(": outcome unknown, the change may have been made")?
@@ -132,14 +126,10 @@ impl fmt::Display for ClassError {
             ClassErrorKind::Malformed(flaw) => write!(f, ": the response {flaw}")?,
             ClassErrorKind::Invalid(reason) => write!(f, ": {reason}")?,
         }
-        let unit = if *class == Class::BASEBOARD {
-            "bytes"
-        } else {
-            "registers"
-        };
-        match written {
-            0 => Ok(()),
-            _ => write!(f, "; the first {written} {unit} were written"),
+        match (it.written, class) {
+            (0, _) => Ok(()),
+            (bytes, Class::BASEBOARD) => write!(f, "; the first {bytes} bytes were written"),
+            (registers, _) => write!(f, "; the first {registers} registers were written"),
         }
     }
 }

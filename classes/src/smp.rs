@@ -9,6 +9,13 @@ use crate::ClassError;
 ///
 /// The modifier chooses among a node's copies of an attribute: a port, a block of a table, or 0.
 /// An attribute of another class does not compile.
+///
+/// ```
+/// # use {madrigal_classes::*, madrigal_gsi::*, madrigal_wire::*};
+/// # fn example(client: &Client) -> Result<(), ClassError> {
+/// let port_3: PortInfo = SmpClient::new(client).get(Lid(7), 3)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct SmpClient {
     client: Client,

@@ -174,10 +174,7 @@ fn complete(mad: &mut Mad, outcome: Result<usize, Completion>) -> Verdict {
 
 impl Agent for BaseboardAgent {
     fn answer(&mut self, mad: &mut Mad) -> Verdict {
-        if mad.class() != Class::BASEBOARD {
-            return Verdict::Pass;
-        }
-        if let Some(verdict) = screen(mad) {
+        if let Some(verdict) = screen(mad, &[Class::BASEBOARD]) {
             return verdict;
         }
         let admitted = self.admits(mad);

@@ -27,6 +27,13 @@ const FITS: &str = "a part is cut to the dialect's limit";
 /// The first operation on a node reads its firmware version in both dialects at once, and
 /// remembers the one that answers. If the node later falls silent or disowns that dialect, the
 /// next operation looks again. Nothing is ever written to find out.
+///
+/// ```
+/// # use {madrigal_classes::*, madrigal_gsi::*, madrigal_wire::*};
+/// # fn example(client: &Client) -> Result<(), ClassError> {
+/// let serial: SerialNumber = BaseboardClient::new(client).record(Lid(7))?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct BaseboardClient {
     client: Client,
@@ -72,6 +79,9 @@ impl BaseboardClient {
     }
 
     /// What came of a [`record_request`](Self::record_request).
+    ///
+    /// # Errors
+    /// If the request failed, the node refused, or the response is not that record.
     pub fn record_from<R: VpdRecord>(
         result: Result<&Response, RequestError>,
     ) -> Result<R, ClassError> {
@@ -79,6 +89,9 @@ impl BaseboardClient {
     }
 
     /// The dialect that the node speaks.
+    ///
+    /// # Errors
+    /// If the node understands neither dialect, or does not answer.
     pub fn dialect(&self, destination: impl Into<Destination>) -> Result<Dialect, ClassError> {
         let destination = destination.into();
         if let Some(dialect) = self
@@ -97,19 +110,21 @@ impl BaseboardClient {
     }
 
     /// A fixed record: the firmware version, the serial number, or the module's or chassis's sensors.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
     pub fn record<R: VpdRecord>(
         &self,
         destination: impl Into<Destination>,
     ) -> Result<R, ClassError> {
-        Ok(parse(&self.read(
-            destination,
-            R::DEVICE,
-            R::OFFSET,
-            R::LENGTH,
-        )?))
+        let bytes = self.read(destination, R::DEVICE, R::OFFSET, R::LENGTH)?;
+        Ok(parse(&bytes))
     }
 
     /// Reads `length` bytes, in as many MADs as it takes. They must end within the device's 64 KiB.
+    ///
+    /// # Errors
+    /// If they do not, or the node refuses, does not answer, or sends other bytes.
     pub fn read(
         &self,
         destination: impl Into<Destination>,
@@ -118,11 +133,7 @@ impl BaseboardClient {
         length: usize,
     ) -> Result<Vec<u8>, ClassError> {
         let destination = destination.into();
-        let whole = Part {
-            device,
-            offset,
-            length,
-        };
+        let whole = Part::new(device, offset, length);
         check_extent(destination, AttributeId::READ_VPD, whole)?;
         self.speaking(destination, |dialect| {
             self.read_parts(destination, dialect, whole)
@@ -131,6 +142,9 @@ impl BaseboardClient {
 
     /// Writes `bytes` in order, in as many MADs as it takes, and stops at the first that fails.
     /// [`ClassError::written`] then tells how far it came.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read). A lost answer is [`ClassErrorKind::OutcomeUnknown`].
     pub fn write(
         &self,
         destination: impl Into<Destination>,
@@ -139,11 +153,7 @@ impl BaseboardClient {
         bytes: &[u8],
     ) -> Result<(), ClassError> {
         let destination = destination.into();
-        let whole = Part {
-            device,
-            offset,
-            length: bytes.len(),
-        };
+        let whole = Part::new(device, offset, bytes.len());
         check_extent(destination, AttributeId::WRITE_VPD, whole)?;
         self.speaking(destination, |dialect| {
             for (start, part) in split(whole, dialect.max_write()) {
@@ -158,14 +168,18 @@ impl BaseboardClient {
     }
 
     /// The agent's key settings. The key reads as 0 if it is protected and ours is wrong.
+    ///
+    /// # Errors
+    /// If the node refuses, or does not answer.
     pub fn key_info(&self, destination: impl Into<Destination>) -> Result<BKeyInfo, ClassError> {
-        Ok(*self
-            .client
-            .request(&Request::get::<BKeyInfo>(destination).key(self.key))?
-            .attribute())
+        let request = Request::get::<BKeyInfo>(destination).key(self.key);
+        Ok(*self.client.request(&request)?.attribute())
     }
 
     /// Changes the agent's key settings. This client goes on sending the key that it has.
+    ///
+    /// # Errors
+    /// If the node refuses. A lost answer is [`ClassErrorKind::OutcomeUnknown`].
     pub fn set_key_info(
         &self,
         destination: impl Into<Destination>,
@@ -257,11 +271,7 @@ impl BaseboardClient {
 }
 
 fn part_of<R: VpdRecord>() -> Part {
-    Part {
-        device: R::DEVICE,
-        offset: R::OFFSET,
-        length: R::LENGTH,
-    }
+    Part::new(R::DEVICE, R::OFFSET, R::LENGTH)
 }
 
 fn parse<R: VpdRecord>(bytes: &[u8]) -> R {
@@ -303,13 +313,6 @@ fn check_extent(
 fn split(whole: Part, most: usize) -> impl Iterator<Item = (usize, Part)> {
     (0..whole.length).step_by(most).map(move |start| {
         let (offset, length) = (whole.offset + start as u16, most.min(whole.length - start));
-        (
-            start,
-            Part {
-                offset,
-                length,
-                ..whole
-            },
-        )
+        (start, Part::new(whole.device, offset, length))
     })
 }

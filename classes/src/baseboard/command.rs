@@ -19,6 +19,16 @@ pub(super) struct Part {
     pub(super) length: usize,
 }
 
+impl Part {
+    pub(super) fn new(device: VpdDevice, offset: u16, length: usize) -> Part {
+        Part {
+            device,
+            offset,
+            length,
+        }
+    }
+}
+
 /// Gives a command the next sequence number, and takes no answer that has another.
 pub(super) fn numbered(destination: Destination, mut mad: Mad) -> Request {
     static NEXT: AtomicU16 = AtomicU16::new(1);

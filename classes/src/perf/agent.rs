@@ -134,10 +134,7 @@ fn shown(values: &[u64; Counter::COUNT], offered: CounterSet) -> impl Fn(Counter
 impl<S: CounterSource + Send> Agent for PerfAgent<S> {
     #[inline(always)]
     fn answer(&mut self, mad: &mut Mad) -> Verdict {
-        if mad.class() != Class::PERFORMANCE {
-            return Verdict::Pass;
-        }
-        if let Some(verdict) = screen(mad) {
+        if let Some(verdict) = screen(mad, &[Class::PERFORMANCE]) {
             return verdict;
         }
         let is_set = mad.method() == Method::SET;

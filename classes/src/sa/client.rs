@@ -14,7 +14,7 @@ use super::subscribers::canonical;
 use super::{SaError, Subscription};
 
 /// The timeout and retries of a subscription's checks: 4 s in all, whatever the dispatcher's options.
-const CHECK_PATIENCE: (Duration, u8) = (Duration::from_millis(500), 7);
+const CHECK_TIMING: (Duration, u8) = (Duration::from_millis(500), 7);
 
 /// The administrator's address and the local port's LID. A subscription holds only between them.
 pub(super) type Ends = (Destination, Lid);
@@ -37,10 +37,10 @@ pub struct SaClient {
     client: Client,
     destination: Arc<Mutex<Destination>>,
     /// The port that tells where the subnet manager is, unless the caller has said.
-    informant: Option<Port>,
+    locating_port: Option<Port>,
     sm_key: u64,
     /// The timeout and retries, if not the dispatcher's.
-    patience: Option<(Duration, u8)>,
+    timing: Option<(Duration, u8)>,
 }
 
 static_assertions::assert_impl_all!(SaClient: Send, Sync);
@@ -59,10 +59,13 @@ fn manager_of(port: &Port) -> Result<Destination, SaError> {
 impl SaClient {
     /// A client of the administrator that the dispatcher's first port knows. If that falls silent
     /// and another subnet manager has taken over, requests follow.
+    ///
+    /// # Errors
+    /// If the port has failed, or knows no subnet manager.
     pub fn new(client: &Client) -> Result<SaClient, SaError> {
         let port = client.gsi().ports()[0].clone();
         let mut sa = SaClient::at(client, manager_of(&port)?);
-        sa.informant = Some(port);
+        sa.locating_port = Some(port);
         Ok(sa)
     }
 
@@ -71,9 +74,9 @@ impl SaClient {
         SaClient {
             client: client.clone(),
             destination: Arc::new(Mutex::new(destination.into())),
-            informant: None,
+            locating_port: None,
             sm_key: 0,
-            patience: None,
+            timing: None,
         }
     }
 
@@ -93,53 +96,83 @@ impl SaClient {
     }
 
     /// Every record that matches `query`.
+    ///
+    /// # Errors
+    /// If the administrator refuses, does not answer, or sends a malformed table.
     pub fn table<R: Record>(&self, query: &Query<R>) -> Result<Vec<R>, SaError> {
         into_table(self.call(query.to_mad(Method::GET_TABLE)))
     }
 
-    /// The record that matches `query`, if one does. It is an error if several do.
+    /// The record that matches `query`, if one does.
+    ///
+    /// # Errors
+    /// If several do, or as for [`table`](Self::table).
     pub fn get<R: Record>(&self, query: &Query<R>) -> Result<Option<R>, SaError> {
         into_record(self.call(query.to_mad(Method::GET)))
     }
 
     /// Like [`SaClient::table`], on any async runtime.
+    ///
+    /// # Errors
+    /// As for [`table`](Self::table).
     pub async fn table_async<R: Record>(&self, query: &Query<R>) -> Result<Vec<R>, SaError> {
         into_table(self.call_async(query.to_mad(Method::GET_TABLE)).await)
     }
 
     /// Like [`SaClient::get`], on any async runtime.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
     pub async fn get_async<R: Record>(&self, query: &Query<R>) -> Result<Option<R>, SaError> {
         into_record(self.call_async(query.to_mad(Method::GET)).await)
     }
 
     /// Every switch, and every port of an adapter.
+    ///
+    /// # Errors
+    /// As for [`table`](Self::table).
     pub fn nodes(&self) -> Result<Vec<NodeRecord>, SaError> {
         self.table(&NodeRecord::query())
     }
 
     /// Every port, with its extended speeds.
+    ///
+    /// # Errors
+    /// As for [`table`](Self::table).
     pub fn ports(&self) -> Result<Vec<PortInfoRecord>, SaError> {
         self.table(&PortInfoRecord::query().options(PortInfoRecord::OPTION_EXTENDED_SPEEDS))
     }
 
     /// Every link that is up, once in each direction.
+    ///
+    /// # Errors
+    /// As for [`table`](Self::table).
     pub fn links(&self) -> Result<Vec<LinkRecord>, SaError> {
         self.table(&LinkRecord::query())
     }
 
     /// Every registered service.
+    ///
+    /// # Errors
+    /// As for [`table`](Self::table).
     pub fn services(&self) -> Result<Vec<ServiceRecord>, SaError> {
         self.table(&ServiceRecord::query())
     }
 
     /// A path between two ports that also leads back, if there is one. For paths by GID or of a
     /// certain quality, give [`PathRecord::query`] to [`SaClient::get`] or [`SaClient::table`].
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get).
     pub fn path(&self, source: Lid, destination: Lid) -> Result<Option<PathRecord>, SaError> {
         let ends = PathRecord::query().slid(source).dlid(destination);
         self.get(&ends.reversible(true).path_count(1))
     }
 
     /// What the administrator can do.
+    ///
+    /// # Errors
+    /// If it refuses, or does not answer.
     pub fn class_port_info(&self) -> Result<ClassPortInfo, SaError> {
         let mad = Mad::new(
             Class::SUBNET_ADMIN,
@@ -150,6 +183,9 @@ impl SaClient {
     }
 
     /// Registers a service, or replaces its record and renews its lease.
+    ///
+    /// # Errors
+    /// If the administrator refuses, or does not answer.
     pub fn register_service(&self, service: &ServiceRecord) -> Result<(), SaError> {
         use ServiceRecord as S;
         let all = S::SERVICE_ID | S::GID | S::P_KEY | S::LEASE | S::KEY | S::NAME | S::DATA;
@@ -158,6 +194,9 @@ impl SaClient {
     }
 
     /// Removes the service that has the id, GID and P_Key of `service`.
+    ///
+    /// # Errors
+    /// If there is no such service, or the administrator refuses or does not answer.
     pub fn unregister_service(&self, service: &ServiceRecord) -> Result<(), SaError> {
         use ServiceRecord as S;
         let named = Query::new(*service, S::SERVICE_ID | S::GID | S::P_KEY | S::KEY);
@@ -168,6 +207,9 @@ impl SaClient {
     }
 
     /// Subscribes to the notices that any of `interests` covers, such as [`InformInfo::trap`].
+    ///
+    /// # Errors
+    /// If the administrator refuses or does not answer, or another program takes its Reports.
     pub fn subscribe(&self, interests: &[InformInfo]) -> Result<Subscription, SaError> {
         Subscription::start(self, interests)
     }
@@ -189,7 +231,7 @@ impl SaClient {
     pub(super) fn checker(&self, client: &Client) -> SaClient {
         SaClient {
             client: client.clone(),
-            patience: Some(CHECK_PATIENCE),
+            timing: Some(CHECK_TIMING),
             ..self.clone()
         }
     }
@@ -202,7 +244,7 @@ impl SaClient {
 
     /// Turns to the subnet manager that the port knows now, unless the caller named one.
     pub(super) fn locate(&self) -> Result<Ends, SaError> {
-        if let Some(port) = &self.informant {
+        if let Some(port) = &self.locating_port {
             *lock(&self.destination) = manager_of(port)?;
         }
         Ok((self.destination(), self.local_port()?.query()?.lid))
@@ -224,7 +266,7 @@ impl SaClient {
     fn request(&self, mut mad: Mad) -> Request {
         mad.sa_header_mut().set_sm_key(self.sm_key);
         let request = Request::new(self.destination(), mad);
-        match self.patience {
+        match self.timing {
             Some((timeout, retries)) => request.timeout(timeout).retries(retries),
             None => request,
         }
@@ -251,7 +293,7 @@ impl SaClient {
     /// After silence, looks whether the subnet manager has moved, and tells whether it has.
     fn follow_new_manager(&self, error: &RequestError) -> bool {
         let is_elsewhere = |(manager, _): Ends| manager != *error.destination();
-        error.is_silence() && self.informant.is_some() && self.locate().is_ok_and(is_elsewhere)
+        error.is_silence() && self.locating_port.is_some() && self.locate().is_ok_and(is_elsewhere)
     }
 }
 

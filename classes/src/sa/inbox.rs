@@ -28,7 +28,7 @@ struct State {
     items: VecDeque<Item>,
     failure: Option<DeviceError>,
     waker: Option<Waker>,
-    /// Between whom the subscription was last made.
+    /// The administrator and the local LID at the time when the subscription was last made.
     ends: Option<Ends>,
     /// Why it is not in force, if it is not.
     lapse: Option<SaError>,

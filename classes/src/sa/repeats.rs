@@ -1,14 +1,15 @@
 //! Telling a new event from another Report of the same one.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use hashlink::LinkedHashMap;
 use madrigal_wire::{Lid, Notice};
 
 /// How many Reports are remembered.
 const MEMORY: usize = 16_384;
-/// For how long: past any retry, since an administrator that restarts uses its TIDs again.
+/// How long a Report is remembered. This outlasts any retry, but is not for ever, since an
+/// administrator that restarts uses its TIDs again.
 const LIFETIME: Duration = Duration::from_secs(60);
 /// How long the Reports of one event for overlapping subscriptions may lie apart.
 const SPREAD: Duration = Duration::from_secs(5);
@@ -18,9 +19,8 @@ pub(super) type ReportKey = (u16, Lid, u64, Notice);
 
 #[derive(Default)]
 pub(super) struct Repeats {
-    seen: HashSet<ReportKey>,
     /// Oldest first, each with the time at which it came.
-    order: VecDeque<(ReportKey, Instant)>,
+    seen: LinkedHashMap<ReportKey, Instant>,
     /// How many more Reports of a notice are expected on a port, and until when.
     expected: HashMap<(u16, Notice), (usize, Instant)>,
 }
@@ -29,17 +29,19 @@ impl Repeats {
     /// Whether `report` brings news. The administrator repeats a Report under its TID until it is
     /// answered, and sends `copies` of it under different TIDs: one for each subscription.
     pub fn is_new(&mut self, now: Instant, report: ReportKey, copies: usize) -> bool {
-        while let Some((old, _)) = self.order.pop_front_if(|(_, came)| *came + LIFETIME <= now) {
-            self.seen.remove(&old);
+        while self
+            .seen
+            .front()
+            .is_some_and(|(_, came)| *came + LIFETIME <= now)
+        {
+            self.seen.pop_front();
         }
-        if !self.seen.insert(report) {
+        if self.seen.contains_key(&report) {
             return false;
         }
-        self.order.push_back((report, now));
-        if self.order.len() > MEMORY
-            && let Some((oldest, _)) = self.order.pop_front()
-        {
-            self.seen.remove(&oldest);
+        self.seen.insert(report, now);
+        if self.seen.len() > MEMORY {
+            self.seen.pop_front();
         }
         let (port, _, _, notice) = report;
         copies <= 1 || self.is_first_copy(now, (port, notice), copies)

@@ -1,6 +1,5 @@
 //! A subscription to the subnet administrator's Reports.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -23,7 +22,9 @@ use super::{SaClient, SaError};
 /// fails, and again when the subscription is back in force.
 ///
 /// Dropping it unsubscribes, which waits for the administrator's answer.
+#[derive(derive_more::Debug)]
 #[must_use = "dropping a subscription ends it"]
+#[debug("Subscription({:?})", subscriber.interests)]
 pub struct Subscription {
     sa: SaClient,
     hub: Arc<Hub>,
@@ -60,6 +61,9 @@ impl Subscription {
     }
 
     /// The next notice, or `None` if none comes within `timeout`.
+    ///
+    /// # Errors
+    /// [`SaError::Missed`] for a gap, after which it goes on, or the failure of the local port.
     pub fn next_timeout(&mut self, timeout: Duration) -> Result<Option<Notice>, SaError> {
         self.subscriber.inbox.wait(timeout).transpose()
     }
@@ -82,11 +86,17 @@ impl Subscription {
     }
 
     /// The next notice, on any async runtime. Dropping the future loses none.
+    ///
+    /// # Errors
+    /// As for [`next_timeout`](Self::next_timeout).
     pub async fn next_async(&mut self) -> Result<Notice, SaError> {
         std::future::poll_fn(|context| self.poll_next(context)).await
     }
 
     /// The next notice if one waits; otherwise wakes the task when one comes.
+    ///
+    /// # Errors
+    /// As for [`next_timeout`](Self::next_timeout).
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Notice, SaError>> {
         self.subscriber.inbox.poll(context)
     }
@@ -109,6 +119,9 @@ impl Subscription {
     }
 
     /// Like dropping it, but tells whether the administrator agreed.
+    ///
+    /// # Errors
+    /// If it refuses, or does not answer. The subscription ends here all the same.
     pub fn unsubscribe(mut self) -> Result<(), SaError> {
         self.has_left = true;
         self.hub.subscribers.leave(&self.sa, &self.subscriber)
@@ -130,13 +143,5 @@ impl Drop for Subscription {
         {
             tracing::debug!(%error, "a subscription could not be ended");
         }
-    }
-}
-
-impl fmt::Debug for Subscription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Subscription")
-            .field(&self.subscriber.interests)
-            .finish()
     }
 }
