@@ -1,17 +1,15 @@
 //! Borrowed views of a topology's nodes and ports.
 
 use std::borrow::Cow;
+use std::fmt;
 
-use derive_more::Display;
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType, printable};
 
 use crate::graph::{NodeData, PortData};
 use crate::{NodeId, PortId, Topology};
 
 /// A switch, adapter or router. Prints as its GUID and description, safe for a terminal.
-#[derive(Clone, Copy, Display, derive_more::Debug)]
-#[display("{} \"{}\"", self.guid(), self.description())]
-#[debug("{self}")]
+#[derive(Clone, Copy)]
 pub struct Node<'a> {
     topology: &'a Topology,
     data: &'a NodeData,
@@ -141,10 +139,20 @@ impl<'a> Node<'a> {
     }
 }
 
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} \"{}\"", self.guid(), self.description())
+    }
+}
+
+impl fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 /// One port of a node. Prints as its node and number.
-#[derive(Clone, Copy, Display, derive_more::Debug)]
-#[display("{} port {}", self.node(), self.number())]
-#[debug("{self}")]
+#[derive(Clone, Copy)]
 pub struct Port<'a> {
     topology: &'a Topology,
     data: &'a PortData,
@@ -230,5 +238,17 @@ impl<'a> Port<'a> {
     pub fn end_port(self) -> Port<'a> {
         let node = self.node();
         if node.is_switch() { node.slot(0) } else { self }
+    }
+}
+
+impl fmt::Display for Port<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} port {}", self.node(), self.number())
+    }
+}
+
+impl fmt::Debug for Port<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
