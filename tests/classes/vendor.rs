@@ -53,7 +53,7 @@ fn a_register_is_addressed_as_mstflint_does_it() {
         (0x7f_fff8, 0x7f01_fff8, [7, 0, 0], [0; 3]),
         (0x7f_fffc, 0x81_0000, [0x7f_fffc, 7, !0], [0x7f_fffc, 0, 0]),
         (0xf0_0014, 0x81_0000, [0xf0_0014, 7, !0], [0xf0_0014, 0, 0]),
-        (!3, 0x81_0000, [!3, 7, !0], [!3, 0, 0]),
+        (!7, 0x81_0000, [!7, 7, !0], [!7, 0, 0]),
     ] {
         cr.write(NODE, address, 7).unwrap();
         assert_eq!(cr.read(NODE, address).unwrap(), 7);
@@ -219,9 +219,12 @@ fn general_info_needs_the_vendor_key_if_there_is_one() {
 }
 
 #[test]
-fn the_last_address_of_the_infinihost_attribute_works() {
+fn the_last_address_of_each_attribute_works() {
     let (_sim, client) = fabric();
-    let cr = VendorClient::new(&client).with_attribute(CrAttribute::InfiniHost);
+    let cr = VendorClient::new(&client);
+    cr.write(NODE, 0xffff_fffc, 6).unwrap();
+    assert_eq!(cr.read(NODE, 0xffff_fffc).unwrap(), 6);
+    let cr = cr.with_attribute(CrAttribute::InfiniHost);
     cr.write(NODE, 0xf_fffc, 7).unwrap();
     assert_eq!(cr.read(NODE, 0xf_fffc).unwrap(), 7);
     let error = cr.read(NODE, 0x10_0000).unwrap_err();
