@@ -3,7 +3,8 @@
 //! A [`Provider`] opens a [`Device`], and a [`Gsi`] on its [`Port`] routes management datagrams
 //! (MADs) to a [`Client`] or an [`Agent`]. [`SmpClient`], [`PerfClient`], [`BaseboardClient`],
 //! [`VendorClient`] and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole
-//! fabric. A [`Simulator`] lets all of it run without hardware.
+//! fabric. [`snapshot`] records a fabric, [`health`] judges it, and [`monitor`] watches it. A
+//! [`Simulator`] lets all of it run without hardware.
 //!
 //! ```
 //! use madrigal::{Counter, Gsi, Lid, PerfClient, Simulator};
@@ -65,6 +66,40 @@ pub mod file {
     pub use madrigal_snapshot::{create, is_stream, replace, replace_unless};
 }
 
+pub mod health {
+    //! Judging a [`Snapshot`](crate::snapshot::Snapshot), and comparing two. Nothing here sends a MAD.
+
+    pub use madrigal_health::{
+        Change, Changed, Check, Comparison, Diff, Finding, Judged, Kind, Location, Report,
+        Threshold, ThresholdError, check, diff,
+    };
+    pub use madrigal_probes::Severity;
+}
+
+pub mod monitor {
+    //! Watching a fabric: a [`Frame`] of every port's counters and rates after each sweep.
+
+    pub use madrigal_sweep::monitor::{
+        DiscoveryStatus, End, Frame, Frames, LinkState, Measurement, Monitor, MonitorBuilder, Row,
+        Sample, Stop, Throughput, WatchedPort, WatchedPorts,
+    };
+}
+
+pub mod snapshot {
+    //! All that is known of a fabric at one time: its topology, its facts and the gaps in them.
+    //!
+    //! A [`Survey`] takes a [`Snapshot`], which can be saved and loaded.
+
+    pub use madrigal_probes::{
+        Cause, Fact, Facts, Limit, Metric, OnChange, Period, Probe, Rate, RateSet, Scope, Type,
+        Value, probes::link::Link,
+    };
+    pub use madrigal_snapshot::{
+        FactState, Filter, FilterError, Gap, Part, Place, Selection, Snapshot,
+    };
+    pub use madrigal_sweep::{Progress, Reading, Stage, Survey, SweepError};
+}
+
 pub mod sim {
     //! What goes with a [`Simulator`](crate::Simulator).
 
@@ -79,8 +114,8 @@ pub mod sweep {
     //! A target that fails is reported, and the job goes on.
 
     pub use madrigal_sweep::{
-        CounterRow, CounterSweep, Discovery, DiscoveryError, InventoryRow, Problem, ProblemKind,
-        TargetError, discover, inventory, inventory_of,
+        CounterRow, CounterSweep, DirectedRoutes, Discovery, DiscoveryError, InventoryRow, Problem,
+        ProblemKind, TargetError, discover, inventory, inventory_of,
     };
 }
 
@@ -90,7 +125,7 @@ pub mod topology {
     pub use madrigal_topology::{
         BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, NameMap, Node, NodeId,
         NodeName, NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree,
-        files_of, load, parse,
+        files_of, load, name_and_chip, parse,
     };
 }
 

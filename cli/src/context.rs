@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use madrigal::snapshot::{Snapshot, Survey};
 use madrigal::sweep::{self, Discovery};
 use madrigal::topology::NameMap;
 use madrigal::{Client, DriverChoice, Gsi, Options, Port, Provider, Simulator};
@@ -20,6 +21,8 @@ use crate::watch::{Limits, Stage, Watch};
 /// The part of a deadline that a discovery may use when a sweep follows, so that one dead node
 /// cannot leave the sweep no time at all.
 const DISCOVERY_SHARE: f64 = 2.0 / 3.0;
+/// Each end of a link is asked for its state and for two sets of counters, and hosts for some more.
+const ANSWERS_PER_LINK: usize = 8;
 const STDOUT: &str = "/dev/stdout";
 
 pub struct Context {
@@ -262,6 +265,18 @@ impl Context {
     pub fn discover_routed(&self) -> Result<Discovery> {
         self.port()?.check_routed()?;
         self.discover()
+    }
+
+    /// Reads the facts of the fabric that was `found`, with the survey that `adjust` makes.
+    pub fn survey(
+        &self,
+        found: Discovery,
+        adjust: impl FnOnce(Survey) -> Survey,
+    ) -> Result<Snapshot> {
+        let survey = adjust(Survey::new(self.client()?));
+        let answers = ANSWERS_PER_LINK * found.topology.links().count();
+        let _bar = self.progress("Reading the ports", answers);
+        Ok(survey.complete(found)?)
     }
 
     /// Keeps work that was cut short from passing for whole.

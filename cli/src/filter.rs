@@ -1,8 +1,7 @@
-//! Narrowing a sweep to some of the nodes.
+//! The options that narrow a sweep to some of the nodes.
 
-use anyhow::{Result, bail};
-use madrigal::sweep::Problem;
-use madrigal::topology::{Node, Topology};
+use madrigal::snapshot::Filter;
+use madrigal::topology::Node;
 use regex_lite::Regex;
 
 use crate::output::type_name;
@@ -10,7 +9,7 @@ use crate::output::type_name;
 /// A node must pass each kind of option that is given, by any one of its values.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Filter {
+pub struct FilterOptions {
     /// Only this node: a LID, a GUID or a unique description (may be repeated)
     #[arg(long = "node", value_name = "NODE", help_heading = "Filter")]
     only_nodes: Vec<String>,
@@ -22,31 +21,7 @@ pub struct Filter {
     only_matches: Vec<Regex>,
 }
 
-/// The nodes of one topology that pass a [`Filter`].
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    /// By node; none if there is no filter.
-    chosen: Option<Vec<bool>>,
-    /// Whether the filter names its nodes and all were found, so that no unknown node can pass.
-    is_closed: bool,
-}
-
-impl Filter {
-    /// Fails if a NODE is not there, or if no node passes.
-    pub fn select(&self, topology: &Topology) -> Result<Selection> {
-        for name in &self.only_nodes {
-            topology.find(name)?;
-        }
-        let selection = self.matching(topology);
-        if !topology.nodes().any(|node| selection.has(node)) {
-            bail!(
-                "none of the {} nodes passes the filter",
-                topology.node_count()
-            );
-        }
-        Ok(selection)
-    }
-
+impl FilterOptions {
     pub fn is_given(&self) -> bool {
         self.only_nodes.len() + self.only_types.len() + self.only_matches.len() != 0
     }
@@ -56,54 +31,20 @@ impl Filter {
         none_or_any(&self.only_types, |name| name == type_name(node.node_type()))
     }
 
-    /// Like [`select`](Self::select), for a fabric from which nodes may have gone.
-    pub fn matching(&self, topology: &Topology) -> Selection {
-        let (names, patterns) = (&self.only_nodes, &self.only_matches);
+    pub fn filter(&self) -> Filter {
         if !self.is_given() {
-            return Selection::default();
+            return Filter::default();
         }
-        let mut chosen = vec![names.is_empty(); topology.node_count()];
-        let mut is_closed = !names.is_empty();
-        for name in names {
-            match topology.find(name) {
-                Ok(node) => chosen[node.id().index()] = true,
-                Err(_) => is_closed = false,
-            }
-        }
-        for (node, chosen) in topology.nodes().zip(&mut chosen) {
-            *chosen = *chosen
-                && self.allows_type_of(node)
-                && none_or_any(patterns, |pattern| pattern.is_match(&node.description()));
-        }
-        let chosen = Some(chosen);
-        Selection { chosen, is_closed }
+        let options = self.clone();
+        Filter::default()
+            .nodes(&self.only_nodes)
+            .passing(move |node| {
+                let is_match = |pattern: &Regex| pattern.is_match(&node.description());
+                options.allows_type_of(node) && none_or_any(&options.only_matches, is_match)
+            })
     }
 }
 
 fn none_or_any<T>(values: &[T], passes: impl Fn(&T) -> bool) -> bool {
     values.is_empty() || values.iter().any(passes)
-}
-
-impl Selection {
-    #[inline]
-    pub fn has(&self, node: Node) -> bool {
-        (self.chosen.as_ref()).is_none_or(|chosen| chosen[node.id().index()])
-    }
-
-    /// Whether there is no filter.
-    pub fn is_all(&self) -> bool {
-        self.chosen.is_none()
-    }
-
-    /// Whether a node that is not known might have been chosen too.
-    pub fn may_grow(&self) -> bool {
-        !self.is_closed
-    }
-
-    /// Whether `problem` is at a chosen node, or hides a node that might have been chosen.
-    pub fn concerns(&self, topology: &Topology, problem: &Problem) -> bool {
-        let may_hide = problem.hides_peer() || problem.is_cancelled();
-        (may_hide && !self.is_closed)
-            || (topology.node_by_guid(problem.node)).is_none_or(|node| self.has(node))
-    }
 }

@@ -1,16 +1,13 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
-mod changes;
 mod color;
 mod commands;
 mod confirm;
 mod context;
 mod csv;
-mod description;
 mod drivers;
 mod files;
 mod filter;
-mod health;
 mod manuals;
 mod monitor;
 mod options;
@@ -21,7 +18,6 @@ mod progress;
 mod report;
 mod resolve;
 mod signals;
-mod survey;
 mod table;
 #[cfg(test)]
 mod tests;

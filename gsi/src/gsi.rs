@@ -72,6 +72,11 @@ impl Gsi {
         &self.0.ports
     }
 
+    /// The options that it was opened with.
+    pub fn options(&self) -> Options {
+        self.engine().options.clone()
+    }
+
     /// Registers a client that makes requests of any class.
     ///
     /// # Errors

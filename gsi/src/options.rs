@@ -59,6 +59,11 @@ impl Options {
         Options { retries, ..self }
     }
 
+    /// What [`retries`](Self::retries) has set.
+    pub fn retry_count(&self) -> u8 {
+        self.retries
+    }
+
     /// The most SMPs in flight on a port, and to one destination; at least 1 each.
     /// Default: 256 and 4. The port starts at 8, and grows while answers come.
     ///

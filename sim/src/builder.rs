@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use madrigal_snapshot::{Snapshot, Source};
-use madrigal_topology::{LoadError, Loaded, Topology};
+use madrigal_snapshot::Snapshot;
+use madrigal_topology::{LoadError, Topology};
 
 use crate::command::{Chance, Command, Processor};
 use crate::fabric::{Fabric, with_stand_ins};
@@ -88,20 +88,14 @@ impl SimulatorBuilder {
     /// # Errors
     /// The source cannot be read, or as [`start_topology`](Self::start_topology).
     pub fn start(self, source: impl AsRef<OsStr>) -> Result<Simulator, StartError> {
-        match madrigal_snapshot::open(&source)? {
-            Source::Topology(Loaded {
-                topology, warnings, ..
-            }) => {
-                let warnings = warnings.iter().map(ToString::to_string);
-                self.launch(topology, None, warnings.collect())
-            }
-            Source::Snapshot(snapshot) => {
-                let topology = with_stand_ins(&snapshot).map_err(|error| {
-                    LoadError::new(source.as_ref().as_ref(), 0, error.to_string())
-                })?;
-                self.launch(topology, Some(&snapshot), Vec::new())
-            }
+        let snapshot = Snapshot::load(&source)?;
+        if snapshot.is_plan() {
+            let warnings = Vec::from_iter(snapshot.warnings().iter().map(ToString::to_string));
+            return self.launch(snapshot.into_topology(), None, warnings);
         }
+        let topology = with_stand_ins(&snapshot)
+            .map_err(|error| LoadError::new(source.as_ref().as_ref(), 0, error.to_string()))?;
+        self.launch(topology, Some(&snapshot), Vec::new())
     }
 
     /// Starts on a topology that is already in memory.

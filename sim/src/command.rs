@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use madrigal_snapshot::Rate;
-use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, PortState};
+use madrigal_probes::{Fact, Rate, Value};
+use madrigal_wire::{Guid, Lid, PortState};
 
 use crate::ControlError;
 
@@ -104,12 +104,12 @@ pub(crate) enum Command {
 pub(crate) enum NodeCommand {
     LinkDown(u8),
     LinkUp(u8),
-    SetCounter(u8, Counter, u64),
+    /// Port 0 is the node, for the facts of a node.
+    SetFact(u8, &'static Fact, Value),
     SetRate(u8, Rate),
     SetState(u8, PortState),
     SetLid(u8, Lid),
     SetGuid(Guid),
-    SetFirmware(FirmwareVersion),
     Silence,
     SilenceServices,
     Busy(u32),

@@ -74,7 +74,8 @@ impl SimDevice {
         let (connection, node) = ((self.connect)()?, self.node);
         let (reply, handoff) = connection.exchange(Request::Open { node, port })?;
         decode_reply::<()>(&reply)?;
-        let channel = Channel::join(handoff.ok_or_else(malformed)?)?;
+        let no_rings = || DeviceError::Protocol("the simulator handed over no rings".into());
+        let channel = Channel::join(handoff.ok_or_else(no_rings)?)?;
         let driver = Arc::new(SimPort {
             clock: connection.virtual_clock(),
             connection,

@@ -9,6 +9,7 @@ use std::time::Duration;
 use madrigal_device::fork::ProcessBound;
 use madrigal_device::{DeviceError, Port};
 use madrigal_gsi::Agent;
+use madrigal_probes::{Fact, Value};
 use madrigal_wire::{Class, Counter};
 
 use crate::command::{Chance, Command, NodeCommand, Processor, Span};
@@ -236,7 +237,8 @@ impl Simulator {
         counter: Counter,
         value: u64,
     ) -> Controlled {
-        self.execute_on(node, NodeCommand::SetCounter(port, counter, value))
+        let fact = Fact::of_counter(counter);
+        self.execute_on(node, NodeCommand::SetFact(port, fact, Value::Count(value)))
     }
 
     /// Makes a node ignore every request. A switch still forwards.

@@ -1,10 +1,10 @@
 //! The text form of commands.
 
-use std::str::FromStr;
 use std::time::Duration;
 
-use madrigal_snapshot::Rate;
-use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, LinkSpeed, PortState, printable};
+use madrigal_probes::probes::firmware;
+use madrigal_probes::{Fact, Rate, Scope, Type};
+use madrigal_wire::{Guid, Lid, LinkSpeed, PortState, printable};
 
 use crate::ControlError;
 use crate::command::NodeCommand::*;
@@ -38,10 +38,18 @@ const COMMANDS: &[Syntax] = &[
         usage: "set-counter NODE PORT NAME VALUE",
         meaning: "Set a port counter, such as SymbolErrorCounter",
         parse: |words| {
-            let counter = Counter::from_str(words[2])
-                .map_err(|error| ControlError::Usage(error.to_string()))?;
-            let value = number(words[3], "a counter's value")?;
-            on(words, SetCounter(port(words[1])?, counter, value))
+            let is_counter =
+                |fact: &Fact| fact.value_type == Type::Count && fact.scope() == Scope::Port;
+            let counter = fact(words[2], "counter", is_counter)?;
+            set_fact(words, port(words[1])?, counter, words[3])
+        },
+    },
+    Syntax {
+        usage: "set-fact NODE PORT NAME VALUE",
+        meaning: "Set any fact, such as serial or a counter; port 0 is the node",
+        parse: |words| {
+            let fact = fact(words[2], "fact", |_| true)?;
+            set_fact(words, port(words[1])?, fact, words[3])
         },
     },
     Syntax {
@@ -70,7 +78,7 @@ const COMMANDS: &[Syntax] = &[
     Syntax {
         usage: "set-firmware NODE VERSION",
         meaning: "Set a node's firmware version, such as 20.31.1014",
-        parse: |words| on(words, SetFirmware(firmware(words[1])?)),
+        parse: |words| set_fact(words, 0, &firmware::FIRMWARE, words[1]),
     },
     Syntax {
         usage: "silence NODE",
@@ -246,12 +254,26 @@ fn state(word: &str) -> Parsed<PortState> {
     }
 }
 
-fn firmware(word: &str) -> Parsed<FirmwareVersion> {
-    let numbers: Result<Vec<u32>, _> = word.split('.').map(str::parse).collect();
-    match numbers.as_deref() {
-        Ok(&[major, minor, sub_minor]) => Ok(FirmwareVersion::new(major, minor, sub_minor)),
-        _ => Err(not_a(word, "a version such as 20.31.1014")),
+fn fact(word: &str, what: &str, is_meant: fn(&Fact) -> bool) -> Parsed<&'static Fact> {
+    Fact::named(word)
+        .filter(|fact| is_meant(fact))
+        .ok_or_else(|| {
+            let names = Vec::from_iter(Fact::all().filter(|it| is_meant(it)).map(|it| it.name));
+            not_a(
+                word,
+                &format!("a {what}; the choices are {}", names.join(", ")),
+            )
+        })
+}
+
+fn set_fact(words: &[&str], port: u8, fact: &'static Fact, word: &str) -> Parsed<Command> {
+    if fact.scope() == Scope::Node && port != 0 {
+        let cause = format!("{} is a fact of the node, so its port is 0", fact.name);
+        return Err(ControlError::Usage(cause));
     }
+    let value = fact.value_type.parse(word);
+    let value = value.ok_or_else(|| not_a(word, &fact.value_type.to_string()))?;
+    on(words, SetFact(port, fact, value))
 }
 
 fn microseconds(word: &str) -> Parsed<Duration> {

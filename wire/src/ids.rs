@@ -3,7 +3,9 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-/// The 64-bit name of a node, port or system. Prints as `0x` and 16 digits.
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The 64-bit name of a node, port or system. Prints and serializes as `0x` and 16 digits.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Guid(pub u64);
 
@@ -16,6 +18,23 @@ impl fmt::Display for Guid {
 impl fmt::Debug for Guid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Guid {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Guid {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Guid, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let is_whole = |it: &&str| it.len() == 16 && it.bytes().all(|b| b.is_ascii_hexdigit());
+        let digits = text.strip_prefix("0x").filter(is_whole);
+        let guid = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let wrong = || format!("{text:?} is not a GUID: 0x and 16 hex digits");
+        guid.map(Guid).ok_or_else(|| de::Error::custom(wrong()))
     }
 }
 

@@ -38,6 +38,13 @@ impl PerfClient {
         Request::new(destination, mad)
     }
 
+    /// A Get of the attribute `A` for one port, such as PortCounters. Its second byte must be the
+    /// PortSelect, which the response has to repeat.
+    #[inline(always)]
+    pub fn port_request<A: Attribute>(destination: impl Into<Destination>, port: u8) -> Request {
+        for_port(Request::get::<A>(destination), port)
+    }
+
     /// What came of a [`capabilities_request`](Self::capabilities_request). An agent without
     /// ClassPortInfo has no capabilities, which leaves it PortCounters.
     #[inline]

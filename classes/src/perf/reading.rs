@@ -9,7 +9,8 @@ use madrigal_wire::{
 
 const PORT_SELECT: usize = Class::PERFORMANCE.data_offset() + 1;
 
-/// Addresses a request for either attribute to `port`, and takes no other port's answer for it.
+/// Addresses a request for any attribute with a PortSelect to `port`, and takes no other port's
+/// answer for it.
 #[inline(always)]
 pub(super) fn for_port(mut request: Request, port: u8) -> Request {
     request.mad_mut().bytes_mut()[PORT_SELECT] = port;
@@ -21,7 +22,7 @@ pub(super) fn for_port(mut request: Request, port: u8) -> Request {
 /// [`PerfClient::counters`](crate::PerfClient::counters) gives a complete one. To stream many ports
 /// through one batch, push each one's [`requests`](Self::requests) and [`absorb`](Self::absorb)
 /// their responses.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct CounterReading {
     values: [u64; Counter::COUNT],
     narrow: CounterSet,
@@ -87,6 +88,31 @@ impl CounterReading {
         }
     }
 
+    /// A complete reading in which every counter that `capabilities` announce is 0.
+    pub fn zeros(capabilities: PerfCapabilities) -> CounterReading {
+        CounterReading {
+            missing: CounterSet::EMPTY,
+            ..CounterReading::new(capabilities)
+        }
+    }
+
+    /// The capabilities that say which counters it has, and how wide they are.
+    pub fn capabilities(&self) -> PerfCapabilities {
+        use PerfCapabilities as Can;
+        let (offered, wide) = (self.narrow | self.wide, self.wide);
+        let casts = wide.contains(Counter::PortUnicastXmitPkts);
+        let wide_errors = wide.contains(Counter::SymbolErrorCounter);
+        let signs = [
+            (casts, Can::EXTENDED),
+            (!casts && !wide.is_empty(), Can::EXTENDED_NO_CASTS),
+            (wide_errors, Can::ADDITIONAL_EXTENDED),
+            (offered.contains(Counter::PortXmitWait), Can::XMIT_WAIT),
+            (offered.contains(Counter::Qp1Dropped), Can::QP1_DROPPED),
+        ];
+        let shown = signs.into_iter().filter(|sign| sign.0);
+        shown.fold(Can(0), |all, sign| all | sign.1)
+    }
+
     /// Takes in the response to one of the port's [`requests`](Self::requests).
     #[inline]
     pub fn absorb(&mut self, response: &Response) {
@@ -116,6 +142,18 @@ impl CounterReading {
         self.missing.is_empty()
     }
 
+    /// The counters whose response is still to come.
+    #[inline]
+    pub fn missing(&self) -> CounterSet {
+        self.missing
+    }
+
+    /// Whether it has no counter at all.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.present().is_empty()
+    }
+
     #[inline]
     fn present(&self) -> CounterSet {
         (self.narrow | self.wide).without(self.missing)
@@ -127,6 +165,23 @@ impl CounterReading {
         self.present()
             .contains(counter)
             .then(|| self.values[counter.index()])
+    }
+
+    /// The value at which `counter` stops, unless the port lacks it.
+    pub fn maximum(&self, counter: Counter) -> Option<u64> {
+        let narrow = counter
+            .narrow_max()
+            .filter(|_| self.narrow.contains(counter));
+        self.get(counter).map(|_| narrow.unwrap_or(u64::MAX))
+    }
+
+    /// Sets `counter`. Returns false, and changes nothing, if the port's counter cannot hold `value`.
+    pub fn set(&mut self, counter: Counter, value: u64) -> bool {
+        let fits = self.maximum(counter).is_some_and(|most| value <= most);
+        if fits {
+            self.values[counter.index()] = value;
+        }
+        fits
     }
 
     /// Each counter that the port has, with its value.
@@ -149,10 +204,7 @@ impl CounterReading {
         if self.narrow.is_empty() && !self.values.contains(&u64::MAX) {
             return CounterSet::default();
         }
-        let is_full = |&(counter, value): &(Counter, u64)| {
-            value == u64::MAX
-                || (self.narrow.contains(counter) && Some(value) == counter.narrow_max())
-        };
+        let is_full = |&(counter, value): &(Counter, u64)| Some(value) == self.maximum(counter);
         self.iter()
             .filter(is_full)
             .map(|(counter, _)| counter)

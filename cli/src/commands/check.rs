@@ -1,23 +1,15 @@
 //! `madrigal check`.
 
-use std::io;
-
 use anyhow::Result;
-use madrigal_snapshot::Snapshot;
-use serde::Serialize;
+use madrigal::health::{Check, Finding, Kind, Report, Severity, Threshold};
+use madrigal::snapshot::{Place, Selection, Snapshot};
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
 use crate::context::Context;
-use crate::csv::Format;
-use crate::filter::Selection;
-use crate::health::{self, Detail, Finding, Kind, Severity, Threshold, Thresholds};
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{
-    Place, PlaceFields, columns, counted, describe_gap, print_report, value_name, verdict,
-};
-use crate::survey::{self, Inventory};
+use crate::report::{columns, counted, one_of, print_report, verdict};
 use crate::table::Table;
 
 /// Say what is wrong with the fabric, the worst first
@@ -37,105 +29,49 @@ pub struct Args {
     #[arg(long, value_name = "NAME=N", value_delimiter = ',')]
     threshold: Vec<Threshold>,
     /// Leave out findings of these kinds
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of(Kind::of_findings()))]
     ignore: Vec<Kind>,
     #[command(flatten)]
     sweep: SweepOptions,
-}
-
-#[derive(Serialize)]
-struct Report<'a> {
-    healthy: bool,
-    complete: bool,
-    findings: Vec<Row<'a>>,
-}
-
-#[derive(Serialize)]
-struct Row<'a> {
-    severity: &'static str,
-    kind: String,
-    #[serde(flatten)]
-    place: PlaceFields<'a>,
-    #[serde(flatten)]
-    detail: &'a Detail,
-    message: &'a str,
-    #[serde(skip)]
-    finding: &'a Finding<'a>,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     out.outlive_reader();
     context.watch(&args.sweep.limits)?;
-    let mut snapshot = survey::outline(context.discover()?);
-    let chosen = args.sweep.filter.select(snapshot.topology())?;
-    let minds_firmware = !args.ignore.contains(&Kind::MixedFirmware);
-    let inventory = if minds_firmware {
-        Inventory::Read
-    } else {
-        Inventory::Skip
-    };
-    survey::complete(&mut snapshot, context, &chosen, inventory)?;
+    let filter = args.sweep.filter.filter();
+    let check = Check::default().filter(filter.clone());
+    let check = args.threshold.into_iter().fold(check, Check::threshold);
+    let check = args.ignore.into_iter().fold(check, Check::ignore);
+    let snapshot = context.survey(context.discover()?, |survey| {
+        survey
+            .filter(filter.clone())
+            .facts(|fact| check.needs(fact))
+    })?;
+    let report = check.run(&snapshot);
 
-    let mut findings = health::examine(&snapshot, &Thresholds::new(&args.threshold));
-    findings.retain(|finding| concerns(finding, &chosen) && !args.ignore.contains(&finding.kind));
-    let complete = !snapshot.gaps.iter().any(health::matters);
-    let report = Report {
-        healthy: complete && findings.is_empty(),
-        complete,
-        findings: findings.iter().map(row).collect(),
-    };
-    print(report, format, out)?;
-    summarise(&snapshot, &chosen, findings.len());
-    Ok(verdict(complete, findings.len()))
-}
-
-fn concerns(finding: &Finding, chosen: &Selection) -> bool {
-    let place = finding.place;
-    let hides_peer = (place.port()).is_some_and(|it| it.has_link() && !it.is_cabled());
-    match finding.kind {
-        // The cable only says where to find the node.
-        Kind::MixedFirmware => chosen.has(place.node()),
-        _ => place.touches(chosen) || (hides_peer && chosen.may_grow()),
-    }
-}
-
-fn row<'a>(finding: &'a Finding<'a>) -> Row<'a> {
-    Row {
-        severity: finding.kind.severity().name(),
-        kind: value_name(&finding.kind),
-        place: finding.place.fields(),
-        detail: &finding.detail,
-        message: &finding.message,
-        finding,
-    }
-}
-
-fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
     let palette = Palette::of(out);
-    let add = |table: &mut Table, row: &Row| {
-        let severity = match row.finding.kind.severity() {
-            Severity::Warning => palette.warning(row.severity).to_string(),
-            _ => palette.bad(row.severity).to_string(),
+    let add = |table: &mut Table, finding: &Finding| {
+        let severity = match finding.kind.severity() {
+            severity @ Severity::Warning => palette.warning(severity.name()).to_string(),
+            severity => palette.bad(severity.name()).to_string(),
         };
-        let (place, message) = (row.finding.place, palette.strong(row.message));
-        table.row(&[&severity, &row.kind, &format_args!("{place}: {message}")]);
+        let (place, message) = (finding.place(), palette.strong(&finding.message));
+        table.row(&[
+            &severity,
+            &finding.kind,
+            &format_args!("{place}: {message}"),
+        ]);
     };
-    let headings = ["SEVERITY", "KIND", "FINDING"];
-    let fields = columns(
-        &["severity", "kind"],
-        &["counter", "found", "expected", "message"],
-    );
-    print_report(
-        (&report, &report.findings),
-        format,
-        out,
-        (&headings, add),
-        &fields,
-    )
+    let table = (&["SEVERITY", "KIND", "FINDING"][..], add);
+    let figures = ["counter", "found", "expected", "message"];
+    let fields = columns(&["severity", "kind"], &figures);
+    print_report((&report, &report.findings), format, out, table, &fields)?;
+    summarise(&snapshot, &filter.matching(snapshot.topology()), &report);
+    Ok(verdict(report.complete, report.findings.len()))
 }
 
-fn summarise(snapshot: &Snapshot, chosen: &Selection, findings: usize) {
+fn summarise(snapshot: &Snapshot, chosen: &Selection, report: &Report) {
     let topology = snapshot.topology();
     let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
     let links = topology
@@ -146,15 +82,13 @@ fn summarise(snapshot: &Snapshot, chosen: &Selection, findings: usize) {
         counted(nodes, "node"),
         counted(links.count(), "link")
     );
-    let found = counted(findings, "finding");
-    let gap = snapshot.gaps.iter().find(|gap| health::matters(gap));
-    match (gap, findings) {
+    let found = counted(report.findings.len(), "finding");
+    match (&report.unexamined, report.findings.len()) {
         (None, 0) => note(format_args!("healthy: {size}")),
         (None, _) => note(format_args!("{found} in {size}")),
         // The cause may lie outside the filter, or be of an ignored kind.
         (Some(gap), 0) => note(format_args!(
-            "{found} in {size}; a part could not be examined, such as {}",
-            describe_gap(topology, gap)
+            "{found} in {size}; a part could not be examined, such as {gap}"
         )),
         (Some(_), _) => note(format_args!(
             "{found} in {size}; a part could not be examined"

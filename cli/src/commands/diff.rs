@@ -1,23 +1,18 @@
 //! `madrigal diff`.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 
 use anyhow::Result;
-use madrigal_snapshot::{Snapshot, Source};
-use serde::Serialize;
+use madrigal::health::{Change, Diff, Kind};
+use madrigal::snapshot::Snapshot;
 
 use super::sweep_options::SweepOptions;
-use crate::changes::{self, Change, Detail, Kind, Side};
 use crate::color::Palette;
 use crate::context::Context;
-use crate::csv::Format;
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{PlaceFields, columns, counted, print_report, value_name, verdict};
-use crate::survey;
+use crate::report::{columns, counted, one_of, print_report, verdict};
 use crate::table::Table;
-use crate::watch::Limits;
 
 /// Say what has changed since a snapshot, or where the fabric departs from its plan
 #[derive(clap::Args)]
@@ -35,117 +30,60 @@ pub struct Args {
     /// Another [default: the live fabric]
     new: Option<OsString>,
     /// Leave out changes of these kinds
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of(Kind::of_changes()))]
     ignore: Vec<Kind>,
     #[command(flatten)]
     sweep: SweepOptions,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    complete: bool,
-    changes: Vec<Row<'a>>,
-}
-
-#[derive(Serialize)]
-struct Row<'a> {
-    kind: String,
-    #[serde(flatten)]
-    place: PlaceFields<'a>,
-    #[serde(flatten)]
-    detail: &'a Detail,
-    message: &'a str,
-    #[serde(skip)]
-    change: &'a Change<'a>,
-}
-
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     out.outlive_reader();
-    let (old, old_is_plan) = load(&args.old, context)?;
-    let (new, new_is_plan) = match &args.new {
+    let old = load(&args.old, context)?;
+    let new = match &args.new {
         Some(source) => load(source, context)?,
-        None => (live(context, &args.sweep.limits, old_is_plan)?, false),
-    };
-    // A node may be in either fabric alone.
-    let filter = &args.sweep.filter;
-    (filter.select(new.topology())).or_else(|_| filter.select(old.topology()))?;
-    let side = |snapshot, is_plan| Side::new(snapshot, is_plan, filter);
-    let (old, new) = (side(&old, old_is_plan), side(&new, new_is_plan));
-
-    let mut comparison = changes::compare(&old, &new);
-    comparison
-        .changes
-        .retain(|change| !args.ignore.contains(&change.kind));
-    let (changes, complete) = (&comparison.changes, comparison.fresh_gaps == 0);
-    let rows = changes.iter().map(row).collect();
-    print(
-        Report {
-            complete,
-            changes: rows,
-        },
-        format,
-        out,
-    )?;
-    let doubt = match (comparison.fresh_gaps, comparison.lasting_gaps) {
-        (0, 0) => "",
-        (0, _) => "; a part could be read in neither",
-        _ => "; a part could not be compared",
-    };
-    note(format_args!("{}{doubt}", counted(changes.len(), "change")));
-    Ok(verdict(complete, changes.len()))
-}
-
-/// With whether it is a topology alone.
-fn load(source: &OsStr, context: &Context) -> Result<(Snapshot, bool)> {
-    context.check_source(source)?;
-    let (mut snapshot, is_plan) = match madrigal_snapshot::open(source)? {
-        Source::Snapshot(snapshot) => (snapshot, false),
-        Source::Topology(loaded) => {
-            for warning in &loaded.warnings {
-                note(format_args!("warning: {warning}"));
-            }
-            (Snapshot::new(loaded.topology), true)
+        // A plan has nothing but a topology to compare.
+        None if old.is_plan() => {
+            context.watch_discovery(&args.sweep.limits)?;
+            context.discover()?.into()
+        }
+        None => {
+            context.watch(&args.sweep.limits)?;
+            context.survey(context.discover()?, |all| all)?
         }
     };
-    context.names().apply(snapshot.topology_mut());
-    Ok((snapshot, is_plan))
-}
+    // A node may be in either fabric alone.
+    let filter = args.sweep.filter.filter();
+    (filter.select(new.topology())).or_else(|_| filter.select(old.topology()))?;
+    let diff = args.ignore.into_iter().fold(Diff::default(), Diff::ignore);
+    let comparison = diff.filter(filter).run(&old, &new);
 
-fn live(context: &Context, limits: &Limits, topology_alone: bool) -> Result<Snapshot> {
-    if topology_alone {
-        context.watch_discovery(limits)?;
-        return Ok(survey::outline(context.discover()?));
-    }
-    context.watch(limits)?;
-    survey::whole(context.discover()?, context)
-}
-
-fn row<'a>(change: &'a Change<'a>) -> Row<'a> {
-    Row {
-        kind: value_name(&change.kind),
-        place: change.place.fields(),
-        detail: &change.detail,
-        message: &change.message,
-        change,
-    }
-}
-
-fn print(report: Report, format: Format, out: &mut Output) -> io::Result<()> {
-    let palette = Palette::of(out);
-    let add = |table: &mut Table, row: &Row| {
-        let (place, message) = (row.change.place, palette.strong(row.message));
+    let (palette, changes) = (Palette::of(out), &comparison.changes);
+    let add = |table: &mut Table, change: &Change| {
+        let (place, message) = (change.place(), palette.strong(&change.message));
         table.row(&[
-            &palette.warning(&row.kind),
+            &palette.warning(change.kind),
             &format_args!("{place}: {message}"),
         ]);
     };
+    let table = (&["KIND", "CHANGE"][..], add);
     let fields = columns(&["kind"], &["counter", "old", "new", "message"]);
-    print_report(
-        (&report, &report.changes),
-        format,
-        out,
-        (&["KIND", "CHANGE"], add),
-        &fields,
-    )
+    print_report((&comparison, changes), format, out, table, &fields)?;
+    let doubt = match (comparison.complete, comparison.common_gaps) {
+        (true, 0) => "",
+        (true, _) => "; a part could be read in neither",
+        _ => "; a part could not be compared",
+    };
+    note(format_args!("{}{doubt}", counted(changes.len(), "change")));
+    Ok(verdict(comparison.complete, changes.len()))
+}
+
+fn load(source: &OsStr, context: &Context) -> Result<Snapshot> {
+    context.check_source(source)?;
+    let mut snapshot = Snapshot::load(source)?;
+    for warning in snapshot.warnings() {
+        note(format_args!("warning: {warning}"));
+    }
+    snapshot.apply_names(context.names());
+    Ok(snapshot)
 }

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::sweep::{self, Discovery, InventoryRow, Problem, TargetError};
-use madrigal::topology::Topology;
-use madrigal::wire::FirmwareVersion;
+use madrigal::snapshot::Reading;
+use madrigal::snapshot::{Cause, Place, Scope, Survey};
+use madrigal::sweep::{Discovery, Problem};
+use madrigal::topology::Node;
 use serde::Serialize;
 
 use super::sweep_options::SweepOptions;
@@ -16,7 +18,7 @@ use crate::color::Palette;
 use crate::context::Context;
 use crate::csv::Format;
 use crate::outcome::Outcome;
-use crate::output::{Output, Text};
+use crate::output::Output;
 use crate::table::{OrDash, Table, print_rows};
 
 /// Read every node's serial number and firmware version
@@ -41,16 +43,16 @@ const COLUMNS: [&str; 7] = [
     "device_id",
     "error",
 ];
-/// The serial number and the firmware version.
-const ANSWERS_PER_NODE: usize = 2;
+/// The serial number, the firmware version, and the two that confirm who has answered.
+const ANSWERS_PER_NODE: usize = 4;
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
-    guid: Option<Text<Guid>>,
+    guid: Option<Guid>,
     lid: Option<u16>,
     description: Option<Cow<'a, str>>,
-    serial: Option<Cow<'a, str>>,
-    firmware: Option<Text<FirmwareVersion>>,
+    serial: Option<String>,
+    firmware: Option<String>,
     device_id: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -62,64 +64,62 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let Discovery {
         topology, problems, ..
     } = context.discover_routed()?;
-    let chosen = args.sweep.filter.select(&topology)?;
-    let swept = {
-        let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
-        let _bar = context.progress("Reading the inventory", ANSWERS_PER_NODE * nodes);
-        sweep::inventory_of(context.client()?, &topology, |node| chosen.has(node))?
-    };
+    let chosen = args.sweep.filter.filter().select(&topology)?;
     let (hidden, others): (Vec<Problem>, _) = problems
         .into_iter()
-        .filter(|problem| chosen.concerns(&topology, problem))
+        .filter(|problem| problem.concerns(&topology, &chosen))
         .partition(Problem::hides_peer);
     let unfinished = others.iter().filter(|problem| problem.is_cancelled());
     let unfinished: HashSet<Guid> = unfinished.map(|problem| problem.node).collect();
-    let known = swept
-        .iter()
-        .map(|row| node_row(&topology, row, &unfinished));
+    let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
+    let bar = context.progress("Reading the inventory", ANSWERS_PER_NODE * nodes);
+    let mut rows = Vec::with_capacity(nodes);
+    let survey = Survey::new(context.client()?).facts(|fact| fact.scope() == Scope::Node);
+    let is_wanted = |place: Place| chosen.has(place.node());
+    survey.stream(&topology, is_wanted, |place, reading| {
+        rows.push(node_row(
+            topology.node(place.node().id()),
+            reading,
+            &unfinished,
+        ));
+        ControlFlow::Continue(())
+    })?;
+    drop(bar);
     let unknown = hidden.iter().map(|problem| Row {
         error: Some(problem.to_string()),
         ..Row::default()
     });
-    print(known.chain(unknown), format, out)?;
+    rows.extend(unknown);
+    let failed = rows.iter().filter(|row| row.error.is_some()).count();
+    print(&rows, format, out)?;
     // On a terminal, the notes belong below the rows.
     out.flush()?;
 
-    let failed = swept.iter().filter(|row| row.error.is_some()).count() + hidden.len();
     let discovered = super::discover::report_problems(&others);
-    Ok(Outcome::of_sweep(failed, swept.len() + hidden.len(), "nodes").and(discovered))
+    Ok(Outcome::of_sweep(failed, rows.len(), "nodes").and(discovered))
 }
 
-fn print<'a>(
-    rows: impl Iterator<Item = Row<'a>>,
-    format: Format,
-    out: &mut Output,
-) -> io::Result<()> {
+fn print(rows: &[Row], format: Format, out: &mut Output) -> io::Result<()> {
     let headings = ["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"];
     let palette = Palette::of(out);
-    let add = |table: &mut Table, row: Row| add_to_table(table, &row, palette);
-    print_rows(rows, format, out, (&headings, add), &COLUMNS)
+    let add = |table: &mut Table, row: &Row| add_to_table(table, row, palette);
+    print_rows(rows.iter(), format, out, (&headings, add), &COLUMNS)
 }
 
 /// Discovery was stopped before it knew all of the `unfinished` nodes.
-fn node_row<'a>(
-    topology: &'a Topology,
-    row: &'a InventoryRow,
-    unfinished: &HashSet<Guid>,
-) -> Row<'a> {
-    let node = topology.node(row.node);
+fn node_row<'a>(node: Node<'a>, reading: &Reading, unfinished: &HashSet<Guid>) -> Row<'a> {
     Row {
-        guid: Some(Text(node.guid())),
+        guid: Some(node.guid()),
         lid: Some(node.lid().0),
         description: Some(node.description()),
-        serial: row.serial.as_ref().map(|serial| serial.text()),
-        firmware: row.firmware.map(Text),
+        serial: reading.facts.serial().map(|serial| serial.to_string()),
+        firmware: reading.facts.firmware().map(|version| version.to_string()),
         device_id: Some(node.device_id()),
-        error: row.error.as_ref().map(|error| match error {
-            TargetError::NoLid if unfinished.contains(&node.guid()) => {
+        error: reading.errors().next().map(|error| match error.cause() {
+            Cause::NoLid if unfinished.contains(&node.guid()) => {
                 "cancelled before its LID was known".to_owned()
             }
-            error => error.to_string(),
+            _ => error.to_string(),
         }),
     }
 }
@@ -129,10 +129,10 @@ fn add_to_table(table: &mut Table, row: &Row, palette: Palette) {
         format!("  {} {error}", palette.bad("error:"))
     });
     table.row(&[
-        &OrDash(row.guid.as_ref().map(|guid| guid.0)),
+        &OrDash(row.guid),
         &OrDash(row.lid),
         &OrDash(row.device_id.map(|id| format!("{id:#06x}"))),
-        &OrDash(row.firmware.as_ref().map(|firmware| firmware.0)),
+        &OrDash(row.firmware.as_ref()),
         &OrDash(row.serial.as_ref()),
         &format_args!("{}{error}", OrDash(row.description.as_ref())),
     ]);

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use madrigal_snapshot::{Snapshot, Source};
+use madrigal::snapshot::Snapshot;
 
 use crate::context::Context;
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{counted, describe_gap};
+use crate::report::counted;
 use crate::watch::Limits;
-use crate::{files, signals, survey};
+use crate::{files, signals};
 
 /// Save the fabric's topology, inventory and counters in one file
 #[derive(clap::Args)]
@@ -23,9 +23,9 @@ Examples:
   madrigal snapshot monday.json
   madrigal diff monday.json                       What has changed since
   madrigal --sim monday.json check                Replay it on any machine
-  madrigal snapshot - | gzip > monday.json.gz")]
+  madrigal snapshot monday.json.gz                A tenth of the size")]
 pub struct Args {
-    /// Where to write it, or - for standard output
+    /// Where to write it, gzipped if that ends in .gz; or - for standard output
     file: PathBuf,
     #[command(flatten)]
     limits: Limits,
@@ -37,16 +37,16 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         context.check_output(&args.file)?;
     }
     context.watch(&args.limits)?;
-    let taken = humantime::format_rfc3339_seconds(SystemTime::now());
-    let mut snapshot = survey::whole(context.discover_unnamed()?, context)?;
-    snapshot.taken = Some(taken.to_string());
+    let began = SystemTime::now();
+    let mut snapshot = context.survey(context.discover_unnamed()?, |all| all)?;
+    snapshot.set_taken(began);
 
     if is_stdout {
         snapshot.write(out)?;
     } else if let Some(known) = nodes_at_stake(&args.file, &snapshot) {
         let partial = args.file.with_added_extension("partial");
         context.check_output(&partial)?;
-        files::replace(&partial, |file| snapshot.write(file))?;
+        files::replace(&partial, |file| snapshot.write_as(&args.file, file))?;
         note(format_args!(
             "{} has {known} nodes and only {} were seen, so it is kept, and the snapshot is in {}",
             args.file.display(),
@@ -54,34 +54,34 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
             partial.display()
         ));
     } else {
-        files::replace(&args.file, |file| snapshot.write(file))?;
+        files::replace(&args.file, |file| snapshot.write_as(&args.file, file))?;
     }
-    context.names().apply(snapshot.topology_mut());
+    snapshot.apply_names(context.names());
     Ok(report_gaps(&snapshot))
 }
 
 /// The number of nodes in the file at `path`, if `new` has gaps and under nine tenths as many.
 fn nodes_at_stake(path: &Path, new: &Snapshot) -> Option<usize> {
     // After Ctrl-C the old file is kept anyway, and no other is wanted.
-    if new.gaps.is_empty() || signals::has_arrived() || madrigal::file::is_stream(path) {
+    if new.gaps().is_empty() || signals::has_arrived() || madrigal::file::is_stream(path) {
         return None;
     }
     // The full path cannot be taken for a generator's name.
-    let known = match madrigal_snapshot::open(path.canonicalize().ok()?).ok()? {
-        Source::Snapshot(old) => old.topology().node_count(),
-        Source::Topology(old) => old.topology.node_count(),
-    };
+    let known = Snapshot::load(path.canonicalize().ok()?)
+        .ok()?
+        .topology()
+        .node_count();
     (10 * new.topology().node_count() < 9 * known).then_some(known)
 }
 
 fn report_gaps(snapshot: &Snapshot) -> Outcome {
-    let Some(first) = snapshot.gaps.first() else {
+    let Some(first) = snapshot.gaps().first() else {
         return Outcome::Done;
     };
     note(format_args!(
         "the snapshot records {}, such as {}",
-        counted(snapshot.gaps.len(), "gap"),
-        describe_gap(snapshot.topology(), first),
+        counted(snapshot.gaps().len(), "gap"),
+        snapshot.describe(first),
     ));
     Outcome::Partial
 }

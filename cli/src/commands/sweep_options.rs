@@ -1,7 +1,7 @@
 //! What the commands that sweep once and print rows share.
 
 use crate::csv::CsvFlag;
-use crate::filter::Filter;
+use crate::filter::FilterOptions;
 use crate::watch::Limits;
 
 #[derive(clap::Args)]
@@ -11,5 +11,5 @@ pub struct SweepOptions {
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
-    pub filter: Filter,
+    pub filter: FilterOptions,
 }

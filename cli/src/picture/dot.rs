@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::layout::Style;
-use super::text::{self, dot};
+use super::text::dot;
 use super::{NUMBERED, Picture};
 
 const POINTS_PER_INCH: f64 = 72.0;
@@ -86,7 +86,7 @@ impl Picture<'_> {
     fn legend(&self) -> String {
         let mut legend = format!("\"{}\\l\"", self.summary());
         for (number, (_, finding)) in (1..).zip(self.marks.iter().take(NUMBERED)) {
-            let (place, message) = (dot(text::place(finding)), dot(&finding.message));
+            let (place, message) = (dot(self.place(finding)), dot(&finding.message));
             legend += &format!("\n    + \"({number}) {place}: {message}\\l\"");
         }
         legend

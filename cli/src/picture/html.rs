@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use madrigal::Guid;
+use madrigal::snapshot::Rate;
 use madrigal::topology::{Node, Port};
-use madrigal_snapshot::Rate;
 use serde::Serialize;
 
-use super::{Picture, peers, text};
+use super::{Picture, peers};
 use crate::output::Text;
 
 const PAGE: &str = include_str!("page.html");
@@ -73,10 +73,10 @@ impl Picture<'_> {
         });
         let problems = self.marks.iter().map(|(spot, finding)| Problem {
             severity: finding.kind.severity().name(),
-            place: text::place(finding),
+            place: self.place(finding),
             message: &finding.message,
-            node: finding.place.node().id().index(),
-            port: finding.place.port().map(Port::number),
+            node: self.ends(finding).0.node().id().index(),
+            port: finding.location.port,
             units: spot.units(),
         });
         Data {

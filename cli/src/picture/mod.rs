@@ -9,9 +9,10 @@ mod text;
 
 use std::collections::BTreeMap;
 
+use madrigal::health::{Finding, Severity};
+use madrigal::snapshot::Place;
 use madrigal::topology::{Node, Port, Topology};
 
-use crate::health::{Finding, Severity};
 use crate::report::counted;
 use layout::{Layout, Style};
 
@@ -56,7 +57,7 @@ pub struct Picture<'a> {
     /// By node.
     unit_of: Vec<Option<usize>>,
     /// The worst first.
-    marks: Vec<(Spot, &'a Finding<'a>)>,
+    marks: Vec<(Spot, &'a Finding)>,
     layout: Layout,
 }
 
@@ -70,7 +71,7 @@ fn is_host(node: Node) -> bool {
 
 impl<'a> Picture<'a> {
     /// `is_shown` is by node, and the worst of the `findings` come first.
-    pub fn new(topology: &'a Topology, is_shown: &'a [bool], findings: &'a [Finding<'a>]) -> Self {
+    pub fn new(topology: &'a Topology, is_shown: &'a [bool], findings: &'a [Finding]) -> Self {
         let shown = |node: &Node| is_shown[node.id().index()];
         let is_shown_switch = |node: Node| node.is_switch() && shown(&node);
         let has_box = |node: &Node| node.is_switch() || !peers(*node).any(is_shown_switch);
@@ -119,8 +120,38 @@ impl<'a> Picture<'a> {
         self.is_shown[node.id().index()]
     }
 
+    /// What a finding names: a node or port, and perhaps a second port.
+    fn ends(&self, finding: &Finding) -> (Place<'a>, Option<Port<'a>>) {
+        let place = finding.location.place(self.topology);
+        let place = place.expect("the findings are those of the topology");
+        (place, finding.location.peer(self.topology))
+    }
+
+    /// Where a finding is, without the GUIDs.
+    fn place(&self, finding: &Finding) -> String {
+        let (place, other) = self.ends(finding);
+        let mut words = text::name(place.node());
+        if let Some(port) = place.port() {
+            words += &format!(" port {}", port.number());
+        }
+        if let Some(other) = other {
+            let joint = if finding.is_of_two_owners() {
+                "and"
+            } else {
+                "↔"
+            };
+            words += &format!(
+                " {joint} {} port {}",
+                text::name(other.node()),
+                other.number()
+            );
+        }
+        words
+    }
+
     fn spot(&self, finding: &Finding) -> Option<Spot> {
-        let (node, port) = (finding.place.node(), finding.place.port());
+        let (place, _) = self.ends(finding);
+        let (node, port) = (place.node(), place.port());
         let ends = [port, port.and_then(Port::peer)];
         let host = ends.iter().flatten().find_map(|end| {
             let unit = self.unit_of(end.node())?;
@@ -139,7 +170,7 @@ impl<'a> Picture<'a> {
         match self.marks[mark].1.kind.severity() {
             Severity::Critical => "#c4162a",
             Severity::Error => "#e8710a",
-            Severity::Warning => "#a68100",
+            _ => "#a68100",
         }
     }
 

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
+use madrigal::health::Severity;
+
 use super::layout::{Rect, Style};
-use super::text::{self, xml};
+use super::text::xml;
 use super::{NUMBERED, Picture, Spot, Unit};
-use crate::health::Severity;
 use crate::report::counted;
 
 const STYLE: &str = include_str!("picture.css");
@@ -28,7 +29,7 @@ impl Picture<'_> {
     pub fn write_svg(&self, mut out: impl Write) -> io::Result<()> {
         let (scale, lines) = (self.scale(), self.marks.len().min(NUMBERED + 1));
         let listed = self.marks.iter().take(NUMBERED);
-        let lengths = listed.map(|(_, it)| text::place(it).width() + it.message.len());
+        let lengths = listed.map(|(_, it)| self.place(it).width() + it.message.len());
         let longest = lengths.max().unwrap_or(0);
         let width = self.layout.width.max(7.0 * longest as f64 * scale) + 3.0 * MARGIN * scale;
         let (left, top) = ((width - self.layout.width) / 2.0, 3.5 * MARGIN * scale);
@@ -62,7 +63,7 @@ impl Picture<'_> {
             writeln!(
                 out,
                 "<text class=\"note\" x=\"{x}\" y=\"{y}\"><tspan font-weight=\"600\">{}</tspan>: {}</text>",
-                xml(text::place(finding)),
+                xml(self.place(finding)),
                 xml(&finding.message),
             )?;
         }
@@ -208,7 +209,7 @@ impl Picture<'_> {
                     ("path", format!(r#"d="{path}" {stroke}"#))
                 }
             };
-            let (place, message) = (xml(finding.place), xml(&finding.message));
+            let (place, message) = (xml(finding.place()), xml(&finding.message));
             let title = format!("<title>{place}: {message}</title>");
             writeln!(out, r#"<{element} class="bad" {shape}>{title}</{element}>"#)?;
         }

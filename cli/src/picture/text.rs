@@ -2,17 +2,13 @@
 
 use std::fmt::Display;
 
-use madrigal::topology::Node;
-
-use crate::description::name_and_chip;
-use crate::health::Finding;
-use crate::report::Place;
+use madrigal::topology::{Node, name_and_chip};
 
 /// The most characters in a box.
 const LABEL_CHARS: usize = 36;
 
 /// What a node is called in a picture. The chips of one chassis are told apart by their slots.
-fn name(node: Node) -> String {
+pub fn name(node: Node) -> String {
     let description = node.description();
     match name_and_chip(&description) {
         ("", _) => node.guid().to_string(),
@@ -28,21 +24,6 @@ pub fn label(node: Node) -> String {
         name.splice(LABEL_CHARS / 2..=name.len() - LABEL_CHARS / 2, ['…']);
     }
     name.into_iter().collect()
-}
-
-/// Where a finding is, without the GUIDs.
-pub fn place(finding: &Finding) -> String {
-    let place = finding.place;
-    let mut text = name(place.node());
-    if let Some(port) = place.port() {
-        text += &format!(" port {}", port.number());
-    }
-    if let Some(other) = place.other() {
-        let is_pair = matches!(place, Place::Pair(..));
-        let joint = if is_pair { "and" } else { "↔" };
-        text += &format!(" {joint} {} port {}", name(other.node()), other.number());
-    }
-    text
 }
 
 /// Orders `leaf9` before `leaf10`: of two runs of digits, the shorter comes first.

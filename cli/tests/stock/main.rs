@@ -13,6 +13,7 @@ mod library;
 mod load;
 mod manager;
 mod redirect;
+mod renumbering;
 mod run;
 mod sources;
 mod vendor;

@@ -41,7 +41,6 @@ impl QueuePair {
     /// # Errors
     /// As [`post_send`](Self::post_send). The refused request and those behind it stay in the
     /// vector.
-
     #[inline]
     pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
         let place = &self.0.queues.send;

@@ -1,13 +1,18 @@
 //! What a snapshot lacks, and why.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use madrigal_probes::{Cause, Probe};
 use madrigal_topology::NodeId;
-use madrigal_wire::{Guid, printable};
+use madrigal_wire::printable;
 use serde::{Deserialize, Serialize};
+
+use crate::Place;
 
 /// Something that could not be learnt.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Gap {
     /// Where it is missing.
     pub node: NodeId,
@@ -20,70 +25,63 @@ pub struct Gap {
 }
 
 /// What a [`Gap`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Part {
     /// Something that discovery asks: a description, a LID, whether a port has a link.
     Topology,
     /// The node behind a port whose link is up.
     Peer,
-    /// A port's state, and the rates that it supports.
-    Link,
-    /// A port's counters.
-    Counters,
-    /// A node's firmware version.
-    Firmware,
-    /// A node's serial number.
-    Serial,
+    /// Whatever is not known of a node and its ports.
+    Facts,
+    /// The facts of the probe with this name, which a later version may have added.
+    #[serde(untagged)]
+    Probe(Cow<'static, str>),
 }
 
-/// Why there is a [`Gap`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
-    /// No answer came.
-    Silent,
-    /// The sweep was cut short.
-    Stopped,
-    /// The port has no LID.
-    NoLid,
-    /// Another port has its LID, so an answer could have been from either.
-    SharedLid,
-    /// The port, or the one that was asking, is not Active.
-    Inactive,
-    /// The peer claims to be this port of a node that is already elsewhere.
-    DuplicateGuid(Guid, u8),
-    /// Anything else, in words.
-    Failed(String),
+impl Gap {
+    /// A gap at `place`.
+    pub fn new<'a>(place: impl Into<Place<'a>>, part: impl Into<Part>, cause: Cause) -> Gap {
+        let place = place.into();
+        Gap {
+            node: place.node().id(),
+            port: place.port().map(|port| port.number()),
+            part: part.into(),
+            cause,
+        }
+    }
+
+    /// Whether nodes or cables may be missing from the topology because of it.
+    pub fn is_in_topology(&self) -> bool {
+        matches!(self.part, Part::Topology | Part::Peer)
+    }
+}
+
+impl Part {
+    /// The probe whose facts are missing, if this version has it.
+    pub fn probe(&self) -> Option<&'static Probe> {
+        match self {
+            Part::Probe(name) => Probe::named(name),
+            _ => None,
+        }
+    }
+}
+
+impl From<&Probe> for Part {
+    fn from(probe: &Probe) -> Part {
+        Part::Probe(probe.name.into())
+    }
 }
 
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Part::Topology => "description or ports",
-            Part::Peer => "peer",
-            Part::Link => "link state",
-            Part::Counters => "counters",
-            Part::Firmware => "firmware version",
-            Part::Serial => "serial number",
-        })
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Cause::Silent => f.write_str("no answer"),
-            Cause::Stopped => f.write_str("the sweep was cut short"),
-            Cause::NoLid => f.write_str("the port has no LID"),
-            Cause::SharedLid => f.write_str("another port has its LID"),
-            Cause::Inactive => f.write_str("a port on the way is not Active"),
-            Cause::DuplicateGuid(guid, port) => {
-                write!(
-                    f,
-                    "it claims to be port {port} of {guid}, which is elsewhere"
-                )
-            }
-            Cause::Failed(why) => f.write_str(&printable(why.as_bytes())),
+        match (self, self.probe()) {
+            (Part::Topology, _) => f.write_str("description or ports"),
+            (Part::Peer, _) => f.write_str("peer"),
+            (Part::Facts, _) => f.write_str("facts"),
+            (Part::Probe(_), Some(probe)) => f.write_str(probe.noun),
+            (Part::Probe(name), None) => f.write_str(&printable(name.as_bytes())),
         }
     }
 }

@@ -2,18 +2,17 @@
 
 #![forbid(unsafe_code)]
 
-mod counters;
 mod file;
+mod filter;
 mod gap;
-mod rates;
+mod place;
 mod replace;
 mod snapshot;
-mod source;
+mod storage;
 
-pub use counters::Counters;
-pub use file::{MAX_FILE_BYTES, MAX_GAPS, parse};
-pub use gap::{Cause, Gap, Part};
-pub use rates::{Rate, Rates};
+pub use file::{MAX_FILE_BYTES, MAX_GAPS};
+pub use filter::{Filter, FilterError, Selection};
+pub use gap::{Gap, Part};
+pub use place::Place;
 pub use replace::{create, is_stream, replace, replace_unless};
-pub use snapshot::{Identity, Link, Snapshot};
-pub use source::{Source, open};
+pub use snapshot::{FactState, Snapshot};

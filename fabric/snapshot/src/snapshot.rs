@@ -1,95 +1,244 @@
 //! What is known of a fabric.
 
-use madrigal_topology::{NodeId, PortId, Topology};
-use madrigal_wire::{FirmwareVersion, PhysicalState, PortState, SerialNumber};
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
-use crate::{Counters, Gap, Rates};
+use madrigal_probes::{Cause, Fact, Facts, Probe, Subject, Value};
+use madrigal_topology::{NameMap, Node, Topology, Warning};
+use serde_json::{Map, Value as Json};
 
-/// A topology, what its nodes and ports said of themselves, and what could not be learnt.
+use crate::{Gap, Part, Place};
+
+/// A topology, facts about its nodes and ports, and what could not be learnt. Clones are cheap.
+///
+/// ```
+/// use madrigal_snapshot::{FactState, Snapshot};
+///
+/// let plan = Snapshot::load("fat-tree:4")?;
+/// let leaf = plan.topology().find("leaf001")?;
+/// assert_eq!(plan.fact(leaf, "firmware"), FactState::NotOffered);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Snapshot {
-    topology: Topology,
-    identities: Vec<Identity>,
-    links: Vec<Option<Link>>,
-    counters: Vec<Option<Box<Counters>>>,
-    /// When it was taken, in the form of RFC 3339.
-    pub taken: Option<String>,
-    /// What could not be learnt. Each names a node, and any port, of the topology.
+pub struct Snapshot(pub(crate) Arc<Contents>);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents {
+    pub topology: Topology,
+    /// Those of the nodes, and then those of the ports. It is empty until a fact is known.
+    pub records: Vec<Option<Box<Record>>>,
+    /// In their own order, so that those of a node can be found.
     pub gaps: Vec<Gap>,
+    /// The names of the probes that have run.
+    pub probes: Vec<Cow<'static, str>>,
+    /// Kept as the file has them.
+    pub tables: Map<String, Json>,
+    pub taken: Option<String>,
+    pub is_plan: bool,
+    pub warnings: Vec<Warning>,
 }
 
-/// A node's inventory. What is missing without a [`Gap`] is something that the node does not offer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Identity {
-    /// The serial number in its VPD.
-    pub serial: Option<SerialNumber>,
-    /// The version of its firmware.
-    pub firmware: Option<FirmwareVersion>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    pub facts: Facts,
+    /// The facts that only a later version knows, as the file has them.
+    pub foreign: Map<String, Json>,
 }
 
-/// One end of a link, beyond the width and speed that the topology has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Link {
-    /// The logical state.
-    pub state: PortState,
-    /// The physical state.
-    pub physical_state: PhysicalState,
-    /// What the port can run at.
-    pub supported: Rates,
-    /// What it is allowed to run at.
-    pub enabled: Rates,
+/// What a snapshot says of one fact.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FactState {
+    /// It has this value.
+    Known(Value),
+    /// The device or the file does not have it, which is no error.
+    NotOffered,
+    /// It could not be read, or was not.
+    Unknown(Cause),
 }
 
 impl Snapshot {
-    /// A snapshot that knows the topology and nothing else.
+    /// A snapshot that knows the topology of a live fabric, and nothing else yet.
     pub fn new(topology: Topology) -> Snapshot {
-        Snapshot {
-            identities: vec![Identity::default(); topology.node_count()],
-            links: vec![None; topology.port_slots()],
-            counters: vec![None; topology.port_slots()],
+        Snapshot(Arc::new(Contents {
             topology,
-            taken: None,
-            gaps: Vec::new(),
-        }
+            ..Contents::default()
+        }))
+    }
+
+    /// A topology from a file, which may have been written by hand. It offers no facts, and its
+    /// GUIDs and rates may be made up.
+    pub fn plan(topology: Topology) -> Snapshot {
+        let mut snapshot = Snapshot::new(topology);
+        snapshot.contents().is_plan = true;
+        snapshot
+    }
+
+    /// Whether it is a [plan](Self::plan).
+    pub fn is_plan(&self) -> bool {
+        self.0.is_plan
     }
 
     /// The nodes and cables.
     pub fn topology(&self) -> &Topology {
-        &self.topology
+        &self.0.topology
     }
 
-    /// The same, to give nodes other names. Their number and their ports must stay as they are.
-    pub fn topology_mut(&mut self) -> &mut Topology {
-        &mut self.topology
+    /// Takes its topology.
+    pub fn into_topology(self) -> Topology {
+        Arc::unwrap_or_clone(self.0).topology
     }
 
-    /// The inventory of `node`.
-    pub fn identity(&self, node: NodeId) -> Identity {
-        self.identities[node.index()]
+    /// What was odd in the topology file that it was loaded from.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
     }
 
-    /// Records the inventory of `node`.
-    pub fn set_identity(&mut self, node: NodeId, identity: Identity) {
-        self.identities[node.index()] = identity;
+    /// When its sweep began, in the form of RFC 3339.
+    pub fn taken(&self) -> Option<&str> {
+        self.0.taken.as_deref()
     }
 
-    /// The state of `port`, unless it was not read or is only waiting for a cable.
-    pub fn link(&self, port: PortId) -> Option<Link> {
-        self.links[port.index()]
+    /// What it says of the fact with this `name`, at a node or a port of its topology.
+    pub fn fact<'a>(&self, place: impl Into<Place<'a>>, name: &str) -> FactState {
+        let place = place.into();
+        let Some(fact) = Fact::named(name) else {
+            let foreign = self.record(place).and_then(|it| it.foreign.get(name));
+            let known = foreign.map(|json| FactState::Known(foreign_value(json)));
+            return known.unwrap_or(FactState::Unknown(Cause::NotAsked));
+        };
+        if let Some(value) = self.facts(place).get(fact) {
+            return FactState::Known(value);
+        }
+        let (probe, port) = (fact.probe(), place.port());
+        let covers = |gap: &&Gap| {
+            let is_here = gap.port == port.map(|port| port.number());
+            gap.part == Part::Facts || (is_here && gap.part == probe.into())
+        };
+        let subject = port.map_or(Subject::NODE, Subject::from);
+        let was_asked = self.has_run(probe) && probe.is_for(&subject, self.facts(place));
+        match self.gaps_of(place.node()).iter().find(covers) {
+            Some(gap) => FactState::Unknown(gap.cause.clone()),
+            None if was_asked || self.is_plan() => FactState::NotOffered,
+            None => FactState::Unknown(Cause::NotAsked),
+        }
     }
 
-    /// Records the state of `port`.
-    pub fn set_link(&mut self, port: PortId, link: Link) {
-        self.links[port.index()] = Some(link);
+    /// The known facts of a node or a port of its topology.
+    pub fn facts<'a>(&self, place: impl Into<Place<'a>>) -> &Facts {
+        static NONE: LazyLock<Facts> = LazyLock::new(Facts::default);
+        self.record(place.into()).map_or(&NONE, |it| &it.facts)
     }
 
-    /// The counters of `port`, if they were read.
-    pub fn counters(&self, port: PortId) -> Option<&Counters> {
-        self.counters[port.index()].as_deref()
+    /// Each known fact of a node or a port, by name, with those that only a later version can read.
+    pub fn known<'a>(&self, place: impl Into<Place<'a>>) -> impl Iterator<Item = (&str, Value)> {
+        self.record(place.into()).into_iter().flat_map(|record| {
+            let own = record.facts.iter().map(|(fact, value)| (fact.name, value));
+            let foreign = record.foreign.iter();
+            own.chain(foreign.map(|(name, json)| (name.as_str(), foreign_value(json))))
+        })
     }
 
-    /// Records the counters of `port`.
-    pub fn set_counters(&mut self, port: PortId, counters: Counters) {
-        self.counters[port.index()] = Some(Box::new(counters));
+    /// Every node, each followed by its ports.
+    pub fn places(&self) -> impl Iterator<Item = Place<'_>> {
+        self.topology().nodes().flat_map(|node| {
+            let ports = node.port(0).into_iter().chain(node.ports());
+            std::iter::once(node.into()).chain(ports.map(Place::Port))
+        })
     }
+
+    /// What could not be learnt, in the order of the nodes.
+    pub fn gaps(&self) -> &[Gap] {
+        &self.0.gaps
+    }
+
+    /// The gaps at `node` and its ports.
+    pub fn gaps_of(&self, node: Node) -> &[Gap] {
+        let gaps = self.gaps();
+        let rest = &gaps[gaps.partition_point(|gap| gap.node < node.id())..];
+        &rest[..rest.partition_point(|gap| gap.node == node.id())]
+    }
+
+    /// Says what is missing, where, and why.
+    pub fn describe(&self, gap: &Gap) -> String {
+        let place = Place::of_gap(self.topology(), gap);
+        format!("the {} of {place}: {}", gap.part, gap.cause)
+    }
+
+    /// Whether `probe` was among those that took it.
+    pub fn has_run(&self, probe: &Probe) -> bool {
+        self.0.probes.iter().any(|name| name == probe.name)
+    }
+
+    /// Shows its nodes under these names. A saved snapshot has their own descriptions all the same.
+    pub fn apply_names(&mut self, names: &NameMap) {
+        names.apply(&mut self.contents().topology);
+    }
+
+    /// Records when its sweep began.
+    pub fn set_taken(&mut self, time: SystemTime) {
+        self.contents().taken = Some(humantime::format_rfc3339_seconds(time).to_string());
+    }
+
+    /// Records what `probes` have read. `read` is given the topology, and a function that takes the
+    /// facts of a place, and gives the gaps.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
+    pub fn add<E>(
+        &mut self,
+        probes: &[&'static Probe],
+        read: impl FnOnce(&Topology, &mut dyn FnMut(Place, &Facts)) -> Result<Vec<Gap>, E>,
+    ) -> Result<(), E> {
+        let contents = self.contents();
+        let (topology, records) = (&contents.topology, &mut contents.records);
+        let gaps = read(topology, &mut |place, facts| {
+            record_mut(topology, records, place).facts.merge(facts)
+        })?;
+        contents
+            .probes
+            .extend(probes.iter().map(|it| it.name.into()));
+        self.add_gaps(gaps);
+        Ok(())
+    }
+
+    /// Records gaps at nodes and ports of its topology.
+    pub fn add_gaps(&mut self, gaps: impl IntoIterator<Item = Gap>) {
+        let all = &mut self.contents().gaps;
+        all.extend(gaps);
+        all.sort();
+    }
+
+    pub(crate) fn contents(&mut self) -> &mut Contents {
+        Arc::make_mut(&mut self.0)
+    }
+
+    pub(crate) fn record(&self, place: Place) -> Option<&Record> {
+        let record = self.0.records.get(index(self.topology(), place))?;
+        record.as_deref()
+    }
+}
+
+fn index(topology: &Topology, place: Place) -> usize {
+    match place {
+        Place::Node(node) => node.id().index(),
+        Place::Port(port) => topology.node_count() + port.id().index(),
+    }
+}
+
+pub(crate) fn record_mut<'a>(
+    topology: &Topology,
+    records: &'a mut Vec<Option<Box<Record>>>,
+    place: Place,
+) -> &'a mut Record {
+    records.resize(topology.node_count() + topology.port_slots(), None);
+    records[index(topology, place)].get_or_insert_default()
+}
+
+fn foreign_value(json: &Json) -> Value {
+    let number = json.as_f64().map(Value::Number);
+    let text = || json.as_str().map(|text| Value::text(text.as_bytes()));
+    let simple = json.as_u64().map(Value::Count).or(number).or_else(text);
+    simple.unwrap_or_else(|| Value::Json(json.clone().into()))
 }

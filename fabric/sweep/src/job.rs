@@ -1,8 +1,7 @@
-//! The loop that every sweep runs.
+//! The loop that keeps a batch full until a job is done.
 
-use madrigal_gsi::{Batch, Client, ErrorKind, RequestError, Response};
-
-pub(crate) type Answer<'a> = Result<&'a Response, RequestError>;
+use madrigal_gsi::{Batch, Client, ErrorKind, RequestError};
+use madrigal_probes::Answer;
 
 /// A sweep as a source of requests and a sink for their results.
 pub(crate) trait Job {
@@ -33,6 +32,6 @@ pub(crate) fn run<J: Job>(client: &Client, job: &mut J) -> Result<(), RequestErr
     }
 }
 
-fn is_local(error: &RequestError) -> bool {
+pub(crate) fn is_local(error: &RequestError) -> bool {
     matches!(error.kind(), ErrorKind::Port(_))
 }

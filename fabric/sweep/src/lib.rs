@@ -1,20 +1,25 @@
-//! Whole-fabric InfiniBand jobs: discovery, inventory and counters.
+//! Reading a whole InfiniBand fabric: discovery, surveys and the monitor.
 //!
-//! Each job keeps one batch full from start to end and takes turns among the nodes, since a
-//! management processor is slow. A target that fails is reported, and the job goes on.
+//! [`discover`] finds the topology. Everything else runs probes on one scheduler, once or for ever.
+//! A node that fails is reported, and the job goes on.
 
 #![forbid(unsafe_code)]
 
-mod counters;
 mod discovery;
-mod inventory;
+mod error;
 mod job;
-mod links;
-mod target;
-mod turns;
+pub mod monitor;
+mod progress;
+mod routes;
+mod rows;
+mod scheduler;
+mod survey;
 
-pub use counters::{CounterRow, CounterSweep};
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
-pub use inventory::{InventoryRow, inventory, inventory_of};
-pub use links::{LinkRow, links};
-pub use target::TargetError;
+pub use error::SweepError;
+pub use madrigal_probes::TargetError;
+pub use progress::{Progress, Stage};
+pub use routes::DirectedRoutes;
+pub use rows::{CounterRow, CounterSweep, InventoryRow, inventory, inventory_of};
+pub use scheduler::Reading;
+pub use survey::Survey;

@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod description;
 mod find;
 mod generate;
 mod graph;
@@ -26,6 +27,7 @@ mod view;
 mod write;
 
 pub use builder::{BuildError, NodeSpec, TopologyBuilder};
+pub use description::name_and_chip;
 pub use find::{FindError, NodeName};
 pub use generate::{FatTreeError, fat_tree};
 pub use graph::{NodeId, PortId, Topology};

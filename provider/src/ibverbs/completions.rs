@@ -57,7 +57,12 @@ impl Cq {
         let queue = unsafe {
             let made =
                 library.ibv_create_cq(context, int(entries), ptr::null_mut(), channel.0.get(), 0);
-            adapter.own(&action, made, library.ibv_destroy_cq, &[channel.clone()])?
+            adapter.own(
+                &action,
+                made,
+                library.ibv_destroy_cq,
+                &[Arc::clone(&channel) as _],
+            )?
         };
         make_nonblocking(channel.descriptor())?;
         Ok(Cq {

@@ -1,7 +1,7 @@
 //! The reader of snapshots, and their replay. An input is a file.
 
 use madrigal::Simulator;
-use madrigal_snapshot::{Snapshot, parse};
+use madrigal::snapshot::Snapshot;
 
 use crate::{Target, assert_printable, check_start, lab, topology};
 
@@ -22,13 +22,13 @@ fn written(snapshot: &Snapshot) -> Vec<u8> {
 
 /// What was read is written as a file that reads back the same, and the simulator can replay it.
 fn check(input: &[u8]) {
-    let snapshot = match parse("input", input) {
+    let snapshot = match Snapshot::parse("input", input) {
         Ok(snapshot) => snapshot,
         Err(error) => return assert_printable(error),
     };
     topology::check_graph(snapshot.topology());
     let text = written(&snapshot);
-    let again = written(&parse("copy", &text).unwrap());
+    let again = written(&Snapshot::parse("copy", &text).unwrap());
     assert_eq!(
         str::from_utf8(&again).unwrap(),
         str::from_utf8(&text).unwrap()

@@ -6,9 +6,15 @@ use std::time::Duration;
 
 use madrigal_classes::{BaseboardAgent, CounterSource, CounterTable, PerfAgent, VendorAgent};
 use madrigal_gsi::{Agent, Verdict};
+use madrigal_probes::probes::{firmware, serial};
+use madrigal_probes::{Fact, Value};
 use madrigal_topology::{Node, NodeId, Port};
-use madrigal_wire::{Class, Counter, CounterSet, FirmwareVersion, Mad, SerialNumber, VpdRecord};
+use madrigal_wire::{
+    Attribute, AttributeId, Class, Counter, CounterSet, FirmwareVersion, Mad, PortCounters,
+    PortCountersExtended, SerialNumber, VpdRecord,
+};
 
+use super::facts::NodeFacts;
 use super::faults::NodeFaults;
 use super::listeners::Listeners;
 use crate::identity::firmware;
@@ -70,10 +76,22 @@ pub(super) struct NodeAgents {
     /// The agents that the user added, oldest first.
     added: Vec<(Class, Box<dyn Agent>)>,
     pub listeners: Listeners,
+    pub facts: NodeFacts,
 }
 
 /// The counters of a node that has no [`NodeAgents`] yet, which are all zero.
 pub(super) struct ZeroCounters<'a>(pub Node<'a>);
+
+/// Whether `mad` is for the performance agent's own attributes, which no probe serves.
+#[inline(always)]
+pub(super) fn is_for_standard_counters(mad: &Mad) -> bool {
+    let attributes = [
+        AttributeId::CLASS_PORT_INFO,
+        PortCounters::ID,
+        PortCountersExtended::ID,
+    ];
+    mad.class() == Class::PERFORMANCE && attributes.contains(&mad.attribute_id())
+}
 
 impl ZeroCounters<'_> {
     #[inline(always)]
@@ -108,28 +126,45 @@ impl NodeAgents {
             vendor: None,
             added: Vec::new(),
             listeners: Listeners::default(),
+            facts: NodeFacts::default(),
         })
     }
 
     /// Whether a general-services request goes straight to the built-in agent.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        self.faults.leave_services_alone() && self.added.is_empty() && self.listeners.is_empty()
+        let has_others = !(self.added.is_empty() && self.listeners.is_empty());
+        self.faults.leave_services_alone() && !has_others && self.facts.withholds_nothing()
     }
 
     pub fn add_agent(&mut self, class: Class, agent: Box<dyn Agent>) {
         self.added.push((class, agent));
     }
 
-    pub fn set_serial(&mut self, node: Node, serial: &SerialNumber) {
-        self.store::<SerialNumber>(node, serial.bytes());
-    }
-
-    pub fn set_firmware(&mut self, node: Node, version: FirmwareVersion) {
-        self.firmware = Some(version);
-        self.store::<FirmwareVersion>(node, &version.to_short());
-        let agent = self.vendor.take().unwrap_or_else(|| vendor(node));
-        self.vendor = Some(Box::new(agent.with_firmware(version)));
+    /// Sets a fact of a port, or with port 0 of the node, in whichever agent answers for it.
+    pub fn set_fact(&mut self, node: Node, port: u8, fact: &Fact, value: Value) {
+        self.facts.offer(fact.probe(), port);
+        match (fact.counter, value) {
+            (Some(counter), Value::Count(count)) => {
+                self.performance.source_mut().set(port, counter, count);
+            }
+            (_, Value::Text(text)) if *fact == serial::SERIAL => {
+                self.store::<SerialNumber>(node, &[0; SerialNumber::SIZE]);
+                self.store::<SerialNumber>(node, &text);
+            }
+            (_, Value::Firmware(version)) if *fact == firmware::FIRMWARE => {
+                self.firmware = Some(version);
+                self.store::<FirmwareVersion>(node, &version.to_short());
+                let agent = self.vendor.take().unwrap_or_else(|| vendor(node));
+                self.vendor = Some(Box::new(agent.with_firmware(version)));
+            }
+            // A count stops at its maximum.
+            (_, Value::Count(count)) => {
+                let count = count.min(fact.maximum.unwrap_or(u64::MAX));
+                self.facts.set(port, fact, Value::Count(count));
+            }
+            (_, value) => self.facts.set(port, fact, value),
+        }
     }
 
     fn store<R: VpdRecord>(&mut self, node: Node, bytes: &[u8]) {
@@ -148,6 +183,10 @@ impl NodeAgents {
                 Ok(Verdict::Reply) if super::is_well_formed(mad) => return Verdict::Reply,
                 _ => return Verdict::Ignore,
             }
+        }
+        match self.facts.answer(node, mad) {
+            Verdict::Pass => {}
+            verdict => return verdict,
         }
         match class {
             Class::PERFORMANCE => self.performance.answer(mad),

@@ -5,7 +5,7 @@ use madrigal_gsi::Verdict;
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Kind, Mad, Method, SmInfo, Status};
 
-use super::agents::ZeroCounters;
+use super::agents::{ZeroCounters, is_for_standard_counters};
 use super::faults::Obstacle;
 use super::manager::answer_sm_info;
 use super::pairs::FIRST_PAIR;
@@ -103,7 +103,7 @@ impl Fabric {
             self.count_traffic_for(id, mad);
         }
         let node = self.subnet.topology().node(id);
-        if mad.class() == Class::PERFORMANCE && self.agents.get(id).is_none() {
+        if is_for_standard_counters(mad) && self.agents.get(id).is_none() {
             return ZeroCounters(node).answer(mad);
         }
         self.agents.get_or_make(node).answer(node, mad)

@@ -1,6 +1,8 @@
 //! Carries out commands.
 
 use madrigal_gsi::Agent;
+use madrigal_probes::Scope;
+use madrigal_probes::probes::link;
 use madrigal_topology::NodeId;
 use madrigal_wire::Class;
 
@@ -81,12 +83,17 @@ impl Fabric {
             NodeCommand::LinkUp(number) => self
                 .subnet
                 .set_unplugged(self.subnet.find_cable(node, number)?, false),
-            NodeCommand::SetCounter(number, counter, value) => {
-                self.subnet.find_port(node, number)?;
-                self.agents_mut(node)
-                    .performance
-                    .source_mut()
-                    .set(number, counter, value);
+            NodeCommand::SetFact(number, fact, ref value) => {
+                let port =
+                    (fact.scope() == Scope::Port).then(|| self.subnet.find_port(node, number));
+                if let Some(port) = port.transpose()?.filter(|_| *fact.probe() == link::PROBE) {
+                    self.subnet.set_link_fact(port, fact, value);
+                } else {
+                    let node = self.subnet.topology().node(node);
+                    self.agents
+                        .get_or_make(node)
+                        .set_fact(node, number, fact, value.clone());
+                }
             }
             NodeCommand::SetRate(number, rate) => self
                 .subnet
@@ -99,10 +106,6 @@ impl Fabric {
                 self.subnet.force_lid(port, lid);
             }
             NodeCommand::SetGuid(guid) => self.subnet.claim_guid(node, guid),
-            NodeCommand::SetFirmware(version) => {
-                let node = self.subnet.topology().node(node);
-                self.agents.get_or_make(node).set_firmware(node, version);
-            }
             NodeCommand::Silence | NodeCommand::SilenceServices => {
                 self.faults.may_silence = true;
                 let faults = &mut self.agents_mut(node).faults;

@@ -10,7 +10,7 @@ use madrigal_gsi::{Agent, Verdict};
 use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, SmInfo};
 
-use super::agents::{NodeAgents, ZeroCounters};
+use super::agents::{NodeAgents, ZeroCounters, is_for_standard_counters};
 use super::{ClientId, Fabric, is_well_formed};
 
 #[inline(never)]
@@ -30,7 +30,7 @@ impl Fabric {
         }
         let (from, tid) = (self.clients.port(client), client.stamp(mad.tid()));
         let answered = match mad.class() {
-            Class::PERFORMANCE => self.answer_counters(from, datagram),
+            _ if is_for_standard_counters(mad) => self.answer_counters(from, datagram),
             Class::SUBNET_DIRECTED => self.answer_directed(from, datagram),
             _ => None,
         };

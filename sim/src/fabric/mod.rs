@@ -9,6 +9,7 @@ mod arrival;
 mod clients;
 mod control;
 mod events;
+mod facts;
 mod fast_path;
 mod faults;
 mod listeners;

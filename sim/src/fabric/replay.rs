@@ -1,14 +1,11 @@
 //! Making a fabric answer as the one in a snapshot did.
 
 use foldhash::HashMap;
-use madrigal_classes::CounterTable;
-use madrigal_gsi::Verdict;
-use madrigal_snapshot::{Cause, Gap, Part, Rate, Snapshot};
-use madrigal_topology::{BuildError, Node, NodeId, NodeSpec, Port, Topology, TopologyBuilder};
-use madrigal_wire::{
-    Attribute, AttributeId, Class, GeneralInfo, Guid, Kind, Mad, NodeType, PerfCapabilities,
-    PortCounters, Status,
-};
+use madrigal_probes::probes::counters;
+use madrigal_probes::{Cause, Probe, Rate};
+use madrigal_snapshot::{FactState, Gap, Part, Place, Snapshot};
+use madrigal_topology::{BuildError, Node, NodeSpec, Port, Topology, TopologyBuilder};
+use madrigal_wire::{Guid, NodeType, PerfCapabilities, Status};
 
 use super::Fabric;
 use super::agents::NodeAgents;
@@ -23,7 +20,7 @@ pub(crate) fn with_stand_ins(snapshot: &Snapshot) -> Result<Topology, BuildError
         Cause::DuplicateGuid(_, number) => Some(((gap.node, gap.port?), number.max(1))),
         _ => None,
     };
-    let claimed_ports: HashMap<_, _> = snapshot.gaps.iter().filter_map(claim).collect();
+    let claimed_ports: HashMap<_, _> = snapshot.gaps().iter().filter_map(claim).collect();
     let unused = |guid: &Guid| topology.node_by_guid(*guid).is_none();
     let guids = (STAND_IN_GUIDS..).map(Guid).filter(unused);
     let ports = topology.nodes().flat_map(Node::ports);
@@ -47,23 +44,18 @@ pub(crate) fn with_stand_ins(snapshot: &Snapshot) -> Result<Topology, BuildError
 impl Fabric {
     /// Takes on all that `snapshot` knows. The topology must be its [`with_stand_ins`].
     pub fn replay(&mut self, snapshot: &Snapshot) {
-        let mut gaps: HashMap<NodeId, Vec<&Gap>> = HashMap::default();
-        for gap in &snapshot.gaps {
-            gaps.entry(gap.node).or_default().push(gap);
-        }
         for node in snapshot.topology().nodes() {
-            let gaps = gaps.get(&node.id()).map_or(&[][..], Vec::as_slice);
-            replay_services(self.agents_mut(node.id()), snapshot, node, gaps);
+            replay_services(self.agents_mut(node.id()), snapshot, node);
             for port in node.port(0).into_iter().chain(node.ports()) {
-                self.replay_port(snapshot, port, gaps);
+                self.replay_port(snapshot, port);
             }
         }
         self.subnet.reroute();
     }
 
-    fn replay_port(&mut self, snapshot: &Snapshot, port: Port, gaps: &[&Gap]) {
+    fn replay_port(&mut self, snapshot: &Snapshot, port: Port) {
         let (id, is_managed) = (port.id(), self.subnet.is_self_managed());
-        if let Some(mut link) = snapshot.link(id) {
+        if let Some(mut link) = snapshot.facts(port).link() {
             // A blank fabric leaves states and LIDs to its subnet manager.
             if !is_managed && port.has_link() {
                 link.state = self.subnet.port_info(id).state();
@@ -77,10 +69,9 @@ impl Fabric {
             return;
         };
         let stand_in = self.subnet.node(far);
-        let is_here = |gap: &&&Gap| (gap.part, gap.port) == (Part::Peer, Some(port.number()));
-        if let Some(&Cause::DuplicateGuid(guid, _)) =
-            gaps.iter().find(is_here).map(|gap| &gap.cause)
-        {
+        let is_here = |gap: &&Gap| gap.part == Part::Peer && gap.port == Some(port.number());
+        let gap = snapshot.gaps_of(port.node()).iter().find(is_here);
+        if let Some(&Cause::DuplicateGuid(guid, _)) = gap.map(|gap| &gap.cause) {
             return self.subnet.claim_guid(stand_in, guid);
         }
         self.faults.may_silence = true;
@@ -90,76 +81,43 @@ impl Fabric {
     }
 }
 
-fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node, gaps: &[&Gap]) {
-    let identity = snapshot.identity(node.id());
-    let has_counters = replay_counters(agents.performance.source_mut(), snapshot, node);
-    let cause = |part| {
-        gaps.iter()
-            .find(|gap| gap.part == part)
-            .map(|gap| &gap.cause)
+fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
+    let places = || {
+        [node.into()]
+            .into_iter()
+            .chain(node.ports().map(Place::Port))
     };
-    let has_answered = has_counters || identity.serial.is_some() || identity.firmware.is_some();
-    if !has_answered && cause(Part::Counters) == Some(&Cause::Silent) {
+    let number = |place: Place| place.port().map_or(0, Port::number);
+    let mut has_answered = false;
+    for place in places() {
+        let facts = snapshot.facts(place);
+        if let Some(counters) = facts.counters() {
+            let capabilities = counters.capabilities() | PerfCapabilities::ALL_PORT_SELECT;
+            let table = agents.performance.source_mut();
+            *table = table.clone().with_capabilities(capabilities);
+        }
+        for (fact, value) in facts.iter().filter(|(fact, _)| !fact.probe().is_directed) {
+            has_answered = true;
+            if value.as_count() != Some(0) {
+                agents.set_fact(node, number(place), fact, value);
+            }
+        }
+    }
+    let is_silence =
+        |gap: &Gap| gap.part.probe() == Some(&counters::PROBE) && gap.cause == Cause::Silent;
+    if !has_answered && snapshot.gaps_of(node).iter().any(is_silence) {
         agents.faults.services_are_silent = true;
         return;
     }
-    match (identity.serial, cause(Part::Serial)) {
-        (Some(serial), _) => agents.set_serial(node, &serial),
-        (None, cause) => withhold(agents, Class::BASEBOARD, cause, |_| true),
-    }
-    let asks_firmware = |mad: &Mad| mad.attribute_id() == GeneralInfo::ID;
-    match (identity.firmware, cause(Part::Firmware)) {
-        (Some(firmware), _) => agents.set_firmware(node, firmware),
-        (None, cause) => withhold(agents, GeneralInfo::CLASS, cause, asks_firmware),
-    }
-    for gap in gaps.iter().filter(|gap| gap.part == Part::Counters) {
-        let port = gap.port;
-        withhold(agents, Class::PERFORMANCE, Some(&gap.cause), move |mad| {
-            mad.attribute_id() != AttributeId::CLASS_PORT_INFO
-                && Some(mad.attribute::<PortCounters>().port_select()) == port
-        });
-    }
-}
-
-/// False if the snapshot has no counters of `node`.
-fn replay_counters(table: &mut CounterTable, snapshot: &Snapshot, node: Node) -> bool {
-    let mut offered = None;
-    for port in node.ports() {
-        let Some(counters) = snapshot.counters(port.id()) else {
-            continue;
+    // Requests fail as they failed then. Those that were never made get the usual answers.
+    for (place, probe) in places().flat_map(|place| Probe::all().map(move |it| (place, it))) {
+        let status = match snapshot.fact(place, probe.facts[0].name) {
+            _ if probe.is_directed => continue,
+            FactState::NotOffered => Some(Status::UNSUPPORTED_ATTRIBUTE),
+            FactState::Unknown(Cause::Failed(_)) => Some(Status::INVALID_VALUE),
+            FactState::Unknown(Cause::Silent) => None,
+            _ => continue,
         };
-        offered = Some(counters.capabilities() | PerfCapabilities::ALL_PORT_SELECT);
-        for (counter, value) in counters.nonzero() {
-            table.set(port.number(), counter, value);
-        }
+        agents.facts.withhold(probe, number(place), status);
     }
-    if let Some(capabilities) = offered {
-        *table = table.clone().with_capabilities(capabilities);
-    }
-    offered.is_some()
-}
-
-/// Fails the requests that are `meant` as they failed for `cause`; with none, as unsupported.
-fn withhold(
-    agents: &mut NodeAgents,
-    class: Class,
-    cause: Option<&Cause>,
-    meant: impl Fn(&Mad) -> bool + Send + 'static,
-) {
-    let status = match cause {
-        None => Some(Status::UNSUPPORTED_ATTRIBUTE),
-        Some(Cause::Failed(_)) => Some(Status::INVALID_VALUE),
-        Some(Cause::Silent) => None,
-        // The node was never asked.
-        Some(_) => return,
-    };
-    let agent = move |mad: &mut Mad| match status {
-        _ if !meant(mad) => Verdict::Pass,
-        Some(status) if mad.kind() == Kind::Request => {
-            mad.make_response(status);
-            Verdict::Reply
-        }
-        _ => Verdict::Ignore,
-    };
-    agents.add_agent(class, Box::new(agent));
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use madrigal_probes::Scope;
 use madrigal_topology::{LoadError, NodeId};
 
 use super::Fabric;
@@ -42,7 +43,8 @@ impl Fabric {
             | NodeCommand::LinkUp(number)
             | NodeCommand::SetRate(number, _)
             | NodeCommand::SetState(number, _) => _ = self.subnet.find_cable(node, *number)?,
-            NodeCommand::SetCounter(number, ..) | NodeCommand::SetLid(number, _) => {
+            NodeCommand::SetFact(_, fact, _) if fact.scope() == Scope::Node => {}
+            NodeCommand::SetFact(number, ..) | NodeCommand::SetLid(number, _) => {
                 self.subnet.find_port(node, *number)?;
             }
             // A LID may be another port's by then.

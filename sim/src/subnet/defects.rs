@@ -1,6 +1,7 @@
 //! Ports and nodes that are not as they should be: slow, stuck, or with another's address.
 
-use madrigal_snapshot::{Link, Rate, Rates};
+use madrigal_probes::probes::link::{self, Link};
+use madrigal_probes::{Fact, Rate, RateSet, Value};
 use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{Guid, Lid, MlnxExtPortInfo, PortState};
 
@@ -17,16 +18,16 @@ impl Subnet {
     }
 
     /// What `port` supports, and what it is allowed.
-    fn rates(&self, port: PortId) -> (Rates, Rates) {
+    fn rates(&self, port: PortId) -> (RateSet, RateSet) {
         let (info, vendor) = (self.port_info(port), self.vendor_info(port));
         let can = self.port_info(self.end_port(port)).capabilities();
         (
-            Rates::supported(&info, can, &vendor),
-            Rates::enabled(&info, can, &vendor),
+            RateSet::supported(&info, can, &vendor),
+            RateSet::enabled(&info, can, &vendor),
         )
     }
 
-    fn set_rates(&mut self, port: PortId, supported: Rates, enabled: Rates) {
+    fn set_rates(&mut self, port: PortId, supported: RateSet, enabled: RateSet) {
         let mut vendor = self.vendor_info(port);
         let settings = self.settings_mut(port);
         supported.set_supported(&mut settings.info, &mut vendor);
@@ -67,6 +68,22 @@ impl Subnet {
         if self.live_peer(port).is_some() && self.slot(port).stage != stage {
             self.slots[port.index()].stage = stage;
             self.invalidate_routes();
+        }
+    }
+
+    /// Makes `port` say `value` for one of the facts of its link. Its rate stays as it is, and a physical
+    /// state shows only while the link is down.
+    pub fn set_link_fact(&mut self, port: PortId, fact: &Fact, value: &Value) {
+        let (supported, _) = self.rates(port);
+        match *value {
+            Value::State(PortState::Down) => self.set_unplugged(port, true),
+            Value::State(state) if self.live_peer(port).is_some() => {
+                self.set_link_state(port, state)
+            }
+            Value::PhysicalState(state) => self.settings_mut(port).idle_state = Some(state),
+            Value::Rates(rates) if *fact == link::ENABLED => self.set_rates(port, supported, rates),
+            Value::Rates(rates) => self.set_rates(port, rates, rates),
+            _ => {}
         }
     }
 

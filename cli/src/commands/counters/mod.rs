@@ -8,14 +8,15 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::Result;
-use madrigal::sweep::{CounterSweep, Discovery, Problem};
+use madrigal::snapshot::{Period, Place, Survey};
+use madrigal::sweep::{Discovery, Problem};
 use madrigal::topology::Port;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
 use crate::context::Context;
 use crate::csv::Format;
-use crate::monitor::{Settings, Upkeep};
+use crate::monitor::{self, DiscoveryOptions};
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
@@ -24,7 +25,7 @@ use printer::Printer;
 /// Read the counters of every cabled port, resetting none
 #[derive(clap::Args)]
 #[command(
-    mut_group("upkeep", |group| group.requires("watch")),
+    mut_group("discovery", |group| group.requires("watch")),
     after_help = "\
 A row shows the traffic counters and every error counter that is not 0; --json shows them all.
 Data is counted in words of 4 bytes. A `+` marks a counter that has stopped at its maximum.
@@ -50,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), requires = "watch", help_heading = "Watching")]
     count: Option<u64>,
     #[command(flatten, next_help_heading = "Watching")]
-    upkeep: Upkeep,
+    discovery: DiscoveryOptions,
 }
 
 #[derive(clap::Subcommand)]
@@ -72,13 +73,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if !args.watch {
         return sweep(&args, format, context, out);
     }
-    let settings = Settings {
-        interval: args.interval,
-        is_patient: false,
-        upkeep: args.upkeep,
-        filter: args.sweep.filter,
-    };
-    rates::stream(context, &settings, args.count, format, out)
+    let stop = monitor::stop_on_signal()?;
+    let monitor = args.discovery.monitor(context, &args.sweep.filter)?;
+    let monitor = monitor.interval(args.interval).stopped_by(&stop).start()?;
+    rates::stream(monitor, args.count, format, out)
 }
 
 fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Result<Outcome> {
@@ -86,20 +84,26 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     let Discovery {
         topology, problems, ..
     } = context.discover_routed()?;
-    let chosen = args.sweep.filter.select(&topology)?;
+    let chosen = args.sweep.filter.filter().select(&topology)?;
     let is_wanted = |port: Port| port.has_link() && chosen.has(port.node());
-    let mut printer = Printer::start(&topology, format, Palette::of(out), out)?;
+    let mut printer = Printer::start(format, Palette::of(out), out)?;
     let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));
     // On a terminal the rows themselves show the progress.
     let bar = (!out.is_terminal()).then(|| {
         let ports = topology.nodes().flat_map(|node| node.ports());
-        let answers = ports.filter(|&port| is_wanted(port)).count();
+        // Each node also says what it offers, and confirms twice who it is.
+        let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
+        let answers = ports.filter(|&port| is_wanted(port)).count() + 3 * nodes;
         context.progress("Reading the counters", answers)
     });
-    CounterSweep::of_ports(&topology, is_wanted).stream(context.client()?, |row| {
+    let survey = Survey::new(context.client()?).facts(|fact| fact.period() == Period::Always);
+    let is_read = |place: Place| place.port().is_some_and(is_wanted);
+    survey.stream(&topology, is_read, |place, reading| {
         rows += 1;
-        failed += usize::from(row.counters.is_err());
-        printed = printer.row(row, out);
+        failed += usize::from(reading.errors().next().is_some());
+        printed = place
+            .port()
+            .map_or(Ok(()), |port| printer.row(port, reading, out));
         if printed.is_ok() {
             ControlFlow::Continue(())
         } else {
@@ -111,7 +115,7 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
 
     let (hidden, others): (Vec<Problem>, _) = problems
         .into_iter()
-        .filter(|problem| chosen.concerns(&topology, problem))
+        .filter(|problem| problem.concerns(&topology, &chosen))
         .partition(Problem::hides_peer);
     for problem in &hidden {
         printer.unknown_port(problem, out)?;

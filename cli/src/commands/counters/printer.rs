@@ -1,16 +1,19 @@
 //! The rows of one sweep of the counters.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
-use madrigal::sweep::{CounterRow, Problem};
-use madrigal::topology::{Port, PortId, Topology};
+use madrigal::snapshot::Reading;
+use madrigal::snapshot::{Fact, Facts, OnChange, Period};
+use madrigal::sweep::Problem;
+use madrigal::topology::{Port, PortId};
 use madrigal::{Counter, CounterReading, CounterSet};
 
 use crate::color::Palette;
 use crate::csv::{self, Format};
 use crate::output::{Output, guid_text};
 
-/// What goes before a counter's value, padded so that copying it takes no call.
+/// What goes before a standard counter's value, padded so that copying it takes no call.
 struct Label {
     bytes: [u8; 32],
     length: usize,
@@ -66,8 +69,7 @@ impl JsonZeros {
 }
 
 /// Writes the rows by hand, since a large fabric has half a million values.
-pub struct Printer<'a> {
-    topology: &'a Topology,
+pub struct Printer {
     format: Format,
     palette: Palette,
     labels: Vec<Label>,
@@ -78,24 +80,22 @@ pub struct Printer<'a> {
     suffix: Vec<u8>,
 }
 
-impl<'a> Printer<'a> {
+impl Printer {
     /// Prints the headings, if the format has any.
-    pub fn start(
-        topology: &'a Topology,
-        format: Format,
-        palette: Palette,
-        out: &mut Output,
-    ) -> io::Result<Self> {
+    pub fn start(format: Format, palette: Palette, out: &mut Output) -> io::Result<Self> {
         if format == Format::Csv {
             let counters = Counter::ALL.iter().map(|counter| counter.name());
             let names = ["guid", "lid", "port", "description"]
                 .into_iter()
                 .chain(counters);
-            csv::headings(out, &Vec::from_iter(names.chain(["saturated", "error"])))?;
+            let names = names.chain(["saturated", "error"]);
+            csv::headings(
+                out,
+                &Vec::from_iter(names.chain(other_facts().map(|it| it.name))),
+            )?;
         }
         let label = |counter| Label::new(format!(" {counter}="));
         Ok(Printer {
-            topology,
             format,
             palette,
             labels: Counter::ALL.iter().map(label).collect(),
@@ -106,8 +106,7 @@ impl<'a> Printer<'a> {
         })
     }
 
-    pub fn row(&mut self, row: &CounterRow, out: &mut Output) -> io::Result<()> {
-        let port = self.topology.port(row.port);
+    pub fn row(&mut self, port: Port, reading: &Reading, out: &mut Output) -> io::Result<()> {
         if self.owner.replace(port.end_port().id()) != self.owner {
             self.describe(port)?;
         }
@@ -117,11 +116,23 @@ impl<'a> Printer<'a> {
         if self.format == Format::Csv {
             csv::text(out, &port.node().description());
         }
-        match (&row.counters, self.format) {
-            (Ok(reading), Format::Json) => self.json_counters(reading, out),
-            (Ok(reading), Format::Csv) => csv_counters(reading, out),
-            (Ok(reading), Format::Text) => self.text_counters(reading, out)?,
-            (Err(error), _) => self.error(&error.to_string(), out)?,
+        let facts = &reading.facts;
+        match (facts.counters(), self.format) {
+            (Some(counters), Format::Json) => self.json_counters(counters, facts, out)?,
+            (Some(counters), Format::Text) => self.text_counters(counters, facts, out)?,
+            _ => {}
+        }
+        self.end_row(facts, reading.errors().next().map(ToString::to_string), out)
+    }
+
+    /// A row has an error, and may have counters too, if any probe has failed.
+    fn end_row(&self, facts: &Facts, error: Option<String>, out: &mut Output) -> io::Result<()> {
+        match (self.format, error) {
+            (Format::Csv, error) => csv_counters(facts, &error.unwrap_or_default(), out),
+            (Format::Json, Some(error)) => _ = out.put(",\"error\":").json(&error)?.put("}"),
+            (Format::Json, None) => _ = out.put("}"),
+            (Format::Text, Some(error)) => write!(out, " {} {error}", self.palette.bad("error:"))?,
+            (Format::Text, None) => {}
         }
         out.end_line()
     }
@@ -166,22 +177,27 @@ impl<'a> Printer<'a> {
         out.put_start(&label.bytes, label.length).decimal(value);
     }
 
-    fn json_counters(&self, reading: &CounterReading, out: &mut Output) {
+    fn json_counters(
+        &self,
+        reading: &CounterReading,
+        facts: &Facts,
+        out: &mut Output,
+    ) -> io::Result<()> {
         out.put(",\"counters\":{");
         self.zeros.write(reading, out);
-        out.put("},\"saturated\":[");
-        let saturated = reading.saturated();
-        if !saturated.is_empty() {
-            let names: Vec<String> = saturated
-                .iter()
-                .map(|counter| format!("\"{counter}\""))
-                .collect();
-            out.put(names.join(","));
+        for (fact, value) in facts.others() {
+            out.put(",").json(fact.name)?.put(":").json(&value)?;
         }
-        out.put("]}");
+        out.put("},\"saturated\":").json(&saturated(facts))?;
+        Ok(())
     }
 
-    fn text_counters(&self, reading: &CounterReading, out: &mut Output) -> io::Result<()> {
+    fn text_counters(
+        &self,
+        reading: &CounterReading,
+        facts: &Facts,
+        out: &mut Output,
+    ) -> io::Result<()> {
         let saturated = reading.saturated();
         let (traffic, others) = (
             CounterSet::TRAFFIC,
@@ -207,15 +223,13 @@ impl<'a> Printer<'a> {
                 out.put("+");
             }
         }
-        Ok(())
-    }
-
-    /// Ends a row that has no counters.
-    fn error(&self, error: &str, out: &mut Output) -> io::Result<()> {
-        match self.format {
-            Format::Json => _ = out.put(",\"error\":").json(error)?.put("}"),
-            Format::Csv => csv::text(out.put(",".repeat(Counter::COUNT + 2)), error),
-            Format::Text => write!(out, " {} {error}", self.palette.bad("error:"))?,
+        for (fact, value) in facts.others().filter(|it| it.1.as_number() != Some(0.0)) {
+            let mark = if facts.is_saturated(fact) { "+" } else { "" };
+            let text = format_args!("{}={value}", fact.name);
+            match fact.on_change {
+                OnChange::ErrorsGrown => write!(out, " {}{mark}", self.palette.bad(text))?,
+                _ => write!(out, " {text}{mark}")?,
+            }
         }
         Ok(())
     }
@@ -227,18 +241,35 @@ impl<'a> Printer<'a> {
             Format::Csv => ",,,",
             Format::Text => "-",
         });
-        self.error(&problem.to_string(), out)?;
-        out.end_line()
+        self.end_row(&Facts::default(), Some(problem.to_string()), out)
     }
 }
 
-fn csv_counters(reading: &CounterReading, out: &mut Output) {
+/// What a sweep reads besides the standard counters. In CSV they come last, so that no column moves.
+fn other_facts() -> impl Iterator<Item = &'static Fact> {
+    static FACTS: LazyLock<Vec<&Fact>> = LazyLock::new(|| {
+        let others = Fact::all().filter(|fact| fact.counter.is_none());
+        others
+            .filter(|fact| fact.period() == Period::Always)
+            .collect()
+    });
+    FACTS.iter().copied()
+}
+
+fn saturated(facts: &Facts) -> Vec<&'static str> {
+    facts.saturated().map(|fact| fact.name).collect()
+}
+
+fn csv_counters(facts: &Facts, error: &str, out: &mut Output) {
     for &counter in Counter::ALL {
         out.put(",");
-        if let Some(value) = reading.get(counter) {
+        if let Some(value) = facts.counters().and_then(|it| it.get(counter)) {
             out.decimal(value);
         }
     }
-    let saturated = Vec::from_iter(reading.saturated().iter().map(Counter::name));
-    out.put(",").put(saturated.join(" ")).put(",");
+    csv::text(out.put(",").put(saturated(facts).join(" ")).put(","), error);
+    for fact in other_facts() {
+        let value = facts.get(fact).map(|value| value.to_string());
+        csv::text(out.put(","), &value.unwrap_or_default());
+    }
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use madrigal::Guid;
+use madrigal::snapshot::Selection;
 use madrigal::sweep::{Discovery, ProblemKind};
 use madrigal::topology::{Node, Port, Topology};
 use serde::Serialize;
 
 use crate::csv;
-use crate::filter::Selection;
 use crate::output::{Output, Text, type_name};
 use crate::report::columns;
 

@@ -4,17 +4,16 @@ mod lists;
 mod part;
 
 use anyhow::Result;
+use madrigal::health::{Check, Kind, Threshold};
+use madrigal::snapshot::Selection;
 use madrigal::sweep::{Discovery, Problem};
 
 use super::sweep_options::SweepOptions;
 use crate::context::Context;
 use crate::csv;
-use crate::filter::Selection;
-use crate::health::{self, Threshold, Thresholds};
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::picture::Picture;
-use crate::survey::{self, Inventory};
 
 /// The most problems that standard error is given.
 const PROBLEMS_SHOWN: usize = 100;
@@ -61,10 +60,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         (Some(_), _) => Err(UsageError("give only one of --format and --json".into()))?,
     }
     let mut found = context.discover()?;
-    let chosen = args.sweep.filter.select(&found.topology)?;
+    let chosen = args.sweep.filter.filter().select(&found.topology)?;
     found
         .problems
-        .retain(|problem| chosen.concerns(&found.topology, problem));
+        .retain(|problem| problem.concerns(&found.topology, &chosen));
     if let Some(drawing) = args.format {
         return draw(drawing, found, &chosen, &args, context, out);
     }
@@ -91,17 +90,22 @@ fn draw(
     out: &mut Output,
 ) -> Result<Outcome> {
     let members = part::members(&found.topology, &args.sweep.filter, chosen);
-    let mut snapshot = survey::outline(found);
-    survey::complete(&mut snapshot, context, chosen, Inventory::Skip)?;
-    let mut findings = health::examine(&snapshot, &Thresholds::new(&args.threshold));
-    findings.retain(|finding| finding.place.touches(chosen));
-    let picture = Picture::new(snapshot.topology(), &members, &findings);
+    let filter = args.sweep.filter.filter();
+    let check = Check::default()
+        .filter(filter.clone())
+        .ignore(Kind::MIXED_FIRMWARE);
+    let check = args.threshold.iter().copied().fold(check, Check::threshold);
+    let snapshot = context.survey(found, |it| {
+        it.filter(filter).facts(|fact| check.needs(fact))
+    })?;
+    let report = check.run(&snapshot);
+    let picture = Picture::new(snapshot.topology(), &members, &report.findings);
     match drawing {
         Drawing::Svg => picture.write_svg(out)?,
         Drawing::Dot => picture.write_dot(out)?,
         Drawing::Html => picture.write_html(out)?,
     }
-    if snapshot.gaps.is_empty() {
+    if report.complete {
         return Ok(Outcome::Done);
     }
     note("a part of the fabric could not be examined; `madrigal check` says which");

@@ -1,13 +1,14 @@
 //! The part of a fabric that a filter leaves, as a fabric of its own.
 
+use madrigal::snapshot::Selection;
 use madrigal::topology::{BuildError, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 
-use crate::filter::{Filter, Selection};
+use crate::filter::FilterOptions;
 use crate::picture::peers;
 
 /// By node, whether it is in the part: the `chosen` ones and, since a cable needs both of its
 /// ends, their neighbours of the types that the filter allows.
-pub fn members(topology: &Topology, filter: &Filter, chosen: &Selection) -> Vec<bool> {
+pub fn members(topology: &Topology, filter: &FilterOptions, chosen: &Selection) -> Vec<bool> {
     let is_near = |node| peers(node).any(|peer| chosen.has(peer));
     let is_member = |node| chosen.has(node) || (filter.allows_type_of(node) && is_near(node));
     topology.nodes().map(is_member).collect()

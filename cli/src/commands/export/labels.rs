@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Write};
 use std::sync::Arc;
 
-use crate::monitor::{End, Plan, Target};
+use madrigal::monitor::{End, WatchedPort, WatchedPorts};
+
 use crate::output::type_name;
 
 /// The labels that name a port, without the closing brace.
@@ -14,8 +15,8 @@ pub struct PortLabels {
 }
 
 pub struct Labels {
-    plan: Arc<Plan>,
-    /// One for each of the plan's targets.
+    watched: Arc<WatchedPorts>,
+    /// One for each of the watched ports.
     pub ports: Vec<PortLabels>,
     /// The lines of [`INFO`].
     pub info: String,
@@ -24,39 +25,37 @@ pub struct Labels {
 pub const INFO: &str = "madrigal_port_info";
 
 impl Labels {
-    pub fn of(plan: &Arc<Plan>) -> Labels {
-        let (mut ports, mut info) = (Vec::with_capacity(plan.targets.len()), String::new());
-        for target in &plan.targets {
-            let End { guid, port, .. } = target.end;
-            let text = format!("{{guid=\"{guid}\",port=\"{port}\"");
+    pub fn of(watched: &Arc<WatchedPorts>) -> Labels {
+        let (mut ports, mut info) = (Vec::with_capacity(watched.len()), String::new());
+        for port in watched.iter() {
+            let (guid, number) = port.end.key();
+            let text = format!("{{guid=\"{guid}\",port=\"{number}\"");
             let mut bytes = [0; 39];
             bytes[..text.len()].copy_from_slice(text.as_bytes());
             let length = text.len() as u8;
             ports.push(PortLabels { bytes, length });
             // Writing to a string cannot fail.
-            _ = writeln!(info, "{INFO}{text}{}}} 1", Details(target));
+            _ = writeln!(info, "{INFO}{text}{}}} 1", Details(port));
         }
         info.shrink_to_fit();
-        let plan = Arc::clone(plan);
-        Labels { plan, ports, info }
+        let watched = Arc::clone(watched);
+        Labels {
+            watched,
+            ports,
+            info,
+        }
     }
 
-    pub fn are_of(&self, plan: &Arc<Plan>) -> bool {
-        Arc::ptr_eq(&self.plan, plan)
+    pub fn are_of(&self, watched: &Arc<WatchedPorts>) -> bool {
+        Arc::ptr_eq(&self.watched, watched)
     }
 }
 
-struct Details<'a>(&'a Target);
+struct Details<'a>(&'a WatchedPort);
 
 impl Display for Details<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Target {
-            end,
-            lid,
-            width,
-            speed,
-            ..
-        } = self.0;
+        let (end, lid, width, speed) = (&self.0.end, self.0.lid(), self.0.width, self.0.speed);
         let (name, kind) = (Escaped(&end.name), type_name(end.node_type));
         write!(f, ",node=\"{name}\",type=\"{kind}\",lid=\"{lid}\"")?;
         write!(f, ",width=\"{width}\",speed=\"{speed}\"")?;

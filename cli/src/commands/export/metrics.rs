@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use madrigal::Counter;
+use madrigal::monitor::{Frame, LinkState, Sample, WatchedPort};
+use madrigal::snapshot::{Cause, Fact, Metric, Period, Value};
 
 use super::labels::{INFO, Labels, PortLabels};
-use crate::monitor::{BYTES_PER_WORD, Fault, Frame, Link, Sample, Target};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -30,39 +30,6 @@ pub struct Page {
     pub style: Style,
 }
 
-const TRAFFIC: [(Counter, u64, &str, &str); 5] = [
-    (
-        Counter::PortXmitData,
-        BYTES_PER_WORD,
-        "madrigal_port_transmit_bytes_total",
-        "Data sent, headers included.",
-    ),
-    (
-        Counter::PortRcvData,
-        BYTES_PER_WORD,
-        "madrigal_port_receive_bytes_total",
-        "Data received, headers included.",
-    ),
-    (
-        Counter::PortXmitPkts,
-        1,
-        "madrigal_port_transmit_packets_total",
-        "Packets sent.",
-    ),
-    (
-        Counter::PortRcvPkts,
-        1,
-        "madrigal_port_receive_packets_total",
-        "Packets received.",
-    ),
-    (
-        Counter::PortXmitWait,
-        1,
-        "madrigal_port_transmit_wait_ticks_total",
-        "Ticks in which the port had data but could not send.",
-    ),
-];
-
 impl Page {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut writer = Writer {
@@ -75,14 +42,14 @@ impl Page {
         writer.info()?;
         if self.frame.lost.is_none() {
             writer.states()?;
-            writer.traffic()?;
+            writer.facts()?;
             writer.errors()?;
         }
         writer.flush()
     }
 
-    fn ports(&self) -> impl Iterator<Item = (&PortLabels, (&Target, &Sample))> {
-        self.labels.ports.iter().zip(self.frame.ports())
+    fn ports(&self) -> impl Iterator<Item = (&PortLabels, (&WatchedPort, &Sample))> {
+        self.labels.ports.iter().zip(self.frame.samples())
     }
 }
 
@@ -96,7 +63,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn exporter(&mut self) -> io::Result<()> {
         let (frame, version) = (&*self.page.frame, env!("CARGO_PKG_VERSION"));
-        let scouting = &frame.scouting;
+        let discovery = &frame.discovery;
         self.family("madrigal_build_info", "The exporter's version.")?;
         writeln!(
             self.buffer,
@@ -120,16 +87,16 @@ impl Writer<'_> {
         self.single(
             "madrigal_sweep_duration_seconds",
             "From the last sweep's start to its last answer.",
-            frame.sweep_time.as_secs_f64(),
+            frame.sweep_duration.as_secs_f64(),
         )?;
         self.single(
             "madrigal_sweep_timestamp_seconds",
             "When the last sweep began.",
-            unix_time(frame.swept_at.1),
+            unix_time(frame.time),
         )?;
         if self.page.style.has_ages {
-            let readings = frame.samples.iter().filter_map(Sample::reading);
-            let oldest = readings.map(|it| it.at).min().unwrap_or(frame.swept_at.0);
+            let readings = frame.samples.iter().filter_map(Sample::current);
+            let oldest = readings.map(|it| it.at).min().unwrap_or(frame.swept_at);
             self.single(
                 "madrigal_sample_age_seconds",
                 "The age of the oldest counter on this page.",
@@ -139,27 +106,27 @@ impl Writer<'_> {
         self.single(
             "madrigal_discoveries_total",
             "Discoveries of the topology.",
-            scouting.discoveries,
+            discovery.count,
         )?;
         self.single(
             "madrigal_discovery_duration_seconds",
             "How long the last discovery took.",
-            scouting.discovery_time.as_secs_f64(),
+            discovery.duration.as_secs_f64(),
         )?;
         self.single(
             "madrigal_discovery_timestamp_seconds",
             "When the last discovery ended.",
-            scouting.discovered_at.map_or(0.0, unix_time),
+            discovery.ended.map_or(0.0, unix_time),
         )?;
         self.single(
             "madrigal_discovery_problems",
             "Places that the last discovery could not see into.",
-            scouting.problems,
+            discovery.problems,
         )?;
         self.single(
             "madrigal_traps_subscribed",
             "Whether the subnet administrator reports changes.",
-            u8::from(scouting.hears_traps),
+            u8::from(discovery.is_subscribed),
         )
     }
 
@@ -171,18 +138,18 @@ impl Writer<'_> {
 
     fn states(&mut self) -> io::Result<()> {
         let help = "Whether the port has a link. Absent while neither end can be asked.";
-        self.each_port("madrigal_port_link_up", help, |target, _| {
-            (target.link != Link::Unknown).then_some(u64::from(target.link == Link::Up))
+        self.each_port("madrigal_port_link_up", help, |port, _| {
+            Some(u64::from(port.link? == LinkState::Up))
         })?;
         let help = "What the link carries each way, or did when it was last up.";
         self.each_port(
             "madrigal_port_capacity_bytes_per_second",
             help,
-            |target, _| target.capacity().map(|bytes| bytes as u64),
+            |port, _| port.capacity().map(|bytes| bytes as u64),
         )?;
         let help = "Whether the port's counters could be read.";
         self.each_port("madrigal_port_up", help, |_, sample| {
-            (sample.fault != Some(Fault::Pending)).then_some(u64::from(sample.fault.is_none()))
+            (sample.failure != Some(Cause::Pending)).then_some(u64::from(sample.failure.is_none()))
         })?;
         if !self.page.style.has_ages {
             return Ok(());
@@ -190,17 +157,55 @@ impl Writer<'_> {
         let help = "Since the port was last read, if the last sweep brought nothing from it.";
         let now = self.now;
         self.each_port("madrigal_port_sample_age_seconds", help, |_, sample| {
-            let is_behind = !sample.is_fresh || sample.fault.is_some();
+            let is_behind = !sample.is_fresh || sample.failure.is_some();
             let last = sample.last.as_ref().filter(|_| is_behind)?;
             Some((now - last.at).as_secs())
         })
     }
 
-    fn traffic(&mut self) -> io::Result<()> {
-        for (counter, scale, name, help) in TRAFFIC {
-            self.each_port(name, help, |_, sample| {
-                Some(u128::from(sample.reading()?.get(counter)?) * u128::from(scale))
-            })?;
+    /// Each metric that the table of facts names.
+    fn facts(&mut self) -> io::Result<()> {
+        let facts = Fact::all().filter(|fact| fact.period() == Period::Always);
+        let facts = Vec::from_iter(facts.filter_map(|fact| Some((fact, fact.metric?))));
+        let mut written = Vec::new();
+        for &(_, metric) in &facts {
+            if !written.contains(&metric.name) {
+                written.push(metric.name);
+                let members = facts.iter().filter(|it| it.1.name == metric.name);
+                self.metric(metric, &Vec::from_iter(members.map(|it| it.0)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn metric(&mut self, metric: Metric, facts: &[&Fact]) -> io::Result<()> {
+        self.family(metric.name, metric.help)?;
+        let page = self.page;
+        // The standard error counters are nearly always 0, and would double the page.
+        let hides_zeros =
+            metric.is_shared && facts[0].counter.is_some() && !page.style.has_zero_errors;
+        for (labels, (_, sample)) in page.ports() {
+            let seen = sample.nonzero_errors();
+            let Some(now) = sample
+                .current()
+                .filter(|_| !(hides_zeros && seen.is_empty()))
+            else {
+                continue;
+            };
+            for fact in facts {
+                let label = metric.is_shared.then_some(fact.name);
+                match now.get(fact) {
+                    _ if hides_zeros && fact.counter.is_some_and(|it| !seen.contains(it)) => {}
+                    Some(Value::Count(count)) => {
+                        let count = u128::from(count) * u128::from(metric.scale);
+                        self.line(metric.name, labels, label, count)?;
+                    }
+                    Some(Value::Number(number)) => {
+                        self.line_of_text(metric.name, labels, label, &format!("{number:?}"))?;
+                    }
+                    _ => {}
+                }
+            }
         }
         Ok(())
     }
@@ -208,30 +213,17 @@ impl Writer<'_> {
     fn errors(&mut self) -> io::Result<()> {
         let help = "Errors of all kinds since the exporter first read the port.";
         self.each_port("madrigal_port_new_errors_total", help, |_, sample| {
-            sample.reading().map(|_| sample.new_errors)
+            sample.current().map(|_| sample.new_errors())
         })?;
-
-        let page = self.page;
-        let read = || {
-            let ports = page.ports();
-            ports.filter_map(|(labels, (_, sample))| Some((labels, sample, sample.reading()?)))
-        };
-        let name = "madrigal_port_errors_total";
-        self.family(name, "An error counter, once it has been above 0.")?;
-        let shows_all = page.style.has_zero_errors;
-        for (labels, sample, reading) in read().filter(|it| shows_all || !it.1.troubled.is_empty())
-        {
-            for (counter, value) in reading.errors() {
-                if shows_all || sample.troubled.contains(counter) {
-                    self.line(name, labels, Some(counter), value)?;
-                }
-            }
-        }
         let name = "madrigal_port_saturated";
         self.family(name, "A counter that has stopped at its maximum.")?;
-        for (labels, _, reading) in read().filter(|it| !it.2.saturated.is_empty()) {
-            for counter in reading.saturated.iter() {
-                self.line(name, labels, Some(counter), 1_u8)?;
+        for (labels, (_, sample)) in self.page.ports() {
+            for fact in sample
+                .current()
+                .iter()
+                .flat_map(|now| now.facts.saturated())
+            {
+                self.line(name, labels, Some(fact.name), 1_u8)?;
             }
         }
         Ok(())
@@ -256,11 +248,11 @@ impl Writer<'_> {
         &mut self,
         name: &str,
         help: &str,
-        value: impl Fn(&Target, &Sample) -> Option<T>,
+        value: impl Fn(&WatchedPort, &Sample) -> Option<T>,
     ) -> io::Result<()> {
         self.family(name, help)?;
-        for (labels, (target, sample)) in self.page.ports() {
-            if let Some(value) = value(target, sample) {
+        for (labels, (port, sample)) in self.page.ports() {
+            if let Some(value) = value(port, sample) {
                 self.line(name, labels, None, value)?;
             }
         }
@@ -272,30 +264,42 @@ impl Writer<'_> {
         &mut self,
         name: &str,
         labels: &PortLabels,
-        counter: Option<Counter>,
+        counter: Option<&str>,
         value: impl Into<u128>,
     ) -> io::Result<()> {
-        let (buffer, value, mut digits) = (&mut self.buffer, value.into(), itoa::Buffer::new());
+        let (value, mut digits) = (value.into(), itoa::Buffer::new());
+        let digits = match u64::try_from(value) {
+            Ok(value) => digits.format(value),
+            Err(_) => digits.format(value),
+        };
+        self.line_of_text(name, labels, counter, digits)
+    }
+
+    #[inline]
+    fn line_of_text(
+        &mut self,
+        name: &str,
+        labels: &PortLabels,
+        counter: Option<&str>,
+        value: &str,
+    ) -> io::Result<()> {
+        let buffer = &mut self.buffer;
         buffer.extend_from_slice(name.as_bytes());
         let end = buffer.len() + usize::from(labels.length);
         buffer.extend_from_slice(&labels.bytes);
         buffer.truncate(end);
         if let Some(counter) = counter {
-            for part in [",counter=\"", counter.name(), "\""] {
+            for part in [",counter=\"", counter, "\""] {
                 buffer.extend_from_slice(part.as_bytes());
             }
         }
         buffer.extend_from_slice(b"} ");
-        let digits = match u64::try_from(value) {
-            Ok(value) => digits.format(value),
-            Err(_) => digits.format(value),
-        };
-        buffer.extend_from_slice(digits.as_bytes());
+        buffer.extend_from_slice(value.as_bytes());
         buffer.push(b'\n');
-        match buffer.len() < BUFFER_BYTES {
-            true => Ok(()),
-            false => self.flush(),
+        if buffer.len() >= BUFFER_BYTES {
+            self.flush()?;
         }
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

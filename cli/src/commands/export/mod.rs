@@ -8,16 +8,16 @@ mod metrics;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use madrigal::monitor::Monitor;
 
 use crate::context::Context;
-use crate::filter::Filter;
-use crate::monitor::{self, Frame, News, Settings, Stop, Upkeep};
+use crate::filter::FilterOptions;
+use crate::monitor::{self, DiscoveryOptions, Warnings};
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
@@ -54,9 +54,9 @@ pub struct Args {
     #[arg(long)]
     zero_errors: bool,
     #[command(flatten)]
-    upkeep: Upkeep,
+    discovery: DiscoveryOptions,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterOptions,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -76,95 +76,78 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if let Some(path) = &args.textfile {
         context.check_output(path)?;
     }
-    let exporter = Exporter {
-        context,
-        stop: Stop::on_signal()?,
-        settings: Settings {
-            interval: args.interval,
-            is_patient: args.once,
-            upkeep: args.upkeep.with_traps_if(!args.once),
-            filter: args.filter,
-        },
-        style: Style {
-            has_zero_errors: args.zero_errors,
-            has_ages: args.textfile.is_none(),
-        },
+    let stop = monitor::stop_on_signal()?;
+    let address = args
+        .listen
+        .unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    // A port that is taken shows before a long discovery.
+    let listener = (args.textfile.is_none() && !args.once).then(|| TcpListener::bind(address));
+    let listener = listener
+        .transpose()
+        .with_context(|| format!("cannot listen on {address}"))?;
+    let mut monitor = args.discovery.monitor(context, &args.filter)?;
+    if args.once {
+        monitor = monitor.patient(true).traps(false);
+    }
+    let style = Style {
+        has_zero_errors: args.zero_errors,
+        has_ages: args.textfile.is_none(),
     };
-    let default = SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT));
-    match (args.textfile.as_deref(), args.once) {
-        (path, true) => exporter.write_once(path, out),
-        (Some(path), false) => exporter.keep_writing(path),
-        (None, false) => exporter.serve(args.listen.unwrap_or(default)),
-    }
-}
-
-struct Exporter<'a> {
-    context: &'a Context,
-    stop: Stop,
-    settings: Settings,
-    style: Style,
-}
-
-impl Exporter<'_> {
-    fn run(&self, mut each: impl FnMut(Page) -> Result<ControlFlow<()>>) -> Result<Outcome> {
-        let (mut news, mut labels) = (News::default(), None::<Arc<Labels>>);
-        let on_frame = |frame: &Arc<Frame>| {
-            news.tell(frame);
-            labels.take_if(|labels| !labels.are_of(&frame.plan));
-            each(Page {
-                labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame.plan).into())),
-                frame: Arc::clone(frame),
-                style: self.style,
-            })
-        };
-        monitor::run(self.context, &self.settings, &self.stop, on_frame)?;
-        Ok(Outcome::Done)
-    }
-
-    fn serve(&self, address: SocketAddr) -> Result<Outcome> {
-        let listener =
-            TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
-        let mut server = None::<Arc<http::Server>>;
-        self.run(|page| {
-            match &server {
-                Some(server) => server.show(page),
-                None => {
-                    server = Some(http::Server::start(listener.try_clone()?, page)?);
-                    let address = listener.local_addr()?;
-                    note(format_args!("serving http://{address}/metrics"));
-                }
+    let mut pages = pages(
+        monitor.interval(args.interval).stopped_by(&stop).start()?,
+        style,
+    );
+    match (listener, args.textfile.as_deref()) {
+        (Some(listener), _) => serve(listener, pages),
+        (None, Some(path)) if !args.once => keep_writing(path, pages),
+        (None, path) => {
+            let page = pages
+                .next()
+                .context("interrupted before the sweep was done")?;
+            match path {
+                Some(path) => files::replace(path, |file| page.write(file))?,
+                None => page.write(out).and_then(|()| out.flush())?,
             }
-            Ok(ControlFlow::Continue(()))
-        })
-    }
-
-    /// Only the first write must succeed: a disk that fills up later may be cleared.
-    fn keep_writing(&self, path: &Path) -> Result<Outcome> {
-        let mut was_written = None;
-        self.run(|page| {
-            let written = files::replace(path, |file| page.write(file));
-            match (was_written.replace(written.is_ok()), written) {
-                _ if signals::has_arrived() => {}
-                (None, written) => written?,
-                (Some(true), Err(error)) => note(format_args!("warning: {error:#}")),
-                (Some(false), Ok(())) => note(format_args!("{} is current again", path.display())),
-                _ => {}
-            }
-            Ok(ControlFlow::Continue(()))
-        })
-    }
-
-    fn write_once(&self, path: Option<&Path>, out: &mut Output) -> Result<Outcome> {
-        let mut swept = None;
-        self.run(|page| {
-            swept = Some(page);
-            Ok(ControlFlow::Break(()))
-        })?;
-        let page = swept.context("interrupted before the sweep was done")?;
-        match path {
-            Some(path) => files::replace(path, |file| page.write(file))?,
-            None => page.write(out).and_then(|()| out.flush())?,
+            monitor::outcome(&page.frame)
         }
-        page.frame.outcome()
     }
+}
+
+fn pages(monitor: Monitor, style: Style) -> impl Iterator<Item = Page> {
+    let (mut warnings, mut labels) = (Warnings::default(), None::<Arc<Labels>>);
+    monitor.map(move |frame| {
+        warnings.tell(&frame);
+        labels.take_if(|labels| !labels.are_of(&frame.ports));
+        Page {
+            labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame.ports).into())),
+            frame,
+            style,
+        }
+    })
+}
+
+fn serve(listener: TcpListener, mut pages: impl Iterator<Item = Page>) -> Result<Outcome> {
+    if let Some(first) = pages.next() {
+        let address = listener.local_addr()?;
+        let server = http::Server::start(listener, first)?;
+        note(format_args!("serving http://{address}/metrics"));
+        pages.for_each(|page| server.show(page));
+    }
+    Ok(Outcome::Done)
+}
+
+/// Only the first write must succeed: a disk that fills up later may be cleared.
+fn keep_writing(path: &Path, pages: impl Iterator<Item = Page>) -> Result<Outcome> {
+    let mut was_written = None;
+    for page in pages {
+        let written = files::replace(path, |file| page.write(file));
+        match (was_written.replace(written.is_ok()), written) {
+            _ if signals::has_arrived() => {}
+            (None, written) => written?,
+            (Some(true), Err(error)) => note(format_args!("warning: {error:#}")),
+            (Some(false), Ok(())) => note(format_args!("{} is current again", path.display())),
+            _ => {}
+        }
+    }
+    Ok(Outcome::Done)
 }

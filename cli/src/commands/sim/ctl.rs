@@ -14,7 +14,7 @@ use crate::output::Output;
 /// Change a running simulated fabric
 #[derive(clap::Args)]
 #[command(after_help = format!("\
-Commands:
+COMMAND is one of:
 {}
 NODE is a LID, a GUID or a unique description.
 

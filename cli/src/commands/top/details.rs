@@ -1,33 +1,33 @@
 //! Drawing both ends of one link, side by side.
 
-use madrigal::{Counter, CounterSet};
+use madrigal::snapshot::Fact;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 
 use super::links::Cable;
-use crate::monitor::{End, Rates, Sample, Target};
 use crate::units::{bits, brief, scaled};
+use madrigal::monitor::{End, Measurement, Sample, Throughput, WatchedPort};
 
-type Side<'a> = Option<(&'a Target, &'a Sample)>;
+type Side<'a> = Option<(&'a WatchedPort, &'a Sample)>;
 
 pub fn draw(canvas: &mut ratatui::Frame, area: Rect, cable: Cable, paint: Style) {
-    let Target {
+    let WatchedPort {
         end,
         peer,
         width,
         speed,
         ..
-    } = cable.target;
-    let sides = [Some((cable.target, cable.near)), cable.far];
+    } = cable.port;
+    let sides = [Some((cable.port, cable.near)), cable.far];
     let mut lines = vec![
         Line::default(),
         end_line("1", Some(end), sides[0]),
         end_line("2", peer.as_ref(), sides[1]),
     ];
     let capacity = cable
-        .target
+        .port
         .capacity()
         .map(|bytes| format!(", {}bit/s each way", bits(bytes as f32)));
     let rate = format!("   {width} {speed}{}: ", capacity.unwrap_or_default());
@@ -59,7 +59,7 @@ fn end_line(number: &str, end: Option<&End>, side: Side) -> Line<'static> {
     else {
         return format!("{number}  It has not said who it is.").into();
     };
-    let lid = side.map(|(target, _)| format!(", LID {}", target.lid));
+    let lid = side.map(|(port, _)| format!(", LID {}", port.lid()));
     let place = format!(" port {port} ({guid}{})", lid.unwrap_or_default());
     Line::from_iter([format!("{number}  {name}").bold(), place.into()])
 }
@@ -80,46 +80,55 @@ fn rows(sides: [Side; 2]) -> Vec<Row<'static>> {
             packets.unwrap_or_default()
         ))
     };
-    let sends = |it: &Rates| flow(it.transmit_bytes, it.transmit_packets);
-    let receives = |it: &Rates| flow(it.receive_bytes, it.receive_packets);
+    let sends = |it: &Throughput| flow(it.transmit_bytes, it.transmit_packets);
+    let receives = |it: &Throughput| flow(it.receive_bytes, it.receive_packets);
     let mut rows = vec![
         row("Read", &|it| {
-            Some(match (it.fault, &it.last) {
+            Some(match (&it.failure, &it.last) {
                 (None, Some(reading)) => format!("{} ago", brief(reading.at.elapsed())),
-                (fault, _) => fault?.to_string(),
+                (failure, _) => failure.as_ref()?.to_string(),
             })
         }),
-        row("Sends", &|it| sends(&it.rates)),
-        row("Receives", &|it| receives(&it.rates)),
+        row("Sends", &|it| sends(&it.throughput)),
+        row("Receives", &|it| receives(&it.throughput)),
         row("Waits to send", &|it| {
-            Some(format!("{} ticks/s", scaled(it.rates.wait_ticks?.into())))
+            Some(format!(
+                "{} ticks/s",
+                scaled(it.throughput.wait_ticks?.into())
+            ))
         }),
         row("New errors", &|it| {
-            Some(match it.last_error {
+            Some(match it.last_error() {
                 Some(at) => format!(
                     "{}, last {} ago",
-                    scaled(it.new_errors as f64),
+                    scaled(it.new_errors() as f64),
                     brief(at.elapsed())
                 ),
-                None => it.last.map(|_| "0".into())?,
+                None => it.last.as_ref().map(|_| "0".into())?,
             })
         }),
     ];
-    let samples = sides.iter().flatten().map(|(_, sample)| sample);
-    let telling = samples.fold(CounterSet::EMPTY, |set, it| {
-        set | it.troubled | it.reading().map_or(CounterSet::EMPTY, |it| it.saturated)
-    });
-    rows.extend(
-        telling
-            .iter()
-            .map(|it| row(it.name(), &|sample| value(sample, it))),
-    );
+    let is_telling = |fact: &&Fact| {
+        sides.iter().flatten().any(|(_, sample)| {
+            let was_nonzero = fact
+                .counter
+                .is_some_and(|it| sample.nonzero_errors().contains(it));
+            let is_shown = |now: &Measurement| {
+                let is_other = fact.counter.is_none()
+                    && now.get(fact).is_some_and(|it| it.as_number() != Some(0.0));
+                is_other || now.facts.is_saturated(fact)
+            };
+            was_nonzero || sample.current().is_some_and(is_shown)
+        })
+    };
+    let telling = Fact::all().filter(is_telling);
+    rows.extend(telling.map(|fact| row(fact.name, &|sample| value(sample, fact))));
     rows
 }
 
-fn value(sample: &Sample, counter: Counter) -> Option<String> {
-    let reading = sample.reading()?;
-    match (reading.get(counter), reading.saturated.contains(counter)) {
+fn value(sample: &Sample, fact: &Fact) -> Option<String> {
+    let now = sample.current()?;
+    match (now.get(fact), now.facts.is_saturated(fact)) {
         (Some(value), true) => Some(format!("{value}, its maximum")),
         (None, true) => Some("at its maximum".into()),
         (value, false) => Some(value?.to_string()),

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use madrigal::Guid;
+use madrigal::snapshot::Cause;
 use madrigal::wire::NodeType;
 
-use crate::monitor::{End, Fault, Frame, Link, Rates, Sample, Target};
+use madrigal::monitor::{End, Frame, LinkState, Sample, Throughput, WatchedPort};
 
 /// For how long a link counts as failing after an error.
 const RECENT: Duration = Duration::from_secs(60);
@@ -93,7 +94,7 @@ impl Order {
                 cables.sort_by_cached_key(|it| Reverse((it.new_errors(), it.errors())))
             }
             Order::Wait => cables.sort_by_cached_key(|it| most(it.wait())),
-            Order::Name => cables.sort_by_key(|it| (&it.target.end.name, it.key())),
+            Order::Name => cables.sort_by_key(|it| (&it.port.end.name, it.key())),
         }
     }
 }
@@ -102,10 +103,10 @@ impl Order {
 #[derive(Clone, Copy)]
 pub struct Cable<'a> {
     frame: &'a Frame,
-    pub target: &'a Target,
+    pub port: &'a WatchedPort,
     pub near: &'a Sample,
     /// `None` if the other end is not watched.
-    pub far: Option<(&'a Target, &'a Sample)>,
+    pub far: Option<(&'a WatchedPort, &'a Sample)>,
 }
 
 impl<'a> Cable<'a> {
@@ -113,7 +114,7 @@ impl<'a> Cable<'a> {
     pub fn all(frame: &'a Frame) -> impl Iterator<Item = Cable<'a>> {
         let rank = |end: &End| (end.node_type != NodeType::Switch, end.key());
         let is_first = move |cable: &Cable| {
-            (cable.far).is_none_or(|(far, _)| rank(&cable.target.end) <= rank(&far.end))
+            (cable.far).is_none_or(|(far, _)| rank(&cable.port.end) <= rank(&far.end))
         };
         let cables = (0..frame.samples.len()).map(|index| Cable::at(frame, index));
         cables.filter(is_first)
@@ -121,35 +122,40 @@ impl<'a> Cable<'a> {
 
     pub fn find(frame: &'a Frame, key: Key) -> Option<Cable<'a>> {
         frame
-            .plan
+            .ports
             .position(key)
             .map(|index| Cable::at(frame, index))
     }
 
     fn at(frame: &'a Frame, index: usize) -> Cable<'a> {
-        let port = |index: usize| (&frame.plan.targets[index], &frame.samples[index]);
-        let (target, near) = port(index);
-        let far = (target.peer.as_ref()).and_then(|peer| frame.plan.position(peer.key()));
-        let leads_back = |far: &Target| far.peer.as_ref().map(End::key) == Some(target.end.key());
-        let far = far.map(port).filter(|(far, _)| leads_back(far));
+        let at = |index: usize| (&frame.ports[index], &frame.samples[index]);
+        let (port, near) = at(index);
+        let far = (port.peer.as_ref()).and_then(|peer| frame.ports.position(peer.key()));
+        let leads_back =
+            |far: &WatchedPort| far.peer.as_ref().map(End::key) == Some(port.end.key());
+        let far = far.map(at).filter(|(far, _)| leads_back(far));
         Cable {
             frame,
-            target,
+            port,
             near,
             far,
         }
     }
 
     pub fn key(self) -> Key {
-        self.target.end.key()
+        self.port.end.key()
     }
 
     fn samples(self) -> impl Iterator<Item = &'a Sample> {
         [self.near].into_iter().chain(self.far.map(|(_, it)| it))
     }
 
-    fn rate(self, near: fn(&Rates) -> Option<f32>, far: fn(&Rates) -> Option<f32>) -> Option<f32> {
-        near(&self.near.rates).or_else(|| far(&self.far?.1.rates))
+    fn rate(
+        self,
+        near: fn(&Throughput) -> Option<f32>,
+        far: fn(&Throughput) -> Option<f32>,
+    ) -> Option<f32> {
+        near(&self.near.throughput).or_else(|| far(&self.far?.1.throughput))
     }
 
     /// Bytes a second from the near end, by whichever end knows.
@@ -164,37 +170,37 @@ impl<'a> Cable<'a> {
     /// Of the busier direction, from 0 to 1.
     pub fn load(self) -> Option<f32> {
         let rates = [self.outward(), self.inward()].into_iter().flatten();
-        Some(rates.reduce(f32::max)? / self.target.capacity()? as f32)
+        Some(rates.reduce(f32::max)? / self.port.capacity()? as f32)
     }
 
     pub fn wait(self) -> Option<f32> {
-        let waits = self.samples().filter_map(|it| it.rates.wait_ticks);
+        let waits = self.samples().filter_map(|it| it.throughput.wait_ticks);
         waits.reduce(f32::max)
     }
 
     pub fn new_errors(self) -> u64 {
-        let counts = self.samples().map(|it| it.new_errors);
+        let counts = self.samples().map(|it| it.new_errors());
         counts.fold(0, u64::saturating_add)
     }
 
     /// All that the counters hold, however old.
     pub fn errors(self) -> u64 {
-        let troubled = self.samples().filter(|it| !it.troubled.is_empty());
+        let troubled = self.samples().filter(|it| !it.nonzero_errors().is_empty());
         let counts = troubled.flat_map(|it| &it.last).flat_map(|it| it.errors());
         counts.fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 
     pub fn health(self) -> Health {
         let any = |holds: &dyn Fn(&Sample) -> bool| self.samples().any(holds);
-        let is_failing = any(&|it| it.fault.is_some_and(|fault| fault != Fault::Pending));
-        let is_recent = |at| self.frame.swept_at.0 - at < RECENT;
-        match self.target.link {
+        let is_failing = any(&|it| !matches!(it.failure, None | Some(Cause::Pending)));
+        let is_recent = |at| self.frame.swept_at - at < RECENT;
+        match self.port.link {
             _ if self.frame.lost.is_some() => Health::Unknown,
-            Link::Down => Health::Down,
-            Link::Unknown if !any(&|it| it.fault.is_none()) => Health::Unknown,
-            _ if is_failing || self.target.peer.is_none() => Health::Silent,
-            _ if any(&|it| it.last_error.is_some_and(is_recent)) => Health::Errors,
-            _ if any(&|it| it.reading().is_some_and(|it| !it.saturated.is_empty())) => {
+            Some(LinkState::Down) => Health::Down,
+            None if !any(&|it| it.failure.is_none()) => Health::Unknown,
+            _ if is_failing || self.port.peer.is_none() => Health::Silent,
+            _ if any(&|it| it.last_error().is_some_and(is_recent)) => Health::Errors,
+            _ if any(&|it| it.current().is_some_and(|it| !it.saturated.is_empty())) => {
                 Health::Maxed
             }
             _ => Health::Good,
@@ -208,7 +214,7 @@ impl<'a> Cable<'a> {
                 end.name.to_lowercase().contains(word)
                     || (word.starts_with("0x") && end.guid.to_string().starts_with(word))
             };
-            let mut ends = [&self.target.end].into_iter().chain(&self.target.peer);
+            let mut ends = [&self.port.end].into_iter().chain(&self.port.peer);
             word == self.health().name() || ends.any(has_word)
         })
     }

@@ -8,19 +8,19 @@ mod terminal;
 mod view;
 
 use std::io::{self, IsTerminal};
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use madrigal::monitor::{Frame, Stop};
 use ratatui::crossterm::event::{self, KeyEvent};
 
 use crate::color::{Palette, takes_escapes};
 use crate::context::Context;
-use crate::filter::Filter;
-use crate::monitor::{self, Frame, Settings, Stop, Upkeep};
+use crate::filter::FilterOptions;
+use crate::monitor::DiscoveryOptions;
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::Output;
@@ -48,9 +48,9 @@ pub struct Args {
     #[arg(long, value_name = "ORDER", default_value = "trouble")]
     sort: Order,
     #[command(flatten)]
-    upkeep: Upkeep,
+    discovery: DiscoveryOptions,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterOptions,
 }
 
 enum Event {
@@ -88,15 +88,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (sender, events) = mpsc::sync_channel(2);
     terminal::forward_signals(sender.clone())?;
     // Its warnings and notes belong on the ordinary screen.
-    context.open_port()?;
+    let monitor = args.discovery.monitor(context, &args.filter)?;
     let view = View::new(args.sort, args.interval, Palette::of(out).is_on());
-    let settings = Settings {
-        interval: args.interval,
-        is_patient: false,
-        upkeep: args.upkeep,
-        filter: args.filter,
-    };
-    let stop = Stop::new();
+    let stop = Stop::default();
     thread::scope(|scope| {
         let (keys, stopper) = (sender.clone(), StopOnDrop(stop.clone()));
         let display = scope.spawn(move || {
@@ -104,15 +98,15 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
             display(view, events, keys)
         });
         let feed = Feed(sender);
-        let watched = monitor::run(context, &settings, &stop, |frame| {
-            // A terminal that cannot keep up misses frames.
-            _ = feed.0.try_send(Event::Frame(Arc::clone(frame)));
-            Ok(ControlFlow::Continue(()))
-        });
+        let monitor = monitor.interval(args.interval).stopped_by(&stop).start();
+        // A terminal that cannot keep up misses frames.
+        let show = |frame| _ = feed.0.try_send(Event::Frame(frame));
+        let watched = monitor.map(|frames| frames.for_each(show));
         drop(feed);
         let shown = display.join();
         let shown = shown.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        watched.and(shown.context("cannot use the terminal"))
+        watched?;
+        shown.context("cannot use the terminal")
     })?;
     Ok(Outcome::Done)
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use ratatui::text::Span;
 
-use crate::description::name_and_chip;
-use crate::monitor::{End, Plan};
+use madrigal::monitor::{End, WatchedPorts};
+use madrigal::topology::name_and_chip;
 
 /// What the longest name in the fabric needs, so that the columns stay still.
-pub fn end_width(plan: &Plan) -> u16 {
-    let ends = (plan.targets.iter()).flat_map(|it| [&it.end].into_iter().chain(&it.peer));
+pub fn end_width(ports: &WatchedPorts) -> u16 {
+    let ends = (ports.iter()).flat_map(|it| [&it.end].into_iter().chain(&it.peer));
     let longest = ends.map(|end| name(end).len()).max().unwrap_or(0) + "[255]".len();
     longest.try_into().unwrap_or(u16::MAX)
 }

@@ -9,8 +9,8 @@ use super::details;
 use super::links::{Cable, Health, Order};
 use super::names::end_text;
 use super::view::View;
-use crate::monitor::Frame;
 use crate::units::{bits, brief, scaled};
+use madrigal::monitor::Frame;
 
 /// A column after the two ends.
 struct Column {
@@ -40,7 +40,7 @@ const fn column(
 
 const COLUMNS: [Column; 7] = [
     column("LINK", 8, 110, None, |it| {
-        Some(format!("{} {}", it.target.width, it.target.speed))
+        Some(format!("{} {}", it.port.width, it.port.speed))
     }),
     column("OUT", 5, 70, None, |it| it.outward().map(bits)),
     column("IN", 5, 70, None, |it| it.inward().map(bits)),
@@ -118,7 +118,7 @@ fn summary_line(view: &View) -> Line<'static> {
 }
 
 fn status_line(view: &View, frame: &Frame) -> Line<'static> {
-    let (alarm, age) = (paint(view, Health::Down), frame.swept_at.0.elapsed());
+    let (alarm, age) = (paint(view, Health::Down), frame.swept_at.elapsed());
     if let Some(reason) = &frame.lost {
         return Line::styled(
             format!("Lost the fabric, retrying: {}", reason.replace('\n', " ")),
@@ -128,14 +128,17 @@ fn status_line(view: &View, frame: &Frame) -> Line<'static> {
     if age.as_secs() > 3 * view.interval.as_secs() + 3 {
         return Line::styled(format!("The last sweep was {} ago.", brief(age)), alarm);
     }
-    if let Some(reason) = &frame.scouting.blindness {
+    if let Some(reason) = &frame.discovery.error {
         return Line::styled(format!("Links are as they last were: {reason}"), alarm);
     }
     let mut text = format!("By {}", view.order.name());
     if !view.filter.is_empty() {
         text += &format!("; {} match \"{}\"", view.rows.len(), view.filter);
     }
-    text += &format!(". Rates in bit/s. Swept in {}.", brief(frame.sweep_time));
+    text += &format!(
+        ". Rates in bit/s. Swept in {}.",
+        brief(frame.sweep_duration)
+    );
     Line::from(text).dim()
 }
 
@@ -200,7 +203,7 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
     };
     let cable_row = |cable: Cable| {
         let (health, room) = (cable.health(), usize::from(end_width));
-        let ends = [Some(&cable.target.end), cable.target.peer.as_ref()];
+        let ends = [Some(&cable.port.end), cable.port.peer.as_ref()];
         let cell = |column: &&Column| (column.cell)(cable).unwrap_or_else(|| "-".into());
         row(
             Line::styled(health.name(), paint(view, health)),

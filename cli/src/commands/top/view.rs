@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::links::{Cable, Health, Key, Order};
 use super::names;
-use crate::monitor::Frame;
+use madrigal::monitor::Frame;
 
 pub enum Reaction {
     Draw,
@@ -64,8 +64,8 @@ impl View {
     }
 
     pub fn show(&mut self, frame: Arc<Frame>) -> Reaction {
-        if (self.frame.as_ref()).is_none_or(|old| !Arc::ptr_eq(&old.plan, &frame.plan)) {
-            self.end_width = names::end_width(&frame.plan);
+        if (self.frame.as_ref()).is_none_or(|old| !Arc::ptr_eq(&old.ports, &frame.ports)) {
+            self.end_width = names::end_width(&frame.ports);
         }
         self.frame = Some(frame);
         self.arrange();
@@ -150,10 +150,10 @@ impl View {
     }
 
     fn press_in_details(&mut self, code: KeyCode) {
-        let target = self.opened_cable().map(|cable| cable.target);
+        let port = self.opened_cable().map(|cable| cable.port);
         let end = match code {
-            KeyCode::Char('1') => target.map(|target| &target.end),
-            KeyCode::Char('2') => target.and_then(|target| target.peer.as_ref()),
+            KeyCode::Char('1') => port.map(|port| &port.end),
+            KeyCode::Char('2') => port.and_then(|port| port.peer.as_ref()),
             KeyCode::Esc | KeyCode::Enter => return self.opened = None,
             _ => None,
         };

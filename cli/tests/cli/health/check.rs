@@ -1,7 +1,7 @@
 //! `madrigal check`.
 
 use madrigal_test_support::{Ibsim, OpenSm};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::wiring::Wiring;
 use super::{Scratch, TIMEOUT, TREE, briefly, planted, rows};
@@ -235,9 +235,12 @@ fn what_was_not_examined_is_never_healthy() {
     // On a busy machine the deadline may pass before there is anything to print.
     let cut = daemon.madrigal(&["check", "--json", "--timeout=60000", "--deadline=0.5"]);
     assert_eq!(cut.status, if cut.stdout.is_empty() { 1 } else { 3 });
-    let nothing = json!({"healthy": false, "complete": false, "findings": []});
+    let is_empty = |it: &Value| it["findings"] == json!([]) && it["unexamined"].is_string();
+    let is_partial = |it: &Value| it["healthy"] == false && it["complete"] == false;
     assert!(
-        cut.json_lines().iter().all(|report| *report == nothing),
+        cut.json_lines()
+            .iter()
+            .all(|it| is_empty(it) && is_partial(it)),
         "{}",
         cut.stdout
     );

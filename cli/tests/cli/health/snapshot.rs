@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use madrigal::snapshot::{FactState, Snapshot};
 use madrigal::{Counter, Gsi, Lid, PerfClient, Simulator};
 use madrigal_test_support::repository;
 use serde_json::{Value, json};
@@ -35,7 +36,21 @@ fn assert_replays(snapshot: &str) -> Scratch {
 #[test]
 fn a_replayed_snapshot_gives_the_same_snapshot() {
     assert_replays(&madrigal(&["--sim", SITE, "snapshot", "-"]).done().stdout);
-    assert_replays(&std::fs::read_to_string(kept_file()).unwrap());
+}
+
+#[test]
+fn a_replay_of_version_1_has_all_its_facts_and_gaps() {
+    let again = madrigal(&["--sim", &kept_file(), "snapshot", "-", TIMEOUT]).stdout;
+    let scratch = assert_replays(&again);
+    let [old, new] = [kept_file(), scratch.path("first")].map(|it| Snapshot::load(it).unwrap());
+    assert_eq!(old.gaps(), new.gaps());
+    assert_eq!(old.places().count(), new.places().count());
+    for (before, after) in old.places().zip(new.places()) {
+        assert_eq!(before.to_string(), after.to_string());
+        for (name, value) in old.known(before) {
+            assert_eq!(new.fact(after, name), FactState::Known(value), "{before}");
+        }
+    }
 }
 
 #[test]
@@ -71,17 +86,19 @@ fn a_replay_keeps_what_only_real_hardware_does() {
     snapshot["taken"] = json!("2026-03-02T08:00:00Z");
     // No baseboard agent, narrow counters, and a speed that is turned off.
     let host = &mut snapshot["nodes"][0];
-    host.as_object_mut().unwrap().remove("serial");
-    host["ports"][0]["counters"] =
-        json!({"capabilities": 0, "nonzero": {"PortRcvConstraintErrors": 255}});
-    host["ports"][0]["link"]["supported"] = json!("1x 2x 4x SDR DDR QDR FDR10 FDR EDR HDR");
-    host["ports"][0]["link"]["enabled"] = json!("1x 4x SDR DDR QDR");
+    host["facts"].as_object_mut().unwrap().remove("serial");
+    let port = &mut host["ports"][0];
+    port["capabilities"] = json!(0);
+    port["facts"]["PortRcvConstraintErrors"] = json!(255);
+    port["facts"]["supported"] = json!("1x 2x 4x SDR DDR QDR FDR10 FDR EDR HDR");
+    port["facts"]["enabled"] = json!("1x 4x SDR DDR QDR");
     // A cable that never finishes training.
-    let ports = snapshot["nodes"][1]["ports"].as_array_mut().unwrap();
-    ports[1]["link"]["supported"] = json!("1x 4x SDR DDR QDR FDR EDR");
-    let link = json!({"state": "Down", "physical_state": "PortConfigurationTraining", "supported": "4x SDR"});
-    ports.insert(5, json!({"port": 9, "link": link}));
-    snapshot["totals"]["ports"] = json!(snapshot["totals"]["ports"].as_u64().unwrap() + 1);
+    let ports = &mut snapshot["nodes"][1]["ports"];
+    for rates in ["supported", "enabled"] {
+        ports[1]["facts"][rates] = json!("1x 4x SDR DDR QDR FDR EDR");
+        ports[9]["facts"][rates] = json!("4x SDR");
+    }
+    ports[9]["facts"]["physical_state"] = json!("PortConfigurationTraining");
 
     let scratch = assert_replays(&snapshot.to_string());
     let check = madrigal(&[
@@ -141,12 +158,12 @@ fn a_truncated_or_newer_file_is_refused_by_name() {
         Scratch::new(),
         std::fs::read_to_string(kept_file()).unwrap(),
     );
-    let newer = whole.replace("\"version\":1", "\"version\":2");
+    let newer = whole.replace("\"version\":1", "\"version\":3");
     for (text, cause) in [
         (&whole[..whole.len() - 1], "truncated"),
         ("{", "truncated"),
         ("", ""),
-        (&newer, "version 2"),
+        (&newer, "version 3"),
     ] {
         let file = scratch.file("monday", text);
         for words in [["--sim", &file, "check"], ["diff", TREE, &file]] {

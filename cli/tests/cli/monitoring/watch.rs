@@ -147,7 +147,7 @@ fn one_sweep_takes_a_filter_a_deadline_and_csv() {
         .unwrap()
         .split_once(",\"LID 7: ")
         .unwrap();
-    assert_eq!(cells.split(',').count() + 1, rows[0].len());
+    assert_eq!(rows[0][cells.split(',').count()], "error");
     assert!(error.starts_with("cancelled"));
 }
 

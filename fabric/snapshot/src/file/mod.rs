@@ -1,30 +1,25 @@
 //! The snapshot file: one JSON document, which docs/snapshot-format.md describes.
 //!
-//! Users keep these files, so whatever version 1 reads it must read for ever. Any change to
-//! `records`, even a new field, is a new version.
+//! Users keep these files, so whatever has been read must be read for ever. A new fact, probe, cause
+//! or table needs no new version. Any other change to `records` does.
 
 mod read;
 mod records;
 mod values;
+mod version_1;
 mod write;
 
-pub use read::parse;
-
 const FORMAT: &str = "madrigal-snapshot";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
-/// Bytes in a snapshot file.
+/// Bytes in a snapshot file, once it is unpacked.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Gaps in a snapshot file.
 pub const MAX_GAPS: usize = 1 << 22;
 
-fn without_byte_order_mark(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
-}
-
-/// Whether a file that starts with `opening` is meant as a snapshot, whole or not.
+/// Whether text that starts with `opening` is meant as a snapshot, whole or not.
 pub(crate) fn is_snapshot(opening: &[u8]) -> bool {
-    match without_byte_order_mark(opening).trim_ascii_start() {
+    match opening.trim_ascii_start() {
         [b'{', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'"', ..]),
         _ => false,
     }

@@ -1,20 +1,20 @@
 //! The reader, which takes a file whole or not at all.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use madrigal_classes::CounterReading;
+use madrigal_probes::{Fact, Scope};
 use madrigal_topology::{LoadError, NodeId, NodeSpec, Port, PortId, Topology, TopologyBuilder};
-use madrigal_wire::{
-    Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, SerialNumber, printable,
-};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use madrigal_wire::{Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, printable};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value as Json};
 
-use super::records::{
-    CauseRecord, CountersRecord, End, GapRecord, LinkRecord, NodeRecord, PortRecord, Totals,
-};
-use super::values::{Bytes, Collect, Count, Word, collect};
-use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, VERSION, too_large, without_byte_order_mark};
-use crate::{Cause, Counters, Gap, Identity, Link, Part, Snapshot};
+use super::records::{Document, End, GapRecord, NodeRecord, PortRecord};
+use super::values::{Collect, bytes_from_json, collect, from_json};
+use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, VERSION, too_large, version_1};
+use crate::snapshot::{Contents, Record, record_mut};
+use crate::{Gap, Part, Place, Snapshot};
 
 /// The most characters of a message, which may quote the file.
 const MESSAGE_CHARS: usize = 300;
@@ -27,61 +27,64 @@ struct Header {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Document {
-    #[serde(rename = "format")]
-    _format: IgnoredAny,
-    #[serde(rename = "version")]
-    _version: IgnoredAny,
-    taken: Option<String>,
-    origin: End,
-    #[serde(deserialize_with = "collect")]
-    nodes: Nodes,
-    #[serde(deserialize_with = "collect")]
-    gaps: Vec<GapRecord>,
-    totals: Totals,
-}
+struct Collected<C: Collect>(#[serde(deserialize_with = "collect")] C);
 
-/// Reads the text of a snapshot file. Messages call it `name`.
-pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Snapshot, LoadError> {
-    let refuse = |line: usize, cause: String| {
-        let cause = printable(cause.as_bytes())
-            .chars()
-            .take(MESSAGE_CHARS)
-            .collect();
-        LoadError::new(name.as_ref(), line as u32, cause)
-    };
-    let damaged = |cause: String| format!("the snapshot is damaged: {cause}");
-    let unreadable = |error: serde_json::Error| match error.is_eof() {
-        true => refuse(
-            0,
-            format!("the snapshot is truncated, after {} bytes", text.len()),
-        ),
-        false => refuse(error.line(), damaged(error.to_string())),
-    };
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(refuse(0, too_large()));
-    }
-    let json = without_byte_order_mark(text);
-    let header: Header = serde_json::from_slice(json).map_err(unreadable)?;
-    header.check().map_err(|cause| refuse(0, cause))?;
-    let document: Document = serde_json::from_slice(json).map_err(unreadable)?;
-    document.finish().map_err(|cause| refuse(0, damaged(cause)))
-}
+type Unchecked = Document<'static, Collected<Nodes>, Collected<Vec<GapRecord>>>;
 
-impl Header {
-    fn check(&self) -> Result<(), String> {
-        match self.version {
-            _ if self.format.as_deref() != Some(FORMAT) => {
-                Err("this is JSON, but not a file that `madrigal snapshot` wrote".into())
+impl Snapshot {
+    /// Reads the text of a snapshot file, of any version. Messages call it `name`.
+    ///
+    /// # Errors
+    ///
+    /// If the text is cut short, contradicts itself, is past a limit, or is of a later version.
+    pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Snapshot, LoadError> {
+        let refuse = |line: usize, cause: String| {
+            let cause = printable(cause.as_bytes());
+            let cause = cause.chars().take(MESSAGE_CHARS).collect();
+            LoadError::new(name.as_ref(), line as u32, cause)
+        };
+        let damaged = |cause: String| format!("the snapshot is damaged: {cause}");
+        let unreadable = |error: serde_json::Error| {
+            if error.is_eof() {
+                let length = text.len();
+                return refuse(
+                    0,
+                    format!("the snapshot is truncated, after {length} bytes"),
+                );
             }
-            Some(VERSION) => Ok(()),
-            Some(0) | None => Err("the snapshot has no format version".into()),
-            Some(newer) => Err(format!(
-                "the snapshot has format version {newer}, from a newer madrigal; this one reads \
-                 version {VERSION}"
-            )),
+            refuse(error.line(), damaged(error.to_string()))
+        };
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(refuse(0, too_large()));
         }
+        // Keys may come in any order, so the version takes a pass of its own.
+        let Header { format, version } = serde_json::from_slice(text).map_err(unreadable)?;
+        check_header(format.as_deref(), version).map_err(|cause| refuse(0, cause))?;
+        let document: Unchecked = serde_json::from_slice(text).map_err(unreadable)?;
+        document.finish().map_err(|cause| refuse(0, damaged(cause)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Snapshot {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Snapshot, D::Error> {
+        let document = Unchecked::deserialize(deserializer)?;
+        let header = check_header(Some(&document.format), Some(document.version));
+        let snapshot = header.and_then(|()| document.finish());
+        snapshot.map_err(de::Error::custom)
+    }
+}
+
+fn check_header(format: Option<&str>, version: Option<u64>) -> Result<(), String> {
+    match version {
+        _ if format != Some(FORMAT) => {
+            Err("this is JSON, but not a file that `madrigal snapshot` wrote".into())
+        }
+        Some(1..=VERSION) => Ok(()),
+        Some(0) | None => Err("the snapshot has no format version".into()),
+        Some(newer) => Err(format!(
+            "the snapshot has format version {newer}, from a newer madrigal; this one reads up to \
+             version {VERSION}"
+        )),
     }
 }
 
@@ -113,18 +116,18 @@ impl Collect for Vec<GapRecord> {
 #[derive(Default)]
 struct Nodes {
     builder: TopologyBuilder,
-    identities: Vec<Identity>,
     cables: Vec<(PortId, End)>,
-    links: Vec<(PortId, Link)>,
-    counters: Vec<(PortId, Counters)>,
-    port_records: usize,
+    of_nodes: Vec<(NodeId, Box<Record>)>,
+    /// One for each port that the file lists.
+    of_ports: Vec<(PortId, Box<Record>)>,
 }
 
 impl Collect for Nodes {
     type Item = NodeRecord;
 
-    fn add(&mut self, record: NodeRecord) -> Result<(), String> {
-        let guid = record.guid.0;
+    fn add(&mut self, mut record: NodeRecord) -> Result<(), String> {
+        let guid = record.guid;
+        version_1::migrate(&mut record);
         let added = self.add_node(record);
         added.map_err(|cause| format!("node {guid}: {cause}"))
     }
@@ -132,23 +135,23 @@ impl Collect for Nodes {
 
 impl Nodes {
     fn add_node(&mut self, record: NodeRecord) -> Result<(), String> {
-        let mut spec = NodeSpec::new(record.r#type.0, record.guid.0, record.port_count);
-        spec.system_guid = record.system_guid.0;
-        (spec.vendor_id, spec.device_id) = (record.vendor_id, record.device_id);
+        let mut spec = NodeSpec::new(record.r#type.0, record.guid, record.port_count);
+        spec.system_guid = record.system_guid;
+        spec.vendor_id = record.vendor_id;
+        spec.device_id = record.device_id;
         if spec.vendor_id >> 24 != 0 {
             return Err("a vendor id has 24 bits".into());
         }
-        let Bytes(description) = record.description;
+        let description = bytes_from_json(&record.description)
+            .ok_or("a description is a string, or pairs of digits in {\"hex\": \"...\"}")?;
         if description.len() > NodeDescription::SIZE || description.contains(&0) {
             return Err("a description is at most 64 bytes, none of them zero".into());
         }
         let node = self.builder.add_node(spec).map_err(|e| e.to_string())?;
         self.builder.set_description(node, &description);
         self.builder.set_enhanced_port0(node, record.enhanced_port0);
-        self.identities.push(Identity {
-            serial: record.serial.map(serial).transpose()?,
-            firmware: record.firmware.map(|version| version.0),
-        });
+        let facts = facts(Scope::Node, None, record.facts)?;
+        self.of_nodes.push((node, facts));
         for port in record.ports {
             let number = port.port;
             let added = self.add_port(node, port);
@@ -167,18 +170,15 @@ impl Nodes {
             } else if address.lmc > 7 {
                 return Err("an LMC is at most 7".into());
             }
-            self.builder.set_port_guid(id, address.guid.0);
+            self.builder.set_port_guid(id, address.guid);
             self.builder.set_lid(id, Lid(address.lid), address.lmc);
         }
         let width = record.width.map_or(LinkWidth::Unknown(0), |width| width.0);
         let speed = record.speed.map_or(LinkSpeed::Unknown, |speed| speed.0);
         self.builder.set_rate(id, width, speed);
         self.cables.extend(record.peer.map(|peer| (id, peer)));
-        self.links.extend(record.link.map(|end| (id, link(end))));
-        if let Some(record) = record.counters {
-            self.counters.push((id, counters(record)?));
-        }
-        self.port_records += 1;
+        let facts = facts(Scope::Port, record.capabilities, record.facts)?;
+        self.of_ports.push((id, facts));
         Ok(())
     }
 
@@ -192,115 +192,104 @@ impl Nodes {
         }
         // Ports that list one cable each can only fall short of the ends that there are.
         let nodes = self.builder.topology().nodes();
-        match nodes.flat_map(|node| node.cabled_ports()).count() == self.cables.len() {
-            true => Ok(()),
-            false => Err("a cable is listed at only one of its ends".into()),
+        if nodes.flat_map(|node| node.cabled_ports()).count() != self.cables.len() {
+            return Err("a cable is listed at only one of its ends".into());
         }
+        Ok(())
     }
 }
 
-impl Document {
+fn facts(
+    scope: Scope,
+    capabilities: Option<u64>,
+    by_name: Map<String, Json>,
+) -> Result<Box<Record>, String> {
+    let mut record = Box::<Record>::default();
+    if let Some(capabilities) = capabilities {
+        *record.facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
+    }
+    for (name, json) in by_name {
+        let Some(fact) = Fact::named(&name).filter(|fact| fact.scope() == scope) else {
+            record.foreign.insert(name, json);
+            continue;
+        };
+        let wrong = || format!("its {name} is not {}", fact.value_type);
+        let value = from_json(fact.value_type, &json).ok_or_else(wrong)?;
+        if !record.facts.set(fact, value.clone()) {
+            return Err(format!("on this port, {name} cannot be {value}"));
+        }
+    }
+    Ok(record)
+}
+
+impl Unchecked {
     fn finish(self) -> Result<Snapshot, String> {
-        let mut nodes = self.nodes;
-        let (found, stated) = (
-            [nodes.identities.len(), nodes.port_records, self.gaps.len()],
-            self.totals,
-        );
+        let (Collected(mut nodes), Collected(gaps), stated) = (self.nodes, self.gaps, self.totals);
+        let found = [nodes.of_nodes.len(), nodes.of_ports.len(), gaps.len()];
         if found != [stated.nodes, stated.ports, stated.gaps] {
             return Err(format!(
                 "it has {} nodes, {} ports and {} gaps, but its totals are {}, {} and {}",
                 found[0], found[1], found[2], stated.nodes, stated.ports, stated.gaps
             ));
         }
+        let (probes, tables) = match (self.version, self.probes, self.tables) {
+            (1, None, None) => (version_1::PROBES.into(), Map::new()),
+            (2.., Some(probes), Some(tables)) => (probes, tables.into_owned()),
+            _ => {
+                return Err(
+                    "`probes` and `tables` are in every file but those of version 1".into(),
+                );
+            }
+        };
         nodes.connect()?;
-        let origin = find(nodes.builder.topology(), self.origin)?.id();
+        let origin = self.origin.ok_or("it has no origin")?;
+        let origin = find(nodes.builder.topology(), origin)?.id();
         nodes.builder.set_origin(origin);
-        let mut snapshot = Snapshot::new(nodes.builder.finish());
-        for (index, identity) in nodes.identities.into_iter().enumerate() {
-            snapshot.set_identity(NodeId::from_index(index), identity);
+        let topology = nodes.builder.finish();
+
+        let mut records = Vec::new();
+        for (id, record) in nodes.of_nodes {
+            *record_mut(&topology, &mut records, topology.node(id).into()) = *record;
         }
-        for (port, link) in nodes.links {
-            snapshot.set_link(port, link);
+        for (id, record) in nodes.of_ports {
+            *record_mut(&topology, &mut records, topology.port(id).into()) = *record;
         }
-        for (port, counters) in nodes.counters {
-            snapshot.set_counters(port, counters);
-        }
-        let gaps = self
-            .gaps
-            .into_iter()
-            .map(|each| gap(snapshot.topology(), each));
-        snapshot.gaps = gaps.collect::<Result<_, _>>()?;
-        snapshot.taken = self.taken;
-        Ok(snapshot)
+        let gaps = gaps.into_iter().map(|record| gap(&topology, record));
+        let mut gaps: Vec<Gap> = gaps.collect::<Result<_, _>>()?;
+        gaps.sort();
+        Ok(Snapshot(Arc::new(Contents {
+            topology,
+            records,
+            gaps,
+            probes,
+            tables,
+            taken: self.taken.map(Into::into),
+            is_plan: self.plan,
+            warnings: Vec::new(),
+        })))
     }
 }
 
-fn find(
-    topology: &Topology,
-    End {
-        guid: Word(guid),
-        port,
-    }: End,
-) -> Result<Port<'_>, String> {
+fn find(topology: &Topology, end: End) -> Result<Port<'_>, String> {
+    let End { guid, port } = end;
     let found = topology.node_by_guid(guid).and_then(|node| node.port(port));
     found.ok_or_else(|| format!("it refers to port {port} of {guid}, which it does not have"))
 }
 
-fn serial(Bytes(mut bytes): Bytes) -> Result<SerialNumber, &'static str> {
-    bytes.resize(bytes.len().max(SerialNumber::SIZE), 0);
-    let padded = bytes.try_into().map(SerialNumber::from_bytes);
-    padded.map_err(|_| "a serial number is at most 32 bytes")
-}
-
-fn link(record: LinkRecord) -> Link {
-    Link {
-        state: record.state.0,
-        physical_state: record.physical_state.0,
-        supported: record.supported.0,
-        enabled: record.enabled.unwrap_or(record.supported).0,
-    }
-}
-
-fn counters(record: CountersRecord) -> Result<Counters, String> {
-    let mut counters = Counters::new(PerfCapabilities(record.capabilities.0));
-    for (Word(counter), Count(value)) in record.nonzero {
-        if !counters.set(counter, value) {
+fn gap(topology: &Topology, record: GapRecord) -> Result<Gap, String> {
+    // Every node has a port 1.
+    let (guid, port, part) = (record.guid, record.port.unwrap_or(1), record.part);
+    let port = find(topology, End { guid, port })?;
+    let is_of_ports = part == Part::Peer || part.probe().is_some_and(|it| it.scope == Scope::Port);
+    let place = match record.port {
+        Some(_) => Place::Port(port),
+        None if is_of_ports => {
             return Err(format!(
-                "with its capabilities, {counter} cannot be {value}"
+                "a gap in the {part} of {} names no port",
+                port.node()
             ));
         }
-    }
-    Ok(counters)
-}
-
-fn gap(topology: &Topology, record: GapRecord) -> Result<Gap, String> {
-    let (guid, port, part) = (record.guid, record.port, record.part);
-    // Every node has a port 1.
-    let at = find(
-        topology,
-        End {
-            guid,
-            port: port.unwrap_or(1),
-        },
-    )?;
-    if matches!(part, Part::Peer | Part::Link | Part::Counters) && port.is_none() {
-        return Err(format!(
-            "a gap in the {part} of {} names no port",
-            at.node()
-        ));
-    }
-    Ok(Gap {
-        node: at.node().id(),
-        port,
-        part,
-        cause: match record.cause {
-            CauseRecord::Silent => Cause::Silent,
-            CauseRecord::Stopped => Cause::Stopped,
-            CauseRecord::NoLid => Cause::NoLid,
-            CauseRecord::SharedLid => Cause::SharedLid,
-            CauseRecord::Inactive => Cause::Inactive,
-            CauseRecord::DuplicateGuid(claim) => Cause::DuplicateGuid(claim.guid.0, claim.port),
-            CauseRecord::Failed(why) => Cause::Failed(why),
-        },
-    })
+        None => Place::Node(port.node()),
+    };
+    Ok(Gap::new(place, part, record.cause.into()))
 }

@@ -1,144 +1,180 @@
-//! The writer. Each node, port and gap gets a line, so that `grep` and `diff` are of use.
+//! The writer.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use madrigal_topology::{Node, Port};
-use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, SerialNumber};
-use serde_json::{to_string, to_writer};
+use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth};
+use serde::{Serialize, Serializer};
+use serde_json::ser::{CompactFormatter, Formatter};
+use serde_json::{Map, Value as Json};
 
-use super::records::{
-    AddressRecord, CauseRecord, CountersRecord, End, GapRecord, LinkRecord, NodeRecord, PortRecord,
-    Totals,
-};
-use super::values::{Bytes, Count, Word};
+use super::records::{AddressRecord, Document, End, GapRecord, NodeRecord, PortRecord, Totals};
+use super::values::{Word, bytes_to_json, to_json};
 use super::{FORMAT, VERSION};
-use crate::{Cause, Counters, Gap, Link, Snapshot};
+use crate::{Gap, Place, Snapshot};
 
 impl Snapshot {
-    /// Writes the file, in small pieces. It ends at its closing brace, with no line end, so that
-    /// no shorter part of it is a snapshot.
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        let (taken, origin) = (&self.taken, self.topology().origin().map(end));
-        write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
-        write!(out, "\n\"taken\":{},", to_string(taken)?)?;
-        write!(out, "\n\"origin\":{},\n\"nodes\":[", to_string(&origin)?)?;
-        let mut totals = Totals::default();
-        for node in self.topology().nodes() {
-            start_item(&mut out, &mut totals.nodes)?;
-            totals.ports += self.write_node(node, &mut out)?;
-        }
-        out.write_all(b"],\n\"gaps\":[")?;
-        for gap in &self.gaps {
-            start_item(&mut out, &mut totals.gaps)?;
-            to_writer(&mut out, &self.gap_record(gap))?;
-        }
-        write!(out, "],\n\"totals\":{}}}", to_string(&totals)?)
-    }
-
-    /// Gives the number of ports written.
-    fn write_node(&self, node: Node, mut out: impl Write) -> io::Result<usize> {
-        let mut text = to_string(&self.node_record(node))?;
-        text.pop();
-        write!(out, "{text},\"ports\":[")?;
-        let ports = node.port(0).into_iter().chain(node.ports());
-        let mut count = 0;
-        for record in ports.filter_map(|port| self.port_record(port)) {
-            start_item(&mut out, &mut count)?;
-            write!(out, " {}", to_string(&record)?)?;
-        }
-        out.write_all(b"]}")?;
-        Ok(count)
+    /// Writes the text of its file, in small pieces. That ends at its closing brace, with no line
+    /// end, so that no shorter part of it is a snapshot.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut serializer = serde_json::Serializer::with_formatter(out, RecordLines::default());
+        Ok(self.serialize(&mut serializer)?)
     }
 
     fn node_record(&self, node: Node) -> NodeRecord {
-        let identity = self.identity(node.id());
         NodeRecord {
-            guid: Word(node.guid()),
+            guid: node.guid(),
             r#type: Word(node.node_type()),
-            description: Bytes(node.description_bytes().into()),
+            description: bytes_to_json(node.description_bytes()),
             port_count: node.port_count(),
-            system_guid: Word(node.system_guid()),
+            system_guid: node.system_guid(),
             vendor_id: node.vendor_id(),
             device_id: node.device_id(),
             enhanced_port0: node.enhanced_port0(),
-            serial: identity.serial.as_ref().map(unpadded),
-            firmware: identity.firmware.map(Word),
-            ports: Vec::new(),
+            facts: self.facts_by_name(node.into()),
+            ports: Vec::from_iter(self.listed_ports(node).map(|port| self.port_record(port))),
+            serial: None,
+            firmware: None,
         }
     }
 
-    /// None for a port of which there is nothing to say.
-    fn port_record(&self, port: Port) -> Option<PortRecord> {
-        let is_blank = (port.guid(), port.lid(), port.lmc()) == (Guid(0), Lid(0), 0);
-        let has_address = port.number() == 0 || !(port.node().is_switch() || is_blank);
-        let record = PortRecord {
+    /// Those of which there is something to say.
+    fn listed_ports<'a>(&self, node: Node<'a>) -> impl Iterator<Item = Port<'a>> {
+        node.port(0)
+            .into_iter()
+            .chain(node.ports())
+            .filter(|&port| {
+                let has_rate = port.has_link() || port.speed() != LinkSpeed::Unknown;
+                has_address(port) || has_rate || self.known(port).next().is_some()
+            })
+    }
+
+    fn port_record(&self, port: Port) -> PortRecord {
+        PortRecord {
             port: port.number(),
-            address: has_address.then(|| AddressRecord {
-                guid: Word(port.guid()),
+            address: has_address(port).then(|| AddressRecord {
+                guid: port.guid(),
                 lid: port.lid().0,
                 lmc: port.lmc(),
             }),
             peer: port.peer().map(end),
             width: (port.width() != LinkWidth::Unknown(0)).then(|| Word(port.width())),
             speed: (port.speed() != LinkSpeed::Unknown).then(|| Word(port.speed())),
-            link: self.link(port.id()).map(link_record),
-            counters: self.counters(port.id()).map(counters_record),
+            capabilities: self.facts(port).counters().map(|it| it.capabilities().0),
+            facts: self.facts_by_name(port.into()),
+            link: None,
+            counters: None,
+        }
+    }
+
+    fn facts_by_name(&self, place: Place) -> Map<String, Json> {
+        let Some(record) = self.record(place) else {
+            return Map::new();
         };
-        let was_read = record.speed.is_some() || record.link.is_some() || record.counters.is_some();
-        (has_address || port.has_link() || was_read).then_some(record)
+        let mut by_name = record.foreign.clone();
+        for (fact, value) in record.facts.iter() {
+            if fact.counter.is_none() || value.as_count() != Some(0) {
+                by_name.insert(fact.name.into(), to_json(&value));
+            }
+        }
+        by_name
     }
 
     fn gap_record(&self, gap: &Gap) -> GapRecord {
         GapRecord {
-            guid: Word(self.topology().node(gap.node).guid()),
+            guid: self.topology().node(gap.node).guid(),
             port: gap.port,
-            part: gap.part,
-            cause: match gap.cause {
-                Cause::Silent => CauseRecord::Silent,
-                Cause::Stopped => CauseRecord::Stopped,
-                Cause::NoLid => CauseRecord::NoLid,
-                Cause::SharedLid => CauseRecord::SharedLid,
-                Cause::Inactive => CauseRecord::Inactive,
-                Cause::DuplicateGuid(guid, port) => CauseRecord::DuplicateGuid(End {
-                    guid: Word(guid),
-                    port,
-                }),
-                Cause::Failed(ref why) => CauseRecord::Failed(why.clone()),
-            },
+            part: gap.part.clone(),
+            cause: (&gap.cause).into(),
         }
     }
 }
 
-fn start_item(mut out: impl Write, count: &mut usize) -> io::Result<()> {
-    *count += 1;
-    out.write_all(if *count == 1 { b"\n" } else { b",\n" })
+/// It serializes as the document that its file holds.
+impl Serialize for Snapshot {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (nodes, gaps) = (self.topology().nodes(), self.gaps().iter());
+        let document = Document {
+            format: FORMAT.into(),
+            version: VERSION,
+            taken: self.taken().map(Cow::from),
+            origin: self.topology().origin().map(end),
+            plan: self.is_plan(),
+            probes: Some(self.0.probes.clone()),
+            totals: Totals {
+                nodes: nodes.len(),
+                ports: nodes.clone().flat_map(|it| self.listed_ports(it)).count(),
+                gaps: gaps.len(),
+            },
+            nodes: List(nodes.map(|node| self.node_record(node))),
+            tables: Some(Cow::Borrowed(&self.0.tables)),
+            gaps: List(gaps.map(|gap| self.gap_record(gap))),
+        };
+        document.serialize(serializer)
+    }
+}
+
+fn has_address(port: Port) -> bool {
+    let is_blank = (port.guid(), port.lid(), port.lmc()) == (Guid(0), Lid(0), 0);
+    port.number() == 0 || !(port.node().is_switch() || is_blank)
 }
 
 fn end(port: Port) -> End {
     End {
-        guid: Word(port.node().guid()),
+        guid: port.node().guid(),
         port: port.number(),
     }
 }
 
-fn unpadded(serial: &SerialNumber) -> Bytes {
-    let last = serial.bytes().iter().rposition(|&byte| byte != 0);
-    Bytes(serial.bytes()[..last.map_or(0, |last| last + 1)].into())
-}
+/// A list whose items are made as they are written.
+struct List<I>(I);
 
-fn link_record(link: Link) -> LinkRecord {
-    LinkRecord {
-        state: Word(link.state),
-        physical_state: Word(link.physical_state),
-        supported: Word(link.supported),
-        enabled: (link.enabled != link.supported).then_some(Word(link.enabled)),
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
     }
 }
 
-fn counters_record(counters: &Counters) -> CountersRecord {
-    let entry = |(counter, value)| (Word(counter), Count(value));
-    CountersRecord {
-        capabilities: Count(counters.capabilities().0),
-        nonzero: counters.nonzero().map(entry).collect(),
+/// Gives a line to each key of the document and to each node, port and gap, so that `grep` and
+/// `diff` are of use.
+#[derive(Default)]
+struct RecordLines {
+    /// How many objects are open.
+    depth: usize,
+    is_in_list: bool,
+}
+
+impl Formatter for RecordLines {
+    fn begin_array_value<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.is_in_list = true;
+        CompactFormatter.begin_array_value(out, first)
+    }
+
+    fn end_array_value<W: Write + ?Sized>(&mut self, _: &mut W) -> io::Result<()> {
+        self.is_in_list = false;
+        Ok(())
+    }
+
+    fn begin_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.depth += 1;
+        let is_record = std::mem::take(&mut self.is_in_list);
+        out.write_all(if is_record { b"\n{" } else { b"{" })
+    }
+
+    fn end_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        self.depth -= 1;
+        CompactFormatter.end_object(out)
+    }
+
+    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        if self.depth == 1 && !first {
+            return out.write_all(b",\n");
+        }
+        CompactFormatter.begin_object_key(out, first)
     }
 }

@@ -6,6 +6,7 @@ use madrigal_wire::{LinkSpeed, Mad, NodeDescription, NodeInfo, PortInfo, PortSta
 
 use super::questions::{Asked, Question};
 use super::{Explorer, ProblemKind, Progress};
+use crate::Stage;
 
 type Answer<'a> = Result<&'a Mad, RequestError>;
 
@@ -125,7 +126,7 @@ impl Explorer {
         }
         self.builder.connect(exit, entry).map_err(|_| duplicate())?;
         if !was_cabled {
-            self.welcome(entry, info);
+            self.enter(entry, info);
         }
         Ok(())
     }
@@ -156,7 +157,7 @@ impl Explorer {
 
     /// Lines up the questions for a port reached for the first time, and for its node if new.
     #[inline]
-    pub(super) fn welcome(&mut self, entry: PortId, info: &NodeInfo) {
+    pub(super) fn enter(&mut self, entry: PortId, info: &NodeInfo) {
         let node = self.port(entry).node();
         let (index, is_switch) = (node.id().index(), node.is_switch());
         let is_new = index == self.progress.len();
@@ -165,6 +166,7 @@ impl Explorer {
             self.down
                 .resize(self.builder.topology().port_slots(), false);
             self.turns.wake(index);
+            self.observer.report(Stage::Discovery, index + 1, None);
         }
         if is_new || !is_switch {
             self.builder.set_port_guid(entry, info.port_guid());

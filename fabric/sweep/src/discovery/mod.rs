@@ -10,24 +10,27 @@ mod problem;
 mod questions;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::collections::VecDeque;
 
 use madrigal_gsi::{Client, Destination, Request, RequestError};
+use madrigal_snapshot::Snapshot;
 use madrigal_topology::{NodeId, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{NodeInfo, PortCapabilities};
 
 use crate::job;
-use crate::turns::Turns;
+use crate::progress::Observer;
 
 use paths::Paths;
 pub use problem::{Problem, ProblemKind};
 
 use questions::{Asked, QUICK_TRY_US};
+use turns::Turns;
 
 /// The SMPs in flight for one node, its probes included. It must leave room in the node's short
 /// queue for the probes of its neighbours, who cannot know that they all ask the same node.
-const SHARE: u16 = 2;
+const WINDOW: u16 = 2;
 
 /// A fabric as it was found.
 #[derive(Clone, Debug)]
@@ -37,6 +40,17 @@ pub struct Discovery {
     pub topology: Topology,
     /// What could not be learnt. If there is none, the topology is the whole fabric.
     pub problems: Vec<Problem>,
+}
+
+/// A snapshot of the topology alone, with a gap for each problem.
+impl From<Discovery> for Snapshot {
+    fn from(found: Discovery) -> Snapshot {
+        let gaps = found.problems.iter();
+        let gaps = Vec::from_iter(gaps.filter_map(|problem| problem.gap(&found.topology)));
+        let mut snapshot = Snapshot::new(found.topology);
+        snapshot.add_gaps(gaps);
+        snapshot
+    }
 }
 
 /// Why discovery found nothing at all.
@@ -56,11 +70,22 @@ pub enum DiscoveryError {
 ///
 /// SMPs have no flow control, so each gets one quick try before the client's timeout and retries
 /// apply.
+///
+/// # Errors
+///
+/// If the local port fails, or its own node does not answer. Any other failure is a [`Problem`].
 pub fn discover(client: &Client) -> Result<Discovery, DiscoveryError> {
-    let here = Destination::directed(&[]).expect("no route is shorter");
-    let own = client.request(&Request::get::<NodeInfo>(here))?;
+    discover_observed(client, Observer::default())
+}
+
+pub(crate) fn discover_observed(
+    client: &Client,
+    observer: Observer,
+) -> Result<Discovery, DiscoveryError> {
+    let own = client.request(&Request::get::<NodeInfo>(Destination::local()))?;
     let mut explorer = Explorer::new(own.attribute())?;
-    explorer.note_pace(own.elapsed());
+    explorer.observer = observer;
+    explorer.note_round_trip(own.elapsed());
     job::run(client, &mut explorer)?;
     while explorer.retry_distant() {
         job::run(client, &mut explorer)?;
@@ -84,7 +109,7 @@ struct Explorer {
     paths: Paths,
     origin: PortId,
     progress: Vec<Progress>,
-    turns: Turns<SHARE>,
+    turns: Turns<WINDOW>,
     /// Questions that went unanswered at their quick try.
     repeats: VecDeque<Asked>,
     /// How long a quick try lasts.
@@ -103,6 +128,7 @@ struct Explorer {
     down: Vec<bool>,
     problems: Vec<Problem>,
     stopped: bool,
+    observer: Observer,
 }
 
 impl Explorer {
@@ -136,8 +162,9 @@ impl Explorer {
             down: Vec::new(),
             problems: Vec::new(),
             stopped: false,
+            observer: Observer::default(),
         };
-        explorer.welcome(origin, own);
+        explorer.enter(origin, own);
         Ok(explorer)
     }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use madrigal_gsi::RequestError;
-use madrigal_topology::BuildError;
+use madrigal_probes::Cause;
+use madrigal_snapshot::{Gap, Part, Place, Selection};
+use madrigal_topology::{BuildError, Topology};
 use madrigal_wire::{DirectedRoute, Guid, NodeInfo};
 
 /// Something that keeps a discovered topology from being the whole fabric.
@@ -65,6 +67,29 @@ impl Problem {
     pub fn is_cancelled(&self) -> bool {
         use ProblemKind::{PeerUnanswered, Unanswered};
         matches!(&self.kind, Unanswered(error) | PeerUnanswered(error) if error.is_cancelled())
+    }
+
+    /// Whether it is at a `chosen` node of `topology`, or hides a node that might have been chosen.
+    pub fn concerns(&self, topology: &Topology, chosen: &Selection) -> bool {
+        let may_hide = self.hides_peer() || self.is_cancelled();
+        (may_hide && chosen.may_grow())
+            || (topology.node_by_guid(self.node)).is_none_or(|node| chosen.has(node))
+    }
+
+    pub(super) fn gap(&self, topology: &Topology) -> Option<Gap> {
+        let (part, cause) = match self.kind {
+            ProblemKind::Unanswered(ref error) => (Part::Topology, error.into()),
+            ProblemKind::PeerUnanswered(ref error) => (Part::Peer, error.into()),
+            ProblemKind::DuplicateGuid { guid, port } => {
+                (Part::Peer, Cause::DuplicateGuid(guid, port))
+            }
+            ref other => (Part::Peer, Cause::Failed(other.to_string().into())),
+        };
+        let node = topology.node_by_guid(self.node)?;
+        Some(match self.port.and_then(|number| node.port(number)) {
+            Some(port) => Gap::new(port, part, cause),
+            None => Gap::new(Place::Node(node), Part::Topology, cause),
+        })
     }
 }
 

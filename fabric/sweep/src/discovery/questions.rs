@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use madrigal_gsi::{Batch, Destination, RequestBuilder, Response};
+use madrigal_probes::Answer;
+use madrigal_probes::probes::link::FDR10_VENDORS;
 use madrigal_topology::{Node, NodeId, Port, PortId};
 use madrigal_wire::{
     Attribute, AttributeId, Class, LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo,
     SwitchInfo,
 };
 
-use crate::job::{Answer, Job};
-use crate::links::FDR10_VENDORS;
-use crate::turns::Turn;
+use crate::job::Job;
+
+use super::turns::Turn;
 
 use super::Explorer;
 
@@ -32,7 +34,7 @@ pub(super) enum Question {
 #[derive(Clone, Copy)]
 pub(super) struct Asked {
     pub question: Question,
-    /// Its part of a node's share, if it takes one.
+    /// Its place in a node's window, if it takes one.
     pub turn: Option<Turn>,
     pub quick: bool,
 }
@@ -61,7 +63,7 @@ impl Job for Explorer {
     #[inline]
     fn absorb(&mut self, asked: Asked, answer: Answer) {
         if let Ok(response) = answer {
-            self.note_pace(response.elapsed());
+            self.note_round_trip(response.elapsed());
         }
         self.hear(asked, answer.map(Response::mad));
     }
@@ -96,8 +98,8 @@ impl Explorer {
     }
 
     #[inline(always)]
-    fn send(&mut self, question: Question, payer: Option<NodeId>, batch: &mut impl Outbox) {
-        let turn = payer.map(|node| self.turns.begin(node.index()));
+    fn send(&mut self, question: Question, node: Option<NodeId>, batch: &mut impl Outbox) {
+        let turn = node.map(|node| self.turns.begin(node.index()));
         let asked = Asked {
             question,
             turn,
@@ -106,7 +108,7 @@ impl Explorer {
         self.post(asked, batch);
     }
 
-    /// Lines a question up again, with the client's patience. A dead peer must not hold up the
+    /// Queues a question again, with the client's own timeout and retries. A dead peer must not hold up the
     /// switch in front of it, so a probe now stops counting against that.
     #[cold]
     pub(super) fn repeat(&mut self, mut asked: Asked) {
@@ -141,7 +143,7 @@ impl Explorer {
 
     /// Lengthens the quick try to suit an answer that took `elapsed`.
     #[inline]
-    pub(super) fn note_pace(&mut self, elapsed: Duration) {
+    pub(super) fn note_round_trip(&mut self, elapsed: Duration) {
         let wanted = (elapsed.as_nanos() as u64 / 250).min(QUICK_TRY_US[1].into()) as u32;
         self.quick_us = self.quick_us.max(wanted);
     }

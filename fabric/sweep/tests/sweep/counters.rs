@@ -54,12 +54,14 @@ fn every_port_gets_its_own_values_in_order_whatever_the_weather() {
 }
 
 #[test]
-fn a_later_sweep_takes_one_request_a_port() {
+fn a_later_sweep_takes_one_request_a_port_and_two_checks_a_node() {
     let bench = Bench::fat_tree(36);
     let mut sweep = CounterSweep::new(&bench.fabric);
     let sent = [(); 2].map(|()| bench.measure(|| sweep.run(&bench.client).unwrap()).2 as usize);
     let ports = 2 * bench.fabric.link_count();
-    assert_eq!(sent, [ports + bench.fabric.node_count(), ports]);
+    // The first sweep also asks each node what it offers, and checks its LID beforehand.
+    let nodes = bench.fabric.node_count();
+    assert_eq!(sent, [ports + 4 * nodes, ports + 2 * nodes]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod counters;
 mod discovery;
+mod identity;
 mod inventory;
 
 use std::time::Duration;

@@ -1,0 +1,78 @@
+//! Nodes that did not answer, or not in a way that can be believed.
+
+use std::collections::BTreeMap;
+
+use madrigal_probes::Cause;
+use madrigal_probes::probes::firmware;
+use madrigal_snapshot::{Gap, Part, Place};
+use madrigal_topology::Topology;
+
+use super::Weighed;
+use crate::{Finding, Kind};
+
+/// One finding for each unknown peer, and one for each node and cause. A missing or shared LID
+/// and a port that is not Active have findings of their own, and a sweep cut short is no fault.
+pub(super) fn examine(topology: &Topology, gaps: &[&Gap]) -> Vec<Weighed> {
+    use Cause::{Inactive, NoLid, NotAsked, SharedLid, Stopped};
+    let mut findings = Vec::new();
+    let mut by_node: BTreeMap<_, Vec<&Gap>> = BTreeMap::new();
+    for gap in gaps {
+        match (&gap.part, &gap.cause) {
+            (_, Stopped | NotAsked | NoLid | SharedLid | Inactive) => {}
+            // An unknown node may hide many more, so it comes before those that are known.
+            (Part::Peer, _) => findings.push((unknown_peer(topology, gap), 1.0)),
+            (_, cause) => by_node.entry((gap.node, cause)).or_default().push(gap),
+        }
+    }
+    findings.extend(
+        by_node
+            .values()
+            .map(|gaps| (unanswered(topology, gaps), 0.0)),
+    );
+    findings
+}
+
+fn unknown_peer(topology: &Topology, gap: &Gap) -> Finding {
+    let place = Place::of_gap(topology, gap);
+    match &gap.cause {
+        Cause::Silent => {
+            let message = "the link is up, but the node behind it does not answer";
+            Finding::new(Kind::SILENT, place, message)
+        }
+        &Cause::DuplicateGuid(guid, _) => {
+            let owner = topology.node_by_guid(guid).map(Place::to_find);
+            let owner = owner.map_or(guid.to_string(), |owner| owner.to_string());
+            let message = format!("the node behind this port has the GUID of another, {owner}");
+            Finding::new(Kind::DUPLICATE_GUID, place, message).found(guid, ())
+        }
+        cause => Finding::new(Kind::UNEXAMINED, place, cause.to_string()),
+    }
+}
+
+/// The `gaps` have one node and one cause.
+fn unanswered(topology: &Topology, gaps: &[&Gap]) -> Finding {
+    let mut parts: Vec<&Part> = gaps.iter().map(|gap| &gap.part).collect();
+    parts.sort();
+    parts.dedup();
+    let parts: Vec<String> = parts.iter().map(|part| part.to_string()).collect();
+    let parts = parts.join(", ");
+    let mut at_ports = gaps.iter().filter(|gap| gap.port.is_some());
+    let place = match at_ports.next() {
+        Some(first) if at_ports.all(|gap| gap.port == first.port) => Place::of_gap(topology, first),
+        _ => Place::to_find(topology.node(gaps[0].node)),
+    };
+    // Some healthy nodes drop the requests of a class that they lack.
+    let lacks_only_firmware = gaps
+        .iter()
+        .all(|gap| gap.part.probe() == Some(&firmware::PROBE));
+    match &gaps[0].cause {
+        Cause::Silent if !lacks_only_firmware => {
+            Finding::new(Kind::SILENT, place, format!("no answer for its {parts}"))
+        }
+        cause => Finding::new(
+            Kind::UNEXAMINED,
+            place,
+            format!("cannot read its {parts}: {cause}"),
+        ),
+    }
+}

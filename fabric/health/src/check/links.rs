@@ -1,0 +1,83 @@
+//! Links that are stuck before Active, or below what both ends support.
+
+use madrigal_probes::Rate;
+use madrigal_probes::probes::link::Link;
+use madrigal_snapshot::Snapshot;
+use madrigal_topology::{Node, Port};
+use madrigal_wire::{PhysicalState, PortState};
+
+use super::Weighed;
+use crate::{Finding, Kind};
+
+pub(super) fn examine(snapshot: &Snapshot) -> Vec<Weighed> {
+    let topology = snapshot.topology();
+    let ports = || topology.nodes().flat_map(Node::ports);
+    let mut findings = Vec::new();
+    let is_active = |port: Port| {
+        snapshot
+            .facts(port)
+            .link()
+            .is_some_and(|it| it.state == PortState::Active)
+    };
+    let stuck = ports().filter_map(|port| Some((not_active(snapshot, port)?, 0.0)));
+    if ports().any(is_active) {
+        findings.extend(stuck);
+    } else {
+        findings.extend(stuck.take(1).map(|mut finding| {
+            finding.0.message += ", and no port is Active; is a subnet manager running?";
+            finding
+        }));
+    }
+    findings.extend(
+        topology
+            .links()
+            .filter_map(|(near, far)| degraded(snapshot, near, far)),
+    );
+    findings
+}
+
+/// Of a cable's two ends, only the one that is further behind has a finding.
+fn not_active(snapshot: &Snapshot, port: Port) -> Option<Finding> {
+    let link = snapshot.facts(port).link()?;
+    let progress = |port: Port| Some((u8::from(snapshot.facts(port).link()?.state), port.id()));
+    if port
+        .peer()
+        .and_then(progress)
+        .is_some_and(|far| Some(far) < progress(port))
+    {
+        return None;
+    }
+    let state = stuck_in(link, port.has_link())?;
+    let finding = Finding::new(Kind::NOT_ACTIVE, port, format!("stuck in {state}"));
+    Some(finding.found(state, PortState::Active.to_string()))
+}
+
+fn stuck_in(link: Link, was_up: bool) -> Option<String> {
+    use PhysicalState::{Disabled, Polling, Sleep};
+    match (link.state, link.physical_state) {
+        (PortState::Active, _) => None,
+        // It has no cable, or was turned off on purpose.
+        (PortState::Down, Polling | Sleep | Disabled) if !was_up => None,
+        (PortState::Down, physical) => Some(physical.to_string()),
+        (state, _) => Some(state.to_string()),
+    }
+}
+
+fn degraded(snapshot: &Snapshot, near: Port, far: Port) -> Option<Weighed> {
+    let (a, b) = (snapshot.facts(near).link()?, snapshot.facts(far).link()?);
+    let (best, allowed) = (
+        (a.supported & b.supported).best(),
+        (a.enabled & b.enabled).best(),
+    );
+    let rate = [near, far]
+        .map(Rate::of)
+        .into_iter()
+        .find(|rate| rate.falls_short_of(best))?;
+    let mut message = format!("runs at {rate}, though both ends support {best}");
+    if allowed.falls_short_of(best) {
+        message += &format!("; its settings allow only {allowed}");
+    }
+    let finding = Finding::new(Kind::DEGRADED, near, message);
+    let finding = finding.found(rate.to_string(), best.to_string());
+    Some((finding, best.gigabits() / rate.gigabits().max(1.0)))
+}

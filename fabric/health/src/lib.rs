@@ -1,0 +1,14 @@
+//! What is wrong with a fabric, and what has changed in it. These are functions of snapshots, and do
+//! no I/O.
+
+#![forbid(unsafe_code)]
+
+mod check;
+mod diff;
+mod finding;
+mod kind;
+
+pub use check::{Check, Report, Threshold, ThresholdError, check};
+pub use diff::{Comparison, Diff, diff};
+pub use finding::{Change, Changed, Finding, Judged, Location};
+pub use kind::Kind;

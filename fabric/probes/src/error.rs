@@ -1,0 +1,117 @@
+//! Why a fact is not known.
+
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_classes::ClassError;
+use madrigal_gsi::RequestError;
+use madrigal_wire::{Guid, Lid, printable};
+
+/// Why one node or port of a sweep has no result.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TargetError {
+    /// It cannot be addressed.
+    #[error("the port has no LID; is a subnet manager running?")]
+    NoLid,
+    /// It was not asked, since the answer could be another port's.
+    #[error("another port has LID {0} too, so an answer could be from either")]
+    SharedLid(Lid),
+    /// A request failed. A silent node's other ports carry the same error.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// Its VPD could not be read.
+    #[error(transparent)]
+    Vpd(#[from] ClassError),
+    /// It was not asked, or its answers were thrown away, for this cause.
+    #[error("{0}")]
+    Other(Cause),
+}
+
+/// Why a fact is unknown, in the form that a snapshot keeps.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Cause {
+    /// No answer came.
+    Silent,
+    /// The sweep was cut short.
+    Stopped,
+    /// The port has no LID.
+    NoLid,
+    /// Another port has its LID, so an answer could have been from either.
+    SharedLid,
+    /// The port, or one on the way to it, is not Active.
+    Inactive,
+    /// The peer claims to be this port of a node that is already elsewhere.
+    DuplicateGuid(Guid, u8),
+    /// Its LID or its place has changed since discovery, so an answer could have been another's.
+    Moved,
+    /// No directed route leads to it, so nothing can confirm who answers at its LID.
+    NoRoute,
+    /// The port's link is down.
+    LinkDown,
+    /// A monitor is still waiting for its answer.
+    Pending,
+    /// It was left out of the sweep.
+    NotAsked,
+    /// Anything else, in words.
+    Failed(Arc<str>),
+}
+
+impl TargetError {
+    /// Whether the sweep was [stopped](madrigal_gsi::Client::stop) first, so that the target is
+    /// not to blame.
+    pub fn is_cancelled(&self) -> bool {
+        self.cause() == Cause::Stopped
+    }
+
+    /// What it comes down to.
+    pub fn cause(&self) -> Cause {
+        match self {
+            TargetError::NoLid => Cause::NoLid,
+            TargetError::SharedLid(_) => Cause::SharedLid,
+            TargetError::Request(error) => error.into(),
+            TargetError::Vpd(error) => {
+                let failed = || Cause::Failed(error.to_string().into());
+                error.request().map_or_else(failed, Cause::from)
+            }
+            TargetError::Other(cause) => cause.clone(),
+        }
+    }
+}
+
+impl From<&RequestError> for Cause {
+    fn from(error: &RequestError) -> Cause {
+        if error.is_silence() {
+            Cause::Silent
+        } else if error.is_cancelled() {
+            Cause::Stopped
+        } else {
+            Cause::Failed(error.kind().to_string().into())
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Cause::Silent => "no answer",
+            Cause::Stopped => "the sweep was cut short",
+            Cause::NoLid => "the port has no LID",
+            Cause::SharedLid => "another port has its LID",
+            Cause::Inactive => "a port on the way is not Active",
+            Cause::DuplicateGuid(guid, port) => {
+                return write!(
+                    f,
+                    "it claims to be port {port} of {guid}, which is elsewhere"
+                );
+            }
+            Cause::Moved => "its LID or its cable has changed, so an answer could be another's",
+            Cause::NoRoute => "no directed route leads to it, to confirm who has its LID",
+            Cause::LinkDown => "its link is down",
+            Cause::Pending => "no answer yet",
+            Cause::NotAsked => "it was not asked",
+            Cause::Failed(why) => return f.write_str(&printable(why.as_bytes())),
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! A row of the table of facts.
+
+use madrigal_wire::Counter;
+use serde::{Deserialize, Serialize};
+
+use crate::probes::counters;
+use crate::{Probe, Type};
+
+/// Something that can be known of a node or a port, and what is done with it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Fact {
+    /// Its name in snapshots, outputs and options.
+    pub name: &'static str,
+    /// What its values are.
+    pub value_type: Type,
+    /// What it is measured in, or nothing.
+    pub unit: &'static str,
+    /// Which of the 22 standard counters it is. Those are kept together, in one array.
+    pub counter: Option<Counter>,
+    /// The value at which a count stops, if that is the same on every device.
+    pub maximum: Option<u64>,
+    /// The counters that already include what it counts.
+    pub part_of: &'static [Counter],
+    /// How the exporter shows it.
+    pub metric: Option<Metric>,
+    /// The most that a healthy node or port shows, unless the user sets another limit.
+    pub limit: Option<Limit>,
+    /// What a comparison of two snapshots makes of another value.
+    pub on_change: OnChange,
+}
+
+/// Whose fact it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// A node's.
+    Node,
+    /// A port's.
+    Port,
+}
+
+/// How often a fact changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Period {
+    /// All the time, so a monitor reads it in every sweep.
+    Always,
+    /// When a link goes down or comes up.
+    WithLink,
+    /// When hardware or firmware is replaced.
+    Rarely,
+}
+
+/// A fact as a Prometheus metric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metric {
+    /// The metric's whole name.
+    pub name: &'static str,
+    /// Its line of help.
+    pub help: &'static str,
+    /// What a count is multiplied by.
+    pub scale: u64,
+    /// Whether several facts share the metric, each with its name in the label `counter`.
+    pub is_shared: bool,
+}
+
+/// The most that a fact may show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Limit {
+    /// The greatest healthy value.
+    pub most: f64,
+    /// The kind of finding that a greater one is.
+    pub kind: &'static str,
+    /// How bad that is.
+    pub severity: Severity,
+}
+
+/// How bad a finding is, from the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Something is out of service.
+    Critical,
+    /// Traffic suffers.
+    Error,
+    /// It deserves a look.
+    Warning,
+}
+
+/// What it means when a fact has another value than before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnChange {
+    /// Nothing, or nothing by itself.
+    Nothing,
+    /// There have been new errors.
+    ErrorsGrown,
+    /// The node is another piece of hardware.
+    Replaced,
+    /// A change of this kind.
+    Report(&'static str),
+}
+
+impl Fact {
+    /// A fact that is only shown. A probe fills in the rest.
+    pub(crate) const fn new(name: &'static str, value_type: Type) -> Fact {
+        Fact {
+            name,
+            value_type,
+            unit: "",
+            counter: None,
+            maximum: None,
+            part_of: &[],
+            metric: None,
+            limit: None,
+            on_change: OnChange::Nothing,
+        }
+    }
+
+    /// Every fact that this version can read, in the order in which they are shown.
+    pub fn all() -> impl Iterator<Item = &'static Fact> + Clone {
+        Probe::all().flat_map(|probe| probe.facts)
+    }
+
+    /// The fact that has this name, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Fact> {
+        Fact::all().find(|fact| fact.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The fact that is this standard counter.
+    pub fn of_counter(counter: Counter) -> &'static Fact {
+        &counters::PROBE.facts[counter.index()]
+    }
+
+    /// Whether it is a node's or a port's.
+    pub fn scope(&self) -> Scope {
+        self.probe().scope
+    }
+
+    /// How often it changes.
+    pub fn period(&self) -> Period {
+        self.probe().period
+    }
+
+    /// The probe that reads it.
+    pub fn probe(&self) -> &'static Probe {
+        let declares = |probe: &&Probe| probe.facts.contains(self);
+        let probe = Probe::all().find(declares);
+        probe.expect("only probes can make facts")
+    }
+}
+
+/// No two facts have one name.
+impl PartialEq for Fact {
+    fn eq(&self, other: &Fact) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Metric {
+    pub(crate) const fn new(name: &'static str, help: &'static str) -> Metric {
+        Metric {
+            name,
+            help,
+            scale: 1,
+            is_shared: false,
+        }
+    }
+}
+
+impl Limit {
+    /// The limit on a count of errors.
+    pub const fn errors(most: f64) -> Limit {
+        Limit {
+            most,
+            kind: "errors",
+            severity: Severity::Error,
+        }
+    }
+}
+
+impl Severity {
+    /// Its name in outputs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Critical => "critical",
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+        }
+    }
+}
+
+#[test]
+fn every_fact_and_probe_has_a_name_of_its_own() {
+    let facts = Fact::all().map(|fact| fact.name.to_lowercase());
+    let facts: std::collections::HashSet<_> = facts.collect();
+    assert_eq!(facts.len(), Fact::all().count());
+    for probe in Probe::all() {
+        assert!(std::ptr::eq(Probe::named(probe.name).unwrap(), probe));
+    }
+}

@@ -1,0 +1,179 @@
+//! What a probe is, and what it is given to work with.
+
+use std::any::Any;
+
+use madrigal_gsi::{Destination, Request, RequestError, Response};
+use madrigal_topology::{Node, Port};
+use madrigal_wire::{LinkSpeed, Mad};
+use smallvec::SmallVec;
+
+use crate::{Fact, Facts, Period, Scope, TargetError, probes};
+
+/// What came of one request.
+pub type Answer<'a> = Result<&'a Response, RequestError>;
+
+/// The way to read some facts: a series of requests, whose steps the probe numbers as it likes.
+///
+/// For each node or port that it `applies` to, the scheduler calls `start`. It then calls `request`
+/// for each step that is due, and `absorb` with each answer, until that gives [`Next::Done`] or an
+/// error. A fact that has not been set by then is one that the device does not offer. After an
+/// error, all the probe's facts are unknown.
+#[derive(Debug)]
+pub struct Probe {
+    /// Its name in snapshots.
+    pub name: &'static str,
+    /// What a message calls the things that it reads.
+    pub noun: &'static str,
+    /// Its rows of the table of facts.
+    pub facts: &'static [Fact],
+    /// Whether it reads nodes or ports.
+    pub scope: Scope,
+    /// How often its facts change.
+    pub period: Period,
+    /// Whether it asks by directed route, and not by LID.
+    pub is_directed: bool,
+    /// Whether it waits for the other probes, because `applies` looks at their facts.
+    pub is_follow_up: bool,
+    /// Whether a fabric cannot be called healthy while its facts are unknown.
+    pub decides_health: bool,
+    /// Whether to ask this node or port, given what is known of it.
+    pub applies: fn(&Subject, &Facts) -> bool,
+    /// Chooses the first step.
+    pub start: fn(&mut Visit) -> Next,
+    /// Makes the request of a step, given its destination, the port's number and the step.
+    pub request: fn(Destination, u8, u8) -> Request,
+    /// Turns the answer to a step into facts, and chooses the next step.
+    pub absorb: fn(&mut Visit, u8, Answer) -> Result<Next, TargetError>,
+    /// For the simulator: if a request is this probe's, the port that it is about, or 0 for the node.
+    pub recognise: fn(&Mad) -> Option<u8>,
+    /// For the simulator: fills in the response to such a request from the facts, or changes them
+    /// for a Set. There is none where the simulator has a whole agent of the class.
+    pub serve: Option<fn(&mut Mad, &mut Facts)>,
+}
+
+impl Probe {
+    /// Every probe.
+    pub fn all() -> impl Iterator<Item = &'static Probe> + Clone {
+        probes::ALL.iter().copied()
+    }
+
+    /// The probe that has this name.
+    pub fn named(name: &str) -> Option<&'static Probe> {
+        Probe::all().find(|probe| probe.name == name)
+    }
+
+    /// Whether it has anything to ask of `subject`.
+    #[inline]
+    pub fn is_for(&self, subject: &Subject, known: &Facts) -> bool {
+        self.scope == subject.scope && (self.applies)(subject, known)
+    }
+}
+
+impl PartialEq for Probe {
+    fn eq(&self, other: &Probe) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+/// What a probe does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// It sends the request of this step.
+    Ask(u8),
+    /// Likewise, for something that the node's other ports need too. They wait for the answer, and
+    /// fail if it does. Only `start` may choose this.
+    AskForAll(u8),
+    /// It sends two requests at once. Whichever is unanswered when it is done is abandoned.
+    AskBoth(u8, u8),
+    /// It waits for the other of two answers.
+    Wait,
+    /// It has set all the facts that the device offers.
+    Done,
+}
+
+/// What kind of device a node is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Model {
+    /// The maker's OUI.
+    pub vendor_id: u32,
+    /// The maker's number for the chip.
+    pub device_id: u16,
+    /// Whether it is a switch.
+    pub is_switch: bool,
+}
+
+impl From<Node<'_>> for Model {
+    fn from(node: Node) -> Model {
+        Model {
+            vendor_id: node.vendor_id(),
+            device_id: node.device_id(),
+            is_switch: node.is_switch(),
+        }
+    }
+}
+
+/// The node or port that is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subject {
+    /// Which of the two it is.
+    pub scope: Scope,
+    /// The port's number, or 0 for a node.
+    pub port: u8,
+    /// Whether the port has a link, or for a monitor has had one.
+    pub has_link: bool,
+    /// The speed of that link.
+    pub speed: LinkSpeed,
+}
+
+impl Subject {
+    /// The node itself.
+    pub const NODE: Subject = Subject {
+        scope: Scope::Node,
+        port: 0,
+        has_link: false,
+        speed: LinkSpeed::Unknown,
+    };
+}
+
+impl From<Port<'_>> for Subject {
+    #[inline]
+    fn from(port: Port) -> Subject {
+        Subject {
+            scope: Scope::Port,
+            port: port.number(),
+            has_link: port.has_link(),
+            speed: port.speed(),
+        }
+    }
+}
+
+/// One probe's work on one node or port.
+pub struct Visit<'a> {
+    /// What is read.
+    pub subject: Subject,
+    /// The kind of its node.
+    pub model: Model,
+    /// Where the facts go.
+    pub facts: &'a mut Facts,
+    /// What the probes have learnt of the node.
+    pub memory: &'a mut Memory,
+}
+
+/// What probes keep of one switch or adapter port, so that they ask nothing twice. It lasts from
+/// sweep to sweep, until a request fails.
+#[derive(Debug, Default)]
+pub struct Memory(SmallVec<[Box<dyn Any + Send + Sync>; 1]>);
+
+impl Memory {
+    /// The one value of type `T`, which starts as its default.
+    #[inline]
+    pub fn of<T: Any + Default + Send + Sync>(&mut self) -> &mut T {
+        let place = self.0.iter().position(|it| it.is::<T>());
+        let place = place.unwrap_or_else(|| {
+            self.0.push(Box::new(T::default()));
+            self.0.len() - 1
+        });
+        let value = self.0[place].downcast_mut();
+        value.expect("its type was just checked")
+    }
+}

@@ -1,0 +1,144 @@
+//! A port's states, and the rates that it could run at, from its PortInfo.
+
+use madrigal_gsi::{Destination, Request};
+use madrigal_wire::{
+    LinkSpeed, MELLANOX_OUI, MlnxExtPortInfo, PhysicalState, PortCapabilities, PortInfo, PortState,
+};
+
+use crate::{
+    Answer, Fact, Facts, Next, Period, Probe, RateSet, Scope, TargetError, Type, Value, Visit,
+};
+
+/// Who builds on Mellanox's chips: Mellanox, Voltaire and Bull; and 0, as in simulators. To
+/// anyone else the vendor's attribute for FDR10 may mean something else.
+pub const FDR10_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
+
+const FACTS: [Fact; 4] = [
+    Fact::new("state", Type::State),
+    Fact::new("physical_state", Type::PhysicalState),
+    Fact::new("supported", Type::Rates),
+    ENABLED,
+];
+
+/// The rates that a port is allowed, of those that it supports.
+pub const ENABLED: Fact = Fact::new("enabled", Type::Rates);
+
+/// Asks by directed route, so it needs no subnet manager.
+pub static PROBE: Probe = Probe {
+    name: "link",
+    noun: "link state",
+    facts: &FACTS,
+    scope: Scope::Port,
+    period: Period::WithLink,
+    is_directed: true,
+    is_follow_up: false,
+    decides_health: true,
+    applies: |_, _| true,
+    start,
+    request,
+    absorb,
+    recognise: |_| None,
+    serve: None,
+};
+
+/// The four facts of one end of a link, together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Link {
+    /// The logical state.
+    pub state: PortState,
+    /// The physical state.
+    pub physical_state: PhysicalState,
+    /// What the port can run at.
+    pub supported: RateSet,
+    /// What it is allowed to run at.
+    pub enabled: RateSet,
+}
+
+impl Facts {
+    /// The state of a port's link, if it was read.
+    pub fn link(&self) -> Option<Link> {
+        match FACTS.each_ref().map(|fact| self.get(fact)) {
+            [
+                Some(Value::State(state)),
+                Some(Value::PhysicalState(physical_state)),
+                Some(Value::Rates(supported)),
+                Some(Value::Rates(enabled)),
+            ] => Some(Link {
+                state,
+                physical_state,
+                supported,
+                enabled,
+            }),
+            _ => None,
+        }
+    }
+}
+
+const PORT_0: u8 = 0;
+const PORT: u8 = 1;
+const FDR10: u8 = 2;
+
+#[derive(Default)]
+struct Memory {
+    /// They say which fields of a PortInfo are valid. A switch has them in its port 0 alone.
+    capabilities: Option<PortCapabilities>,
+    /// The ports that wait for the answer about FDR10.
+    waiting: Vec<(u8, PortInfo)>,
+}
+
+fn start(visit: &mut Visit) -> Next {
+    if visit.model.is_switch && visit.memory.of::<Memory>().capabilities.is_none() {
+        Next::AskForAll(PORT_0)
+    } else {
+        Next::Ask(PORT)
+    }
+}
+
+fn request(to: Destination, port: u8, step: u8) -> Request {
+    match step {
+        PORT_0 => Request::get::<PortInfo>(to),
+        PORT => Request::get::<PortInfo>(to).modifier(port.into()),
+        _ => Request::get::<MlnxExtPortInfo>(to).modifier(port.into()),
+    }
+}
+
+fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetError> {
+    let (port, memory) = (visit.subject, visit.memory.of::<Memory>());
+    let (info, vendor) = if step == FDR10 {
+        let place = memory.waiting.iter().position(|it| it.0 == port.port);
+        let place = place.expect("PortInfo is asked for first");
+        let (_, info) = memory.waiting.swap_remove(place);
+        match answer {
+            Ok(response) => (info, *response.attribute()),
+            // Chips from before FDR10 refuse the attribute.
+            Err(error) if error.is_refusal() => (info, MlnxExtPortInfo::default()),
+            Err(error) => return Err(error.into()),
+        }
+    } else {
+        let info: PortInfo = *answer?.attribute();
+        if step == PORT_0 || !visit.model.is_switch {
+            memory.capabilities = Some(info.capabilities());
+        }
+        if step == PORT_0 {
+            return Ok(Next::Ask(PORT));
+        }
+        let knows_fdr10 = FDR10_VENDORS.contains(&visit.model.vendor_id);
+        if port.has_link && port.speed <= LinkSpeed::Fdr10 && knows_fdr10 {
+            memory.waiting.push((port.port, info));
+            return Ok(Next::Ask(FDR10));
+        }
+        (info, MlnxExtPortInfo::default())
+    };
+    let capabilities = memory.capabilities.unwrap_or_default();
+    let values = [
+        Value::State(info.state()),
+        Value::PhysicalState(info.physical_state()),
+        Value::Rates(RateSet::supported(&info, capabilities, &vendor)),
+        Value::Rates(RateSet::enabled(&info, capabilities, &vendor)),
+    ];
+    for (fact, value) in FACTS.iter().zip(values) {
+        visit.facts.set(fact, value);
+    }
+    Ok(Next::Done)
+}

@@ -1,0 +1,165 @@
+//! The values of facts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_wire::{FirmwareVersion, PhysicalState, PortState, printable};
+use serde::{Serialize, Serializer};
+
+use crate::RateSet;
+
+/// The value of a fact. It prints as text that is safe on a terminal, and serializes as a number
+/// or as that text.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A whole number.
+    Count(u64),
+    /// A measurement, which is finite.
+    Number(f64),
+    /// Text as the device gave it. It prints without its padding.
+    Text(Arc<[u8]>),
+    /// A version of firmware.
+    Firmware(FirmwareVersion),
+    /// A port's logical state.
+    State(PortState),
+    /// A port's physical state.
+    PhysicalState(PhysicalState),
+    /// Widths and speeds.
+    Rates(RateSet),
+    /// Anything else that a later version has put in a snapshot.
+    Json(Arc<serde_json::Value>),
+}
+
+/// Which variant of [`Value`] a fact has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Type {
+    /// [`Value::Count`].
+    Count,
+    /// [`Value::Number`].
+    Number,
+    /// [`Value::Text`], of at most so many bytes.
+    Text(usize),
+    /// [`Value::Firmware`].
+    Firmware,
+    /// [`Value::State`].
+    State,
+    /// [`Value::PhysicalState`].
+    PhysicalState,
+    /// [`Value::Rates`].
+    Rates,
+}
+
+impl Value {
+    /// The bytes of a field of text, without the zeros that fill it.
+    pub fn text(field: &[u8]) -> Value {
+        let last = field.iter().rposition(|&byte| byte != 0);
+        Value::Text(field[..last.map_or(0, |last| last + 1)].into())
+    }
+
+    /// The value, if it is a count.
+    pub fn as_count(&self) -> Option<u64> {
+        match *self {
+            Value::Count(count) => Some(count),
+            _ => None,
+        }
+    }
+
+    /// The value, if it is a count or a measurement.
+    pub fn as_number(&self) -> Option<f64> {
+        match *self {
+            Value::Count(count) => Some(count as f64),
+            Value::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl Type {
+    /// Reads a value as it prints. A count may be in hex after `0x`, and a state may be a number.
+    pub fn parse(self, text: &str) -> Option<Value> {
+        match self {
+            Type::Count => match text.strip_prefix("0x") {
+                Some(digits) => u64::from_str_radix(digits, 16).ok().map(Value::Count),
+                None => text.parse().ok().map(Value::Count),
+            },
+            Type::Number => {
+                let number = text.parse().ok().filter(|it: &f64| it.is_finite());
+                number.map(Value::Number)
+            }
+            Type::Text(most) => (text.len() <= most).then(|| Value::text(text.as_bytes())),
+            Type::Firmware => {
+                let mut numbers = text.splitn(3, '.').map(|number| number.parse().ok());
+                let mut next = || numbers.next().flatten();
+                let version = FirmwareVersion::new(next()?, next()?, next()?);
+                Some(Value::Firmware(version))
+            }
+            Type::State => by_name_or_number(text, PortState::name).map(Value::State),
+            Type::PhysicalState => {
+                by_name_or_number(text, PhysicalState::name).map(Value::PhysicalState)
+            }
+            Type::Rates => text.parse().ok().map(Value::Rates),
+        }
+    }
+}
+
+/// Reads a one-byte enum of the wire.
+pub fn by_name_or_number<T: From<u8> + Copy>(
+    text: &str,
+    name: fn(T) -> Option<&'static str>,
+) -> Option<T> {
+    let is_meant = |&each: &T| name(each).is_some_and(|name| name.eq_ignore_ascii_case(text));
+    let named = (0..=u8::MAX).map(T::from).find(is_meant);
+    named.or_else(|| text.parse::<u8>().ok().map(T::from))
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Count(count) => count.fmt(f),
+            Value::Number(number) => write!(f, "{number:?}"),
+            Value::Text(bytes) => {
+                let mut bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+                // Devices pad with spaces, or leave the memory erased.
+                while let [rest @ .., b' ' | 0xff] = bytes {
+                    bytes = rest;
+                }
+                f.pad(&printable(bytes))
+            }
+            Value::Firmware(version) => version.fmt(f),
+            Value::State(state) if state.name().is_none() => u8::from(*state).fmt(f),
+            Value::State(state) => state.fmt(f),
+            Value::PhysicalState(state) if state.name().is_none() => u8::from(*state).fmt(f),
+            Value::PhysicalState(state) => state.fmt(f),
+            Value::Rates(rates) => rates.fmt(f),
+            Value::Json(json) => f.pad(&printable(json.to_string().as_bytes())),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Value::Count(count) => serializer.serialize_u64(*count),
+            Value::Number(number) => serializer.serialize_f64(*number),
+            Value::Json(json) => json.serialize(serializer),
+            other => serializer.collect_str(other),
+        }
+    }
+}
+
+/// Prints what a value must look like, for a message.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Type::Count => "a whole number of at most 64 bits",
+            Type::Number => "a number",
+            Type::Text(most) => return write!(f, "text of at most {most} bytes"),
+            Type::Firmware => "a version such as 20.31.1014",
+            Type::State => "a port state",
+            Type::PhysicalState => "a physical state",
+            Type::Rates => "a list of widths and speeds",
+        })
+    }
+}

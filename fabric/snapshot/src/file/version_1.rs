@@ -1,0 +1,58 @@
+//! The migration from version 1, which has a key of its own for each kind of fact.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::{Map, Value as Json};
+
+use super::records::NodeRecord;
+
+/// What every file of version 1 was taken with.
+pub(super) const PROBES: [Cow<str>; 4] = [
+    Cow::Borrowed("link"),
+    Cow::Borrowed("serial"),
+    Cow::Borrowed("firmware"),
+    Cow::Borrowed("counters"),
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LinkRecord {
+    state: Json,
+    physical_state: Json,
+    supported: Json,
+    /// It is left out if it is all that is supported.
+    enabled: Option<Json>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CountersRecord {
+    capabilities: u64,
+    nonzero: Map<String, Json>,
+}
+
+/// Moves the keys of version 1 to where version 2 has them.
+pub(super) fn migrate(node: &mut NodeRecord) {
+    let identity = [
+        ("serial", node.serial.take()),
+        ("firmware", node.firmware.take()),
+    ];
+    let named = |(name, value): (&str, Option<Json>)| Some((name.to_owned(), value?));
+    node.facts.extend(identity.into_iter().filter_map(named));
+    for port in &mut node.ports {
+        if let Some(link) = port.link.take() {
+            let enabled = link.enabled.unwrap_or_else(|| link.supported.clone());
+            port.facts.extend([
+                ("state".into(), link.state),
+                ("physical_state".into(), link.physical_state),
+                ("supported".into(), link.supported),
+                ("enabled".into(), enabled),
+            ]);
+        }
+        if let Some(counters) = port.counters.take() {
+            port.capabilities = Some(counters.capabilities);
+            port.facts.extend(counters.nonzero);
+        }
+    }
+}

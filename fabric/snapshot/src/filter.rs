@@ -1,0 +1,120 @@
+//! Narrowing a sweep or a verdict to some of the nodes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use madrigal_topology::{FindError, Node, Topology};
+
+use crate::{Gap, Place};
+
+type Test = dyn Fn(Node) -> bool + Send + Sync;
+
+/// Which nodes are wanted. By default all are.
+#[derive(Clone, Default)]
+pub struct Filter {
+    names: Vec<String>,
+    tests: Vec<Arc<Test>>,
+}
+
+/// Why a [`Filter`] does not fit a fabric.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FilterError {
+    /// A node that it names is not there, or several have the name.
+    #[error(transparent)]
+    Node(#[from] FindError),
+    /// None of the fabric's nodes, of which there are so many, passes it.
+    #[error("none of the {0} nodes passes the filter")]
+    Empty(usize),
+}
+
+/// The nodes of one topology that pass a [`Filter`].
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// By node. There is none if there is no filter.
+    chosen: Option<Vec<bool>>,
+    /// Whether the filter names its nodes and all were found, so that no unknown node can pass.
+    is_closed: bool,
+}
+
+impl Filter {
+    /// Lets only the named nodes pass. A name is a LID, a GUID or a unique description.
+    #[must_use]
+    pub fn nodes(mut self, names: impl IntoIterator<Item: Into<String>>) -> Filter {
+        self.names.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets a node pass only if it passes `test` too.
+    #[must_use]
+    pub fn passing(mut self, test: impl Fn(Node) -> bool + Send + Sync + 'static) -> Filter {
+        self.tests.push(Arc::new(test));
+        self
+    }
+
+    /// The nodes of `topology` that pass.
+    ///
+    /// # Errors
+    ///
+    /// If a named node is not there, or if no node passes.
+    pub fn select(&self, topology: &Topology) -> Result<Selection, FilterError> {
+        for name in &self.names {
+            topology.find(name)?;
+        }
+        let selection = self.matching(topology);
+        if !topology.nodes().any(|node| selection.has(node)) {
+            return Err(FilterError::Empty(topology.node_count()));
+        }
+        Ok(selection)
+    }
+
+    /// Like [`select`](Self::select), for a fabric from which nodes may have gone.
+    pub fn matching(&self, topology: &Topology) -> Selection {
+        if self.names.is_empty() && self.tests.is_empty() {
+            return Selection::default();
+        }
+        let mut chosen = vec![self.names.is_empty(); topology.node_count()];
+        let mut is_closed = !self.names.is_empty();
+        for name in &self.names {
+            match topology.find(name) {
+                Ok(node) => chosen[node.id().index()] = true,
+                Err(_) => is_closed = false,
+            }
+        }
+        for (node, chosen) in topology.nodes().zip(&mut chosen) {
+            *chosen = *chosen && self.tests.iter().all(|test| test(node));
+        }
+        let chosen = Some(chosen);
+        Selection { chosen, is_closed }
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut filter = f.debug_struct("Filter");
+        filter.field("nodes", &self.names).finish_non_exhaustive()
+    }
+}
+
+impl Selection {
+    /// Whether `node` has passed.
+    #[inline]
+    pub fn has(&self, node: Node) -> bool {
+        (self.chosen.as_ref()).is_none_or(|chosen| chosen[node.id().index()])
+    }
+
+    /// Whether there is no filter.
+    pub fn is_all(&self) -> bool {
+        self.chosen.is_none()
+    }
+
+    /// Whether a node that discovery has missed might have passed too.
+    pub fn may_grow(&self) -> bool {
+        !self.is_closed
+    }
+
+    /// Whether `gap` is at a chosen node or its cable, or may hide a node that would have passed.
+    pub fn is_affected_by(&self, topology: &Topology, gap: &Gap) -> bool {
+        (gap.is_in_topology() && self.may_grow()) || Place::of_gap(topology, gap).touches(self)
+    }
+}

@@ -1,0 +1,79 @@
+//! A node or a port.
+
+use std::fmt;
+
+use madrigal_topology::{Node, Port, Topology};
+
+use crate::{Gap, Selection};
+
+/// What a fact, a gap or a finding is about. A port prints with the other end of its cable.
+#[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    /// A whole node.
+    Node(Node<'a>),
+    /// One port.
+    Port(Port<'a>),
+}
+
+impl<'a> Place<'a> {
+    /// Where `gap` is. It must be of a snapshot with this `topology`.
+    pub fn of_gap(topology: &'a Topology, gap: &Gap) -> Place<'a> {
+        let node = topology.node(gap.node);
+        let port = gap.port.and_then(|number| node.port(number));
+        port.map_or(Place::Node(node), Place::Port)
+    }
+
+    /// Where to look for `node`. An adapter is found by its cable, so that is its port.
+    pub fn to_find(node: Node<'a>) -> Place<'a> {
+        let port = Some(node.main_port()).filter(|port| port.is_cabled());
+        port.map_or(Place::Node(node), Place::Port)
+    }
+
+    /// The node, or the port's node.
+    pub fn node(self) -> Node<'a> {
+        match self {
+            Place::Node(node) => node,
+            Place::Port(port) => port.node(),
+        }
+    }
+
+    /// The port, if it is one.
+    pub fn port(self) -> Option<Port<'a>> {
+        match self {
+            Place::Node(_) => None,
+            Place::Port(port) => Some(port),
+        }
+    }
+
+    /// The other end of the port's cable.
+    pub fn peer(self) -> Option<Port<'a>> {
+        self.port()?.peer()
+    }
+
+    /// Whether its node is `chosen`, or the one at the other end of its cable.
+    pub fn touches(self, chosen: &Selection) -> bool {
+        chosen.has(self.node()) || self.peer().is_some_and(|port| chosen.has(port.node()))
+    }
+}
+
+impl<'a> From<Node<'a>> for Place<'a> {
+    fn from(node: Node<'a>) -> Place<'a> {
+        Place::Node(node)
+    }
+}
+
+impl<'a> From<Port<'a>> for Place<'a> {
+    fn from(port: Port<'a>) -> Place<'a> {
+        Place::Port(port)
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self, self.peer()) {
+            (Place::Node(node), _) => node.fmt(f),
+            (Place::Port(port), None) => port.fmt(f),
+            (Place::Port(port), Some(peer)) => write!(f, "{port} <-> {peer}"),
+        }
+    }
+}

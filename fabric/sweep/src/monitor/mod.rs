@@ -1,0 +1,143 @@
+//! Watching a fabric: a [`Frame`] of every port's counters and rates after each sweep.
+//!
+//! A thread keeps the list of ports current by discovery. The sweeps run on the caller's thread, and
+//! never wait for that one.
+
+mod builder;
+mod frame;
+mod ports;
+mod rediscovery;
+mod sample;
+mod session;
+mod stop;
+#[cfg(test)]
+mod tests;
+mod throughput;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use madrigal_gsi::{Gsi, Options};
+
+use crate::SweepError;
+pub use builder::{Frames, MonitorBuilder};
+pub use frame::{Frame, Row};
+pub use ports::{End, LinkState, WatchedPort, WatchedPorts};
+pub use rediscovery::DiscoveryStatus;
+pub use sample::Sample;
+use session::Session;
+pub use stop::Stop;
+pub use throughput::{Measurement, Throughput};
+
+/// Tries to get a lost port back are an interval apart, within these bounds.
+const REOPEN_PAUSE: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+
+/// Sweeps a fabric at an interval, and only reads. Each call of `next` waits for a sweep and gives its
+/// frame. If the local port is lost, frames say so until it is back. It ends only by its [`Stop`].
+///
+/// ```
+/// # use madrigal_provider::Provider;
+/// use std::time::Duration;
+/// use madrigal_sweep::monitor::Monitor;
+///
+/// # let fabric = madrigal_sim::Simulator::start("fat-tree:4")?;
+/// # let provider = Provider::with_driver(fabric.driver());
+/// let monitor = Monitor::builder(provider).interval(Duration::from_millis(10)).start()?;
+/// for frame in monitor.take(2) {
+///     for (port, sample) in frame.samples() {
+///         println!("{} {}: {:?}", port.end.name, port.end.port, sample.throughput.transmit_bytes);
+///     }
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Monitor {
+    settings: MonitorBuilder,
+    /// The local port by name, so that another adapter, on another fabric, never stands in for it.
+    local_port: (String, u8),
+    options: Options,
+    session: Option<Session>,
+    frame: Frame,
+    /// The frames that were handed out, so that their memory is used again.
+    copies: Vec<Arc<Frame>>,
+    /// When the next sweep should begin.
+    due: Option<Instant>,
+}
+
+impl Monitor {
+    fn start(mut settings: MonitorBuilder) -> Result<Monitor, SweepError> {
+        let gsi = match settings.gsi.take() {
+            Some(gsi) => gsi,
+            None => Gsi::open(&settings.provider.default_port()?)?,
+        };
+        let (port, mut frame) = (&gsi.ports()[0], Frame::new());
+        Ok(Monitor {
+            local_port: (port.device().name().into(), port.number()),
+            options: gsi.options(),
+            session: Some(Session::open(&gsi, &settings, &mut frame)?),
+            settings,
+            frame,
+            copies: Vec::new(),
+            due: None,
+        })
+    }
+
+    fn sweep(&mut self) -> Result<(), SweepError> {
+        let (interval, stop) = (self.settings.interval, self.settings.stop.clone());
+        if self.frame.lost.is_some() {
+            self.session = None;
+            self.due = None;
+            stop.sleep_until(Instant::now() + interval.clamp(REOPEN_PAUSE[0], REOPEN_PAUSE[1]));
+        }
+        let session = match &mut self.session {
+            _ if stop.is_asked() => return Ok(()),
+            Some(session) => session,
+            closed => {
+                let (device, number) = &self.local_port;
+                let port = self
+                    .settings
+                    .provider
+                    .open_port(Some(device), Some(*number))?;
+                let gsi = Gsi::open_with(&[port], self.options.clone())?;
+                let session = Session::open(&gsi, &self.settings, &mut self.frame)?;
+                self.frame.lost = None;
+                self.frame.reconnects += 1;
+                closed.insert(session)
+            }
+        };
+        if let Some(due) = self.due {
+            session.wait_until(due, &mut self.frame, &stop)?;
+        }
+        // Sweeps stay an interval apart, unless that would crowd two of them together.
+        let now = Instant::now();
+        let start = self.due.filter(|&due| now - due < interval / 10);
+        let due = *self.due.insert(start.unwrap_or(now) + interval);
+        session.sweep(due, &mut self.frame, &stop)
+    }
+}
+
+impl Iterator for Monitor {
+    type Item = Arc<Frame>;
+
+    fn next(&mut self) -> Option<Arc<Frame>> {
+        if let Err(error) = self.sweep() {
+            self.frame.lose(&error);
+        }
+        if self.settings.stop.is_asked() {
+            return None;
+        }
+        let unused = self.copies.extract_if(.., |it| Arc::strong_count(it) == 1);
+        let spare = unused.last().and_then(Arc::into_inner);
+        let copy = Arc::new(self.frame.publish(spare));
+        self.copies.push(Arc::clone(&copy));
+        Some(copy)
+    }
+}
+
+impl std::fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut monitor = f.debug_struct("Monitor");
+        monitor
+            .field("port", &self.local_port)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! What a monitor knows of one port.
+
+use std::time::Instant;
+
+use madrigal_probes::Cause;
+use madrigal_wire::{Counter, CounterSet};
+
+use super::{Measurement, Throughput, WatchedPort};
+
+/// The state of one port.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Why the last try brought no counters.
+    pub failure: Option<Cause>,
+    /// The last good measurement, however old.
+    pub last: Option<Measurement>,
+    /// The rates between its last two tries, if both succeeded and it is fresh.
+    pub throughput: Throughput,
+    /// Whether it was read since the frame before.
+    pub is_fresh: bool,
+    /// Few ports have any, so the others spend no memory on them.
+    errors: Option<Box<Errors>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Errors {
+    new: u64,
+    last_grown: Option<Instant>,
+    nonzero: CounterSet,
+    growth: [u32; Counter::COUNT],
+}
+
+impl Sample {
+    pub(super) fn pending() -> Sample {
+        Sample {
+            failure: Some(Cause::Pending),
+            last: None,
+            throughput: Throughput::default(),
+            is_fresh: false,
+            errors: None,
+        }
+    }
+
+    /// Its facts, unless the last try failed.
+    #[inline]
+    pub fn current(&self) -> Option<&Measurement> {
+        self.last.as_ref().filter(|_| self.failure.is_none())
+    }
+
+    /// Its errors of all kinds since it was first read. No reset lowers this.
+    #[inline]
+    pub fn new_errors(&self) -> u64 {
+        self.errors.as_ref().map_or(0, |errors| errors.new)
+    }
+
+    /// When they last grew.
+    pub fn last_error(&self) -> Option<Instant> {
+        self.errors.as_ref()?.last_grown
+    }
+
+    /// The standard error counters that have been seen above zero.
+    #[inline]
+    pub fn nonzero_errors(&self) -> CounterSet {
+        self.errors
+            .as_ref()
+            .map_or(CounterSet::EMPTY, |it| it.nonzero)
+    }
+
+    /// The standard error counters that have grown since the frame before, and by how much.
+    pub fn growth(&self) -> impl Iterator<Item = (Counter, u32)> {
+        let errors = self.errors.iter().filter(|_| self.is_fresh);
+        let growth = errors.flat_map(|it| Counter::ALL.iter().copied().zip(it.growth));
+        growth.filter(|&(_, count)| count != 0)
+    }
+
+    /// Takes in the result of a try, and says whether it hints at a change of the topology.
+    #[inline]
+    pub(super) fn update(
+        &mut self,
+        port: &WatchedPort,
+        result: Result<Measurement, Cause>,
+    ) -> bool {
+        let before = std::mem::replace(&mut self.failure, result.as_ref().err().cloned());
+        let is_first = before == Some(Cause::Pending) && self.failure != Some(Cause::Moved);
+        let has_changed = !is_first && before != self.failure;
+        let Ok(now) = result else {
+            self.throughput = Throughput::default();
+            return has_changed;
+        };
+        if !std::mem::replace(&mut self.is_fresh, true)
+            && let Some(errors) = &mut self.errors
+        {
+            errors.growth.fill(0);
+        }
+        let mut has_flapped = false;
+        for (counter, _) in now.errors().filter(|&(_, value)| value != 0) {
+            let errors = self.errors.get_or_insert_default();
+            errors.nonzero = errors.nonzero | counter.into();
+            if let count @ 1.. = self.last.as_ref().map_or(0, |it| now.growth(it, counter)) {
+                let growth = &mut errors.growth[counter.index()];
+                *growth = growth.saturating_add(count.try_into().unwrap_or(u32::MAX));
+                errors.new = errors.new.saturating_add(count);
+                errors.last_grown = Some(now.at);
+                has_flapped |= counter == Counter::LinkDownedCounter;
+            }
+        }
+        // After a gap, an average over all of it would pass for the present rate.
+        if let (Some(last), None) = (&self.last, before) {
+            self.throughput = now.throughput(last, port.capacity());
+        }
+        self.last = Some(now);
+        has_changed || has_flapped
+    }
+}

@@ -1,0 +1,143 @@
+//! One round of every target of a topology, with the readings in the topology's order.
+
+use std::ops::ControlFlow;
+
+use madrigal_gsi::{Batch, Client, RequestError};
+use madrigal_probes::{Answer, Facts, Probe, Scope, Subject};
+use madrigal_snapshot::Place;
+use madrigal_topology::{Port, PortId, Topology};
+
+use super::{Question, Reading, Scheduler, Target, Targets};
+use crate::job::{self, Job};
+
+impl Scheduler {
+    /// A scheduler for the `wanted` nodes and ports that one of the `probes` applies to. Their LIDs
+    /// are confirmed if the topology `is_fresh` from discovery.
+    pub fn of_places(
+        topology: &Topology,
+        origin: PortId,
+        is_fresh: bool,
+        probes: Vec<&'static Probe>,
+        mut wanted: impl FnMut(Place) -> bool,
+    ) -> Scheduler {
+        let (targets, nothing) = (Targets::new(topology, origin), Facts::default());
+        let mut scheduler = Scheduler::new(probes.clone(), origin);
+        scheduler.states.reserve(topology.node_count());
+        let mut subject = |place: Place| {
+            let subject = place.port().map_or(Subject::NODE, Subject::from);
+            let applies = probes.iter().any(|probe| probe.is_for(&subject, &nothing));
+            (applies && wanted(place)).then_some(subject)
+        };
+        for node in topology.nodes() {
+            let main = node.main_port();
+            if node.is_switch() {
+                let places = [node.into()]
+                    .into_iter()
+                    .chain(node.ports().map(Place::Port));
+                scheduler.add(places.filter_map(&mut subject), is_fresh, || {
+                    targets.of(main)
+                });
+                continue;
+            }
+            for port in node.ports() {
+                let own = (port.id() == main.id()).then_some(node.into());
+                let places = own.into_iter().chain([port.into()]);
+                scheduler.add(places.filter_map(&mut subject), is_fresh, || {
+                    targets.of(port)
+                });
+            }
+        }
+        scheduler
+    }
+
+    /// Lets `change` adjust each target, given its end port in `topology`.
+    pub fn adjust(&mut self, topology: &Topology, mut change: impl FnMut(&mut Target, Port)) {
+        for state in &mut self.states {
+            let node = topology.node_by_guid(state.target.node_guid);
+            if let Some(port) = node.and_then(|node| node.port(state.target.port)) {
+                change(&mut state.target, port);
+            }
+        }
+    }
+
+    /// Reads every target once, until `each` breaks. It is also told how many targets are done.
+    /// Fails only if the local port does.
+    pub fn run_once(
+        &mut self,
+        client: &Client,
+        topology: &Topology,
+        each: impl FnMut(Place, &Reading, usize) -> ControlFlow<()>,
+    ) -> Result<(), RequestError> {
+        self.cancel();
+        self.set_retries(client.gsi().options().retry_count());
+        for target in 0..self.len() {
+            self.schedule(target);
+        }
+        let mut once = Once {
+            scheduler: self,
+            topology,
+            each,
+            delivered: 0,
+            is_stopped: false,
+        };
+        job::run(client, &mut once)
+    }
+}
+
+struct Once<'a, F> {
+    scheduler: &'a mut Scheduler,
+    topology: &'a Topology,
+    each: F,
+    delivered: usize,
+    is_stopped: bool,
+}
+
+impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Job for Once<'_, F> {
+    type Tag = Question;
+
+    #[inline]
+    fn ask(&mut self, batch: &mut Batch<Question>) -> bool {
+        self.scheduler.ask(self.topology, batch);
+        self.deliver();
+        self.scheduler.has_work()
+    }
+
+    #[inline]
+    fn absorb(&mut self, question: Question, answer: Answer) {
+        self.scheduler.absorb(self.topology, question, answer, None);
+        self.deliver();
+    }
+
+    /// Requests that a probe has abandoned are not waited for.
+    #[inline]
+    fn is_over(&self) -> bool {
+        self.is_stopped || self.delivered == self.scheduler.len()
+    }
+}
+
+impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Once<'_, F> {
+    #[inline]
+    fn deliver(&mut self) {
+        if self.scheduler.finished.is_empty() {
+            return;
+        }
+        self.scheduler.finished.clear();
+        while !self.is_stopped {
+            let done = self.delivered + 1;
+            let show = |target: &Target, readings: &[Reading]| {
+                let node = self.topology.node_by_guid(target.node_guid);
+                let node = node.expect("the targets are those of the topology");
+                readings.iter().try_for_each(|reading| {
+                    let Subject { scope, port, .. } = reading.subject;
+                    let port = node.port(port).filter(|_| scope == Scope::Port);
+                    (self.each)(port.map_or(node.into(), Place::Port), reading, done)
+                })
+            };
+            let Some(flow) = self.scheduler.take(self.delivered, show) else {
+                return;
+            };
+            self.is_stopped = flow.is_break();
+            self.delivered = done;
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! One round of one target: its probes, between two checks of who answers at its LID.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use madrigal_gsi::RequestError;
+use madrigal_probes::probes::counters;
+use madrigal_probes::{Answer, Facts, Memory, Next, Probe, Subject, TargetError, Visit};
+
+use super::Reading;
+use super::target::{Check, Target};
+
+/// The ports that one probe reads at once on one target: enough to keep its agent busy, and few
+/// enough for the shortest queue.
+const WINDOW: u8 = 4;
+/// SMPs have no flow control, so a node gets fewer of them.
+const SMP_WINDOW: u8 = 2;
+
+/// A request that is due, or in flight.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Question {
+    pub(super) target: u32,
+    /// An answer to an earlier round is of no use.
+    pub(super) round: u32,
+    pub(super) topic: Topic,
+    /// How many answers the round had had when it was first sent.
+    pub(super) answers_before: u32,
+    /// How often it has been sent in vain.
+    pub(super) tries: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Topic {
+    Check(Check),
+    /// A step of one of the scheduler's probes, for one of the round's readings.
+    Step {
+        probe: u8,
+        reading: u16,
+        step: u8,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Phase {
+    #[default]
+    CheckingBefore,
+    Probing,
+    FollowingUp,
+    CheckingAfter,
+    Done,
+}
+
+/// How far one probe has got through the readings.
+#[derive(Clone, Copy, Debug, Default)]
+struct Cursor {
+    next: u16,
+    open: u8,
+    /// Whether the others wait for the one that is open.
+    is_blocked: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Round {
+    pub number: u32,
+    pub readings: Vec<Reading>,
+    /// The answers to its probes so far.
+    pub answers: u32,
+    phase: Phase,
+    cursors: Vec<Cursor>,
+    /// The checks, and the probes of single readings, that have begun and not ended.
+    open: usize,
+}
+
+/// A round, with all that it works on.
+pub(super) struct Work<'a> {
+    pub round: &'a mut Round,
+    pub index: u32,
+    pub target: &'a Target,
+    pub memory: &'a mut Memory,
+    /// Whether the target had its LID when it was last checked, or discovered.
+    pub is_confirmed: &'a mut bool,
+    pub probes: &'a [&'static Probe],
+    /// Whether they ask by directed route, which no change of a LID can mislead.
+    pub is_directed: bool,
+    pub due: &'a mut VecDeque<Question>,
+}
+
+impl Round {
+    pub fn is_done(&self) -> bool {
+        self.phase == Phase::Done
+    }
+
+    /// Whether the answer to `question` is still wanted.
+    #[inline]
+    pub fn awaits(&self, question: &Question) -> bool {
+        let is_open = match question.topic {
+            Topic::Check(_) => true,
+            Topic::Step { probe, reading, .. } => {
+                let reading = self.readings.get(usize::from(reading));
+                reading.is_some_and(|reading| reading.busy >> probe & 1 == 1)
+            }
+        };
+        is_open && question.round == self.number && !self.is_done()
+    }
+}
+
+impl Work<'_> {
+    pub fn begin(&mut self, number: u32, subjects: &[Subject]) {
+        let round = &mut *self.round;
+        round.readings.clear();
+        round
+            .readings
+            .extend(subjects.iter().map(|&it| Reading::new(it)));
+        round.cursors.clear();
+        round.cursors.resize(self.probes.len(), Cursor::default());
+        round.number = number;
+        round.answers = 0;
+        round.open = 0;
+        round.phase = Phase::CheckingBefore;
+        if let Some(error) = self.target.error(self.is_directed) {
+            return self.abandon(&error);
+        }
+        if !self.is_directed && !std::mem::take(self.is_confirmed) {
+            self.check(Check::Lid);
+        }
+        self.advance();
+    }
+
+    #[inline]
+    pub fn absorb(&mut self, question: Question, answer: Answer, now: Option<Instant>) {
+        match question.topic {
+            Topic::Check(check) => {
+                let answer = answer.map_err(TargetError::from);
+                if let Err(error) = answer.and_then(|it| self.target.verify(check, it)) {
+                    return self.abandon(&error);
+                }
+                self.round.open -= 1;
+            }
+            Topic::Step {
+                probe,
+                reading,
+                step,
+            } => {
+                let is_unanswered = |it: &RequestError| it.is_silence() || it.is_cancelled();
+                self.round.answers += u32::from(!answer.as_ref().is_err_and(is_unanswered));
+                // It has answered nothing since this was sent, so asking on would only add timeouts.
+                let is_silent = self.round.answers == question.answers_before;
+                let (index, probe) = (probe, self.probes[usize::from(probe)]);
+                if let (Some(now), Ok(response), true) = (now, &answer, *probe == counters::PROBE) {
+                    let timing = &mut self.round.readings[usize::from(reading)].timing;
+                    *timing = Some((now, response.elapsed()));
+                }
+                let cursor = &mut self.round.cursors[usize::from(index)];
+                let was_for_all = std::mem::take(&mut cursor.is_blocked);
+                match (probe.absorb)(&mut self.visit(reading), step, answer) {
+                    Ok(next) => self.follow(index, reading, next),
+                    Err(error) => self.fail(index, reading, &error, is_silent || was_for_all),
+                }
+                self.fill(index);
+            }
+        }
+        self.advance();
+    }
+
+    /// Goes on to the next phase that has something to ask, once this one has ended.
+    #[inline]
+    fn advance(&mut self) {
+        while self.round.open == 0 && !self.round.is_done() {
+            self.round.phase = match self.round.phase {
+                Phase::CheckingBefore => {
+                    self.start_probes(false);
+                    Phase::Probing
+                }
+                Phase::Probing => {
+                    self.start_probes(true);
+                    Phase::FollowingUp
+                }
+                Phase::FollowingUp if !self.is_directed && self.round.answers != 0 => {
+                    self.check(Check::Lid);
+                    self.check(Check::Guid);
+                    Phase::CheckingAfter
+                }
+                last => {
+                    *self.is_confirmed = last == Phase::CheckingAfter;
+                    self.finish();
+                    Phase::Done
+                }
+            };
+        }
+    }
+
+    fn start_probes(&mut self, follow_ups: bool) {
+        for index in 0..self.probes.len() {
+            if self.probes[index].is_follow_up == follow_ups {
+                self.fill(index as u8);
+            }
+        }
+    }
+
+    /// Starts a probe on further readings, until its window is full.
+    #[inline]
+    fn fill(&mut self, index: u8) {
+        let probe = self.probes[usize::from(index)];
+        let window = if self.is_directed { SMP_WINDOW } else { WINDOW };
+        while let cursor = &mut self.round.cursors[usize::from(index)]
+            && cursor.open < window
+            && !cursor.is_blocked
+            && let Some(reading) = self.round.readings.get_mut(usize::from(cursor.next))
+        {
+            let at = cursor.next;
+            cursor.next += 1;
+            if probe.is_for(&reading.subject, &reading.facts) {
+                reading.busy |= 1 << index;
+                cursor.open += 1;
+                self.round.open += 1;
+                let next = (probe.start)(&mut self.visit(at));
+                self.follow(index, at, next);
+            }
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self, probe: u8, reading: u16, next: Next) {
+        let topic = |step| Topic::Step {
+            probe,
+            reading,
+            step,
+        };
+        match next {
+            Next::Ask(step) => self.ask(topic(step)),
+            Next::AskForAll(step) => {
+                self.round.cursors[usize::from(probe)].is_blocked = true;
+                self.ask(topic(step));
+            }
+            Next::AskBoth(first, second) => {
+                self.ask(topic(first));
+                self.ask(topic(second));
+            }
+            Next::Wait => {}
+            Next::Done => {
+                self.round.readings[usize::from(reading)].busy &= !(1 << probe);
+                self.round.cursors[usize::from(probe)].open -= 1;
+                self.round.open -= 1;
+            }
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, index: u8, reading: u16, error: &TargetError, with_the_rest: bool) {
+        self.follow(index, reading, Next::Done);
+        let (probe, readings) = (self.probes[usize::from(index)], &mut self.round.readings);
+        readings[usize::from(reading)].fail(probe, error.clone());
+        if with_the_rest {
+            let next = &mut self.round.cursors[usize::from(index)].next;
+            let first = std::mem::replace(next, readings.len() as u16);
+            fail_all(&mut readings[first.into()..], probe, error);
+        }
+    }
+
+    /// Ends the round with nothing, since whatever it has read may be another port's.
+    #[cold]
+    fn abandon(&mut self, error: &TargetError) {
+        for reading in &mut self.round.readings {
+            reading.facts = Facts::default();
+            reading.failures.clear();
+        }
+        for probe in self.probes {
+            fail_all(&mut self.round.readings, probe, error);
+        }
+        self.round.phase = Phase::Done;
+        self.finish();
+    }
+
+    fn finish(&mut self) {
+        // It may have restarted as something else, so the next round asks afresh what it offers.
+        if self.round.readings.iter().any(|it| !it.failures.is_empty()) {
+            *self.memory = Memory::default();
+        }
+    }
+
+    fn check(&mut self, check: Check) {
+        self.round.open += 1;
+        self.ask(Topic::Check(check));
+    }
+
+    #[inline]
+    fn ask(&mut self, topic: Topic) {
+        self.due.push_back(Question {
+            target: self.index,
+            round: self.round.number,
+            topic,
+            answers_before: 0,
+            tries: 0,
+        });
+    }
+
+    #[inline]
+    fn visit(&mut self, reading: u16) -> Visit<'_> {
+        let reading = &mut self.round.readings[usize::from(reading)];
+        Visit {
+            subject: reading.subject,
+            model: self.target.model,
+            facts: &mut reading.facts,
+            memory: self.memory,
+        }
+    }
+}
+
+fn fail_all(readings: &mut [Reading], probe: &'static Probe, error: &TargetError) {
+    for reading in readings {
+        if probe.is_for(&reading.subject, &reading.facts) {
+            reading.fail(probe, error.clone());
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The facts that a node gives by the probes' own rules, and those that it withholds.
+
+use std::collections::BTreeMap;
+
+use madrigal_gsi::Verdict;
+use madrigal_probes::{Fact, Facts, Probe, Scope, Value};
+use madrigal_topology::Node;
+use madrigal_wire::{Kind, Mad, Method, Status};
+
+#[derive(Default)]
+pub(super) struct NodeFacts {
+    /// By port, with those of the node at 0.
+    known: BTreeMap<u8, Facts>,
+    /// The requests that get this status in place of an answer, or with none are ignored.
+    withheld: Vec<(&'static Probe, u8, Option<Status>)>,
+}
+
+impl NodeFacts {
+    pub fn withholds_nothing(&self) -> bool {
+        self.withheld.is_empty()
+    }
+
+    pub fn set(&mut self, port: u8, fact: &Fact, value: Value) {
+        self.known.entry(port).or_default().set(fact, value);
+    }
+
+    pub fn withhold(&mut self, probe: &'static Probe, port: u8, status: Option<Status>) {
+        self.withheld.push((probe, port, status));
+    }
+
+    /// Lets a fact that has been set be read, though a snapshot lacked it.
+    pub fn offer(&mut self, probe: &Probe, port: u8) {
+        self.withheld.retain(|it| (it.0, it.1) != (probe, port));
+    }
+
+    /// Answers a request that is withheld, or that a probe serves. Any other is passed on.
+    pub fn answer(&mut self, node: Node, mad: &mut Mad) -> Verdict {
+        let mut withheld = self.withheld.iter();
+        if let Some(&(.., status)) = withheld.find(|it| (it.0.recognise)(mad) == Some(it.1)) {
+            return match status.filter(|_| mad.kind() == Kind::Request) {
+                Some(status) => reply(mad, status),
+                None => Verdict::Ignore,
+            };
+        }
+        let served = |probe: &Probe| Some((probe.scope, probe.serve?, (probe.recognise)(mad)?));
+        let is_known_request =
+            mad.class_version() == 1 && [Method::GET, Method::SET].contains(&mad.method());
+        let Some((scope, serve, port)) = Probe::all().find_map(served).filter(|_| is_known_request)
+        else {
+            return Verdict::Pass;
+        };
+        if scope == Scope::Port && node.port(port).is_none() {
+            return reply(mad, Status::INVALID_VALUE);
+        }
+        serve(mad, self.known.entry(port).or_default());
+        reply(mad, Status::OK)
+    }
+}
+
+fn reply(mad: &mut Mad, status: Status) -> Verdict {
+    mad.make_response(status);
+    Verdict::Reply
+}
