@@ -1,7 +1,6 @@
 //! The handle of a dispatcher.
 
 use std::any::Any;
-use std::fmt;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -29,7 +28,8 @@ use crate::{Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Reg
 /// println!("{}", response.mad().data_as::<NodeInfo>().node_guid());
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Gsi({:?})", self.ports())]
 pub struct Gsi(Arc<Open>);
 
 struct Open {
@@ -207,12 +207,6 @@ impl Gsi {
 impl Drop for Open {
     fn drop(&mut self) {
         self.engine.stop_callback_thread();
-    }
-}
-
-impl fmt::Debug for Gsi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Gsi").field(&self.ports()).finish()
     }
 }
 

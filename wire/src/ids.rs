@@ -1,25 +1,17 @@
 //! The names of nodes and ports.
 
-use std::fmt;
 use std::net::Ipv6Addr;
 
+use derive_more::Display;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The 64-bit name of a node, port or system. Prints and serializes as `0x` and 16 digits.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, derive_more::Debug,
+)]
+#[display("{_0:#018x}")]
+#[debug("{self}")]
 pub struct Guid(pub u64);
-
-impl fmt::Display for Guid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#018x}", self.0)
-    }
-}
-
-impl fmt::Debug for Guid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
 
 impl Serialize for Guid {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -39,7 +31,7 @@ impl<'de> Deserialize<'de> for Guid {
 }
 
 /// A port's address within its subnet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub struct Lid(pub u16);
 
 impl Lid {
@@ -55,14 +47,12 @@ impl Lid {
     }
 }
 
-impl fmt::Display for Lid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
 /// A port's global address, in network byte order. Prints like an IPv6 address.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, derive_more::Debug,
+)]
+#[display("{}", Ipv6Addr::from(*_0))]
+#[debug("{self}")]
 pub struct Gid(pub [u8; 16]);
 
 impl Gid {
@@ -82,17 +72,5 @@ impl Gid {
     /// The lower half.
     pub const fn guid(self) -> Guid {
         Guid(u128::from_be_bytes(self.0) as u64)
-    }
-}
-
-impl fmt::Display for Gid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ipv6Addr::from(self.0).fmt(f)
-    }
-}
-
-impl fmt::Debug for Gid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
+use crate::field::Field;
 use crate::{AttributeId, Class, Kind, Method, Status};
 
 /// A fixed run of wire bytes, which can be viewed in place or owned.
@@ -92,13 +93,6 @@ impl Mad {
     }
 
     #[inline]
-    fn get<const N: usize>(&self, offset: usize) -> [u8; N] {
-        let mut bytes = [0; N];
-        bytes.copy_from_slice(&self.0[offset..offset + N]);
-        bytes
-    }
-
-    #[inline]
     fn put<const N: usize>(&mut self, offset: usize, bytes: [u8; N]) {
         self.0[offset..offset + N].copy_from_slice(&bytes);
     }
@@ -157,13 +151,13 @@ impl Mad {
     /// The status, without a directed route's direction bit.
     #[inline]
     pub fn status(&self) -> Status {
-        Status(u16::from_be_bytes(self.get(4)) & !self.direction_mask())
+        Status(u16::read(&self.0, 32, 16) & !self.direction_mask())
     }
 
     /// Sets the status, keeping a directed route's direction bit.
     #[inline]
     pub fn set_status(&mut self, status: Status) {
-        let direction = u16::from_be_bytes(self.get(4)) & self.direction_mask();
+        let direction = u16::read(&self.0, 32, 16) & self.direction_mask();
         self.put(4, (status.0 | direction).to_be_bytes());
     }
 
@@ -181,9 +175,7 @@ impl Mad {
     /// The vendor's OUI, if the class has one.
     #[inline]
     pub fn oui(&self) -> Option<u32> {
-        self.class()
-            .has_oui()
-            .then(|| u32::from_be_bytes(self.get(36)) & 0xff_ffff)
+        self.class().has_oui().then(|| u32::read(&self.0, 296, 24))
     }
 
     /// Sets the OUI of a class in vendor range 2.

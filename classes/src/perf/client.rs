@@ -14,6 +14,14 @@ use super::reading::{CounterReading, for_port};
 ///
 /// A switch answers for all its ports at its own LID, and an adapter for each port at that port's.
 /// Port 255 is the sum over all ports, where the agent offers that.
+///
+/// ```
+/// # use {madrigal_classes::*, madrigal_gsi::*, madrigal_wire::*};
+/// # fn example(client: &Client) -> Result<(), ClassError> {
+/// let reading = PerfClient::new(client).counters(Lid(7), 1)?;
+/// println!("{:?}", reading.get(Counter::SymbolErrorCounter));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct PerfClient {
     client: Client,
@@ -47,6 +55,9 @@ impl PerfClient {
 
     /// What came of a [`capabilities_request`](Self::capabilities_request). An agent without
     /// ClassPortInfo has no capabilities, which leaves it PortCounters.
+    ///
+    /// # Errors
+    /// If the request failed in any other way.
     #[inline]
     pub fn capabilities_from(
         result: Result<&Response, RequestError>,
@@ -61,19 +72,22 @@ impl PerfClient {
     }
 
     /// What the agent offers.
+    ///
+    /// # Errors
+    /// If the node refuses, or does not answer.
     pub fn capabilities(
         &self,
         destination: impl Into<Destination>,
     ) -> Result<PerfCapabilities, ClassError> {
-        let result = self
-            .client
-            .request(&Self::capabilities_request(destination));
-        Ok(Self::capabilities_from(
-            result.as_ref().map_err(Clone::clone),
-        )?)
+        let request = Self::capabilities_request(destination);
+        let result = self.client.request(&request);
+        Self::capabilities_from(result.as_ref().map_err(Clone::clone)).map_err(Into::into)
     }
 
     /// Every counter of `port`, at 64 bits where it offers that. None is reset.
+    ///
+    /// # Errors
+    /// If the node refuses, as for a port that it lacks, or does not answer.
     pub fn counters(
         &self,
         destination: impl Into<Destination>,
@@ -84,6 +98,9 @@ impl PerfClient {
     }
 
     /// Like [`counters`](Self::counters), without the round trip that asks for the capabilities.
+    ///
+    /// # Errors
+    /// As for [`counters`](Self::counters).
     pub fn counters_with(
         &self,
         destination: impl Into<Destination>,
@@ -99,7 +116,9 @@ impl PerfClient {
 
     /// Sets `counters` of `port` to zero, at both widths, and leaves the others alone.
     ///
-    /// Naming a counter that the port lacks is an error, and nothing is reset.
+    /// # Errors
+    /// If the port lacks one of them, and then nothing is reset, or as for
+    /// [`counters`](Self::counters). A lost answer is [`ClassErrorKind::OutcomeUnknown`].
     pub fn reset(
         &self,
         destination: impl Into<Destination>,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use madrigal_wire::{Guid, Lid, printable};
 
+use crate::read::hex_digits;
 use crate::{Node, Port, Topology};
 
 /// How many of several matching nodes an error lists.
@@ -25,10 +26,7 @@ pub enum NodeName<'a> {
 impl<'a> NodeName<'a> {
     /// Tells from its form what `text` is.
     pub fn parse(text: &'a str) -> Self {
-        let hex = |digits: &str| {
-            let plain = digits.len() <= 16 && digits.bytes().all(|b| b.is_ascii_hexdigit());
-            u64::from_str_radix(digits, 16).ok().filter(|_| plain)
-        };
+        let hex = |digits: &str| hex_digits(digits.as_bytes());
         let prefixed = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
         let name = match prefixed {
             Some(digits) if digits.len() <= 4 => hex(digits).map(|n| Self::Lid(Lid(n as u16))),

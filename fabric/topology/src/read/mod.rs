@@ -34,6 +34,7 @@ use records::Records;
 use report::Place;
 pub use report::{LoadError, Warning, excerpt};
 use scan::Scanner;
+pub(crate) use scan::hex_digits;
 use syntax::{Statement, classify};
 
 /// A fabric, with what was odd about its source.

@@ -136,7 +136,7 @@ const DIGITS: [u8; 256] = {
 
 /// The value of 1 to 16 hex digits and nothing else.
 #[inline(always)]
-pub(super) fn hex_digits(digits: &[u8]) -> Option<u64> {
+pub(crate) fn hex_digits(digits: &[u8]) -> Option<u64> {
     let (mut value, mut all) = (0u64, 0);
     for &byte in digits {
         let digit = DIGITS[usize::from(byte)];
