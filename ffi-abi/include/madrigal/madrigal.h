@@ -151,6 +151,36 @@ template <typename T> inline T mdg_init_() {
 #define MDG_NO_NODE 4294967295
 
 /**
+ * A snapshot is finding the nodes and cables. Their total is not known, and is given as 0.
+ */
+#define MDG_STAGE_DISCOVERY 0
+
+/**
+ * It is reading the states of the links.
+ */
+#define MDG_STAGE_LINKS 1
+
+/**
+ * It is reading the counters and all other facts.
+ */
+#define MDG_STAGE_FACTS 2
+
+/**
+ * The fact has a value.
+ */
+#define MDG_FACT_KNOWN 0
+
+/**
+ * The device or the file does not have the fact, which is no error.
+ */
+#define MDG_FACT_NOT_OFFERED 1
+
+/**
+ * The fact could not be read, or was not.
+ */
+#define MDG_FACT_UNKNOWN 2
+
+/**
  * The device has atomics.
  */
 #define MDG_LIMITS_ATOMICS 1
@@ -727,6 +757,11 @@ typedef struct mdg_events mdg_events;
 typedef struct mdg_gsi mdg_gsi;
 
 /**
+ * Sweeps the counters of a fabric at an interval, and follows its changes. It only reads.
+ */
+typedef struct mdg_monitor mdg_monitor;
+
+/**
  * A memory region: memory of yours that the device may use.
  */
 typedef struct mdg_mr mdg_mr;
@@ -770,6 +805,11 @@ typedef struct mdg_registration mdg_registration;
  * A simulated fabric. It runs as long as its handle, or anything opened on it, exists.
  */
 typedef struct mdg_simulator mdg_simulator;
+
+/**
+ * A fabric's topology, facts about its nodes and ports, and the gaps in them. It never changes.
+ */
+typedef struct mdg_snapshot mdg_snapshot;
 
 /**
  * A shared receive queue: receives for any number of queue pairs.
@@ -1325,7 +1365,7 @@ typedef struct mdg_notice {
 } mdg_notice;
 
 /**
- * Something that discovery could not learn.
+ * Something that discovery or a snapshot could not learn.
  */
 typedef struct mdg_problem {
     uint32_t size;
@@ -1341,7 +1381,7 @@ typedef struct mdg_problem {
 } mdg_problem;
 
 /**
- * Takes a problem of discovery.
+ * Takes a problem.
  */
 typedef void (*mdg_problem_fn)(void *context, const struct mdg_problem *problem);
 
@@ -1460,6 +1500,111 @@ typedef struct mdg_counters_row {
  * Takes a port's row of a counter sweep.
  */
 typedef void (*mdg_counters_fn)(void *context, const struct mdg_counters_row *row);
+
+/**
+ * Is told how far an MDG_STAGE_ has got. It is called often. Anything but 0 cancels the work.
+ */
+typedef int32_t (*mdg_progress_fn)(void *context, uint32_t stage, size_t done, size_t total);
+
+/**
+ * What is known of one fact of a node or a port.
+ */
+typedef struct mdg_fact {
+    uint32_t size;
+    /**
+     * An MDG_FACT_ number.
+     */
+    uint32_t state;
+    /**
+     * The value of a counter or another whole number; else 0.
+     */
+    uint64_t count;
+    /**
+     * The value of any number; else NaN.
+     */
+    double number;
+    /**
+     * Any value as it prints, or why it is unknown. Longer text is cut.
+     */
+    char text[1024];
+} mdg_fact;
+
+/**
+ * Something that is wrong, or that has changed.
+ */
+typedef struct mdg_finding {
+    uint32_t size;
+    /**
+     * The port concerned, or MDG_ANY_PORT for the whole node.
+     */
+    int32_t port;
+    uint64_t node_guid;
+    /**
+     * Such as "degraded" or "cable_moved".
+     */
+    const char *kind;
+    /**
+     * "critical", "error" or "warning", which every change is.
+     */
+    const char *severity;
+    /**
+     * A line for people.
+     */
+    const char *text;
+    /**
+     * All of it, as the command gives it with --json.
+     */
+    const char *json;
+} mdg_finding;
+
+/**
+ * Takes a finding or a change.
+ */
+typedef void (*mdg_finding_fn)(void *context, const struct mdg_finding *finding);
+
+/**
+ * How a check or a comparison came out.
+ */
+typedef struct mdg_verdict {
+    uint32_t size;
+    /**
+     * How many findings or changes there are.
+     */
+    uint32_t count;
+    /**
+     * 1 if everything was examined, and else 0.
+     */
+    uint32_t complete;
+    /**
+     * 1 if everything was examined and nothing was found, and else 0.
+     */
+    uint32_t clean;
+} mdg_verdict;
+
+/**
+ * A watched port after a sweep. A rate that cannot be known is NaN.
+ */
+typedef struct mdg_sample {
+    uint32_t size;
+    uint16_t lid;
+    uint8_t port;
+    /**
+     * 1 if its link is up, 0 if it is down, and -1 if neither end could be asked.
+     */
+    int8_t link;
+    uint64_t node_guid;
+    /**
+     * Its errors of all kinds since it was first read. No reset lowers this.
+     */
+    uint64_t new_errors;
+    float transmit_bytes_per_second;
+    float receive_bytes_per_second;
+    float transmit_packets_per_second;
+    float receive_packets_per_second;
+    float wait_ticks_per_second;
+    uint32_t reserved;
+    char description[264];
+} mdg_sample;
 
 /**
  * The most that a device has of each verbs object, or 0 if it lacks them.
@@ -2537,6 +2682,146 @@ mdg_result mdg_sweep_counters(struct mdg_client *client,
                               struct mdg_topology *topology,
                               mdg_counters_fn each,
                               void *context);
+
+/**
+ * The name of a fact that this library can read, such as "serial"; NULL past the last. Later
+ * versions may number them otherwise.
+ *
+ * Ownership: the string is static. Threads: any.
+ */
+const char *mdg_fact_name(uint32_t index);
+
+/**
+ * Discovers the fabric behind the dispatcher's first port, and reads every fact. It only reads.
+ * What does not answer is a gap, and no failure of the call. So is all that is left if
+ * `on_progress`, which may be NULL, cancels it.
+ *
+ * Ownership: free `*snapshot`. Threads: any; it blocks, and on_progress runs inside the call.
+ */
+mdg_result mdg_snapshot_take(struct mdg_client *client,
+                             mdg_progress_fn on_progress,
+                             void *context,
+                             struct mdg_snapshot **snapshot);
+
+/**
+ * Loads a snapshot's file of any version, or else a topology file or "fat-tree:HOSTS", which
+ * offer no facts. A file may be gzipped.
+ *
+ * Ownership: free `*snapshot`. Threads: any.
+ */
+mdg_result mdg_snapshot_load(const char *source, struct mdg_snapshot **snapshot);
+
+/**
+ * Saves a snapshot, gzipped if `path` ends in ".gz". A read-only file is refused.
+ *
+ * Ownership: the file is replaced whole, or not at all. Threads: any.
+ */
+mdg_result mdg_snapshot_save(struct mdg_snapshot *snapshot, const char *path);
+
+/**
+ * Frees a snapshot.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_snapshot_free(struct mdg_snapshot *snapshot);
+
+/**
+ * A snapshot's nodes and cables.
+ *
+ * Ownership: free `*topology`. Threads: any.
+ */
+mdg_result mdg_snapshot_topology(struct mdg_snapshot *snapshot, struct mdg_topology **topology);
+
+/**
+ * The fact with this `name`, of the node with the number `index` in the snapshot's topology:
+ * of the node itself if `port` is MDG_ANY_PORT, and else of that port.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_snapshot_fact(struct mdg_snapshot *snapshot,
+                             uint32_t index,
+                             int32_t port,
+                             const char *name,
+                             struct mdg_fact *fact);
+
+/**
+ * Tells `each` of everything that the snapshot could not learn.
+ *
+ * Ownership: a row is lent to `each`. Threads: any; `each` runs inside the call.
+ */
+mdg_result mdg_snapshot_gaps(struct mdg_snapshot *snapshot, mdg_problem_fn each, void *context);
+
+/**
+ * Judges a snapshot as `madrigal check` does, and gives `each` the findings, the worst first.
+ * `thresholds` and `ignore` are lists as the command's options take them, such as
+ * "errors=0,VL15Dropped=off" and "mixed_firmware". They and `each` may be NULL.
+ *
+ * Ownership: a finding is lent to `each`. Threads: any; `each` runs inside the call.
+ */
+mdg_result mdg_snapshot_check(struct mdg_snapshot *snapshot,
+                              const char *thresholds,
+                              const char *ignore,
+                              mdg_finding_fn each,
+                              void *context,
+                              struct mdg_verdict *verdict);
+
+/**
+ * Compares two snapshots as `madrigal diff` does, and gives `each` the changes. `ignore` is a
+ * list of kinds, such as "errors_grown,node_renamed". It and `each` may be NULL.
+ *
+ * Ownership: a change is lent to `each`. Threads: any; `each` runs inside the call.
+ */
+mdg_result mdg_snapshot_diff(struct mdg_snapshot *before,
+                             struct mdg_snapshot *after,
+                             const char *ignore,
+                             mdg_finding_fn each,
+                             void *context,
+                             struct mdg_verdict *verdict);
+
+/**
+ * Discovers a fabric, to sweep it every `interval_ms`, or with 0 every 5 s. It uses the first
+ * port of `gsi`, which is one of `provider`'s, or with NULL the provider's best port.
+ *
+ * Ownership: free `*monitor`. Threads: any; it blocks.
+ */
+mdg_result mdg_monitor_new(struct mdg_provider *provider,
+                           struct mdg_gsi *gsi,
+                           uint32_t interval_ms,
+                           struct mdg_monitor **monitor);
+
+/**
+ * Frees a monitor. A wait for a sweep on another thread ends with MDG_ERROR_CANCELLED.
+ *
+ * Ownership: ends the handle. Threads: any.
+ */
+mdg_result mdg_monitor_free(struct mdg_monitor *monitor);
+
+/**
+ * Waits for the next sweep, and gives the number of its samples. While the local port is lost,
+ * the result is MDG_ERROR_UNUSABLE, and each call tries to get it back.
+ *
+ * Ownership: the monitor keeps the samples until the next sweep. Threads: any; it blocks.
+ */
+mdg_result mdg_monitor_next(struct mdg_monitor *monitor, uint32_t *samples);
+
+/**
+ * A sample of the last sweep. They count from 0, in the order of their GUIDs and ports.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_monitor_sample(struct mdg_monitor *monitor,
+                              uint32_t index,
+                              struct mdg_sample *sample);
+
+/**
+ * The fact with this `name` in a sample. A monitor reads only the facts that change all the time.
+ *
+ * Ownership: nothing is kept. Threads: any.
+ */
+mdg_result mdg_monitor_fact(struct mdg_monitor *monitor,
+                            uint32_t index,
+                            const char *name,
+                            struct mdg_fact *fact);
 
 /**
  * The device's limits for verbs. On an adapter this, like any verb, loads libibverbs.

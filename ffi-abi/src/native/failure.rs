@@ -6,6 +6,7 @@ use std::ffi::{CString, c_char};
 use std::fmt::Display;
 
 use madrigal::sim::{ControlError, StartError};
+use madrigal::snapshot::SweepError;
 use madrigal::sweep::{DiscoveryError, TargetError};
 use madrigal::topology::FindError;
 use madrigal::verbs::VerbsError;
@@ -149,6 +150,19 @@ impl Coded for DiscoveryError {
         match self {
             Self::Request(error) => error.code(),
             _ => MDG_ERROR_PROTOCOL,
+        }
+    }
+}
+
+impl Coded for SweepError {
+    fn code(&self) -> mdg_result {
+        match self {
+            Self::Port(error) => error.code(),
+            Self::Register(error) => error.code(),
+            Self::Discovery(error) => error.code(),
+            Self::Request(error) => error.code(),
+            Self::Thread(_) => MDG_ERROR_SYSTEM,
+            _ => MDG_ERROR_OTHER,
         }
     }
 }

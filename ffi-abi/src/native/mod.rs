@@ -39,6 +39,12 @@ mod topology;
 
 mod sweep;
 
+mod snapshot;
+
+mod health;
+
+mod monitor;
+
 mod verbs;
 
 mod arguments;

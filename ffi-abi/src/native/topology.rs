@@ -1,8 +1,10 @@
 //! Discovery, and the graph that it gives.
 
 use std::ffi::{c_char, c_void};
+use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
+use madrigal::Guid;
 use madrigal::sweep::{CounterSweep, discover};
 use madrigal::topology::{Node, NodeId, Port, Topology};
 use zerocopy::{Immutable, IntoBytes};
@@ -27,14 +29,26 @@ pub struct Graph {
 }
 
 impl Graph {
-    fn node(&self, index: u32) -> Result<Node<'_>, Failure> {
-        let count = self.topology.node_count();
-        if index as usize >= count {
-            let message = format!("there is no node {index}; the topology has {count}");
-            return Err(Failure::new(MDG_ERROR_NOT_FOUND, message));
-        }
-        Ok(self.topology.node(NodeId::from_index(index as usize)))
+    pub fn new(topology: Topology) -> Arc<Graph> {
+        Arc::new(Graph {
+            topology,
+            counter_sweep: Mutex::default(),
+        })
     }
+}
+
+pub fn node_at(topology: &Topology, index: u32) -> Result<Node<'_>, Failure> {
+    let count = topology.node_count();
+    if index as usize >= count {
+        let message = format!("there is no node {index}; the topology has {count}");
+        return Err(Failure::new(MDG_ERROR_NOT_FOUND, message));
+    }
+    Ok(topology.node(NodeId::from_index(index as usize)))
+}
+
+pub fn port_at(node: Node<'_>, number: i32) -> Result<Port<'_>, Failure> {
+    let port = u8::try_from(number).ok().and_then(|it| node.port(it));
+    port.ok_or_else(|| Failure::new(MDG_ERROR_NOT_FOUND, format!("{node} has no port {number}")))
 }
 
 /// For a node's number: none.
@@ -125,7 +139,7 @@ impl From<Port<'_>> for mdg_node_port {
     }
 }
 
-/// Something that discovery could not learn.
+/// Something that discovery or a snapshot could not learn.
 #[repr(C)]
 pub struct mdg_problem {
     pub size: u32,
@@ -136,8 +150,27 @@ pub struct mdg_problem {
     pub error: *const c_char,
 }
 
-/// Takes a problem of discovery.
+/// Takes a problem.
 pub type mdg_problem_fn = Option<extern "C" fn(context: *mut c_void, problem: *const mdg_problem)>;
+
+pub fn tell_problem(
+    each: mdg_problem_fn,
+    context: *mut c_void,
+    node: Guid,
+    port: Option<u8>,
+    error: impl Display,
+) {
+    if let Some(each) = each {
+        let error = c_string(error);
+        let problem = mdg_problem {
+            size: size::<mdg_problem>(),
+            port: port.map_or(super::provider::MDG_ANY_PORT, i32::from),
+            node_guid: node.0,
+            error: error.as_ptr(),
+        };
+        each(context, &problem);
+    }
+}
 
 /// Discovers the fabric behind the dispatcher's first port, by directed routes. A node that
 /// does not answer is no failure of the call, but makes the topology incomplete: `on_problem`,
@@ -155,22 +188,10 @@ pub extern "C" fn mdg_topology_discover(
         let requester = client.get()?;
         requester.client.gsi().ports()[0].check_directed()?;
         let found = discover(&requester.client)?;
-        for (problem, on_problem) in found.problems.iter().zip(on_problem.iter().cycle()) {
-            let error = c_string(problem);
-            let problem = mdg_problem {
-                size: size::<mdg_problem>(),
-                port: problem
-                    .port
-                    .map_or(super::provider::MDG_ANY_PORT, i32::from),
-                node_guid: problem.node.0,
-                error: error.as_ptr(),
-            };
-            on_problem(context, &problem);
+        for problem in &found.problems {
+            tell_problem(on_problem, context, problem.node, problem.port, problem);
         }
-        Ok(Arc::new(Graph {
-            topology: found.topology,
-            counter_sweep: Mutex::default(),
-        }))
+        Ok(Graph::new(found.topology))
     })
 }
 
@@ -209,7 +230,9 @@ pub extern "C" fn mdg_topology_node(
     index: u32,
     node: Out<mdg_node>,
 ) -> mdg_result {
-    query(node, "node", || Ok(topology.get()?.node(index)?.into()))
+    query(node, "node", || {
+        Ok(node_at(&topology.get()?.topology, index)?.into())
+    })
 }
 
 /// The node that `name` means: a LID, a GUID in hex, or a description that only it has.
@@ -238,9 +261,7 @@ pub extern "C" fn mdg_topology_port(
 ) -> mdg_result {
     query(port, "port", || {
         let graph = topology.get()?;
-        let node = graph.node(index)?;
-        let absent = || Failure::new(MDG_ERROR_NOT_FOUND, format!("{node} has no port {number}"));
-        Ok(node.port(number).ok_or_else(absent)?.into())
+        Ok(port_at(node_at(&graph.topology, index)?, number.into())?.into())
     })
 }
 

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::process::Command;
 
-use madrigal::{Counter, Simulator};
+use madrigal::wire::PortCountersExtended;
+use madrigal::{Class, Counter, Mad, Simulator, Status, Verdict};
 use madrigal_link::MADRIGAL;
 use madrigal_test_support::{have_program, skip};
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -42,6 +43,50 @@ fn vpd_cr_space_counters_and_the_administrator() {
 #[test]
 fn discovery_and_sweeps() {
     run("native/sweeps.c");
+}
+
+#[test]
+fn snapshots_verdicts_and_a_monitor() {
+    run("native/health.c");
+}
+
+#[test]
+fn the_health_agent_tells_of_a_fault_and_of_the_change() {
+    let Some(program) = Program::build("madrigal", "../../../../examples/health_agent.c") else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("fabric");
+    let fabric = Simulator::builder().socket(&socket).start("fat-tree:4");
+    let fabric = fabric.unwrap();
+    // Every reading of the port finds more errors, however fast or slow the program is.
+    let mut errors = 0;
+    fabric
+        .add_agent("leaf001", Class::PERFORMANCE, move |mad: &mut Mad| {
+            let counters = mad.attribute_mut::<PortCountersExtended>();
+            if counters.port_select() != 3 {
+                return Verdict::Pass;
+            }
+            errors += 4;
+            counters.set_symbol_errors(errors);
+            mad.make_response(Status::OK);
+            Verdict::Reply
+        })
+        .unwrap();
+    let printed = stdout_of(program.command(Mode::Plain).env("MADRIGAL_FABRIC", socket));
+    assert!(
+        printed.starts_with("healthy: yes, changes: 0\n"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("SymbolErrorCounter is 8, over 5"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("SymbolErrorCounter grew by 4, to 12"),
+        "{printed}"
+    );
+    assert!(printed.ends_with("healthy: no, changes: 1\n"), "{printed}");
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use madrigal_probes::Cause;
+use madrigal_probes::{Cause, Fact};
+use madrigal_snapshot::FactState;
 use madrigal_wire::{Counter, CounterSet};
 
 use super::{Measurement, Throughput, WatchedPort};
@@ -46,6 +47,19 @@ impl Sample {
     #[inline]
     pub fn current(&self) -> Option<&Measurement> {
         self.last.as_ref().filter(|_| self.failure.is_none())
+    }
+
+    /// What the last try says of the fact with this `name`. A monitor asks only for the facts that
+    /// change all the time.
+    pub fn fact(&self, name: &str) -> FactState {
+        let Some(now) = self.current() else {
+            return FactState::Unknown(self.failure.clone().unwrap_or(Cause::Pending));
+        };
+        match Fact::named(name).map(|fact| (fact.counter, now.facts.get(fact))) {
+            Some((_, Some(value))) => FactState::Known(value),
+            Some((Some(_), None)) => FactState::NotOffered,
+            _ => FactState::Unknown(Cause::NotAsked),
+        }
     }
 
     /// Its errors of all kinds since it was first read. No reset lowers this.
