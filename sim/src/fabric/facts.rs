@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use madrigal_gsi::Verdict;
-use madrigal_probes::{Fact, Facts, Probe, Scope, Value};
+use madrigal_probes::{Fact, Facts, Probe, Scope, Type, Value};
 use madrigal_topology::Node;
-use madrigal_wire::{Kind, Mad, Method, Status};
+use madrigal_wire::{Class, Kind, Mad, Method, PortCounters, Status};
 
 #[derive(Default)]
 pub(super) struct NodeFacts {
@@ -49,11 +49,31 @@ impl NodeFacts {
         else {
             return Verdict::Pass;
         };
-        if scope == Scope::Port && node.port(port).is_none() {
+        if mad.class() == Class::PERFORMANCE && port == PortCounters::ALL_PORTS {
+            // A Set is for each port, and the answer has their sums.
+            for facts in self.known.values_mut() {
+                serve(&mut mad.clone(), facts);
+            }
+            serve(mad, &mut self.sums());
+        } else if scope == Scope::Port && node.port(port).is_none() {
             return reply(mad, Status::INVALID_VALUE);
+        } else {
+            serve(mad, self.known.entry(port).or_default());
         }
-        serve(mad, self.known.entry(port).or_default());
         reply(mad, Status::OK)
+    }
+
+    fn sums(&self) -> Facts {
+        let mut sums = Facts::default();
+        for fact in Fact::all().filter(|fact| fact.value_type == Type::Count) {
+            let counts = self
+                .known
+                .values()
+                .filter_map(|it| it.get(fact)?.as_count());
+            let sum = counts.fold(0, u64::saturating_add);
+            sums.set(fact, Value::Count(sum.min(fact.maximum.unwrap_or(sum))));
+        }
+        sums
     }
 }
 
