@@ -6,6 +6,7 @@
 mod administrator;
 mod conda;
 mod diagnostics;
+mod error_details;
 mod fabric;
 mod handover;
 mod isolation;

@@ -3,6 +3,7 @@
 use crate::Probe;
 
 pub mod counters;
+pub mod error_details;
 pub mod firmware;
 pub mod link;
 pub mod serial;
@@ -12,4 +13,6 @@ pub(crate) static ALL: &[&Probe] = &[
     &firmware::PROBE,
     &link::PROBE,
     &counters::PROBE,
+    &error_details::RECEIVE,
+    &error_details::DISCARD,
 ];

@@ -61,6 +61,8 @@ static void facts(mdg_snapshot *snapshot)
 
 	CHECK(fact.state == MDG_FACT_KNOWN && fact.count == 77 && fact.number == 77);
 	CHECK(!strcmp(fact.text, "77"));
+	CHECK_EQ(fact_of(snapshot, "leaf001", 4, "PortInactiveDiscards").count, 2);
+	CHECK_EQ(fact_of(snapshot, "leaf001", 3, "PortInactiveDiscards").state, MDG_FACT_UNKNOWN);
 	fact = fact_of(snapshot, "leaf001", MDG_ANY_PORT, "firmware");
 	CHECK(!strcmp(fact.text, "7.8.9") && isnan(fact.number));
 	fact = fact_of(snapshot, "9", 1, "PortXmitData");
@@ -73,7 +75,7 @@ static void facts(mdg_snapshot *snapshot)
 	OK(mdg_snapshot_load("fat-tree:36", &plan));
 	for (; mdg_fact_name(names); names++)
 		CHECK_EQ(fact_of(plan, "leaf001", 3, mdg_fact_name(names)).state, MDG_FACT_NOT_OFFERED);
-	CHECK(names >= 28);
+	CHECK(names >= 38);
 	OK(mdg_snapshot_free(plan));
 }
 
@@ -107,6 +109,8 @@ static void snapshots(void)
 	mdg_snapshot *before, *after, *loaded, *cut;
 	int stages = 0, gaps = 0;
 
+	CONTROL(fabric, "set-fact", "leaf001", "4", "PortXmitDiscards", "2");
+	CONTROL(fabric, "set-fact", "leaf001", "4", "PortInactiveDiscards", "2");
 	OK(mdg_snapshot_take(client, cancel, NULL, &cut));
 	OK(mdg_snapshot_gaps(cut, count_gap, &gaps));
 	CHECK(gaps > HOSTS && strstr(fact_of(cut, "36", 1, "PortXmitData").text, "cut short"));
