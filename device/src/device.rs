@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
 use madrigal_wire::Guid;
@@ -21,7 +20,8 @@ use crate::{DeviceError, DeviceInfo, Port};
 /// println!("{} has firmware {}", device.name(), device.query()?.firmware);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Device({:?}, {:?})", self.name(), self.guid())]
 pub struct Device(Arc<ProcessBound<Open>>);
 
 struct Open {
@@ -110,14 +110,5 @@ impl Device {
 
     pub(crate) fn driver(&self) -> Result<&dyn DeviceDriver, DeviceError> {
         Ok(&*self.0.owned()?.driver)
-    }
-}
-
-impl fmt::Debug for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Device")
-            .field(&self.name())
-            .field(&self.guid())
-            .finish()
     }
 }

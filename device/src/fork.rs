@@ -6,7 +6,6 @@
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
@@ -72,8 +71,10 @@ fn count_forks() -> Process {
 }
 
 /// A value that only the process which made it drops. A forked child leaks it.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref, derive_more::DerefMut)]
 pub struct ProcessBound<T> {
+    #[deref(forward)]
+    #[deref_mut(forward)]
     value: ManuallyDrop<T>,
     owner: Process,
 }
@@ -94,22 +95,6 @@ impl<T> ProcessBound<T> {
     #[inline]
     pub fn owned(&self) -> Result<&T, DeviceError> {
         self.owner.check().map(|()| &*self.value)
-    }
-}
-
-impl<T> Deref for ProcessBound<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> DerefMut for ProcessBound<T> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
     }
 }
 

@@ -10,6 +10,7 @@ pub mod driver;
 mod error;
 pub mod fork;
 mod lock;
+pub mod poll;
 mod port;
 mod readiness;
 pub mod ring;

@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,7 +29,8 @@ use crate::{DriverChoice, FabricChoice, bypass, port_choice};
 /// assert_eq!(port.device().name(), provider.devices()?[0].name);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Provider {{ .. }}")]
 pub struct Provider {
     source: Arc<Box<dyn Driver>>,
     /// `None` leaves it to the environment.
@@ -292,12 +292,6 @@ impl Provider {
             Some(port) => Ok((port.device().clone(), Some(port.number()))),
             None => Err(DeviceError::unknown_device(guid.to_string(), known)),
         }
-    }
-}
-
-impl fmt::Debug for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Provider").finish_non_exhaustive()
     }
 }
 

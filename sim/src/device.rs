@@ -146,7 +146,7 @@ impl DeviceDriver for SimDevice {
 
 pub(crate) struct SimPort {
     connection: Arc<dyn Connection>,
-    doorbell: Doorbell,
+    doorbell: Arc<Doorbell>,
     clock: Option<Arc<dyn VirtualClock>>,
 }
 

@@ -1,6 +1,6 @@
 //! A node of a simulator, as a source of devices.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,7 +18,8 @@ use crate::socket::Client;
 /// // Nothing is contacted until a provider lists or opens the device.
 /// let node = SimulatedNode::served_at("/tmp/fabric").named("host00007 HCA-1");
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("SimulatedNode({name:?})")]
 pub struct SimulatedNode {
     connect: Connect,
     /// `None` for the simulator's default node.
@@ -93,11 +94,5 @@ impl Driver for SimulatedNode {
 
     fn open(&self, _: &str) -> Result<Box<dyn DeviceDriver>, DeviceError> {
         Ok(attach(self)?.0)
-    }
-}
-
-impl fmt::Debug for SimulatedNode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SimulatedNode").field(&self.name).finish()
     }
 }

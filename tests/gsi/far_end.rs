@@ -93,7 +93,7 @@ impl DeviceDriver for NearDevice {
     }
 }
 
-struct NearPort(Doorbell, Arc<Settings>);
+struct NearPort(Arc<Doorbell>, Arc<Settings>);
 
 impl PortDriver for NearPort {
     fn transmit(&self, _: bool) -> Result<(), DeviceError> {

@@ -12,7 +12,7 @@ use madrigal_wire::Mad;
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::channel::sealed_memory;
-use super::descriptor::Descriptor;
+use super::descriptor::{Descriptor, SHORT, VOID};
 use super::mapping::{Mapped, RING_BYTES};
 use super::memory::{Memory, Word};
 use super::{Consumer, Producer, SLOTS};
@@ -194,17 +194,17 @@ impl ReceiveSlots {
         if let Some(grh) = source.grh {
             self.ring.write_route(self.next, grh.into());
         }
-        self.decide(Descriptor::whole(source));
+        self.decide(Descriptor::new(source, false, 0));
     }
 
     /// Has the consumer count the slot as malformed.
     pub fn reject(&mut self) {
-        self.decide(Descriptor::short());
+        self.decide(Descriptor::empty(SHORT));
     }
 
     /// Has the consumer pass over the slot.
     pub fn skip(&mut self) {
-        self.decide(Descriptor::void());
+        self.decide(Descriptor::empty(VOID));
     }
 
     #[inline]

@@ -37,7 +37,7 @@ pub struct Channel {
     /// The ring from the other end.
     pub receive: Consumer,
     /// Wakes the other end, and is readable when that wakes this one or is gone.
-    pub doorbell: Doorbell,
+    pub doorbell: Arc<Doorbell>,
 }
 
 /// The descriptors from which the other end of a [`Channel`] is made.
@@ -85,7 +85,7 @@ impl Channel {
         Ok(Channel {
             send: Producer::new(send),
             receive: Consumer::new(receive),
-            doorbell: Doorbell(doorbell),
+            doorbell: Arc::new(Doorbell(doorbell)),
         })
     }
 }

@@ -13,9 +13,9 @@ const HALF: u8 = 1;
 /// The slot's [`Route`] is meaningful.
 const GLOBAL: u8 = 2;
 /// The slot holds nothing: an adapter filled it with something that was for the driver.
-const VOID: u8 = 8;
+pub const VOID: u8 = 8;
 /// The MAD arrived with fewer than 256 bytes.
-const SHORT: u8 = 4;
+pub const SHORT: u8 = 4;
 
 /// Whether the second half of `mad` is zero.
 #[inline(always)]
@@ -53,22 +53,10 @@ impl Descriptor {
         }
     }
 
-    pub fn short() -> Descriptor {
+    /// For a slot that holds no datagram, as `flag`, which is [`SHORT`] or [`VOID`], says.
+    pub fn empty(flag: u8) -> Descriptor {
         Descriptor {
-            qp_and_flags: (SHORT | HALF).into(),
-            ..Descriptor::default()
-        }
-    }
-
-    /// For a slot that an adapter has filled.
-    #[inline]
-    pub fn whole(address: &Address) -> Descriptor {
-        Descriptor::new(address, false, 0)
-    }
-
-    pub fn void() -> Descriptor {
-        Descriptor {
-            qp_and_flags: (VOID | HALF).into(),
+            qp_and_flags: (flag | HALF).into(),
             ..Descriptor::default()
         }
     }

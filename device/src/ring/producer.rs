@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use madrigal_wire::Mad;
 
 use super::Mapped;
-use super::descriptor::{Descriptor, is_half};
+use super::descriptor::{Descriptor, SHORT, is_half};
 use super::memory::{Memory, Word};
 use crate::{Address, Datagram};
 
@@ -117,7 +117,7 @@ impl<M: Memory> Producer<M> {
     pub fn push_short(&mut self) -> bool {
         let has_room = self.has_room();
         if has_room {
-            self.fill(Descriptor::short(), &Mad::ZERO, 0);
+            self.fill(Descriptor::empty(SHORT), &Mad::ZERO, 0);
         }
         has_room
     }

@@ -22,7 +22,7 @@ use super::{
 pub use super::events::EventSink;
 
 /// The result of a verb.
-pub type Result<T> = std::result::Result<T, VerbsError>;
+pub type Result<T, E = VerbsError> = std::result::Result<T, E>;
 
 fn lacks<T>(what: &str) -> Result<T> {
     Err(VerbsError::unsupported(what))
@@ -98,11 +98,8 @@ pub trait Domain: Send + Sync {
 
 /// A memory region.
 pub trait Region: Send + Sync {
-    /// The key for a segment.
-    fn local_key(&self) -> u32;
-
-    /// The key for a peer.
-    fn remote_key(&self) -> u32;
+    /// The key for a segment, and that for a peer.
+    fn keys(&self) -> (u32, u32);
 
     /// What a [`WindowRange`] calls it.
     fn token(&self) -> Token {

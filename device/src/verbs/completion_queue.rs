@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -28,7 +27,8 @@ const BATCH: usize = 64;
 /// assert_eq!(queue.poll(&mut done, 16)?, 0);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("CompletionQueue({} entries)", self.capacity())]
 pub struct CompletionQueue(Arc<ProcessBound<Queue>>);
 
 struct Queue {
@@ -226,11 +226,5 @@ impl CompletionQueue {
 impl AsFd for CompletionQueue {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.signal.descriptor()
-    }
-}
-
-impl fmt::Debug for CompletionQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "CompletionQueue({} entries)", self.capacity())
     }
 }

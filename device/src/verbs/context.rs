@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::backend::{self, EventSink};
@@ -24,7 +23,8 @@ use crate::{Device, lock};
 /// assert!(context.limits()?.max_queue_pairs > 0);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Context({:?})", self.device())]
 pub struct Context(Arc<Open>);
 
 struct Open {
@@ -157,11 +157,5 @@ impl Context {
 
     pub(super) fn is(&self, other: &Context) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl fmt::Debug for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Context").field(self.device()).finish()
     }
 }

@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::raw::Token;
@@ -18,7 +17,8 @@ use crate::fork::ProcessBound;
 /// assert_eq!(domain.buffers(16, 256)?.len(), 16);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("ProtectionDomain({:?})", self.context().device())]
 pub struct ProtectionDomain(Arc<ProcessBound<Domain>>);
 
 struct Domain {
@@ -72,15 +72,9 @@ impl ProtectionDomain {
     }
 }
 
-impl fmt::Debug for ProtectionDomain {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let device = self.context().device();
-        f.debug_tuple("ProtectionDomain").field(device).finish()
-    }
-}
-
 /// A remote port, made ready for datagrams. Clones share it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("AddressHandle {{ .. }}")]
 pub struct AddressHandle(Arc<Handle>);
 
 struct Handle {
@@ -98,11 +92,5 @@ impl AddressHandle {
     #[inline]
     pub(super) fn domain(&self) -> &ProtectionDomain {
         &self.0.domain
-    }
-}
-
-impl fmt::Debug for AddressHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AddressHandle").finish_non_exhaustive()
     }
 }

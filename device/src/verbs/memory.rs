@@ -3,9 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::ops::{Deref, DerefMut, Range};
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fmt, slice};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
@@ -25,12 +25,12 @@ pub struct Registration {
 impl Registration {
     /// The key for a [`Segment`].
     pub fn local_key(&self) -> u32 {
-        self.backend.local_key()
+        self.backend.keys().0
     }
 
     /// The key for a peer.
     pub fn remote_key(&self) -> u32 {
-        self.backend.remote_key()
+        self.backend.keys().1
     }
 
     /// What a [`WindowRange`] calls it.
@@ -152,6 +152,8 @@ impl ProtectionDomain {
 /// assert_eq!((buffer.len(), buffer.capacity()), (4, 256));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Buffer({length} of {capacity} bytes)")]
 pub struct Buffer {
     start: *mut u8,
     length: u32,
@@ -232,12 +234,6 @@ impl DerefMut for Buffer {
     }
 }
 
-impl fmt::Debug for Buffer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer({} of {} bytes)", self.length, self.capacity)
-    }
-}
-
 /// A place in a peer's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -275,7 +271,8 @@ impl RemoteMemory {
 /// println!("a peer can read it at {:?}", region.remote().offset(8));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("MemoryRegion({} bytes)", self.size())]
 pub struct MemoryRegion(Arc<Pages>);
 
 impl MemoryRegion {
@@ -370,11 +367,5 @@ impl MemoryRegion {
             length: range.len() as u64,
             access,
         })
-    }
-}
-
-impl fmt::Debug for MemoryRegion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "MemoryRegion({} bytes)", self.size())
     }
 }

@@ -16,7 +16,6 @@ mod ledger;
 mod memory;
 mod posting;
 mod queue_pair;
-
 pub mod raw;
 mod request;
 mod shared_queue;

@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::backend::{self, PairParts};
@@ -28,7 +27,8 @@ use crate::lock;
 /// pair.post_receive(1, domain.buffer(GRH_BYTES + 256)?)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("QueuePair({}, {:?})", self.number(), self.transport())]
 pub struct QueuePair(pub(super) Arc<ProcessBound<Pair>>);
 
 pub(super) struct Pair {
@@ -278,11 +278,5 @@ impl Drop for Queues {
                 .ledger
                 .detach(shared.slots());
         }
-    }
-}
-
-impl fmt::Debug for QueuePair {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "QueuePair({}, {:?})", self.number(), self.transport())
     }
 }

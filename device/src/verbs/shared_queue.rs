@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -25,7 +24,8 @@ use crate::lock;
 /// shared.post_receives(&mut (0..).zip(domain.buffers(64, 256)?).collect())?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("SharedReceiveQueue({})", self.id())]
 pub struct SharedReceiveQueue(Arc<ProcessBound<Shared>>);
 
 struct Shared {
@@ -161,13 +161,5 @@ impl SharedReceiveQueue {
 
     pub(super) fn slots(&self) -> &Arc<SharedSlots> {
         &self.0.slots
-    }
-}
-
-impl fmt::Debug for SharedReceiveQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SharedReceiveQueue")
-            .field(&self.id())
-            .finish()
     }
 }

@@ -88,73 +88,44 @@ attributes! {
     rnr_retries: u8,
 }
 
-type Names = &'static [&'static str];
-
-/// The attributes that a change needs, and those that it also takes (IBA volume 1, 11.2.4.2).
-fn rule(transport: Transport, from: QueuePairState, to: QueuePairState) -> Option<(Names, Names)> {
+/// The names of the attributes that a change needs, and of those that it also takes (IBA volume 1,
+/// 11.2.4.2).
+fn rule(
+    transport: Transport,
+    from: QueuePairState,
+    to: QueuePairState,
+) -> Option<(&'static str, &'static str)> {
     use QueuePairState::*;
     use Transport::{Datagram as Ud, ReliableConnected as Rc, UnreliableConnected as Uc};
 
-    let while_sending: Names = match transport {
-        Ud => &["qkey"],
-        Uc => &["access"],
-        Rc => &["access", "min_rnr_timer"],
-    };
-    let at_init: Names = match transport {
-        Ud => &["port", "pkey_index", "qkey"],
-        Uc | Rc => &["port", "pkey_index", "access"],
+    let (at_init, while_sending) = match transport {
+        Ud => ("port pkey_index qkey", "qkey"),
+        Uc => ("port pkey_index access", "access"),
+        Rc => ("port pkey_index access", "access min_rnr_timer"),
     };
     Some(match (from, to, transport) {
-        (_, Reset, _) => (&[], &[]),
-        (Reset, Init, _) => (at_init, &[]),
+        (_, Reset, _) => ("", ""),
+        (Reset, Init, _) => (at_init, ""),
         (Reset, ..) => return None,
-        (_, Error, _) | (ReadyToSend, SendDrained, _) => (&[], &[]),
-        (Init, Init, _) => (&[], at_init),
-        (Init, ReadyToReceive, Ud) | (SendDrained, SendDrained, Ud) => {
-            (&[], &["pkey_index", "qkey"])
-        }
-        (Init, ReadyToReceive, Uc) => (
-            &["path", "path_mtu", "remote_qp", "receive_psn"],
-            &["access", "pkey_index"],
-        ),
+        (_, Error, _) | (ReadyToSend, SendDrained, _) => ("", ""),
+        (Init, Init, _) => ("", at_init),
+        (Init, ReadyToReceive, Ud) | (SendDrained, SendDrained, Ud) => ("", "pkey_index qkey"),
+        (Init, ReadyToReceive, Uc) => ("path path_mtu remote_qp receive_psn", "access pkey_index"),
         (Init, ReadyToReceive, Rc) => (
-            &[
-                "path",
-                "path_mtu",
-                "remote_qp",
-                "receive_psn",
-                "responder_resources",
-                "min_rnr_timer",
-            ],
-            &["access", "pkey_index"],
+            "path path_mtu remote_qp receive_psn responder_resources min_rnr_timer",
+            "access pkey_index",
         ),
-        (ReadyToReceive, ReadyToSend, Ud | Uc) => (&["send_psn"], while_sending),
+        (ReadyToReceive, ReadyToSend, Ud | Uc) => ("send_psn", while_sending),
         (ReadyToReceive, ReadyToSend, Rc) => (
-            &[
-                "send_psn",
-                "ack_timeout",
-                "retries",
-                "rnr_retries",
-                "initiator_depth",
-            ],
+            "send_psn ack_timeout retries rnr_retries initiator_depth",
             while_sending,
         ),
-        (ReadyToSend | SendDrained | SendError, ReadyToSend, _) => (&[], while_sending),
-        (SendDrained, SendDrained, Uc) => (&[], &["path", "access", "pkey_index"]),
+        (ReadyToSend | SendDrained | SendError, ReadyToSend, _) => ("", while_sending),
+        (SendDrained, SendDrained, Uc) => ("", "path access pkey_index"),
         (SendDrained, SendDrained, Rc) => (
-            &[],
-            &[
-                "port",
-                "path",
-                "ack_timeout",
-                "retries",
-                "rnr_retries",
-                "initiator_depth",
-                "responder_resources",
-                "access",
-                "pkey_index",
-                "min_rnr_timer",
-            ],
+            "",
+            "port path ack_timeout retries rnr_retries initiator_depth responder_resources \
+             access pkey_index min_rnr_timer",
         ),
         _ => return None,
     })
@@ -184,13 +155,14 @@ impl QueuePairAttributes {
         let (needed, optional) = rule(transport, from, to).ok_or_else(|| {
             refusal(": the order is Reset, Init, ReadyToReceive, ReadyToSend".into())
         })?;
+        let (needed, optional) = (needed.split_whitespace(), optional.split_whitespace());
         let mut given = self.given();
-        let mut missing = needed.to_vec();
-        missing.retain(|name| !given.contains(name));
+        let missing = Vec::from_iter(needed.clone().filter(|name| !given.contains(name)));
         if !missing.is_empty() {
             return Err(VerbsError::MissingAttributes { from, to, missing });
         }
-        given.retain(|name| !needed.contains(name) && !optional.contains(name));
+        let allowed = Vec::from_iter(needed.chain(optional));
+        given.retain(|name| !allowed.contains(name));
         if !given.is_empty() {
             return Err(refusal(format!(" and set {}", given.join(", "))));
         }

@@ -9,16 +9,15 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::epoll::Epoll;
+use nix::sys::eventfd::EventFd;
 
 use super::VerbsError;
 use crate::fork::{Process, ProcessBound};
-use crate::lock;
+use crate::{lock, poll};
 
 fn new_waker() -> Result<EventFd, VerbsError> {
-    EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
-        .map_err(VerbsError::os("create an eventfd"))
+    poll::event().map_err(VerbsError::os("create an eventfd"))
 }
 
 /// Ends waits from another thread. Clones share it, and once cancelled it stays so.
@@ -116,14 +115,9 @@ struct Waiters {
 impl Signal {
     /// Readable while `source` is, or after [`Signal::wake`].
     pub fn new(source: Option<BorrowedFd<'_>>) -> Result<Arc<Signal>, VerbsError> {
-        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)
-            .map_err(VerbsError::os("create an epoll descriptor"))?;
         let waker = new_waker()?;
-        for descriptor in source.into_iter().chain([waker.as_fd()]) {
-            epoll
-                .add(descriptor, EpollEvent::new(EpollFlags::EPOLLIN, 0))
-                .map_err(VerbsError::os("watch a descriptor"))?;
-        }
+        let epoll = poll::any_of(source.into_iter().chain([waker.as_fd()]))
+            .map_err(VerbsError::os("create an epoll descriptor"))?;
         Ok(Arc::new(Signal {
             owner: Process::current(),
             epoll,

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +17,8 @@ use crate::lock;
 /// A key that [`QueuePair::bind_window`] points at part of a region. Clones share it.
 ///
 /// It keeps alive the region that it was last bound to, and one of type 2 the queue pair too.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("MemoryWindow({:?})", _0.kind)]
 pub struct MemoryWindow(Arc<Window>);
 
 struct Window {
@@ -126,11 +126,5 @@ impl QueuePair {
             ));
         }
         self.domain().check_owns("window", &window.0.core.domain)
-    }
-}
-
-impl fmt::Debug for MemoryWindow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MemoryWindow").field(&self.0.kind).finish()
     }
 }

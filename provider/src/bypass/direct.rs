@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use madrigal_device::fork::Process;
 use madrigal_device::ring::{ReceiveSlots, SendSlots};
-use madrigal_device::verbs::{AddressVector, VerbsError};
+use madrigal_device::verbs::{AddressVector, Notify, VerbsError};
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
 use memmap2::MmapRaw;
@@ -58,14 +58,10 @@ impl DirectPath {
         is_repeatable: bool,
     ) -> Result<DirectPath, DeviceError> {
         let pair = QueuePair::open(port, memory, inbound)?;
-        let context = pair.domain().context();
+        let context = pair.domain.context();
         Ok(DirectPath {
-            handles: Handles::new(pair.domain().clone(), context.limits()?.max_address_handles),
-            sources: Sources::new(
-                pair.domain().clone(),
-                port.number(),
-                port.query()?.link_layer,
-            ),
+            handles: Handles::new(pair.domain.clone(), context.limits()?.max_address_handles),
+            sources: Sources::new(pair.domain.clone(), port.number(), port.query()?.link_layer),
             served: Served::default(),
             mark: Mark::new(if is_repeatable {
                 pair.number().into()
@@ -177,12 +173,12 @@ impl DirectPath {
         if std::mem::replace(&mut self.is_armed, true) {
             return Ok(());
         }
-        self.pair.arm()
+        self.pair.completions.arm(Notify::Next)
     }
 
     /// Whether the notification has come.
     pub fn acknowledge(&mut self) -> Result<bool, VerbsError> {
-        let has_come = self.pair.acknowledge()?;
+        let has_come = self.pair.completions.acknowledge()?;
         self.is_armed &= !has_come;
         Ok(has_come)
     }
@@ -193,7 +189,7 @@ impl DirectPath {
             // The epoll set is the parent's too.
             return;
         }
-        let _ = wakeup.delete(self.pair.descriptor());
+        let _ = wakeup.delete(&self.pair.completions);
         let deadline = Instant::now() + LINGER;
         while self.pair.poll(inbound, |_| Verdict::Skipped).is_ok()
             && self.pair.oldest_send().is_some()

@@ -8,7 +8,6 @@ mod arrivals;
 mod destinations;
 mod direct;
 mod handles;
-
 mod port;
 mod progress;
 mod pump;

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use madrigal_device::driver::{Bypass, Bypassed, Listen, PortDriver, Rings, VirtualClock};
 use madrigal_device::ring::{AdapterRings, Watch};
-use madrigal_device::{Address, Datagram, DeviceError, Port, lock};
+use madrigal_device::{Address, Datagram, DeviceError, Port, lock, poll};
 use madrigal_wire::Lid;
-use nix::sys::epoll::{Epoll, EpollCreateFlags};
+use nix::sys::epoll::Epoll;
 
 use super::direct::DirectPath;
 use super::pump::{Kernel, Parts, Pump};
@@ -47,8 +47,7 @@ pub fn check(port: &Port) -> Result<(), DeviceError> {
 }
 
 fn prepare() -> Result<(AdapterRings, Arc<Epoll>), DeviceError> {
-    let wakeup = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC);
-    let wakeup = wakeup.map_err(DeviceError::os("make an epoll set for the port"))?;
+    let wakeup = poll::any_of([]).map_err(DeviceError::os("make an epoll set for the port"))?;
     Ok((AdapterRings::new()?, Arc::new(wakeup)))
 }
 

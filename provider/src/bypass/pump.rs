@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use madrigal_device::driver::{Bypassed, PortDriver, VirtualClock};
 use madrigal_device::ring::{Producer, ReceiveSlots, SLOTS, SendSlot, SendSlots};
 use madrigal_device::verbs::VerbsError;
-use madrigal_device::{DeviceError, Port};
+use madrigal_device::{DeviceError, Port, poll};
 use madrigal_wire::Kind;
 use memmap2::MmapRaw;
-use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
+use nix::sys::epoll::Epoll;
 
 use super::arrivals::Listens;
 use super::destinations::{Destinations, Path};
@@ -137,8 +137,7 @@ impl Pump {
         let is_virtual = self.virtual_clock.is_some();
         let mut direct =
             DirectPath::open(port, &self.parts.memory, &self.parts.inbound, is_virtual)?;
-        let readable = EpollEvent::new(EpollFlags::EPOLLIN, 0);
-        (wakeup.add(direct.pair.descriptor(), readable))
+        (wakeup.add(&direct.pair.completions, poll::readable(0)))
             .map_err(DeviceError::os("watch the completion channel"))?;
         // Another thread may be asleep already.
         direct.arm()?;

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use madrigal_device::ring::{ReceiveSlots, SLOTS};
@@ -10,7 +9,7 @@ use madrigal_device::verbs::raw::{
     DatagramTarget, PostResult, RawCompletionQueue, RawDomain, RawQueuePair, ReceiveWork,
     Registration, Segment, SendWork, Token, WorkCompletion, flag, opcode,
 };
-use madrigal_device::verbs::{Access, Capacity, GRH_BYTES, Notify, Transport, VerbsError};
+use madrigal_device::verbs::{Access, Capacity, GRH_BYTES, Transport, VerbsError};
 use madrigal_device::{Address, DeviceError, Port};
 use madrigal_wire::Mad;
 use memmap2::MmapRaw;
@@ -51,10 +50,11 @@ pub enum Verdict {
 pub struct QueuePair {
     // In the order of dropping: the adapter lets go of the memory before that is unmapped.
     pair: RawQueuePair,
-    completions: RawCompletionQueue,
+    /// Only [`QueuePair::poll`] may take its entries.
+    pub completions: RawCompletionQueue,
     _registration: Registration,
     _memory: Arc<MmapRaw>,
-    domain: RawDomain,
+    pub domain: RawDomain,
     key: u32,
     /// The first position of the receive ring that has not been posted.
     expected: u32,
@@ -104,10 +104,6 @@ impl QueuePair {
 
     pub fn number(&self) -> u32 {
         self.pair.number()
-    }
-
-    pub fn domain(&self) -> &RawDomain {
-        &self.domain
     }
 
     /// The first position of the send ring that is still the adapter's.
@@ -207,20 +203,6 @@ impl QueuePair {
                 return Ok(());
             }
         }
-    }
-
-    /// Asks that the next completion make the descriptor readable.
-    pub fn arm(&self) -> Result<(), VerbsError> {
-        self.completions.arm(Notify::Next)
-    }
-
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.completions.as_fd()
-    }
-
-    /// Makes the descriptor unreadable again, and tells whether a notification had come.
-    pub fn acknowledge(&self) -> Result<bool, VerbsError> {
-        self.completions.acknowledge()
     }
 }
 

@@ -9,9 +9,11 @@ use madrigal_wire::{AttributeId, Class, Gid, Kind, Lid, Mad, Method};
 pub const PKEY_INDEX: u16 = 0;
 
 /// A remote port. Behind a router, and on RoCE, the LID does not name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Peer {
+    #[display("LID {_0}")]
     Local(Lid),
+    #[display("GID {_0}")]
     Global(Gid),
 }
 
@@ -21,15 +23,6 @@ impl Peer {
         match address.grh {
             Some(grh) => Peer::Global(grh.gid),
             None => Peer::Local(address.lid),
-        }
-    }
-}
-
-impl std::fmt::Display for Peer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Peer::Local(lid) => write!(f, "LID {lid}"),
-            Peer::Global(gid) => write!(f, "GID {gid}"),
         }
     }
 }

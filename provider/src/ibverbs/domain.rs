@@ -121,12 +121,8 @@ struct Mr {
 }
 
 impl Region for Mr {
-    fn local_key(&self) -> u32 {
-        self.lkey
-    }
-
-    fn remote_key(&self) -> u32 {
-        self.rkey
+    fn keys(&self) -> (u32, u32) {
+        (self.lkey, self.rkey)
     }
 
     fn token(&self) -> Token {

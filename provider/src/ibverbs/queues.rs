@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use madrigal_device::lock;
 use madrigal_device::verbs::backend::{Pair, PairParts, Result, SharedQueue, Window};
-use madrigal_device::verbs::raw::{PostError, ReceiveWork, SendWork, WindowRange};
+use madrigal_device::verbs::raw::{PostError, PostResult, ReceiveWork, SendWork, WindowRange};
 use madrigal_device::verbs::{
     Capacity, QueuePairAttributes, SharedCapacity, Transport, VerbsError,
 };
@@ -21,7 +21,6 @@ use super::completions::Cq;
 use super::domain::{Mw, Pd};
 
 type Post<Queue, Work> = unsafe extern "C" fn(*mut Queue, *mut Work, *mut *mut Work) -> c_int;
-type Posted = std::result::Result<(), PostError>;
 
 /// Links a chain and posts it.
 ///
@@ -33,7 +32,7 @@ unsafe fn post<Queue, Work, Ours>(
     verb: Post<Queue, Work>,
     chain: &mut [Ours],
     link: impl Fn(&mut Ours, *mut Ours),
-) -> Posted {
+) -> PostResult {
     let (first, length) = (chain.as_mut_ptr(), chain.len());
     if length == 0 {
         return Ok(());
@@ -124,13 +123,6 @@ impl Qp {
             groups: Mutex::default(),
         })
     }
-
-    fn leave_groups(&self) {
-        let groups = lock(&self.groups).clone();
-        for (group, lid) in groups {
-            let _ = self.set_multicast(group, lid, false);
-        }
-    }
 }
 
 // SAFETY: libibverbs queues no request from `bad_wr` on, and the adapter has let go of all the
@@ -173,7 +165,7 @@ unsafe impl Pair for Qp {
         })
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
+    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
         // SAFETY: `Pair::post_send` requires each request to list readable segments.
         let oversized = self.is_mellanox.then(|| unsafe { first_oversized(chain) });
         let posted = oversized.flatten().unwrap_or(chain.len());
@@ -187,7 +179,7 @@ unsafe impl Pair for Qp {
         Err(PostError { posted, error })
     }
 
-    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
         // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
         unsafe { post(&self.pair, self.receive, chain, |it, next| it.next = next) }
     }
@@ -244,15 +236,11 @@ unsafe impl Pair for Qp {
     }
 
     fn destroy(&mut self) -> Result<()> {
-        self.leave_groups();
-        self.groups = Mutex::default();
+        let groups = std::mem::take(&mut *lock(&self.groups));
+        for (group, lid) in groups {
+            let _ = self.set_multicast(group, lid, false);
+        }
         self.pair.destroy("destroy a queue pair")
-    }
-}
-
-impl Drop for Qp {
-    fn drop(&mut self) {
-        self.leave_groups();
     }
 }
 
@@ -312,7 +300,7 @@ unsafe impl SharedQueue for Srq {
         })
     }
 
-    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
         // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
         unsafe { post(&self.queue, self.receive, chain, |it, next| it.next = next) }
     }

@@ -10,15 +10,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::{fs, io};
 
+use madrigal_device::poll::event;
 use madrigal_device::verbs::backend::{EventSink, Result};
 use madrigal_device::verbs::{Event, PortEvent, QueuePairEvent, VerbsError};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::eventfd::EventFd;
 use nix::sys::signal::{SigSet, SigmaskHow};
 
 use super::bindings::*;
@@ -59,10 +59,10 @@ pub fn make_nonblocking(descriptor: BorrowedFd<'_>) -> Result<()> {
         .map_err(VerbsError::os("make a descriptor non-blocking"))
 }
 
-/// Dropping it ends the thread.
+/// Dropping it ends the thread, and joins it.
 pub struct Watcher {
     stop: Arc<EventFd>,
-    thread: Option<JoinHandle<()>>,
+    _thread: jod_thread::JoinHandle,
 }
 
 struct Source {
@@ -84,24 +84,22 @@ impl Watcher {
     ) -> Result<Watcher> {
         let source = Source { library, context };
         make_nonblocking(source.descriptor())?;
-        let stop = EventFd::from_flags(EfdFlags::EFD_CLOEXEC);
-        let stop = Arc::new(stop.map_err(VerbsError::os("create an eventfd"))?);
+        let stop = Arc::new(event().map_err(VerbsError::os("create an eventfd"))?);
         let stopped = stop.clone();
         // It inherits the mask, and must take none of the program's signals.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
-        let thread = thread::Builder::new()
+        let thread = jod_thread::Builder::new()
             .name("madrigal-events".into())
             .spawn(move || source.watch(&stopped, &presence, &events));
         let _ = mask.and_then(|mask| mask.thread_set_mask());
-        let thread = Some(thread.map_err(VerbsError::os("start the event thread"))?);
-        Ok(Watcher { stop, thread })
+        let _thread = thread.map_err(VerbsError::os("start the event thread"))?;
+        Ok(Watcher { stop, _thread })
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
         let _ = self.stop.write(1);
-        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 

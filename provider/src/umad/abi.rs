@@ -11,50 +11,13 @@ use zerocopy::{FromBytes, FromZeros};
 /// The version of the interface.
 pub const VERSION: u32 = 5;
 
-/// Where an architecture keeps the direction bits of an ioctl number. Both encodings are
-/// spelled out, so that a test on any machine can compare each with its kernel headers.
-#[derive(Clone, Copy)]
-pub struct IoctlEncoding {
-    read: u32,
-    write: u32,
-}
+const IOCTL_TYPE: u8 = 0x1b;
 
-impl IoctlEncoding {
-    pub const GENERIC: IoctlEncoding = IoctlEncoding {
-        read: 2 << 30,
-        write: 1 << 30,
-    };
-    /// Also that of MIPS and SPARC.
-    pub const POWER: IoctlEncoding = IoctlEncoding {
-        read: 2 << 29,
-        write: 4 << 29,
-    };
-
-    const NATIVE: IoctlEncoding = if nix::request_code_none!(0, 0) == 0 {
-        Self::GENERIC
-    } else {
-        Self::POWER
-    };
-
-    /// The numbers of `REGISTER_AGENT`, `UNREGISTER_AGENT` and `REGISTER_AGENT2`.
-    pub const fn requests(self) -> [u32; 3] {
-        const fn request<T>(direction: u32, number: u32) -> u32 {
-            direction | (size_of::<T>() as u32) << 16 | 0x1b << 8 | number
-        }
-        [
-            request::<OldRegistration>(self.read | self.write, 1),
-            request::<u32>(self.write, 2),
-            request::<Registration>(self.read | self.write, 4),
-        ]
-    }
-}
-
-pub const REGISTER_AGENT: u32 = IoctlEncoding::NATIVE.requests()[0];
-pub const UNREGISTER_AGENT: u32 = IoctlEncoding::NATIVE.requests()[1];
-pub const REGISTER_AGENT2: u32 = IoctlEncoding::NATIVE.requests()[2];
-
-// On the architecture that is being built for, nix must agree.
-const _: () = assert!(UNREGISTER_AGENT == nix::request_code_write!(0x1b, 2, 4) as u32);
+pub const REGISTER_AGENT: u32 =
+    nix::request_code_readwrite!(IOCTL_TYPE, 1, size_of::<OldRegistration>()) as u32;
+pub const UNREGISTER_AGENT: u32 = nix::request_code_write!(IOCTL_TYPE, 2, size_of::<u32>()) as u32;
+pub const REGISTER_AGENT2: u32 =
+    nix::request_code_readwrite!(IOCTL_TYPE, 4, size_of::<Registration>()) as u32;
 
 /// Which registration call a descriptor took first, which decides the size of its headers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -141,13 +141,8 @@ impl Agents {
         let is_ours = |listener: &Listener| key(&listener.listen) == key(&wanted);
         let owned = self.listeners.iter().filter(|listener| is_ours(listener));
         let owned = owned.fold(0, |methods, listener| methods | listener.listen.methods);
-        self.add(
-            Listen {
-                methods: wanted.methods & !owned,
-                ..wanted
-            },
-            wakeup,
-        )?;
+        let only = |methods| Listen { methods, ..wanted };
+        self.add(only(wanted.methods & !owned), wakeup)?;
 
         // An agent's methods are fixed, so one that has too many is replaced.
         let has_excess = |listener: &mut Listener| {
@@ -159,52 +154,41 @@ impl Agents {
             // This fails only on a device that has gone, and its agents with it.
             let _ = self.files[listener.file].descriptor.unregister(listener.id);
         }
-        self.add(
-            Listen {
-                methods: kept,
-                ..wanted
-            },
-            wakeup,
-        )
+        self.add(only(kept), wakeup)
     }
 
     fn add(&mut self, listen: Listen, wakeup: &mut Wakeup) -> Result<(), DeviceError> {
         if listen.methods == 0 {
             return Ok(());
         }
-        let failure = |node: &Node, errno| match errno {
+        let (file, id) = self.register_listener(listen, wakeup)?;
+        self.listeners.push(Listener { listen, file, id });
+        Ok(())
+    }
+
+    /// Registers an agent on the first file that has room for it. Gives that file and its id.
+    fn register_listener(
+        &mut self,
+        listen: Listen,
+        wakeup: &mut Wakeup,
+    ) -> Result<(usize, u32), DeviceError> {
+        let failure = |errno| match errno {
             Errno::EINVAL => why_invalid(&listen),
-            _ => refusal(node, errno),
-        };
-        for (index, file) in self.files.iter().enumerate() {
-            match file.register(listen.into()) {
-                Err(Errno::ENOMEM) => continue,
-                id => {
-                    let id = id.map_err(|errno| failure(&self.node, errno))?;
-                    self.listeners.push(Listener {
-                        listen,
-                        file: index,
-                        id,
-                    });
-                    return Ok(());
-                }
-            }
-        }
-        let another = File::with_agent(self.node.open()?, listen.into());
-        let (file, id) = another.map_err(|errno| match errno {
             Errno::ENOMEM if listen.class.has_oui() => {
                 unserved(&listen, "it takes at most 8 OUIs for a class")
             }
-            _ => failure(&self.node, errno),
-        })?;
+            _ => refusal(&self.node, errno),
+        };
+        for (index, file) in self.files.iter().enumerate() {
+            match file.register(listen.into()) {
+                Err(Errno::ENOMEM) => {}
+                id => return Ok((index, id.map_err(failure)?)),
+            }
+        }
+        let (file, id) = File::with_agent(self.node.open()?, listen.into()).map_err(failure)?;
         wakeup.watch(&file.descriptor)?;
-        self.listeners.push(Listener {
-            listen,
-            file: self.files.len(),
-            id,
-        });
         self.files.push(file);
-        Ok(())
+        Ok((self.files.len() - 1, id))
     }
 }
 

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use super::abi::{Dialect, Header};
 use super::agents::{Agents, File};
-use super::descriptor::BATCH;
+use super::descriptor::{BATCH, Descriptor};
 use super::held::Outgoing;
 
 /// Room for the largest single packet that the kernel knows, which is Omni-Path's.
@@ -54,7 +54,9 @@ impl Records {
         let mut next = 0;
         while let Some(outgoing) = batch.get(next) {
             let records = &self.0[next * size..batch.len() * size];
-            next += match write_some(&mut agents.files[0], records, size) {
+            let file = &mut agents.files[0];
+            let written = batched(file, |it| it.write_batch(records, size));
+            next += match written.unwrap_or_else(|| file.descriptor.write(&records[..size])) {
                 Ok(bytes) => (bytes / size).max(1),
                 Err(Errno::EINTR) => 0,
                 Err(Errno::EINVAL | Errno::ENOMEM | Errno::EAGAIN) => {
@@ -81,7 +83,8 @@ impl Records {
         let size = file.dialect.header_size() + Mad::SIZE;
         while limit > 0 {
             let room = &mut self.0[..limit.min(BATCH) * size];
-            let bytes = match read_some(file, room, size) {
+            let read = batched(file, |it| it.read_batch(room, size));
+            let bytes = match read.unwrap_or_else(|| file.descriptor.read(&mut room[..size])) {
                 Ok(0) => return Err(DeviceError::Removed),
                 Ok(bytes) => bytes.min(room.len()),
                 Err(Errno::EAGAIN) => break,
@@ -112,34 +115,17 @@ impl Records {
     }
 }
 
-/// Whether `errno` from `readv` or `writev` says that only `read` and `write` will do.
-fn is_unsupported(result: nix::Result<usize>) -> bool {
-    matches!(
+/// Makes a call on a batch, unless the descriptor has shown that only `read` and `write` will do.
+fn batched(
+    file: &mut File,
+    call: impl FnOnce(&dyn Descriptor) -> nix::Result<usize>,
+) -> Option<nix::Result<usize>> {
+    let result = file.is_vectored.then(|| call(&*file.descriptor))?;
+    file.is_vectored = !matches!(
         result,
         Err(Errno::EBADF | Errno::ENOSYS | Errno::EOPNOTSUPP)
-    )
-}
-
-fn write_some(file: &mut File, records: &[u8], size: usize) -> nix::Result<usize> {
-    if file.is_vectored {
-        let result = file.descriptor.write_batch(records, size);
-        if !is_unsupported(result) {
-            return result;
-        }
-        file.is_vectored = false;
-    }
-    file.descriptor.write(&records[..size])
-}
-
-fn read_some(file: &mut File, records: &mut [u8], size: usize) -> nix::Result<usize> {
-    if file.is_vectored {
-        let result = file.descriptor.read_batch(records, size);
-        if !is_unsupported(result) {
-            return result;
-        }
-        file.is_vectored = false;
-    }
-    file.descriptor.read(&mut records[..size])
+    );
+    file.is_vectored.then_some(result)
 }
 
 /// Reads a record that is too large for a slot, since it would block the queue for ever.

@@ -3,14 +3,14 @@
 #![forbid(unsafe_code)]
 
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender, TryRecvError};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use madrigal_device::DeviceError;
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use madrigal_device::{DeviceError, poll};
+use nix::sys::epoll::Epoll;
+use nix::sys::eventfd::EventFd;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
 use super::descriptor::Descriptor;
@@ -29,11 +29,9 @@ pub struct Wakeup {
 impl Wakeup {
     pub fn new() -> Result<Wakeup, DeviceError> {
         let make = || {
-            let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
             let timer = TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC)?;
-            epoll.add(&timer, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
             nix::Result::Ok(Wakeup {
-                epoll: Arc::new(epoll),
+                epoll: Arc::new(poll::any_of([timer.as_fd()])?),
                 timer,
                 alarm: None,
                 relays: Vec::new(),
@@ -81,18 +79,18 @@ impl Wakeup {
 /// A thread that stands in for a descriptor which `poll` takes but epoll does not.
 struct Relay {
     ready: Arc<EventFd>,
-    thread: Option<(SyncSender<()>, JoinHandle<()>)>,
+    // Dropping the first ends the thread, and dropping the second joins it.
+    resume: SyncSender<()>,
+    _thread: jod_thread::JoinHandle,
 }
 
 impl Relay {
     fn start(descriptor: Arc<dyn Descriptor>, epoll: &Epoll) -> io::Result<Relay> {
-        let ready = Arc::new(EventFd::from_flags(
-            EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK,
-        )?);
-        epoll.add(&*ready, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        let ready = Arc::new(poll::event()?);
+        epoll.add(&*ready, poll::readable(0))?;
         let (resume, resumed) = mpsc::sync_channel(1);
         let signal = ready.clone();
-        let thread = thread::Builder::new()
+        let _thread = jod_thread::Builder::new()
             .name("umad relay".into())
             .spawn(move || {
                 while resumed.try_recv() != Err(TryRecvError::Disconnected) {
@@ -105,22 +103,14 @@ impl Relay {
             })?;
         Ok(Relay {
             ready,
-            thread: Some((resume, thread)),
+            resume,
+            _thread,
         })
     }
 
     fn rearm(&self) {
-        if let (Ok(_), Some((resume, _))) = (self.ready.read(), &self.thread) {
-            let _ = resume.try_send(());
-        }
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        if let Some((resume, thread)) = self.thread.take() {
-            drop(resume);
-            let _ = thread.join();
+        if self.ready.read().is_ok() {
+            let _ = self.resume.try_send(());
         }
     }
 }

@@ -1,13 +1,15 @@
 //! Completion queues and their notifications.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use madrigal_device::verbs::backend::{EventSink, Result};
+use madrigal_device::poll;
+use madrigal_device::verbs::backend::EventSink;
 use madrigal_device::verbs::raw::WorkCompletion;
-use madrigal_device::verbs::{Event, Notify, VerbsError};
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use madrigal_device::verbs::{Event, Notify};
+use nix::sys::epoll::Epoll;
+use nix::sys::eventfd::EventFd;
 
 use super::Id;
 
@@ -20,25 +22,23 @@ pub struct Queue {
     pub entries: VecDeque<Entry>,
     pub capacity: u32,
     pub armed: Option<Notify>,
-    /// Holds `bell`, and the doorbells of the queue pairs whose receives complete here.
+    /// Holds `notification`, and the doorbells of the queue pairs whose receives complete here.
     pub epoll: Arc<Epoll>,
-    bell: EventFd,
-    has_overrun: bool,
+    notification: EventFd,
+    pub has_overrun: bool,
     id: Id,
     sink: EventSink,
 }
 
 impl Queue {
     pub fn new(id: Id, capacity: u32, sink: EventSink) -> nix::Result<Queue> {
-        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        let bell = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?;
-        epoll.add(&bell, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        let notification = poll::event()?;
         Ok(Queue {
             entries: VecDeque::new(),
             capacity,
             armed: None,
-            epoll: Arc::new(epoll),
-            bell,
+            epoll: Arc::new(poll::any_of([notification.as_fd()])?),
+            notification,
             has_overrun: false,
             id,
             sink,
@@ -56,20 +56,12 @@ impl Queue {
         let is_urgent = is_solicited || entry.0.status != 0;
         let is_wanted = |notify: &mut Notify| is_urgent || *notify == Notify::Next;
         if self.armed.take_if(is_wanted).is_some() {
-            let _ = self.bell.write(1);
-        }
-    }
-
-    pub fn check(&self) -> Result<()> {
-        if self.has_overrun {
-            Err(VerbsError::Overrun)
-        } else {
-            Ok(())
+            let _ = self.notification.write(1);
         }
     }
 
     /// Whether there has been a notification since the last call.
     pub fn take_notification(&self) -> bool {
-        self.bell.read().is_ok()
+        self.notification.read().is_ok()
     }
 }

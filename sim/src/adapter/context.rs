@@ -6,13 +6,13 @@ use std::any::Any;
 use std::sync::Arc;
 
 use madrigal_device::driver::DeviceDriver;
+use madrigal_device::poll::readable;
 use madrigal_device::verbs::backend::{self, EventSink, PairParts, Result};
 use madrigal_device::verbs::raw::WorkCompletion;
 use madrigal_device::verbs::{
     Access, AddressVector, Capacity, DeviceLimits, GRH_BYTES, PortLimits, Transport, VerbsError,
 };
 use madrigal_wire::Lid;
-use nix::sys::epoll::{EpollEvent, EpollFlags};
 
 use super::completions::Queue;
 use super::memory::Extent;
@@ -194,8 +194,7 @@ impl backend::Domain for SimDomain {
         };
         let mut watched = Ok(());
         rings.driver.descriptors(&mut |doorbell| {
-            let readable = EpollEvent::new(EpollFlags::EPOLLIN, 0);
-            watched = watched.and(receive.epoll.add(doorbell, readable));
+            watched = watched.and(receive.epoll.add(doorbell, readable(0)));
         });
         watched.map_err(VerbsError::os("watch a doorbell"))?;
         let pair = PairState::new(place, rings);

@@ -9,7 +9,7 @@ use madrigal_device::Address;
 use madrigal_device::driver::DeviceDriver;
 use madrigal_device::verbs::backend::{self, Result};
 use madrigal_device::verbs::raw::{
-    PostError, ReceiveWork, Segment, SendWork, Token, WorkCompletion, flag, opcode,
+    PostError, PostResult, ReceiveWork, Segment, SendWork, Token, WorkCompletion, flag, opcode,
 };
 use madrigal_device::verbs::{Capacity, Notify, QueuePairAttributes, QueuePairState, VerbsError};
 use nix::errno::Errno;
@@ -23,20 +23,14 @@ use super::pair::{CONTROLLED_QKEY, PairState, Place, PortTables};
 use super::{Adapter, Id, Tables};
 use crate::device::SimPort;
 
-type Posted = std::result::Result<(), PostError>;
-
 pub(super) struct SimRegion {
     pub adapter: Arc<Adapter>,
     pub key: u32,
 }
 
 impl backend::Region for SimRegion {
-    fn local_key(&self) -> u32 {
-        self.key
-    }
-
-    fn remote_key(&self) -> u32 {
-        self.key
+    fn keys(&self) -> (u32, u32) {
+        (self.key, self.key)
     }
 }
 
@@ -93,7 +87,9 @@ unsafe impl backend::Completions for SimCompletions {
     fn poll(&self, into: &mut [WorkCompletion]) -> Result<usize> {
         let mut tables = self.adapter.tables();
         tables.feed(self.id)?;
-        tables.queue(self.id).check()?;
+        if tables.queue(self.id).has_overrun {
+            return Err(VerbsError::Overrun);
+        }
         for (count, place) in into.iter_mut().enumerate() {
             let Some((completion, freed)) = tables.queue(self.id).entries.pop_front() else {
                 return Ok(count);
@@ -309,7 +305,7 @@ unsafe impl backend::Pair for SimPair {
         })?
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
+    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
         self.with(|pair, tables| {
             // SAFETY: `send` requires of each request what this method does of the chain.
             let posted = post_each(chain, |work| unsafe { self.send(work, pair, tables) });
@@ -319,7 +315,7 @@ unsafe impl backend::Pair for SimPair {
         })?
     }
 
-    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {
+    unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
         self.with(|pair, tables| {
             // SAFETY: `receive` requires of each request what this method does of the chain.
             post_each(chain, |work| unsafe { self.receive(work, pair, tables) })
@@ -339,7 +335,7 @@ impl Drop for SimPair {
     }
 }
 
-fn post_each<W>(chain: &[W], mut post: impl FnMut(&W) -> Result<()>) -> Posted {
+fn post_each<W>(chain: &[W], mut post: impl FnMut(&W) -> Result<()>) -> PostResult {
     let mut chain = chain.iter().enumerate();
     chain.try_for_each(|(posted, work)| post(work).map_err(|error| PostError { posted, error }))
 }

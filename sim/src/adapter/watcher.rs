@@ -1,7 +1,6 @@
 //! Turns changes of a simulated node into the events of its adapter.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use madrigal_device::driver::DeviceDriver;
@@ -14,7 +13,11 @@ use madrigal_wire::PortState;
 const PERIOD: Duration = Duration::from_millis(20);
 
 /// A thread that looks at the node's ports, until this is dropped.
-pub struct Watcher(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+pub struct Watcher {
+    // Dropping the first ends the thread, and dropping the second joins it.
+    _stop: mpsc::Sender<()>,
+    _thread: jod_thread::JoinHandle,
+}
 
 impl Watcher {
     pub fn start(
@@ -24,7 +27,7 @@ impl Watcher {
         let ports = node.query()?.port_numbers();
         let ports = ports.map(|number| Ok((number, node.query_port(number)?)));
         let mut ports = ports.collect::<Result<Vec<_>, DeviceError>>()?;
-        let (stop, stopped) = mpsc::channel();
+        let (_stop, stopped) = mpsc::channel();
         let watch = move || {
             while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
                 for (number, before) in &mut ports {
@@ -37,19 +40,10 @@ impl Watcher {
                 }
             }
         };
-        let thread = std::thread::Builder::new().name("madrigal-events".into());
+        let thread = jod_thread::Builder::new().name("madrigal-events".into());
         let thread = thread.spawn(watch);
-        let thread = thread.map_err(DeviceError::os("start a thread"))?;
-        Ok(Watcher(Some((stop, thread))))
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
+        let _thread = thread.map_err(DeviceError::os("start a thread"))?;
+        Ok(Watcher { _stop, _thread })
     }
 }
 

@@ -146,7 +146,7 @@ impl Fabric {
         let Some(&Client { port, waiting, .. }) = self.clients.get(id) else {
             return;
         };
-        self.set_capabilities(id, 0);
+        self.set_capabilities(id, u32::MAX, false);
         if let Some(agents) = self.agents.get_mut(self.subnet.node(port)) {
             agents.listeners.forget(id);
         }
@@ -166,16 +166,15 @@ impl Fabric {
             .listen(id, port, listen)
     }
 
-    /// Replaces the bits that a client holds set in its port's CapabilityMask.
-    pub fn set_capabilities(&mut self, id: ClientId, bits: u32) {
-        let Some(client) = self
-            .clients
-            .get_mut(id)
-            .filter(|client| client.capabilities != bits)
-        else {
+    /// Sets or clears bits that a client holds in its port's CapabilityMask.
+    pub fn set_capabilities(&mut self, id: ClientId, bits: u32, on: bool) {
+        let Some(client) = self.clients.get_mut(id) else {
             return;
         };
-        client.capabilities = bits;
+        let held = client.capabilities & !bits | if on { bits } else { 0 };
+        if std::mem::replace(&mut client.capabilities, held) == held {
+            return;
+        }
         let port = client.port;
         let neighbours = self.clients.iter().filter(|client| client.port == port);
         let claimed = neighbours.fold(0, |bits, client| bits | client.capabilities);
@@ -183,8 +182,8 @@ impl Fabric {
         let is_manager = |client: &Client| {
             PortCapabilities(client.capabilities.into()).contains(PortCapabilities::IS_SM)
         };
-        self.manager
-            .set_replaced(self.clients.iter().any(is_manager));
+        let is_replaced = self.clients.iter().any(is_manager);
+        self.manager.set_replaced(is_replaced);
         self.settle();
     }
 

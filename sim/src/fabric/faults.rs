@@ -25,6 +25,7 @@ pub(super) struct FabricFaults {
     pub processor: Processor,
 }
 
+#[derive(Default)]
 pub(super) struct Faults {
     settings: FabricFaults,
     pub random: fastrand::Rng,
@@ -33,7 +34,7 @@ pub(super) struct Faults {
     /// Traffic needs a fresh time at each request, as faults do.
     has_traffic: bool,
     // These sum up the settings, so that the fast path tests one flag.
-    disturbs: bool,
+    pub disturbs: bool,
     is_quiet: bool,
 }
 
@@ -41,12 +42,9 @@ impl Faults {
     pub fn new(seed: u64) -> Faults {
         let random = fastrand::Rng::with_seed(seed);
         Faults {
-            settings: FabricFaults::default(),
             random,
-            may_silence: false,
-            has_traffic: false,
-            disturbs: false,
             is_quiet: true,
+            ..Faults::default()
         }
     }
 
@@ -69,11 +67,6 @@ impl Faults {
     pub fn set_traffic(&mut self, is_on: bool) {
         self.has_traffic = is_on;
         self.change(|_| {});
-    }
-
-    #[inline]
-    pub fn disturbs(&self) -> bool {
-        self.disturbs
     }
 
     #[inline]

@@ -15,49 +15,28 @@ const CLASS_MANAGER: u32 = 4;
 /// Where the details of traps 64 and 65 have the GID.
 const GID_IN_DETAILS: usize = 6;
 
+#[derive(Default)]
 pub(super) struct Manager {
-    /// `None` while a client is a subnet manager.
-    administrator: Option<Administrator>,
+    /// Whether a client is a subnet manager.
+    pub is_replaced: bool,
+    administrator: Administrator,
     /// What it has yet to send.
     pub out: Vec<Datagram>,
     pub deadline: Option<Duration>,
 }
 
-impl Default for Manager {
-    fn default() -> Manager {
-        Manager {
-            administrator: Some(Administrator::default()),
-            out: Vec::new(),
-            deadline: None,
-        }
-    }
-}
-
 impl Manager {
-    pub fn set_replaced(&mut self, replaced: bool) {
-        if replaced {
-            self.administrator = None;
-            self.out.clear();
-            self.deadline = None;
-        } else {
-            self.administrator.get_or_insert_default();
+    /// A manager that is replaced forgets its services and subscribers.
+    pub fn set_replaced(&mut self, is_replaced: bool) {
+        if is_replaced {
+            *self = Manager::default();
         }
-    }
-
-    pub fn is_replaced(&self) -> bool {
-        self.administrator.is_none()
+        self.is_replaced = is_replaced;
     }
 
     pub fn update_deadline(&mut self) {
-        let own = self
-            .administrator
-            .as_ref()
-            .and_then(Administrator::next_deadline);
-        self.deadline = if self.out.is_empty() {
-            own
-        } else {
-            Some(Duration::ZERO)
-        };
+        let at_once = (!self.out.is_empty()).then_some(Duration::ZERO);
+        self.deadline = at_once.or_else(|| self.administrator.next_deadline());
     }
 
     /// Gives the manager a datagram that has reached the end port `port`, if it is there and
@@ -69,14 +48,14 @@ impl Manager {
         port: PortId,
         datagram: &Datagram,
     ) -> bool {
-        let is_here = subnet.manager() == Some(port);
-        let Some(administrator) = self.administrator.as_mut().filter(|_| is_here) else {
+        if self.is_replaced || subnet.manager() != Some(port) {
             return false;
-        };
+        }
         match (datagram.mad.class(), datagram.mad.method()) {
             (Class::SUBNET_ADMIN, Method::REPORT) => return false,
             (Class::SUBNET_ADMIN, _) => {
-                administrator.handle_datagram(subnet, now, datagram, &mut self.out);
+                self.administrator
+                    .handle_datagram(subnet, now, datagram, &mut self.out);
             }
             (Class::SUBNET, Method::TRAP) => {
                 let mut repress = *datagram;
@@ -124,17 +103,15 @@ impl Manager {
     }
 
     fn publish(&mut self, now: Duration, mut notice: Notice, issuer: Gid) {
-        if let Some(administrator) = &mut self.administrator {
-            notice.set_issuer_gid(issuer);
-            administrator.handle_notice(now, &notice, &mut self.out);
-            self.update_deadline();
-        }
+        notice.set_issuer_gid(issuer);
+        self.administrator
+            .handle_notice(now, &notice, &mut self.out);
+        self.update_deadline();
     }
 
     pub fn handle_timeout(&mut self, subnet: &Subnet, now: Duration) {
-        if let Some(administrator) = &mut self.administrator {
-            administrator.handle_timeout(subnet, now, &mut self.out);
-        }
+        self.administrator
+            .handle_timeout(subnet, now, &mut self.out);
         self.update_deadline();
     }
 }

@@ -27,7 +27,7 @@ impl Fabric {
             self.statistics.unroutable += 1;
             return None;
         };
-        (!self.faults.disturbs() || self.disturb(at, datagram)).then_some(at)
+        (!self.faults.disturbs || self.disturb(at, datagram)).then_some(at)
     }
 
     #[inline]

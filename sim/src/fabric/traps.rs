@@ -153,7 +153,7 @@ impl Fabric {
         let manager = self.subnet.port_info(id.port).sm_lid();
         // A manager knows its own port, and OpenSM logs errors if it hears of it while starting.
         let is_own = id.number == Notice::LOCAL_CHANGE && manager == self.subnet.lid(id.port);
-        let is_needless = is_own && self.manager.is_replaced();
+        let is_needless = is_own && self.manager.is_replaced;
         if !manager.is_unicast() || is_needless || self.subnet.is_removed(id.port) {
             self.traps.repress(id.port, id.tid);
             return;

@@ -98,7 +98,7 @@ impl Administrator {
         let deadlines = [
             at_once,
             self.transfers.deadline(),
-            self.subscriptions.deadline(),
+            self.subscriptions.deadline,
         ];
         deadlines.into_iter().flatten().min()
     }

@@ -158,14 +158,9 @@ pub(super) fn partitions(subnet: &Subnet, found: &mut Found<PKeyRecord>) -> Outc
         let blocks = subnet
             .pkey_cap(port.id())
             .div_ceil(PKeyBlock::ENTRIES as u16);
-        let mut keys = subnet.pkeys(port.id()).iter();
         for number in 0..blocks {
-            let mut block = PKeyBlock::default();
-            for (index, key) in keys.by_ref().take(PKeyBlock::ENTRIES).enumerate() {
-                block.set(index, *key);
-            }
             record.set_block(number);
-            record.set_p_keys(block);
+            record.set_p_keys(subnet.pkey_block(port.id(), number));
             found.offer(&record)?;
         }
     }
@@ -177,13 +172,9 @@ pub(super) fn guids(subnet: &Subnet, found: &mut Found<GuidInfoRecord>) -> Outco
     let mut record = GuidInfoRecord::default();
     for port in end_ports(subnet, named) {
         record.set_lid(subnet.lid(port));
-        for (number, gids) in (0..).zip(subnet.gids(port).chunks(GuidInfo::ENTRIES)) {
-            let mut block = GuidInfo::default();
-            gids.iter()
-                .enumerate()
-                .for_each(|(index, gid)| block.set(index, gid.guid()));
-            record.set_block(number);
-            record.set_guids(block);
+        for number in 0..subnet.gids(port).len() / GuidInfo::ENTRIES {
+            record.set_block(number as _);
+            record.set_guids(subnet.guid_block(port, number));
             found.offer(&record)?;
         }
     }

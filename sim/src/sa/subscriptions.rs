@@ -20,6 +20,7 @@ const MAX_WAITING: usize = 1 << 20;
 const REPORT_TIMEOUT: Duration = Duration::from_millis(100);
 const REPORT_TRIES: u32 = 20;
 
+#[derive(Default)]
 struct Subscription {
     address: Address,
     record: InformInfoRecord,
@@ -56,14 +57,10 @@ pub(super) struct Subscriptions {
     all: Vec<Subscription>,
     waiting: usize,
     last_tid: u32,
-    deadline: Option<Duration>,
+    pub deadline: Option<Duration>,
 }
 
 impl Subscriptions {
-    pub fn deadline(&self) -> Option<Duration> {
-        self.deadline
-    }
-
     fn recount(&mut self) {
         self.deadline = self.all.iter().filter_map(|each| each.deadline).min();
         self.waiting = self.all.iter().map(|each| each.waiting.len()).sum();
@@ -119,10 +116,7 @@ impl Subscriptions {
         self.all.push(Subscription {
             address,
             record,
-            waiting: VecDeque::new(),
-            tid: 0,
-            tries: 0,
-            deadline: None,
+            ..Subscription::default()
         });
     }
 

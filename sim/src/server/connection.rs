@@ -1,10 +1,9 @@
 //! One client's rings, and what does not fit in them yet.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-use madrigal_device::ring::{self, Channel, Consumer, Doorbell, Producer, Watch};
+use madrigal_device::ring::{self, Channel, Watch};
 use madrigal_device::{Datagram, DeviceError};
 use madrigal_gsi::rmpp;
 use madrigal_wire::{Class, Mad, Method};
@@ -37,31 +36,12 @@ pub(super) struct Batch {
 }
 
 /// The simulator's end of a port that a client opened.
-pub(super) struct ClientRings {
-    /// Datagrams for the client.
-    pub send: Producer,
-    /// Datagrams from the client.
-    pub receive: Consumer,
-    /// Wakes the client. The socket's server watches it for the other direction.
-    pub doorbell: Arc<Doorbell>,
-}
-
-impl From<Channel> for ClientRings {
-    fn from(channel: Channel) -> ClientRings {
-        ClientRings {
-            send: channel.send,
-            receive: channel.receive,
-            doorbell: Arc::new(channel.doorbell),
-        }
-    }
-}
-
 pub(super) struct Connection {
     pub client: ClientId,
     /// Its number, if the client is a queue pair of its own.
     pub pair: Option<u32>,
-    rings: ClientRings,
-    watch: Watch,
+    rings: Channel,
+    pub watch: Watch,
     backlog: VecDeque<Datagram>,
     malformed: u64,
     /// The client has been asked to ring its doorbell.
@@ -71,7 +51,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn new(client: ClientId, rings: ClientRings) -> Connection {
+    pub fn new(client: ClientId, rings: Channel) -> Connection {
         let watch = rings.receive.watch();
         Connection {
             client,
@@ -232,11 +212,6 @@ impl Connection {
     pub fn is_ready(&mut self, fabric: &Fabric) -> bool {
         // The client can overwrite the word that the watch reads, so the ring itself is asked.
         !matches!(self.rings.receive.refresh(), Ok(0)) && !self.is_paused(fabric)
-    }
-
-    #[inline]
-    pub fn watch(&self) -> &Watch {
-        &self.watch
     }
 
     /// Asks for the doorbell. False if there is work already.

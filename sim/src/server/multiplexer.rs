@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use madrigal_device::DeviceError;
-use madrigal_device::ring::SLOTS;
+use madrigal_device::ring::{Channel, SLOTS};
 use madrigal_topology::PortId;
 
-use super::connection::{Batch, ClientRings, Connection, TURN};
+use super::connection::{Batch, Connection, TURN};
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -186,7 +186,7 @@ impl Multiplexer {
     #[inline]
     pub(super) fn shares_cpu(&self) -> bool {
         self.active()
-            .any(|connection| connection.watch().shares_cpu())
+            .any(|connection| connection.watch.shares_cpu())
     }
 
     /// Asks every active client to ring. False if one has sent something already.
@@ -209,7 +209,7 @@ impl Multiplexer {
     pub(super) fn connect(
         &mut self,
         port: PortId,
-        rings: ClientRings,
+        rings: Channel,
     ) -> Result<ClientId, DeviceError> {
         let client = self.fabric.open(port)?;
         if self.connections.len() <= client.index() {

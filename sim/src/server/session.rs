@@ -9,7 +9,6 @@ use madrigal_wire::{NodeType, PortState};
 use zerocopy::IntoBytes;
 
 use super::Multiplexer;
-use super::connection::ClientRings;
 use crate::fabric::{ClientId, Fabric};
 use crate::identity::DEVICE_NAME;
 use crate::protocol::{NodeReply, PortReply, Request, encode_reply};
@@ -23,8 +22,6 @@ pub(crate) struct Opened {
     /// It is weak, since an evicted client learns of its end when the doorbell closes.
     pub doorbell: Weak<Doorbell>,
     node: u32,
-    /// The bits that the client holds set in the port's CapabilityMask.
-    capabilities: u32,
 }
 
 #[derive(Default)]
@@ -57,7 +54,9 @@ impl Session {
                 encode_reply(client.and_then(|client| mux.fabric.listen(client, listen)))
             }
             Request::Capabilities { bits, on } => {
-                encode_reply(self.set_capabilities(mux, bits, on))
+                mux.tick();
+                let set = |port: &mut Opened| mux.fabric.set_capabilities(port.client, bits, on);
+                encode_reply(self.port().map(set))
             }
             Request::Bind { port } => encode_reply(self.bind(mux, port)),
             Request::Command(words) => {
@@ -78,13 +77,11 @@ impl Session {
             return Err(refusal("the connection already has a port open"));
         }
         let port = find_port(&mux.fabric, node, port)?.id();
-        let (channel, handoff) = Channel::create()?;
-        let rings = ClientRings::from(channel);
+        let (rings, handoff) = Channel::create()?;
         self.opened = Some(Opened {
             doorbell: Arc::downgrade(&rings.doorbell),
             client: mux.connect(port, rings)?,
             node,
-            capabilities: 0,
         });
         Ok(handoff)
     }
@@ -93,14 +90,6 @@ impl Session {
         let opened = self.port()?;
         let port = find_port(&mux.fabric, opened.node, port)?.id();
         mux.bind_pair(opened.client, port)
-    }
-
-    fn set_capabilities(&mut self, mux: &mut Multiplexer, bits: u32, on: bool) -> Result<()> {
-        let port = self.port()?;
-        port.capabilities = port.capabilities & !bits | if on { bits } else { 0 };
-        mux.tick();
-        (mux.fabric).set_capabilities(port.client, port.capabilities);
-        Ok(())
     }
 }
 

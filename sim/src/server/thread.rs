@@ -10,7 +10,7 @@ use madrigal_device::fork::ProcessBound;
 use madrigal_device::ring::spin_until;
 
 use super::Multiplexer;
-use crate::socket::{Connector, Server, Waker};
+use crate::socket::{Connector, Server};
 
 /// How often a busy server looks for doorbells and control requests.
 const POLL_EVERY: Duration = Duration::from_micros(100);
@@ -22,7 +22,6 @@ type Job = Box<dyn FnOnce(&mut Multiplexer) + Send>;
 /// The thread ends, and its socket goes, when this is dropped.
 pub(crate) struct ServerThread {
     jobs: Option<mpsc::Sender<Job>>,
-    waker: Waker,
     pub connector: Connector,
     thread: Option<JoinHandle<()>>,
 }
@@ -37,7 +36,7 @@ impl ServerThread {
         if let Some(path) = socket {
             server.bind(path)?;
         }
-        let (waker, connector) = (server.waker(), server.connector());
+        let connector = server.connector.clone();
         let (sender, jobs) = mpsc::channel();
         let mut running = Running { mux, server, jobs };
         let builder = std::thread::Builder::new().name("madrigal-sim".into());
@@ -49,7 +48,6 @@ impl ServerThread {
         let thread = thread.map_err(DeviceError::os("start the simulator's thread"))?;
         Ok(ProcessBound::new(ServerThread {
             jobs: Some(sender),
-            waker,
             connector,
             thread: Some(thread),
         }))
@@ -70,7 +68,7 @@ impl ServerThread {
             // A failure drops the job and its sender, which the receiver reports.
             let _ = jobs.send(Box::new(move |mux| drop(sender.send(job(mux)))));
         }
-        self.waker.wake();
+        self.connector.wake();
         result.recv().map_err(|_| DeviceError::Removed)
     }
 
@@ -84,7 +82,7 @@ impl ServerThread {
 impl Drop for ServerThread {
     fn drop(&mut self) {
         self.jobs = None;
-        self.waker.wake();
+        self.connector.wake();
         if !self.is_current() {
             let _ = self.thread.take().map(JoinHandle::join);
         }

@@ -8,4 +8,4 @@ mod tests;
 mod transport;
 
 pub(crate) use client::Client;
-pub(crate) use server::{Connector, Server, Waker};
+pub(crate) use server::{Connector, Server};

@@ -7,11 +7,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use madrigal_device::DeviceError;
+use madrigal_device::poll::{self, readable};
 use madrigal_device::ring::Doorbell;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::eventfd::EventFd;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::listener::{self, Listener};
@@ -21,6 +22,7 @@ use crate::protocol::{MAX_MESSAGE, decode, frame, unframe};
 use crate::server::{Multiplexer, Session};
 
 // Event tokens. A session's socket has an even one, and its doorbell the next.
+/// The token that [`poll::any_of`] gives.
 const WAKER: u64 = 0;
 const LISTENER: u64 = 1;
 const FIRST_SESSION: u64 = 2;
@@ -32,32 +34,26 @@ const EVENTS: usize = 64;
 /// come in faster than their ends are seen.
 const ADMISSIONS: usize = EVENTS / 4;
 
-/// Makes [`Server::poll`] return, from any thread.
-#[derive(Clone, Debug)]
-pub struct Waker(Arc<EventFd>);
-
-impl Waker {
-    /// Ends the current or the next poll.
-    pub fn wake(&self) {
-        // Only a full counter refuses, and that is readable already.
-        let _ = self.0.write(1);
-    }
-}
-
-/// Connects to a [`Server`] in this process. It does not keep the server alive.
+/// Connects to a [`Server`] in this process, and wakes it. It does not keep the server alive.
 #[derive(Clone, Debug)]
 pub struct Connector {
     arrivals: mpsc::Sender<OwnedFd>,
-    waker: Waker,
+    waker: Arc<EventFd>,
 }
 
 impl Connector {
+    /// Ends the current or the next [`Server::poll`].
+    pub fn wake(&self) {
+        // Only a full counter refuses, and that is readable already.
+        let _ = self.waker.write(1);
+    }
+
     pub fn connect(&self) -> Result<Client, DeviceError> {
         let (ours, theirs) = listener::pair().map_err(DeviceError::os("reach the simulator"))?;
         self.arrivals
             .send(theirs)
             .map_err(|_| DeviceError::Removed)?;
-        self.waker.wake();
+        self.wake();
         Ok(Client::new(ours, "the simulator thread".into()))
     }
 }
@@ -73,7 +69,7 @@ struct Peer {
 /// Serves any number of clients, on the simulator's own thread.
 pub struct Server {
     epoll: Epoll,
-    connector: Connector,
+    pub connector: Connector,
     arrivals: mpsc::Receiver<OwnedFd>,
     listener: Option<Listener>,
     /// Connections may wait at the listener, and no event will tell of them.
@@ -86,13 +82,9 @@ pub struct Server {
 impl Server {
     /// A server that only [`Connector`]s reach, until it is [bound](Server::bind).
     pub fn new() -> Result<Server, DeviceError> {
-        let parts = || {
-            let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-            let waker = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?;
-            epoll.add(&waker, readable(WAKER))?;
-            Ok::<_, Errno>((epoll, Waker(Arc::new(waker))))
-        };
-        let (epoll, waker) = parts().map_err(DeviceError::os("start the simulator's server"))?;
+        let failure = || DeviceError::os("start the simulator's server");
+        let waker = Arc::new(poll::event().map_err(failure())?);
+        let epoll = poll::any_of([waker.as_fd()]).map_err(failure())?;
         let (sender, arrivals) = mpsc::channel();
         Ok(Server {
             epoll,
@@ -122,17 +114,7 @@ impl Server {
         Ok(())
     }
 
-    /// A way to connect from within this process.
-    pub fn connector(&self) -> Connector {
-        self.connector.clone()
-    }
-
-    /// A way to end a poll.
-    pub fn waker(&self) -> Waker {
-        self.connector.waker.clone()
-    }
-
-    /// Waits up to `timeout` for a connection, request, doorbell, signal or [`Waker`], and
+    /// Waits up to `timeout` for a connection, request, doorbell, signal or [wake](Connector::wake), and
     /// deals with what has come.
     pub fn poll(
         &mut self,
@@ -181,7 +163,7 @@ impl Server {
     }
 
     fn admit_local(&mut self) {
-        let _ = self.connector.waker.0.read();
+        let _ = self.connector.waker.read();
         while let Ok(socket) = self.arrivals.try_recv() {
             self.admit(socket);
         }
@@ -268,10 +250,6 @@ impl Server {
         let _ = self.epoll.delete(&doorbell);
         Some(client)
     }
-}
-
-fn readable(token: u64) -> EpollEvent {
-    EpollEvent::new(EpollFlags::EPOLLIN, token)
 }
 
 /// A client takes three descriptors or more, so the usual soft limit of 1,024 is lifted when

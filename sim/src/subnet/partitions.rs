@@ -1,7 +1,7 @@
 //! What an end port checks of a general-services packet: its P_Key and its GID.
 
 use madrigal_topology::PortId;
-use madrigal_wire::{Gid, Guid};
+use madrigal_wire::{Gid, Guid, GuidInfo, PKeyBlock};
 
 use super::Subnet;
 use super::attributes::GUID_CAP;
@@ -26,6 +26,16 @@ impl Subnet {
             Some(settings) if !settings.pkeys.is_empty() => &settings.pkeys,
             _ => &[DEFAULT_PKEY],
         }
+    }
+
+    /// One block of that table.
+    pub fn pkey_block(&self, port: PortId, number: u16) -> PKeyBlock {
+        let mut blocks = self.pkeys(port).chunks(PKeyBlock::ENTRIES);
+        let mut block = PKeyBlock::default();
+        for (index, pkey) in blocks.nth(number.into()).into_iter().flatten().enumerate() {
+            block.set(index, *pkey);
+        }
+        block
     }
 
     /// The index by which the end port `to` knows the partition that `from` has at `index`.
@@ -55,13 +65,22 @@ impl Subnet {
     }
 
     /// The GUID table of the end port `port`.
-    pub(super) fn guids(&self, port: PortId) -> [Guid; GUID_CAP] {
+    fn guids(&self, port: PortId) -> [Guid; GUID_CAP] {
         let written = self
             .settings(port)
             .and_then(|settings| settings.guids.as_deref());
         let mut guids = written.copied().unwrap_or_default();
         guids[0] = self.topology.port(port).guid();
         guids
+    }
+
+    /// One of the blocks that it has.
+    pub fn guid_block(&self, port: PortId, number: usize) -> GuidInfo {
+        let (guids, mut block) = (self.guids(port), GuidInfo::default());
+        for index in 0..GuidInfo::ENTRIES {
+            block.set(index, guids[number * GuidInfo::ENTRIES + index]);
+        }
+        block
     }
 
     /// The GID table of the end port `port`.

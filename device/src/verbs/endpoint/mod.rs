@@ -59,7 +59,7 @@ impl DeviceAddress {
     }
 }
 
-/// What both kinds of endpoint do alike.
+/// What all kinds of endpoint do alike.
 macro_rules! common_methods {
     ($endpoint:ident) => {
         impl $endpoint {
@@ -144,4 +144,4 @@ macro_rules! common_methods {
     };
 }
 
-use common_methods;
+pub(super) use common_methods;

@@ -1,12 +1,11 @@
 //! Endpoints for raw queue pairs.
 
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use super::RawQueuePair;
 use crate::verbs::backend::Result;
-use crate::verbs::endpoint::Machine;
+use crate::verbs::endpoint::{Machine, common_methods};
 use crate::verbs::{
     ConnectEndpoint, ConnectParameters, DatagramEndpoint, DatagramPeer, DeviceAddress, Transport,
     VerbsError, Wait,
@@ -51,27 +50,9 @@ fn no_pair() -> VerbsError {
     VerbsError::invalid("a connection needs a queue pair")
 }
 
+common_methods!(RawEndpoint);
+
 impl RawEndpoint {
-    /// Gives it a local address.
-    pub fn bind(&self, address: SocketAddr) -> Result<()> {
-        self.0.bind(address)
-    }
-
-    /// Starts to take requests, of which `backlog` may be unread.
-    pub fn listen(&self, backlog: u32) -> Result<()> {
-        self.0.listen(backlog)
-    }
-
-    /// The next request, as a new endpoint to accept or reject.
-    pub fn next_request(&self, wait: Wait) -> Result<RawEndpoint> {
-        self.0.next_request(wait).map(RawEndpoint)
-    }
-
-    /// Finds the way to `peer`.
-    pub fn resolve(&self, peer: SocketAddr, wait: Wait) -> Result<()> {
-        self.0.resolve(peer, wait).map(drop)
-    }
-
     /// Takes a queue pair on its device out of Reset.
     pub fn prepare(&self, pair: &RawQueuePair) -> Result<()> {
         self.0.prepare(&pair.0)
@@ -137,11 +118,5 @@ impl RawEndpoint {
     /// What is known so far.
     pub fn summary(&self) -> EndpointSummary {
         self.0.summary()
-    }
-}
-
-impl AsFd for RawEndpoint {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.descriptor()
     }
 }

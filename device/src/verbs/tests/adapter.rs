@@ -124,12 +124,8 @@ impl backend::Context for Adapter {
 struct Region(Adapter);
 
 impl backend::Region for Region {
-    fn local_key(&self) -> u32 {
-        1
-    }
-
-    fn remote_key(&self) -> u32 {
-        2
+    fn keys(&self) -> (u32, u32) {
+        (1, 2)
     }
 }
 

@@ -247,7 +247,8 @@ pub extern "C" fn mdg_endpoint_resolve(
 ) -> mdg_result {
     call(|| {
         let (address, endpoint) = (read_address(&address)?, endpoint.get()?);
-        Ok(endpoint.resolve(address, endpoint.within(timeout_ms))?)
+        endpoint.resolve(address, endpoint.within(timeout_ms))?;
+        Ok(())
     })
 }
 

@@ -20,14 +20,7 @@ const IDLE_TIME: Duration = Duration::from_millis(10);
 pub(super) struct Background {
     /// Tells this port's thread from that of an earlier port with the same id.
     thread: Option<Arc<()>>,
-    caller_came: bool,
-}
-
-impl Background {
-    #[inline]
-    pub fn note_caller(&mut self) {
-        self.caller_came = true;
-    }
+    pub caller_came: bool,
 }
 
 impl Port {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use madrigal_device::driver::{PortDriver, Rings};
 use madrigal_device::ring::{Consumer, Producer};
-use madrigal_device::{Datagram, DeviceError};
+use madrigal_device::{Datagram, DeviceError, poll};
 use madrigal_gsi::rmpp;
 use nix::errno::Errno;
 use nix::sys::eventfd::EventFd;
@@ -58,19 +58,13 @@ pub struct Port {
 }
 
 impl Port {
-    fn new(
-        Rings {
-            send,
-            receive,
-            driver,
-        }: Rings,
-    ) -> Result<Port, Errno> {
+    fn new(rings: Rings) -> Result<Port, Errno> {
         Ok(Port {
-            descriptor: wait::event()?,
+            descriptor: poll::event()?,
             exported: None,
-            driver,
-            outgoing: send,
-            incoming: receive,
+            driver: rings.driver,
+            outgoing: rings.send,
+            incoming: rings.receive,
             backlog: VecDeque::new(),
             ready: Inbox::default(),
             agents: Agents::default(),

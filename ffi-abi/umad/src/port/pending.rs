@@ -51,23 +51,13 @@ impl Request {
 
 /// Nearly every request is answered, so deadlines are not kept in order. Only the earliest
 /// is remembered, and when it comes all are looked at.
+#[derive(Default)]
 pub struct Pending {
     places: foldhash::HashMap<Key, usize>,
     requests: Vec<Request>,
     free: Vec<usize>,
-    earliest: Nanos,
-}
-
-impl Default for Pending {
-    fn default() -> Pending {
-        let places = Default::default();
-        Pending {
-            places,
-            requests: Vec::new(),
-            free: Vec::new(),
-            earliest: NEVER,
-        }
-    }
+    /// No request is due before this.
+    pub earliest: Nanos,
 }
 
 impl Pending {
@@ -123,12 +113,6 @@ impl Pending {
 
     pub fn is_empty(&self) -> bool {
         self.places.is_empty()
-    }
-
-    /// No request is due before this.
-    #[inline]
-    pub fn earliest(&self) -> Nanos {
-        self.earliest
     }
 
     /// The requests whose time has come, oldest first. Each must be removed or rescheduled.

@@ -41,7 +41,7 @@ impl Port {
             self.rmpp.handle_timeout(Duration::from_nanos(now));
             self.take_rmpp_events(now);
         }
-        if self.pending.earliest() <= now {
+        if self.pending.earliest <= now {
             self.pending
                 .due(now)
                 .into_iter()
@@ -180,6 +180,6 @@ impl Port {
             .rmpp
             .deadline()
             .and_then(|due| due.as_nanos().try_into().ok());
-        self.pending.earliest().min(transfers.unwrap_or(NEVER))
+        self.pending.earliest.min(transfers.unwrap_or(NEVER))
     }
 }

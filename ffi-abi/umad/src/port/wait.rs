@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use madrigal_device::driver::PortDriver;
+use madrigal_device::poll::event;
 use madrigal_device::ring::spin_until;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::eventfd::EventFd;
 
 use super::Port;
 use super::table::{Locked, find};
@@ -25,10 +26,6 @@ const CONGESTION_PAUSE: Nanos = MILLISECOND / 4;
 /// OpenSM repeats a failed receive at once and for ever, so on a dead port an endless wait
 /// fails only after this long.
 const DEAD_PAUSE: Nanos = 1000 * MILLISECOND;
-
-pub(super) fn event() -> Result<EventFd, Errno> {
-    EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
-}
 
 fn raise(event: &EventFd) {
     let _ = cancellation::deferred(|| event.write(1));
@@ -226,7 +223,7 @@ fn await_arrival(
     let mut spinning_pays = is_first_round || !port.rmpp.is_idle();
     loop {
         let now = now();
-        port.background.note_caller();
+        port.background.caller_came = true;
         port.pump(now);
         if !port.ready.is_empty() {
             return Ok(Awaited::Message(port));

@@ -20,14 +20,17 @@ macro_rules! layout {
 }
 
 /// C expressions, and the values that the driver takes them to have.
-fn facts(ioctls: [u64; 3]) -> Vec<(String, u64)> {
-    let names = ["REGISTER_AGENT", "UNREGISTER_AGENT", "REGISTER_AGENT2"];
-    let mut facts = Vec::from_iter(
-        names
-            .map(|name| format!("IB_USER_MAD_{name}"))
-            .into_iter()
-            .zip(ioctls),
-    );
+fn facts(ioctl_bits: u32) -> Vec<(String, u64)> {
+    let ioctl = |(name, number): (&str, u32)| {
+        let expression = format!("(IB_USER_MAD_{name} & {ioctl_bits:#x})");
+        (expression, u64::from(number & ioctl_bits))
+    };
+    let ioctls = [
+        ("REGISTER_AGENT", abi::REGISTER_AGENT),
+        ("UNREGISTER_AGENT", abi::UNREGISTER_AGENT),
+        ("REGISTER_AGENT2", abi::REGISTER_AGENT2),
+    ];
+    let mut facts = Vec::from(ioctls.map(ioctl));
     facts.push(("IB_USER_MAD_ABI_VERSION".into(), abi::VERSION.into()));
     facts.push((
         "sizeof(struct ib_user_mad_hdr_old)".into(),
@@ -49,12 +52,12 @@ fn facts(ioctls: [u64; 3]) -> Vec<(String, u64)> {
     facts
 }
 
-fn check(include: &str, package: &str, flags: &[&str], ioctls: [u64; 3]) {
+fn check(include: &str, package: &str, flags: &[&str], ioctl_bits: u32) {
     if !have_program("cc", "gcc") || !have_file(&format!("{include}/rdma/ib_user_mad.h"), package) {
         return;
     }
     let mut source = String::from("#include <rdma/ib_user_mad.h>\n");
-    for (expression, value) in facts(ioctls) {
+    for (expression, value) in facts(ioctl_bits) {
         writeln!(
             source,
             "_Static_assert({expression} == {value:#x}, \"{expression}\");"
@@ -76,40 +79,28 @@ fn check(include: &str, package: &str, flags: &[&str], ioctls: [u64; 3]) {
     );
 }
 
-fn check_cross(triple: &str, package: &str, encoding: abi::IoctlEncoding) {
+/// The top three bits of an ioctl number give its direction, which nix encodes for each architecture.
+fn check_cross(triple: &str, package: &str) {
     // All three are 64-bit with natural alignment, so this machine's compiler lays them out alike.
     check(
         &format!("/usr/{triple}/include"),
         package,
         &["-nostdinc"],
-        encoding.requests().map(u64::from),
+        u32::MAX >> 3,
     );
 }
 
 #[test]
 fn this_machines_headers_agree() {
-    let in_use = [
-        abi::REGISTER_AGENT,
-        abi::UNREGISTER_AGENT,
-        abi::REGISTER_AGENT2,
-    ];
-    check("/usr/include", "linux-libc-dev", &[], in_use.map(u64::from));
+    check("/usr/include", "linux-libc-dev", &[], u32::MAX);
 }
 
 #[test]
 fn the_headers_of_aarch64_agree() {
-    check_cross(
-        "aarch64-linux-gnu",
-        "linux-libc-dev-arm64-cross",
-        abi::IoctlEncoding::GENERIC,
-    );
+    check_cross("aarch64-linux-gnu", "linux-libc-dev-arm64-cross");
 }
 
 #[test]
 fn the_headers_of_ppc64le_agree() {
-    check_cross(
-        "powerpc64le-linux-gnu",
-        "linux-libc-dev-ppc64el-cross",
-        abi::IoctlEncoding::POWER,
-    );
+    check_cross("powerpc64le-linux-gnu", "linux-libc-dev-ppc64el-cross");
 }

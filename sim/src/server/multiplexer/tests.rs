@@ -20,7 +20,7 @@ fn mux() -> Multiplexer {
 fn connect(mux: &mut Multiplexer) -> (Channel, File) {
     let (channel, handoff) = Channel::create().unwrap();
     let port = mux.fabric.subnet().origin().unwrap();
-    mux.connect(port, channel.into()).unwrap();
+    mux.connect(port, channel).unwrap();
     let memory = handoff.memory.try_clone().unwrap().into();
     (Channel::join(handoff).unwrap(), memory)
 }
@@ -96,13 +96,13 @@ fn a_search_of_the_subnet_administrator_is_a_whole_turn_even_for_a_client_that_l
 fn the_last_of_16383_open_ports_is_served() {
     let mut mux = mux();
     // One for all, since few machines give a process as many descriptors.
-    let doorbell = Arc::new(Channel::create().unwrap().0.doorbell);
+    let doorbell = Channel::create().unwrap().0.doorbell;
     let open = |mux: &mut Multiplexer| {
         let (Channel { send, receive, .. }, _) = Channel::create().unwrap();
         let doorbell = Arc::clone(&doorbell);
         mux.connect(
             mux.fabric.subnet().origin().unwrap(),
-            ClientRings {
+            Channel {
                 send,
                 receive,
                 doorbell,

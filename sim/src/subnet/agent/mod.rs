@@ -19,6 +19,7 @@ struct Access<A> {
     /// The port by which it came in.
     entry: PortId,
     modifier: u32,
+    key: u64,
     /// What a Set brings.
     written: Option<A>,
 }
@@ -27,11 +28,7 @@ struct Access<A> {
 type Outcome<A> = Result<A, Status>;
 
 fn require(is_valid: bool) -> Outcome<()> {
-    if is_valid {
-        Ok(())
-    } else {
-        Err(Status::INVALID_VALUE)
-    }
+    is_valid.then_some(()).ok_or(Status::INVALID_VALUE)
 }
 
 impl Subnet {
@@ -55,30 +52,41 @@ impl Subnet {
         };
         let is_switch = self.slot(entry).is_switch;
         match mad.attribute_id() {
-            NodeInfo::ID if is_get => run(entry, mad, |_| Ok(self.node_info(entry))),
+            NodeInfo::ID if is_get => self.run(entry, mad, |it, _| Ok(it.node_info(entry))),
             NodeDescription::ID if is_get => {
-                run(entry, mad, |_| Ok(self.description(self.node(entry))))
+                self.run(entry, mad, |it, _| Ok(it.description(it.node(entry))))
             }
-            PortInfo::ID => {
-                let key = mad.key();
-                run(entry, mad, |access| self.access_port_info(access, key))
-            }
-            MlnxExtPortInfo::ID => run(entry, mad, |access| self.access_vendor_info(access)),
-            GuidInfo::ID => run(entry, mad, |access| self.access_guids(access)),
-            PKeyBlock::ID => run(entry, mad, |access| self.access_pkeys(access)),
-            SlToVlTable::ID => run(entry, mad, |access| self.access_sl_to_vl(access)),
-            VlArbitrationBlock::ID => run(entry, mad, |access| self.access_arbitration(access)),
-            SwitchInfo::ID if is_switch => {
-                run(entry, mad, |access| self.access_switch_info(access))
-            }
-            LinearForwardingBlock::ID if is_switch => {
-                run(entry, mad, |access| self.access_linear(access))
-            }
-            MulticastForwardingBlock::ID if is_switch => {
-                run(entry, mad, |access| self.access_multicast(access))
-            }
+            PortInfo::ID => self.run(entry, mad, Self::access_port_info),
+            MlnxExtPortInfo::ID => self.run(entry, mad, Self::access_vendor_info),
+            GuidInfo::ID => self.run(entry, mad, Self::access_guids),
+            PKeyBlock::ID => self.run(entry, mad, Self::access_pkeys),
+            SlToVlTable::ID => self.run(entry, mad, Self::access_sl_to_vl),
+            VlArbitrationBlock::ID => self.run(entry, mad, Self::access_arbitration),
+            _ if !is_switch => Err(Status::UNSUPPORTED_ATTRIBUTE),
+            SwitchInfo::ID => self.run(entry, mad, Self::access_switch_info),
+            LinearForwardingBlock::ID => self.run(entry, mad, Self::access_linear),
+            MulticastForwardingBlock::ID => self.run(entry, mad, Self::access_multicast),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
+    }
+
+    #[inline]
+    fn run<A: Attribute>(
+        &mut self,
+        entry: PortId,
+        mad: &mut Mad,
+        serve: impl FnOnce(&mut Subnet, Access<A>) -> Outcome<A>,
+    ) -> Outcome<()> {
+        let access = Access {
+            entry,
+            modifier: mad.modifier(),
+            key: mad.key(),
+            written: (mad.method() == Method::SET).then(|| *mad.attribute()),
+        };
+        let attribute = serve(self, access)?;
+        mad.bytes_mut()[A::OFFSET + size_of::<A>()..A::OFFSET + PortInfo::SIZE].fill(0);
+        *mad.attribute_mut() = attribute;
+        Ok(())
     }
 
     /// The port that a modifier names. To an adapter, 0 is the port that was asked.
@@ -93,30 +101,6 @@ impl Subnet {
 
     /// The port whose table a modifier names. An adapter has only that of the port asked.
     fn table_port(&self, entry: PortId, number: u32) -> Outcome<PortId> {
-        self.named_port(
-            entry,
-            if self.slot(entry).is_switch {
-                number
-            } else {
-                0
-            },
-        )
+        self.named_port(entry, number * u32::from(self.slot(entry).is_switch))
     }
-}
-
-#[inline]
-fn run<A: Attribute>(
-    entry: PortId,
-    mad: &mut Mad,
-    serve: impl FnOnce(Access<A>) -> Outcome<A>,
-) -> Outcome<()> {
-    let written = (mad.method() == Method::SET).then(|| *mad.attribute());
-    let attribute = serve(Access {
-        entry,
-        modifier: mad.modifier(),
-        written,
-    })?;
-    mad.bytes_mut()[A::OFFSET + size_of::<A>()..A::OFFSET + PortInfo::SIZE].fill(0);
-    *mad.attribute_mut() = attribute;
-    Ok(())
 }

@@ -11,11 +11,7 @@ const NO_EXTENDED_SPEEDS: u8 = 30;
 
 impl Subnet {
     #[inline]
-    pub(super) fn access_port_info(
-        &mut self,
-        access: Access<PortInfo>,
-        key: u64,
-    ) -> Outcome<PortInfo> {
+    pub(super) fn access_port_info(&mut self, access: Access<PortInfo>) -> Outcome<PortInfo> {
         let number = access.modifier & !PortInfo::MODIFIER_EXTENDED_SPEEDS;
         let port = self.named_port(access.entry, number)?;
         if let Some(written) = &access.written {
@@ -23,7 +19,7 @@ impl Subnet {
         }
         let mut info = self.port_info(port);
         info.set_local_port(self.slot(access.entry).number);
-        if access.written.is_none() && self.hides_key(port, key) {
+        if access.written.is_none() && self.hides_key(port, access.key) {
             info.set_m_key(0);
         }
         Ok(info)
@@ -100,32 +96,16 @@ impl Subnet {
     }
 }
 
-/// A mask of widths or speeds after a Set, in which 0 changes nothing.
-fn enabled(written: u8, supported: u8, before: u8) -> Outcome<u8> {
-    match written {
-        0 => Ok(before),
-        _ => require(written & supported != 0).map(|()| written & supported),
-    }
-}
-
-/// A size after a Set, in which 0 changes nothing.
-fn capped(written: u8, cap: u8, before: u8) -> Outcome<u8> {
-    require(written <= cap).map(|()| if written == 0 { before } else { written })
-}
-
+/// Copies what a Set may change of any port. In a mask or a size, 0 changes nothing.
 fn copy_link_settings(info: &mut PortInfo, written: &PortInfo) -> Outcome<()> {
-    let widths = enabled(
-        written.link_width_enabled(),
-        info.link_width_supported(),
-        info.link_width_enabled(),
-    )?;
-    let speeds = enabled(
-        written.link_speed_enabled(),
-        info.link_speed_supported(),
-        info.link_speed_enabled(),
-    )?;
-    info.set_link_width_enabled(widths);
-    info.set_link_speed_enabled(speeds);
+    if let widths @ 1.. = written.link_width_enabled() {
+        info.set_link_width_enabled(widths & info.link_width_supported());
+        require(info.link_width_enabled() != 0)?;
+    }
+    if let speeds @ 1.. = written.link_speed_enabled() {
+        info.set_link_speed_enabled(speeds & info.link_speed_supported());
+        require(info.link_speed_enabled() != 0)?;
+    }
     match written.link_speed_ext_enabled() {
         0 => {}
         NO_EXTENDED_SPEEDS => info.set_link_speed_ext_enabled(0),
@@ -138,16 +118,14 @@ fn copy_link_settings(info: &mut PortInfo, written: &PortInfo) -> Outcome<()> {
         }
         _ => return Err(Status::INVALID_VALUE),
     }
-    info.set_neighbor_mtu(capped(
-        written.neighbor_mtu(),
-        info.mtu_cap(),
-        info.neighbor_mtu(),
-    )?);
-    info.set_operational_vls(capped(
-        written.operational_vls(),
-        info.vl_cap(),
-        info.operational_vls(),
-    )?);
+    if let mtu @ 1.. = written.neighbor_mtu() {
+        require(mtu <= info.mtu_cap())?;
+        info.set_neighbor_mtu(mtu);
+    }
+    if let lanes @ 1.. = written.operational_vls() {
+        require(lanes <= info.vl_cap())?;
+        info.set_operational_vls(lanes);
+    }
     info.set_vl_high_limit(written.vl_high_limit());
     info.set_vl_stall_count(written.vl_stall_count());
     info.set_hoq_life(written.hoq_life());

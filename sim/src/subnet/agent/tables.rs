@@ -81,19 +81,14 @@ impl Subnet {
     pub(super) fn access_guids(&mut self, access: Access<GuidInfo>) -> Outcome<GuidInfo> {
         let (port, block) = (self.end_port(access.entry), access.modifier as usize);
         require(block < GUID_CAP / GuidInfo::ENTRIES)?;
-        let first = block * GuidInfo::ENTRIES;
         if let Some(written) = access.written {
             let guids = self.settings_mut(port).guids.get_or_insert_default();
-            guids[first..]
+            guids[block * GuidInfo::ENTRIES..]
                 .iter_mut()
                 .zip(written.entries())
                 .for_each(|(old, new)| *old = new);
         }
-        let mut info = GuidInfo::default();
-        for (index, guid) in (0..GuidInfo::ENTRIES).zip(&self.guids(port)[first..]) {
-            info.set(index, *guid);
-        }
-        Ok(info)
+        Ok(self.guid_block(port, block))
     }
 
     pub(super) fn access_pkeys(&mut self, access: Access<PKeyBlock>) -> Outcome<PKeyBlock> {
@@ -108,14 +103,10 @@ impl Subnet {
             }
             let last_used = pkeys.iter().rposition(|&pkey| pkey != 0);
             pkeys.truncate(last_used.unwrap_or(0) + 1);
-            self.settings_mut(port).pkeys = pkeys.to_vec();
+            self.settings_mut(port).pkeys = pkeys;
             self.partitioned |= self.end_port(port) == port;
         }
-        let mut block = PKeyBlock::default();
-        for (index, pkey) in (0..PKeyBlock::ENTRIES).zip(self.pkeys(port).iter().skip(first)) {
-            block.set(index, *pkey);
-        }
-        Ok(block)
+        Ok(self.pkey_block(port, access.modifier as u16))
     }
 
     pub(super) fn access_sl_to_vl(&mut self, access: Access<SlToVlTable>) -> Outcome<SlToVlTable> {
