@@ -1,14 +1,13 @@
 //! `cargo xtask fuzz`: libFuzzer on each parser in turn, over a corpus that is kept.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use xshell::cmd;
 
 use crate::workspace;
 
@@ -47,31 +46,35 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// With debug assertions and overflow checks. A sanitizer would need a nightly compiler.
 fn build() -> Result<PathBuf> {
-    let host = workspace::stdout_of(Command::new("rustc").arg("--print=host-tuple"))?;
-    let folder = workspace::target().join("fuzz");
-    let mut cargo = workspace::cargo();
-    cargo
-        .args(["fuzz", "build", "--sanitizer=none", "--features=libfuzzer"])
-        .args(["--fuzz-dir", "qa/fuzz"])
-        .args(["--codegen-units=16", "--target", host.trim()])
-        .env("CARGO_TARGET_DIR", &folder)
-        .env("CARGO_PROFILE_RELEASE_LTO", "off");
-    workspace::run(&mut cargo).context("is cargo-fuzz installed? `cargo install cargo-fuzz`")?;
-    Ok(folder.join(host.trim()).join("release/fuzzer"))
+    let (sh, folder) = (workspace::shell()?, workspace::target().join("fuzz"));
+    let host = cmd!(sh, "rustc --print=host-tuple").read()?;
+    sh.set_var("CARGO_TARGET_DIR", &folder);
+    sh.set_var("CARGO_PROFILE_RELEASE_LTO", "off");
+    let build = cmd!(sh, "cargo fuzz build --fuzz-dir qa/fuzz --target {host}");
+    let build = build.args([
+        "--sanitizer=none",
+        "--features=libfuzzer",
+        "--codegen-units=16",
+    ]);
+    (build.run()).context("is cargo-fuzz installed? `cargo install cargo-fuzz`")?;
+    Ok(folder.join(host).join("release/fuzzer"))
 }
 
 fn fuzz(fuzzer: &Path, target: &str, seconds: u32) -> Result<()> {
-    let folder = workspace::target().join("fuzz").join(target);
-    fs::create_dir_all(&folder)?;
+    let sh = workspace::shell()?;
+    let folder = sh.create_dir(workspace::target().join("fuzz").join(target))?;
+    sh.change_dir(&folder);
     let (start, used) = (Instant::now(), processor_time()?);
-    let output = Command::new(fuzzer)
-        .current_dir(&folder)
-        .env("MADRIGAL_FUZZ_TARGET", target)
-        .env("MADRIGAL_FUZZ_FOLDER", &folder)
-        .arg(format!("-max_total_time={seconds}"))
-        .args(["-timeout=20", "-rss_limit_mb=1024"])
-        .args(["-dict=dictionary", "corpus"])
-        .output()?;
+    let output = cmd!(
+        sh,
+        "{fuzzer} -timeout=20 -rss_limit_mb=1024 -dict=dictionary"
+    )
+    .env("MADRIGAL_FUZZ_TARGET", target)
+    .env("MADRIGAL_FUZZ_FOLDER", &folder)
+    .arg(format!("-max_total_time={seconds}"))
+    .arg("corpus")
+    .ignore_status()
+    .output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     let Some([executions, edges, corpus]) = totals(&log).filter(|_| output.status.success()) else {
         let findings = log.lines().filter(|line| !line.starts_with(['#', '\t']));

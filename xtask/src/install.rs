@@ -1,12 +1,12 @@
 //! Building the command with its shared libraries, and installing them.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use madrigal_link::{MADRIGAL, SharedLibrary, Tree, UMAD};
+use xshell::cmd;
 
-use crate::workspace::{cargo, root, run, target};
+use crate::workspace::{root, shell, target};
 
 const LIBRARIES: [SharedLibrary; 2] = [MADRIGAL, UMAD];
 
@@ -41,22 +41,27 @@ pub fn built_folder(profile: &str) -> PathBuf {
     target().join(if profile == "dev" { "debug" } else { profile })
 }
 
+/// Builds a package's programs, and gives their folder.
+pub fn build_package(package: &str, profile: &str) -> Result<PathBuf> {
+    let sh = shell()?;
+    cmd!(sh, "cargo build -p {package} --profile {profile}").run()?;
+    Ok(built_folder(profile))
+}
+
 /// Builds the command and, beside it, the libraries. Gives the command's folder.
 pub fn build(profile: &str) -> Result<PathBuf> {
-    run(cargo().args(["build", "--package", "madrigal-cli", "--profile", profile]))?;
     for library in LIBRARIES {
         build_library(library, profile)?;
     }
-    Ok(built_folder(profile))
+    build_package("madrigal-cli", profile)
 }
 
 /// Builds a library, and gives the paths of its static and its shared form.
 pub fn build_library(library: SharedLibrary, profile: &str) -> Result<(PathBuf, PathBuf)> {
     // With an rlib among the crate types, cargo would leave out link-time optimisation.
-    let only_static = ["rustc", "--lib", "--crate-type", "staticlib"];
-    run(cargo()
-        .args(only_static)
-        .args(["--package", library.package, "--profile", profile]))?;
+    let (sh, package) = (shell()?, library.package);
+    let rustc = cmd!(sh, "cargo rustc --lib --crate-type staticlib -p {package}");
+    rustc.args(["--profile", profile]).run()?;
     let folder = built_folder(profile);
     let archive = folder.join(library.archive_stem() + ".a");
     let shared = library.path_under(&folder);
@@ -83,10 +88,9 @@ pub fn fill(tree: &Tree, built: &Path, prefix: &Path) -> Result<()> {
     tree.copy(&built.join("madrigal"), "bin/madrigal", 0o755)?;
 
     let share = tempfile::tempdir()?;
-    run(Command::new(built.join("madrigal"))
-        .arg("--write-manuals")
-        .arg(share.path()))?;
-    tree.copy_folder(share.path(), Path::new("share"))?;
+    let (sh, manuals) = (shell()?, share.path());
+    cmd!(sh, "{built}/madrigal --write-manuals {manuals}").run()?;
+    tree.copy_folder(manuals, Path::new("share"))?;
     let documents = Path::new("share/doc/madrigal");
     tree.copy_folder(&root().join("docs"), &documents.join("docs"))?;
     for name in ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"] {

@@ -1,12 +1,9 @@
 //! `cargo xtask soak` and `cargo xtask crashes`, which run `madrigal-soak`.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-
 use anyhow::{Context, Result, ensure};
+use xshell::cmd;
 
-use crate::workspace;
+use crate::workspace::{shell, target};
 
 /// Where responses are matched with requests, and the test of their TIDs there.
 const MATCHING: &str = "gsi/src/transactions/tids.rs";
@@ -31,35 +28,36 @@ pub struct Arguments {
 
 /// Runs `madrigal-soak ROLE`, optimised.
 pub fn run(role: &str, Arguments { arguments }: &Arguments) -> Result<()> {
-    let mut cargo = workspace::cargo();
-    cargo.args(["run", "--profile=profiling", "--package=madrigal-soak"]);
-    workspace::run(cargo.args(["--", role]).args(arguments))
+    let sh = shell()?;
+    let soak = cmd!(sh, "cargo run --profile=profiling -p madrigal-soak --");
+    Ok(soak.arg(role).args(arguments).run()?)
 }
 
 /// Succeeds if the soak catches `bug`. Only a copy of the source tree ever has it.
 pub fn catch(bug: Bug) -> Result<()> {
-    let (mask, [profile, output], load, seeds) = match bug {
-        Bug::FewBits => (0x7f_ffff, ["dev", "debug"], 300_000, 3),
-        Bug::NoWrapCount => (u32::MAX, ["profiling"; 2], 20_000_000, 1),
+    let (mask, profile, load, seeds) = match bug {
+        Bug::FewBits => (0x7f_ffff, "dev", "300000", 3),
+        Bug::NoWrapCount => (u32::MAX, "profiling", "20000000", 1),
     };
-    let folder = workspace::target().join("planted");
-    let (tree, program) = (
-        folder.join("tree"),
-        folder.join(output).join("madrigal-soak"),
-    );
-    copy_source(&tree)?;
-    let source = fs::read_to_string(tree.join(MATCHING))?;
+    let (sh, folder) = (shell()?, target().join("planted"));
+    let tree = folder.join("tree");
+    sh.remove_path(&tree)?;
+    let files = cmd!(sh, "git ls-files -z -co --exclude-standard").read()?;
+    for file in files.split_terminator('\0').filter(|it| sh.path_exists(it)) {
+        sh.write_file(tree.join(file), sh.read_binary_file(file)?)?;
+    }
+    sh.change_dir(tree);
     let wrong = RIGHT.replace("==", &format!("& {mask:#x} =="));
-    fs::write(tree.join(MATCHING), source.replacen(RIGHT, &wrong, 1))?;
+    sh.write_file(MATCHING, sh.read_file(MATCHING)?.replacen(RIGHT, &wrong, 1))?;
 
-    let mut cargo = workspace::cargo();
-    cargo.current_dir(&tree).env("CARGO_TARGET_DIR", &folder);
-    workspace::run(cargo.args(["build", "--package=madrigal-soak", "--profile", profile]))?;
-    for seed in 1..=seeds {
-        let output = Command::new(&program)
-            .args(["soak", "--processes=1"])
-            .args([format!("--transactions={load}"), format!("--seed={seed}")])
-            .output()?;
+    sh.set_var("CARGO_TARGET_DIR", &folder);
+    for seed in (1..=seeds).map(|seed| seed.to_string()) {
+        let soak = cmd!(
+            sh,
+            "cargo run -q -p madrigal-soak --profile {profile} -- soak"
+        );
+        let soak = soak.args(["--processes=1", "--transactions", load, "--seed", &seed]);
+        let output = soak.ignore_status().output()?;
         let errors = String::from_utf8_lossy(&output.stderr);
         let caught = errors.lines().find(|line| line.starts_with("wrong answer"));
         let caught = caught.with_context(|| format!("the soak missed the bug: {errors}"))?;
@@ -73,25 +71,8 @@ pub fn catch(bug: Bug) -> Result<()> {
     Ok(())
 }
 
-fn copy_source(tree: &Path) -> Result<()> {
-    let mut git = Command::new("git");
-    git.args(["ls-files", "-z", "-co", "--exclude-standard"]);
-    let listing = workspace::stdout_of(git.current_dir(workspace::root()))?;
-    if tree.exists() {
-        fs::remove_dir_all(tree)?;
-    }
-    for file in listing.split_terminator('\0') {
-        let (original, copy) = (workspace::root().join(file), tree.join(file));
-        if original.is_file() {
-            fs::create_dir_all(copy.parent().unwrap_or(tree))?;
-            fs::copy(original, copy)?;
-        }
-    }
-    Ok(())
-}
-
 #[test]
 fn the_bug_can_still_be_planted() {
-    let source = fs::read_to_string(workspace::root().join(MATCHING)).unwrap();
+    let source = shell().unwrap().read_file(MATCHING).unwrap();
     assert_eq!(source.matches(RIGHT).count(), 1, "bring RIGHT up to date");
 }

@@ -1,10 +1,11 @@
 //! The source tree, and the programs that build it.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use xshell::Shell;
 
 /// The root of the source tree.
 pub fn root() -> &'static Path {
@@ -12,32 +13,27 @@ pub fn root() -> &'static Path {
     xtask.parent().unwrap_or(xtask)
 }
 
-/// The text of a file in the source tree.
-pub fn read(path: &str) -> Result<String> {
-    std::fs::read_to_string(root().join(path)).with_context(|| format!("cannot read {path}"))
-}
-
-/// The folder that [`cargo`] builds into.
+/// The folder that cargo builds into.
 pub fn target() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR")
         .and_then(|folder| std::path::absolute(folder).ok())
         .unwrap_or_else(|| root().join("target"))
 }
 
-/// The cargo that started this task, set to work in the source tree.
-pub fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(root()).env("CARGO_TARGET_DIR", target());
-    cargo
+/// A shell in the source tree. Its programs print untranslated text, so that it can be parsed.
+pub fn shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    sh.set_var("CARGO_TARGET_DIR", target());
+    sh.set_var("LC_ALL", "C");
+    Ok(sh)
 }
 
 /// Starts a task over with the feature of the same name, which builds its generator in.
 #[cfg(not(all(feature = "bindings", feature = "header")))]
 pub fn rerun_with_feature(task: &str, check: bool) -> Result<()> {
-    let mut cargo = cargo();
-    cargo.args(["run", "--quiet", "--package", "xtask"]);
-    cargo.args(["--features", task, "--", task]);
-    run(cargo.args(check.then_some("--check")))
+    let (sh, check) = (shell()?, check.then_some("--check"));
+    Ok(xshell::cmd!(sh, "cargo run -q -p xtask -F {task} -- {task} {check...}").run()?)
 }
 
 /// Brings a file that `task` generates up to date, or with `check` fails unless it is.
@@ -47,31 +43,13 @@ pub fn update(path: &Path, contents: &[u8], task: &str, check: bool) -> Result<(
         return Ok(());
     }
     let shown = path.display();
-    ensure!(!check, "{shown} is out of date; run `cargo xtask {task}`");
+    anyhow::ensure!(!check, "{shown} is out of date; run `cargo xtask {task}`");
     Ok(std::fs::write(path, contents)?)
 }
 
 /// The C compiler: `$CC`, else `cc`.
-pub fn cc() -> Command {
-    Command::new(env::var_os("CC").unwrap_or_else(|| "cc".into()))
-}
-
-/// Runs a command to its end, and fails if it does.
-pub fn run(command: &mut Command) -> Result<()> {
-    let status = command
-        .status()
-        .with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    Ok(())
-}
-
-/// Like [`run`], and gives what it printed.
-pub fn stdout_of(command: &mut Command) -> Result<String> {
-    let output = command.env("LC_ALL", "C").stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("cannot start {command:?}"))?;
-    let status = output.status;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    Ok(String::from_utf8(output.stdout)?)
+pub fn cc() -> OsString {
+    env::var_os("CC").unwrap_or_else(|| "cc".into())
 }
 
 /// A process that is killed when this is dropped.

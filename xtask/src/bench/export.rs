@@ -2,15 +2,16 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
 
 use super::fabric::Fabric;
 use super::lab::{Build, Lab, Shape};
-use super::process::{Finished, Running, TIME_LIMIT, cpu_seconds, finish, peak_mebibytes};
+use super::process::{Finished, Running, TIME_LIMIT, cpu_seconds, peak_mebibytes};
 use super::row::Measure;
 use super::simulator::Simulator;
 
@@ -53,9 +54,8 @@ impl Exporter {
         let seconds = start.elapsed().as_secs_f64();
 
         let head = response.windows(4).position(|it| it == b"\r\n\r\n");
-        let body = tempfile::NamedTempFile::new()?;
-        std::fs::write(&body, &response[head.context("no page")? + 4..])?;
-        let output = finish(Command::new("zcat").arg("--force").arg(body.path()))?.output;
+        let (sh, body) = (Shell::new()?, &response[head.context("no page")? + 4..]);
+        let output = cmd!(sh, "zcat --force").stdin(body).read()?;
         let series = "\nmadrigal_port_transmit_bytes_total{";
         self.fabric.check_counted(&output, series)?;
         Ok(Finished { output, seconds })

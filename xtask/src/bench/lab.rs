@@ -10,12 +10,13 @@ use std::rc::Rc;
 use anyhow::{Context, Result, anyhow};
 use madrigal_test_support::OpenSm;
 use tempfile::TempDir;
+use xshell::cmd;
 
 use super::Options;
 use super::fabric::Fabric;
 use super::simulator::Simulator;
-use crate::install;
-use crate::workspace::{self, cargo};
+use crate::install::{self, build_package};
+use crate::workspace::{cc, shell};
 
 /// The size of the fat tree for round trips and OpenSM. Its hosts have the LIDs from 1 to this.
 pub const TREE_HOSTS: &str = "648";
@@ -83,28 +84,24 @@ impl<'a> Lab<'a> {
             let found = fs::canonicalize(other).with_context(|| format!("cannot find {other:?}"));
             binaries.insert(Build::Other, found?);
         }
-        let build = |arguments: &str| {
-            workspace::run(
-                cargo()
-                    .args(["build", "--profile", profile])
-                    .args(arguments.split(' ')),
-            )
-        };
         if rows.iter().any(|row| row.starts_with("fast-")) {
-            let packages = "-p madrigal-cli -p madrigal-gsi -p madrigal-sim";
-            build(&format!(
-                "{packages} -F madrigal-gsi/no-fast-paths,madrigal-sim/no-fast-paths"
-            ))?;
+            let sh = shell()?;
+            let build = cmd!(
+                sh,
+                "cargo build -p madrigal-cli -p madrigal-gsi -p madrigal-sim"
+            );
+            let features = "madrigal-gsi/no-fast-paths,madrigal-sim/no-fast-paths";
+            build.args(["--profile", profile, "-F", features]).run()?;
             fs::copy(built.join("madrigal"), scratch.path().join("madrigal"))?;
             binaries.insert(Build::SlowPaths, scratch.path().join("madrigal"));
         }
-        build("-p madrigal-cli")?;
+        build_package("madrigal-cli", profile)?;
         if !rows
             .iter()
             .all(|row| row.starts_with("fast-") || row.starts_with("against-"))
         {
             install::build(profile)?;
-            build("-p madrigal-bench")?;
+            build_package("madrigal-bench", profile)?;
         }
         Ok(Lab {
             options,
@@ -125,9 +122,8 @@ impl<'a> Lab<'a> {
     pub fn c_program(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.scratch.path().join(name);
         if !program.exists() {
-            let source = workspace::root().join(format!("qa/bench/{name}.c"));
-            let mut cc = workspace::cc();
-            workspace::run(cc.args(["-O2", "-o"]).args([&program, &source]).args(flags))?;
+            let (sh, cc) = (shell()?, cc());
+            cmd!(sh, "{cc} -O2 -o {program} qa/bench/{name}.c {flags...}").run()?;
         }
         Ok(program)
     }

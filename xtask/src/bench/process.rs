@@ -1,7 +1,6 @@
 //! Running programs, and reading what they cost.
 
 use std::fs;
-use std::io::{Read, Seek};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -11,6 +10,7 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
 use nix::time::ClockId;
 use nix::unistd::Pid;
+use tempfile::NamedTempFile;
 
 pub use crate::workspace::Running;
 
@@ -34,9 +34,9 @@ impl Finished {
 
 /// Runs a program that must succeed. Its output goes to a file, so that no reader competes with it.
 pub fn finish(command: &mut Command) -> Result<Finished> {
-    let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(output.try_clone()?);
-    command.stderr(errors.try_clone()?);
+    let (output, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
+    command.stdin(Stdio::null()).stdout(output.reopen()?);
+    command.stderr(errors.reopen()?);
     let program = command.get_program().to_string_lossy().into_owned();
     let start = Instant::now();
     let mut child = command
@@ -52,20 +52,11 @@ pub fn finish(command: &mut Command) -> Result<Finished> {
     let status = child.wait()?;
     let seconds = start.elapsed().as_secs_f64();
     drop(ended);
-    let errors = contents(&mut errors)?;
+    let text = |file| fs::read(file).map(|it| String::from_utf8_lossy(&it).into_owned());
+    let (output, errors) = (text(&output)?, text(&errors)?);
     let why = errors.lines().last().unwrap_or_default();
     ensure!(status.success(), "{program} ended with {status}: {why}");
-    Ok(Finished {
-        output: contents(&mut output)?,
-        seconds,
-    })
-}
-
-fn contents(file: &mut fs::File) -> Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(Finished { output, seconds })
 }
 
 fn threads(pid: u32) -> Result<Vec<Pid>> {

@@ -1,16 +1,15 @@
 //! The C interfaces: the version scripts, and the headers as GCC understands them.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 use madrigal_link::{FAMILIES, MADRIGAL, UMAD};
+use xshell::cmd;
 
 use super::dwarf;
 use super::listing::Listing;
-use crate::workspace::{root, stdout_of};
+use crate::workspace::{root, shell};
 
 pub fn listing() -> Result<Listing> {
     let mut listing = Listing::default();
@@ -36,37 +35,28 @@ pub fn listing() -> Result<Listing> {
 }
 
 fn declarations(include: &Path) -> Result<Vec<String>> {
-    let folder = tempfile::tempdir()?;
-    let read = |name| fs::read_to_string(folder.path().join(name));
-    let compile = |source: &str, arguments: &[&str]| {
-        fs::write(folder.path().join("all.c"), source)?;
-        let mut gcc = Command::new("gcc");
-        gcc.current_dir(&folder).arg("-I").arg(include);
-        stdout_of(gcc.args(["-std=gnu11", "all.c"]).args(arguments))
+    let (sh, folder) = (shell()?, tempfile::tempdir()?);
+    sh.change_dir(&folder);
+    let gcc = |source: &str, options: &str| {
+        sh.write_file("all.c", source)?;
+        let options = options.split(' ');
+        cmd!(sh, "gcc -I {include} -std=gnu11 all.c {options...}").read()
     };
     let is_ours = |file: &str| Path::new(file).starts_with(include);
 
-    let mut find = Command::new("find");
-    find.arg(include)
-        .args(["-type", "f", "-printf", "#include <%P>\\n"]);
-    let mut facts = Vec::from_iter(stdout_of(&mut find)?.lines().map(String::from));
+    let includes = cmd!(sh, "find {include} -type f -printf '#include <%P>\\n'").read()?;
+    let mut facts = Vec::from_iter(includes.lines().map(String::from));
     facts.sort();
     let mut source = facts.join("\n") + "\n";
-    facts.extend(macros(&compile(&source, &["-E", "-dD"])?, is_ours));
+    facts.extend(macros(&gcc(&source, "-E -dD")?, is_ours));
 
     // A function that is only declared has no debugging information, so each gets a pointer.
-    compile(&source, &["-fsyntax-only", "-aux-info", "functions"])?;
-    for name in functions(&read("functions")?, is_ours) {
+    gcc(&source, "-fsyntax-only -aux-info functions")?;
+    for name in functions(&sh.read_file("functions")?, is_ours) {
         source += &format!("__typeof__({name}) *{}{name};\n", dwarf::FUNCTION);
     }
-    compile(
-        &source,
-        &["-shared", "-g", "-fno-eliminate-unused-debug-types"],
-    )?;
-    facts.extend(dwarf::facts(
-        &fs::read(folder.path().join("a.out"))?,
-        is_ours,
-    )?);
+    gcc(&source, "-shared -g -fno-eliminate-unused-debug-types")?;
+    facts.extend(dwarf::facts(&sh.read_binary_file("a.out")?, is_ours)?);
     Ok(facts)
 }
 

@@ -8,12 +8,11 @@ mod listing;
 mod output;
 mod rust;
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use xshell::cmd;
 
-use crate::workspace::{self, cargo, root, stdout_of};
+use crate::workspace::shell;
 use changelog::Steps;
 use listing::Listing;
 
@@ -46,11 +45,12 @@ pub fn run(options: &Options) -> Result<()> {
         [] => Surface::value_variants(),
         chosen => chosen,
     };
-    let changelog = workspace::read("CHANGELOG.md")?;
+    let sh = shell()?;
+    let changelog = sh.read_file("CHANGELOG.md")?;
     let (steps, mut failed) = (Steps::parse(&changelog), Vec::new());
     for surface in surfaces {
         let file = format!("qa/compat/{surface:?}.txt").to_lowercase();
-        let recorded = workspace::read(&file)?.lines().map(String::from).collect();
+        let recorded = sh.read_file(&file)?.lines().map(String::from).collect();
         let present = match surface {
             Surface::Rust => rust::listing(&recorded),
             Surface::C => c::listing(),
@@ -64,7 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
         if !faults.is_empty() {
             failed.push(file);
         } else if !options.check {
-            fs::write(root().join(file), present.to_string())?;
+            sh.write_file(file, present.to_string())?;
         }
     }
     ensure!(
@@ -86,9 +86,8 @@ fn faults(recorded: &Listing, present: &Listing, steps: &Steps, options: &Option
 
 /// Only the command's own tests can reach its `clap::Command`, so one of them prints the listing.
 fn commands() -> Result<Listing> {
-    let mut test = cargo();
-    test.args(["test", "--quiet", "--workspace", "--bin=madrigal", "--"]);
-    let printed = stdout_of(test.args(["--nocapture", "every_command_is_listed"]))?;
+    let (sh, test) = (shell()?, ["--nocapture", "every_command_is_listed"]);
+    let printed = cmd!(sh, "cargo test -q --workspace --bin=madrigal -- {test...}").read()?;
     let lines = printed.lines().filter_map(|it| it.strip_prefix("listed: "));
     Ok(lines.map(String::from).collect())
 }

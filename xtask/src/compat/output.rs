@@ -1,24 +1,28 @@
 //! What the commands print when `qa/compat/samples.sh` runs them.
 
-use std::process::Command;
-
 use anyhow::{Context, Result};
 use serde_json::{Deserializer, Value};
+use xshell::cmd;
 
 use super::listing::Listing;
-use crate::workspace::{cargo, root, run, stdout_of, target};
+use crate::install::build_package;
+use crate::workspace::{root, shell};
 
 /// Only a hang takes this long.
 const TIME_LIMIT_SECONDS: &str = "300";
 
 pub fn listing() -> Result<Listing> {
-    run(cargo().args(["build", "--quiet", "--package", "madrigal-cli"]))?;
-    let (binary, folder) = (target().join("debug/madrigal"), tempfile::tempdir()?);
-    let mut samples = Command::new("timeout");
-    samples
-        .arg(TIME_LIMIT_SECONDS)
-        .arg(root().join("qa/compat/samples.sh"));
-    let printed = stdout_of(samples.arg(&binary).current_dir(&folder))?;
+    let (built, samples) = (
+        build_package("madrigal-cli", "dev")?,
+        root().join("qa/compat/samples.sh"),
+    );
+    let (sh, folder) = (shell()?, tempfile::tempdir()?);
+    sh.change_dir(&folder);
+    let printed = cmd!(
+        sh,
+        "timeout {TIME_LIMIT_SECONDS} {samples} {built}/madrigal"
+    )
+    .read()?;
 
     let mut listing = Listing::default();
     for sample in printed.split("\n$ ").skip(1) {

@@ -11,9 +11,10 @@ use public_api::{Builder, PublicItem};
 use rustdoc_types::{
     Attribute, Crate, Id, Item, ItemEnum, Struct, StructKind, Variant, VariantKind,
 };
+use xshell::cmd;
 
 use super::listing::Listing;
-use crate::workspace::{cargo, root, run, target};
+use crate::workspace::{root, shell, target};
 
 /// Traits that rustdoc shows and no program on a stable compiler depends on.
 const IGNORED: [&str; 5] = [
@@ -57,13 +58,13 @@ pub fn listing(recorded: &Listing) -> Result<Listing> {
 /// Has rustdoc write the JSON of these packages.
 fn document<'a>(packages: impl IntoIterator<Item = &'a str>) -> Result<()> {
     let flags = "-Zunstable-options --output-format=json --cap-lints=allow";
-    let mut doc = cargo();
-    doc.args(["doc", "--quiet", "--no-deps", "--lib"]);
-    for package in packages {
-        doc.args(["--package", &package.replace('_', "-")]);
-    }
-    doc.env("RUSTDOC", root().join("qa/compat/rustdoc"));
-    run(doc.env("RUSTDOCFLAGS", flags))
+    let sh = shell()?;
+    sh.set_var("RUSTDOC", root().join("qa/compat/rustdoc"));
+    sh.set_var("RUSTDOCFLAGS", flags);
+    let packages = packages
+        .into_iter()
+        .map(|it| format!("-p{}", it.replace('_', "-")));
+    Ok(cmd!(sh, "cargo doc -q --no-deps --lib {packages...}").run()?)
 }
 
 fn json_file(package: &str) -> PathBuf {

@@ -1,17 +1,15 @@
 //! The guest's initramfs: the suite, the programs that it calls, and their libraries.
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use madrigal_link::Tree;
 use madrigal_test_support::find_program;
+use xshell::{Shell, cmd};
 
 use super::kernel::Kernel;
 use super::kit::Kit;
-use crate::workspace::{root, stdout_of};
+use crate::workspace::{root, shell};
 
 /// What the guest's scripts call, each with its Debian package.
 const TOOLS: [(&str, &str); 3] = [
@@ -33,9 +31,9 @@ pub fn installed(program: &str, package: &str) -> Result<PathBuf> {
 
 /// Builds an image in `folder` that runs the suite with `arguments`.
 pub fn build(folder: &Path, kit: &Kit, kernel: &Kernel, arguments: &[String]) -> Result<PathBuf> {
-    let staging = tempfile::tempdir_in(folder)?;
+    let (sh, staging) = (shell()?, tempfile::tempdir_in(folder)?);
     let tree = Tree::new(&staging.path().join("root"), None)?;
-    let mut programs = files_in(&kit.folder.join("bin"))?;
+    let mut programs = sh.read_dir(kit.folder.join("bin"))?;
     for (program, package) in TOOLS {
         programs.push(installed(program, package)?);
     }
@@ -46,7 +44,7 @@ pub fn build(folder: &Path, kit: &Kit, kernel: &Kernel, arguments: &[String]) ->
         let name = program.file_name().unwrap_or_default();
         tree.copy(program, Path::new("usr/bin").join(name), 0o755)?;
     }
-    add_libraries(&tree, kit, programs)?;
+    add_libraries(&sh, &tree, kit, programs)?;
 
     tree.copy_folder(&kernel.modules(), Path::new("modules"))?;
     let scripts = root().join("hw-tests/guest");
@@ -55,19 +53,18 @@ pub fn build(folder: &Path, kit: &Kit, kernel: &Kernel, arguments: &[String]) ->
     let arguments = arguments.join("\n") + "\n";
     tree.write(arguments.as_bytes(), "etc/madrigal-guest", 0o644)?;
 
-    let image = folder.join("initramfs.cpio");
-    archive(tree.root(), &image)?;
+    // It is not compressed, since an emulated processor unpacks slowly.
+    let (cpio, image) = (installed("cpio", "cpio")?, folder.join("initramfs.cpio"));
+    sh.change_dir(tree.root());
+    let pack = cmd!(sh, "{cpio} -o --format=newc --owner=0:0 --quiet -O {image}");
+    pack.stdin(cmd!(sh, "find .").read()? + "\n").run()?;
     Ok(image)
 }
 
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).with_context(|| format!("cannot read {folder:?}"))?;
-    entries.map(|entry| Ok(entry?.path())).collect()
-}
-
 /// Each library goes where it is on the host, and the kit's into `/usr/lib`.
-fn add_libraries(tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
-    let providers = files_in(Path::new(PROVIDERS))
+fn add_libraries(sh: &Shell, tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
+    let providers = sh
+        .read_dir(PROVIDERS)
         .context("the guest needs Soft-RoCE's library: install ibverbs-providers")?;
     let is_rxe = |file: &PathBuf| file.to_string_lossy().contains("/librxe-");
     let mut libraries: Vec<_> = providers.into_iter().filter(is_rxe).collect();
@@ -75,11 +72,8 @@ fn add_libraries(tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
     tree.write(&b"driver rxe\n"[..], "etc/libibverbs.d/rxe.driver", 0o644)?;
 
     // Its status is a failure if one of the programs is static.
-    let listing = Command::new("ldd")
-        .args(programs)
-        .args(&libraries)
-        .output()?;
-    for line in String::from_utf8(listing.stdout)?.lines() {
+    let ldd = cmd!(sh, "ldd {programs...}").args(&libraries);
+    for line in ldd.ignore_status().ignore_stderr().read()?.lines() {
         ensure!(!line.ends_with("not found"), "the guest needs{line}");
         let path = line
             .rsplit("=> ")
@@ -98,20 +92,5 @@ fn add_libraries(tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> Result<()> {
         };
         tree.copy(&library, inside, 0o755)?;
     }
-    Ok(())
-}
-
-/// Packs a folder, uncompressed: an emulated processor unpacks slowly.
-fn archive(folder: &Path, image: &Path) -> Result<()> {
-    let names = stdout_of(Command::new("find").arg(".").current_dir(folder))?;
-    let mut cpio = Command::new(installed("cpio", "cpio")?)
-        .args(["--create", "--format=newc", "--owner=0:0", "--quiet"])
-        .current_dir(folder)
-        .stdin(Stdio::piped())
-        .stdout(File::create(image)?)
-        .spawn()?;
-    let input = cpio.stdin.take();
-    input.context("no pipe")?.write_all(names.as_bytes())?;
-    ensure!(cpio.wait()?.success(), "cpio has failed");
     Ok(())
 }

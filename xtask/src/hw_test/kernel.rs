@@ -1,13 +1,13 @@
 //! Debian's kernel, downloaded and unpacked but never installed.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
 
 use super::image::installed;
-use crate::workspace::{run, stdout_of, target};
+use crate::workspace::{shell, target};
 
 /// What the guest loads, after whatever each depends on.
 const MODULES: [&str; 6] = [
@@ -26,18 +26,20 @@ impl Kernel {
     /// The kernel that `linux-image-amd64` stands for, from the cache if it is there.
     pub fn fetch() -> Result<Kernel> {
         let cache = env::var_os("MADRIGAL_GUEST_CACHE");
-        let cache = cache.map_or(target().join("hw-test/kernels"), PathBuf::from);
-        let depends = stdout_of(Command::new("apt-cache").args(["depends", "linux-image-amd64"]))
+        let cache = cache.map_or(Ok(target().join("hw-test/kernels")), std::path::absolute)?;
+        let sh = shell()?;
+        let depends = cmd!(sh, "apt-cache depends linux-image-amd64")
+            .read()
             .context("the guest is made of Debian's amd64 packages")?;
         let mut words = depends.split_whitespace().skip(1);
         let release = words.find_map(|word| word.strip_prefix("linux-image-"));
         let release = release.context("apt knows of no kernel: run `apt-get update`")?;
-        let folder = std::path::absolute(cache.join(release))?;
+        let folder = cache.join(release);
         if !folder.exists() {
             eprintln!("downloading Linux {release} into {}", cache.display());
-            fs::create_dir_all(&cache)?;
-            let work = tempfile::tempdir_in(&cache)?;
-            let kept = unpack(release, &std::path::absolute(work.path())?)?;
+            let work = tempfile::tempdir_in(sh.create_dir(&cache)?)?;
+            sh.change_dir(&work);
+            let kept = unpack(&sh, release)?;
             // Another run may have been quicker.
             fs::rename(kept, &folder)
                 .or_else(|error| folder.exists().then_some(()).ok_or(error))?;
@@ -54,39 +56,29 @@ impl Kernel {
     }
 }
 
-/// Downloads the package into `work`, and gives a folder there with what the guest needs of it.
-fn unpack(release: &str, work: &Path) -> Result<PathBuf> {
-    stdout_of(
-        Command::new("apt-get")
-            .args(["download", &format!("linux-image-{release}")])
-            .current_dir(work),
-    )?;
-    let package = fs::read_dir(work)?
-        .next()
-        .context("apt-get got nothing")??;
-    let (tree, kept) = (work.join("tree"), Kernel(work.join("kept")));
-    run(Command::new("dpkg-deb")
-        .arg("-x")
-        .arg(package.path())
-        .arg(&tree))?;
-    fs::create_dir_all(kept.modules())?;
-    fs::copy(tree.join(format!("boot/vmlinuz-{release}")), kept.image())?;
+/// Downloads the package into the shell's folder, and gives one there with what the guest needs.
+fn unpack(sh: &Shell, release: &str) -> Result<PathBuf> {
+    cmd!(sh, "apt-get download linux-image-{release}").read()?;
+    let package = sh.read_dir(".")?.pop().context("apt-get got nothing")?;
+    let [tree, kept] = ["tree", "kept"].map(|name| sh.current_dir().join(name));
+    let kept = Kernel(kept);
+    cmd!(sh, "dpkg-deb -x {package} {tree}").run()?;
+    sh.create_dir(kept.modules())?;
+    sh.copy_file(format!("tree/boot/vmlinuz-{release}"), kept.image())?;
 
-    let mut depmod = Command::new(installed("depmod", "kmod")?);
-    run(depmod.arg("-b").arg(&tree).arg(release))?;
-    let mut modprobe = Command::new(installed("modprobe", "kmod")?);
-    modprobe.args(["--show-depends", "--all", "--config=/dev/null"]);
-    modprobe.args(["-S", release, "-d"]).arg(&tree);
-    let plan = stdout_of(modprobe.args(MODULES))?;
+    let (depmod, modprobe) = (installed("depmod", "kmod")?, installed("modprobe", "kmod")?);
+    cmd!(sh, "{depmod} -b {tree} {release}").run()?;
+    let plan = cmd!(sh, "{modprobe} --config=/dev/null -S {release} -d {tree}");
+    let plan = plan
+        .args(["--show-depends", "--all"])
+        .args(MODULES)
+        .read()?;
     let mut files = Vec::new();
     for file in plan.lines().filter_map(|line| line.strip_prefix("insmod ")) {
         let file = Path::new(file.trim_end());
         if !files.contains(&file) {
             let name = file.file_name().unwrap_or_default().display();
-            fs::copy(
-                file,
-                kept.modules().join(format!("{:02}-{name}", files.len())),
-            )?;
+            sh.copy_file(file, format!("kept/modules/{:02}-{name}", files.len()))?;
             files.push(file);
         }
     }

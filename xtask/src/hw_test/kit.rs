@@ -1,15 +1,15 @@
 //! A folder with the suite and its C programs, which runs wherever it is copied to.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use madrigal_link::{MADRIGAL, Tree};
+use xshell::{Shell, cmd};
 
-use crate::install::{build_library, built_folder};
-use crate::workspace::{cargo, cc, root, run, stdout_of};
+use crate::install::{build_library, build_package};
+use crate::workspace::{cc, shell};
 
 const SUITE: &str = "madrigal-hw-tests";
 
@@ -20,6 +20,7 @@ pub struct Kit {
     pub folder: PathBuf,
     /// The installed programs that the chosen tests call.
     pub stock: Vec<String>,
+    sh: Shell,
     profile: String,
     /// Where libmadrigal is installed to compile against, once it is.
     prefix: Option<tempfile::TempDir>,
@@ -27,14 +28,13 @@ pub struct Kit {
 
 impl Kit {
     pub fn new(parent: &Path, profile: &str) -> Result<Kit> {
-        let folder = parent.join("kit");
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        fs::create_dir_all(folder.join("bin"))?;
+        let (sh, folder) = (shell()?, parent.join("kit"));
+        sh.remove_path(&folder)?;
+        sh.create_dir(folder.join("bin"))?;
         let kit = Kit {
             folder,
             stock: Vec::new(),
+            sh,
             profile: profile.to_owned(),
             prefix: None,
         };
@@ -43,11 +43,8 @@ impl Kit {
     }
 
     fn add_built(&self, package: &str, program: &str) -> Result<()> {
-        let build = ["build", "--quiet", "--profile", &self.profile];
-        run(cargo().args(build).args(["--package", package]))?;
-        let built = built_folder(&self.profile).join(program);
-        fs::copy(built, self.folder.join("bin").join(program))?;
-        Ok(())
+        let built = build_package(package, &self.profile)?.join(program);
+        Ok(self.sh.copy_file(built, self.folder.join("bin"))?)
     }
 
     pub fn suite(&self) -> Command {
@@ -56,7 +53,9 @@ impl Kit {
 
     /// Builds the programs that a run with these arguments calls.
     pub fn add_programs(&mut self, arguments: &[String]) -> Result<()> {
-        for line in stdout_of(self.suite().arg("--programs").args(arguments))?.lines() {
+        let folder = &self.folder;
+        let list = cmd!(self.sh, "{folder}/bin/{SUITE} --programs {arguments...}");
+        for line in list.read()?.lines() {
             match line
                 .split_once(' ')
                 .context("the suite's list is garbled")?
@@ -71,28 +70,30 @@ impl Kit {
 
     /// A program whose packages are not installed is left out, and its tests say so.
     fn compile(&mut self, name: &str) -> Result<()> {
-        let source = root().join(format!("hw-tests/programs/{name}.c"));
-        let text = fs::read_to_string(&source)
-            .with_context(|| format!("cannot read {}", source.display()))?;
+        let source = format!("hw-tests/programs/{name}.c");
+        let text = self.sh.read_file(&source)?;
         let packages = text.lines().find_map(|line| line.strip_prefix(PACKAGES));
         let packages = packages.with_context(|| format!("{name}.c has no line {PACKAGES:?}"))?;
-        let mut pkg_config = Command::new("pkg-config");
-        if packages.contains("madrigal") {
-            pkg_config.env("PKG_CONFIG_PATH", self.libmadrigal()?);
-        }
-        pkg_config.args(["--cflags", "--libs"]);
-        let flags = match stdout_of(pkg_config.args(packages.split_whitespace())) {
+        let search = packages.contains("madrigal").then(|| self.libmadrigal());
+        let search = search.transpose()?.map(|path| ("PKG_CONFIG_PATH", path));
+        let packages = packages.split_whitespace();
+        let pkg_config = cmd!(self.sh, "pkg-config --cflags --libs {packages...}");
+        let flags = match pkg_config.envs(search).read() {
             Ok(flags) => flags,
             Err(error) => {
                 eprintln!("{name} is not built: {error:#}");
                 return Ok(());
             }
         };
-        run(cc()
-            .args(["-O2", "-Wall", "-Wextra", "-pthread", "-o"])
-            .args([self.folder.join("bin").join(name), source])
-            .args(flags.split_whitespace())
-            .arg("-Wl,-rpath,$ORIGIN/../lib"))
+        let (cc, program) = (cc(), self.folder.join("bin").join(name));
+        let compile = cmd!(
+            self.sh,
+            "{cc} -O2 -Wall -Wextra -pthread -o {program} {source}"
+        );
+        let flags = flags
+            .split_whitespace()
+            .chain(["-Wl,-rpath,$ORIGIN/../lib"]);
+        Ok(compile.args(flags).run()?)
     }
 
     /// Adds libmadrigal, and gives the search path for its pkg-config files.

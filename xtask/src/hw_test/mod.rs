@@ -23,7 +23,9 @@ pub fn run(options: &Options) -> Result<()> {
     let folder = target().join("hw-test");
     let mut kit = Kit::new(&folder, options.profile.as_deref().unwrap_or(default))?;
     if options.list {
-        return crate::workspace::run(kit.suite().args(arguments));
+        let status = kit.suite().args(arguments).status()?;
+        ensure!(status.success(), "the suite ended with {status}");
+        return Ok(());
     }
     kit.add_programs(&arguments)?;
 

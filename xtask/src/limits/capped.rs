@@ -1,10 +1,10 @@
 //! Running one test under a cap on memory and time.
 
 use std::fmt;
-use std::path::Path;
-use std::process::Command;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
 
 /// The status of `timeout` when the time is up.
 const TIMED_OUT: i32 = 124;
@@ -32,32 +32,32 @@ impl fmt::Display for Cost {
     }
 }
 
-/// Runs the test `name` of a test program, in the folder of its package.
-pub fn run(
-    program: &Path,
-    folder: &Path,
-    name: &str,
-    gibibytes: u64,
-    seconds: u32,
-) -> Result<Cost> {
-    let figures = tempfile::NamedTempFile::new()?;
-    let mut command = Command::new("time");
-    command.args(["-f", "%M %e", "-o"]).arg(figures.path());
-    // Unlike the address space, the data leaves out what is only reserved, such as malloc's arenas.
-    command.args([
-        "prlimit",
-        "--core=0",
-        &format!("--data={}", gibibytes << 30),
-    ]);
-    command.args(["timeout", "--kill-after=5", &seconds.to_string()]);
-    command.arg(program).current_dir(folder);
-    command.args([name, "--exact", "--include-ignored", "--color=never"]);
-    // A test that lacks a tool must fail, not pass.
-    command.envs([("MADRIGAL_NO_SKIP", "1"), ("RUST_LIB_BACKTRACE", "0")]);
-    command.env_remove("MADRIGAL_SIM");
-    command.env_remove("MADRIGAL_FABRIC");
+/// A test that cargo has built.
+pub struct Built {
+    pub program: PathBuf,
+    /// The folder of its package, in which it runs.
+    pub folder: PathBuf,
+    /// Its name, with its modules.
+    pub path: String,
+}
 
-    let output = command.output().context("is GNU time installed?")?;
+pub fn run(test: &Built, gibibytes: u64, seconds: u32) -> Result<Cost> {
+    let (sh, figures) = (Shell::new()?, tempfile::NamedTempFile::new()?);
+    sh.change_dir(&test.folder);
+    let (file, limit) = (figures.path(), seconds.to_string());
+    // Unlike the address space, the data leaves out what is only reserved, such as malloc's arenas.
+    let data = format!("--data={}", gibibytes << 30);
+    let output = cmd!(sh, "time -f '%M %e' -o {file} prlimit --core=0 {data}")
+        .args(["timeout", "--kill-after=5", &limit])
+        .arg(&test.program)
+        .args([&test.path, "--exact", "--include-ignored", "--color=never"])
+        // A test that lacks a tool must fail, not pass.
+        .envs([("MADRIGAL_NO_SKIP", "1"), ("RUST_LIB_BACKTRACE", "0")])
+        .env_remove("MADRIGAL_SIM")
+        .env_remove("MADRIGAL_FABRIC")
+        .ignore_status()
+        .output()
+        .context("is GNU time installed?")?;
     let (status, printed) = (output.status, [output.stdout, output.stderr].concat());
     let printed = String::from_utf8_lossy(&printed);
     ensure!(status.code() != Some(TIMED_OUT), "it took over {seconds} s");

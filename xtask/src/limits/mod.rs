@@ -4,14 +4,14 @@ mod capped;
 mod map;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use xshell::{Shell, cmd};
 
-use crate::workspace::{self, read};
-use capped::Cost;
+use crate::workspace::shell;
+use capped::{Built, Cost};
 
 const MANUAL: &str = "docs/limits.md";
 const MAP: &str = "xtask/src/limits/tests.txt";
@@ -25,23 +25,15 @@ pub struct Options {
     seconds: u32,
 }
 
-/// A test that cargo has built.
-struct Built {
-    program: PathBuf,
-    /// The folder of its package.
-    folder: PathBuf,
-    /// Its name, with its modules.
-    path: String,
-}
-
 pub fn run(Options { filters, seconds }: &Options) -> Result<()> {
-    let text = read(MAP)?;
-    let mut limits = map::parse(&text, &read(MANUAL)?).context(MAP)?;
+    let sh = shell()?;
+    let text = sh.read_file(MAP)?;
+    let mut limits = map::parse(&text, &sh.read_file(MANUAL)?).context(MAP)?;
     let matches = |text: &str| filters.is_empty() || filters.iter().any(|it| text.contains(it));
     limits.retain(|it| matches(it.row) || it.tests.iter().any(|test| matches(test.name)));
     ensure!(!limits.is_empty(), "no limit matches {filters:?}");
 
-    let built = build()?;
+    let built = build(&sh)?;
     let (mut tried, mut failed, mut most) = (HashSet::new(), Vec::new(), Cost::default());
     for limit in &limits {
         println!("{}", limit.row);
@@ -73,10 +65,9 @@ pub fn run(Options { filters, seconds }: &Options) -> Result<()> {
     Ok(())
 }
 
-fn build() -> Result<Vec<Built>> {
-    let mut cargo = workspace::cargo();
-    cargo.args(["test", "--workspace", "--tests", "--no-run"]);
-    let messages = workspace::stdout_of(cargo.arg("--message-format=json-render-diagnostics"))?;
+fn build(sh: &Shell) -> Result<Vec<Built>> {
+    let format = "--message-format=json-render-diagnostics";
+    let messages = cmd!(sh, "cargo test --workspace --tests --no-run {format}").read()?;
     let mut built = Vec::new();
     for line in messages.lines() {
         let message: Value = serde_json::from_str(line)?;
@@ -85,7 +76,7 @@ fn build() -> Result<Vec<Built>> {
         if let Some((program, folder)) = program.zip(folder)
             && message["profile"]["test"] == true
         {
-            let listed = workspace::stdout_of(Command::new(program).arg("--list"))?;
+            let listed = cmd!(sh, "{program} --list").read()?;
             let paths = listed.lines().filter_map(|it| it.strip_suffix(": test"));
             built.extend(paths.map(|path| Built {
                 program: program.into(),
@@ -103,28 +94,17 @@ fn try_test(built: &[Built], test: map::Test, seconds: u32) -> Result<Cost> {
     let [found] = found[..] else {
         bail!("{} tests have this name", found.len());
     };
-    capped::run(
-        &found.program,
-        &found.folder,
-        &found.path,
-        test.gibibytes,
-        seconds,
-    )
+    capped::run(found, test.gibibytes, seconds)
 }
 
 /// CI does not run the task, so this is what notices a row or a test that has come or gone.
 #[test]
 fn the_map_has_the_rows_of_the_manual_and_names_only_tests_that_exist() {
-    let text = read(MAP).unwrap();
-    let limits = map::parse(&text, &read(MANUAL).unwrap()).unwrap();
-    let mut grep = Command::new("grep");
-    grep.args([
-        "-rhoE",
-        "--include=*.rs",
-        "--exclude-dir=target",
-        r"fn \w+\(\)",
-    ]);
-    let functions = workspace::stdout_of(grep.arg(workspace::root())).unwrap();
+    let sh = shell().unwrap();
+    let [text, manual] = [MAP, MANUAL].map(|file| sh.read_file(file).unwrap());
+    let limits = map::parse(&text, &manual).unwrap();
+    let grep = cmd!(sh, "grep -rhoE --include=*.rs --exclude-dir=target");
+    let functions = grep.args([r"fn \w+\(\)", "."]).read().unwrap();
     for map::Test { name, .. } in limits.iter().flat_map(|limit| &limit.tests) {
         assert!(functions.contains(&format!("fn {name}()")), "{name}");
     }
