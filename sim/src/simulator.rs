@@ -1,7 +1,7 @@
 //! The handle of a running simulator.
 
 use std::ffi::OsStr;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,7 +40,8 @@ pub(crate) enum Engine {
 /// assert_eq!(port.query()?.state.to_string(), "Down");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Simulator {{ .. }}")]
 pub struct Simulator(Arc<(Engine, Vec<String>)>);
 
 /// Starting, attaching and watching.
@@ -302,11 +303,5 @@ impl Simulator {
     /// A line of help for each command.
     pub fn verbs() -> String {
         syntax::help()
-    }
-}
-
-impl fmt::Debug for Simulator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Simulator").finish_non_exhaustive()
     }
 }

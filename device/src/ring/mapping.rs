@@ -95,7 +95,7 @@ impl Mapped {
 /// of a private copy by a second read of the slot.
 #[inline(always)]
 fn forget_mapping_contents(slot: *const u8) {
-    // SAFETY: the assembly is empty.
+    // SAFETY: the assembly is only a comment, and so touches no memory, register or flag.
     unsafe { std::arch::asm!("/* {0} */", in(reg) slot, options(nostack, preserves_flags)) };
 }
 

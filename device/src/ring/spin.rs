@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 const SPINS_PER_YIELD: u32 = 128;
 
 /// A few times what sleeping and being woken would cost.
-const PATIENCE: Duration = Duration::from_micros(50);
+const MAX_SPIN: Duration = Duration::from_micros(50);
 
 /// Names the current processor. Never 0, which a ring holds before its first use.
 #[inline]
@@ -38,7 +38,7 @@ pub fn spin_until(mut is_ready: impl FnMut() -> bool, shares_cpu: impl Fn() -> b
         if is_ready() {
             return true;
         }
-        if started.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        if started.get_or_insert_with(Instant::now).elapsed() > MAX_SPIN {
             return false;
         }
     }

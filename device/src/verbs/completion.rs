@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::ledger::Slot;
 use super::raw::WorkCompletion;
+use super::tracker::Slot;
 use super::{AddressVector, Buffer, GRH_BYTES, VerbsError};
 
 /// What a request was to do.

@@ -6,8 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::events::Interest;
-use super::ledger::Ledger;
 use super::raw::WorkCompletion;
+use super::tracker::Tracker;
 use super::wait::Signal;
 use super::{Completion, Context, Notify, VerbsError, Wait, backend};
 use crate::fork::ProcessBound;
@@ -40,7 +40,7 @@ struct Queue {
 
 /// What a post or a poll locks, once.
 pub(super) struct State {
-    pub ledger: Ledger,
+    pub tracker: Tracker,
     entries: [WorkCompletion; BATCH],
 }
 
@@ -55,7 +55,7 @@ impl CompletionQueue {
             backend,
             signal,
             state: Mutex::new(State {
-                ledger: Ledger::default(),
+                tracker: Tracker::default(),
                 entries: [WorkCompletion::default(); BATCH],
             }),
             context: context.clone(),
@@ -96,8 +96,8 @@ impl CompletionQueue {
         let before = into.len();
         let mut state = lock(&self.0.owned()?.state);
         let mut left = most;
-        if !state.ledger.ready.is_empty() {
-            let ready = &mut state.ledger.ready;
+        if !state.tracker.ready.is_empty() {
+            let ready = &mut state.tracker.ready;
             into.extend(ready.drain(..most.min(ready.len())));
             left -= into.len() - before;
         }
@@ -120,7 +120,7 @@ impl CompletionQueue {
             let count = self.poll_entries(&mut state.entries[..asked])?;
             for entry in &state.entries[..count] {
                 let before = into.len();
-                state.ledger.settle(entry, into);
+                state.tracker.settle(entry, into);
                 // One that outlived its queue pair must not make the queue look empty.
                 left -= usize::from(into.len() > before);
             }
@@ -175,7 +175,7 @@ impl CompletionQueue {
     pub fn wait_notified<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<(), VerbsError> {
         self.0.signal.wait(wait.into(), || {
             let notified = self.context().call(|| self.0.backend.acknowledge())?;
-            Ok((notified || !self.state().ledger.ready.is_empty()).then_some(()))
+            Ok((notified || !self.state().tracker.ready.is_empty()).then_some(()))
         })
     }
 
@@ -204,20 +204,20 @@ impl CompletionQueue {
         &*self.0.backend
     }
 
-    /// Moves all the entries into the ledger, since a driver may discard those of a queue pair
+    /// Moves all the entries into the tracker, since a driver may discard those of a queue pair
     /// that is reset or destroyed.
     pub(super) fn save_entries(&self) {
         let mut state = self.state();
-        let mut ready = std::mem::take(&mut state.ledger.ready);
+        let mut ready = std::mem::take(&mut state.tracker.ready);
         // A queue that cannot be polled has nothing to save.
         let _ = self.take(&mut state, &mut ready, self.capacity() as usize);
-        state.ledger.ready = ready;
+        state.tracker.ready = ready;
         self.wake_if_ready(&state);
     }
 
     /// Wakes the waiters if completions have come that the driver will not tell of.
     pub(super) fn wake_if_ready(&self, state: &State) {
-        if !state.ledger.ready.is_empty() {
+        if !state.tracker.ready.is_empty() {
             self.0.signal.wake();
         }
     }

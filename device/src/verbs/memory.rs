@@ -220,7 +220,7 @@ impl Deref for Buffer {
     #[inline]
     fn deref(&self) -> &[u8] {
         // SAFETY: the bytes are mapped and initialised, and no other buffer overlaps them. While
-        // the adapter has them, the buffer lies in a ledger that never looks inside.
+        // the adapter has them, the buffer lies in a tracker that never looks inside.
         unsafe { slice::from_raw_parts(self.start, self.length as usize) }
     }
 }

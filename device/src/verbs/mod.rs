@@ -12,7 +12,6 @@ mod domain;
 pub(crate) mod endpoint;
 mod error;
 mod events;
-mod ledger;
 mod memory;
 mod posting;
 mod queue_pair;
@@ -22,6 +21,7 @@ mod shared_queue;
 mod states;
 #[cfg(test)]
 mod tests;
+mod tracker;
 mod values;
 mod wait;
 mod window;

@@ -1,15 +1,15 @@
 //! Posting to a queue pair.
 //!
-//! Each safe post holds the ledger's lock from before the driver sees a request until the
-//! ledger owns its buffer, so no poll comes between.
+//! Each safe post holds the tracker's lock from before the driver sees a request until the
+//! tracker owns its buffer, so no poll comes between.
 
 #![allow(unsafe_code)]
 
 use std::slice;
 
 use super::chain::outcome;
-use super::ledger::{Ledger, Slot};
 use super::raw::{PostResult, ReceiveWork, SendWork};
+use super::tracker::{Slot, Tracker};
 use super::{Buffer, QueuePair, Refused, SendRequest, VerbsError};
 
 type Posted = (usize, Result<(), VerbsError>);
@@ -26,11 +26,11 @@ impl QueuePair {
     )]
     pub fn post_send(&self, request: SendRequest) -> Result<(), Refused<SendRequest>> {
         let place = &self.0.queues.send;
-        let ledger = &mut place.completions.state().ledger;
-        if let (0, Err(error)) = self.send_some(ledger, slice::from_ref(&request)) {
+        let tracker = &mut place.completions.state().tracker;
+        if let (0, Err(error)) = self.send_some(tracker, slice::from_ref(&request)) {
             return Err(Refused { request, error });
         }
-        ledger.queues[place.index]
+        tracker.queues[place.index]
             .slots
             .push_back(request.into_slot());
         Ok(())
@@ -44,11 +44,11 @@ impl QueuePair {
     #[inline]
     pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
         let place = &self.0.queues.send;
-        let ledger = &mut place.completions.state().ledger;
+        let tracker = &mut place.completions.state().tracker;
         while !requests.is_empty() {
-            let (posted, result) = self.send_some(ledger, requests);
+            let (posted, result) = self.send_some(tracker, requests);
             let slots = requests.drain(..posted).map(SendRequest::into_slot);
-            ledger.queues[place.index].slots.extend(slots);
+            tracker.queues[place.index].slots.extend(slots);
             result?;
         }
         Ok(())
@@ -61,13 +61,13 @@ impl QueuePair {
     #[inline]
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
         let place = &self.0.queues.receive;
-        let ledger = &mut place.completions.state().ledger;
+        let tracker = &mut place.completions.state().tracker;
         let receive = (id, buffer);
-        if let (0, Err(error)) = self.receive_some(ledger, slice::from_ref(&receive)) {
+        if let (0, Err(error)) = self.receive_some(tracker, slice::from_ref(&receive)) {
             let request = receive.1;
             return Err(Refused { request, error });
         }
-        ledger.queues[place.index]
+        tracker.queues[place.index]
             .slots
             .push_back(Slot::receive(receive));
         Ok(())
@@ -80,41 +80,41 @@ impl QueuePair {
     #[inline]
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
         let place = &self.0.queues.receive;
-        let ledger = &mut place.completions.state().ledger;
+        let tracker = &mut place.completions.state().tracker;
         while !receives.is_empty() {
-            let (posted, result) = self.receive_some(ledger, receives);
+            let (posted, result) = self.receive_some(tracker, receives);
             let slots = receives.drain(..posted).map(Slot::receive);
-            ledger.queues[place.index].slots.extend(slots);
+            tracker.queues[place.index].slots.extend(slots);
             result?;
         }
         Ok(())
     }
 
-    /// Posts the first of `requests`, which the caller then moves into the ledger.
+    /// Posts the first of `requests`, which the caller then moves into the tracker.
     #[inline]
-    fn send_some(&self, ledger: &mut Ledger, requests: &[SendRequest]) -> Posted {
-        let queue = &ledger.queues[self.0.queues.send.index];
+    fn send_some(&self, tracker: &mut Tracker, requests: &[SendRequest]) -> Posted {
+        let queue = &tracker.queues[self.0.queues.send.index];
         let tag = |ahead| queue.tag(ahead);
-        match (queue.room()).and_then(|room| ledger.chain.sends(self, requests, room, tag)) {
-            // SAFETY: the requests were checked against this queue pair. The ledger will own
+        match (queue.room()).and_then(|room| tracker.chain.sends(self, requests, room, tag)) {
+            // SAFETY: the requests were checked against this queue pair. The tracker will own
             // their buffers and handles until their tags complete, or the adapter lets go.
             Ok(chain) => outcome(chain.len(), unsafe { self.post_send_chain(chain) }),
             Err(error) => (0, Err(self.domain().context().explain(error))),
         }
     }
 
-    /// Posts the first of `receives`, which the caller then moves into the ledger.
+    /// Posts the first of `receives`, which the caller then moves into the tracker.
     #[inline]
-    fn receive_some(&self, ledger: &mut Ledger, receives: &[(u64, Buffer)]) -> Posted {
-        let queue = &ledger.queues[self.0.queues.receive.index];
+    fn receive_some(&self, tracker: &mut Tracker, receives: &[(u64, Buffer)]) -> Posted {
+        let queue = &tracker.queues[self.0.queues.receive.index];
         let tagged = |room| {
             (0..room)
                 .zip(receives)
                 .map(|(n, (_, buffer))| (queue.tag(n), buffer))
         };
         let room = self.check_own_receives().and_then(|()| queue.room());
-        match room.and_then(|room| ledger.chain.receives(self.domain(), tagged(room))) {
-            // SAFETY: each segment is a whole buffer of this domain. The ledger will own the
+        match room.and_then(|room| tracker.chain.receives(self.domain(), tagged(room))) {
+            // SAFETY: each segment is a whole buffer of this domain. The tracker will own the
             // buffers until their tags complete, or the adapter lets go.
             Ok(chain) => outcome(chain.len(), unsafe { self.post_receive_chain(chain) }),
             Err(error) => (0, Err(self.domain().context().explain(error))),
@@ -128,17 +128,17 @@ impl QueuePair {
         post: impl FnOnce(u64) -> Result<T, VerbsError>,
     ) -> Result<T, VerbsError> {
         let place = &self.0.queues.send;
-        let queue = &mut place.completions.state().ledger.queues[place.index];
+        let queue = &mut place.completions.state().tracker.queues[place.index];
         queue.room()?;
         post(queue.tag(0)).inspect(|_| queue.slots.push_back(slot))
     }
 
     /// # Safety
     /// As [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send). Each id is a tag of
-    /// the ledger, unless the completion queue is a raw one.
+    /// the tracker, unless the completion queue is a raw one.
     #[inline]
     pub(super) unsafe fn post_send_chain(&self, chain: &mut [SendWork]) -> PostResult {
-        // SAFETY: the back end asks of the requests what this function does.
+        // SAFETY: this function requires valid requests, whose memory is left to the adapter.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_send(chain) })
     }
 
@@ -147,7 +147,7 @@ impl QueuePair {
     #[inline]
     pub(super) unsafe fn post_receive_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
         self.check_own_receives()?;
-        // SAFETY: the back end asks of the requests what this function does.
+        // SAFETY: this function requires valid requests, whose memory is left to the adapter.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
     }
 

@@ -41,7 +41,7 @@ pub(super) struct Pair {
     domain: ProtectionDomain,
 }
 
-/// A work queue's place in the ledger of its completion queue.
+/// A work queue's place in the tracker of its completion queue.
 pub(super) struct Place {
     pub completions: CompletionQueue,
     pub index: usize,
@@ -110,11 +110,11 @@ impl ProtectionDomain {
         })?;
         let capacity = backend.capacity();
         let place = |completions: &CompletionQueue, requests| Place {
-            index: completions.state().ledger.open(backend.number(), requests),
+            index: completions.state().tracker.open(backend.number(), requests),
             completions: completions.clone(),
         };
         if let Some(shared) = shared {
-            receive.state().ledger.attach(shared.slots());
+            receive.state().tracker.attach(shared.slots());
         }
         let queues = Queues {
             send: place(send, capacity.sends),
@@ -193,7 +193,7 @@ impl QueuePair {
         }
         let queues = &self.0.queues;
         for place in [&queues.send, &queues.receive] {
-            place.completions.state().ledger.queues[place.index].is_paused = true;
+            place.completions.state().tracker.queues[place.index].is_paused = true;
         }
         queues.save_entries();
         let result = self.call(|pair| pair.modify(change));
@@ -227,13 +227,13 @@ impl QueuePair {
 }
 
 impl Queues {
-    /// Saves the entries that are waiting for our requests. Raw requests are in no ledger, so
+    /// Saves the entries that are waiting for our requests. Raw requests are in no tracker, so
     /// their entries are left alone.
     fn save_entries(&self) {
         let shares = |shared: &SharedReceiveQueue| !lock(&shared.slots().receives).is_empty();
         let has_shared = self.shared.as_ref().is_some_and(shares);
         for (place, has_more) in [(&self.send, false), (&self.receive, has_shared)] {
-            let is_idle = place.completions.state().ledger.queues[place.index]
+            let is_idle = place.completions.state().tracker.queues[place.index]
                 .slots
                 .is_empty();
             if has_more || !is_idle {
@@ -250,10 +250,10 @@ impl Queues {
         for place in [&self.send, &self.receive] {
             let mut state = place.completions.state();
             if is_released {
-                state.ledger.flush(place.index);
+                state.tracker.flush(place.index);
                 place.completions.wake_if_ready(&state);
             }
-            state.ledger.queues[place.index].is_paused = false;
+            state.tracker.queues[place.index].is_paused = false;
         }
     }
 }
@@ -269,13 +269,13 @@ impl Drop for Queues {
     fn drop(&mut self) {
         self.resume(self.is_released);
         for place in [&self.send, &self.receive] {
-            place.completions.state().ledger.close(place.index);
+            place.completions.state().tracker.close(place.index);
         }
         if let Some(shared) = &self.shared {
             self.receive
                 .completions
                 .state()
-                .ledger
+                .tracker
                 .detach(shared.slots());
         }
     }

@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::ledger::{Held, Slot};
 use super::raw::{Action, Extra, Segment, SendWork, flag};
+use super::tracker::{Held, Slot};
 use super::{AddressHandle, Buffer, QueuePair, RemoteMemory, VerbsError};
 
 /// Work for a send queue. It owns its buffer, and `id` comes back in its completion.

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::chain::{Chain, MAX_CHAIN, outcome};
-use super::ledger::SharedSlots;
 use super::raw::{PostResult, ReceiveWork};
+use super::tracker::SharedSlots;
 use super::{Buffer, ProtectionDomain, Refused, SharedCapacity, VerbsError, backend};
 use crate::fork::ProcessBound;
 use crate::lock;
@@ -151,7 +151,7 @@ impl SharedReceiveQueue {
     /// # Safety
     /// As [`QueuePair::post_receive_chain`](super::QueuePair::post_receive_chain).
     pub(super) unsafe fn post_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        // SAFETY: the back end asks of the requests what this function does.
+        // SAFETY: this function requires valid requests, whose memory is left to the adapter.
         (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
     }
 

@@ -2,8 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::ops::BitOr;
-
 use madrigal_wire::Lid;
 
 use crate::{Address, Grh};
@@ -12,7 +10,7 @@ use crate::{Address, Grh};
 pub const GRH_BYTES: usize = 40;
 
 /// What the adapter may do with memory, or a peer through a queue pair. Join them with `|`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::BitOr)]
 #[repr(transparent)]
 pub struct Access(u32);
 
@@ -43,14 +41,6 @@ impl Access {
     /// From `ibv_access_flags`, less the bits that have no name here.
     pub const fn from_bits(bits: u32) -> Access {
         Access(bits & 31)
-    }
-}
-
-impl BitOr for Access {
-    type Output = Access;
-
-    fn bitor(self, other: Access) -> Access {
-        Access(self.0 | other.0)
     }
 }
 

@@ -5,8 +5,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::ledger::{Held, Slot};
 use super::raw::{SendWork, WindowBinding, WindowRange, flag, opcode};
+use super::tracker::{Held, Slot};
 use super::{
     Access, MemoryRegion, Operation, ProtectionDomain, QueuePair, RemoteMemory, Transport,
     VerbsError, WindowKind, backend,
@@ -104,7 +104,7 @@ impl QueuePair {
     /// Posts the binding of a type 1 window, and gives its new key.
     ///
     /// # Safety
-    /// The region's token is of a live registration in this domain. `id` is a tag of the ledger,
+    /// The region's token is of a live registration in this domain. `id` is a tag of the tracker,
     /// unless the completion queue is a raw one.
     pub(super) unsafe fn post_binding(
         &self,
@@ -115,7 +115,7 @@ impl QueuePair {
     ) -> Result<u32, VerbsError> {
         self.check_can_bind(window)?;
         let window = &**window.0.core.backend;
-        // SAFETY: the window was just found to be of this domain, and the caller vouches for the region.
+        // SAFETY: the window was just found to be of this domain, and the region is required to be.
         self.call(|pair| unsafe { pair.bind_window(window, id, flags, range) })
     }
 

@@ -187,7 +187,7 @@ impl QueuePair {
                 } else if position != inbound.next() {
                     return Err(VerbsError::invalid("receives completed out of order"));
                 }
-                // SAFETY: this is the completion of that very slot.
+                // SAFETY: this completion, of the receive at `inbound.next()`, ends the adapter's use of it.
                 let (grh, mad) = unsafe { inbound.arrived() };
                 match decide(Arrival {
                     completion,

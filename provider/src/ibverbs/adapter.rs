@@ -13,7 +13,7 @@ use madrigal_device::verbs::VerbsError;
 use madrigal_device::verbs::backend::{EventSink, Result};
 
 use super::bindings::{Library, ibv_context, ibv_context_ops, ibv_device, ibv_device_attr};
-use super::watcher::{Presence, Watcher};
+use super::watcher::{SysfsEntry, Watcher};
 
 /// Loads libibverbs for good: its drivers cannot be unloaded.
 fn library() -> Result<&'static Library> {
@@ -43,7 +43,7 @@ pub struct Adapter {
     pub context: NonNull<ibv_context>,
     pub library: &'static Library,
     pub vendor: u32,
-    presence: Presence,
+    sysfs: SysfsEntry,
 }
 
 // SAFETY: libibverbs lets any thread call any verb at any time.
@@ -62,12 +62,12 @@ impl Adapter {
             context,
             library,
             vendor: 0,
-            presence: Presence::of(OsStr::from_bytes(node.to_bytes()).as_ref()),
+            sysfs: SysfsEntry::of(OsStr::from_bytes(node.to_bytes()).as_ref()),
         };
         adapter.vendor = adapter.query()?.vendor_id;
-        let presence = adapter.presence.clone();
-        // SAFETY: `drop` ends the watcher first.
-        adapter.watcher = Some(unsafe { Watcher::start(library, context, presence, events) }?);
+        let sysfs = adapter.sysfs.clone();
+        // SAFETY: only `drop` closes the context, and that joins the watcher first.
+        adapter.watcher = Some(unsafe { Watcher::start(library, context, sysfs, events) }?);
         Ok(Arc::new(adapter))
     }
 
@@ -95,7 +95,7 @@ impl Adapter {
     #[cold]
     pub fn failure(&self, action: &str, code: c_int) -> VerbsError {
         match cause(code) {
-            _ if self.presence.has_ended() => VerbsError::Removed,
+            _ if self.sysfs.is_gone() => VerbsError::Removed,
             libc::EOPNOTSUPP | libc::ENOSYS => VerbsError::Unsupported(format!("to {action}")),
             errno => VerbsError::os(action)(io::Error::from_raw_os_error(errno)),
         }
@@ -124,7 +124,7 @@ impl Adapter {
 impl Drop for Adapter {
     fn drop(&mut self) {
         self.watcher = None;
-        // SAFETY: everything made on the context held this value.
+        // SAFETY: each object made on the context holds this value, so none is left.
         unsafe { self.library.ibv_close_device(self.context.as_ptr()) };
     }
 }

@@ -31,7 +31,7 @@ struct Channel(Owned<ibv_comp_channel>);
 
 impl Channel {
     fn descriptor(&self) -> BorrowedFd<'_> {
-        // SAFETY: it is open for as long as the channel lives.
+        // SAFETY: the channel owns the descriptor, and the result borrows the channel.
         unsafe { BorrowedFd::borrow_raw((*self.0.get()).fd) }
     }
 }

@@ -157,7 +157,7 @@ impl Window for Mw {
     /// The library leaves that to its caller, and some drivers name the window by it.
     fn set_key(&self, key: u32) {
         let _alone = lock(&self.binding);
-        // SAFETY: the window is alive, and `rkey` is guarded.
+        // SAFETY: `self` keeps the window alive, and `binding` keeps other users of `rkey` away.
         unsafe { (*self.window.get()).rkey = key };
     }
 

@@ -30,23 +30,23 @@ const LOOK_EVERY_MS: u8 = 200;
 /// A driver that cannot take a device from its users, such as Soft-RoCE, raises no event. It
 /// deletes this entry, and then waits for every context to close.
 #[derive(Clone)]
-pub struct Presence {
-    entry: PathBuf,
+pub struct SysfsEntry {
+    path: PathBuf,
     /// Tells it from a later node of the same name.
     inode: Option<u64>,
 }
 
-impl Presence {
-    pub fn of(entry: &Path) -> Presence {
-        Presence {
-            entry: entry.to_owned(),
+impl SysfsEntry {
+    pub fn of(entry: &Path) -> SysfsEntry {
+        SysfsEntry {
+            path: entry.to_owned(),
             inode: fs::metadata(entry).ok().map(|found| found.ino()),
         }
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub fn is_gone(&self) -> bool {
         self.inode
-            .is_some_and(|inode| match fs::metadata(&self.entry) {
+            .is_some_and(|inode| match fs::metadata(&self.path) {
                 Ok(found) => found.ino() != inode,
                 Err(error) => error.kind() == io::ErrorKind::NotFound,
             })
@@ -70,7 +70,7 @@ struct Source {
     context: NonNull<ibv_context>,
 }
 
-// SAFETY: any thread may read a context's events.
+// SAFETY: libibverbs lets any thread read a context's events, and that is all this does with it.
 unsafe impl Send for Source {}
 
 impl Watcher {
@@ -79,7 +79,7 @@ impl Watcher {
     pub unsafe fn start(
         library: &'static Library,
         context: NonNull<ibv_context>,
-        presence: Presence,
+        sysfs: SysfsEntry,
         events: EventSink,
     ) -> Result<Watcher> {
         let source = Source { library, context };
@@ -90,7 +90,7 @@ impl Watcher {
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
         let thread = jod_thread::Builder::new()
             .name("madrigal-events".into())
-            .spawn(move || source.watch(&stopped, &presence, &events));
+            .spawn(move || source.watch(&stopped, &sysfs, &events));
         let _ = mask.and_then(|mask| mask.thread_set_mask());
         let _thread = thread.map_err(VerbsError::os("start the event thread"))?;
         Ok(Watcher { stop, _thread })
@@ -105,12 +105,12 @@ impl Drop for Watcher {
 
 impl Source {
     fn descriptor(&self) -> BorrowedFd<'_> {
-        // SAFETY: the context is open, and so is its descriptor.
+        // SAFETY: `Watcher::start` requires the context, which owns the descriptor, to stay open.
         unsafe { BorrowedFd::borrow_raw((*self.context.as_ptr()).async_fd) }
     }
 
-    fn watch(&self, stop: &EventFd, presence: &Presence, events: &EventSink) {
-        while self.forward(events) && !presence.has_ended() {
+    fn watch(&self, stop: &EventFd, sysfs: &SysfsEntry, events: &EventSink) {
+        while self.forward(events) && !sysfs.is_gone() {
             let mut watched =
                 [stop.as_fd(), self.descriptor()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
             let _ = poll(&mut watched, LOOK_EVERY_MS);

@@ -21,18 +21,18 @@ pub const REGISTER_AGENT2: u32 =
 
 /// Which registration call a descriptor took first, which decides the size of its headers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum Abi {
     /// [`REGISTER_AGENT2`], and whole headers.
     Current,
     /// [`REGISTER_AGENT`], and headers that end before the P_Key index.
     Old,
 }
 
-impl Dialect {
+impl Abi {
     pub fn header_size(self) -> usize {
         match self {
-            Dialect::Current => size_of::<Header>(),
-            Dialect::Old => std::mem::offset_of!(Header, peer.pkey_index),
+            Abi::Current => size_of::<Header>(),
+            Abi::Old => std::mem::offset_of!(Header, peer.pkey_index),
         }
     }
 }

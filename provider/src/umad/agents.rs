@@ -9,7 +9,7 @@ use madrigal_device::driver::Listen;
 use madrigal_wire::{Class, Mad};
 use nix::errno::Errno;
 
-use super::abi::{Dialect, Registration};
+use super::abi::{Abi, Registration};
 use super::descriptor::Descriptor;
 use super::nodes::Node;
 use super::wakeup::Wakeup;
@@ -31,7 +31,7 @@ const TID_BITS_OF_A_RUN: u32 = 8 + 6;
 /// An open node, and how it is spoken to.
 pub struct File {
     pub descriptor: Arc<dyn Descriptor>,
-    pub dialect: Dialect,
+    pub abi: Abi,
     /// Cleared once it turns out not to take `readv` and `writev`.
     pub is_vectored: bool,
 }
@@ -42,16 +42,16 @@ impl File {
         descriptor: Arc<dyn Descriptor>,
         request: Registration,
     ) -> nix::Result<(File, u32)> {
-        let (dialect, id) = match descriptor.register(request) {
+        let (abi, id) = match descriptor.register(request) {
             Err(Errno::ENOTTY | Errno::EINVAL) => {
-                (Dialect::Old, descriptor.register_old(request.into())?)
+                (Abi::Old, descriptor.register_old(request.into())?)
             }
-            id => (Dialect::Current, id?),
+            id => (Abi::Current, id?),
         };
         Ok((
             File {
                 descriptor,
-                dialect,
+                abi,
                 is_vectored: true,
             },
             id,
@@ -59,9 +59,9 @@ impl File {
     }
 
     fn register(&self, request: Registration) -> nix::Result<u32> {
-        match self.dialect {
-            Dialect::Current => self.descriptor.register(request),
-            Dialect::Old => self.descriptor.register_old(request.into()),
+        match self.abi {
+            Abi::Current => self.descriptor.register(request),
+            Abi::Old => self.descriptor.register_old(request.into()),
         }
     }
 }
@@ -108,8 +108,8 @@ impl Agents {
     /// puts its number in the TID, which must not change within a transaction.
     pub fn sender(&mut self, mad: &Mad) -> u32 {
         let class = mad.class();
-        let turn = match self.files[0].dialect {
-            Dialect::Current if class.is_subnet_management() => {
+        let turn = match self.files[0].abi {
+            Abi::Current if class.is_subnet_management() => {
                 (mad.tid() as u32 >> TID_BITS_OF_A_RUN) % SMP_SENDERS
             }
             _ => 0,

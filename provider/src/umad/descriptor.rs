@@ -117,7 +117,7 @@ impl Descriptor for KernelNode {
             u64: 0,
         };
         let epoll = epoll.0.as_raw_fd();
-        // SAFETY: `event` outlives the call.
+        // SAFETY: the call only reads `event`, and fails on a descriptor that the kernel does not know.
         Errno::result(unsafe {
             libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, self.0, &raw mut event)
         })

@@ -4,8 +4,8 @@
 
 use madrigal_wire::{Kind, Mad};
 
-/// A look that brings fewer than this shows that we are faster than the other end.
-const TRICKLE: usize = 16;
+/// A pass that brings fewer than this shows that we are faster than the other end.
+const SMALL_BATCH: usize = 16;
 
 /// What may still come to queue pairs 0 and 1. It errs towards too much.
 #[derive(Default)]
@@ -13,8 +13,8 @@ pub struct Expectation {
     queue_pairs: [Due; 2],
     was_woken: bool,
     has_just_written: bool,
-    /// Whether the last look brought something, but little.
-    is_trickling: bool,
+    /// Whether the last pass brought something, but little.
+    was_small_batch: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -27,14 +27,14 @@ struct Due {
     was_read: bool,
 }
 
-/// One look at the descriptors.
+/// One pass over the descriptors.
 #[derive(Clone, Copy)]
-pub struct Look {
+pub struct Pass {
     pub was_woken: bool,
     is_idle: [bool; 2],
 }
 
-impl Look {
+impl Pass {
     /// The queue pairs that may have something.
     pub fn busy(self) -> impl Iterator<Item = usize> {
         (0..2).filter(move |&qp| !self.is_idle[qp])
@@ -78,21 +78,21 @@ impl Expectation {
         due.requests = due.requests.saturating_sub(1);
     }
 
-    /// `None` spares the look: while answers trickle in, none is there just after a write.
+    /// `None` spares the pass: while answers come few at a time, none is there just after a write.
     /// Should one be, the caller is woken at once, or collects again.
-    pub fn begin_look(&mut self) -> Option<Look> {
+    pub fn begin_pass(&mut self) -> Option<Pass> {
         let was_woken = std::mem::take(&mut self.was_woken);
         let has_just_written = std::mem::take(&mut self.has_just_written);
-        let is_trickling = std::mem::take(&mut self.is_trickling);
-        let is_futile = has_just_written && is_trickling && !was_woken;
+        let was_small_batch = std::mem::take(&mut self.was_small_batch);
+        let is_futile = has_just_written && was_small_batch && !was_woken;
         let is_idle = |due: Due| due.requests == 0 && !due.is_open && due.was_read;
-        (!is_futile).then(|| Look {
+        (!is_futile).then(|| Pass {
             was_woken,
             is_idle: self.queue_pairs.map(is_idle),
         })
     }
 
-    pub fn end_look(&mut self, brought: usize) {
-        self.is_trickling = (1..TRICKLE).contains(&brought);
+    pub fn end_pass(&mut self, brought: usize) {
+        self.was_small_batch = (1..SMALL_BATCH).contains(&brought);
     }
 }

@@ -16,7 +16,7 @@ use madrigal_wire::{Kind, Mad};
 const FIRST_PAUSE: Duration = Duration::from_micros(200);
 
 /// How long a send is held if nobody waits for a response to it.
-const PATIENCE: Duration = Duration::from_millis(100);
+const MAX_HOLD: Duration = Duration::from_millis(100);
 
 /// Beyond this many, the refusals are taken to be permanent, and the sends are dropped.
 const CAPACITY: usize = 4096;
@@ -92,11 +92,11 @@ impl Held {
     /// Takes out the sends to try again. Those that their sender has given up on are dropped.
     pub fn take_due(&mut self, now: Instant) -> Vec<Outgoing> {
         let is_wanted = |held: &Outgoing| {
-            let patience = match held.timeout_ms {
-                0 => PATIENCE,
+            let limit = match held.timeout_ms {
+                0 => MAX_HOLD,
                 timeout_ms => Duration::from_millis(timeout_ms.into()),
             };
-            let is_wanted = held.held_since.is_some_and(|since| now < since + patience);
+            let is_wanted = held.held_since.is_some_and(|since| now < since + limit);
             if !is_wanted {
                 tracing::warn!(mad = ?held.datagram.mad, "the kernel kept refusing a MAD");
             }

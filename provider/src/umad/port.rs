@@ -13,7 +13,7 @@ use madrigal_device::{DeviceError, lock};
 use madrigal_wire::{Class, Kind};
 use nix::sys::epoll::Epoll;
 
-use super::abi::Dialect;
+use super::abi::Abi;
 use super::agents::Agents;
 use super::descriptor::BATCH;
 use super::expectation::Expectation;
@@ -183,7 +183,7 @@ impl Pump {
             tracing::warn!(mad = ?outgoing.datagram.mad, "the port has no QP {qp}");
             return Ok(());
         };
-        if file.dialect == Dialect::Old && outgoing.datagram.address.pkey_index != 0 {
+        if file.abi == Abi::Old && outgoing.datagram.address.pkey_index != 0 {
             tracing::warn!("this umad interface can send only with P_Key index 0");
             return Ok(());
         }
@@ -234,17 +234,17 @@ impl Pump {
 
     /// Fills the receive ring. What does not fit stays with the kernel.
     fn receive(&mut self) -> Result<(), DeviceError> {
-        let Some(look) = self.expected.begin_look() else {
+        let Some(pass) = self.expected.begin_pass() else {
             return Ok(());
         };
-        let result = look.busy().try_for_each(|qp| self.read(qp)).and_then(|()| {
-            let mut others = look.unexplained(self.inbound.unpublished());
+        let result = pass.busy().try_for_each(|qp| self.read(qp)).and_then(|()| {
+            let mut others = pass.unexplained(self.inbound.unpublished());
             others.try_for_each(|qp| self.read(qp))
         });
-        self.expected.end_look(self.inbound.unpublished());
+        self.expected.end_pass(self.inbound.unpublished());
         // Whoever calls this reads the ring next, and needs no doorbell.
         let _ = self.inbound.publish();
-        if look.was_woken {
+        if pass.was_woken {
             self.wakeup.rearm();
         }
         result

@@ -7,7 +7,7 @@ use madrigal_wire::Mad;
 use nix::errno::Errno;
 use zerocopy::IntoBytes;
 
-use super::abi::{Dialect, Header};
+use super::abi::{Abi, Header};
 use super::agents::{Agents, File};
 use super::descriptor::{BATCH, Descriptor};
 use super::held::Outgoing;
@@ -42,12 +42,12 @@ impl Records {
         batch: &[Outgoing],
         mut refused: impl FnMut(&Outgoing),
     ) -> Result<(), DeviceError> {
-        let dialect = agents.files[0].dialect;
-        let size = dialect.header_size() + Mad::SIZE;
+        let abi = agents.files[0].abi;
+        let size = abi.header_size() + Mad::SIZE;
         for (record, outgoing) in self.0.chunks_exact_mut(size).zip(batch) {
             let Datagram { mad, address, .. } = &outgoing.datagram;
             let header = Header::new(agents.sender(mad), address, outgoing.remaining_ms());
-            let (front, back) = record.split_at_mut(dialect.header_size());
+            let (front, back) = record.split_at_mut(abi.header_size());
             front.copy_from_slice(&header.as_bytes()[..front.len()]);
             back.copy_from_slice(mad.bytes());
         }
@@ -80,7 +80,7 @@ impl Records {
         mut limit: usize,
         mut each: impl FnMut(Incoming<'_>),
     ) -> Result<(), DeviceError> {
-        let size = file.dialect.header_size() + Mad::SIZE;
+        let size = file.abi.header_size() + Mad::SIZE;
         while limit > 0 {
             let room = &mut self.0[..limit.min(BATCH) * size];
             let read = batched(file, |it| it.read_batch(room, size));
@@ -103,7 +103,7 @@ impl Records {
                 Err(errno) => return Err(read_failure(errno)),
             };
             for record in room[..bytes].chunks(size) {
-                decode(record, file.dialect, &mut each);
+                decode(record, file.abi, &mut each);
                 limit -= 1;
             }
             // A batch also ends at a short record, and then more may be waiting.
@@ -135,8 +135,8 @@ fn discard(file: &File, announced: usize) -> nix::Result<usize> {
         .read(&mut vec![0; announced.clamp(JUMBO_RECORD, MAX_RECORD)])
 }
 
-fn decode(record: &[u8], dialect: Dialect, each: &mut impl FnMut(Incoming<'_>)) {
-    let Some((header, bytes)) = record.split_at_checked(dialect.header_size()) else {
+fn decode(record: &[u8], abi: Abi, each: &mut impl FnMut(Incoming<'_>)) {
+    let Some((header, bytes)) = record.split_at_checked(abi.header_size()) else {
         return each(Incoming::Malformed);
     };
     let header = Header::parse(header);

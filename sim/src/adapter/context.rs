@@ -17,7 +17,7 @@ use madrigal_wire::Lid;
 use super::completions::Queue;
 use super::memory::Extent;
 use super::objects::{SimCompletions, SimHandle, SimPair, SimRegion};
-use super::packet::{MTU, way_back};
+use super::packet::{MTU, reply_route};
 use super::pair::{PairState, Place};
 use super::watcher::Watcher;
 use super::{Adapter, Id};
@@ -131,7 +131,8 @@ impl backend::Context for SimContext {
         vector.path_bits = received.path_bits;
         if received.flags & WorkCompletion::HAS_GRH != 0 {
             let foreign = || VerbsError::invalid("the GRH names none of the port's GIDs");
-            vector.grh = Some(way_back(grh, &self.adapter.node.gids(port)?).ok_or_else(foreign)?);
+            vector.grh =
+                Some(reply_route(grh, &self.adapter.node.gids(port)?).ok_or_else(foreign)?);
         }
         Ok(vector)
     }

@@ -85,7 +85,7 @@ impl Packet {
 }
 
 /// The way back along a GRH that arrived at a port that has `gids`.
-pub(super) fn way_back(grh: &[u8; GRH_BYTES], gids: &[Gid]) -> Option<Grh> {
+pub(super) fn reply_route(grh: &[u8; GRH_BYTES], gids: &[Gid]) -> Option<Grh> {
     let first = u32::from_be_bytes(*grh.first_chunk()?);
     let own = gids.iter().position(|gid| gid.0 == grh[24..])?;
     let mut back = Grh::new(Gid(grh[8..24].try_into().ok()?));

@@ -76,13 +76,12 @@ impl Fabric {
     }
 
     fn execute_on(&mut self, node: NodeId, command: &NodeCommand) -> Result<(), ControlError> {
+        let cable = |number| self.subnet.find_cable(node, number);
         match *command {
-            NodeCommand::LinkDown(number) => self
-                .subnet
-                .set_unplugged(self.subnet.find_cable(node, number)?, true),
-            NodeCommand::LinkUp(number) => self
-                .subnet
-                .set_unplugged(self.subnet.find_cable(node, number)?, false),
+            NodeCommand::LinkDown(number) | NodeCommand::LinkUp(number) => {
+                let is_down = matches!(command, NodeCommand::LinkDown(_));
+                self.subnet.set_unplugged(cable(number)?, is_down);
+            }
             NodeCommand::SetFact(number, fact, ref value) => {
                 let port =
                     (fact.scope() == Scope::Port).then(|| self.subnet.find_port(node, number));
@@ -95,12 +94,10 @@ impl Fabric {
                         .set_fact(node, number, fact, value.clone());
                 }
             }
-            NodeCommand::SetRate(number, rate) => self
-                .subnet
-                .set_rate(self.subnet.find_cable(node, number)?, rate),
-            NodeCommand::SetState(number, state) => self
-                .subnet
-                .set_link_state(self.subnet.find_cable(node, number)?, state),
+            NodeCommand::SetRate(number, rate) => self.subnet.set_rate(cable(number)?, rate),
+            NodeCommand::SetState(number, state) => {
+                self.subnet.set_link_state(cable(number)?, state)
+            }
             NodeCommand::SetLid(number, lid) => {
                 let port = self.subnet.end_port(self.subnet.find_port(node, number)?);
                 self.subnet.force_lid(port, lid);

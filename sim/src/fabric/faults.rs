@@ -50,18 +50,11 @@ impl Faults {
 
     pub fn change(&mut self, change: impl FnOnce(&mut FabricFaults)) {
         change(&mut self.settings);
-        let FabricFaults {
-            loss,
-            duplication,
-            reordering,
-            delay,
-            busy,
-            ..
-        } = self.settings;
-        let chances = [loss, duplication, reordering.0];
-        self.disturbs = chances.iter().any(|chance| chance.is_possible()) || !delay.get().is_zero();
+        let all = self.settings;
+        let chances = [all.loss, all.duplication, all.reordering.0];
+        self.disturbs = chances.iter().any(|it| it.is_possible()) || !all.delay.get().is_zero();
         self.is_quiet =
-            !(self.disturbs || busy.is_possible() || self.has_processors() || self.has_traffic);
+            !(self.disturbs || all.busy.is_possible() || self.has_processors() || self.has_traffic);
     }
 
     pub fn set_traffic(&mut self, is_on: bool) {
@@ -77,12 +70,6 @@ impl Faults {
     #[inline]
     pub fn has_processors(&self) -> bool {
         !self.settings.processor.service_time.get().is_zero()
-    }
-
-    /// A random wait of more than nothing, up to the longest that reordering allows.
-    fn reordering_delay(&mut self) -> Duration {
-        let longest = self.settings.reordering.1.get().as_nanos() as u64;
-        Duration::from_nanos(self.random.u64(1..=longest.max(1)))
     }
 }
 
@@ -143,7 +130,8 @@ impl Fabric {
         }
         if reordering.0.happens(&mut self.faults.random) {
             self.statistics.reordered += 1;
-            time += self.faults.reordering_delay();
+            let longest = reordering.1.get().as_nanos() as u64;
+            time += Duration::from_nanos(self.faults.random.u64(1..=longest.max(1)));
         }
         time
     }
@@ -179,13 +167,9 @@ impl Fabric {
             .redirects_to
             .filter(|_| at.qp == 1 && mad.class() != Class::SUBNET_ADMIN)
         {
-            let (port, qp) = if redirects_here {
-                (at.port, REDIRECT_QP)
-            } else {
-                (target, 1)
-            };
-            let target = QueuePair { port, qp };
-            return Some(self.redirect(mad, target));
+            let port = if redirects_here { at.port } else { target };
+            self.redirect(mad, port, if redirects_here { REDIRECT_QP } else { 1 });
+            return Some(Obstacle::Refused);
         }
         if faults.busy > 0 {
             self.agents_mut(node).faults.busy -= 1;
@@ -197,19 +181,18 @@ impl Fabric {
         Some(Obstacle::Refused)
     }
 
-    fn redirect(&mut self, mad: &mut Mad, target: QueuePair) -> Obstacle {
+    fn redirect(&mut self, mad: &mut Mad, port: PortId, qp: u32) {
         self.statistics.redirected += 1;
         let version = mad.class_version();
         mad.data_mut().fill(0);
         let info = mad.data_as_mut::<ClassPortInfo>();
         info.set_base_version(Mad::BASE_VERSION);
         info.set_class_version(version);
-        info.set_redirect_lid(self.subnet.lid(target.port));
-        info.set_redirect_p_key(self.subnet.pkeys(target.port)[0]);
-        info.set_redirect_qp(target.qp);
+        info.set_redirect_lid(self.subnet.lid(port));
+        info.set_redirect_p_key(self.subnet.pkeys(port)[0]);
+        info.set_redirect_qp(qp);
         info.set_redirect_q_key(Address::GSI_QKEY);
         mad.make_response(Status::REDIRECT);
-        Obstacle::Refused
     }
 
     /// Gives a request to its node's management processor, if that has room.

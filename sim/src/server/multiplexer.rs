@@ -161,15 +161,19 @@ impl Multiplexer {
         });
     }
 
+    /// Whether `test` holds for an active connection. It is asked of none after that.
+    #[inline]
+    fn any_active(&mut self, test: impl Fn(&mut Connection, &Fabric) -> bool) -> bool {
+        self.active.iter().any(|&index| {
+            let connection = self.connections[index].as_deref_mut();
+            connection.is_some_and(|connection| test(connection, &self.fabric))
+        })
+    }
+
     /// Whether an active connection has sent something.
     #[inline]
     pub(super) fn is_ready(&mut self) -> bool {
-        let mut active = self.active.iter();
-        active.any(|&index| {
-            self.connections[index]
-                .as_mut()
-                .is_some_and(|connection| connection.is_ready(&self.fabric))
-        })
+        self.any_active(Connection::is_ready)
     }
 
     fn active(&self) -> impl Iterator<Item = &Connection> {
@@ -191,12 +195,7 @@ impl Multiplexer {
 
     /// Asks every active client to ring. False if one has sent something already.
     pub(super) fn arm(&mut self) -> bool {
-        let mut active = self.active.iter();
-        active.all(|&index| {
-            self.connections[index]
-                .as_mut()
-                .is_none_or(|connection| connection.arm(&self.fabric))
-        })
+        !self.any_active(|connection, fabric| !connection.arm(fabric))
     }
 
     /// How soon to look at full rings again: the longer they have been full, the later.

@@ -131,8 +131,10 @@ fn list_package(package: &str, mut names: Names, listing: &mut Listing) -> Resul
                 None => piece.into(),
             });
         let line = String::from_iter(line);
-        // A function may become const, so the line without that word is a promise of its own.
+        // A function may become const, and a struct get a fixed layout, so the line without those
+        // words is a promise of its own.
         listing.add(line.replace("pub const fn ", "pub fn "));
+        listing.add(line.replace("#[repr(C)] ", ""));
         listing.add(line);
         list_members(&docs, name, &docs.index[&item.id()], listing);
     }

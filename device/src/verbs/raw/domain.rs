@@ -48,7 +48,7 @@ impl RawDomain {
         bytes: usize,
         access: Access,
     ) -> Result<Registration> {
-        // SAFETY: that method asks for the same two things as this one.
+        // SAFETY: this method requires the memory to stay mapped, and unborrowed while peers write.
         unsafe { self.0.register(start, bytes, access) }
     }
 

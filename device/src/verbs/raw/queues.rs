@@ -104,7 +104,8 @@ impl RawQueuePair {
     /// reset or dropped.
     #[inline]
     pub unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
-        // SAFETY: the caller vouches for the requests. No safe handle polls their completions.
+        // SAFETY: this method requires valid requests whose memory is left to the adapter. Their ids
+        // may be any, since a raw queue pair completes only on raw completion queues.
         unsafe { self.0.post_send_chain(chain) }
     }
 
@@ -115,7 +116,8 @@ impl RawQueuePair {
     /// until the request completes, or the queue is reset or dropped.
     #[inline]
     pub unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        // SAFETY: the caller vouches for the requests. No safe handle polls their completions.
+        // SAFETY: this method requires the memory to be left to the adapter. The ids may be any,
+        // since the receives complete only on raw completion queues.
         unsafe { self.0.post_receive_chain(chain) }
     }
 
@@ -130,7 +132,8 @@ impl RawQueuePair {
         flags: u32,
         range: WindowRange,
     ) -> Result<u32> {
-        // SAFETY: the caller vouches for the token. No safe handle polls the completion.
+        // SAFETY: this method requires the token of a live registration. The id may be any, since
+        // the binding completes on a raw completion queue.
         unsafe { self.0.post_binding(&window.0, id, flags, range) }
     }
 }
@@ -153,7 +156,8 @@ impl RawSharedQueue {
     /// As [`RawQueuePair::post_receive`].
     #[inline]
     pub unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        // SAFETY: the caller vouches for the requests. No safe handle polls their completions.
+        // SAFETY: this method requires the memory to be left to the adapter. The ids may be any,
+        // since the receives complete only on raw completion queues.
         unsafe { self.0.post_chain(chain) }
     }
 }

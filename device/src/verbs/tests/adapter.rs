@@ -182,7 +182,7 @@ unsafe impl backend::Completions for Adapter {
 
 struct Pair(Adapter, Capacity);
 
-// SAFETY: as above.
+// SAFETY: it follows no request's pointers, and so never uses their memory.
 unsafe impl backend::Pair for Pair {
     fn number(&self) -> u32 {
         9
@@ -220,7 +220,7 @@ unsafe impl backend::Pair for Pair {
     }
 }
 
-// SAFETY: as above.
+// SAFETY: it follows no request's pointers, and so never uses their memory.
 unsafe impl backend::SharedQueue for Adapter {
     fn query(&self) -> Result<SharedCapacity> {
         unreachable!()

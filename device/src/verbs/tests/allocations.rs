@@ -13,12 +13,12 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
-        // SAFETY: the caller's promise.
+        // SAFETY: `GlobalAlloc` requires of these arguments just what `System` does.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `GlobalAlloc` requires of these arguments just what `System` does.
         unsafe { System.dealloc(block, layout) }
     }
 }

@@ -53,7 +53,7 @@ unsafe extern "C" fn umad_send(
     let (Some(header), Ok(length)) = (unsafe { umad.as_mut() }, usize::try_from(length)) else {
         return fail(Errno::EINVAL);
     };
-    // SAFETY: `length` bytes follow the header.
+    // SAFETY: umad_send(3) requires `length` bytes after the header, which `header` does not cover.
     let message = unsafe { std::slice::from_raw_parts(umad.add(1).cast(), length) };
     header.id = agent as u32;
     header.timeout_ms = timeout_ms as u32;

@@ -28,7 +28,7 @@ impl Port {
     pub(super) fn start_thread(&mut self) -> Result<(), Errno> {
         if self.background.thread.is_none() {
             let (id, mark) = (self.id(), Arc::new(()));
-            let ticket = Arc::downgrade(&mark);
+            let weak_mark = Arc::downgrade(&mark);
             let delay = if self.exported.is_some() {
                 Duration::ZERO
             } else {
@@ -37,7 +37,7 @@ impl Port {
             spawn("umad-port", move || {
                 std::thread::sleep(delay);
                 while let Ok(port) = find(id)
-                    && ticket.strong_count() != 0
+                    && weak_mark.strong_count() != 0
                 {
                     take_turn(port);
                 }

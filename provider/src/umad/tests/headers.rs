@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use madrigal_test_support::{have_file, have_program};
 
-use crate::umad::abi::{self, Dialect, Header, OldRegistration, Registration};
+use crate::umad::abi::{self, Abi, Header, OldRegistration, Registration};
 
 macro_rules! layout {
     ($facts:ident, $ours:ty, $theirs:literal: $($field:ident)*) => {
@@ -34,7 +34,7 @@ fn facts(ioctl_bits: u32) -> Vec<(String, u64)> {
     facts.push(("IB_USER_MAD_ABI_VERSION".into(), abi::VERSION.into()));
     facts.push((
         "sizeof(struct ib_user_mad_hdr_old)".into(),
-        Dialect::Old.header_size() as u64,
+        Abi::Old.header_size() as u64,
     ));
     layout!(facts, Header, "ib_user_mad_hdr": id status timeout_ms retries length);
     macro_rules! peer {

@@ -27,6 +27,7 @@ const SHARED: u64 = 1 << 63;
 const SHARED_SLOT_BITS: u32 = 28;
 
 /// A posted request.
+#[derive(derive_more::Constructor)]
 pub struct Slot {
     pub id: u64,
     pub operation: Operation,
@@ -35,16 +36,6 @@ pub struct Slot {
 }
 
 impl Slot {
-    #[inline]
-    pub fn new(id: u64, operation: Operation, buffer: Option<Buffer>, held: Held) -> Slot {
-        Slot {
-            id,
-            operation,
-            buffer,
-            held,
-        }
-    }
-
     #[inline]
     pub fn receive((id, buffer): (u64, Buffer)) -> Slot {
         Slot::new(id, Operation::Receive, Some(buffer), Held::Nothing)
@@ -160,7 +151,7 @@ impl SharedSlots {
 
 /// The work queues of one completion queue.
 #[derive(Default)]
-pub struct Ledger {
+pub struct Tracker {
     pub queues: Vec<WorkQueue>,
     /// Requests that have ended, and that the next polls hand out first.
     pub ready: Vec<Completion>,
@@ -170,7 +161,7 @@ pub struct Ledger {
     shared: Vec<(Arc<SharedSlots>, usize)>,
 }
 
-impl Ledger {
+impl Tracker {
     /// Adds a work queue, and gives its index.
     pub fn open(&mut self, qp: u32, capacity: u32) -> usize {
         let index = self.vacant.pop().unwrap_or_else(|| {
