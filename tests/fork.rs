@@ -5,15 +5,17 @@
 #![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use madrigal::verbs::{
     AddressVector, Capacity, GRH_BYTES, SendRequest, Transport, VerbsError, Wait,
 };
-use madrigal::wire::NodeInfo;
+use madrigal::wire::{InformInfo, NodeInfo};
 use madrigal::{
     Address, Class, DeviceError, Disposition, DriverChoice, ErrorKind, Gsi, Lid, Options, Provider,
-    Request, RequestError, Simulator,
+    Request, RequestError, SaClient, SaError, Simulator,
 };
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, alarm, fork};
@@ -81,6 +83,43 @@ fn dispatchers(provider: &Provider) {
     client.request(&request).unwrap();
 }
 
+/// The other thread holds the dispatcher's lock for much of the time, and so at some of the forks.
+fn while_another_thread_works(provider: &Provider) {
+    let request = Request::get::<NodeInfo>(Lid(2));
+    let client = open(provider).client().unwrap();
+    let subscription = SaClient::new(&client).unwrap();
+    let subscription = subscription
+        .subscribe(&[InformInfo::all_generic()])
+        .unwrap();
+    let mut handles = (client.batch(), subscription, client.request_async(&request));
+    handles.0.push((), &request);
+    let busy = client.gsi().client().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !busy.was_cut_short() {
+                busy.request_all(&vec![request.clone(); 256]);
+            }
+        });
+        for _ in 0..30 {
+            handles = in_child(handles, |(mut batch, mut subscription, future)| {
+                assert!(is_forked(&batch.next_result().unwrap().1.unwrap_err()));
+                let polled = pin!(future).poll(&mut Context::from_waker(Waker::noop()));
+                assert!(matches!(polled, Poll::Ready(Err(error)) if is_forked(&error)));
+                let (sender, results) = std::sync::mpsc::channel();
+                client.request_with(&request, move |result| sender.send(result).unwrap());
+                assert!(is_forked(&results.recv().unwrap().unwrap_err()));
+                let notice = subscription.next_timeout(PATIENCE);
+                assert!(matches!(notice, Err(SaError::Port(DeviceError::Forked))));
+                assert_eq!(client.gsi().statistics().sent, 0);
+                client.stop();
+            });
+        }
+        busy.stop();
+        handles.1.renew().unwrap();
+    });
+    client.request(&request).unwrap();
+}
+
 fn verbs(provider: &Provider) {
     let port = provider.default_port().unwrap();
     let context = port.device().verbs().unwrap();
@@ -128,5 +167,6 @@ fn a_child_is_refused_and_its_parent_goes_on() {
     for driver in [DriverChoice::Umad, DriverChoice::Bypass] {
         dispatchers(&provider.clone().using(driver));
     }
+    while_another_thread_works(&provider);
     verbs(&provider);
 }

@@ -5,6 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use madrigal_device::fork::Process;
 use madrigal_device::{DeviceError, lock};
 use madrigal_gsi::ErrorKind;
 use madrigal_wire::Notice;
@@ -21,6 +22,8 @@ type Item = Result<Notice, SaError>;
 pub(super) struct Inbox {
     state: Mutex<State>,
     filled: Condvar,
+    /// Nothing fills it in a forked child.
+    owner: Process,
 }
 
 #[derive(Debug, Default)]
@@ -92,6 +95,7 @@ impl Inbox {
     }
 
     pub fn status(&self) -> Result<(), SaError> {
+        self.owner.check()?;
         let state = lock(&self.state);
         let failure = state.failure.clone().map(SaError::Port);
         failure.or_else(|| state.lapse.clone()).map_or(Ok(()), Err)
@@ -114,6 +118,9 @@ impl Inbox {
     }
 
     pub fn wait(&self, timeout: Duration) -> Option<Item> {
+        if let Err(forked) = self.owner.check() {
+            return Some(Err(forked.into()));
+        }
         let is_empty = |state: &mut State| state.items.is_empty() && state.failure.is_none();
         let waited = self
             .filled
@@ -122,6 +129,7 @@ impl Inbox {
     }
 
     pub fn poll(&self, context: &mut Context<'_>) -> Poll<Item> {
+        self.owner.check()?;
         let mut state = lock(&self.state);
         let item = state.take();
         state.waker = item.is_none().then(|| context.waker().clone());

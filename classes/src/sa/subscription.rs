@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use foldhash::HashSet;
+use madrigal_device::fork::ProcessBound;
 use madrigal_wire::{InformInfo, Notice};
 
 use super::hub::Hub;
@@ -27,7 +28,8 @@ use super::{SaClient, SaError};
 #[debug("Subscription({:?})", subscriber.interests)]
 pub struct Subscription {
     sa: SaClient,
-    hub: Arc<Hub>,
+    /// A forked child must not wait for its thread or its locks.
+    hub: ProcessBound<Arc<Hub>>,
     subscriber: Arc<Subscriber>,
     has_left: bool,
     has_given_failure: bool,
@@ -48,7 +50,7 @@ impl Subscription {
         });
         let subscription = Subscription {
             sa: sa.clone(),
-            hub,
+            hub: ProcessBound::new(hub),
             subscriber,
             has_left: false,
             has_given_failure: false,
@@ -114,7 +116,10 @@ impl Subscription {
     /// # Errors
     /// As for [`status`](Self::status).
     pub fn renew(&self) -> Result<(), SaError> {
-        self.hub.subscribers.check(self.subscriber.local_port);
+        self.hub
+            .owned()?
+            .subscribers
+            .check(self.subscriber.local_port);
         self.status()
     }
 
@@ -123,8 +128,13 @@ impl Subscription {
     /// # Errors
     /// If it refuses, or does not answer. The subscription ends here all the same.
     pub fn unsubscribe(mut self) -> Result<(), SaError> {
+        self.leave()
+    }
+
+    fn leave(&mut self) -> Result<(), SaError> {
         self.has_left = true;
-        self.hub.subscribers.leave(&self.sa, &self.subscriber)
+        let hub = self.hub.owned()?;
+        hub.subscribers.leave(&self.sa, &self.subscriber)
     }
 }
 
@@ -139,7 +149,7 @@ impl Iterator for Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         if !self.has_left
-            && let Err(error) = self.hub.subscribers.leave(&self.sa, &self.subscriber)
+            && let Err(error) = self.leave()
         {
             tracing::debug!(%error, "a subscription could not be ended");
         }

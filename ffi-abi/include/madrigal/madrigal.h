@@ -433,7 +433,7 @@ enum mdg_result
      */
     MDG_ERROR_OUTCOME_UNKNOWN = 46,
     /**
-     * Notices were lost because they were not taken in time.
+     * Notices were not taken in time, or may have been lost while the subnet manager changed.
      */
     MDG_ERROR_MISSED = 47,
     /**
@@ -2584,7 +2584,7 @@ mdg_result mdg_subscription_free(struct mdg_subscription *subscription);
 
 /**
  * Takes the next notice. MDG_ERROR_TIMEOUT if none comes in time. After MDG_ERROR_MISSED, which
- * stands where notices were lost, the subscription goes on.
+ * stands where notices were lost or the subnet manager changed, the subscription goes on.
  *
  * Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
  */
@@ -2593,8 +2593,8 @@ mdg_result mdg_subscription_next(struct mdg_subscription *subscription,
                                  struct mdg_notice *notice);
 
 /**
- * Subscribes again. An administrator that restarts may forget its subscribers without a word,
- * so a program that listens for long should call this now and then.
+ * Checks now that the administrator still knows the subscription, and subscribes again if not.
+ * The library also does that by itself, every 2 s.
  *
  * Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
  */

@@ -60,7 +60,7 @@ pub enum mdg_result {
     MDG_ERROR_CANCELLED = 45,
     /// A write was sent and not answered, so it may or may not have been made.
     MDG_ERROR_OUTCOME_UNKNOWN = 46,
-    /// Notices were lost because they were not taken in time.
+    /// Notices were not taken in time, or may have been lost while the subnet manager changed.
     MDG_ERROR_MISSED = 47,
     /// More completions came than their queue holds.
     MDG_ERROR_OVERRUN = 48,

@@ -104,7 +104,7 @@ pub extern "C" fn mdg_subscription_free(subscription: *mut mdg_subscription) -> 
 }
 
 /// Takes the next notice. MDG_ERROR_TIMEOUT if none comes in time. After MDG_ERROR_MISSED, which
-/// stands where notices were lost, the subscription goes on.
+/// stands where notices were lost or the subnet manager changed, the subscription goes on.
 ///
 /// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
 #[unsafe(no_mangle)]
@@ -121,8 +121,8 @@ pub extern "C" fn mdg_subscription_next(
     })
 }
 
-/// Subscribes again. An administrator that restarts may forget its subscribers without a word,
-/// so a program that listens for long should call this now and then.
+/// Checks now that the administrator still knows the subscription, and subscribes again if not.
+/// The library also does that by itself, every 2 s.
 ///
 /// Ownership: nothing is kept. Threads: one at a time, or MDG_ERROR_STATE; it blocks.
 #[unsafe(no_mangle)]

@@ -195,6 +195,9 @@ impl<T> Batch<T> {
     /// Sends what was pushed, as far as the windows allow, without waiting for anything.
     pub fn flush(&mut self) {
         let engine = self.client.engine();
+        if engine.check_owner().is_err() {
+            return;
+        }
         let mut state = engine.lock();
         self.staging.submit(engine, &mut state);
         engine.finish(state);
@@ -265,6 +268,13 @@ impl<T> Batch<T> {
         self.results.clear();
         self.taken = 0;
         let (engine, staging) = (self.client.engine(), &mut self.staging);
+        if let Err(error) = engine.check_owner().map_err(RequestError::inherited) {
+            staging.length = 0;
+            for (token, _) in &self.tags {
+                self.results.fail(token as u32, error.clone());
+            }
+            return;
+        }
         let mut state = engine.lock();
         staging.submit(engine, &mut state);
         let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;
@@ -277,6 +287,9 @@ impl<T> Batch<T> {
 impl<T> Drop for Batch<T> {
     fn drop(&mut self) {
         let (engine, mailbox) = (self.client.engine(), self.staging.mailbox);
+        if engine.check_owner().is_err() {
+            return;
+        }
         let mut state = engine.lock();
         if !self.is_empty() {
             engine.cancel_where(&mut state, |_, owner| owner.mailbox == mailbox);

@@ -52,9 +52,6 @@ impl Client {
     /// If the response has a bad status, none comes, or for any other [`ErrorKind`].
     pub fn request(&self, request: &Request) -> Result<Response, RequestError> {
         let engine = self.engine();
-        if let Err(forked) = engine.check_owner() {
-            return Err(RequestError::unsent(ErrorKind::Port(forked), request));
-        }
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
         let owner = Owner { mailbox, token: 0 };
@@ -167,6 +164,12 @@ pub struct Pending {
 }
 
 impl Pending {
+    /// Fails in a forked child, where its callback will never run.
+    pub(super) fn check_owner(&self) -> Result<(), RequestError> {
+        let owned = self.engine.upgrade().map_or(Ok(()), |it| it.check_owner());
+        owned.map_err(RequestError::inherited)
+    }
+
     /// Ends the request with [`ErrorKind::Cancelled`], unless it has ended.
     pub fn cancel(&self) {
         if let (Some(engine), Some(ticket)) = (self.engine.upgrade(), self.ticket) {

@@ -30,6 +30,9 @@ impl Future for ResponseFuture {
     type Output = Result<Response, RequestError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(Err(forked)) = self.pending.as_ref().map(Pending::check_owner) {
+            return Poll::Ready(Err(forked));
+        }
         let result = ready!(Pin::new(&mut self.result).poll(context));
         self.pending = None;
         // The channel is closed only if the result has been taken already.

@@ -74,6 +74,10 @@ impl Mailbox {
         });
     }
 
+    pub fn fail(&mut self, token: u32, error: RequestError) {
+        self.add(token, true).error = Some(error);
+    }
+
     /// The token and result of an entry, once.
     #[inline]
     pub fn take(&mut self, index: usize) -> (u32, Result<&mut Response, RequestError>) {
@@ -232,7 +236,7 @@ impl Sink for Mail {
 
     fn fail(&mut self, Owner { mailbox, token }: Owner, error: RequestError) {
         match self.boxes.get_mut(mailbox as usize) {
-            Some(contents) => contents.add(token, true).error = Some(error),
+            Some(contents) => contents.fail(token, error),
             None => self.call_back(token, Err(error)),
         }
     }

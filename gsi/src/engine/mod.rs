@@ -17,7 +17,7 @@ mod waiting;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use madrigal_device::driver::{Bypass, PortDriver};
 use madrigal_device::fork::ProcessBound;
@@ -42,6 +42,8 @@ use crate::{ErrorKind, Options, Request, RequestError};
 pub(crate) struct Engine {
     /// A forked child leaks it, and with it the ports' drivers.
     state: ProcessBound<Mutex<State>>,
+    /// What such a child locks instead, since a thread that it lacks may hold the other lock.
+    child_state: OnceLock<Box<Mutex<State>>>,
     pub ports: Vec<SharedPort>,
     pub options: Options,
     clock: Clock,
@@ -74,6 +76,8 @@ pub(crate) struct State {
     spare: Option<Box<Request>>,
     /// By client id.
     pub halts: [Halt; 256],
+    /// Why there is no port, in a forked child.
+    forked: Option<DeviceError>,
 }
 
 /// Whether a client may still make requests.
@@ -101,15 +105,9 @@ impl Engine {
         let (states, shared) = opened?;
         let has_work = Arc::new(Signal::new()?);
         let signal = options.has_manual_callbacks.then(|| Arc::clone(&has_work));
-        let state = State {
-            ports: states,
-            mail: Mail::new(signal),
-            waiters: Waiters::default(),
-            spare: None,
-            halts: [Halt::Running; 256],
-        };
         Ok(Engine {
-            state: ProcessBound::new(Mutex::new(state)),
+            state: ProcessBound::new(State::new(states, signal, None)),
+            child_state: OnceLock::new(),
             clock: Clock::new(shared.iter().find_map(|port| port.driver.virtual_clock())),
             ports: shared,
             options,
@@ -129,24 +127,16 @@ impl Engine {
         }
     }
 
-    /// Fails in a forked child, without the lock, which one of the parent's threads may have held.
+    /// Fails in a forked child.
     #[inline]
     pub fn check_owner(&self) -> Result<(), DeviceError> {
         self.state.owned().map(drop)
     }
 
-    /// The rings and the capture are the parent's, and its threads are not here. So in this copy of
-    /// the state every port has failed, and nobody waits.
     #[cold]
     fn lock_in_child(&self, forked: DeviceError) -> Locked<'_> {
-        let mut locked = lock(&self.state);
-        let state = &mut *locked;
-        std::mem::forget(std::mem::take(&mut state.waiters));
-        for port in &mut state.ports {
-            std::mem::forget(port.take_capture());
-            port.fail(self.clock.now(), forked.clone(), &mut state.mail);
-        }
-        locked
+        let without_ports = || Box::new(State::new(Vec::new(), None, Some(forked)));
+        lock(self.child_state.get_or_init(without_ports))
     }
 
     #[inline]
@@ -181,8 +171,10 @@ impl Engine {
     pub fn cancel(&self, ticket: Ticket) {
         let mut locked = self.lock();
         let State { ports, mail, .. } = &mut *locked;
-        let transactions = &mut ports[usize::from(ticket.port)].transactions;
-        transactions.fail(self.clock.now(), ticket.id, ErrorKind::Cancelled, mail);
+        if let Some(port) = ports.get_mut(usize::from(ticket.port)) {
+            port.transactions
+                .fail(self.clock.now(), ticket.id, ErrorKind::Cancelled, mail);
+        }
         self.finish(locked);
     }
 
@@ -207,6 +199,21 @@ impl Engine {
 }
 
 impl State {
+    fn new(
+        ports: Vec<PortState>,
+        signal: Option<Arc<Signal>>,
+        forked: Option<DeviceError>,
+    ) -> Mutex<State> {
+        Mutex::new(State {
+            ports,
+            mail: Mail::new(signal),
+            waiters: Waiters::default(),
+            spare: None,
+            halts: [Halt::Running; 256],
+            forked,
+        })
+    }
+
     /// Like [`State::submit`], but copies the request.
     #[inline]
     pub fn submit_copy(
@@ -261,7 +268,7 @@ impl State {
                 *halt = Halt::CutShort;
                 Err(ErrorKind::Cancelled)
             }
-            Kind::Request => usable_port(&mut self.ports, request),
+            Kind::Request => usable_port(&mut self.ports, &self.forked, request),
             _ => Err(ErrorKind::Invalid("nothing answers this method")),
         };
         match port {
@@ -286,7 +293,7 @@ impl State {
         receipt: Option<Receipt>,
     ) -> Result<(), RequestError> {
         self.waiters.needs_thread = true;
-        usable_port(&mut self.ports, request)
+        usable_port(&mut self.ports, &self.forked, request)
             .and_then(|port| port.post(request, tid, receipt, &mut self.mail))
             .map_err(|kind| RequestError::unsent(kind, request))
     }
@@ -307,10 +314,12 @@ impl State {
 #[inline]
 fn usable_port<'a>(
     ports: &'a mut [PortState],
+    forked: &Option<DeviceError>,
     request: &Request,
 ) -> Result<&'a mut PortState, ErrorKind> {
     let Some(port) = ports.get_mut(usize::from(request.local_port)) else {
-        return Err(ErrorKind::Invalid("there is no such local port"));
+        let absent = ErrorKind::Invalid("there is no such local port");
+        return Err(forked.clone().map_or(absent, ErrorKind::Port));
     };
     match (&port.failure, request.flaw()) {
         (Some(failure), _) => Err(ErrorKind::Port(failure.clone())),

@@ -67,6 +67,12 @@ impl RequestError {
         RequestError::new(kind, request, 0, false, None)
     }
 
+    /// For a request that was made before a fork, of which the child knows no more.
+    #[cold]
+    pub(crate) fn inherited(forked: DeviceError) -> RequestError {
+        RequestError::unsent(ErrorKind::Port(forked), &Request::blank())
+    }
+
     #[cold]
     pub(crate) fn new(
         kind: ErrorKind,
