@@ -31,6 +31,7 @@ pub enum Direction {
 }
 
 /// The file, or the first failure to write it.
+#[derive(Debug)]
 pub struct Capture(Mutex<io::Result<BufWriter<File>>>);
 
 impl Capture {

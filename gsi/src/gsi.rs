@@ -10,7 +10,7 @@ use madrigal_device::{DeviceError, Port, lock};
 use madrigal_wire::Class;
 
 use crate::capture::Capture;
-use crate::engine::{Engine, Halt, PortState, run_work};
+use crate::engine::{Engine, Halt, run_work};
 use crate::{Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration};
 
 /// The dispatcher of one or more ports: it routes their MADs to clients and agents.
@@ -53,18 +53,20 @@ impl Gsi {
     ///
     /// # Errors
     /// As for [`open`](Self::open), or if the number of ports is out of range.
-    pub fn open_with(ports: &[Port], options: Options) -> Result<Gsi, DeviceError> {
+    pub fn open_with(ports: &[Port], mut options: Options) -> Result<Gsi, DeviceError> {
         if !(1..=usize::from(u16::MAX)).contains(&ports.len()) {
             return Err(DeviceError::Unusable(
                 "a dispatcher needs 1 to 65,535 ports".into(),
             ));
         }
-        let engine = Arc::new(Engine::open(ports, options)?);
-        Ok(Gsi(Arc::new(Open {
-            engine,
+        let capture = options.capture.take();
+        let gsi = Gsi(Arc::new(Open {
+            engine: Arc::new(Engine::open(ports, options)?),
             ports: ports.to_vec(),
             shared: Mutex::default(),
-        })))
+        }));
+        capture.map(|capture| gsi.record(&capture)).transpose()?;
+        Ok(gsi)
     }
 
     /// Its ports. Requests leave by the first, unless [sent another way](crate::Destination::via).
@@ -72,9 +74,14 @@ impl Gsi {
         &self.0.ports
     }
 
-    /// The options that it was opened with.
+    /// The options that it was opened with. A dispatcher that is opened with them also writes to
+    /// this one's capture.
     pub fn options(&self) -> Options {
-        self.engine().options.clone()
+        let state = self.engine().lock();
+        Options {
+            capture: state.ports.first().and_then(|it| it.send.capture.clone()),
+            ..self.engine().options.clone()
+        }
     }
 
     /// Registers a client that makes requests of any class.
@@ -109,13 +116,16 @@ impl Gsi {
     /// If this or an earlier capture cannot be written, or a port cannot be queried.
     pub fn start_capture(&self, file: File) -> io::Result<()> {
         self.finish_capture()?;
-        let lids = self.ports().iter().map(|port| Ok(port.query()?.lid));
-        let lids = lids
-            .collect::<Result<Vec<_>, DeviceError>>()
-            .map_err(io::Error::other)?;
         let capture = Arc::new(Capture::new(file)?);
-        for (port, lid) in self.engine().lock().ports.iter_mut().zip(lids) {
-            port.start_capture(Arc::clone(&capture), lid);
+        self.record(&capture).map_err(io::Error::other)
+    }
+
+    fn record(&self, capture: &Arc<Capture>) -> Result<(), DeviceError> {
+        for (index, port) in self.ports().iter().enumerate() {
+            let lid = port.query()?.lid;
+            let ring = &mut self.engine().lock().ports[index].send;
+            ring.capture = Some(Arc::clone(capture));
+            ring.lid = lid;
         }
         Ok(())
     }
@@ -126,7 +136,7 @@ impl Gsi {
     /// If any part of it could not be written.
     pub fn finish_capture(&self) -> io::Result<()> {
         let mut state = self.engine().lock();
-        let captures = Vec::from_iter(state.ports.iter_mut().filter_map(PortState::take_capture));
+        let captures = Vec::from_iter(state.ports.iter_mut().flat_map(|it| it.send.capture.take()));
         drop(state);
         captures.first().map_or(Ok(()), |capture| capture.finish())
     }

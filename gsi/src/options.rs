@@ -1,7 +1,9 @@
 //! The settings of a dispatcher.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::capture::Capture;
 use crate::rmpp;
 
 /// How a [`Gsi`](crate::Gsi) treats its ports. The defaults suit a production fabric.
@@ -14,6 +16,7 @@ pub struct Options {
     pub(crate) general: Limits,
     pub(crate) rmpp: rmpp::Limits,
     pub(crate) has_manual_callbacks: bool,
+    pub(crate) capture: Option<Arc<Capture>>,
 }
 
 /// The most requests in flight, of subnet management or of all other classes.
@@ -41,6 +44,7 @@ impl Default for Options {
             },
             rmpp: rmpp::Limits::default(),
             has_manual_callbacks: false,
+            capture: None,
         }
     }
 }

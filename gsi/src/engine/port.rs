@@ -8,14 +8,13 @@ use std::time::Duration;
 use madrigal_device::driver::{OpenRings, PortDriver};
 use madrigal_device::ring::Consumer;
 use madrigal_device::{DeviceError, Port};
-use madrigal_wire::{Class, Kind, Lid, Mad, RmppHeader, RmppType};
+use madrigal_wire::{Class, Kind, Mad, RmppHeader, RmppType};
 use slab::Slab;
 
 use super::clock::{Clock, nanos};
 use super::posting::Posted;
 use super::send_ring::SendRing;
 use super::{Mail, SharedPort, Work};
-use crate::capture::Capture;
 use crate::rmpp::{self, SendOptions};
 use crate::transactions::{HAS_FAST_PATH, Id, Nanos, Owner, Staged, Transactions};
 use crate::{ErrorKind, GsiStatistics, Options, Request, Response};
@@ -25,7 +24,7 @@ const FULL_RING_PAUSE: Nanos = 1_000_000;
 
 pub struct PortState {
     pub(super) index: u16,
-    pub(super) send: SendRing,
+    pub send: SendRing,
     pub(super) receive_ring: Consumer,
     /// The buffer that each received datagram is copied into.
     pub(super) arrival: Option<Box<Response>>,
@@ -80,16 +79,6 @@ impl PortState {
             is_dead,
         };
         Ok((state, shared))
-    }
-
-    /// Records the traffic of this port, whose own LID is `lid`.
-    pub fn start_capture(&mut self, capture: Arc<Capture>, lid: Lid) {
-        self.send.capture = Some(capture);
-        self.send.lid = lid;
-    }
-
-    pub fn take_capture(&mut self) -> Option<Arc<Capture>> {
-        self.send.capture.take()
     }
 
     pub fn add_statistics(&self, total: &mut GsiStatistics) {

@@ -14,7 +14,7 @@ use crate::transactions::{Nanos, Transmit};
 const STUCK_AFTER: Nanos = 1_000_000_000;
 
 /// The ring, with the capture and the count of what is sent through it.
-pub(super) struct SendRing {
+pub struct SendRing {
     pub ring: Producer,
     pub lid: Lid,
     pub capture: Option<Arc<Capture>>,

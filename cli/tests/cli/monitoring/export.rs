@@ -182,6 +182,27 @@ fn it_recovers_when_a_killed_simulator_is_back() {
 }
 
 #[test]
+fn a_capture_goes_on_when_the_port_is_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let capture = folder.path().join("capture");
+    let (daemon, exporter) = watched(&["--pcap", capture.to_str().unwrap()]);
+    daemon.ctl(&["remove", "1"]);
+    exporter.until(is_lost);
+    daemon.ctl(&[
+        "set-counter",
+        "2",
+        "1",
+        "PortXmitData",
+        "0x0123456789abcdef",
+    ]);
+    daemon.ctl(&["restore", "1"]);
+    exporter.until(|it| it.ports_read() == PORTS);
+    exporter.end();
+    let count = 0x0123_4567_89ab_cdef_u64.to_be_bytes();
+    assert!(fs::read(capture).unwrap().windows(8).any(|it| it == count));
+}
+
+#[test]
 fn it_recovers_when_its_device_or_its_own_link_is_back() {
     let (daemon, exporter) = watched(&HASTY);
     for [fault, remedy] in [
