@@ -135,8 +135,12 @@ fn verbs(provider: &Provider) {
     let handle = domain.address_handle(&itself).unwrap();
     let send = SendRequest::datagram(2, domain.buffer(8).unwrap(), &handle, pair.number(), 0x1234);
 
+    let mut kept = domain.buffer(8).unwrap();
+    kept.fill(7);
+
     let handles = (pair, queue, send, (port, context, domain, handle));
     let (pair, queue, send, _) = in_child(handles, |(pair, queue, send, _parents)| {
+        assert_eq!(kept[..], [0; 8]);
         let errors = [
             pair.post_send(send).unwrap_err().error,
             pair.state().unwrap_err(),
@@ -147,6 +151,7 @@ fn verbs(provider: &Provider) {
             assert!(matches!(error, VerbsError::Device(DeviceError::Forked)));
         }
     });
+    assert_eq!(kept[..], [7; 8]);
     pair.post_send(send).unwrap();
     let mut done = Vec::new();
     while done.len() < 2 {

@@ -12,7 +12,7 @@ pub fn run(check: bool) -> Result<()> {
             "ibv_(get_device_list|free_device_list|get_device_name|(open|close|query)_device\
              |query_(port|qp|srq)|(get|ack)_async_event|(alloc|dealloc)_pd|(reg|dereg)_mr\
              |(create|destroy)_(comp_channel|cq|qp|srq|ah)|resize_cq|get_cq_event|ack_cq_events\
-             |modify_(qp|srq)|init_ah_from_wc|(attach|detach)_mcast)",
+             |fork_init|modify_(qp|srq)|init_ah_from_wc|(attach|detach)_mcast)",
         )
         .allowlist_type(
             "ibv_(port_attr|(qp|srq)_attr_mask|(access|send|wc)_flags|event_type|mw_bind)",

@@ -3,11 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::ops::{Deref, DerefMut, Range};
+use std::ptr::NonNull;
 use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw};
+use nix::sys::mman::{MmapAdvise, madvise};
 
 use super::raw::{Segment, Token, WindowRange};
 use super::{Access, ProtectionDomain, VerbsError, backend};
@@ -54,11 +56,16 @@ impl Registration {
 /// give up can never reach memory that is put to another use.
 struct Pages {
     registration: Registration,
-    /// A child has no such mapping, and may have put another in its place.
-    map: ProcessBound<MmapRaw>,
+    map: MmapRaw,
 }
 
 impl ProtectionDomain {
+    /// A forked child must fail before it takes a lock, which a thread that it lacks may hold.
+    #[inline]
+    pub(super) fn check_owner(&self) -> Result<(), VerbsError> {
+        self.context().sink().check()
+    }
+
     /// # Safety
     /// As [`RawDomain::register`](super::raw::RawDomain::register).
     pub(super) unsafe fn register(
@@ -83,15 +90,15 @@ impl ProtectionDomain {
         let map: MmapRaw = (MmapOptions::new().len(length).map_anon())
             .map_err(VerbsError::os(format!("map {length} bytes")))?
             .into();
+        let start = NonNull::new(map.as_mut_ptr().cast()).expect("no mapping is at 0");
         // Before Linux 5.12, copy-on-write after a fork would leave the adapter the old pages.
-        map.advise(Advice::DontFork).map_err(VerbsError::os(
-            "keep registered memory out of child processes",
-        ))?;
+        // SAFETY: the range is our own mapping. A child finds zeros there, which are valid bytes.
+        unsafe { madvise(start, length, MmapAdvise::MADV_WIPEONFORK) }
+            .map_err(VerbsError::os("keep registered memory from children"))?;
         let access = access | Access::LOCAL_WRITE;
         // SAFETY: `Pages` drops the registration first. A `Buffer` gives peers no access, and a
         // `MemoryRegion` lends only atomics.
         let registration = unsafe { self.register(map.as_mut_ptr(), length, access) }?;
-        let map = ProcessBound::new(map);
         Ok(Arc::new(Pages { registration, map }))
     }
 
@@ -329,7 +336,7 @@ impl MemoryRegion {
         length: usize,
         mut visit: impl FnMut(&AtomicU64, Range<usize>, Range<usize>),
     ) -> Result<(), VerbsError> {
-        self.0.map.owned()?;
+        self.0.registration.backend.owned()?;
         self.check_range(&(offset..offset.saturating_add(length)))?;
         let (words, mut done) = (self.words(), 0);
         while done < length {

@@ -25,6 +25,9 @@ impl QueuePair {
         reason = "a full queue must not cost an allocation"
     )]
     pub fn post_send(&self, request: SendRequest) -> Result<(), Refused<SendRequest>> {
+        if let Err(error) = self.domain().check_owner() {
+            return Err(Refused { request, error });
+        }
         let place = &self.0.queues.send;
         let tracker = &mut place.completions.state().tracker;
         if let (0, Err(error)) = self.send_some(tracker, slice::from_ref(&request)) {
@@ -43,6 +46,7 @@ impl QueuePair {
     /// vector.
     #[inline]
     pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
+        self.domain().check_owner()?;
         let place = &self.0.queues.send;
         let tracker = &mut place.completions.state().tracker;
         while !requests.is_empty() {
@@ -60,6 +64,10 @@ impl QueuePair {
     /// The buffer comes back if the queue is full or shared, or the buffer is another domain's.
     #[inline]
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
+        if let Err(error) = self.domain().check_owner() {
+            let request = buffer;
+            return Err(Refused { request, error });
+        }
         let place = &self.0.queues.receive;
         let tracker = &mut place.completions.state().tracker;
         let receive = (id, buffer);
@@ -79,6 +87,7 @@ impl QueuePair {
     /// As [`post_receive`](Self::post_receive).
     #[inline]
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
+        self.domain().check_owner()?;
         let place = &self.0.queues.receive;
         let tracker = &mut place.completions.state().tracker;
         while !receives.is_empty() {
@@ -127,6 +136,7 @@ impl QueuePair {
         slot: Slot,
         post: impl FnOnce(u64) -> Result<T, VerbsError>,
     ) -> Result<T, VerbsError> {
+        self.domain().check_owner()?;
         let place = &self.0.queues.send;
         let queue = &mut place.completions.state().tracker.queues[place.index];
         queue.room()?;

@@ -103,6 +103,10 @@ impl SharedReceiveQueue {
     /// # Errors
     /// If the queue is full, or a buffer is another domain's. What was not posted comes back.
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
+        if let Err(error) = self.domain().check_owner() {
+            let request = buffer;
+            return Err(Refused { request, error });
+        }
         let (chain, one) = &mut *lock(&self.0.scratch);
         one.push((id, buffer));
         match (self.post_some(chain, one), one.pop()) {
@@ -117,6 +121,7 @@ impl SharedReceiveQueue {
     /// # Errors
     /// If the queue is full, or a buffer is another domain's. What was not posted comes back.
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
+        self.domain().check_owner()?;
         let (chain, _) = &mut *lock(&self.0.scratch);
         while !receives.is_empty() {
             self.post_some(chain, receives)?;

@@ -22,6 +22,10 @@ fn library() -> Result<&'static Library> {
         return Ok(library);
     }
     let loaded = load("libibverbs.so.1")?;
+    // Before Linux 5.12, a fork stops the parent's queues without this. It fails only if the
+    // program has used the library already, and so has made that choice itself.
+    // SAFETY: it takes no argument, and may be called any number of times.
+    _ = unsafe { loaded.ibv_fork_init() };
     Ok(LIBRARY.get_or_init(|| loaded))
 }
 

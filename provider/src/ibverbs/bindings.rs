@@ -1943,6 +1943,7 @@ pub struct Library {
         unsafe extern "C" fn(qp: *mut ibv_qp, gid: *const ibv_gid, lid: u16) -> libc::c_int,
     pub ibv_detach_mcast:
         unsafe extern "C" fn(qp: *mut ibv_qp, gid: *const ibv_gid, lid: u16) -> libc::c_int,
+    pub ibv_fork_init: unsafe extern "C" fn() -> libc::c_int,
 }
 impl Library {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -1995,6 +1996,7 @@ impl Library {
         let ibv_destroy_ah = __library.get(b"ibv_destroy_ah\0").map(|sym| *sym)?;
         let ibv_attach_mcast = __library.get(b"ibv_attach_mcast\0").map(|sym| *sym)?;
         let ibv_detach_mcast = __library.get(b"ibv_detach_mcast\0").map(|sym| *sym)?;
+        let ibv_fork_init = __library.get(b"ibv_fork_init\0").map(|sym| *sym)?;
         Ok(Library {
             __library,
             ibv_get_device_list,
@@ -2030,6 +2032,7 @@ impl Library {
             ibv_destroy_ah,
             ibv_attach_mcast,
             ibv_detach_mcast,
+            ibv_fork_init,
         })
     }
     pub unsafe fn ibv_get_device_list(
@@ -2212,5 +2215,8 @@ impl Library {
         lid: u16,
     ) -> libc::c_int {
         (self.ibv_detach_mcast)(qp, gid, lid)
+    }
+    pub unsafe fn ibv_fork_init(&self) -> libc::c_int {
+        (self.ibv_fork_init)()
     }
 }
