@@ -1,6 +1,5 @@
 //! Why a fact is not known.
 
-use std::fmt;
 use std::sync::Arc;
 
 use madrigal_classes::ClassError;
@@ -29,32 +28,44 @@ pub enum TargetError {
 }
 
 /// Why a fact is unknown, in the form that a snapshot keeps.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 #[non_exhaustive]
 pub enum Cause {
     /// No answer came.
+    #[display("no answer")]
     Silent,
     /// The sweep was cut short.
+    #[display("the sweep was cut short")]
     Stopped,
     /// The port has no LID.
+    #[display("the port has no LID")]
     NoLid,
     /// Another port has its LID, so an answer could have been from either.
+    #[display("another port has its LID")]
     SharedLid,
     /// The port, or one on the way to it, is not Active.
+    #[display("a port on the way is not Active")]
     Inactive,
     /// The peer claims to be this port of a node that is already elsewhere.
+    #[display("it claims to be port {_1} of {_0}, which is elsewhere")]
     DuplicateGuid(Guid, u8),
     /// Its LID or its place has changed since discovery, so an answer could have been another's.
+    #[display("its LID or its cable has changed, so an answer could be another's")]
     Moved,
     /// No directed route leads to it, so nothing can confirm who answers at its LID.
+    #[display("no directed route leads to it, to confirm who has its LID")]
     NoRoute,
     /// The port's link is down.
+    #[display("its link is down")]
     LinkDown,
     /// A monitor is still waiting for its answer.
+    #[display("no answer yet")]
     Pending,
     /// It was left out of the sweep.
+    #[display("it was not asked")]
     NotAsked,
     /// Anything else, in words.
+    #[display("{}", printable(_0.as_bytes()))]
     Failed(Arc<str>),
 }
 
@@ -89,29 +100,5 @@ impl From<&RequestError> for Cause {
         } else {
             Cause::Failed(error.kind().to_string().into())
         }
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Cause::Silent => "no answer",
-            Cause::Stopped => "the sweep was cut short",
-            Cause::NoLid => "the port has no LID",
-            Cause::SharedLid => "another port has its LID",
-            Cause::Inactive => "a port on the way is not Active",
-            Cause::DuplicateGuid(guid, port) => {
-                return write!(
-                    f,
-                    "it claims to be port {port} of {guid}, which is elsewhere"
-                );
-            }
-            Cause::Moved => "its LID or its cable has changed, so an answer could be another's",
-            Cause::NoRoute => "no directed route leads to it, to confirm who has its LID",
-            Cause::LinkDown => "its link is down",
-            Cause::Pending => "no answer yet",
-            Cause::NotAsked => "it was not asked",
-            Cause::Failed(why) => return f.write_str(&printable(why.as_bytes())),
-        })
     }
 }

@@ -66,10 +66,8 @@ impl Facts {
     #[inline]
     pub fn saturated(&self) -> impl Iterator<Item = &'static Fact> {
         let standard = Some(self.counters.saturated()).filter(|set| !set.is_empty());
-        let standard = standard
-            .into_iter()
-            .flat_map(CounterSet::iter)
-            .map(Fact::of_counter);
+        let standard = standard.into_iter().flat_map(CounterSet::iter);
+        let standard = standard.map(Fact::of_counter);
         let others = self.others().map(|(fact, _)| fact);
         standard.chain(others.filter(|fact| self.is_saturated(fact)))
     }

@@ -28,7 +28,8 @@ const SPEEDS: [(LinkSpeed, u32); 9] = [
 ];
 
 /// A width and a speed. Prints and parses as `4xHDR`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}{speed}", width.as_str())]
 pub struct Rate {
     /// The lanes.
     pub width: LinkWidth,
@@ -50,25 +51,10 @@ impl Rate {
         self.speed.data_rate(self.width).unwrap_or(0) as f64 * 8e-9
     }
 
-    /// Whether it has fewer lanes than `other`. An unknown width never has.
-    pub fn is_narrower_than(self, other: Rate) -> bool {
-        self.width.lanes().is_some() && self.width.lanes() < other.width.lanes()
-    }
-
-    /// Whether its lanes are slower than those of `other`. An unknown speed never is.
-    pub fn is_slower_than(self, other: Rate) -> bool {
-        self.speed != LinkSpeed::Unknown && self.speed < other.speed
-    }
-
-    /// Whether it is narrower or slower than `other`.
+    /// Whether it is narrower or slower than `other`. An unknown width or speed never is.
     pub fn falls_short_of(self, other: Rate) -> bool {
-        self.is_narrower_than(other) || self.is_slower_than(other)
-    }
-}
-
-impl fmt::Display for Rate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.width.as_str(), self.speed)
+        let is_narrower = self.width.lanes().is_some() && self.width.lanes() < other.width.lanes();
+        is_narrower || (self.speed != LinkSpeed::Unknown && self.speed < other.speed)
     }
 }
 
@@ -77,15 +63,13 @@ impl FromStr for Rate {
 
     fn from_str(text: &str) -> Result<Rate, UnknownName> {
         let (width, speed) = text.split_at(text.find(['x', 'X']).map_or(0, |x| x + 1));
-        Ok(Rate {
-            width: width.parse()?,
-            speed: speed.parse()?,
-        })
+        let (width, speed) = (width.parse()?, speed.parse()?);
+        Ok(Rate { width, speed })
     }
 }
 
 /// A set of widths and a set of speeds. Prints and parses as `1x 4x SDR DDR QDR`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::BitAnd)]
 pub struct RateSet {
     widths: u8,
     /// From the lowest byte: the basic mask, Mellanox's, the extended and the second extended.
@@ -179,17 +163,6 @@ impl RateSet {
     fn speeds(self) -> impl DoubleEndedIterator<Item = LinkSpeed> {
         let if_in = move |(speed, bit)| (self.speeds & bit != 0u32).then_some(speed);
         SPEEDS.into_iter().filter_map(if_in)
-    }
-}
-
-impl std::ops::BitAnd for RateSet {
-    type Output = RateSet;
-
-    fn bitand(self, other: RateSet) -> RateSet {
-        RateSet {
-            widths: self.widths & other.widths,
-            speeds: self.speeds & other.speeds,
-        }
     }
 }
 

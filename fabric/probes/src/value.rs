@@ -31,23 +31,30 @@ pub enum Value {
     Json(Arc<serde_json::Value>),
 }
 
-/// Which variant of [`Value`] a fact has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which variant of [`Value`] a fact has. It prints as what a value must look like, for a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 #[non_exhaustive]
 pub enum Type {
     /// [`Value::Count`].
+    #[display("a whole number of at most 64 bits")]
     Count,
     /// [`Value::Number`].
+    #[display("a number")]
     Number,
     /// [`Value::Text`], of at most so many bytes.
+    #[display("text of at most {_0} bytes")]
     Text(usize),
     /// [`Value::Firmware`].
+    #[display("a version such as 20.31.1014")]
     Firmware,
     /// [`Value::State`].
+    #[display("a port state")]
     State,
     /// [`Value::PhysicalState`].
+    #[display("a physical state")]
     PhysicalState,
     /// [`Value::Rates`].
+    #[display("a list of widths and speeds")]
     Rates,
 }
 
@@ -146,20 +153,5 @@ impl Serialize for Value {
             Value::Json(json) => json.serialize(serializer),
             other => serializer.collect_str(other),
         }
-    }
-}
-
-/// Prints what a value must look like, for a message.
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Type::Count => "a whole number of at most 64 bits",
-            Type::Number => "a number",
-            Type::Text(most) => return write!(f, "text of at most {most} bytes"),
-            Type::Firmware => "a version such as 20.31.1014",
-            Type::State => "a port state",
-            Type::PhysicalState => "a physical state",
-            Type::Rates => "a list of widths and speeds",
-        })
     }
 }

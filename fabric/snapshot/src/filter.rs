@@ -1,6 +1,5 @@
 //! Narrowing a sweep or a verdict to some of the nodes.
 
-use std::fmt;
 use std::sync::Arc;
 
 use madrigal_topology::{FindError, Node, Topology};
@@ -10,9 +9,10 @@ use crate::{Gap, Place};
 type Test = dyn Fn(Node) -> bool + Send + Sync;
 
 /// Which nodes are wanted. By default all are.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
 pub struct Filter {
     names: Vec<String>,
+    #[debug(skip)]
     tests: Vec<Arc<Test>>,
 }
 
@@ -86,13 +86,6 @@ impl Filter {
         }
         let chosen = Some(chosen);
         Selection { chosen, is_closed }
-    }
-}
-
-impl fmt::Debug for Filter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut filter = f.debug_struct("Filter");
-        filter.field("nodes", &self.names).finish_non_exhaustive()
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a snapshot lacks, and why.
 
 use std::borrow::Cow;
-use std::fmt;
 
+use derive_more::Display;
 use madrigal_probes::{Cause, Probe};
 use madrigal_topology::NodeId;
 use madrigal_wire::printable;
@@ -25,18 +25,22 @@ pub struct Gap {
 }
 
 /// What a [`Gap`] stands for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Part {
     /// Something that discovery asks: a description, a LID, whether a port has a link.
+    #[display("description or ports")]
     Topology,
     /// The node behind a port whose link is up.
+    #[display("peer")]
     Peer,
     /// Whatever is not known of a node and its ports.
+    #[display("facts")]
     Facts,
     /// The facts of the probe with this name, which a later version may have added.
     #[serde(untagged)]
+    #[display("{}", self.probe().map_or(printable(_0.as_bytes()), |probe| probe.noun.into()))]
     Probe(Cow<'static, str>),
 }
 
@@ -71,17 +75,5 @@ impl Part {
 impl From<&Probe> for Part {
     fn from(probe: &Probe) -> Part {
         Part::Probe(probe.name.into())
-    }
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self, self.probe()) {
-            (Part::Topology, _) => f.write_str("description or ports"),
-            (Part::Peer, _) => f.write_str("peer"),
-            (Part::Facts, _) => f.write_str("facts"),
-            (Part::Probe(_), Some(probe)) => f.write_str(probe.noun),
-            (Part::Probe(name), None) => f.write_str(&printable(name.as_bytes())),
-        }
     }
 }

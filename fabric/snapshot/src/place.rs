@@ -7,7 +7,7 @@ use madrigal_topology::{Node, Port, Topology};
 use crate::{Gap, Selection};
 
 /// What a fact, a gap or a finding is about. A port prints with the other end of its cable.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::From)]
 pub enum Place<'a> {
     /// A whole node.
     Node(Node<'a>),
@@ -53,18 +53,6 @@ impl<'a> Place<'a> {
     /// Whether its node is `chosen`, or the one at the other end of its cable.
     pub fn touches(self, chosen: &Selection) -> bool {
         chosen.has(self.node()) || self.peer().is_some_and(|port| chosen.has(port.node()))
-    }
-}
-
-impl<'a> From<Node<'a>> for Place<'a> {
-    fn from(node: Node<'a>) -> Place<'a> {
-        Place::Node(node)
-    }
-}
-
-impl<'a> From<Port<'a>> for Place<'a> {
-    fn from(port: Port<'a>) -> Place<'a> {
-        Place::Port(port)
     }
 }
 

@@ -196,9 +196,8 @@ impl Snapshot {
         let gaps = read(topology, &mut |place, facts| {
             record_mut(topology, records, place).facts.merge(facts)
         })?;
-        contents
-            .probes
-            .extend(probes.iter().map(|it| it.name.into()));
+        let names = probes.iter().map(|it| it.name.into());
+        contents.probes.extend(names);
         self.add_gaps(gaps);
         Ok(())
     }

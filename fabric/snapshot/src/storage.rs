@@ -33,10 +33,7 @@ impl Snapshot {
         let unreadable = |error| LoadError::new(path, 0, format!("cannot read the file: {error}"));
         let about = file.metadata().map_err(unreadable)?;
         let mut file = BufReader::new(file);
-        let is_packed = file
-            .fill_buf()
-            .map_err(unreadable)?
-            .starts_with(&[GZIP_START]);
+        let is_packed = file.fill_buf().map_err(unreadable)?.first() == Some(&GZIP_START);
         let unpacked: Box<dyn Read> = if is_packed {
             Box::new(MultiGzDecoder::new(file))
         } else {

@@ -44,10 +44,8 @@ impl Facts {
             return None;
         };
         let mut serial = SerialNumber::default();
-        serial
-            .bytes_mut()
-            .get_mut(..text.len())?
-            .copy_from_slice(&text);
+        let start = serial.bytes_mut().get_mut(..text.len())?;
+        start.copy_from_slice(&text);
         Some(serial)
     }
 }

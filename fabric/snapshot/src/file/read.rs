@@ -46,11 +46,8 @@ impl Snapshot {
         let damaged = |cause: String| format!("the snapshot is damaged: {cause}");
         let unreadable = |error: serde_json::Error| {
             if error.is_eof() {
-                let length = text.len();
-                return refuse(
-                    0,
-                    format!("the snapshot is truncated, after {length} bytes"),
-                );
+                let cause = format!("the snapshot is truncated, after {} bytes", text.len());
+                return refuse(0, cause);
             }
             refuse(error.line(), damaged(error.to_string()))
         };
@@ -233,13 +230,9 @@ impl Unchecked {
             ));
         }
         let (probes, tables) = match (self.version, self.probes, self.tables) {
-            (1, None, None) => (version_1::PROBES.into(), Map::new()),
+            (1, None, None) => (version_1::PROBES.map(Into::into).into(), Map::new()),
             (2.., Some(probes), Some(tables)) => (probes, tables.into_owned()),
-            _ => {
-                return Err(
-                    "`probes` and `tables` are in every file but those of version 1".into(),
-                );
-            }
+            _ => Err("`probes` and `tables` are in every file but those of version 1")?,
         };
         nodes.connect()?;
         let origin = self.origin.ok_or("it has no origin")?;
@@ -280,16 +273,12 @@ fn gap(topology: &Topology, record: GapRecord) -> Result<Gap, String> {
     // Every node has a port 1.
     let (guid, port, part) = (record.guid, record.port.unwrap_or(1), record.part);
     let port = find(topology, End { guid, port })?;
+    let node = port.node();
     let is_of_ports = part == Part::Peer || part.probe().is_some_and(|it| it.scope == Scope::Port);
     let place = match record.port {
         Some(_) => Place::Port(port),
-        None if is_of_ports => {
-            return Err(format!(
-                "a gap in the {part} of {} names no port",
-                port.node()
-            ));
-        }
-        None => Place::Node(port.node()),
+        None if is_of_ports => return Err(format!("a gap in the {part} of {node} names no port")),
+        None => Place::Node(node),
     };
     Ok(Gap::new(place, part, record.cause.into()))
 }

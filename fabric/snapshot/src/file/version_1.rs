@@ -1,19 +1,12 @@
 //! The migration from version 1, which has a key of its own for each kind of fact.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::records::NodeRecord;
 
 /// What every file of version 1 was taken with.
-pub(super) const PROBES: [Cow<str>; 4] = [
-    Cow::Borrowed("link"),
-    Cow::Borrowed("serial"),
-    Cow::Borrowed("firmware"),
-    Cow::Borrowed("counters"),
-];
+pub(super) const PROBES: [&str; 4] = ["link", "serial", "firmware", "counters"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

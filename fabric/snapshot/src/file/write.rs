@@ -45,13 +45,11 @@ impl Snapshot {
 
     /// Those of which there is something to say.
     fn listed_ports<'a>(&self, node: Node<'a>) -> impl Iterator<Item = Port<'a>> {
-        node.port(0)
-            .into_iter()
-            .chain(node.ports())
-            .filter(|&port| {
-                let has_rate = port.has_link() || port.speed() != LinkSpeed::Unknown;
-                has_address(port) || has_rate || self.known(port).next().is_some()
-            })
+        let ports = node.port(0).into_iter().chain(node.ports());
+        ports.filter(|&port| {
+            let has_rate = port.has_link() || port.speed() != LinkSpeed::Unknown;
+            has_address(port) || has_rate || self.known(port).next().is_some()
+        })
     }
 
     fn port_record(&self, port: Port) -> PortRecord {
