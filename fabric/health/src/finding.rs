@@ -95,9 +95,8 @@ impl Location {
 
     /// The second port, if `topology` has it.
     pub fn peer<'a>(&self, topology: &'a Topology) -> Option<Port<'a>> {
-        topology
-            .node_by_guid(self.peer_guid?)?
-            .port(self.peer_port?)
+        let node = topology.node_by_guid(self.peer_guid?)?;
+        node.port(self.peer_port?)
     }
 }
 
@@ -179,6 +178,10 @@ impl Change {
         message: impl Into<String>,
     ) -> Self {
         Finding::with(kind, place.into(), message.into(), Changed::default())
+    }
+
+    pub(crate) fn between_texts(self, old: impl ToString, new: impl ToString) -> Self {
+        self.between(old.to_string(), new.to_string())
     }
 
     pub(crate) fn between(mut self, old: impl Serialize, new: impl Serialize) -> Self {

@@ -1,16 +1,18 @@
 //! The kinds of findings and of changes.
 
-use std::fmt;
-
 use madrigal_probes::{Fact, Limit, OnChange, Severity};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// What a finding or a change is about. It prints and serializes as its name.
 ///
 /// Besides the constants, the table of facts gives a kind to each limit and to each change of a fact.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, derive_more::Debug, derive_more::Display, Serialize)]
+#[debug("{name}")]
+#[display("{name}")]
+#[serde(transparent)]
 pub struct Kind {
     name: &'static str,
+    #[serde(skip)]
     severity: Severity,
 }
 
@@ -127,10 +129,8 @@ impl Kind {
     }
 
     pub(crate) fn of_limit(limit: Limit) -> Kind {
-        Kind {
-            name: limit.kind,
-            severity: limit.severity,
-        }
+        let (name, severity) = (limit.kind, limit.severity);
+        Kind { name, severity }
     }
 
     pub(crate) fn of_change(name: &'static str) -> Kind {
@@ -144,24 +144,6 @@ fn extend(kinds: &mut Vec<Kind>, more: impl Iterator<Item = Kind>) {
         if !kinds.contains(&kind) {
             kinds.push(kind);
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-impl fmt::Debug for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name)
-    }
-}
-
-impl Serialize for Kind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use madrigal_snapshot::{Part, Place, Snapshot};
 use madrigal_topology::{Node, Port};
-use madrigal_wire::{Guid, PortState};
+use madrigal_wire::Guid;
 
+use super::links::is_active;
 use crate::{Finding, Kind};
 
 pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
@@ -36,24 +37,14 @@ pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 fn end_ports(node: Node<'_>) -> impl Iterator<Item = Port<'_>> {
-    let own = node
-        .ports()
-        .filter(move |port| !node.is_switch() && port.has_link());
-    node.port(0).into_iter().chain(own)
+    let is_own = move |port: &Port| !node.is_switch() && port.has_link();
+    node.port(0).into_iter().chain(node.ports().filter(is_own))
 }
 
 /// A port that is not Active has a finding for that, and one that did not answer has no known LID.
 fn should_have_lid(snapshot: &Snapshot, end_port: Port) -> bool {
-    let is_active = |port: Port| {
-        snapshot
-            .facts(port)
-            .link()
-            .is_some_and(|link| link.state == PortState::Active)
-    };
-    let mut ports = end_port
-        .node()
-        .ports()
-        .filter(|port| port.end_port().id() == end_port.id());
+    let shares_lid = |port: &Port| port.end_port().id() == end_port.id();
+    let mut ports = end_port.node().ports().filter(shares_lid);
     let mut gaps = snapshot.gaps_of(end_port.node()).iter();
-    ports.any(is_active) && !gaps.any(|gap| gap.part == Part::Topology)
+    ports.any(|port| is_active(snapshot, port)) && !gaps.any(|gap| gap.part == Part::Topology)
 }

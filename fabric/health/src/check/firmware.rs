@@ -13,12 +13,8 @@ pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
     let mut models: BTreeMap<_, BTreeMap<FirmwareVersion, Vec<Node>>> = BTreeMap::new();
     for node in snapshot.topology().nodes() {
         if let Some(version) = snapshot.facts(node).firmware() {
-            models
-                .entry(Model::from(node))
-                .or_default()
-                .entry(version)
-                .or_default()
-                .push(node);
+            let versions = models.entry(Model::from(node)).or_default();
+            versions.entry(version).or_default().push(node);
         }
     }
     let mut findings = Vec::new();

@@ -1,6 +1,6 @@
 //! Nodes that did not answer, or not in a way that can be believed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use madrigal_probes::Cause;
 use madrigal_probes::probes::firmware;
@@ -24,11 +24,9 @@ pub(super) fn examine(topology: &Topology, gaps: &[&Gap]) -> Vec<Weighed> {
             (_, cause) => by_node.entry((gap.node, cause)).or_default().push(gap),
         }
     }
-    findings.extend(
-        by_node
-            .values()
-            .map(|gaps| (unanswered(topology, gaps), 0.0)),
-    );
+    for gaps in by_node.values() {
+        findings.push((unanswered(topology, gaps), 0.0));
+    }
     findings
 }
 
@@ -51,28 +49,19 @@ fn unknown_peer(topology: &Topology, gap: &Gap) -> Finding {
 
 /// The `gaps` have one node and one cause.
 fn unanswered(topology: &Topology, gaps: &[&Gap]) -> Finding {
-    let mut parts: Vec<&Part> = gaps.iter().map(|gap| &gap.part).collect();
-    parts.sort();
-    parts.dedup();
-    let parts: Vec<String> = parts.iter().map(|part| part.to_string()).collect();
-    let parts = parts.join(", ");
+    let parts = BTreeSet::from_iter(gaps.iter().map(|gap| &gap.part));
+    let parts = Vec::from_iter(parts.into_iter().map(Part::to_string)).join(", ");
     let mut at_ports = gaps.iter().filter(|gap| gap.port.is_some());
     let place = match at_ports.next() {
         Some(first) if at_ports.all(|gap| gap.port == first.port) => Place::of_gap(topology, first),
         _ => Place::to_find(topology.node(gaps[0].node)),
     };
     // Some healthy nodes drop the requests of a class that they lack.
-    let lacks_only_firmware = gaps
-        .iter()
-        .all(|gap| gap.part.probe() == Some(&firmware::PROBE));
-    match &gaps[0].cause {
-        Cause::Silent if !lacks_only_firmware => {
-            Finding::new(Kind::SILENT, place, format!("no answer for its {parts}"))
-        }
-        cause => Finding::new(
-            Kind::UNEXAMINED,
-            place,
-            format!("cannot read its {parts}: {cause}"),
-        ),
+    let is_of_firmware = |gap: &&Gap| gap.part.probe() == Some(&firmware::PROBE);
+    let cause = &gaps[0].cause;
+    if *cause == Cause::Silent && !gaps.iter().all(is_of_firmware) {
+        return Finding::new(Kind::SILENT, place, format!("no answer for its {parts}"));
     }
+    let message = format!("cannot read its {parts}: {cause}");
+    Finding::new(Kind::UNEXAMINED, place, message)
 }

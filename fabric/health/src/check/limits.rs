@@ -34,20 +34,16 @@ impl FromStr for Threshold {
         if fact.is_none() && name != "errors" {
             let names = Vec::from_iter(Fact::all().filter(is_number).map(|fact| fact.name));
             let names = names.join(", ");
-            return Err(ThresholdError(format!(
-                "{name:?} is not a counter; the choices are {names}"
-            )));
+            let cause = format!("{name:?} is not a counter; the choices are {names}");
+            return Err(ThresholdError(cause));
         }
         let value_type = fact.map_or(Type::Count, |fact| fact.value_type);
-        let most = match value_type.parse(most) {
-            Some(value) => value.as_number(),
-            None if most == "off" => None,
-            None => {
-                return Err(ThresholdError(format!(
-                    "{most:?} is neither {value_type} nor off"
-                )));
-            }
-        };
+        let value = value_type.parse(most);
+        if value.is_none() && most != "off" {
+            let cause = format!("{most:?} is neither {value_type} nor off");
+            return Err(ThresholdError(cause));
+        }
+        let most = value.and_then(|value| value.as_number());
         Ok(Threshold { fact, most })
     }
 }
@@ -74,11 +70,12 @@ pub(super) fn examine(snapshot: &Snapshot, thresholds: &[Threshold]) -> Vec<Weig
         Some((fact, limit))
     };
     let limits = Vec::from_iter(Fact::all().filter_map(limit));
-    let places = snapshot.places();
-    let excesses = places.flat_map(|place| limits.iter().map(move |limit| (place, limit)));
-    excesses
-        .filter_map(|(place, &(fact, limit))| excess(snapshot, place, fact, limit))
-        .collect()
+    let excesses = |place| {
+        limits
+            .iter()
+            .filter_map(move |it| excess(snapshot, place, it.0, it.1))
+    };
+    snapshot.places().flat_map(excesses).collect()
 }
 
 fn excess(snapshot: &Snapshot, place: Place, fact: &Fact, limit: Limit) -> Option<Weighed> {

@@ -12,39 +12,28 @@ use crate::{Finding, Kind};
 pub(super) fn examine(snapshot: &Snapshot) -> Vec<Weighed> {
     let topology = snapshot.topology();
     let ports = || topology.nodes().flat_map(Node::ports);
-    let mut findings = Vec::new();
-    let is_active = |port: Port| {
-        snapshot
-            .facts(port)
-            .link()
-            .is_some_and(|it| it.state == PortState::Active)
-    };
     let stuck = ports().filter_map(|port| Some((not_active(snapshot, port)?, 0.0)));
-    if ports().any(is_active) {
-        findings.extend(stuck);
-    } else {
-        findings.extend(stuck.take(1).map(|mut finding| {
-            finding.0.message += ", and no port is Active; is a subnet manager running?";
-            finding
-        }));
+    let mut findings = Vec::from_iter(stuck);
+    if !findings.is_empty() && !ports().any(|port| is_active(snapshot, port)) {
+        findings.truncate(1);
+        findings[0].0.message += ", and no port is Active; is a subnet manager running?";
     }
-    findings.extend(
-        topology
-            .links()
-            .filter_map(|(near, far)| degraded(snapshot, near, far)),
-    );
+    let links = topology.links();
+    findings.extend(links.filter_map(|(near, far)| degraded(snapshot, near, far)));
     findings
+}
+
+pub(super) fn is_active(snapshot: &Snapshot, port: Port) -> bool {
+    let link = snapshot.facts(port).link();
+    link.is_some_and(|link| link.state == PortState::Active)
 }
 
 /// Of a cable's two ends, only the one that is further behind has a finding.
 fn not_active(snapshot: &Snapshot, port: Port) -> Option<Finding> {
     let link = snapshot.facts(port).link()?;
     let progress = |port: Port| Some((u8::from(snapshot.facts(port).link()?.state), port.id()));
-    if port
-        .peer()
-        .and_then(progress)
-        .is_some_and(|far| Some(far) < progress(port))
-    {
+    let far = port.peer().and_then(progress);
+    if far.is_some() && far < progress(port) {
         return None;
     }
     let state = stuck_in(link, port.has_link())?;
@@ -65,14 +54,10 @@ fn stuck_in(link: Link, was_up: bool) -> Option<String> {
 
 fn degraded(snapshot: &Snapshot, near: Port, far: Port) -> Option<Weighed> {
     let (a, b) = (snapshot.facts(near).link()?, snapshot.facts(far).link()?);
-    let (best, allowed) = (
-        (a.supported & b.supported).best(),
-        (a.enabled & b.enabled).best(),
-    );
-    let rate = [near, far]
-        .map(Rate::of)
-        .into_iter()
-        .find(|rate| rate.falls_short_of(best))?;
+    let best = (a.supported & b.supported).best();
+    let allowed = (a.enabled & b.enabled).best();
+    let rates = [near, far].map(Rate::of);
+    let rate = rates.into_iter().find(|rate| rate.falls_short_of(best))?;
     let mut message = format!("runs at {rate}, though both ends support {best}");
     if allowed.falls_short_of(best) {
         message += &format!("; its settings allow only {allowed}");

@@ -85,17 +85,12 @@ impl Check {
 
     /// Judges `snapshot`.
     pub fn run(&self, snapshot: &Snapshot) -> Report {
-        let (topology, chosen) = (
-            snapshot.topology(),
-            self.filter.matching(snapshot.topology()),
-        );
+        let topology = snapshot.topology();
+        let chosen = self.filter.matching(topology);
         let needed = Probe::all().filter(|probe| probe.facts.iter().any(|it| self.needs(it)));
         let needed = Vec::from_iter(needed);
         let matters = |gap: &&Gap| match &gap.part {
-            Part::Probe(_) => gap
-                .part
-                .probe()
-                .is_some_and(|probe| needed.contains(&probe)),
+            Part::Probe(name) => needed.iter().any(|probe| probe.name == name),
             _ => true,
         };
         let gaps = snapshot.gaps().iter().filter(matters);
@@ -116,11 +111,8 @@ impl Check {
         let unread = unread.map(|probe| format!("the {}, which the snapshot lacks", probe.noun));
         let is_empty = !topology.nodes().any(|node| chosen.has(node));
         let unchosen = is_empty.then(|| "any node, since none passes the filter".into());
-        let unexamined = gaps
-            .first()
-            .map(|gap| snapshot.describe(gap))
-            .or(unread)
-            .or(unchosen);
+        let first_gap = gaps.first().map(|gap| snapshot.describe(gap));
+        let unexamined = first_gap.or(unread).or(unchosen);
         Report {
             healthy: unexamined.is_none() && findings.is_empty(),
             complete: unexamined.is_none(),

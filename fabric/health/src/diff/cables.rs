@@ -1,6 +1,7 @@
 //! Cables that have come, gone or moved, and what has become of the links over the others.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 
 use madrigal_probes::Rate;
 use madrigal_snapshot::Place;
@@ -27,58 +28,48 @@ fn kept<'a>(view: View<'_, 'a>, [a, b]: Cable) -> Option<Cable<'a>> {
 
 /// The cables that are here and surely not there. An adapter's end comes first.
 fn missing<'a>(view: View<'_, 'a>) -> Vec<Cable<'a>> {
-    let is_unseen = |end: &Port| {
-        view.port_there(*end)
-            .is_some_and(|it| view.there.gap_hiding_peer(it).is_some())
-    };
-    let cables = view.here.topology.links();
-    let cables = cables.map(|(a, b)| {
-        if a.node().is_switch() && !b.node().is_switch() {
-            [b, a]
-        } else {
-            [a, b]
-        }
-    });
+    let hides_peer = |end: Port| view.there.gap_hiding_peer(end).is_some();
+    let is_unseen = |&end: &Port| view.port_there(end).is_some_and(hides_peer);
+    let is_missing = |cable: &Cable| kept(view, *cable).is_none() && !cable.iter().any(is_unseen);
+    let mut cables = Vec::from_iter(
+        view.here
+            .topology
+            .links()
+            .map(Cable::from)
+            .filter(is_missing),
+    );
+    for cable in &mut cables {
+        cable.sort_by_key(|end| end.node().is_switch());
+    }
     cables
-        .filter(|&cable| kept(view, cable).is_none() && !cable.iter().any(is_unseen))
-        .collect()
 }
 
 pub(super) fn moved<'a>(forward: View<'_, 'a>, backward: View<'_, 'a>) -> Vec<Change> {
-    let mut moves = Moves::new(forward, missing(backward));
-    let mut gone = missing(forward);
+    let (mut gone, mut added) = (missing(forward), missing(backward));
+    let mut moves = Moves {
+        forward,
+        free: added.iter().flatten().map(|end| end.id()).collect(),
+        changes: Vec::new(),
+    };
     // The surest sign first: one end has stayed, an adapter's above all, since it is the switch
     // ports that change hands when two cables are swapped.
     gone.retain(|&[a, b]| !moves.stayed(a, b));
     gone.retain(|&[a, b]| !moves.stayed(b, a));
     gone.retain(|&[a, b]| !moves.joins_same_nodes(a, b));
 
-    let added: Vec<Cable> = moves
-        .added
-        .iter()
-        .copied()
-        .filter(|[a, _]| moves.is_free(*a))
-        .collect();
+    added.retain(|&[a, _]| moves.is_free(a));
     let mut changes = moves.changes;
     for (view, cables, kind, message) in [
         (forward, gone, Kind::CABLE_GONE, "gone"),
         (backward, added, Kind::CABLE_ADDED, "added"),
     ] {
         // The others came or went with their node.
-        let stands_alone = |cable: &Cable| {
-            cable
-                .iter()
-                .all(|end| view.node_there(end.node()).is_some())
-        };
-        let places = cables
-            .into_iter()
-            .filter(stands_alone)
-            .map(|[a, _]| Place::Port(a));
-        changes.extend(
-            places
-                .filter(|&place| view.concerns(place))
-                .map(|place| Change::of(kind, place, message)),
-        );
+        let stays = |end: Port| view.node_there(end.node()).is_some();
+        for [a, b] in cables {
+            if stays(a) && stays(b) && view.concerns(a.into()) {
+                changes.push(Change::of(kind, a, message));
+            }
+        }
     }
     changes
 }
@@ -86,57 +77,34 @@ pub(super) fn moved<'a>(forward: View<'_, 'a>, backward: View<'_, 'a>) -> Vec<Ch
 /// Explains cables that have gone by cables that were added.
 struct Moves<'s, 'a> {
     forward: View<'s, 'a>,
-    added: Vec<Cable<'a>>,
     /// The ends of the added cables that explain nothing yet.
     free: HashSet<PortId>,
     changes: Vec<Change>,
 }
 
-impl<'s, 'a> Moves<'s, 'a> {
-    fn new(forward: View<'s, 'a>, added: Vec<Cable<'a>>) -> Self {
-        let free = added.iter().flatten().map(|end| end.id()).collect();
-        Moves {
-            forward,
-            added,
-            free,
-            changes: Vec::new(),
-        }
-    }
-
+impl<'a> Moves<'_, 'a> {
     fn is_free(&self, end: Port) -> bool {
         self.free.contains(&end.id())
     }
 
     /// Whether the old cable's end `fixed` now has a new cable.
     fn stayed(&mut self, fixed: Port<'a>, loose: Port<'a>) -> bool {
-        let now = self
-            .forward
-            .port_there(fixed)
-            .filter(|&end| self.is_free(end));
+        let on_switch = |end: Port| end.node().is_switch();
         // A switch port that an adapter has left and another taken does not make one cable.
-        let is_one_cable = |now: &Port| {
-            let kinds =
-                [Some(loose), now.peer()].map(|end| end.is_some_and(|end| end.node().is_switch()));
-            !fixed.node().is_switch() || kinds == [true; 2]
+        let is_one_cable = |now: Port| {
+            !on_switch(fixed) || (on_switch(loose) && now.peer().is_some_and(on_switch))
         };
-        now.filter(is_one_cable)
-            .map(|now| self.record([fixed, loose], now))
-            .is_some()
+        let now = self.forward.port_there(fixed);
+        let now = now.filter(|&now| self.is_free(now) && is_one_cable(now));
+        now.map(|now| self.record([fixed, loose], now)).is_some()
     }
 
     fn joins_same_nodes(&mut self, a: Port<'a>, b: Port<'a>) -> bool {
-        let Some((near, far)) = self
-            .forward
-            .node_there(a.node())
-            .zip(self.forward.node_there(b.node()))
-        else {
+        let [Some(near), Some(far)] = [a, b].map(|end| self.forward.node_there(end.node())) else {
             return false;
         };
-        let leads_there = |end: &Port| end.peer().is_some_and(|peer| peer.node().id() == far.id());
-        let now = near
-            .ports()
-            .filter(leads_there)
-            .find(|&end| self.is_free(end));
+        let leads_there = |end: Port| end.peer().is_some_and(|peer| peer.node().id() == far.id());
+        let now = near.ports().find(|&it| leads_there(it) && self.is_free(it));
         now.map(|now| self.record([a, b], now)).is_some()
     }
 
@@ -151,8 +119,7 @@ impl<'s, 'a> Moves<'s, 'a> {
         };
         if self.forward.concerns(before) || after.touches(&self.forward.there.chosen) {
             let change = Change::of(Kind::CABLE_MOVED, after, message);
-            self.changes
-                .push(change.between(before.to_string(), after.to_string()));
+            self.changes.push(change.between_texts(before, after));
         }
     }
 }
@@ -160,13 +127,8 @@ impl<'s, 'a> Moves<'s, 'a> {
 /// What has become of the links that are in both. The view is from the new fabric.
 pub(super) fn altered(view: View) -> Vec<Change> {
     let mut changes = Vec::new();
-    for (a, b) in view
-        .here
-        .topology
-        .links()
-        .filter(|&(a, _)| view.concerns(Place::Port(a)))
-    {
-        let Some(old) = kept(view, [a, b]) else {
+    for (a, b) in view.here.topology.links() {
+        let Some(old) = kept(view, [a, b]).filter(|_| view.concerns(a.into())) else {
             continue;
         };
         let new = [a, b];
@@ -194,38 +156,25 @@ fn rate_changed(view: View, old: Cable, new: Cable) -> Option<Change> {
     let fell = rates.clone().find(|(was, is)| is.falls_short_of(*was));
     let rose = || rates.clone().find(|(was, is)| was.falls_short_of(*is));
     let (was, is) = fell.or_else(rose)?;
-    let kind = if fell.is_some() {
-        Kind::LINK_DEGRADED
-    } else {
-        Kind::LINK_IMPROVED
-    };
-    let change = Change::of(
-        kind,
-        Place::Port(new[0]),
-        format!("runs at {is}, was {was}"),
-    );
-    Some(change.between(was.to_string(), is.to_string()))
+    Some(link_changed(new, fell.is_some(), "runs at", was, is))
 }
 
 fn state_changed(view: View, old: Cable, new: Cable) -> Option<Change> {
     let state = |side: &Side, cable: Cable| {
-        let states = cable
-            .iter()
-            .filter_map(|end| side.snapshot.facts(*end).link());
-        states
-            .map(|link| link.state)
-            .min_by_key(|&state| u8::from(state))
+        let state = |end: &Port| Some(side.snapshot.facts(*end).link()?.state);
+        let states = cable.iter().filter_map(state);
+        states.min_by_key(|&state| u8::from(state))
     };
     let (was, is) = (state(view.there, old)?, state(view.here, new)?);
-    let kind = match (was == PortState::Active, is == PortState::Active) {
-        (true, false) => Kind::LINK_DEGRADED,
-        (false, true) => Kind::LINK_IMPROVED,
-        _ => return None,
+    let (was_active, is_active) = (was == PortState::Active, is == PortState::Active);
+    (was_active != is_active).then(|| link_changed(new, was_active, "in state", was, is))
+}
+
+fn link_changed<T: Display>(cable: Cable, is_worse: bool, verb: &str, was: T, is: T) -> Change {
+    let kind = if is_worse {
+        Kind::LINK_DEGRADED
+    } else {
+        Kind::LINK_IMPROVED
     };
-    let change = Change::of(
-        kind,
-        Place::Port(new[0]),
-        format!("in state {is}, was {was}"),
-    );
-    Some(change.between(was.to_string(), is.to_string()))
+    Change::of(kind, cable[0], format!("{verb} {is}, was {was}")).between_texts(was, is)
 }

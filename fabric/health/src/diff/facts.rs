@@ -9,31 +9,22 @@ use crate::{Change, Kind};
 
 /// The changes of one node's or port's facts. The view is from the new fabric.
 pub(super) fn changed(view: View, old: Place, new: Place) -> Vec<Change> {
-    let (before, after) = (
-        view.there.snapshot.facts(old),
-        view.here.snapshot.facts(new),
-    );
-    let place = new
-        .port()
-        .map_or_else(|| Place::to_find(new.node()), Place::Port);
+    let before = view.there.snapshot.facts(old);
+    let after = view.here.snapshot.facts(new);
+    let place = new.port().map_or(Place::to_find(new.node()), Place::Port);
     let change = |(fact, is): (&Fact, Value)| {
         let was = before.get(fact);
         let (kind, message) = match fact.on_change {
             OnChange::ErrorsGrown => (Kind::ERRORS_GROWN, growth(fact, before, after)?),
             OnChange::Report(kind) => {
                 let was = was.as_ref().filter(|was| differ(was, &is))?;
-                (
-                    Kind::of_change(kind),
-                    format!("{} {is}, was {was}", fact.name),
-                )
+                let message = format!("{} {is}, was {was}", fact.name);
+                (Kind::of_change(kind), message)
             }
             _ => return None,
         };
-        Some(
-            Change::of(kind, place, message)
-                .of_fact(fact)
-                .between(was, is),
-        )
+        let change = Change::of(kind, place, message);
+        Some(change.of_fact(fact).between(was, is))
     };
     after.iter().filter_map(change).collect()
 }
@@ -43,21 +34,16 @@ fn growth(fact: &Fact, before: &Facts, after: &Facts) -> Option<String> {
     let (name, is) = (fact.name, count(after).filter(|&is| is != 0)?);
     let totals = |facts: &Facts| {
         let counters = facts.counters()?;
-        Some(Vec::from_iter(
-            fact.part_of.iter().map(|&total| counters.get(total)),
-        ))
+        let totals = fact.part_of.iter().map(|&total| counters.get(total));
+        Some(Vec::from_iter(totals))
     };
-    match count(before) {
-        Some(was) if was < is => Some(format!("{name} grew by {}, to {is}", is - was)),
-        Some(was) if was > is => Some(format!(
-            "{name} was reset from {was}, and has grown to {is}"
-        )),
+    Some(match count(before) {
+        Some(was) if was < is => format!("{name} grew by {}, to {is}", is - was),
+        Some(was) if was > is => format!("{name} was reset from {was}, and has grown to {is}"),
         // A part is not read while its totals are 0, so it first shows when they have grown.
-        None if totals(before)? != totals(after)? => {
-            Some(format!("{name} is {is}, and was not read"))
-        }
-        _ => None,
-    }
+        None if totals(before)? != totals(after)? => format!("{name} is {is}, and was not read"),
+        _ => return None,
+    })
 }
 
 /// A fact that shows two nodes to be different hardware, with its old value and its new.

@@ -1,6 +1,7 @@
 //! Which node of the old fabric is which of the new: by GUID, then by name, then by its cables.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::Hash;
 use std::ops::Range;
 
 use madrigal_topology::{Node, NodeId, Port, Topology, name_and_chip};
@@ -31,6 +32,10 @@ pub(super) fn short_name(node: Node) -> String {
     name.split_whitespace().next().unwrap_or("").to_owned()
 }
 
+fn named(name: &str) -> Option<String> {
+    (!name.is_empty()).then(|| name.to_owned())
+}
+
 impl Matching {
     pub(super) fn new(old_side: &Side, new_side: &Side) -> Matching {
         let (old, new) = (old_side.topology, new_side.topology);
@@ -42,18 +47,12 @@ impl Matching {
         let has_plan = old_side.is_plan() || new_side.is_plan();
         matching.pair_by(old, new, |node| has_real_guid(node).then_some(node.guid()));
         matching.trusts_guids = !(has_plan && matching.is_empty());
-        matching.pair_by(old, new, |node| {
-            Some(node.description().trim().to_owned()).filter(|it| !it.is_empty())
-        });
+        matching.pair_by(old, new, |node| named(node.description().trim()));
         if has_plan {
-            matching.pair_by(old, new, |node| {
-                Some(short_name(node)).filter(|it| !it.is_empty())
-            });
-        }
-        if let (true, Some(a), Some(b)) =
-            (has_plan && matching.is_empty(), old.origin(), new.origin())
-        {
-            matching.pair(a.node(), b.node());
+            matching.pair_by(old, new, |node| named(&short_name(node)));
+            if let (true, Some(a), Some(b)) = (matching.is_empty(), old.origin(), new.origin()) {
+                matching.pair(a.node(), b.node());
+            }
         }
         matching.pair_by_cables(old, new);
         matching.pair_by(old, new, |node| {
@@ -80,22 +79,17 @@ impl Matching {
     }
 
     /// Pairs the nodes whose `key` no other node of their fabric has.
-    fn pair_by<K: Eq + std::hash::Hash>(
+    fn pair_by<K: Eq + Hash>(
         &mut self,
         old: &Topology,
         new: &Topology,
-        key: impl Fn(Node) -> Option<K>,
+        key: fn(Node) -> Option<K>,
     ) {
         let owners = |topology: &Topology| {
             let mut owners = HashMap::new();
-            for (key, id) in topology
-                .nodes()
-                .filter_map(|node| Some((key(node)?, node.id())))
-            {
-                owners
-                    .entry(key)
-                    .and_modify(|owner| *owner = None)
-                    .or_insert(Some(id));
+            for (key, id) in topology.nodes().filter_map(|it| Some((key(it)?, it.id()))) {
+                let owner = owners.entry(key).and_modify(|owner| *owner = None);
+                owner.or_insert(Some(id));
             }
             owners
         };

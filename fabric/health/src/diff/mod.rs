@@ -7,7 +7,7 @@ mod matching;
 mod nodes;
 
 use madrigal_probes::Cause;
-use madrigal_snapshot::{Filter, Gap, Part, Place, Selection, Snapshot};
+use madrigal_snapshot::{Filter, Gap, Place, Selection, Snapshot};
 use madrigal_topology::{Node, Port, Topology};
 use serde::{Deserialize, Serialize};
 
@@ -70,16 +70,8 @@ impl Diff {
             chosen: self.filter.matching(snapshot.topology()),
         });
         let matching = Matching::new(&old, &new);
-        let forward = View {
-            here: &old,
-            there: &new,
-            counterparts: &matching.in_new,
-        };
-        let backward = View {
-            here: &new,
-            there: &old,
-            counterparts: &matching.in_old,
-        };
+        let forward = View::new(&old, &new, &matching.in_new);
+        let backward = View::new(&new, &old, &matching.in_old);
         let mut changes = nodes::lost(forward, [Kind::NODE_GONE, Kind::NODE_SILENT]);
         changes.extend(nodes::lost(backward, [Kind::NODE_NEW, Kind::NODE_ANSWERS]));
         changes.extend(nodes::altered(backward, matching.trusts_guids));
@@ -128,14 +120,13 @@ impl<'a> Side<'a> {
     fn gap_hiding_peer(&self, port: Port) -> Option<&'a Gap> {
         let covers =
             |gap: &&Gap| gap.is_in_topology() && gap.port.is_none_or(|at| at == port.number());
-        self.gaps(port.node())
-            .find(covers)
-            .filter(|_| !port.is_cabled())
+        let gap = self.gaps(port.node()).find(covers);
+        gap.filter(|_| !port.is_cabled())
     }
 }
 
 /// The two states, seen from one of them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Constructor)]
 struct View<'s, 'a> {
     here: &'s Side<'a>,
     there: &'s Side<'a>,
@@ -144,11 +135,8 @@ struct View<'s, 'a> {
 
 impl<'a> View<'_, 'a> {
     fn node_there(self, node: Node) -> Option<Node<'a>> {
-        Some(
-            self.there
-                .topology
-                .node(self.counterparts[node.id().index()]?),
-        )
+        let id = self.counterparts[node.id().index()]?;
+        Some(self.there.topology.node(id))
     }
 
     fn port_there(self, port: Port) -> Option<Port<'a>> {
@@ -157,10 +145,8 @@ impl<'a> View<'_, 'a> {
 
     /// Whether the filter passes `node`, as it is in either state.
     fn is_chosen(self, node: Node) -> bool {
-        self.here.chosen.has(node)
-            || self
-                .node_there(node)
-                .is_some_and(|it| self.there.chosen.has(it))
+        let is_chosen_there = |it| self.there.chosen.has(it);
+        self.here.chosen.has(node) || self.node_there(node).is_some_and(is_chosen_there)
     }
 
     fn concerns(self, place: Place) -> bool {
@@ -171,12 +157,10 @@ impl<'a> View<'_, 'a> {
 /// Whether the comparison could have said more without `gap`.
 fn hinders(view: View, gap: &Gap) -> bool {
     let place = Place::of_gap(view.here.topology, gap);
-    match gap.part {
-        Part::Peer | Part::Topology => view.concerns(place) || view.here.chosen.may_grow(),
-        _ => {
-            !view.there.is_plan() && view.concerns(place) && view.node_there(place.node()).is_some()
-        }
+    if gap.is_in_topology() {
+        return view.concerns(place) || view.here.chosen.may_grow();
     }
+    !view.there.is_plan() && view.concerns(place) && view.node_there(place.node()).is_some()
 }
 
 fn is_in_both(view: View, gap: &Gap) -> bool {

@@ -14,38 +14,22 @@ use crate::{Change, Kind};
 /// The nodes that are here and not there, as the first kind; or as the second, if they are hidden
 /// behind links that are up. A node that is reached only through such a one goes with it.
 pub(super) fn lost(view: View, kinds: [Kind; 2]) -> Vec<Change> {
-    let topology = view.here.topology;
     let mut is_named: Vec<bool> = view.counterparts.iter().map(Option::is_some).collect();
-    let lost = || {
-        topology
-            .nodes()
-            .filter(|&node| view.node_there(node).is_none())
-    };
-    let at_the_edge: Vec<Node> = lost()
-        .filter(|&node| ties(view, node).next().is_some())
-        .collect();
-    at_the_edge
-        .iter()
-        .for_each(|node| is_named[node.id().index()] = true);
-    let mut groups: Vec<_> = at_the_edge
-        .into_iter()
-        .map(|head| gather(head, &mut is_named))
-        .collect();
+    let is_lost = |node: &Node| view.node_there(*node).is_none();
+    let lost = || view.here.topology.nodes().filter(is_lost);
+    let at_the_edge = lost().filter(|&node| ties(view, node).next().is_some());
+    for node in at_the_edge.clone() {
+        is_named[node.id().index()] = true;
+    }
+    let mut groups = Vec::from_iter(at_the_edge.map(|head| gather(head, &mut is_named)));
     for head in lost().filter(|node| node.is_switch()).chain(lost()) {
         if !std::mem::replace(&mut is_named[head.id().index()], true) {
             groups.push(gather(head, &mut is_named));
         }
     }
-    let concerns = |group: &&Vec<Node>| {
-        group
-            .iter()
-            .any(|&node| view.concerns(Place::to_find(node)))
-    };
-    groups
-        .iter()
-        .filter(concerns)
-        .filter_map(|group| describe(view, group, kinds))
-        .collect()
+    groups.retain(|group| group.iter().any(|&it| view.concerns(Place::to_find(it))));
+    let change = |group: Vec<Node>| describe(view, &group, kinds);
+    groups.into_iter().filter_map(change).collect()
 }
 
 /// The ports, there, to which `node` is cabled here.
@@ -59,36 +43,22 @@ fn gather<'a>(head: Node<'a>, is_named: &mut [bool]) -> Vec<Node<'a>> {
     let (mut group, mut next) = (vec![head], 0);
     while let Some(&node) = group.get(next) {
         let peers = node.ports().filter_map(Port::peer).map(Port::node);
-        group.extend(
-            peers.filter(|peer| !std::mem::replace(&mut is_named[peer.id().index()], true)),
-        );
+        group.extend(peers.filter(|it| !std::mem::replace(&mut is_named[it.id().index()], true)));
         next += 1;
     }
     group
 }
 
-fn describe<'a>(
-    view: View<'_, 'a>,
-    group: &[Node<'a>],
-    [absent, hidden]: [Kind; 2],
-) -> Option<Change> {
+fn describe(view: View, group: &[Node], [absent, hidden]: [Kind; 2]) -> Option<Change> {
     let gap = ties(view, group[0]).find_map(|port| view.there.gap_hiding_peer(port));
-    let (kind, what) = match (
-        gap.map(|gap| (&gap.part, &gap.cause)),
-        absent == Kind::NODE_GONE,
-    ) {
+    let kind = if gap.is_some() { hidden } else { absent };
+    let what = match (gap, absent == Kind::NODE_GONE) {
         // Nobody looked, so it may well be there.
-        (Some((Part::Topology, _) | (_, Cause::Stopped)), _) => return None,
-        (None, true) => (absent, "gone".into()),
-        (None, false) => (absent, "new".into()),
-        (Some((_, cause)), true) => (
-            hidden,
-            format!("its link is up, but it cannot be identified ({cause})"),
-        ),
-        (Some(_), false) => (
-            hidden,
-            "identified now, where only its link was seen".into(),
-        ),
+        (Some(gap), _) if gap.part == Part::Topology || gap.cause == Cause::Stopped => return None,
+        (None, true) => "gone".into(),
+        (None, false) => "new".into(),
+        (Some(it), true) => format!("its link is up, but it cannot be identified ({})", it.cause),
+        (Some(_), false) => "identified now, where only its link was seen".into(),
     };
     let message = match group.len() - 1 {
         0 => what,
@@ -101,20 +71,15 @@ fn describe<'a>(
 /// What has become of the nodes that are in both. The view is from the new fabric.
 pub(super) fn altered(view: View, trusts_guids: bool) -> Vec<Change> {
     let mut namesakes: HashMap<_, usize> = HashMap::new();
-    for node in [view.here, view.there]
-        .iter()
-        .filter(|side| !side.is_plan())
-        .flat_map(|side| side.topology.nodes())
-    {
+    let live = [view.here, view.there]
+        .into_iter()
+        .filter(|it| !it.is_plan());
+    for node in live.flat_map(|side| side.topology.nodes()) {
         *namesakes.entry(node.description_bytes()).or_default() += 1;
     }
     let mut changes = Vec::new();
-    for new in view
-        .here
-        .topology
-        .nodes()
-        .filter(|&node| view.concerns(Place::to_find(node)))
-    {
+    let is_wanted = |node: &Node| view.concerns(Place::to_find(*node));
+    for new in view.here.topology.nodes().filter(is_wanted) {
         let Some(old) = view.node_there(new) else {
             continue;
         };
@@ -124,11 +89,7 @@ pub(super) fn altered(view: View, trusts_guids: bool) -> Vec<Change> {
             continue;
         }
         // A plan's own name for a node is no match for a maker's default, which many nodes share.
-        let is_default = |node: Node| {
-            namesakes
-                .get(node.description_bytes())
-                .is_some_and(|&n| n > 1)
-        };
+        let is_default = |node: Node| namesakes.get(node.description_bytes()) > Some(&1);
         let is_as_planned = (view.here.is_plan() || view.there.is_plan())
             && !is_identified
             && (short_name(old) == short_name(new) || is_default(old) || is_default(new));
@@ -151,10 +112,8 @@ fn replaced(view: View, old: Node, new: Node, is_identified: bool) -> Option<Cha
         return is_identified.then(|| change.between(old.guid(), new.guid()));
     }
     let (fact, was, is) = facts::other_hardware(view, old, new)?;
-    let message = format!(
-        "the same GUID, but {} \"{is}\", was \"{was}\"",
-        fact.probe().noun
-    );
+    let noun = fact.probe().noun;
+    let message = format!("the same GUID, but {noun} \"{is}\", was \"{was}\"");
     Some(Change::of(Kind::NODE_REPLACED, place, message).between(was, is))
 }
 
