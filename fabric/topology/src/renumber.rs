@@ -49,12 +49,8 @@ impl Topology {
             }
         };
         let mut next = 0;
-        for start in self
-            .origin()
-            .map(|port| port.node())
-            .into_iter()
-            .chain(self.nodes())
-        {
+        let origin = self.origin().map(|port| port.node());
+        for start in origin.into_iter().chain(self.nodes()) {
             add(start.id(), &mut order);
             while let Some(&id) = order.get(next) {
                 for peer in self.node(id).ports().filter_map(|port| port.peer()) {

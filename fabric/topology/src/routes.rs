@@ -85,23 +85,13 @@ impl Routes {
         routes
     }
 
-    fn add_exits(
-        &mut self,
-        topology: &Topology,
-        owner: Port,
-        switch: u32,
-        port: u8,
-        turn: &mut u16,
-    ) {
+    fn add_exits(&mut self, fabric: &Topology, owner: Port, switch: u32, port: u8, next: &mut u16) {
         let lids = (owner.lid().0..=u16::MAX).take(1 << owner.lmc());
         for lid in lids {
-            if topology.port_by_lid(Lid(lid)).map(Port::id) == Some(owner.id()) {
-                self.exits[usize::from(lid)] = Some(Exit {
-                    switch,
-                    port,
-                    turn: *turn,
-                });
-                *turn += 1;
+            if fabric.port_by_lid(Lid(lid)).map(Port::id) == Some(owner.id()) {
+                let turn = *next;
+                self.exits[usize::from(lid)] = Some(Exit { switch, port, turn });
+                *next += 1;
             }
         }
     }
@@ -157,10 +147,8 @@ impl Routes {
         };
         let trunks = self.trunks(from);
         let mut count = 0;
-        for (&peer, &port) in self.trunk_peer[trunks.clone()]
-            .iter()
-            .zip(&self.trunk_port[trunks])
-        {
+        let peers = &self.trunk_peer[trunks.clone()];
+        for (&peer, &port) in peers.iter().zip(&self.trunk_port[trunks]) {
             ports[usize::from(count)] = port;
             count += u8::from(code(peer) == nearer);
         }

@@ -14,10 +14,8 @@ use crate::{LoadError, Loaded};
 /// If the size is out of range, the file cannot be read, or as for [`parse`](crate::parse).
 pub fn load(source: impl AsRef<OsStr>) -> Result<Loaded, LoadError> {
     let path = Path::new(source.as_ref());
-    let (shape, size) = path
-        .to_str()
-        .and_then(|text| text.split_once(':'))
-        .unwrap_or_default();
+    let text = path.to_str().unwrap_or_default();
+    let (shape, size) = text.split_once(':').unwrap_or_default();
     let size = size.parse().unwrap_or(0);
     let generated = match shape {
         "fat-tree" => fat_tree(size).map_err(|error| error.to_string()),

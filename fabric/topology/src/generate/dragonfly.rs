@@ -15,9 +15,7 @@ pub(crate) fn dragonfly(hosts: usize) -> Result<Topology, String> {
         return Err(format!("a dragonfly has 1 to {MAX_DRAGONFLY_HOSTS} hosts"));
     }
     let holds = |p: usize| 2 * p * p * (2 * p * p + 1) >= hosts;
-    let p = (1..)
-        .find(|&p| holds(p))
-        .expect("the sizes grow without end");
+    let p = (1..).find(|&p| holds(p)).expect("the sizes have no end");
     let group_count = hosts.div_ceil(2 * p * p);
     let mut fabric = Generator::new(Hardware::NDR, RADIX, hosts, 2 * p * group_count);
     let hosts = fabric.add_hosts(hosts);

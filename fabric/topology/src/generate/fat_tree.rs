@@ -80,12 +80,8 @@ impl Generator {
         let bundle = bundle(half, children.len()).expect("the radix was chosen to fit");
         for root in 0..half / bundle {
             let uplink = half + 1 + root * bundle;
-            self.add_switch(
-                &format!("{prefix}{:02}", root + 1),
-                children,
-                uplink,
-                bundle,
-            );
+            let name = format!("{prefix}{:02}", root + 1);
+            self.add_switch(&name, children, uplink, bundle);
         }
     }
 }

@@ -64,14 +64,9 @@ impl Generator {
 
     fn add(&mut self, node_type: NodeType, name: &str) -> NodeId {
         let lid = self.builder.topology().node_count() as u16 + 1;
-        let parts = self.hardware;
+        let (parts, radix) = (self.hardware, self.radix as u8);
         let (base, device_id, port_count, own_port) = match node_type {
-            NodeType::Switch => (
-                SWITCH_GUID_BASE,
-                parts.switch_device_id,
-                self.radix as u8,
-                0,
-            ),
+            NodeType::Switch => (SWITCH_GUID_BASE, parts.switch_device_id, radix, 0),
             _ => (HOST_GUID_BASE, parts.host_device_id, 1, 1),
         };
         let guid = base + 0x10 * u64::from(lid);
@@ -90,16 +85,10 @@ impl Generator {
         node
     }
 
-    /// Adds a switch with `bundle` cables to each child, on the child's ports from `uplink` on.
-    fn add_switch(
-        &mut self,
-        name: &str,
-        children: &[NodeId],
-        uplink: usize,
-        bundle: usize,
-    ) -> NodeId {
+    /// Adds a switch with `bundle` cables to each node `below`, on its ports from `uplink` on.
+    fn add_switch(&mut self, name: &str, below: &[NodeId], uplink: usize, bundle: usize) -> NodeId {
         let switch = self.add(NodeType::Switch, name);
-        for (i, &child) in children.iter().enumerate() {
+        for (i, &child) in below.iter().enumerate() {
             for k in 0..bundle {
                 self.cable((child, uplink + k), (switch, 1 + i * bundle + k));
             }

@@ -56,9 +56,7 @@ impl Records {
     fn no_nodes(&self) -> LoadError {
         let cause = "there are no nodes, such as `Switch 36 \"name\"`: expected what `ibnetdiscover` prints";
         match &self.skipped {
-            Some((place, text, _)) => self
-                .report
-                .error(*place, format!("{cause}, but found {text}")),
+            Some((at, text, _)) => self.report.error(*at, format!("{cause}, but found {text}")),
             None => self.report.error(Place::default(), cause),
         }
     }
@@ -111,21 +109,14 @@ impl Records {
                 Meaning::Node(node) => topology.node(node),
                 Meaning::Port(port, masks, _) => return Ok((port, Some(masks))),
                 Meaning::Undefined => {
-                    return Err(format!(
-                        "the peer {} is not defined",
-                        excerpt(self.names.text(name))
-                    ));
+                    let name = excerpt(self.names.text(name));
+                    return Err(format!("the peer {name} is not defined"));
                 }
             },
         };
-        match node.port(end.peer_number) {
-            Some(port) => Ok((port.id(), None)),
-            None => Err(format!(
-                "the peer {node} has no port {}, only {}",
-                end.peer_number,
-                node.port_count()
-            )),
-        }
+        let (number, count) = (end.peer_number, node.port_count());
+        let lacking = || format!("the peer {node} has no port {number}, only {count}");
+        Ok((node.port(number).ok_or_else(lacking)?.id(), None))
     }
 
     #[cold]
@@ -137,10 +128,7 @@ impl Records {
         let busy = topology.port(busy);
         let peer = busy.peer().unwrap_or(busy);
         let lines = [busy, peer].map(|port| self.line_of(port.id()));
-        let earlier = lines
-            .into_iter()
-            .flatten()
-            .find(|other| other.port != end.port);
+        let earlier = lines.into_iter().flatten().find(|it| it.port != end.port);
         let earlier = self.report.refer(end.place, earlier.unwrap_or(end).place);
         let far = topology.port(far);
         format!("this cable leads to {far}, but {earlier} cables {busy} to {peer}")
@@ -215,11 +203,8 @@ impl Records {
             if port.guid() == Guid(0) {
                 lacking.push(port.id());
             } else if let Some(other) = owners.insert(port.guid(), port.id()) {
-                let other = topology.port(other);
-                let cause = format_args!(
-                    "port GUID {} of {port} is also that of {other}",
-                    port.guid()
-                );
+                let (guid, other) = (port.guid(), topology.port(other));
+                let cause = format_args!("port GUID {guid} of {port} is also that of {other}");
                 self.report.warn(self.place_of(port), cause);
             }
         }
@@ -229,17 +214,12 @@ impl Records {
             let port = topology.port(id);
             let usual = port.node().guid().0.wrapping_add(port.number().into());
             let free = |guid: &Guid| {
-                let holder = topology
-                    .node_by_guid(*guid)
-                    .filter(|node| node.id() != port.node().id());
-                *guid != Guid(0) && !owners.contains_key(guid) && holder.is_none()
+                let holder = topology.node_by_guid(*guid);
+                let is_its_own = holder.is_none_or(|node| node.id() == port.node().id());
+                *guid != Guid(0) && !owners.contains_key(guid) && is_its_own
             };
-            let guid = [usual]
-                .into_iter()
-                .chain(&mut spares)
-                .map(Guid)
-                .find(free)
-                .unwrap_or_default();
+            let candidates = [usual].into_iter().chain(&mut spares);
+            let guid = candidates.map(Guid).find(free).unwrap_or_default();
             owners.insert(guid, id);
             self.builder.set_port_guid(id, guid);
         }

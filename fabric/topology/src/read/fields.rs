@@ -108,10 +108,8 @@ pub(super) fn parenthesised<'a>(line: &mut Scanner<'a>) -> Result<Option<&'a [u8
     if !line.eat(b'(') {
         return Ok(None);
     }
-    match line.until(b')') {
-        Some(text) => Ok(Some(text)),
-        None => Err("a GUID has no closing parenthesis".into()),
-    }
+    let text = line.until(b')');
+    Ok(Some(text.ok_or("a GUID has no closing parenthesis")?))
 }
 
 /// The GUID in `text`, or what to tell the user.

@@ -180,9 +180,8 @@ impl Reader {
     }
 
     fn include(&mut self, line: Scanner, place: Place) -> Result<(), LoadError> {
-        let path = self
-            .included_path(line, place)
-            .map_err(|cause| self.error(place, cause))?;
+        let path = self.included_path(line, place);
+        let path = path.map_err(|cause| self.error(place, cause))?;
         self.records.end_record();
         self.read_path(&path)?;
         self.records.end_record();
@@ -205,20 +204,15 @@ impl Reader {
         }
         let given = Path::new(OsStr::from_bytes(name));
         let beside = report.path(place).with_file_name(given);
-        let path = Some(beside)
-            .filter(|it| it.exists())
-            .unwrap_or(given.into());
-        let real = path
-            .canonicalize()
-            .map_err(|error| refuse(&error.to_string()))?;
-        if self.open.contains(&real) {
-            Err(refuse(
-                "it is already being read, so the includes form a loop",
-            ))
+        let path = if beside.exists() { &beside } else { given };
+        let real = path.canonicalize().map_err(|it| refuse(&it.to_string()))?;
+        let why = if self.open.contains(&real) {
+            "it is already being read, so the includes form a loop"
         } else if !real.is_file() {
-            Err(refuse("it is not a regular file"))
+            "it is not a regular file"
         } else {
-            Ok(path)
-        }
+            return Ok(path.into());
+        };
+        Err(refuse(why))
     }
 }

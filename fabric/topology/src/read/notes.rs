@@ -44,10 +44,8 @@ impl Notes {
             } else if !self.own.read(line, &mut false)? {
                 let word = line.take_while(|byte| byte.is_ascii_graphic() && byte != b'#');
                 if !looks_like_rate(word) {
-                    return Err(expected(
-                        "`w=`, `s=`, `e=`, a rate such as `4xHDR`, or `#`",
-                        start,
-                    ));
+                    let choices = "`w=`, `s=`, `e=`, a rate such as `4xHDR`, or `#`";
+                    return Err(expected(choices, start));
                 }
                 self.rate = Some(rates.parse(word)?);
             }
@@ -91,10 +89,8 @@ impl Notes {
             own.lid = Lid(labelled(&mut rest, b" lid ")?);
             own.lmc = labelled(&mut rest, b" lmc ").filter(|&lmc| lmc <= MAX_LMC.into())? as u8;
         }
-        let rest = rest
-            .strip_prefix(b" \"")?
-            .strip_suffix(&rates.0[..])?
-            .strip_suffix(b" ")?;
+        let rest = rest.strip_prefix(b" \"")?;
+        let rest = rest.strip_suffix(&rates.0[..])?.strip_suffix(b" ")?;
         let close = rest.iter().rposition(|&byte| byte == b'"')?;
         let mut tail = &rest[close + 1..];
         let peer_lid = labelled(&mut tail, b" lid ").filter(|_| tail.is_empty())?;

@@ -35,15 +35,9 @@ pub(super) fn looks_like_rate(word: &[u8]) -> bool {
 
 /// Reads a word such as `4xHDR`, in which either half may be question marks.
 pub(super) fn parse_rate(word: &[u8]) -> Result<Rate, String> {
-    let split = if word.get(1).is_some_and(u8::is_ascii_digit) {
-        3
-    } else {
-        2
-    };
-    let halves = str::from_utf8(word)
-        .ok()
-        .and_then(|word| word.split_at_checked(split));
-    let (width, speed) = halves.unwrap_or_default();
+    let split = 2 + usize::from(word.get(1).is_some_and(u8::is_ascii_digit));
+    let text = str::from_utf8(word).unwrap_or_default();
+    let (width, speed) = text.split_at_checked(split).unwrap_or_default();
     let rate = width.parse().and_then(|width| Ok((width, speed.parse()?)));
     rate.map_err(|error| format!("in {}, {error}", excerpt(word)))
 }
@@ -65,14 +59,10 @@ impl Masks {
             (b's', Some(mask @ 1..=7)) => self.speed = mask as u8,
             (b'e', Some(mask @ 0..=15)) => self.extended = Some(mask as u8),
             (b'w', _) => {
-                return Err("a width mask is a sum of 1 (1x), 2 (4x), 4 (8x), 8 (12x) and 16 (2x)");
+                Err("a width mask is a sum of 1 (1x), 2 (4x), 4 (8x), 8 (12x) and 16 (2x)")?
             }
-            (b's', _) => return Err("a speed mask is a sum of 1 (SDR), 2 (DDR) and 4 (QDR)"),
-            _ => {
-                return Err(
-                    "an extended speed mask is a sum of 1 (FDR), 2 (EDR), 4 (HDR) and 8 (NDR)",
-                );
-            }
+            (b's', _) => Err("a speed mask is a sum of 1 (SDR), 2 (DDR) and 4 (QDR)")?,
+            _ => Err("an extended speed mask is a sum of 1 (FDR), 2 (EDR), 4 (HDR) and 8 (NDR)")?,
         }
         Ok(())
     }
@@ -97,9 +87,8 @@ impl Masks {
         let (a, b) = (self.or(other).or(default), other.or(self).or(default));
         let extended = a.extended.unwrap_or(0) & b.extended.unwrap_or(0);
         let speeds = u16::from_be_bytes([extended, a.speed & b.speed]);
-        let width = WIDTHS
-            .into_iter()
-            .find(|&w| u8::from(w) & a.width & b.width != 0);
+        let widths = a.width & b.width;
+        let width = WIDTHS.into_iter().find(|&it| u8::from(it) & widths != 0);
         let speed = SPEEDS.into_iter().find(|(_, bit)| bit & speeds != 0);
         Ok((width.ok_or("width")?, speed.ok_or("speed")?.0))
     }

@@ -17,6 +17,8 @@ use super::report::{Place, Report, excerpt};
 use super::scan::{Scanner, hex, hex_digits};
 use super::settings::{GuidCounters, Pending};
 
+const INITIATED: [&str; 3] = ["Initiated", "from", "node"];
+
 #[derive(Default)]
 pub(super) struct Records {
     pub builder: TopologyBuilder,
@@ -52,9 +54,8 @@ impl Records {
     }
 
     pub fn skip(&mut self, text: &[u8], place: Place) {
-        self.skipped
-            .get_or_insert_with(|| (place, excerpt(text), 0))
-            .2 += 1;
+        let first = || (place, excerpt(text), 0);
+        self.skipped.get_or_insert_with(first).2 += 1;
     }
 
     #[inline]
@@ -79,18 +80,10 @@ impl Records {
         if line.eat_word(EXACT_DESCRIPTION) {
             let byte = |pair| hex_digits(pair).map(|value| value as u8);
             self.pending.description = line.rest().chunks(2).map(byte).collect();
-        } else if self.origin.is_none()
-            && ["Initiated", "from", "node"]
-                .iter()
-                .all(|w| line.eat_word(w))
-        {
+        } else if self.origin.is_none() && INITIATED.iter().all(|word| line.eat_word(word)) {
             let node = self.guid(Some(line.word()), place);
-            let port = line
-                .eat_word("port")
-                .then(|| line.word())
-                .and_then(hex)
-                .map(Guid);
-            self.origin = node.map(|node| (node, port, place));
+            let port = line.eat_word("port").then(|| line.word()).and_then(hex);
+            self.origin = node.map(|node| (node, port.map(Guid), place));
         }
     }
 
@@ -118,10 +111,8 @@ impl Records {
             device_id: self.device_id,
             ..NodeSpec::new(node_type, guid, header.port_count)
         };
-        let node = self
-            .builder
-            .add_node(spec)
-            .map_err(|error| self.explain(error, place))?;
+        let added = self.builder.add_node(spec);
+        let node = added.map_err(|error| self.explain(error, place))?;
         self.headers.push(place);
         self.listed.resize(self.builder.topology().port_slots(), 0);
         self.current = Some(node);
@@ -142,18 +133,14 @@ impl Records {
         if id.says.is_some() {
             return Ok(None);
         } else if memchr::memchr2(b'#', b'@', id.text).is_some() {
-            return Err(format!(
-                "the id {} holds `#` or `@`, which are reserved",
-                excerpt(id.text)
-            ));
+            let id = excerpt(id.text);
+            return Err(format!("the id {id} holds `#` or `@`, which are reserved"));
         }
         let name = self.names.number(id.text)?;
         if let Meaning::Node(other) = self.names.meaning(name) {
             let other = self.report.refer(place, self.headers[other.index()]);
-            return Err(format!(
-                "the node {} is already defined at {other}",
-                excerpt(id.text)
-            ));
+            let id = excerpt(id.text);
+            return Err(format!("the node {id} is already defined at {other}"));
         }
         Ok(Some(name))
     }
@@ -177,10 +164,8 @@ impl Records {
             Some(&quotable[..]) == header.description
         });
         let id = || Cow::Owned(self.names.qualified(header.id.text));
-        let text = &*exact
-            .as_deref()
-            .or(header.description)
-            .map_or_else(id, Cow::Borrowed);
+        let given = exact.as_deref().or(header.description);
+        let text = &*given.map_or_else(id, Cow::Borrowed);
         self.builder.set_description(node, text);
         if self.builder.topology().node(node).description_bytes().len() < text.len() {
             self.report.warn(place, cut_description());
@@ -190,10 +175,8 @@ impl Records {
     /// The port `number` of the current node, which no earlier line has listed.
     #[inline]
     fn own_port(&self, number: u8, place: Place) -> Result<PortId, String> {
-        let node = self
-            .current
-            .ok_or("this port line has no `Switch`, `Ca` or `Rt` line before it")?;
-        let node = self.builder.topology().node(node);
+        let headless = "this port line has no `Switch`, `Ca` or `Rt` line before it";
+        let node = self.builder.topology().node(self.current.ok_or(headless)?);
         let Some(port) = node.port(number) else {
             let header = self.report.refer(place, self.headers[node.id().index()]);
             return Err(format!(
@@ -212,9 +195,8 @@ impl Records {
 
     pub fn port(&mut self, line: Scanner, place: Place) -> Result<(), String> {
         self.report_skipped();
-        let on_switch = self
-            .current
-            .is_some_and(|node| self.builder.topology().node(node).is_switch());
+        let is_switch = |node| self.builder.topology().node(node).is_switch();
+        let on_switch = self.current.is_some_and(is_switch);
         let line = fields::port_line(line, on_switch, &mut self.rates)?;
         let port = self.own_port(line.number, place)?;
         let notes = line.notes;

@@ -96,10 +96,10 @@ impl<'a> Scanner<'a> {
     pub fn number(&mut self) -> Option<u64> {
         match self.rest() {
             [b'0', b'x' | b'X', ..] => hex(self.take_while(|byte| byte.is_ascii_alphanumeric())),
-            _ => str::from_utf8(self.take_while(|byte| byte.is_ascii_digit()))
-                .ok()?
-                .parse()
-                .ok(),
+            _ => {
+                let digits = self.take_while(|byte| byte.is_ascii_digit());
+                str::from_utf8(digits).ok()?.parse().ok()
+            }
         }
     }
 }
@@ -110,14 +110,11 @@ fn odd_blank(text: &[u8]) -> usize {
     match text {
         [b'\r' | b'\n' | 0x0b | 0x0c | 0x1a, ..] => 1,
         // A terminal's colour or cursor sequence.
-        [0x1b, b'[', rest @ ..] => rest
-            .iter()
-            .position(|b| *b >= 0x40)
-            .map_or(0, |end| end + 3),
-        _ => ODD_SPACES
-            .iter()
-            .find(|blank| text.starts_with(blank.as_bytes()))
-            .map_or(0, |blank| blank.len()),
+        [0x1b, b'[', rest @ ..] => rest.iter().position(|&b| b >= 0x40).map_or(0, |at| at + 3),
+        _ => {
+            let is_next = |blank: &&str| text.starts_with(blank.as_bytes());
+            ODD_SPACES.into_iter().find(is_next).map_or(0, str::len)
+        }
     }
 }
 

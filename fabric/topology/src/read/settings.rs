@@ -121,9 +121,7 @@ impl Records {
         self.end_record();
         let text = line.rest();
         let counter = self.guids.of(node_type);
-        let next = line
-            .number()
-            .and_then(|offset| counter.base.checked_add(offset));
+        let next = line.number().and_then(|by| counter.base.checked_add(by));
         counter.next = next.ok_or_else(|| format!("{} is not a GUID offset", excerpt(text)))?;
         self.pending.guid = None;
         Ok(())
@@ -137,10 +135,7 @@ impl Records {
         pending: &Pending,
         place: Place,
     ) -> Result<Guid, String> {
-        let set = pending
-            .guid
-            .filter(|&(of, _)| of == node_type)
-            .map(|(_, guid)| guid);
+        let set = pending.guid.filter(|it| it.0 == node_type).map(|it| it.1);
         let step = match node_type {
             NodeType::Switch => 1,
             _ => u64::from(header.port_count) + 1,
@@ -158,10 +153,8 @@ impl Records {
         match set {
             // For a director's chip, ibdiagnet gives the chassis GUID and then the chip's.
             Some(set) if set != guid && pending.port0_guid != Some(guid) => {
-                self.report.warn(
-                    place,
-                    format_args!("the id's GUID is used, not the {set} given before it"),
-                );
+                let cause = format_args!("the id's GUID is used, not the {set} given before it");
+                self.report.warn(place, cause);
             }
             None if header.id.says.is_none() => {
                 guid = self.guids.first_free(self.builder.topology(), guid, step);

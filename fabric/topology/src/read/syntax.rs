@@ -144,11 +144,7 @@ pub(super) fn starts_statement(text: &[u8]) -> bool {
     let mut line = Scanner(text);
     match classify(&mut line) {
         Statement::Blank | Statement::Comment | Statement::Other => false,
-        Statement::Port => line
-            .0
-            .iter()
-            .take_while(|&&b| b != b'#')
-            .any(|&b| b == b'"'),
+        Statement::Port => line.0.iter().find(|byte| b"#\"".contains(byte)) == Some(&b'"'),
         _ => true,
     }
 }

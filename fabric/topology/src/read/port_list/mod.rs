@@ -49,10 +49,7 @@ impl PortList {
 
     pub fn read(&mut self, text: &[u8], place: Place, report: &Report) {
         if self.failure.is_none() {
-            self.failure = self
-                .add(text, place, report)
-                .err()
-                .map(|cause| (place, cause));
+            self.failure = self.add(text, place, report).err().map(|why| (place, why));
         }
     }
 
@@ -72,10 +69,8 @@ impl PortList {
     }
 
     pub fn finish(mut self, mut report: Report) -> Result<Loaded, LoadError> {
-        let built = self
-            .failure
-            .take()
-            .map_or_else(|| self.build(&mut report), Err);
+        let failure = self.failure.take();
+        let built = failure.map_or_else(|| self.build(&mut report), Err);
         let (builder, places) = built.map_err(|(place, cause)| report.error(place, cause))?;
         let topology = builder.finish();
         if topology.nodes().any(|node| !node.is_switch()) {
@@ -116,9 +111,7 @@ impl PortList {
     fn nodes(&self, report: &mut Report) -> Result<Vec<ListedNode<'_>>, Failure> {
         let mut nodes: IndexMap<_, _, foldhash::fast::RandomState> = IndexMap::default();
         for row in self.rows.values() {
-            let far = self
-                .far_end(row, report)
-                .map_err(|cause| (row.place, cause))?;
+            let far = self.far_end(row, report).map_err(|why| (row.place, why))?;
             let (port, description) = (row.port, row.description(far));
             let key = match port.node_type {
                 NodeType::Switch => NodeKey::Switch(port.guid),
@@ -149,10 +142,8 @@ impl PortList {
                 "its peer, port {number} of {guid}, has no line; is the list cut short or filtered?"
             )
         })?;
-        let leads_back = far
-            .cable
-            .is_some_and(|(back, _)| back.key() == row.port.key());
-        if !leads_back || far.port.node_type != peer.node_type {
+        let back = far.cable.map(|(back, _)| back.key());
+        if back != Some(row.port.key()) || far.port.node_type != peer.node_type {
             let other = report.refer(row.place, far.place);
             return Err(format!(
                 "{other} says otherwise of its peer, port {number} of {guid}"
