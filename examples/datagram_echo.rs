@@ -72,10 +72,8 @@ fn next(queue: &CompletionQueue) -> Outcome<Completion> {
 
 fn main() -> Outcome {
     let fabric = Simulator::start("fat-tree:36")?;
-    let (client, server) = (
-        Host::open(&fabric.port()?)?,
-        Host::open(&fabric.port_on(Lid(7))?)?,
-    );
+    let client = Host::open(&fabric.port()?)?;
+    let server = Host::open(&fabric.port_on(Lid(7))?)?;
     let to_server = AddressVector::new(client.port, &Address::gsi(Lid(7)));
     let mut question = client.pair.domain().buffer(SIZE)?;
     let mut echo = server.pair.domain().buffer(SIZE)?;

@@ -14,20 +14,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut notices = SaClient::new(&client)?.subscribe(&[InformInfo::all_generic()])?;
 
     fabric.link_down(Lid(7), 1)?;
-    print_until(
-        &mut notices,
-        &[Notice::LINK_STATE_CHANGED, Notice::GID_OUT_OF_SERVICE],
-    )?;
+    print_until(&mut notices, Notice::GID_OUT_OF_SERVICE)?;
     fabric.link_up(Lid(7), 1)?;
-    print_until(
-        &mut notices,
-        &[Notice::LINK_STATE_CHANGED, Notice::GID_IN_SERVICE],
-    )
+    print_until(&mut notices, Notice::GID_IN_SERVICE)
 }
 
-/// Prints notices as they come, until each of `traps` has.
-fn print_until(notices: &mut Subscription, traps: &[u16]) -> Result<(), Box<dyn Error>> {
-    let mut awaited = traps.to_vec();
+/// Prints notices as they come, until both the switch's trap and `of_port` have.
+fn print_until(notices: &mut Subscription, of_port: u16) -> Result<(), Box<dyn Error>> {
+    let mut awaited = vec![Notice::LINK_STATE_CHANGED, of_port];
     while !awaited.is_empty() {
         let notice = notices
             .next_timeout(Duration::from_secs(10))?

@@ -75,9 +75,9 @@ impl Mad {
     #[inline(always)]
     pub fn copy_from(&mut self, other: &Mad) {
         let halves = self.0.as_chunks_mut::<{ Mad::SIZE / 2 }>().0.iter_mut();
-        halves
-            .zip(other.0.as_chunks().0)
-            .for_each(|(half, source)| *half = *source);
+        for (half, source) in halves.zip(other.0.as_chunks().0) {
+            *half = *source;
+        }
     }
 
     /// All the bytes.

@@ -137,15 +137,11 @@ impl BaseboardAgent {
 
     fn write(&mut self, command: &VpdCommand, dialect: Dialect) -> Result<(), Completion> {
         let (device, span) = (command.device(), span_of(command, dialect.max_write())?);
-        let touches = |offsets: &RangeInclusive<u16>| {
-            span.start.max(usize::from(*offsets.start()))
-                < span.end.min(usize::from(*offsets.end()) + 1)
+        let guards = |(guarded, offsets): &(VpdDevice, RangeInclusive<u16>)| {
+            let (first, last) = (usize::from(*offsets.start()), usize::from(*offsets.end()));
+            *guarded == device && span.start.max(first) < span.end.min(last + 1)
         };
-        if self
-            .protected
-            .iter()
-            .any(|(guarded, offsets)| *guarded == device && touches(offsets))
-        {
+        if self.protected.iter().any(guards) {
             return Err(Completion::WriteProtected);
         }
         self.memory

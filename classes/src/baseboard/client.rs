@@ -1,6 +1,6 @@
 //! The baseboard client.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -62,10 +62,8 @@ impl BaseboardClient {
     /// Speaks `dialect` to every node, without looking.
     #[must_use]
     pub fn with_dialect(self, dialect: Dialect) -> BaseboardClient {
-        BaseboardClient {
-            fixed: Some(dialect),
-            ..self
-        }
+        let fixed = Some(dialect);
+        BaseboardClient { fixed, ..self }
     }
 
     /// The request that reads `R`, for use in a batch. A record too long for one MAD of either
@@ -94,14 +92,12 @@ impl BaseboardClient {
     /// If the node understands neither dialect, or does not answer.
     pub fn dialect(&self, destination: impl Into<Destination>) -> Result<Dialect, ClassError> {
         let destination = destination.into();
-        if let Some(dialect) = self
-            .fixed
-            .or_else(|| self.learnt().get(&destination).copied())
-        {
+        let remembered = || lock(&self.learnt).get(&destination).copied();
+        if let Some(dialect) = self.fixed.or_else(remembered) {
             return Ok(dialect);
         }
         let dialect = self.probe(destination)?;
-        let mut learnt = self.learnt();
+        let mut learnt = lock(&self.learnt);
         if learnt.len() >= MAX_REMEMBERED {
             learnt.clear();
         }
@@ -157,10 +153,8 @@ impl BaseboardClient {
         check_extent(destination, AttributeId::WRITE_VPD, whole)?;
         self.speaking(destination, |dialect| {
             for (start, part) in split(whole, dialect.max_write()) {
-                let mad = dialect
-                    .write(device, part.offset, &bytes[start..][..part.length])
-                    .expect(FITS);
-                self.command(destination, &mad)
+                let mad = dialect.write(device, part.offset, &bytes[start..][..part.length]);
+                self.command(destination, &mad.expect(FITS))
                     .map_err(|error| error.after_writing(start))?;
             }
             Ok(())
@@ -186,14 +180,8 @@ impl BaseboardClient {
         info: &BKeyInfo,
     ) -> Result<(), ClassError> {
         let request = Request::set(destination, info).key(self.key);
-        self.client
-            .request(&request)
-            .map(drop)
-            .map_err(ClassError::of_change)
-    }
-
-    fn learnt(&self) -> MutexGuard<'_, HashMap<Destination, Dialect>> {
-        lock(&self.learnt)
+        let response = self.client.request(&request);
+        response.map(drop).map_err(ClassError::of_change)
     }
 
     /// Dropping the batch cancels the read that the node ignores.
@@ -221,7 +209,7 @@ impl BaseboardClient {
     ) -> Result<T, ClassError> {
         operation(self.dialect(destination)?).inspect_err(|error| {
             if evidence(error) < Evidence::Understood {
-                self.learnt().remove(&destination);
+                lock(&self.learnt).remove(&destination);
             }
         })
     }
@@ -235,10 +223,8 @@ impl BaseboardClient {
         let (mut bytes, mut busy) = (vec![0; whole.length], Vec::new());
         let mut batch = self.client.batch();
         for (start, part) in split(whole, dialect.max_read()) {
-            batch.push(
-                (start, part),
-                &numbered(destination, read_command(dialect, part)).key(self.key),
-            );
+            let request = numbered(destination, read_command(dialect, part));
+            batch.push((start, part), &request.key(self.key));
         }
         while let Some(((start, part), result)) = batch.next_result() {
             match bytes_read(result, part) {
@@ -279,17 +265,13 @@ fn parse<R: VpdRecord>(bytes: &[u8]) -> R {
 }
 
 fn read_command(dialect: Dialect, part: Part) -> Mad {
-    dialect
-        .read(part.device, part.offset, part.length)
-        .expect(FITS)
+    let mad = dialect.read(part.device, part.offset, part.length);
+    mad.expect(FITS)
 }
 
 fn is_busy(error: &ClassError) -> bool {
-    use Completion::{Busy, ChassisBusy, ModuleBusy};
-    matches!(
-        error.kind(),
-        ClassErrorKind::Refused(Busy | ChassisBusy | ModuleBusy)
-    )
+    use {ClassErrorKind::Refused, Completion::*};
+    matches!(error.kind(), Refused(Busy | ChassisBusy | ModuleBusy))
 }
 
 fn check_extent(
@@ -301,12 +283,8 @@ fn check_extent(
         return Ok(());
     }
     let reason = format!("{length} bytes at offset {offset} pass the end of a VPD device's 65536");
-    Err(ClassError::new(
-        ClassErrorKind::Invalid(reason),
-        destination,
-        Class::BASEBOARD,
-        attribute,
-    ))
+    let (kind, class) = (ClassErrorKind::Invalid(reason), Class::BASEBOARD);
+    Err(ClassError::new(kind, destination, class, attribute))
 }
 
 /// `whole` in parts of at most `most` bytes, each with its place in the whole.

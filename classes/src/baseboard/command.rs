@@ -12,21 +12,11 @@ use crate::{ClassError, ClassErrorKind};
 const SEQUENCE: usize = Class::BASEBOARD.data_offset();
 
 /// The bytes that one MAD reads or writes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Constructor)]
 pub(super) struct Part {
     pub(super) device: VpdDevice,
     pub(super) offset: u16,
     pub(super) length: usize,
-}
-
-impl Part {
-    pub(super) fn new(device: VpdDevice, offset: u16, length: usize) -> Part {
-        Part {
-            device,
-            offset,
-            length,
-        }
-    }
 }
 
 /// Gives a command the next sequence number, and takes no answer that has another.
@@ -54,18 +44,15 @@ pub(super) fn refusal_status(completion: Completion) -> Status {
 /// The error for a command whose request failed.
 pub(super) fn failure(error: RequestError) -> ClassError {
     use Completion::*;
-    let refusal = [
-        WriteProtected,
-        InvalidDevice,
-        IllegalOffset,
-        IllegalByteCount,
-    ]
-    .into_iter()
-    .find(|&completion| error.status() == Some(refusal_status(completion)));
-    match refusal {
-        Some(completion) => ClassError::of_request(ClassErrorKind::Refused(completion), error),
-        None if error.attribute() == AttributeId::WRITE_VPD => ClassError::of_change(error),
-        None => error.into(),
+    let is_given = |completion| error.status() == Some(refusal_status(completion));
+    match error.status().map(|it| it.class_specific().into()) {
+        Some(completion @ (WriteProtected | InvalidDevice | IllegalOffset | IllegalByteCount))
+            if is_given(completion) =>
+        {
+            ClassError::of_request(ClassErrorKind::Refused(completion), error)
+        }
+        _ if error.attribute() == AttributeId::WRITE_VPD => ClassError::of_change(error),
+        _ => error.into(),
     }
 }
 
@@ -75,10 +62,8 @@ fn flaw(kind: ClassErrorKind, response: &Response) -> ClassError {
 
 /// Whether the agent carried out the command that `response` answers.
 pub(super) fn check(response: &Response) -> Result<(), ClassError> {
-    match (
-        dialect_of(response.mad().method()),
-        response.mad().data_as::<VpdReply>().completion(),
-    ) {
+    let completion = response.mad().data_as::<VpdReply>().completion();
+    match (dialect_of(response.mad().method()), completion) {
         (Dialect::GetSet, _) | (Dialect::Send, Completion::Ok) => Ok(()),
         (Dialect::Send, refusal) => Err(flaw(ClassErrorKind::Refused(refusal), response)),
     }
@@ -92,14 +77,11 @@ pub(super) fn bytes_read(
     let response = result.map_err(failure)?;
     check(response)?;
     let malformed = |reason| flaw(ClassErrorKind::Malformed(reason), response);
-    let data = match dialect_of(response.mad().method()) {
-        Dialect::Send => response
-            .mad()
-            .data_as::<VpdReply>()
-            .data()
-            .unwrap_or_default(),
+    let mad = response.mad();
+    let data = match dialect_of(mad.method()) {
+        Dialect::Send => mad.data_as::<VpdReply>().data().unwrap_or_default(),
         Dialect::GetSet => {
-            let echo = response.mad().data_as::<VpdCommand>();
+            let echo = mad.data_as::<VpdCommand>();
             if (echo.device(), echo.offset()) != (part.device, part.offset) {
                 return Err(malformed("is for another device or offset"));
             }

@@ -55,11 +55,10 @@ impl<R: VpdRecord> VpdProbe<R> {
             State::OneFailed(error) => Some(error),
             State::Decided => return None,
         };
-        let dialect = dialect_of(
-            result
-                .as_ref()
-                .map_or_else(|error| error.method(), |it| it.mad().method()),
-        );
+        let dialect = match &result {
+            Ok(response) => dialect_of(response.mad().method()),
+            Err(error) => dialect_of(error.method()),
+        };
         let error = match BaseboardClient::record_from(result) {
             Ok(record) => {
                 self.understood = Some(dialect);

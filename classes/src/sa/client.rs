@@ -174,11 +174,8 @@ impl SaClient {
     /// # Errors
     /// If it refuses, or does not answer.
     pub fn class_port_info(&self) -> Result<ClassPortInfo, SaError> {
-        let mad = Mad::new(
-            Class::SUBNET_ADMIN,
-            Method::GET,
-            AttributeId::CLASS_PORT_INFO,
-        );
+        let attribute = AttributeId::CLASS_PORT_INFO;
+        let mad = Mad::new(Class::SUBNET_ADMIN, Method::GET, attribute);
         Ok(*self.call(mad)?.mad().data_as())
     }
 
@@ -257,10 +254,8 @@ impl SaClient {
             Err(SaError::Request(error)) if !error.is_refusal() => return Err(error.into()),
             answer => answer.unwrap_or_default(),
         };
-        Ok(records
-            .iter()
-            .map(|it| canonical(it.inform_info()))
-            .collect())
+        let interests = records.iter().map(InformInfoRecord::inform_info);
+        Ok(interests.map(canonical).collect())
     }
 
     fn request(&self, mut mad: Mad) -> Request {
@@ -273,10 +268,9 @@ impl SaClient {
     }
 
     fn call(&self, mad: Mad) -> Result<Response, SaError> {
-        match self.client.request(&self.request(mad)) {
-            Err(error) if self.follow_new_manager(&error) => {
-                Ok(self.client.request(&self.request(mad))?)
-            }
+        let send = || self.client.request(&self.request(mad));
+        match send() {
+            Err(error) if self.follow_new_manager(&error) => Ok(send()?),
             result => Ok(result?),
         }
     }

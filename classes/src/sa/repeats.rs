@@ -29,10 +29,8 @@ impl Repeats {
     /// Whether `report` brings news. The administrator repeats a Report under its TID until it is
     /// answered, and sends `copies` of it under different TIDs: one for each subscription.
     pub fn is_new(&mut self, now: Instant, report: ReportKey, copies: usize) -> bool {
-        while self
-            .seen
-            .front()
-            .is_some_and(|(_, came)| *came + LIFETIME <= now)
+        while let Some((_, &came)) = self.seen.front()
+            && came + LIFETIME <= now
         {
             self.seen.pop_front();
         }

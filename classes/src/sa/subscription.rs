@@ -55,10 +55,8 @@ impl Subscription {
             has_left: false,
             has_given_failure: false,
         };
-        subscription
-            .hub
-            .subscribers
-            .join(sa, &subscription.subscriber)?;
+        let subscribers = &subscription.hub.subscribers;
+        subscribers.join(sa, &subscription.subscriber)?;
         Ok(subscription)
     }
 
@@ -116,10 +114,8 @@ impl Subscription {
     /// # Errors
     /// As for [`status`](Self::status).
     pub fn renew(&self) -> Result<(), SaError> {
-        self.hub
-            .owned()?
-            .subscribers
-            .check(self.subscriber.local_port);
+        let hub = self.hub.owned()?;
+        hub.subscribers.check(self.subscriber.local_port);
         self.status()
     }
 

@@ -98,10 +98,7 @@ impl PortCountersExtended {
 
     /// Selects `counters`.
     pub fn select(&mut self, counters: CounterSet) {
-        let places: u32 = counters
-            .iter()
-            .map(|counter| 1 << counter.extended_place())
-            .sum();
+        let places: u32 = counters.iter().map(|it| 1 << it.extended_place()).sum();
         self.set_counter_select((places as u8).into());
         self.set_counter_select2(places >> BASIC_PLACES);
     }

@@ -207,10 +207,8 @@ impl CounterSet {
     /// The counters, in the order of [`Counter::ALL`].
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Counter> + Clone {
-        Counter::ALL
-            .iter()
-            .copied()
-            .filter(move |&counter| self.contains(counter))
+        let all = Counter::ALL.iter().copied();
+        all.filter(move |&counter| self.contains(counter))
     }
 }
 
@@ -224,9 +222,8 @@ impl From<Counter> for CounterSet {
 impl FromIterator<Counter> for CounterSet {
     #[inline]
     fn from_iter<I: IntoIterator<Item = Counter>>(counters: I) -> CounterSet {
-        counters
-            .into_iter()
-            .fold(CounterSet::EMPTY, |set, counter| set | counter.into())
+        let sets = counters.into_iter().map(CounterSet::of);
+        sets.fold(CounterSet::EMPTY, |all, set| all | set)
     }
 }
 

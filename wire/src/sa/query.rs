@@ -185,11 +185,6 @@ pub(super) fn assert_covers<R: Record>(query: Query<R>, mask: u64) {
         let mut flipped = query.record;
         flipped.as_mut_bytes()[bit / 8] ^= 0x80 >> (bit % 8);
         let is_set = query.record.as_bytes()[bit / 8] & 0x80 >> (bit % 8) != 0;
-        assert_eq!(
-            query.matches(&flipped),
-            !is_set,
-            "bit {bit} of {:?}",
-            query.mask
-        );
+        assert_eq!(query.matches(&flipped), !is_set, "bit {bit} of {mask:#x}");
     }
 }

@@ -11,8 +11,7 @@ use crate::{Gid, NodeDescription};
 /// The name of a service: any 64 bytes, usually UTF-8. Prints as [`text`](Self::text).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display)]
 pub struct ServiceName(NodeDescription);
-field_via!(ServiceName, NodeDescription, 512, ServiceName, |name| name
-    .0);
+field_via!(ServiceName, NodeDescription, 512, ServiceName, |it| it.0);
 
 impl ServiceName {
     /// The name `text`, or `None` if it is longer than 64 bytes.
