@@ -62,9 +62,9 @@ impl Context {
             provider: OnceCell::new(),
             simulator: OnceCell::new(),
         };
-        context
-            .outputs()
-            .try_for_each(|path| context.check_unread(path))?;
+        for path in context.outputs() {
+            context.check_unread(path)?;
+        }
         Ok(context)
     }
 
@@ -78,11 +78,8 @@ impl Context {
     fn check_unread(&self, output: &Path) -> Result<()> {
         // A job may be given one file for all its standard streams.
         let stdin = (output != STDOUT).then(|| "/dev/stdin".into());
-        let inputs = [
-            self.options.scenario.clone(),
-            self.options.name_map(),
-            stdin,
-        ];
+        let options = &self.options;
+        let inputs = [options.scenario.clone(), options.name_map(), stdin];
         let is_read = inputs.iter().flatten().any(|it| files::is_same(output, it))
             || matches!(&self.fabric, Fabric::Sim(source) if files::is_part_of(output, source.as_ref()));
         files::refuse_if(is_read, output)
@@ -91,11 +88,8 @@ impl Context {
     /// Refuses a file that this command is to write, if it reads it or captures to it too.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         let is_capture = (self.options.pcap.as_ref()).is_some_and(|it| files::is_same(path, it));
-        ensure!(
-            !is_capture,
-            "cannot write {}: it is also the capture",
-            path.display()
-        );
+        let name = path.display();
+        ensure!(!is_capture, "cannot write {name}: it is also the capture");
         self.check_unread(path)
     }
 
@@ -141,7 +135,7 @@ impl Context {
         let gsi = self.watch.get().and(self.gsi.get())?.clone();
         let before = gsi.statistics().received;
         let answers = move || gsi.statistics().received - before;
-        Some(Bar::start(label, expected_answers, answers))
+        Bar::start(label, expected_answers, answers)
     }
 
     pub fn driver(&self) -> DriverChoice {
@@ -185,10 +179,8 @@ impl Context {
         let (device, number) = (self.options.device.as_deref(), self.options.port);
         let port = self.provider()?.open_port(device, number)?;
         if self.owes_driver_note.take() {
-            let (name, driver) = (
-                port.device().name(),
-                PortDriver::of(self.provider()?, &port),
-            );
+            let name = port.device().name();
+            let driver = PortDriver::of(self.provider()?, &port);
             note(format!("{name} port {} {driver}", port.number()));
         }
         Ok(port)

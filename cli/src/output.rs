@@ -33,9 +33,7 @@ struct OutputError(io::Error);
 
 /// Whether `error` is only that nobody reads the output any more.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let mut causes = error
-        .chain()
-        .filter_map(|it| it.downcast_ref::<io::Error>());
+    let mut causes = error.chain().flat_map(|it| it.downcast_ref::<io::Error>());
     causes.any(|cause| {
         let is_output = cause.get_ref().is_some_and(|it| it.is::<OutputError>());
         is_output && cause.kind() == io::ErrorKind::BrokenPipe
@@ -164,7 +162,7 @@ pub fn note(message: impl Display) {
     let _ = progress::suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
-/// Goes into JSON as the string that it prints as, such as a [`Guid`].
+/// Goes into JSON as the string that it prints as.
 pub struct Text<T>(pub T);
 
 impl<T: Display> Serialize for Text<T> {
@@ -181,11 +179,6 @@ pub fn guid_text(guid: Guid) -> [u8; 18] {
         *digit = b"0123456789abcdef"[(guid.0 >> shift & 15) as usize];
     }
     text
-}
-
-/// Two hex digits for each byte.
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A node's `type` in JSON.

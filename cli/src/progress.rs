@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError::Timeout, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -15,7 +14,10 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Shows a piece of work until it is dropped, which closes the channel of the drawing thread.
 #[must_use]
-pub struct Bar(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Bar {
+    _end: Sender<()>,
+    _drawing: jod_thread::JoinHandle,
+}
 
 impl Bar {
     /// Work that takes about `expected` answers, or 0 if that is not known. A thread polls
@@ -24,22 +26,13 @@ impl Bar {
         label: &'static str,
         expected: usize,
         answers: impl Fn() -> u64 + Send + 'static,
-    ) -> Bar {
+    ) -> Option<Bar> {
         if BARS.is_hidden() {
-            return Bar(None);
+            return None;
         }
-        let (sender, end) = mpsc::channel();
-        let drawing = thread::Builder::new().spawn(move || draw(label, expected, answers, &end));
-        Bar(drawing.ok().map(|thread| (sender, thread)))
-    }
-}
-
-impl Drop for Bar {
-    fn drop(&mut self) {
-        if let Some((sender, thread)) = self.0.take() {
-            drop(sender);
-            let _ = thread.join();
-        }
+        let (_end, end) = mpsc::channel();
+        let thread = jod_thread::Builder::new().spawn(move || draw(label, expected, answers, &end));
+        thread.ok().map(|_drawing| Bar { _end, _drawing })
     }
 }
 

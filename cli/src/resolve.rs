@@ -14,10 +14,9 @@ pub fn lid_of(context: &Context, node: &str) -> Result<Lid> {
     let name = NodeName::parse(node);
     if let NodeName::Lid(lid) = name {
         let last = Lid::MAX_UNICAST;
-        ensure!(
-            lid.is_unicast(),
-            "LID {lid} names no port; those that do are 1 to {last}"
-        );
+        if !lid.is_unicast() {
+            bail!("LID {lid} names no port; those that do are 1 to {last}");
+        }
         return Ok(lid);
     }
     let found = context.discover()?;
@@ -40,10 +39,9 @@ pub fn lid_of(context: &Context, node: &str) -> Result<Lid> {
         !found.problems.iter().any(is_clone) && found.topology.nodes().filter(claims).count() < 2,
         "two nodes claim the GUID {named}, so either could be meant; name one by its LID"
     );
-    ensure!(
-        lid.is_unicast(),
-        "{port} has no LID; is a subnet manager running?"
-    );
+    if !lid.is_unicast() {
+        bail!("{port} has no LID; is a subnet manager running?");
+    }
     check_one_holder(&found.topology, lid).map(|()| lid)
 }
 

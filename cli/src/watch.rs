@@ -4,8 +4,8 @@
 //! code of its own to be stopped, and every target that it did not reach still has its row.
 
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use anyhow::Result;
 use madrigal::Client;
@@ -31,19 +31,12 @@ impl Limits {
 }
 
 /// Why the work was stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Stop {
+    #[display("stopped to keep the deadline of {_0:?}")]
     Deadline(Duration),
+    #[display("interrupted")]
     Interrupt,
-}
-
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Stop::Deadline(time) => write!(f, "stopped to keep the deadline of {time:?}"),
-            Stop::Interrupt => f.write_str("interrupted"),
-        }
-    }
 }
 
 /// A part of a command's work. Each ends no later than the next.

@@ -13,7 +13,7 @@ use super::one_node::DialectName;
 use crate::context::Context;
 use crate::options::number;
 use crate::outcome::{Outcome, UsageError};
-use crate::output::{Output, Text};
+use crate::output::Output;
 use crate::signals::StopSignals;
 
 /// Serve VPD and CR-space from memory on a local port, until signalled
@@ -76,7 +76,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 
     let (guid, lid, number) = (device.node_guid, attributes.lid, port.number());
     if context.json() {
-        out.json_line(&json!({"guid": Text(guid), "lid": lid.0, "port": number}))?;
+        out.json_line(&json!({"guid": guid, "lid": lid.0, "port": number}))?;
     } else {
         writeln!(
             out,

@@ -82,10 +82,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 /// The LID and number of each port of a host.
 fn hosts(topology: &Topology) -> Vec<(Lid, u8)> {
     let hosts = topology.nodes().filter(|node| !node.is_switch());
-    let ports = hosts
-        .flat_map(Node::ports)
-        .map(|port| (port.lid(), port.number()));
-    ports.filter(|(lid, _)| lid.is_unicast()).collect()
+    let ports = hosts.flat_map(Node::ports);
+    let addressed = ports.filter(|port| port.lid().is_unicast());
+    addressed.map(|port| (port.lid(), port.number())).collect()
 }
 
 /// Records the latency of each answer, and gives the first failure.

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use madrigal::health::{Check, Finding, Kind, Report, Severity, Threshold};
-use madrigal::snapshot::{Place, Selection, Snapshot};
+use madrigal::snapshot::{Filter, Place, Snapshot};
+use madrigal::sweep::Discovery;
+use madrigal::topology::Topology;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
@@ -39,16 +41,12 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     out.outlive_reader();
     context.watch(&args.sweep.limits)?;
-    let filter = args.sweep.filter.filter();
-    let check = Check::default().filter(filter.clone());
+    let check = args
+        .ignore
+        .into_iter()
+        .fold(Check::default(), Check::ignore);
     let check = args.threshold.into_iter().fold(check, Check::threshold);
-    let check = args.ignore.into_iter().fold(check, Check::ignore);
-    let snapshot = context.survey(context.discover()?, |survey| {
-        survey
-            .filter(filter.clone())
-            .facts(|fact| check.needs(fact))
-    })?;
-    let report = check.run(&snapshot);
+    let (snapshot, report) = examine(check, &args.sweep, context.discover()?, context)?;
 
     let palette = Palette::of(out);
     let add = |table: &mut Table, finding: &Finding| {
@@ -57,41 +55,43 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
             severity => palette.bad(severity.name()).to_string(),
         };
         let (place, message) = (finding.place(), palette.strong(&finding.message));
-        table.row(&[
-            &severity,
-            &finding.kind,
-            &format_args!("{place}: {message}"),
-        ]);
+        table.row(&[&severity, &finding.kind, &format!("{place}: {message}")]);
     };
     let table = (&["SEVERITY", "KIND", "FINDING"][..], add);
     let figures = ["counter", "found", "expected", "message"];
     let fields = columns(&["severity", "kind"], &figures);
     print_report((&report, &report.findings), format, out, table, &fields)?;
-    summarise(&snapshot, &filter.matching(snapshot.topology()), &report);
+    summarise(snapshot.topology(), &args.sweep.filter.filter(), &report);
     Ok(verdict(report.complete, report.findings.len()))
 }
 
-fn summarise(snapshot: &Snapshot, chosen: &Selection, report: &Report) {
-    let topology = snapshot.topology();
+/// Reads what `check` needs of the nodes that pass the filter, and judges them.
+pub fn examine(
+    check: Check,
+    sweep: &SweepOptions,
+    found: Discovery,
+    context: &Context,
+) -> Result<(Snapshot, Report)> {
+    let filter = sweep.filter.filter();
+    let check = check.filter(filter.clone());
+    let snapshot = context.survey(found, |it| it.filter(filter).facts(|it| check.needs(it)))?;
+    let report = check.run(&snapshot);
+    Ok((snapshot, report))
+}
+
+fn summarise(topology: &Topology, filter: &Filter, report: &Report) {
+    let chosen = filter.matching(topology);
     let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
-    let links = topology
-        .links()
-        .filter(|&(port, _)| Place::Port(port).touches(chosen));
-    let size = format!(
-        "{} and {}",
-        counted(nodes, "node"),
-        counted(links.count(), "link")
-    );
+    let links = topology.links().map(|(port, _)| Place::Port(port));
+    let links = links.filter(|link| link.touches(&chosen)).count();
+    let size = format!("{} and {}", counted(nodes, "node"), counted(links, "link"));
     let found = counted(report.findings.len(), "finding");
-    match (&report.unexamined, report.findings.len()) {
-        (None, 0) => note(format_args!("healthy: {size}")),
-        (None, _) => note(format_args!("{found} in {size}")),
+    let doubt = "a part could not be examined";
+    note(match (&report.unexamined, report.findings.len()) {
+        (None, 0) => format!("healthy: {size}"),
+        (None, _) => format!("{found} in {size}"),
         // The cause may lie outside the filter, or be of an ignored kind.
-        (Some(gap), 0) => note(format_args!(
-            "{found} in {size}; a part could not be examined, such as {gap}"
-        )),
-        (Some(_), _) => note(format_args!(
-            "{found} in {size}; a part could not be examined"
-        )),
-    }
+        (Some(gap), 0) => format!("{found} in {size}; {doubt}, such as {gap}"),
+        (Some(_), _) => format!("{found} in {size}; {doubt}"),
+    });
 }

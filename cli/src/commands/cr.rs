@@ -89,14 +89,10 @@ fn access(
 ) -> Result<u32> {
     let client = VendorClient::new(context.client()?).with_key(register.key);
     let address = register.address;
-    let Some(&Change {
-        value,
-        mask,
-        ref consent,
-    }) = change
-    else {
+    let Some(change) = change else {
         return client.read(node, address).map_err(blame_usage);
     };
+    let (value, mask, consent) = (change.value, change.mask, &change.consent);
     let bits = mask.map_or(String::new(), |mask| format!("bits {mask:#010x} of "));
     let change =
         |name: &str| format!("Write {value:#010x} to {bits}register {address:#x} of {name}");

@@ -27,7 +27,7 @@ pub struct Args {}
 #[derive(Serialize)]
 struct DeviceRow {
     name: String,
-    guid: Option<Text<Guid>>,
+    guid: Option<Guid>,
     driver: Option<&'static str>,
     description: Option<String>,
     device_id: Option<u16>,
@@ -50,7 +50,7 @@ struct PortRow {
 
 #[derive(Serialize)]
 struct PortStatus {
-    guid: Text<Guid>,
+    guid: Guid,
     link_layer: &'static str,
     state: String,
     physical_state: String,
@@ -114,7 +114,7 @@ impl DeviceRow {
         let statuses = self.ports.iter().flat_map(|port| &port.status);
         let mut guids = self.guid.iter().chain(statuses.map(|now| &now.guid));
         match NodeName::parse(name) {
-            NodeName::Guid(wanted) => guids.any(|guid| guid.0 == wanted),
+            NodeName::Guid(wanted) => guids.any(|&guid| guid == wanted),
             _ => self.name == name,
         }
     }
@@ -125,7 +125,7 @@ fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
     let info = entry.info.as_ref();
     let ports = device.iter().flat_map(|device| device.ports());
     DeviceRow {
-        guid: info.map(|info| Text(info.node_guid)),
+        guid: info.map(|info| info.node_guid),
         driver: info.map(|info| info.driver),
         description: info.map(|info| info.description.clone()),
         device_id: info.map(|info| info.device_id),
@@ -138,7 +138,7 @@ fn device_row(provider: &Provider, entry: DeviceEntry) -> DeviceRow {
 
 fn port_row(provider: &Provider, port: Port) -> PortRow {
     let status = |now: PortAttributes| PortStatus {
-        guid: Text(now.guid),
+        guid: now.guid,
         link_layer: match now.link_layer {
             LinkLayer::InfiniBand => "InfiniBand",
             _ => "Ethernet",
@@ -172,7 +172,7 @@ fn table(rows: &[DeviceRow]) -> Table {
         "DESCRIPTION",
     ]);
     for row in rows {
-        let guid = OrDash(row.guid.as_ref().map(|guid| guid.0));
+        let guid = OrDash(row.guid);
         for port in &row.ports {
             if let Some(now) = &port.status {
                 let rate = now.width.zip(now.speed);
@@ -182,7 +182,7 @@ fn table(rows: &[DeviceRow]) -> Table {
                     &row.name,
                     &guid,
                     &port.port,
-                    &now.guid.0,
+                    &now.guid,
                     &now.link_layer,
                     &now.state,
                     &now.lid,

@@ -61,10 +61,8 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (palette, changes) = (Palette::of(out), &comparison.changes);
     let add = |table: &mut Table, change: &Change| {
         let (place, message) = (change.place(), palette.strong(&change.message));
-        table.row(&[
-            &palette.warning(change.kind),
-            &format_args!("{place}: {message}"),
-        ]);
+        let kind = palette.warning(change.kind);
+        table.row(&[&kind, &format_args!("{place}: {message}")]);
     };
     let table = (&["KIND", "CHANGE"][..], add);
     let fields = columns(&["kind"], &["counter", "old", "new", "message"]);

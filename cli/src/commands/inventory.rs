@@ -2,21 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::snapshot::Reading;
-use madrigal::snapshot::{Cause, Place, Scope, Survey};
-use madrigal::sweep::{Discovery, Problem};
+use madrigal::snapshot::{Cause, Place, Reading, Scope, Survey};
+use madrigal::sweep::Problem;
 use madrigal::topology::Node;
 use serde::Serialize;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
 use crate::context::Context;
-use crate::csv::Format;
 use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::table::{OrDash, Table, print_rows};
@@ -61,14 +59,9 @@ struct Row<'a> {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     context.watch(&args.sweep.limits)?;
-    let Discovery {
-        topology, problems, ..
-    } = context.discover_routed()?;
-    let chosen = args.sweep.filter.filter().select(&topology)?;
-    let (hidden, others): (Vec<Problem>, _) = problems
-        .into_iter()
-        .filter(|problem| problem.concerns(&topology, &chosen))
-        .partition(Problem::hides_peer);
+    let mut found = context.discover_routed()?;
+    let (chosen, topology) = (args.sweep.narrow(&mut found)?, found.topology);
+    let (hidden, others): (Vec<_>, _) = found.problems.into_iter().partition(Problem::hides_peer);
     let unfinished = others.iter().filter(|problem| problem.is_cancelled());
     let unfinished: HashSet<Guid> = unfinished.map(|problem| problem.node).collect();
     let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
@@ -77,11 +70,8 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let survey = Survey::new(context.client()?).facts(|fact| fact.scope() == Scope::Node);
     let is_wanted = |place: Place| chosen.has(place.node());
     survey.stream(&topology, is_wanted, |place, reading| {
-        rows.push(node_row(
-            topology.node(place.node().id()),
-            reading,
-            &unfinished,
-        ));
+        let node = topology.node(place.node().id());
+        rows.push(node_row(node, reading, &unfinished));
         ControlFlow::Continue(())
     })?;
     drop(bar);
@@ -91,19 +81,15 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     });
     rows.extend(unknown);
     let failed = rows.iter().filter(|row| row.error.is_some()).count();
-    print(&rows, format, out)?;
+    let headings = ["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"];
+    let palette = Palette::of(out);
+    let add = |table: &mut Table, row: &Row| add_to_table(table, row, palette);
+    print_rows(rows.iter(), format, out, (&headings, add), &COLUMNS)?;
     // On a terminal, the notes belong below the rows.
     out.flush()?;
 
     let discovered = super::discover::report_problems(&others);
     Ok(Outcome::of_sweep(failed, rows.len(), "nodes").and(discovered))
-}
-
-fn print(rows: &[Row], format: Format, out: &mut Output) -> io::Result<()> {
-    let headings = ["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"];
-    let palette = Palette::of(out);
-    let add = |table: &mut Table, row: &Row| add_to_table(table, row, palette);
-    print_rows(rows.iter(), format, out, (&headings, add), &COLUMNS)
 }
 
 /// Discovery was stopped before it knew all of the `unfinished` nodes.

@@ -67,10 +67,8 @@ fn nodes_at_stake(path: &Path, new: &Snapshot) -> Option<usize> {
         return None;
     }
     // The full path cannot be taken for a generator's name.
-    let known = Snapshot::load(path.canonicalize().ok()?)
-        .ok()?
-        .topology()
-        .node_count();
+    let old = Snapshot::load(path.canonicalize().ok()?).ok()?;
+    let known = old.topology().node_count();
     (10 * new.topology().node_count() < 9 * known).then_some(known)
 }
 

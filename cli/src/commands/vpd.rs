@@ -10,7 +10,7 @@ use crate::confirm::Consent;
 use crate::context::Context;
 use crate::options::number;
 use crate::outcome::Outcome;
-use crate::output::{Output, hex};
+use crate::output::Output;
 
 /// Read or write a node's vital product data
 #[derive(clap::Args)]
@@ -95,18 +95,15 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         } else {
             read().map_err(blame_usage)?
         };
-        line["hex"] = hex(&bytes).into();
-        Ok(hex(&bytes))
+        line["hex"] = hex::encode(&bytes).into();
+        Ok(hex::encode(&bytes))
     })
 }
 
 /// Pairs of hex digits, in groups that white space or colons may divide and `0x` may start.
 fn bytes_from_hex(text: &str) -> Result<Box<[u8]>> {
-    let value = |digit: char| {
-        digit
-            .to_digit(16)
-            .ok_or_else(|| anyhow!("{digit:?} is not a hex digit"))
-    };
+    let wrong = |digit| anyhow!("{digit:?} is not a hex digit");
+    let value = |digit: char| digit.to_digit(16).ok_or_else(|| wrong(digit));
     let mut bytes = Vec::new();
     for group in text.split(|character: char| character.is_whitespace() || character == ':') {
         let digits = group.strip_prefix("0x").unwrap_or(group).chars();

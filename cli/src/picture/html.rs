@@ -30,7 +30,7 @@ struct Data<'a> {
 #[derive(Serialize)]
 struct NodeData<'a> {
     name: Cow<'a, str>,
-    guid: Text<Guid>,
+    guid: Guid,
     lid: u16,
     /// Its own box, or those of the switches that it is folded into.
     units: Vec<usize>,
@@ -99,7 +99,7 @@ impl Picture<'_> {
         let is_listed = |port: &Port| port.peer().map_or(port.has_link(), is_shown);
         NodeData {
             name: node.description(),
-            guid: Text(node.guid()),
+            guid: node.guid(),
             lid: node.lid().0,
             units: match self.unit_of(node) {
                 Some(own) => vec![own],

@@ -1,7 +1,6 @@
 //! Where each box stands.
 
 use std::f64::consts::TAU;
-use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -19,7 +18,9 @@ const CHARACTER: f64 = 7.25;
 const CELL_GAP: f64 = 5.0;
 const BLOCK_PADDING: f64 = 6.0;
 
-#[derive(Clone, Copy, Debug, Default)]
+/// It prints as the attributes of an SVG element.
+#[derive(Clone, Copy, Debug, Default, derive_more::Display)]
+#[display(r#"x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}""#)]
 pub struct Rect {
     pub x: f64,
     pub y: f64,
@@ -34,18 +35,6 @@ impl Rect {
 
     pub fn bottom(self) -> f64 {
         self.y + self.height
-    }
-}
-
-/// As the attributes of an SVG element.
-impl fmt::Display for Rect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, r#"x="{:.0}" y="{:.0}" "#, self.x, self.y)?;
-        write!(
-            f,
-            r#"width="{:.0}" height="{:.0}""#,
-            self.width, self.height
-        )
     }
 }
 

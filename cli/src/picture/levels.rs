@@ -98,9 +98,8 @@ fn groups(units: &[Unit], levels: &[usize], level: usize) -> Vec<Group> {
         groups.entry(owner).or_default().push(first);
         let mut frontier = Vec::from_iter((owner == first).then_some(first));
         while let Some(unit) = frontier.pop() {
-            let next = units[unit]
-                .neighbours()
-                .filter(|&it| span.contains(&levels[it]));
+            let in_span = |it: &usize| span.contains(&levels[*it]);
+            let next = units[unit].neighbours().filter(in_span);
             frontier.extend(next.filter(|&it| owners[it].replace(owner).is_none()));
         }
     }

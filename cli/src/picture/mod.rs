@@ -140,11 +140,8 @@ impl<'a> Picture<'a> {
             } else {
                 "↔"
             };
-            words += &format!(
-                " {joint} {} port {}",
-                text::name(other.node()),
-                other.number()
-            );
+            let name = text::name(other.node());
+            words += &format!(" {joint} {name} port {}", other.number());
         }
         words
     }

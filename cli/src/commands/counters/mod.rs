@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use madrigal::snapshot::{Period, Place, Survey};
-use madrigal::sweep::{Discovery, Problem};
+use madrigal::sweep::Problem;
 use madrigal::topology::Port;
 
 use super::sweep_options::SweepOptions;
@@ -81,10 +81,8 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 
 fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Result<Outcome> {
     context.watch(&args.sweep.limits)?;
-    let Discovery {
-        topology, problems, ..
-    } = context.discover_routed()?;
-    let chosen = args.sweep.filter.filter().select(&topology)?;
+    let mut found = context.discover_routed()?;
+    let (chosen, topology) = (args.sweep.narrow(&mut found)?, found.topology);
     let is_wanted = |port: Port| port.has_link() && chosen.has(port.node());
     let mut printer = Printer::start(format, Palette::of(out), out)?;
     let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));
@@ -101,9 +99,9 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     survey.stream(&topology, is_read, |place, reading| {
         rows += 1;
         failed += usize::from(reading.errors().next().is_some());
-        printed = place
-            .port()
-            .map_or(Ok(()), |port| printer.row(port, reading, out));
+        if let Some(port) = place.port() {
+            printed = printer.row(port, reading, out);
+        }
         if printed.is_ok() {
             ControlFlow::Continue(())
         } else {
@@ -113,10 +111,8 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     drop(bar);
     printed?;
 
-    let (hidden, others): (Vec<Problem>, _) = problems
-        .into_iter()
-        .filter(|problem| problem.concerns(&topology, &chosen))
-        .partition(Problem::hides_peer);
+    let (hidden, others): (Vec<Problem>, _) =
+        found.problems.into_iter().partition(Problem::hides_peer);
     for problem in &hidden {
         printer.unknown_port(problem, out)?;
     }

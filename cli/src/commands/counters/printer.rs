@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use madrigal::snapshot::Reading;
-use madrigal::snapshot::{Fact, Facts, OnChange, Period};
+use madrigal::snapshot::{Fact, Facts, OnChange, Period, Reading};
 use madrigal::sweep::Problem;
 use madrigal::topology::{Port, PortId};
 use madrigal::{Counter, CounterReading, CounterSet};
@@ -85,14 +84,10 @@ impl Printer {
     pub fn start(format: Format, palette: Palette, out: &mut Output) -> io::Result<Self> {
         if format == Format::Csv {
             let counters = Counter::ALL.iter().map(|counter| counter.name());
-            let names = ["guid", "lid", "port", "description"]
-                .into_iter()
-                .chain(counters);
-            let names = names.chain(["saturated", "error"]);
-            csv::headings(
-                out,
-                &Vec::from_iter(names.chain(other_facts().map(|it| it.name))),
-            )?;
+            let mut names = vec!["guid", "lid", "port", "description"];
+            names.extend(counters.chain(["saturated", "error"]));
+            names.extend(other_facts().map(|it| it.name));
+            csv::headings(out, &names)?;
         }
         let label = |counter| Label::new(format!(" {counter}="));
         Ok(Printer {
@@ -149,26 +144,16 @@ impl Printer {
             Format::Text => ["", " lid ", " port ", " "],
         };
         self.prefix.clear();
-        self.prefix.extend(
-            start
-                .bytes()
-                .chain(guid_text(port.node().guid()))
-                .chain(lid.bytes()),
-        );
-        self.prefix.extend(
-            itoa::Buffer::new()
-                .format(port.lid().0)
-                .bytes()
-                .chain(number.bytes()),
-        );
-        description.as_bytes().clone_into(&mut self.suffix);
-        if self.format == Format::Csv {
-            return Ok(());
+        self.prefix.extend(start.as_bytes());
+        self.prefix.extend(guid_text(port.node().guid()));
+        for text in [lid, itoa::Buffer::new().format(port.lid().0), number] {
+            self.prefix.extend(text.as_bytes());
         }
-        Ok(serde_json::to_writer(
-            &mut self.suffix,
-            &port.node().description(),
-        )?)
+        description.as_bytes().clone_into(&mut self.suffix);
+        if self.format != Format::Csv {
+            serde_json::to_writer(&mut self.suffix, &port.node().description())?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -199,23 +184,15 @@ impl Printer {
         out: &mut Output,
     ) -> io::Result<()> {
         let saturated = reading.saturated();
-        let (traffic, others) = (
-            CounterSet::TRAFFIC,
-            CounterSet::ERRORS | Counter::PortXmitWait.into(),
-        );
-        let always = reading
-            .iter()
-            .filter(|&(counter, _)| traffic.contains(counter));
-        let telling = reading
-            .iter()
-            .filter(|&(counter, value)| value != 0 && others.contains(counter));
-        for (counter, value) in always.chain(telling) {
+        let others = CounterSet::ERRORS | Counter::PortXmitWait.into();
+        let is_traffic = |&(counter, _): &(Counter, u64)| CounterSet::TRAFFIC.contains(counter);
+        let is_telling =
+            |&(counter, value): &(Counter, u64)| value != 0 && others.contains(counter);
+        let always = reading.iter().filter(is_traffic);
+        for (counter, value) in always.chain(reading.iter().filter(is_telling)) {
             if self.palette.is_on() && CounterSet::ERRORS.contains(counter) {
-                write!(
-                    out,
-                    " {}",
-                    self.palette.bad(format_args!("{counter}={value}"))
-                )?;
+                let text = format_args!("{counter}={value}");
+                write!(out, " {}", self.palette.bad(text))?;
             } else {
                 self.value(counter, value, out);
             }
@@ -249,9 +226,7 @@ impl Printer {
 fn other_facts() -> impl Iterator<Item = &'static Fact> {
     static FACTS: LazyLock<Vec<&Fact>> = LazyLock::new(|| {
         let others = Fact::all().filter(|fact| fact.counter.is_none());
-        others
-            .filter(|fact| fact.period() == Period::Always)
-            .collect()
+        Vec::from_iter(others.filter(|fact| fact.period() == Period::Always))
     });
     FACTS.iter().copied()
 }

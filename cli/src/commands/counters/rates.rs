@@ -73,11 +73,8 @@ pub fn stream(
 }
 
 fn print_text(time: &str, row: &Row, palette: Palette, out: &mut Output) -> io::Result<()> {
-    write!(
-        out,
-        "{time} {} lid {} port {} ",
-        row.guid, row.lid, row.port
-    )?;
+    let (guid, lid, port) = (row.guid, row.lid, row.port);
+    write!(out, "{time} {guid} lid {lid} port {port} ")?;
     out.json(row.description)?;
     if let Some(error) = &row.error {
         write!(out, " {} {error}", palette.bad("error:"))?;

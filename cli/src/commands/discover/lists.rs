@@ -15,21 +15,21 @@ use crate::report::columns;
 
 #[derive(Serialize)]
 struct NodeJson<'a> {
-    guid: Text<Guid>,
+    guid: Guid,
     r#type: &'static str,
     description: Cow<'a, str>,
     lid: u16,
     port_count: u8,
-    system_guid: Text<Guid>,
+    system_guid: Guid,
     vendor_id: u32,
     device_id: u16,
 }
 
 #[derive(Serialize)]
 struct EndJson {
-    guid: Text<Guid>,
+    guid: Guid,
     port: u8,
-    port_guid: Text<Guid>,
+    port_guid: Guid,
     lid: u16,
     lmc: u8,
     width: &'static str,
@@ -46,7 +46,7 @@ struct LinkJson {
 
 #[derive(Serialize)]
 struct ProblemJson<'a> {
-    guid: Text<Guid>,
+    guid: Guid,
     port: Option<u8>,
     error: Text<&'a ProblemKind>,
 }
@@ -54,7 +54,7 @@ struct ProblemJson<'a> {
 /// Prints the `chosen` nodes, and every cable that one of them has.
 pub fn print_json(found: &Discovery, chosen: &Selection, out: &mut Output) -> io::Result<()> {
     let problems = found.problems.iter().map(|problem| ProblemJson {
-        guid: Text(problem.node),
+        guid: problem.node,
         port: problem.port,
         error: Text(&problem.kind),
     });
@@ -103,12 +103,12 @@ fn print_list(out: &mut Output, items: impl Iterator<Item: Serialize>) -> io::Re
 
 fn node_json(node: Node<'_>) -> NodeJson<'_> {
     NodeJson {
-        guid: Text(node.guid()),
+        guid: node.guid(),
         r#type: type_name(node.node_type()),
         description: node.description(),
         lid: node.lid().0,
         port_count: node.port_count(),
-        system_guid: Text(node.system_guid()),
+        system_guid: node.system_guid(),
         vendor_id: node.vendor_id(),
         device_id: node.device_id(),
     }
@@ -116,9 +116,9 @@ fn node_json(node: Node<'_>) -> NodeJson<'_> {
 
 fn link_json((from, to): (Port, Port)) -> LinkJson {
     let end = |port: Port| EndJson {
-        guid: Text(port.node().guid()),
+        guid: port.node().guid(),
         port: port.number(),
-        port_guid: Text(port.guid()),
+        port_guid: port.guid(),
         lid: port.lid().0,
         lmc: port.lmc(),
         width: port.width().as_str(),

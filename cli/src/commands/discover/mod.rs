@@ -60,10 +60,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         (Some(_), _) => Err(UsageError("give only one of --format and --json".into()))?,
     }
     let mut found = context.discover()?;
-    let chosen = args.sweep.filter.filter().select(&found.topology)?;
-    found
-        .problems
-        .retain(|problem| problem.concerns(&found.topology, &chosen));
+    let chosen = args.sweep.narrow(&mut found)?;
     if let Some(drawing) = args.format {
         return draw(drawing, found, &chosen, &args, context, out);
     }
@@ -90,15 +87,9 @@ fn draw(
     out: &mut Output,
 ) -> Result<Outcome> {
     let members = part::members(&found.topology, &args.sweep.filter, chosen);
-    let filter = args.sweep.filter.filter();
-    let check = Check::default()
-        .filter(filter.clone())
-        .ignore(Kind::MIXED_FIRMWARE);
+    let check = Check::default().ignore(Kind::MIXED_FIRMWARE);
     let check = args.threshold.iter().copied().fold(check, Check::threshold);
-    let snapshot = context.survey(found, |it| {
-        it.filter(filter).facts(|fact| check.needs(fact))
-    })?;
-    let report = check.run(&snapshot);
+    let (snapshot, report) = super::check::examine(check, &args.sweep, found, context)?;
     let picture = Picture::new(snapshot.topology(), &members, &report.findings);
     match drawing {
         Drawing::Svg => picture.write_svg(out)?,

@@ -1,6 +1,6 @@
 //! The text that depends only on the topology, made once for each.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use madrigal::monitor::{End, WatchedPort, WatchedPorts};
@@ -35,7 +35,7 @@ impl Labels {
             let length = text.len() as u8;
             ports.push(PortLabels { bytes, length });
             // Writing to a string cannot fail.
-            _ = writeln!(info, "{INFO}{text}{}}} 1", Details(port));
+            _ = write_info(&mut info, &text, port);
         }
         info.shrink_to_fit();
         let watched = Arc::clone(watched);
@@ -51,33 +51,20 @@ impl Labels {
     }
 }
 
-struct Details<'a>(&'a WatchedPort);
-
-impl Display for Details<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (end, lid, width, speed) = (&self.0.end, self.0.lid(), self.0.width, self.0.speed);
-        let (name, kind) = (Escaped(&end.name), type_name(end.node_type));
-        write!(f, ",node=\"{name}\",type=\"{kind}\",lid=\"{lid}\"")?;
-        write!(f, ",width=\"{width}\",speed=\"{speed}\"")?;
-        let Some(peer @ End { guid, port, .. }) = &self.0.peer else {
-            return Ok(());
-        };
-        let (name, kind) = (Escaped(&peer.name), type_name(peer.node_type));
-        write!(f, ",peer_guid=\"{guid}\",peer_port=\"{port}\"")?;
-        write!(f, ",peer_node=\"{name}\",peer_type=\"{kind}\"")
+fn write_info(out: &mut String, labels: &str, port: &WatchedPort) -> fmt::Result {
+    let (name, kind) = (escaped(&port.end.name), type_name(port.end.node_type));
+    let (lid, width, speed) = (port.lid(), port.width, port.speed);
+    write!(out, "{INFO}{labels},node=\"{name}\",type=\"{kind}\"")?;
+    write!(out, ",lid=\"{lid}\",width=\"{width}\",speed=\"{speed}\"")?;
+    if let Some(peer @ End { guid, port, .. }) = &port.peer {
+        let (name, kind) = (escaped(&peer.name), type_name(peer.node_type));
+        write!(out, ",peer_guid=\"{guid}\",peer_port=\"{port}\"")?;
+        write!(out, ",peer_node=\"{name}\",peer_type=\"{kind}\"")?;
     }
+    writeln!(out, "}} 1")
 }
 
 /// A label's value. It is printable already, so it has no line end to escape.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rest = self.0;
-        while let Some(place) = rest.find(['\\', '"']) {
-            write!(f, "{}\\{}", &rest[..place], &rest[place..=place])?;
-            rest = &rest[place + 1..];
-        }
-        f.write_str(rest)
-    }
+fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"")
 }

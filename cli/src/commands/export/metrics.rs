@@ -64,70 +64,39 @@ impl Writer<'_> {
     fn exporter(&mut self) -> io::Result<()> {
         let (frame, version) = (&*self.page.frame, env!("CARGO_PKG_VERSION"));
         let discovery = &frame.discovery;
-        self.family("madrigal_build_info", "The exporter's version.")?;
-        writeln!(
-            self.buffer,
-            "madrigal_build_info{{version=\"{version}\"}} 1"
-        )?;
-        self.single(
-            "madrigal_up",
-            "Whether the local port is open and active.",
-            u8::from(frame.lost.is_none()),
-        )?;
-        self.single(
-            "madrigal_reconnects_total",
-            "Times that the local port came back.",
-            frame.reconnects,
-        )?;
-        self.single(
-            "madrigal_sweeps_total",
-            "Sweeps of the counters.",
-            frame.sweeps,
-        )?;
-        self.single(
-            "madrigal_sweep_duration_seconds",
-            "From the last sweep's start to its last answer.",
-            frame.sweep_duration.as_secs_f64(),
-        )?;
-        self.single(
-            "madrigal_sweep_timestamp_seconds",
-            "When the last sweep began.",
-            unix_time(frame.time),
-        )?;
+        let name = "madrigal_build_info";
+        self.family(name, "The exporter's version.")?;
+        writeln!(self.buffer, "{name}{{version=\"{version}\"}} 1")?;
+        let help = "Whether the local port is open and active.";
+        self.single("madrigal_up", help, u8::from(frame.lost.is_none()))?;
+        let help = "Times that the local port came back.";
+        self.single("madrigal_reconnects_total", help, frame.reconnects)?;
+        let help = "Sweeps of the counters.";
+        self.single("madrigal_sweeps_total", help, frame.sweeps)?;
+        let help = "From the last sweep's start to its last answer.";
+        let took = frame.sweep_duration.as_secs_f64();
+        self.single("madrigal_sweep_duration_seconds", help, took)?;
+        let (help, began) = ("When the last sweep began.", unix_time(frame.time));
+        self.single("madrigal_sweep_timestamp_seconds", help, began)?;
         if self.page.style.has_ages {
             let readings = frame.samples.iter().filter_map(Sample::current);
-            let oldest = readings.map(|it| it.at).min().unwrap_or(frame.swept_at);
-            self.single(
-                "madrigal_sample_age_seconds",
-                "The age of the oldest counter on this page.",
-                (self.now - oldest).as_secs_f64(),
-            )?;
+            let age = self.now - readings.map(|it| it.at).min().unwrap_or(frame.swept_at);
+            let help = "The age of the oldest counter on this page.";
+            self.single("madrigal_sample_age_seconds", help, age.as_secs_f64())?;
         }
-        self.single(
-            "madrigal_discoveries_total",
-            "Discoveries of the topology.",
-            discovery.count,
-        )?;
-        self.single(
-            "madrigal_discovery_duration_seconds",
-            "How long the last discovery took.",
-            discovery.duration.as_secs_f64(),
-        )?;
-        self.single(
-            "madrigal_discovery_timestamp_seconds",
-            "When the last discovery ended.",
-            discovery.ended.map_or(0.0, unix_time),
-        )?;
-        self.single(
-            "madrigal_discovery_problems",
-            "Places that the last discovery could not see into.",
-            discovery.problems,
-        )?;
-        self.single(
-            "madrigal_traps_subscribed",
-            "Whether the subnet administrator reports changes.",
-            u8::from(discovery.is_subscribed),
-        )
+        let help = "Discoveries of the topology.";
+        self.single("madrigal_discoveries_total", help, discovery.count)?;
+        let help = "How long the last discovery took.";
+        let took = discovery.duration.as_secs_f64();
+        self.single("madrigal_discovery_duration_seconds", help, took)?;
+        let help = "When the last discovery ended.";
+        let ended = discovery.ended.map_or(0.0, unix_time);
+        self.single("madrigal_discovery_timestamp_seconds", help, ended)?;
+        let help = "Places that the last discovery could not see into.";
+        self.single("madrigal_discovery_problems", help, discovery.problems)?;
+        let help = "Whether the subnet administrator reports changes.";
+        let is_subscribed = u8::from(discovery.is_subscribed);
+        self.single("madrigal_traps_subscribed", help, is_subscribed)
     }
 
     fn info(&mut self) -> io::Result<()> {
@@ -142,11 +111,8 @@ impl Writer<'_> {
             Some(u64::from(port.link? == LinkState::Up))
         })?;
         let help = "What the link carries each way, or did when it was last up.";
-        self.each_port(
-            "madrigal_port_capacity_bytes_per_second",
-            help,
-            |port, _| port.capacity().map(|bytes| bytes as u64),
-        )?;
+        let capacity = |port: &WatchedPort, _: &Sample| port.capacity().map(|bytes| bytes as u64);
+        self.each_port("madrigal_port_capacity_bytes_per_second", help, capacity)?;
         let help = "Whether the port's counters could be read.";
         self.each_port("madrigal_port_up", help, |_, sample| {
             (sample.failure != Some(Cause::Pending)).then_some(u64::from(sample.failure.is_none()))
@@ -186,10 +152,8 @@ impl Writer<'_> {
             metric.is_shared && facts[0].counter.is_some() && !page.style.has_zero_errors;
         for (labels, (_, sample)) in page.ports() {
             let seen = sample.nonzero_errors();
-            let Some(now) = sample
-                .current()
-                .filter(|_| !(hides_zeros && seen.is_empty()))
-            else {
+            let is_hidden = hides_zeros && seen.is_empty();
+            let Some(now) = sample.current().filter(|_| !is_hidden) else {
                 continue;
             };
             for fact in facts {
@@ -218,11 +182,8 @@ impl Writer<'_> {
         let name = "madrigal_port_saturated";
         self.family(name, "A counter that has stopped at its maximum.")?;
         for (labels, (_, sample)) in self.page.ports() {
-            for fact in sample
-                .current()
-                .iter()
-                .flat_map(|now| now.facts.saturated())
-            {
+            let now = sample.current();
+            for fact in now.iter().flat_map(|now| now.facts.saturated()) {
                 self.line(name, labels, Some(fact.name), 1_u8)?;
             }
         }
@@ -230,11 +191,8 @@ impl Writer<'_> {
     }
 
     fn family(&mut self, name: &str, help: &str) -> io::Result<()> {
-        let kind = if name.ends_with("_total") {
-            "counter"
-        } else {
-            "gauge"
-        };
+        let is_total = name.ends_with("_total");
+        let kind = if is_total { "counter" } else { "gauge" };
         writeln!(self.buffer, "# HELP {name} {help}\n# TYPE {name} {kind}")
     }
 
@@ -244,11 +202,11 @@ impl Writer<'_> {
     }
 
     #[inline]
-    fn each_port<T: Into<u128>>(
+    fn each_port(
         &mut self,
         name: &str,
         help: &str,
-        value: impl Fn(&WatchedPort, &Sample) -> Option<T>,
+        value: impl Fn(&WatchedPort, &Sample) -> Option<u64>,
     ) -> io::Result<()> {
         self.family(name, help)?;
         for (labels, (port, sample)) in self.page.ports() {

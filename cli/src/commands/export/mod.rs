@@ -77,14 +77,12 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         context.check_output(path)?;
     }
     let stop = monitor::stop_on_signal()?;
-    let address = args
-        .listen
-        .unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    let default = (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into();
+    let address = args.listen.unwrap_or(default);
     // A port that is taken shows before a long discovery.
-    let listener = (args.textfile.is_none() && !args.once).then(|| TcpListener::bind(address));
-    let listener = listener
-        .transpose()
-        .with_context(|| format!("cannot listen on {address}"))?;
+    let listen = || TcpListener::bind(address).context(format!("cannot listen on {address}"));
+    let is_server = args.textfile.is_none() && !args.once;
+    let listener = is_server.then(listen).transpose()?;
     let mut monitor = args.discovery.monitor(context, &args.filter)?;
     if args.once {
         monitor = monitor.patient(true).traps(false);
@@ -93,10 +91,8 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         has_zero_errors: args.zero_errors,
         has_ages: args.textfile.is_none(),
     };
-    let mut pages = pages(
-        monitor.interval(args.interval).stopped_by(&stop).start()?,
-        style,
-    );
+    let monitor = monitor.interval(args.interval).stopped_by(&stop).start()?;
+    let mut pages = pages(monitor, style);
     match (listener, args.textfile.as_deref()) {
         (Some(listener), _) => serve(listener, pages),
         (None, Some(path)) if !args.once => keep_writing(path, pages),

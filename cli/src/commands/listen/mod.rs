@@ -94,21 +94,16 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let registrations = classes.map(|class| take_traps(gsi, Class(class), sender.clone()));
     let _registrations = registrations.collect::<Result<Vec<_>>>()?;
     let subscribe = || anyhow::Ok(super::sa::connect(context)?.subscribe(&interests)?);
+    let subscription = (!args.no_reports).then(subscribe).transpose();
     let mut sources = Sources {
-        subscription: (!args.no_reports)
-            .then(subscribe)
-            .transpose()
-            .context("cannot subscribe")?,
+        subscription: subscription.context("cannot subscribe")?,
         waker: Arc::new(Doorbell(sender.clone())).into(),
         events,
         has_missed: false,
         deadline: args.deadline.map(|time| Instant::now() + time),
     };
     signals.on_arrival(move || _ = sender.send(Event::Signalled));
-    note(format_args!(
-        "listening on LID {}",
-        context.port()?.query()?.lid
-    ));
+    note(format!("listening on LID {}", context.port()?.query()?.lid));
 
     if format == Format::Csv {
         csv::headings(out, &row::FIELDS)?;
@@ -218,10 +213,8 @@ fn take_traps(gsi: &Gsi, class: Class, sender: SyncSender<Event>) -> Result<Regi
         if trap.mad().attribute_id() != AttributeId::NOTICE {
             return Disposition::NotFound;
         }
-        if sender
-            .try_send(Event::Trap(class, Notice::of(trap.mad())))
-            .is_ok()
-        {
+        let event = Event::Trap(class, Notice::of(trap.mad()));
+        if sender.try_send(event).is_ok() {
             trap.mad_mut().make_response(Status::OK);
             // If this is lost, the trap comes again.
             _ = trap.reply();

@@ -10,7 +10,7 @@ use madrigal::{Class, Gid};
 use serde::Serialize;
 
 use crate::csv::{self, Format};
-use crate::output::{Output, Text, hex};
+use crate::output::{Output, Text};
 
 pub const FIELDS: [&str; 13] = [
     "time",
@@ -75,11 +75,7 @@ impl Row {
         let gid = notice.subject_gid().filter(|_| is_known);
         Row {
             time: Text(humantime::format_rfc3339_millis(SystemTime::now())),
-            kind: if trap_class.is_some() {
-                "trap"
-            } else {
-                "report"
-            },
+            kind: trap_class.map_or("report", |_| "trap"),
             class: trap_class.unwrap_or(Class::SUBNET_ADMIN).0,
             generic: notice.is_generic(),
             trap: notice.trap_number(),
@@ -90,7 +86,7 @@ impl Row {
             lid: notice.subject_lid().filter(|_| is_known).map(|lid| lid.0),
             gid: gid.map(Text),
             name: gid.and_then(|gid| names.get(gid.guid())).map(Into::into),
-            details: hex(&notice.details()),
+            details: hex::encode(notice.details()),
         }
     }
 
@@ -104,22 +100,14 @@ impl Row {
 
     fn print_text(&self, out: &mut Output) -> Result<()> {
         let name = (self.name.as_ref()).map_or(String::new(), |name| format!(" \"{name}\""));
-        write!(
-            out,
-            "{} {} {} from LID {}: ",
-            self.time.0, self.kind, self.trap, self.issuer_lid
-        )?;
+        let (time, kind, details) = (&self.time.0, self.kind, &self.details);
+        let (trap, issuer) = (self.trap, self.issuer_lid);
+        write!(out, "{time} {kind} {trap} from LID {issuer}: ")?;
         match (self.event, self.lid, &self.gid) {
             (Some(event), Some(lid), _) => writeln!(out, "{event}, LID {lid}"),
             (Some(event), _, Some(Text(gid))) => writeln!(out, "{event}, GID {gid}{name}"),
-            _ if self.generic => {
-                writeln!(out, "class {:#04x}, details {}", self.class, self.details)
-            }
-            _ => writeln!(
-                out,
-                "vendor {:#08x}, details {}",
-                self.producer, self.details
-            ),
+            _ if self.generic => writeln!(out, "class {:#04x}, details {details}", self.class),
+            _ => writeln!(out, "vendor {:#08x}, details {details}", self.producer),
         }
     }
 }

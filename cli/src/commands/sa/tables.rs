@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::csv::Format;
-use crate::output::{Output, Text, hex, type_name};
+use crate::output::{Output, Text, type_name};
 use crate::table::{Table, print_rows};
 
 /// The fields of a record by their names in JSON and CSV, in the order that those have.
@@ -69,14 +69,14 @@ impl Printer<'_> {
             // A switch's record has the port by which the subnet manager happened to ask.
             let is_switch = info.node_type() == NodeType::Switch;
             Row(vec![
-                ("guid", json!(Text(info.node_guid()))),
+                ("guid", json!(info.node_guid())),
                 ("lid", json!(record.lid().0)),
                 ("description", json!(description)),
                 ("type", json!(type_name(info.node_type()))),
                 ("port_count", json!(info.port_count())),
                 ("port", json!(if is_switch { 0 } else { info.local_port() })),
-                ("port_guid", json!(Text(info.port_guid()))),
-                ("system_guid", json!(Text(info.system_image_guid()))),
+                ("port_guid", json!(info.port_guid())),
+                ("system_guid", json!(info.system_image_guid())),
                 ("vendor_id", json!(info.vendor_id())),
                 ("device_id", json!(info.device_id())),
             ])
@@ -93,10 +93,8 @@ impl Printer<'_> {
         let ports = nodes.flat_map(|ports| ports.iter().map(|it| (*it, ports[0].port_info())));
         let row = |(record, end_port): &(PortInfoRecord, PortInfo)| {
             let info = record.port_info();
-            let (width, speed) = (
-                info.link_width_active(),
-                info.speed(end_port.capabilities()),
-            );
+            let width = info.link_width_active();
+            let speed = info.speed(end_port.capabilities());
             let has_link = record.port() != 0 && info.state() != PortState::Down;
             Row(vec![
                 ("lid", json!(record.lid().0)),
@@ -166,15 +164,11 @@ impl Printer<'_> {
                 ("p_key", json!(service.p_key())),
                 ("lease", json!(lease)),
                 ("name", json!(Text(service.name()))),
-                ("data", json!(hex(&service.data()))),
+                ("data", json!(hex::encode(service.data()))),
             ])
         };
         let shown = ["id", "gid", "p_key", "lease", "name"];
-        self.print(
-            &records,
-            row,
-            ["ID", "GID", "P_KEY", "LEASE", "NAME"],
-            shown,
-        )
+        let headings = ["ID", "GID", "P_KEY", "LEASE", "NAME"];
+        self.print(&records, row, headings, shown)
     }
 }

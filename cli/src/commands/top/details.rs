@@ -1,84 +1,57 @@
 //! Drawing both ends of one link, side by side.
 
 use madrigal::snapshot::Fact;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length, Max};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 
 use super::links::Cable;
+use crate::table::OrDash;
 use crate::units::{bits, brief, scaled};
 use madrigal::monitor::{End, Measurement, Sample, Throughput, WatchedPort};
 
 type Side<'a> = Option<(&'a WatchedPort, &'a Sample)>;
 
 pub fn draw(canvas: &mut ratatui::Frame, area: Rect, cable: Cable, paint: Style) {
-    let WatchedPort {
-        end,
-        peer,
-        width,
-        speed,
-        ..
-    } = cable.port;
-    let sides = [Some((cable.port, cable.near)), cable.far];
-    let mut lines = vec![
+    let (port, sides) = (cable.port, [Some((cable.port, cable.near)), cable.far]);
+    let each_way = |bytes| format!(", {}bit/s each way", bits(bytes as f32));
+    let capacity = port.capacity().map_or(String::new(), each_way);
+    let rate = format!("   {} {}{capacity}: ", port.width, port.speed);
+    let lines = vec![
         Line::default(),
-        end_line("1", Some(end), sides[0]),
-        end_line("2", peer.as_ref(), sides[1]),
+        end_line("1", Some(&port.end), sides[0]),
+        end_line("2", port.peer.as_ref(), sides[1]),
+        Line::from_iter([rate.into(), Span::styled(cable.health().to_string(), paint)]),
     ];
-    let capacity = cable
-        .port
-        .capacity()
-        .map(|bytes| format!(", {}bit/s each way", bits(bytes as f32)));
-    let rate = format!("   {width} {speed}{}: ", capacity.unwrap_or_default());
-    lines.push(Line::from_iter([
-        rate.into(),
-        Span::styled(cable.health().name(), paint),
-    ]));
     let height = |line: &Line| (line.width() as u16).div_ceil(area.width.max(1)).max(1);
-    let heights = [
-        Constraint::Length(lines.iter().map(height).sum::<u16>() + 1),
-        Constraint::Fill(1),
-    ];
+    let heights = [Length(lines.iter().map(height).sum::<u16>() + 1), Fill(1)];
     let [title, figures] = Layout::vertical(heights).areas(area);
     canvas.render_widget(Paragraph::new(lines).wrap(Wrap { trim: false }), title);
 
     let headings = Row::new(["", "END 1", "END 2"]).bold().underlined();
-    let widths = [
-        Constraint::Length(29),
-        Constraint::Max(40),
-        Constraint::Max(40),
-    ];
+    let widths = [Length(29), Max(40), Max(40)];
     canvas.render_widget(Table::new(rows(sides), widths).header(headings), figures);
 }
 
 fn end_line(number: &str, end: Option<&End>, side: Side) -> Line<'static> {
-    let Some(End {
-        guid, port, name, ..
-    }) = end
-    else {
+    let Some(end) = end else {
         return format!("{number}  It has not said who it is.").into();
     };
-    let lid = side.map(|(port, _)| format!(", LID {}", port.lid()));
-    let place = format!(" port {port} ({guid}{})", lid.unwrap_or_default());
-    Line::from_iter([format!("{number}  {name}").bold(), place.into()])
+    let lid = side.map_or(String::new(), |(port, _)| format!(", LID {}", port.lid()));
+    let place = format!(" port {} ({}{lid})", end.port, end.guid);
+    Line::from_iter([format!("{number}  {}", end.name).bold(), place.into()])
 }
 
 fn rows(sides: [Side; 2]) -> Vec<Row<'static>> {
     let row = |label: &'static str, cell: &dyn Fn(&Sample) -> Option<String>| {
-        let cells = sides.map(|side| {
-            side.and_then(|(_, it)| cell(it))
-                .unwrap_or_else(|| "-".into())
-        });
+        let cells = sides.map(|side| OrDash(side.and_then(|(_, it)| cell(it))).to_string());
         Row::new([label.to_owned()].into_iter().chain(cells))
     };
     let flow = |bytes: Option<f32>, packets: Option<f32>| {
         let packets = packets.map(|it| format!(", {} pkt/s", scaled(it.into())));
-        Some(format!(
-            "{}bit/s{}",
-            bits(bytes?),
-            packets.unwrap_or_default()
-        ))
+        Some(bits(bytes?) + "bit/s" + &packets.unwrap_or_default())
     };
     let sends = |it: &Throughput| flow(it.transmit_bytes, it.transmit_packets);
     let receives = |it: &Throughput| flow(it.receive_bytes, it.receive_packets);
@@ -92,27 +65,20 @@ fn rows(sides: [Side; 2]) -> Vec<Row<'static>> {
         row("Sends", &|it| sends(&it.throughput)),
         row("Receives", &|it| receives(&it.throughput)),
         row("Waits to send", &|it| {
-            Some(format!(
-                "{} ticks/s",
-                scaled(it.throughput.wait_ticks?.into())
-            ))
+            Some(scaled(it.throughput.wait_ticks?.into()) + " ticks/s")
         }),
         row("New errors", &|it| {
-            Some(match it.last_error() {
-                Some(at) => format!(
-                    "{}, last {} ago",
-                    scaled(it.new_errors() as f64),
-                    brief(at.elapsed())
-                ),
-                None => it.last.as_ref().map(|_| "0".into())?,
-            })
+            let count = scaled(it.new_errors() as f64);
+            match it.last_error() {
+                Some(at) => Some(format!("{count}, last {} ago", brief(at.elapsed()))),
+                None => it.last.as_ref().map(|_| "0".into()),
+            }
         }),
     ];
     let is_telling = |fact: &&Fact| {
         sides.iter().flatten().any(|(_, sample)| {
-            let was_nonzero = fact
-                .counter
-                .is_some_and(|it| sample.nonzero_errors().contains(it));
+            let nonzero = sample.nonzero_errors();
+            let was_nonzero = fact.counter.is_some_and(|it| nonzero.contains(it));
             let is_shown = |now: &Measurement| {
                 let is_other = fact.counter.is_none()
                     && now.get(fact).is_some_and(|it| it.as_number() != Some(0.0));

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use clap::ValueEnum;
+use derive_more::Display;
 use madrigal::Guid;
 use madrigal::snapshot::Cause;
 use madrigal::wire::NodeType;
@@ -16,7 +18,8 @@ const RECENT: Duration = Duration::from_secs(60);
 pub type Key = (Guid, u8);
 
 /// How a link is doing, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display(rename_all = "lowercase")]
 pub enum Health {
     Down,
     Silent,
@@ -25,25 +28,15 @@ pub enum Health {
     Unknown,
     /// A counter has stopped at its maximum, so it hides what happens.
     Maxed,
+    #[display("ok")]
     Good,
 }
 
-impl Health {
-    pub fn name(self) -> &'static str {
-        match self {
-            Health::Down => "down",
-            Health::Silent => "silent",
-            Health::Errors => "errors",
-            Health::Unknown => "unknown",
-            Health::Maxed => "maxed",
-            Health::Good => "ok",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Display, ValueEnum)]
+#[display(rename_all = "lowercase")]
 pub enum Order {
     /// Failing links, worst first, and then the busiest
+    #[default]
     Trouble,
     /// The share of the link's capacity that is used
     Load,
@@ -57,23 +50,8 @@ pub enum Order {
 
 impl Order {
     pub fn next(self) -> Order {
-        match self {
-            Order::Trouble => Order::Load,
-            Order::Load => Order::Errors,
-            Order::Errors => Order::Wait,
-            Order::Wait => Order::Name,
-            Order::Name => Order::Trouble,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Order::Trouble => "trouble",
-            Order::Load => "load",
-            Order::Errors => "errors",
-            Order::Wait => "wait",
-            Order::Name => "name",
-        }
+        let all = Order::value_variants();
+        all[(self as usize + 1) % all.len()]
     }
 
     pub fn sort(self, cables: &mut [Cable]) {
@@ -82,11 +60,7 @@ impl Order {
         match self {
             Order::Trouble => cables.sort_by_cached_key(|it| {
                 let health = it.health();
-                let errors = if health == Health::Errors {
-                    it.new_errors()
-                } else {
-                    0
-                };
+                let errors = (health == Health::Errors).then(|| it.new_errors());
                 (health, Reverse(errors), most(it.load()))
             }),
             Order::Load => cables.sort_by_cached_key(|it| most(it.load())),
@@ -121,10 +95,7 @@ impl<'a> Cable<'a> {
     }
 
     pub fn find(frame: &'a Frame, key: Key) -> Option<Cable<'a>> {
-        frame
-            .ports
-            .position(key)
-            .map(|index| Cable::at(frame, index))
+        Some(Cable::at(frame, frame.ports.position(key)?))
     }
 
     fn at(frame: &'a Frame, index: usize) -> Cable<'a> {
@@ -215,7 +186,7 @@ impl<'a> Cable<'a> {
                     || (word.starts_with("0x") && end.guid.to_string().starts_with(word))
             };
             let mut ends = [&self.port.end].into_iter().chain(&self.port.peer);
-            word == self.health().name() || ends.any(has_word)
+            word == self.health().to_string() || ends.any(has_word)
         })
     }
 }

@@ -61,24 +61,6 @@ enum Event {
     End,
 }
 
-/// Ends the display when the monitor ends, even by a panic.
-struct Feed(SyncSender<Event>);
-
-impl Drop for Feed {
-    fn drop(&mut self) {
-        _ = self.0.send(Event::End);
-    }
-}
-
-/// And the reverse.
-struct StopOnDrop(Stop);
-
-impl Drop for StopOnDrop {
-    fn drop(&mut self) {
-        self.0.ask();
-    }
-}
-
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if context.json() || !(out.is_terminal() && io::stdin().is_terminal() && takes_escapes()) {
         let advice = "top needs a terminal (over ssh, use -t); \
@@ -89,18 +71,24 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     terminal::forward_signals(sender.clone())?;
     // Its warnings and notes belong on the ordinary screen.
     let monitor = args.discovery.monitor(context, &args.filter)?;
-    let view = View::new(args.sort, args.interval, Palette::of(out).is_on());
+    let view = View {
+        order: args.sort,
+        interval: args.interval,
+        has_colour: Palette::of(out).is_on(),
+        ..View::default()
+    };
     let stop = Stop::default();
     thread::scope(|scope| {
-        let (keys, stopper) = (sender.clone(), StopOnDrop(stop.clone()));
+        // Each of the display and the monitor ends the other, even by a panic.
+        let (keys, stopper) = (sender.clone(), scopeguard::guard(&stop, Stop::ask));
         let display = scope.spawn(move || {
             let _stopper = stopper;
             display(view, events, keys)
         });
-        let feed = Feed(sender);
+        let feed = scopeguard::guard(sender, |sender| _ = sender.send(Event::End));
         let monitor = monitor.interval(args.interval).stopped_by(&stop).start();
         // A terminal that cannot keep up misses frames.
-        let show = |frame| _ = feed.0.try_send(Event::Frame(frame));
+        let show = |frame| _ = feed.try_send(Event::Frame(frame));
         let watched = monitor.map(|frames| frames.for_each(show));
         drop(feed);
         let shown = display.join();

@@ -34,14 +34,10 @@ fn shorten(name: &str, room: usize) -> String {
         return name.into();
     }
     let cuts = || name.char_indices().map(|(place, _)| place);
-    let tail = cuts()
-        .map(|cut| &name[cut..])
-        .find(|it| width(it) <= room / 3);
-    let tail = tail.unwrap_or("");
-    let head = cuts()
-        .rev()
-        .map(|cut| &name[..cut])
-        .find(|it| width(it) + width(tail) < room);
+    let mut tails = cuts().map(|cut| &name[cut..]);
+    let tail = tails.find(|it| width(it) <= room / 3).unwrap_or("");
+    let mut heads = cuts().map(|cut| &name[..cut]);
+    let head = heads.rfind(|it| width(it) + width(tail) < room);
     format!("{}…{tail}", head.unwrap_or(""))
 }
 

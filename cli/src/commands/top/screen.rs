@@ -1,6 +1,7 @@
 //! Drawing the summary, the list of links and the keys.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Row, Table};
@@ -13,6 +14,7 @@ use crate::units::{bits, brief, scaled};
 use madrigal::monitor::Frame;
 
 /// A column after the two ends.
+#[derive(derive_more::Constructor)]
 struct Column {
     heading: &'static str,
     width: u16,
@@ -22,38 +24,22 @@ struct Column {
     cell: fn(Cable) -> Option<String>,
 }
 
-const fn column(
-    heading: &'static str,
-    width: u16,
-    from_width: u16,
-    order: Option<Order>,
-    cell: fn(Cable) -> Option<String>,
-) -> Column {
-    Column {
-        heading,
-        width,
-        from_width,
-        order,
-        cell,
-    }
-}
-
 const COLUMNS: [Column; 7] = [
-    column("LINK", 8, 110, None, |it| {
+    Column::new("LINK", 8, 110, None, |it| {
         Some(format!("{} {}", it.port.width, it.port.speed))
     }),
-    column("OUT", 5, 70, None, |it| it.outward().map(bits)),
-    column("IN", 5, 70, None, |it| it.inward().map(bits)),
-    column("LOAD", 4, 0, Some(Order::Load), |it| {
+    Column::new("OUT", 5, 70, None, |it| it.outward().map(bits)),
+    Column::new("IN", 5, 70, None, |it| it.inward().map(bits)),
+    Column::new("LOAD", 4, 0, Some(Order::Load), |it| {
         Some(format!("{:.0}%", it.load()? * 100.0))
     }),
-    column("WAIT/s", 6, 120, Some(Order::Wait), |it| {
+    Column::new("WAIT/s", 6, 120, Some(Order::Wait), |it| {
         Some(scaled(it.wait()?.into()))
     }),
-    column("ERRORS", 6, 100, Some(Order::Errors), |it| {
+    Column::new("ERRORS", 6, 100, Some(Order::Errors), |it| {
         Some(count(it.errors()))
     }),
-    column("+ERR", 5, 0, None, |it| Some(count(it.new_errors()))),
+    Column::new("+ERR", 5, 0, None, |it| Some(count(it.new_errors()))),
 ];
 const STATE_WIDTH: u16 = 7;
 
@@ -65,12 +51,7 @@ fn count(errors: u64) -> String {
 }
 
 pub fn draw(canvas: &mut ratatui::Frame, view: &mut View) {
-    let heights = [
-        Constraint::Length(1),
-        Constraint::Length(1),
-        Constraint::Fill(1),
-        Constraint::Length(1),
-    ];
+    let heights = [Length(1), Length(1), Fill(1), Length(1)];
     let [summary, status, body, keys] = Layout::vertical(heights).areas(canvas.area());
     view.scroll(body.height.saturating_sub(1).into());
     canvas.render_widget(key_line(view), keys);
@@ -100,18 +81,13 @@ fn paint(view: &View, health: Health) -> Style {
 
 fn summary_line(view: &View) -> Line<'static> {
     use Health::*;
-    let mut line = Line::from(format!("{} links:", view.totals.links).bold());
+    let links: usize = view.totals.iter().sum();
+    let mut line = Line::from(format!("{links} links:").bold());
     for health in [Down, Silent, Errors, Unknown, Maxed, Good] {
-        if let count @ 1.. = view.totals.by_health[health as usize] {
-            let word = if health == Errors {
-                "with errors"
-            } else {
-                health.name()
-            };
-            line.push_span(Span::styled(
-                format!("  {count} {word}"),
-                paint(view, health),
-            ));
+        if let count @ 1.. = view.totals[health as usize] {
+            let with = if health == Errors { "with " } else { "" };
+            let text = format!("  {count} {with}{health}");
+            line.push_span(Span::styled(text, paint(view, health)));
         }
     }
     line
@@ -120,10 +96,8 @@ fn summary_line(view: &View) -> Line<'static> {
 fn status_line(view: &View, frame: &Frame) -> Line<'static> {
     let (alarm, age) = (paint(view, Health::Down), frame.swept_at.elapsed());
     if let Some(reason) = &frame.lost {
-        return Line::styled(
-            format!("Lost the fabric, retrying: {}", reason.replace('\n', " ")),
-            alarm,
-        );
+        let reason = reason.replace('\n', " ");
+        return Line::styled(format!("Lost the fabric, retrying: {reason}"), alarm);
     }
     if age.as_secs() > 3 * view.interval.as_secs() + 3 {
         return Line::styled(format!("The last sweep was {} ago.", brief(age)), alarm);
@@ -131,47 +105,24 @@ fn status_line(view: &View, frame: &Frame) -> Line<'static> {
     if let Some(reason) = &frame.discovery.error {
         return Line::styled(format!("Links are as they last were: {reason}"), alarm);
     }
-    let mut text = format!("By {}", view.order.name());
+    let mut text = format!("By {}", view.order);
     if !view.filter.is_empty() {
         text += &format!("; {} match \"{}\"", view.rows.len(), view.filter);
     }
-    text += &format!(
-        ". Rates in bit/s. Swept in {}.",
-        brief(frame.sweep_duration)
-    );
-    Line::from(text).dim()
+    let took = brief(frame.sweep_duration);
+    Line::from(format!("{text}. Rates in bit/s. Swept in {took}.")).dim()
 }
 
 fn key_line(view: &View) -> Line<'_> {
+    let (choose, open, filter) = (("↑↓", "choose"), ("Enter", "details"), ("/", "filter"));
+    let (sort, quit) = (("s", "sort"), ("q", "quit"));
+    let (first, second) = (("1", "links of the first node"), ("2", "of the second"));
     let keys: &[(&str, &str)] = match (view.is_typing, view.opened, view.cursor) {
         (true, ..) => &[("Enter", "keep"), ("Esc", "clear")],
-        (_, Some(_), _) => &[
-            ("Esc", "back"),
-            ("1", "links of the first node"),
-            ("2", "of the second"),
-            ("q", "quit"),
-        ],
-        (_, _, Some(_)) => &[
-            ("Enter", "details"),
-            ("Esc", "let the rows move again"),
-            ("/", "filter"),
-            ("s", "sort"),
-            ("q", "quit"),
-        ],
-        _ if view.filter.is_empty() => &[
-            ("↑↓", "choose"),
-            ("Enter", "details"),
-            ("/", "filter"),
-            ("s", "sort"),
-            ("q", "quit"),
-        ],
-        _ => &[
-            ("↑↓", "choose"),
-            ("Enter", "details"),
-            ("Esc", "all links"),
-            ("s", "sort"),
-            ("q", "quit"),
-        ],
+        (_, Some(_), _) => &[("Esc", "back"), first, second, quit],
+        (_, _, Some(_)) => &[open, ("Esc", "let the rows move again"), filter, sort, quit],
+        _ if view.filter.is_empty() => &[choose, open, filter, sort, quit],
+        _ => &[choose, open, ("Esc", "all links"), sort, quit],
     };
     let mut line = Line::default();
     if view.is_typing {
@@ -182,7 +133,7 @@ fn key_line(view: &View) -> Line<'_> {
             "   ".into(),
         ]);
     }
-    for (key, meaning) in keys {
+    for &(key, meaning) in keys {
         line.extend([key.bold(), format!(" {meaning}   ").dim()]);
     }
     line
@@ -192,9 +143,8 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
     let is_shown = |it: &&Column| area.width >= it.from_width || it.order == Some(view.order);
     let columns: Vec<&Column> = COLUMNS.iter().filter(is_shown).collect();
     let figures = columns.iter().map(|it| it.width + 1).sum::<u16>() + STATE_WIDTH + 1;
-    let end_width = view
-        .end_width
-        .min(area.width.saturating_sub(figures + 2) / 2);
+    let room = area.width.saturating_sub(figures + 2) / 2;
+    let end_width = view.end_width.min(room);
 
     let right = |text: String| Line::from(text).right_aligned();
     let row = |state: Line<'static>, ends: [String; 2], cells: Vec<String>| {
@@ -206,18 +156,13 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
         let ends = [Some(&cable.port.end), cable.port.peer.as_ref()];
         let cell = |column: &&Column| (column.cell)(cable).unwrap_or_else(|| "-".into());
         row(
-            Line::styled(health.name(), paint(view, health)),
+            Line::styled(health.to_string(), paint(view, health)),
             ends.map(|end| end.map_or("?".into(), |end| end_text(end, room))),
             columns.iter().map(cell).collect(),
         )
     };
-    let shown = view
-        .rows
-        .iter()
-        .enumerate()
-        .skip(view.top)
-        .take(view.height);
-    let rows = shown.map(|(index, &key)| {
+    let from_top = view.rows.iter().enumerate().skip(view.top);
+    let rows = from_top.take(view.height).map(|(index, &key)| {
         let row = Cable::find(frame, key).map_or_else(|| Row::new(["gone"]), cable_row);
         if view.cursor == Some(index) {
             row.reversed()
@@ -227,11 +172,7 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
     });
     let headings = columns.iter().map(|it| it.heading.into()).collect();
     let headings = row("STATE".into(), ["FROM".into(), "TO".into()], headings);
-    let widths = [STATE_WIDTH, end_width + 1, end_width]
-        .into_iter()
-        .chain(columns.iter().map(|it| it.width));
-    canvas.render_widget(
-        Table::new(rows, widths).header(headings.bold().underlined()),
-        area,
-    );
+    let widths = [STATE_WIDTH, end_width + 1, end_width].into_iter();
+    let table = Table::new(rows, widths.chain(columns.iter().map(|it| it.width)));
+    canvas.render_widget(table.header(headings.bold().underlined()), area);
 }

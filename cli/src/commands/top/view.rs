@@ -16,17 +16,11 @@ pub enum Reaction {
     Quit,
 }
 
-/// Of the whole fabric, whatever the filter.
 #[derive(Default)]
-pub struct Totals {
-    pub links: usize,
-    /// By [`Health`].
-    pub by_health: [usize; Health::Good as usize + 1],
-}
-
 pub struct View {
     pub frame: Option<Arc<Frame>>,
-    pub totals: Totals,
+    /// The links of the whole fabric by [`Health`], whatever the filter.
+    pub totals: [usize; Health::Good as usize + 1],
     pub rows: Vec<Key>,
     pub order: Order,
     pub filter: String,
@@ -45,24 +39,6 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(order: Order, interval: Duration, has_colour: bool) -> View {
-        View {
-            frame: None,
-            totals: Totals::default(),
-            rows: Vec::new(),
-            order,
-            filter: String::new(),
-            is_typing: false,
-            cursor: None,
-            opened: None,
-            top: 0,
-            height: 0,
-            end_width: 0,
-            interval,
-            has_colour,
-        }
-    }
-
     pub fn show(&mut self, frame: Arc<Frame>) -> Reaction {
         if (self.frame.as_ref()).is_none_or(|old| !Arc::ptr_eq(&old.ports, &frame.ports)) {
             self.end_width = names::end_width(&frame.ports);
@@ -75,10 +51,9 @@ impl View {
     fn arrange(&mut self) {
         let Some(frame) = &self.frame else { return };
         let mut cables: Vec<Cable> = Cable::all(frame).collect();
-        self.totals = Totals::default();
+        self.totals.fill(0);
         for cable in &cables {
-            self.totals.links += 1;
-            self.totals.by_health[cable.health() as usize] += 1;
+            self.totals[cable.health() as usize] += 1;
         }
         if self.cursor.is_none() {
             let words = self.filter.to_lowercase();
