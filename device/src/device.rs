@@ -94,10 +94,8 @@ impl Device {
 
     /// All its ports.
     pub fn ports(&self) -> impl Iterator<Item = Port> + '_ {
-        self.0
-            .at_open
-            .port_numbers()
-            .map(|number| Port::new(self.clone(), number))
+        let numbers = self.0.at_open.port_numbers();
+        numbers.map(|number| Port::new(self.clone(), number))
     }
 
     pub(crate) fn context_slot(&self) -> &ContextSlot {

@@ -90,13 +90,9 @@ impl DeviceError {
 }
 
 fn list(known: &[(String, Guid)]) -> String {
-    let names: Vec<_> = known
-        .iter()
-        .map(|(name, guid)| format!("{guid} ({name})"))
-        .collect();
-    if names.is_empty() {
-        "none".into()
-    } else {
-        names.join(", ")
+    if known.is_empty() {
+        return "none".into();
     }
+    let names = known.iter().map(|(name, guid)| format!("{guid} ({name})"));
+    Vec::from_iter(names).join(", ")
 }

@@ -91,9 +91,7 @@ impl Port {
     /// If the device is gone, or cannot be read.
     pub fn find_pkey(&self, pkey: u16) -> Result<Option<u16>, DeviceError> {
         let mut entries = (0..=u16::MAX).zip(self.pkeys()?);
-        Ok(entries
-            .find(|(_, entry)| *entry == pkey)
-            .map(|(index, _)| index))
+        Ok(entries.find_map(|(index, entry)| (entry == pkey).then_some(index)))
     }
 }
 
@@ -117,13 +115,10 @@ impl OpenRings for Port {
 }
 
 fn entry<T: Copy>(table: &'static str, entries: &[T], index: usize) -> Result<T, DeviceError> {
-    let length = entries.len();
-    entries
-        .get(index)
-        .copied()
-        .ok_or(DeviceError::UnknownIndex {
-            table,
-            index,
-            length,
-        })
+    let entry = entries.get(index).copied();
+    entry.ok_or(DeviceError::UnknownIndex {
+        table,
+        index,
+        length: entries.len(),
+    })
 }

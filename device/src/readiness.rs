@@ -60,10 +60,7 @@ impl Port {
     }
 
     fn unusable(&self, why: &str) -> DeviceError {
-        DeviceError::Unusable(format!(
-            "{} port {} {why}",
-            self.device().name(),
-            self.number()
-        ))
+        let (name, number) = (self.device().name(), self.number());
+        DeviceError::Unusable(format!("{name} port {number} {why}"))
     }
 }

@@ -112,7 +112,7 @@ impl SendSlots {
         SendSlot {
             position,
             address,
-            timeout_ms: descriptor.timeout_ms(),
+            timeout_ms: descriptor.timeout_ms,
             // SAFETY: the slot is mapped and aligned. It is between the head and the tail, where
             // the producer does not write, and it stays there while `self` is borrowed.
             mad: unsafe { &mut *self.ring.slot(position).0.cast() },

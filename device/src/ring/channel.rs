@@ -55,13 +55,8 @@ impl Channel {
             sealed_memory(CHANNEL_BYTES).map_err(DeviceError::os("make the shared rings"))?;
         let (ours, theirs) = UnixStream::pair().map_err(DeviceError::os("make a doorbell"))?;
         let channel = Channel::map(&memory, ours.into(), [0, 1])?;
-        Ok((
-            channel,
-            Handoff {
-                memory,
-                doorbell: theirs.into(),
-            },
-        ))
+        let doorbell = theirs.into();
+        Ok((channel, Handoff { memory, doorbell }))
     }
 
     /// Joins a channel that another process made. Memory that could be taken away under
@@ -107,11 +102,8 @@ impl Doorbell {
     /// Wakes the other end. If that is gone, [`Doorbell::clear`] will say so.
     pub fn ring(&self) {
         // A full socket already has a wake-up in it.
-        let _ = send(
-            self.0.as_raw_fd(),
-            &[1],
-            MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL,
-        );
+        let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL;
+        let _ = send(self.0.as_raw_fd(), &[1], flags);
     }
 
     /// Takes the wake-ups that made the descriptor readable. False if the other end is gone.

@@ -114,7 +114,7 @@ impl<M: Memory> Consumer<M> {
             if descriptor.is_global() {
                 datagram.address.grh = Some(self.memory.read_route(position).into());
             }
-            self.timeout_ms = descriptor.timeout_ms();
+            self.timeout_ms = descriptor.timeout_ms;
             return true;
         }
         false

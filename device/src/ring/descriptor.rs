@@ -33,7 +33,7 @@ pub struct Descriptor {
     qkey: u32,
     lid: u16,
     pkey_index: u16,
-    timeout_ms: u16,
+    pub timeout_ms: u16,
     sl: u8,
     path_bits: u8,
 }
@@ -84,11 +84,6 @@ impl Descriptor {
     #[inline]
     pub fn is_well_formed(&self) -> bool {
         !self.has(!(HALF | GLOBAL))
-    }
-
-    #[inline]
-    pub fn timeout_ms(&self) -> u16 {
-        self.timeout_ms
     }
 
     #[inline]

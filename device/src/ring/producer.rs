@@ -57,9 +57,8 @@ impl<M: Memory> Producer<M> {
         let head = self.memory.load(Word::Head, Acquire);
         if self.published.wrapping_sub(head) <= self.memory.slots() {
             let used = self.next.wrapping_sub(head);
-            self.limit = self
-                .next
-                .wrapping_add(self.memory.slots().saturating_sub(used));
+            let free = self.memory.slots().saturating_sub(used);
+            self.limit = self.next.wrapping_add(free);
         }
         self.limit.wrapping_sub(self.next) as usize
     }

@@ -142,9 +142,8 @@ impl CompletionQueue {
         wait: impl Into<Wait<'a>>,
     ) -> Result<usize, VerbsError> {
         if most == 0 {
-            return Err(VerbsError::invalid(
-                "a wait for no completions would never end",
-            ));
+            let why = "a wait for no completions would never end";
+            return Err(VerbsError::invalid(why));
         }
         let wait = wait.into();
         wait.check()?;

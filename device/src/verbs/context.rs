@@ -98,10 +98,8 @@ impl Context {
     /// # Errors
     /// If the device refuses, or is gone.
     pub fn completion_queue(&self, entries: u32) -> Result<CompletionQueue, VerbsError> {
-        CompletionQueue::new(
-            self,
-            self.call(|| self.0.backend.completion_queue(entries))?,
-        )
+        let queue = self.call(|| self.0.backend.completion_queue(entries))?;
+        CompletionQueue::new(self, queue)
     }
 
     /// Subscribes to the events of the device, its ports and this context's queues.

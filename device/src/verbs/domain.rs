@@ -66,9 +66,8 @@ impl ProtectionDomain {
         if Arc::ptr_eq(&self.0, &other.0) {
             return Ok(());
         }
-        Err(VerbsError::invalid(format!(
-            "the {what} belongs to another protection domain"
-        )))
+        let why = format!("the {what} belongs to another protection domain");
+        Err(VerbsError::invalid(why))
     }
 }
 

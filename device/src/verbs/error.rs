@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use std::io;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use super::QueuePairState;
 use crate::DeviceError;
@@ -145,7 +145,8 @@ impl From<VerbsError> for DeviceError {
 }
 
 /// A request that was not posted, handed back with its buffer.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{error}")]
 #[non_exhaustive]
 pub struct Refused<R> {
     /// The request.
@@ -154,13 +155,7 @@ pub struct Refused<R> {
     pub error: VerbsError,
 }
 
-impl<R> fmt::Display for Refused<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl<R: fmt::Debug> std::error::Error for Refused<R> {}
+impl<R: std::fmt::Debug> std::error::Error for Refused<R> {}
 
 impl<R> From<Refused<R>> for VerbsError {
     fn from(refused: Refused<R>) -> VerbsError {

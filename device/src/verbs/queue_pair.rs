@@ -95,9 +95,8 @@ impl ProtectionDomain {
             self.check_owns("shared receive queue", shared.domain())?;
         }
         if !(self.context().is(send.context()) && self.context().is(receive.context())) {
-            return Err(VerbsError::invalid(
-                "the completion queue belongs to another context",
-            ));
+            let why = "the completion queue belongs to another context";
+            return Err(VerbsError::invalid(why));
         }
         let backend = self.call(|domain| {
             domain.queue_pair(PairParts {
@@ -182,10 +181,8 @@ impl QueuePair {
         let _alone = lock(&self.0.owned()?.changing);
         let from = self.state()?;
         change.check(self.transport(), from)?;
-        for port in [change.port, change.path.map(|path| path.port)]
-            .into_iter()
-            .flatten()
-        {
+        let ports = [change.port, change.path.map(|path| path.port)];
+        for port in ports.into_iter().flatten() {
             self.domain().context().device().port(port)?;
         }
         if change.state != Some(QueuePairState::Reset) {
@@ -233,9 +230,8 @@ impl Queues {
         let shares = |shared: &SharedReceiveQueue| !lock(&shared.slots().receives).is_empty();
         let has_shared = self.shared.as_ref().is_some_and(shares);
         for (place, has_more) in [(&self.send, false), (&self.receive, has_shared)] {
-            let is_idle = place.completions.state().tracker.queues[place.index]
-                .slots
-                .is_empty();
+            let index = place.index;
+            let is_idle = (place.completions.state().tracker.queues[index].slots).is_empty();
             if has_more || !is_idle {
                 place.completions.save_entries();
             }
@@ -272,11 +268,8 @@ impl Drop for Queues {
             place.completions.state().tracker.close(place.index);
         }
         if let Some(shared) = &self.shared {
-            self.receive
-                .completions
-                .state()
-                .tracker
-                .detach(shared.slots());
+            let mut state = self.receive.completions.state();
+            state.tracker.detach(shared.slots());
         }
     }
 }

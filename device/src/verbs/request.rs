@@ -139,9 +139,8 @@ impl SendRequest {
         };
         work.flags = self.flags;
         let token_of = |to: &AddressHandle| {
-            on.domain()
-                .check_owns("address handle", to.domain())
-                .map(|()| to.token())
+            on.domain().check_owns("address handle", to.domain())?;
+            Ok::<_, VerbsError>(to.token())
         };
         let (bytes, pair) = (segment.length.into(), (on.transport(), on.capacity()));
         self.action

@@ -147,14 +147,10 @@ impl QueuePairAttributes {
         from: QueuePairState,
     ) -> Result<(), VerbsError> {
         let to = self.state.unwrap_or(from);
-        let refusal = |why: String| {
-            VerbsError::Invalid(format!(
-                "a queue pair cannot go from {from:?} to {to:?}{why}"
-            ))
-        };
-        let (needed, optional) = rule(transport, from, to).ok_or_else(|| {
-            refusal(": the order is Reset, Init, ReadyToReceive, ReadyToSend".into())
-        })?;
+        let start = || format!("a queue pair cannot go from {from:?} to {to:?}");
+        let refusal = |why: &str| VerbsError::Invalid(start() + why);
+        let order = ": the order is Reset, Init, ReadyToReceive, ReadyToSend";
+        let (needed, optional) = rule(transport, from, to).ok_or_else(|| refusal(order))?;
         let (needed, optional) = (needed.split_whitespace(), optional.split_whitespace());
         let mut given = self.given();
         let missing = Vec::from_iter(needed.clone().filter(|name| !given.contains(name)));
@@ -164,7 +160,7 @@ impl QueuePairAttributes {
         let allowed = Vec::from_iter(needed.chain(optional));
         given.retain(|name| !allowed.contains(name));
         if !given.is_empty() {
-            return Err(refusal(format!(" and set {}", given.join(", "))));
+            return Err(refusal(&format!(" and set {}", given.join(", "))));
         }
         self.check_ranges()
     }
@@ -184,12 +180,12 @@ impl QueuePairAttributes {
         for (name, value, bits) in fields {
             value.map_or(Ok(()), |value| check_width(name, value, bits))?;
         }
-        match self.path_mtu {
-            None | Some(256 | 512 | 1024 | 2048 | 4096) => Ok(()),
-            Some(other) => Err(VerbsError::Invalid(format!(
-                "path_mtu is {other}, not 256, 512, 1024, 2048 or 4096"
-            ))),
-        }?;
+        if let Some(mtu) = self.path_mtu
+            && !matches!(mtu, 256 | 512 | 1024 | 2048 | 4096)
+        {
+            let why = format!("path_mtu is {mtu}, not 256, 512, 1024, 2048 or 4096");
+            return Err(VerbsError::Invalid(why));
+        }
         self.path.as_ref().map_or(Ok(()), check_vector)
     }
 }

@@ -189,9 +189,8 @@ impl Tracker {
     pub fn close(&mut self, index: usize) {
         let queue = &mut self.queues[index];
         queue.oldest = queue.oldest.wrapping_add(queue.slots.len() as u64);
-        std::mem::take(&mut queue.slots)
-            .into_iter()
-            .for_each(std::mem::forget);
+        let slots = std::mem::take(&mut queue.slots);
+        slots.into_iter().for_each(std::mem::forget);
         self.vacant.push(index);
     }
 

@@ -177,10 +177,8 @@ impl Signal {
         self.owner.check()?;
         wait.canceller.map(|it| it.0.1.owned()).transpose()?;
         let deadline = (wait.limit).and_then(|limit| Instant::now().checked_add(limit));
-        let mut waiter = Waiter {
-            signal: self,
-            role: Role::New,
-        };
+        let (signal, role) = (self, Role::New);
+        let mut waiter = Waiter { signal, role };
         loop {
             wait.check()?;
             let still_works = waiter.prepare();

@@ -121,9 +121,8 @@ impl QueuePair {
 
     fn check_can_bind(&self, window: &MemoryWindow) -> Result<(), VerbsError> {
         if self.transport() == Transport::Datagram {
-            return Err(VerbsError::invalid(
-                "only a connected queue pair binds windows",
-            ));
+            let why = "only a connected queue pair binds windows";
+            return Err(VerbsError::invalid(why));
         }
         self.domain().check_owns("window", &window.0.core.domain)
     }

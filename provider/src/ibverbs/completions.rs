@@ -53,16 +53,12 @@ impl Cq {
             let made = library.ibv_create_comp_channel(context);
             adapter.own(&action, made, library.ibv_destroy_comp_channel, &[])?
         }));
+        let parents = [Arc::clone(&channel) as _];
         // SAFETY: the context is open, and the queue has its channel as a parent.
         let queue = unsafe {
             let made =
                 library.ibv_create_cq(context, int(entries), ptr::null_mut(), channel.0.get(), 0);
-            adapter.own(
-                &action,
-                made,
-                library.ibv_destroy_cq,
-                &[Arc::clone(&channel) as _],
-            )?
+            adapter.own(&action, made, library.ibv_destroy_cq, &parents)?
         };
         make_nonblocking(channel.descriptor())?;
         Ok(Cq {

@@ -84,7 +84,7 @@ impl Domain for Pd {
             let made = library.ibv_create_ah(self.0.get(), &mut vector_to(to));
             self.own(&action, made, library.ibv_destroy_ah)?
         };
-        Ok(Box::new(Ah(handle)))
+        Ok(Box::new(handle))
     }
 
     fn queue_pair(&self, parts: PairParts<'_>) -> Result<Box<dyn Pair>> {
@@ -134,11 +134,9 @@ impl Region for Mr {
     }
 }
 
-struct Ah(Owned<ibv_ah>);
-
-impl Handle for Ah {
+impl Handle for Owned<ibv_ah> {
     fn token(&self) -> Token {
-        self.0.get().expose_provenance()
+        self.get().expose_provenance()
     }
 }
 

@@ -196,9 +196,8 @@ unsafe impl Pair for Qp {
         let (window, _alone) = (&own.window, lock(&own.binding));
         // SAFETY: the window is borrowed, and so alive, and its type never changes.
         if range.region == 0 || unsafe { (*window.get()).type_ } != IBV_MW_TYPE_1 {
-            return Err(VerbsError::invalid(
-                "this binding needs a region and a window of type 1",
-            ));
+            let why = "this binding needs a region and a window of type 1";
+            return Err(VerbsError::invalid(why));
         }
         let mut request = ibv_mw_bind {
             wr_id: id,

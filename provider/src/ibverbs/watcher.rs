@@ -45,11 +45,11 @@ impl SysfsEntry {
     }
 
     pub fn is_gone(&self) -> bool {
-        self.inode
-            .is_some_and(|inode| match fs::metadata(&self.path) {
-                Ok(found) => found.ino() != inode,
+        self.inode.is_some()
+            && match fs::metadata(&self.path) {
+                Ok(found) => Some(found.ino()) != self.inode,
                 Err(error) => error.kind() == io::ErrorKind::NotFound,
-            })
+            }
     }
 }
 

@@ -64,10 +64,8 @@ pub struct Channel(File);
 impl Channel {
     pub fn open() -> Result<Channel> {
         let mut options = File::options();
-        options
-            .read(true)
-            .write(true)
-            .custom_flags(libc::O_NONBLOCK);
+        options.read(true).write(true);
+        options.custom_flags(libc::O_NONBLOCK);
         options.open(NODE).map(Channel).map_err(|error| match error.kind() {
             ErrorKind::NotFound => VerbsError::Unavailable(format!(
                 "{NODE} does not exist: run `modprobe rdma_ucm` as root, or in a container pass \

@@ -45,23 +45,20 @@ const LOOKUP_REJECTED: i32 = 2;
 /// A new endpoint for queue pairs of `transport`.
 pub fn open(transport: Transport) -> Result<Box<dyn Endpoint>> {
     let (channel, is_datagram) = (Channel::open()?, transport == Transport::Datagram);
+    let ps = match transport {
+        Transport::Datagram => RDMA_PS_UDP,
+        _ => RDMA_PS_TCP,
+    };
     let created = channel.run(rdma_ucm_create_id {
         uid: USER_VALUE,
-        ps: if is_datagram {
-            RDMA_PS_UDP
-        } else {
-            RDMA_PS_TCP
-        } as u16,
+        ps: ps as u16,
         ..Default::default()
     });
     let id = created.map_err(VerbsError::os("create an endpoint"))?.id;
-    Ok(Box::new(Identifier {
-        channel,
-        id,
-        is_datagram,
-    }))
+    Ok(Box::new(Identifier::new(channel, id, is_datagram)))
 }
 
+#[derive(derive_more::Constructor)]
 struct Identifier {
     channel: Channel,
     id: u32,
@@ -70,31 +67,19 @@ struct Identifier {
 
 impl Identifier {
     fn run<C: Command>(&self, action: &str, command: C) -> Result<C::Answer> {
-        self.channel
-            .run(command)
-            .map_err(|error| match error.raw_os_error() {
-                Some(libc::EIO) => VerbsError::Removed,
-                _ => VerbsError::os(action)(error),
-            })
+        let answer = self.channel.run(command);
+        answer.map_err(|error| match error.raw_os_error() {
+            Some(libc::EIO) => VerbsError::Removed,
+            _ => VerbsError::os(action)(error),
+        })
     }
 
     /// Moves a request's new identifier to a channel of its own, or else refuses it.
     fn adopt(&self, id: u32) -> Result<Box<dyn Endpoint>> {
         let adopted = Channel::open().and_then(|channel| {
-            let new = Identifier {
-                channel,
-                id,
-                is_datagram: self.is_datagram,
-            };
-            let fd = self.descriptor().as_raw_fd() as u32;
-            new.run(
-                "take a request",
-                rdma_ucm_migrate_id {
-                    response: 0,
-                    id,
-                    fd,
-                },
-            )?;
+            let new = Identifier::new(channel, id, self.is_datagram);
+            let (fd, response) = (self.descriptor().as_raw_fd() as u32, 0);
+            new.run("take a request", rdma_ucm_migrate_id { response, id, fd })?;
             Ok(Box::new(new) as _)
         });
         adopted.inspect_err(|_| self.destroy(id))
@@ -171,23 +156,14 @@ impl Endpoint for Identifier {
     }
 
     fn bind(&self, address: SocketAddr) -> Result<()> {
-        let (id, addr) = (self.id, values::socket_to(address));
-        let command = rdma_ucm_bind_ip {
-            response: 0,
-            addr,
-            id,
-        };
+        let (id, addr, response) = (self.id, values::socket_to(address), 0);
+        let command = rdma_ucm_bind_ip { response, addr, id };
         self.run(&format!("bind an endpoint to {address}"), command)
     }
 
     fn listen(&self, backlog: u32) -> Result<()> {
-        self.run(
-            "listen",
-            rdma_ucm_listen {
-                id: self.id,
-                backlog,
-            },
-        )
+        let id = self.id;
+        self.run("listen", rdma_ucm_listen { id, backlog })
     }
 
     fn resolve_address(&self, to: SocketAddr) -> Result<()> {
@@ -202,10 +178,8 @@ impl Endpoint for Identifier {
 
     fn resolve_route(&self) -> Result<()> {
         let (id, timeout_ms) = (self.id, RESOLVE_MS);
-        self.run(
-            "find a path to the peer",
-            rdma_ucm_resolve_route { id, timeout_ms },
-        )
+        let command = rdma_ucm_resolve_route { id, timeout_ms };
+        self.run("find a path to the peer", command)
     }
 
     fn addresses(&self) -> Result<Addresses> {
@@ -214,10 +188,8 @@ impl Endpoint for Identifier {
             ..Default::default()
         };
         let route = self.run("query an endpoint", command)?;
-        let (guid, pkey) = (
-            u64::from_be(route.node_guid),
-            u16::from_be(route.ib_route[0].pkey),
-        );
+        let guid = u64::from_be(route.node_guid);
+        let pkey = u16::from_be(route.ib_route[0].pkey);
         Ok(Addresses {
             local: values::socket_from(&route.src_addr),
             // Binding gives the peer a family, and nothing else.
@@ -227,27 +199,22 @@ impl Endpoint for Identifier {
     }
 
     fn attributes(&self, state: QueuePairState) -> Result<QueuePairAttributes> {
-        let (id, qp_state) = (self.id, ibverbs::state_code(state));
         let command = rdma_ucm_init_qp_attr {
             response: 0,
-            id,
-            qp_state,
+            id: self.id,
+            qp_state: ibverbs::state_code(state),
         };
-        Ok(values::attributes_from(
-            &self.run("learn a connection's attributes", command)?,
-        ))
+        let raw = self.run("learn a connection's attributes", command)?;
+        Ok(values::attributes_from(&raw))
     }
 
     fn connect(&self, offer: &Offer) -> Result<()> {
-        let (id, conn_param) = (self.id, values::offer_to(offer));
-        self.run(
-            "connect",
-            rdma_ucm_connect {
-                conn_param,
-                id,
-                ..Default::default()
-            },
-        )
+        let command = rdma_ucm_connect {
+            conn_param: values::offer_to(offer),
+            id: self.id,
+            ..Default::default()
+        };
+        self.run("connect", command)
     }
 
     fn accept(&self, offer: Option<&Offer>) -> Result<()> {

@@ -66,10 +66,9 @@ pub fn check_data(data: &[u8], most: usize) -> Result<()> {
     if data.len() <= most {
         return Ok(());
     }
-    Err(VerbsError::Invalid(format!(
-        "the private data is {} bytes, and this message holds {most}",
-        data.len()
-    )))
+    let length = data.len();
+    let why = format!("the private data is {length} bytes, and this message holds {most}");
+    Err(VerbsError::Invalid(why))
 }
 
 impl Machine {
@@ -125,10 +124,8 @@ impl Machine {
             | (.., Some(DatagramPeer { data, .. })) => data.clone(),
             _ => Vec::new(),
         };
-        summary.parameters = state
-            .peer
-            .clone()
-            .filter(|_| self.transport != Transport::Datagram);
+        let is_connection = self.transport != Transport::Datagram;
+        summary.parameters = state.peer.clone().filter(|_| is_connection);
         summary.found = state.found.clone();
         summary
     }
@@ -168,9 +165,8 @@ impl Machine {
                 (state.phase, state.destination) = (Phase::Resolving, Some(peer));
             }
             Some(first) if first != peer || state.offer.is_some() => {
-                return Err(VerbsError::Invalid(format!(
-                    "the endpoint already seeks {first}"
-                )));
+                let why = format!("the endpoint already seeks {first}");
+                return Err(VerbsError::Invalid(why));
             }
             Some(_) => {}
         }
@@ -191,12 +187,12 @@ impl Machine {
         self.check_transport(pair)?;
         let wanted = self.address("device", |all| all.device)?.guid;
         let device = pair.domain().context().device();
-        if device.guid() != wanted {
-            return Err(VerbsError::Invalid(format!(
-                "the endpoint is on device {wanted}, but the queue pair on {} ({})",
-                device.guid(),
-                device.name()
-            )));
+        let (guid, name) = (device.guid(), device.name());
+        if guid != wanted {
+            let why = format!(
+                "the endpoint is on device {wanted}, but the queue pair on {guid} ({name})"
+            );
+            return Err(VerbsError::Invalid(why));
         }
         if pair.state()? == Reset {
             pair.modify(&self.backend.attributes(Init)?)?;
@@ -209,12 +205,12 @@ impl Machine {
     }
 
     fn check_transport(&self, pair: &QueuePair) -> Result<()> {
-        match (pair.transport(), self.transport) {
-            (given, wanted) if given == wanted => Ok(()),
-            (given, wanted) => Err(VerbsError::Invalid(format!(
-                "the endpoint needs a {wanted:?} queue pair, not a {given:?} one"
-            ))),
+        let (given, wanted) = (pair.transport(), self.transport);
+        if given != wanted {
+            let why = format!("the endpoint needs a {wanted:?} queue pair, not a {given:?} one");
+            return Err(VerbsError::Invalid(why));
         }
+        Ok(())
     }
 
     fn adopt(&self, state: &mut State, pair: &QueuePair) {
@@ -292,10 +288,8 @@ impl Machine {
             Ok((!matches!(state.phase, Phase::Connecting)).then_some(()))
         });
         let mut state = self.when("disconnect", |phase| {
-            matches!(
-                phase,
-                Phase::Connected | Phase::Ended(VerbsError::Disconnected)
-            )
+            use VerbsError::Disconnected;
+            matches!(phase, Phase::Connected | Phase::Ended(Disconnected))
         })?;
         if let Phase::Connected = state.phase {
             self.end(&mut state, VerbsError::Disconnected);
@@ -351,12 +345,10 @@ impl Machine {
             }
             EndpointEvent::Response(agreed) => {
                 state.peer = Some(agreed);
-                (state
-                    .pair
-                    .iter()
-                    .try_for_each(|pair| self.activate(pair, None)))
-                .and_then(|()| self.backend.accept(None))
-                .inspect_err(|_| drop(self.backend.reject(&[])))?;
+                let pair = state.pair.as_ref();
+                let activated = pair.map_or(Ok(()), |pair| self.activate(pair, None));
+                let confirmed = activated.and_then(|()| self.backend.accept(None));
+                confirmed.inspect_err(|_| drop(self.backend.reject(&[])))?;
                 (state.phase, state.was_connected) = (Phase::Connected, true);
             }
             EndpointEvent::Established => {

@@ -135,10 +135,7 @@ macro_rules! common_methods {
         impl std::fmt::Debug for $endpoint {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 let (local, peer) = (self.local_address().ok(), self.peer_address().ok());
-                f.debug_tuple(stringify!($endpoint))
-                    .field(&local)
-                    .field(&peer)
-                    .finish()
+                write!(f, "{}({local:?}, {peer:?})", stringify!($endpoint))
             }
         }
     };

@@ -103,12 +103,10 @@ impl RawEndpoint {
 
     /// Its connection, to end or to watch.
     pub fn connection(&self) -> Result<ConnectEndpoint> {
-        match self.0.transport {
-            Transport::Datagram => {
-                Err(VerbsError::invalid("a datagram endpoint has no connection"))
-            }
-            _ => Ok(ConnectEndpoint(Arc::clone(&self.0))),
+        if self.0.transport == Transport::Datagram {
+            return Err(VerbsError::invalid("a datagram endpoint has no connection"));
         }
+        Ok(ConnectEndpoint(Arc::clone(&self.0)))
     }
 
     fn datagram(&self) -> Option<DatagramEndpoint> {
