@@ -89,9 +89,8 @@ fn copyright(sh: &Shell) -> Result<String> {
     let tree = cmd!(sh, "cargo tree --edges=normal,no-proc-macro --prefix=none");
     let packages = ["madrigal-cli", MADRIGAL.package, UMAD.package].map(|it| format!("-p{it}"));
     let tree = tree.arg("--format={p}: {l}").args(packages).read()?;
-    let others = tree
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with("madrigal"));
+    let is_other = |line: &&str| !line.is_empty() && !line.starts_with("madrigal");
+    let others = tree.lines().filter(is_other);
     let others: BTreeSet<_> = others.map(|line| line.trim_end_matches(" (*)")).collect();
     Ok(format!(
         "madrigal is under the Apache License 2.0 (/usr/share/common-licenses/Apache-2.0)\n\

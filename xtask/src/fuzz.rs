@@ -51,11 +51,8 @@ fn build() -> Result<PathBuf> {
     sh.set_var("CARGO_TARGET_DIR", &folder);
     sh.set_var("CARGO_PROFILE_RELEASE_LTO", "off");
     let build = cmd!(sh, "cargo fuzz build --fuzz-dir qa/fuzz --target {host}");
-    let build = build.args([
-        "--sanitizer=none",
-        "--features=libfuzzer",
-        "--codegen-units=16",
-    ]);
+    let build = build.args(["--sanitizer=none", "--features=libfuzzer"]);
+    let build = build.arg("--codegen-units=16");
     (build.run()).context("is cargo-fuzz installed? `cargo install cargo-fuzz`")?;
     Ok(folder.join(host).join("release/fuzzer"))
 }
@@ -65,16 +62,12 @@ fn fuzz(fuzzer: &Path, target: &str, seconds: u32) -> Result<()> {
     let folder = sh.create_dir(workspace::target().join("fuzz").join(target))?;
     sh.change_dir(&folder);
     let (start, used) = (Instant::now(), processor_time()?);
-    let output = cmd!(
-        sh,
-        "{fuzzer} -timeout=20 -rss_limit_mb=1024 -dict=dictionary"
-    )
-    .env("MADRIGAL_FUZZ_TARGET", target)
-    .env("MADRIGAL_FUZZ_FOLDER", &folder)
-    .arg(format!("-max_total_time={seconds}"))
-    .arg("corpus")
-    .ignore_status()
-    .output()?;
+    sh.set_var("MADRIGAL_FUZZ_TARGET", target);
+    sh.set_var("MADRIGAL_FUZZ_FOLDER", &folder);
+    let time = format!("-max_total_time={seconds}");
+    let run = cmd!(sh, "{fuzzer} -timeout=20 -rss_limit_mb=1024 {time}");
+    let run = run.args(["-dict=dictionary", "corpus"]);
+    let output = run.ignore_status().output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     let Some([executions, edges, corpus]) = totals(&log).filter(|_| output.status.success()) else {
         let findings = log.lines().filter(|line| !line.starts_with(['#', '\t']));

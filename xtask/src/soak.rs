@@ -52,19 +52,15 @@ pub fn catch(bug: Bug) -> Result<()> {
 
     sh.set_var("CARGO_TARGET_DIR", &folder);
     for seed in (1..=seeds).map(|seed| seed.to_string()) {
-        let soak = cmd!(
-            sh,
-            "cargo run -q -p madrigal-soak --profile {profile} -- soak"
-        );
+        let soak = cmd!(sh, "cargo run -q -p madrigal-soak --profile {profile}");
+        let soak = soak.args(["--", "soak"]);
         let soak = soak.args(["--processes=1", "--transactions", load, "--seed", &seed]);
         let output = soak.ignore_status().output()?;
         let errors = String::from_utf8_lossy(&output.stderr);
         let caught = errors.lines().find(|line| line.starts_with("wrong answer"));
         let caught = caught.with_context(|| format!("the soak missed the bug: {errors}"))?;
-        ensure!(
-            !output.status.success(),
-            "the soak passed despite: {caught}"
-        );
+        let has_failed = !output.status.success();
+        ensure!(has_failed, "the soak passed despite: {caught}");
         println!("seed {seed}: {caught}");
     }
     println!("the soak caught the planted bug");

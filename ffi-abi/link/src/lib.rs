@@ -82,9 +82,8 @@ impl SharedLibrary {
         fs::create_dir_all(output.parent().unwrap_or(Path::new(".")))?;
         let draft = output.with_added_extension(std::process::id().to_string());
         let mut cc = Command::new(env::var_os("CC").unwrap_or_else(|| "cc".into()));
-        cc.args(["-shared", "-o"])
-            .arg(&draft)
-            .arg(format!("-Wl,-soname,{}", self.soname));
+        cc.args(["-shared", "-o"]).arg(&draft);
+        cc.arg(format!("-Wl,-soname,{}", self.soname));
         for script in self.script_paths() {
             cc.args(["-Xlinker", "--version-script", "-Xlinker"])
                 .arg(script);
@@ -92,31 +91,20 @@ impl SharedLibrary {
         // Threads of its own may outlive a dlclose, hence nodelete.
         cc.arg("-Wl,--gc-sections,--as-needed,-Bsymbolic,-z,defs,-z,nodelete,-z,relro,-z,now");
         for symbol in self.symbols()? {
-            cc.args(
-                symbol
-                    .split('@')
-                    .next()
-                    .map(|name| format!("-Wl,--require-defined={name}")),
-            );
+            let name = symbol.split('@').next().unwrap_or_default();
+            cc.arg(format!("-Wl,--require-defined={name}"));
         }
-        let status = cc
-            .arg(archive)
-            .args(SYSTEM_LIBRARIES)
-            .stdin(Stdio::null())
-            .status()?;
+        cc.arg(archive).args(SYSTEM_LIBRARIES);
+        let status = cc.stdin(Stdio::null()).status()?;
         if !status.success() {
-            return Err(io::Error::other(format!(
-                "linking {} ended with {status}",
-                self.soname
-            )));
+            let message = format!("linking {} ended with {status}", self.soname);
+            return Err(io::Error::other(message));
         }
         if !self.folder.is_empty() {
             // For programs that load it at run time by its name without a version.
-            std::os::unix::fs::symlink(self.soname, draft.with_added_extension("link"))?;
-            fs::rename(
-                draft.with_added_extension("link"),
-                output.with_extension(""),
-            )?;
+            let link = draft.with_added_extension("link");
+            std::os::unix::fs::symlink(self.soname, &link)?;
+            fs::rename(link, output.with_extension(""))?;
         }
         fs::rename(draft, output)
     }
@@ -155,9 +143,7 @@ impl SharedLibrary {
 
 /// A path in the source tree.
 fn source(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../..")
-        .join(path)
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).join(path)
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -115,10 +115,7 @@ impl Tree {
     }
 
     fn pkg_config(&self, Family { name, description }: Family) -> io::Result<String> {
-        let prefix = self
-            .prefix
-            .to_str()
-            .filter(|prefix| !prefix.contains(['\n', '$']));
+        let prefix = self.prefix.to_str().filter(|it| !it.contains(['\n', '$']));
         let prefix = prefix.ok_or_else(|| {
             io::Error::other("pkg-config needs a prefix in UTF-8, with no $ and no line break")
         })?;
@@ -128,9 +125,7 @@ impl Tree {
             escaped.push(letter);
         }
         // The compiler adds the form of libgcc that suits the link.
-        let private = SYSTEM_LIBRARIES
-            .iter()
-            .filter(|library| **library != "-lgcc_s");
+        let private = SYSTEM_LIBRARIES.iter().filter(|it| **it != "-lgcc_s");
         Ok(format!(
             "prefix={escaped}\n\
              libdir=${{prefix}}/lib\n\

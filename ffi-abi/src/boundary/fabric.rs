@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use madrigal::sim::StartError;
@@ -19,34 +20,32 @@ pub enum FabricError {
     Start(#[from] StartError),
 }
 
-/// The fabric that the environment names.
-pub enum Fabric {
-    Local,
-    /// `MADRIGAL_SIM`: the one simulator that all the interfaces of this process share.
-    Simulated(Simulator),
-    /// `MADRIGAL_FABRIC`: the socket of a simulator.
-    Served(OsString),
+/// A simulated fabric.
+#[derive(Clone)]
+pub enum Simulation {
+    Here(Simulator),
+    /// The socket of another process's simulator.
+    Served(PathBuf),
 }
 
 static SHARED: ProcessMutex<Option<Simulator>> = ProcessMutex::new(None);
 
-impl Fabric {
-    pub fn from_environment() -> Result<Fabric, FabricError> {
-        process::keep_last_thread_reachable();
-        Ok(match FabricChoice::from_environment()? {
-            FabricChoice::Local => Fabric::Local,
-            FabricChoice::Sim(source) => Fabric::Simulated(shared_simulator(source)?),
-            FabricChoice::Daemon(socket) => Fabric::Served(socket.into()),
-        })
-    }
+/// The one that `MADRIGAL_FABRIC` names, or that all interfaces share for `MADRIGAL_SIM`.
+pub fn simulation() -> Result<Option<Simulation>, FabricError> {
+    process::keep_last_thread_reachable();
+    Ok(match FabricChoice::from_environment()? {
+        FabricChoice::Local => None,
+        FabricChoice::Sim(source) => Some(Simulation::Here(shared_simulator(source)?)),
+        FabricChoice::Daemon(socket) => Some(Simulation::Served(socket)),
+    })
 }
 
 /// A provider on the fabric that the environment names.
 pub fn provider() -> Result<Provider, FabricError> {
-    Ok(match Fabric::from_environment()? {
-        Fabric::Local => Provider::from_environment()?,
-        Fabric::Simulated(simulator) => Provider::with_driver(simulator.driver()),
-        Fabric::Served(socket) => Provider::simulator(socket),
+    Ok(match simulation()? {
+        None => Provider::from_environment()?,
+        Some(Simulation::Here(simulator)) => Provider::with_driver(simulator.driver()),
+        Some(Simulation::Served(socket)) => Provider::simulator(socket),
     })
 }
 

@@ -12,5 +12,5 @@ pub use handles::{Handles, new_handle};
 pub use madrigal_device::lock;
 pub use panic::guard;
 pub use pointers::{Argument, Context, In, InOut, Out};
-pub use process::{keep_last_thread_reachable, spawn, without_signals};
+pub use process::{keep_last_thread_reachable, without_signals};
 pub use statics::ProcessMutex;

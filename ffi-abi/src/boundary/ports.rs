@@ -2,25 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+use std::error::Error;
 use std::slice::from_ref;
 
 use madrigal::{DeviceError, Gsi, Guid, Options, Port, PortAttributes};
 
-use super::fabric::{self, FabricError};
+use super::fabric;
 
 /// The most data in one RMPP message. IbAccess spends 2 KiB on every segment that it lends.
 pub const MAX_MESSAGE: usize = 64 << 20;
 
 const MAX_TRANSFERS: usize = 4096;
-
-/// Why no port could be opened.
-#[derive(Debug, thiserror::Error)]
-pub enum PortsError {
-    #[error(transparent)]
-    Fabric(#[from] FabricError),
-    #[error(transparent)]
-    Device(#[from] DeviceError),
-}
 
 /// Opens a dispatcher. A driver may start a thread for a port.
 pub fn open_gsi(ports: &[Port], options: Options) -> Result<Gsi, DeviceError> {
@@ -34,15 +26,14 @@ pub struct AllPorts {
 
 impl AllPorts {
     /// Leaves out the ports that cannot be used, and fails only if that is all of them.
-    pub fn open(options: Options) -> Result<AllPorts, PortsError> {
+    pub fn open(options: Options) -> Result<AllPorts, Box<dyn Error>> {
         let provider = fabric::provider()?;
-        let entries = provider.devices()?;
-        let devices = entries
-            .iter()
-            .filter_map(|entry| provider.open_named(&entry.name).ok());
-        let mut ports: Vec<Port> = devices
-            .flat_map(|device| device.ports().collect::<Vec<_>>())
-            .collect();
+        let mut ports = Vec::new();
+        for entry in provider.devices()? {
+            if let Ok(device) = provider.open_named(&entry.name) {
+                ports.extend(device.ports());
+            }
+        }
         let options = options.rmpp_limits(MAX_MESSAGE, MAX_TRANSFERS);
         let gsi = open_gsi(&ports, options.clone()).or_else(|_| {
             ports.retain(|port| open_gsi(from_ref(port), Options::default()).is_ok());

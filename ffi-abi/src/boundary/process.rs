@@ -2,10 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, Builder, JoinHandle, Thread};
+use std::thread::{self, Thread};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
 
@@ -27,11 +26,6 @@ pub fn keep_last_thread_reachable() {
     }
     static IS_SET: AtomicBool = AtomicBool::new(false);
     at_exit(&IS_SET, keep);
-}
-
-/// Starts a thread that takes none of the program's signals.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    without_signals(|| Builder::new().name(name.into()).spawn(work))
 }
 
 /// Runs `start` so that the threads that it starts take none of the program's signals.

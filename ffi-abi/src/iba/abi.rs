@@ -42,7 +42,7 @@ pub type SendCallback = extern "C" fn(*mut c_void, *mut Dgrm);
 pub type ReceiveCallback = extern "C" fn(*mut c_void, *mut Dgrm) -> Status;
 
 /// `IBT_BUFFER`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Constructor)]
 #[repr(C)]
 pub struct Buffer {
     pub next: *mut Buffer,

@@ -42,6 +42,7 @@ impl Client {
     }
 }
 
+#[derive(derive_more::Constructor)]
 pub struct Service {
     pub client: Client,
     pub registration: Registration,

@@ -35,11 +35,8 @@ impl Store {
                 return None;
             }
             let payload_at = GRH_SIZE + rmpp::END;
-            let start = if number == 1 {
-                0
-            } else {
-                payload_at + class_header
-            };
+            let repeated = payload_at + class_header;
+            let start = if number == 1 { 0 } else { repeated };
             let bytes = &frame[start..payload_at + payload];
             each(bytes);
             total += bytes.len();

@@ -108,14 +108,9 @@ impl Element {
                 next if next < sizes.len() => first.wrapping_add(next),
                 _ => ptr::null_mut(),
             };
-            let buffer = Buffer {
-                next,
-                data,
-                byte_count,
-            };
             // SAFETY: the block has room for a buffer header for each size, and
             // the header's size keeps it aligned.
-            unsafe { first.add(index).write(buffer) };
+            unsafe { first.add(index).write(Buffer::new(next, data, byte_count)) };
             data = data.wrapping_add(byte_count as usize);
         }
         self.header().buffers = first;

@@ -178,9 +178,8 @@ extern "C" fn iba_gsi_dgrm_pool_count(pool: Handle) -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn iba_gsi_dgrm_pool_total(pool: Handle) -> u32 {
-    guard(0, || {
-        store().pools.get(&pool.addr()).map_or(0, |pool| pool.total)
-    })
+    let total = |pool: &Pool| pool.total;
+    guard(0, || store().pools.get(&pool.addr()).map_or(0, total))
 }
 
 #[unsafe(no_mangle)]

@@ -51,11 +51,7 @@ impl Receiver {
             return Disposition::NotFound;
         }
         let loan = locked.new_loan();
-        let arrival = Arrival {
-            incoming,
-            grh,
-            loan,
-        };
+        let arrival = Arrival::new(incoming, grh, loan);
         let Some(list) = self.lend(&mut locked, arrival) else {
             locked.recall(&self.chain, loan);
             return Disposition::Rejected;
@@ -76,8 +72,7 @@ impl Receiver {
             // Later clients see what this one changed, as if they shared its buffer.
             let mad = incoming.mad_mut();
             let has_host_words = self.has_host_words(mad);
-            mad.bytes_mut()
-                .copy_from_slice(&slot.element.frame()[GRH_SIZE..]);
+            mad.copy_from(split_frame(&mut slot.element).1);
             order::swap_headers(mad.bytes_mut(), has_host_words);
         }
         locked.recall(&self.chain, loan);
@@ -192,7 +187,7 @@ impl Receiver {
 }
 
 /// What one callback is lent.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Constructor)]
 struct Arrival<'a> {
     incoming: &'a Incoming,
     /// Zeros if it came without one.

@@ -65,14 +65,9 @@ impl Store {
         if unfinished == 0 {
             return Err(Status::INVALID_STATE);
         }
-        let (service, head, mut next) = (handle, self.list[0], None);
+        let (head, mut next) = (self.list[0], None);
         for &index in self.list.iter().rev() {
-            self.slots[index].mark_posted(Posted {
-                service,
-                head,
-                next,
-                unfinished,
-            });
+            self.slots[index].mark_posted(Posted::new(handle, head, next, unfinished));
             next = Some(index);
         }
         Ok(())

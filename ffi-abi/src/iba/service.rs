@@ -30,19 +30,14 @@ pub fn register(client: Client, publish: impl FnOnce(usize)) -> Result<(), Statu
 
     let handle = new_handle();
     let mut receiver = Receiver::new(handle, client, Arc::clone(&ports));
-    let registrar = client
-        .registrar(&ports)
-        .on_sent(move |sent| send::end(&client, sent));
+    let registrar = client.registrar(&ports);
+    let registrar = registrar.on_sent(move |sent| send::end(&client, sent));
     let registration = without_signals(|| registrar.on_receive(move |it| receiver.offer(it)));
     let registration = registration.map_err(failure::of_registration)?;
 
     publish(handle);
-    let service = Service {
-        client,
-        registration,
-        request: Request::new(Lid(0), Mad::ZERO),
-        ports: Arc::clone(&ports),
-    };
+    let request = Request::new(Lid(0), Mad::ZERO);
+    let service = Service::new(client, registration, request, Arc::clone(&ports));
     store().services.insert(handle, service);
     Ok(())
 }

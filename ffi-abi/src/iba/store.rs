@@ -51,7 +51,7 @@ pub struct Pool {
 }
 
 /// An element's place in a posted list, by slots.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Constructor)]
 pub struct Posted {
     pub service: usize,
     pub head: usize,
@@ -60,6 +60,7 @@ pub struct Posted {
     pub unfinished: usize,
 }
 
+#[derive(derive_more::Constructor)]
 pub struct Slot {
     pub element: Element,
     pub origin: Origin,
@@ -116,11 +117,7 @@ impl Store {
     /// Adds a free element.
     pub fn add(&mut self, element: Element, origin: Origin) -> usize {
         let address = element.pointer().addr();
-        let index = self.slots.insert(Slot {
-            element,
-            origin,
-            state: State::Free,
-        });
+        let index = self.slots.insert(Slot::new(element, origin, State::Free));
         self.by_address.insert(address, index);
         index
     }

@@ -83,9 +83,8 @@ impl Access {
     }
 
     pub fn write(&self, device: VpdDevice, offset: u16, bytes: &[u8]) -> Result<(), Status> {
-        self.client
-            .write(self.destination, device, offset, bytes)
-            .map_err(failure)
+        let written = self.client.write(self.destination, device, offset, bytes);
+        written.map_err(failure)
     }
 }
 

@@ -36,17 +36,16 @@ pub fn run(
     });
     let (client, mut answered) = (&route.client, 0);
     client.stream(requests, |(index, mut wrapper), result| {
-        match response_in(result.as_ref().copied()) {
-            (Some(response), status) => {
-                wrapper.answer(response);
-                each(index, wrapper.bytes(), status);
-                answered += 1;
-            }
-            (None, status) => each(index, &[], status),
-        }
+        let (response, status) = response_in(result.as_ref().copied());
+        let Some(response) = response else {
+            return each(index, &[], status);
+        };
+        wrapper.answer(response);
+        each(index, wrapper.bytes(), status);
+        answered += 1;
     });
-    refused
-        .into_iter()
-        .for_each(|(index, status)| each(index, &[], status));
+    for (index, status) in refused {
+        each(index, &[], status);
+    }
     (answered == madws.len()).then_some(()).ok_or(Status::ERROR)
 }

@@ -13,6 +13,7 @@ use super::session::{self, Session};
 use super::{batch, object};
 use crate::boundary::{Context, new_handle};
 
+#[derive(derive_more::Constructor)]
 pub struct Bound {
     binding: Binding,
     ctrl: usize,
@@ -54,9 +55,7 @@ pub fn init(ctrl: usize) -> Result<(), Status> {
 }
 
 pub fn is_inited(ctrl: usize) -> bool {
-    session::current()
-        .as_ref()
-        .is_some_and(|session| session.controllers.contains_key(&ctrl))
+    matches!(&*session::current(), Some(it) if it.controllers.contains_key(&ctrl))
 }
 
 pub fn destroy(ctrl: usize) {
@@ -73,19 +72,15 @@ pub fn bind(ctrl: usize, class: Class) -> Result<usize, Status> {
     session::with(|session| {
         let controller = session.controller(ctrl)?;
         let port = session.find_port(object::port_guid())?;
-        let binding = controller
-            .bind(class)
-            .map_err(|error| fail(Status::ERROR, error))?;
-        let bound = Bound {
-            route: Route {
-                client: binding.client().clone(),
-                baseboard: BaseboardClient::new(binding.client()),
-                class,
-                port,
-            },
-            binding,
-            ctrl,
+        let binding = controller.bind(class);
+        let binding = binding.map_err(|error| fail(Status::ERROR, error))?;
+        let route = Route {
+            client: binding.client().clone(),
+            baseboard: BaseboardClient::new(binding.client()),
+            class,
+            port,
         };
+        let bound = Bound::new(binding, ctrl, route);
         let handle = new_handle();
         session.bindings.insert(handle, bound);
         Ok(handle)
@@ -102,9 +97,7 @@ pub fn unbind(ctrl: usize, handle: usize) -> Result<(), Status> {
 }
 
 pub fn is_bound(handle: usize) -> bool {
-    session::current()
-        .as_ref()
-        .is_some_and(|session| session.bindings.contains_key(&handle))
+    matches!(&*session::current(), Some(it) if it.bindings.contains_key(&handle))
 }
 
 /// Waits for the binding's callback, and frees the MADs that none will now see.

@@ -31,13 +31,11 @@ impl Typed for Cr {
 }
 
 pub fn check_count(nodes: u8) -> Result<usize, Status> {
-    match nodes {
-        0..=MAX_NODES => Ok(nodes.into()),
-        _ => Err(fail(
-            Status::ERROR,
-            format_args!("{nodes} nodes are more than {MAX_NODES}"),
-        )),
+    if nodes > MAX_NODES {
+        let reason = format_args!("{nodes} nodes are more than {MAX_NODES}");
+        return Err(fail(Status::ERROR, reason));
     }
+    Ok(nodes.into())
 }
 
 /// Stores the response of each LID, or zeros for one that is silent.
@@ -68,15 +66,10 @@ fn access(
     let (route, attribute) = (CLIENTS.route(cr)?, CrAttribute::default());
     let limit = attribute.address_limit();
     if address >= limit || !address.is_multiple_of(4) {
-        return Err(invalid(format_args!(
-            "address {address:#x} is not a multiple of 4 below {limit:#x}"
-        )));
+        let reason = format!("address {address:#x} is not a multiple of 4 below {limit:#x}");
+        return Err(invalid(reason));
     }
-    let method = if value.is_some() {
-        Method::SET
-    } else {
-        Method::GET
-    };
+    let method = value.map_or(Method::GET, |_| Method::SET);
     let mut mad = Mad::new(Cr::CLASS, method, attribute.id());
     let [block, masked] = [CrMode::Block, CrMode::Masked]
         .map(|mode| CrAccess::new(attribute, mode, 1, address).expect("the address is checked"));
@@ -90,10 +83,9 @@ fn access(
     let requests = lids.iter().map(|&lid| {
         let request = Request::new(Destination::from(Lid(lid)).via(route.port), mad);
         // Writing a register can have an effect of its own.
-        if value.is_some() {
-            request.retries(0)
-        } else {
-            request
+        match value {
+            Some(_) => request.retries(0),
+            None => request,
         }
     });
     let mut responses = vec![None; lids.len()];
@@ -111,11 +103,10 @@ fn access(
 
 /// The code of the first access that failed: its MAD status, if it has a response.
 fn first_failure(responses: &[Option<Mad>]) -> Result<(), Status> {
-    responses
-        .iter()
-        .try_for_each(|response| match response.map(|mad| mad.status().0) {
-            Some(0) => Ok(()),
-            Some(status) => Err(Status(status.into())),
-            None => Err(Status::ERROR),
-        })
+    let check = |response: &Option<Mad>| match response.map(|mad| mad.status().0) {
+        Some(0) => Ok(()),
+        Some(status) => Err(Status(status.into())),
+        None => Err(Status::ERROR),
+    };
+    responses.iter().try_for_each(check)
 }

@@ -69,9 +69,8 @@ impl Registry {
         sorted.sort_unstable();
         sorted.dedup();
         if sorted.len() != madws.len() || !sorted.iter().all(|it| self.held.contains_key(it)) {
-            return Err(invalid(
-                "the caller does not hold each MAD of the batch once",
-            ));
+            let reason = "the caller does not hold each MAD of the batch once";
+            return Err(invalid(reason));
         }
         madws.iter().map(|it| self.take_held(it.addr())).collect()
     }

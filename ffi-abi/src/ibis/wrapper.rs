@@ -24,9 +24,8 @@ pub struct Wrapper {
 impl Wrapper {
     pub fn new(bind: BindHandle, size: u32, address: MadAddress) -> Result<Wrapper, Status> {
         if !(Mad::HEADER_SIZE..=MAX_MESSAGE).contains(&(size as usize)) {
-            return Err(invalid(format_args!(
-                "a MAD has 24 bytes to 64 MiB, not {size}"
-            )));
+            let reason = format_args!("a MAD has 24 bytes to 64 MiB, not {size}");
+            return Err(invalid(reason));
         }
         let mut bytes = vec![0; Mad::SIZE.max(size as usize)];
         let madw = Shared::new(Madw {
@@ -53,9 +52,7 @@ impl Wrapper {
         let madw = self.madw.get_mut();
         let size = madw.size as usize;
         if !(Mad::HEADER_SIZE..=self.bytes.len()).contains(&size) {
-            return Err(invalid(format_args!(
-                "mad_size {size} does not fit the MAD"
-            )));
+            return Err(invalid(format!("mad_size {size} does not fit the MAD")));
         }
         if madw.mad != self.bytes.as_ptr() {
             // SAFETY: the headers require the `p_mad` of a MAD that is sent to have `mad_size` bytes.
@@ -74,10 +71,8 @@ impl Wrapper {
         mad.bytes_mut()[..first.len()].copy_from_slice(first);
         let is_smp = mad.class().is_subnet_management();
         if mad.class() != class && !(is_smp && class.is_subnet_management()) {
-            return Err(invalid(format_args!(
-                "class {} is sent on a binding of {class}",
-                mad.class()
-            )));
+            let reason = format!("class {} is sent on a binding of {class}", mad.class());
+            return Err(invalid(reason));
         }
         let payload = (bytes.len() > Mad::SIZE).then(|| bytes[class.data_offset()..].to_vec());
         let madw = self.madw.get();

@@ -4,7 +4,6 @@
 
 use std::ffi::{CString, OsStr, c_char};
 use std::fmt::Display;
-
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -64,12 +63,8 @@ pub fn optional_path(string: &In<c_char>) -> Option<&Path> {
 }
 
 pub fn file_failure(path: &Path) -> impl Fn(std::io::Error) -> Failure {
-    move |error| {
-        Failure::new(
-            MDG_ERROR_SYSTEM,
-            format!("cannot write {}: {error}", path.display()),
-        )
-    }
+    let path = path.display();
+    move |error| Failure::new(MDG_ERROR_SYSTEM, format!("cannot write {path}: {error}"))
 }
 
 pub fn c_string(text: impl Display) -> CString {
@@ -90,12 +85,8 @@ pub trait Handle: Sized {
     fn table() -> &'static Handles<Self::Object>;
 
     fn retain(handle: *const Self) -> mdg_result {
-        call(|| {
-            Self::table()
-                .retain(handle)
-                .map(drop)
-                .ok_or_else(Self::refusal)
-        })
+        let retain = || Self::table().retain(handle).ok_or_else(Self::refusal);
+        call(|| retain().map(drop))
     }
 
     fn release(handle: *const Self) -> mdg_result {
@@ -115,10 +106,8 @@ pub trait Handle: Sized {
     }
 
     fn refusal() -> Failure {
-        Failure::new(
-            MDG_ERROR_HANDLE,
-            format!("the handle is not a live {} of this process", Self::NAME),
-        )
+        let message = format!("the handle is not a live {} of this process", Self::NAME);
+        Failure::new(MDG_ERROR_HANDLE, message)
     }
 }
 

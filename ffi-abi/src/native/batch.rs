@@ -31,20 +31,14 @@ pub extern "C" fn mdg_client_batch(
         let (requester, each) = (client.get()?, each.required("each")?);
         let requests = requests.elements(count, "requests")?;
         for (index, request) in requests.clone().enumerate() {
-            request
-                .and_then(|it| request::read(&it))
-                .map_err(|Failure { code, message }| {
-                    let message = format!("request {index}: {}", message.to_string_lossy());
-                    Failure::new(code, message)
-                })?;
+            if let Err(Failure { code, message }) = request.and_then(|it| request::read(&it)) {
+                let message = format!("request {index}: {}", message.to_string_lossy());
+                return Err(Failure::new(code, message));
+            }
         }
         let mut requests = requests.map_while(Result::ok);
-        run(
-            &requester.client,
-            0,
-            || requests.next(),
-            |message| each(context, message),
-        )
+        let next = || requests.next();
+        run(&requester.client, 0, next, |it| each(context, it))
     })
 }
 

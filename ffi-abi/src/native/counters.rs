@@ -62,9 +62,9 @@ fn bits(counters: impl Iterator<Item = Counter>) -> u64 {
 impl From<&CounterReading> for mdg_counters {
     fn from(reading: &CounterReading) -> Self {
         let mut values = [0; 64];
-        reading
-            .iter()
-            .for_each(|(counter, value)| values[counter.index()] = value);
+        for (counter, value) in reading.iter() {
+            values[counter.index()] = value;
+        }
         mdg_counters {
             size: size::<Self>(),
             reserved: 0,
@@ -83,9 +83,8 @@ impl From<&CounterReading> for mdg_counters {
 pub extern "C" fn mdg_counter_name(counter: u32) -> *const c_char {
     static NAMES: LazyLock<Vec<CString>> =
         LazyLock::new(|| Counter::ALL.iter().map(c_string).collect());
-    NAMES
-        .get(counter as usize)
-        .map_or(std::ptr::null(), |name| name.as_ptr())
+    let name = NAMES.get(counter as usize);
+    name.map_or(std::ptr::null(), |name| name.as_ptr())
 }
 
 /// Reads a port's counters, and resets none. A switch answers for all its ports at its own LID,
@@ -117,14 +116,11 @@ pub extern "C" fn mdg_counters_reset(
 ) -> mdg_result {
     call(|| {
         let to = destination(&to)?;
-        let all = CounterSet::ALL.iter();
-        let chosen: CounterSet = all
-            .filter(|counter| set >> counter.index() & 1 != 0)
-            .collect();
+        let is_chosen = |counter: &Counter| set >> counter.index() & 1 != 0;
+        let chosen: CounterSet = CounterSet::ALL.iter().filter(is_chosen).collect();
         if bits(chosen.iter()) != set {
-            return Err(invalid(format!(
-                "the set {set:#x} has a bit that is no counter"
-            )));
+            let message = format!("the set {set:#x} has a bit that is no counter");
+            return Err(invalid(message));
         }
         Ok(PerfClient::new(&client.get()?.client).reset(to, port, chosen)?)
     })

@@ -29,10 +29,8 @@ pub struct Failure {
 impl Failure {
     #[cold]
     pub fn new(code: mdg_result, message: impl Display) -> Failure {
-        Failure {
-            code,
-            message: c_string(message),
-        }
+        let message = c_string(message);
+        Failure { code, message }
     }
 
     #[cold]
@@ -130,10 +128,7 @@ impl Coded for SaError {
     fn code(&self) -> mdg_result {
         match self {
             Self::NoManager => MDG_ERROR_UNUSABLE,
-            Self::Refused {
-                status: SaStatus::NoRecords,
-                ..
-            } => MDG_ERROR_NOT_FOUND,
+            Self::Refused { status, .. } if *status == SaStatus::NoRecords => MDG_ERROR_NOT_FOUND,
             Self::Refused { .. } => MDG_ERROR_REFUSED,
             Self::Request(error) => error.code(),
             Self::TableWithoutRmpp | Self::Table(_) => MDG_ERROR_PROTOCOL,

@@ -91,9 +91,8 @@ impl TryFrom<mdg_gsi_options> for Options {
         if let Some((port, each)) = both((given.window, given.destination_window), "window")? {
             options = options.window(port, each);
         }
-        if let Some((bytes, transfers)) =
-            both((given.rmpp_bytes, given.rmpp_transfers), "rmpp_bytes")?
-        {
+        let rmpp_limits = (given.rmpp_bytes, given.rmpp_transfers);
+        if let Some((bytes, transfers)) = both(rmpp_limits, "rmpp_bytes")? {
             options = options.rmpp_limits(bytes as usize, transfers as usize);
         }
         Ok(options)
@@ -184,12 +183,9 @@ pub extern "C" fn mdg_gsi_query(
 }
 
 fn manual(gsi: *mut mdg_gsi) -> Result<Arc<Dispatcher>, Failure> {
-    Some(gsi.get()?)
-        .filter(|dispatcher| dispatcher.is_manual)
-        .ok_or_else(|| {
-            let message = "the dispatcher was opened without MDG_GSI_MANUAL_CALLBACKS";
-            Failure::new(mdg_result::MDG_ERROR_STATE, message)
-        })
+    let message = "the dispatcher was opened without MDG_GSI_MANUAL_CALLBACKS";
+    let manual = Some(gsi.get()?).filter(|dispatcher| dispatcher.is_manual);
+    manual.ok_or_else(|| Failure::new(mdg_result::MDG_ERROR_STATE, message))
 }
 
 /// A descriptor that is readable while mdg_gsi_run_callbacks has work, timeouts included.

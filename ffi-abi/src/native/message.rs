@@ -16,6 +16,7 @@ pub const MDG_MESSAGE_RMPP: u32 = 0x1;
 pub const MDG_MESSAGE_OUTCOME_UNKNOWN: u32 = 0x2;
 
 /// The end of a request, or something received.
+#[derive(FromZeros)]
 #[repr(C)]
 pub struct mdg_message {
     pub size: u32,
@@ -56,17 +57,8 @@ impl mdg_message {
             size: size::<Self>(),
             result,
             tag,
-            elapsed_ns: 0,
             error,
-            mad: std::ptr::null(),
-            data: std::ptr::null(),
-            data_length: 0,
-            from: mdg_address::new_zeroed(),
-            flags: 0,
-            modifier: 0,
-            attribute: 0,
-            status: 0,
-            reserved: 0,
+            ..mdg_message::new_zeroed()
         }
     }
 

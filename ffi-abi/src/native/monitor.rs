@@ -157,9 +157,7 @@ pub extern "C" fn mdg_monitor_fact(
     fact: Out<mdg_fact>,
 ) -> mdg_result {
     query(fact, "fact", || {
-        let name = text(&name, "name")?;
-        monitor
-            .get()?
-            .read(index, |_, sample| sample.fact(name).into())
+        let (name, watcher) = (text(&name, "name")?, monitor.get()?);
+        watcher.read(index, |_, sample| sample.fact(name).into())
     })
 }

@@ -48,10 +48,8 @@ pub extern "C" fn mdg_pool_free(pool: *mut mdg_pool) -> mdg_result {
         };
         let mut loans = lock(&state.loans);
         if let out @ 1.. = loans.as_ref().ok_or_else(mdg_pool::refusal)?.len() {
-            return Err(Failure::new(
-                MDG_ERROR_STATE,
-                format!("{out} of the pool's MADs are out"),
-            ));
+            let message = format!("{out} of the pool's MADs are out");
+            return Err(Failure::new(MDG_ERROR_STATE, message));
         }
         *loans = None;
         mdg_pool::table().remove(pool);
@@ -82,11 +80,10 @@ pub extern "C" fn mdg_pool_get(pool: *mut mdg_pool, mad: Out<*mut mdg_mad>) -> m
 pub extern "C" fn mdg_pool_put(pool: *mut mdg_pool, mad: *mut mdg_mad) -> mdg_result {
     call(|| {
         let state = pool.get()?;
-        let loan = lock(&state.loans)
-            .as_mut()
-            .and_then(|loans| loans.remove(&mad.addr()));
-        loan.map(drop)
-            .ok_or_else(|| Failure::new(MDG_ERROR_HANDLE, "the MAD is not out of this pool"))
+        let mut loans = lock(&state.loans);
+        let loan = loans.as_mut().and_then(|loans| loans.remove(&mad.addr()));
+        let foreign = || Failure::new(MDG_ERROR_HANDLE, "the MAD is not out of this pool");
+        loan.map(drop).ok_or_else(foreign)
     })
 }
 

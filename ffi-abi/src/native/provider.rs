@@ -5,12 +5,13 @@ use std::ffi::{c_char, c_void};
 use madrigal::{Guid, Provider};
 
 use super::device::{mdg_device, mdg_device_info, mdg_port};
-use super::simulator::{Simulation, mdg_simulator};
+use super::simulator::mdg_simulator;
 use super::{
     Failure, Handle, Lookup, Required, c_string, call, create, handle, invalid, mdg_result,
     optional_text, query, size,
 };
-use crate::boundary::{In, Out, fabric};
+use crate::boundary::fabric::{self, Simulation};
+use crate::boundary::{In, Out};
 
 /// A source of devices: this machine's adapters, or a node of a simulator.
 pub struct mdg_provider;
@@ -70,9 +71,8 @@ pub extern "C" fn mdg_provider_new_simulated(
             (Simulation::Here(fabric), Some(node)) => Provider::with_driver(fabric.driver_on(node)),
             (Simulation::Served(socket), None) => Provider::simulator(socket),
             (Simulation::Served(_), Some(_)) => {
-                return Err(invalid(
-                    "MADRIGAL_NODE chooses the node of another process's simulator",
-                ));
+                let message = "MADRIGAL_NODE chooses the node of another process's simulator";
+                return Err(invalid(message));
             }
         })
     })

@@ -133,10 +133,8 @@ impl Callbacks {
         message.from.set(incoming.source(), incoming.local_port());
         let mut reply = response_to(incoming);
         let (context, handle) = (self.context.pointer(), handle.pointer().cast());
-        let verdict = self
-            .gate
-            .pass(|| on_receive(context, handle, &message, mdg_mad::of_mut(&mut reply)));
-        match verdict.unwrap_or(MDG_RECEIVE_PASS) {
+        let callback = || on_receive(context, handle, &message, mdg_mad::of_mut(&mut reply));
+        match self.gate.pass(callback).unwrap_or(MDG_RECEIVE_PASS) {
             MDG_RECEIVE_DONE => Disposition::Completed,
             MDG_RECEIVE_REJECT => Disposition::Rejected,
             MDG_RECEIVE_REPLY => {

@@ -156,9 +156,8 @@ fn with_flags(given: &mdg_request, mad: &Mad) -> Result<Request, Failure> {
     let known = MDG_REQUEST_DIRECTED | MDG_REQUEST_RMPP;
     check_known("request", given.flags, known, &[])?;
     let route = given.route.array(given.route_length, "request->route")?;
-    let payload = given
-        .payload
-        .array(given.payload_length, "request->payload")?;
+    let length = given.payload_length;
+    let payload = given.payload.array(length, "request->payload")?;
     let destination = match given.flags & MDG_REQUEST_DIRECTED {
         0 if route.is_empty() => given.to.destination()?,
         0 => return Err(invalid("a route needs MDG_REQUEST_DIRECTED")),

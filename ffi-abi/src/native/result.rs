@@ -5,9 +5,10 @@ use std::ffi::{CStr, CString, c_char};
 
 use super::failure::Failure;
 use crate::boundary::guard;
+use mdg_result::{MDG_ERROR_PANIC, MDG_OK};
 
 /// How a call or a request ended. Later versions add codes, and never change one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, zerocopy::FromZeros)]
 #[repr(u32)]
 pub enum mdg_result {
     /// Success.
@@ -84,12 +85,9 @@ thread_local! {
 #[inline]
 pub(super) fn call(body: impl FnOnce() -> Result<(), Failure>) -> mdg_result {
     let failure = match guard(None, || Some(body())) {
-        Some(Ok(())) => return mdg_result::MDG_OK,
+        Some(Ok(())) => return MDG_OK,
         Some(Err(failure)) => failure,
-        None => Failure::new(
-            mdg_result::MDG_ERROR_PANIC,
-            "a defect in libmadrigal; see stderr",
-        ),
+        None => Failure::new(MDG_ERROR_PANIC, "a defect in libmadrigal; see stderr"),
     };
     // A thread that is ending has nowhere to keep it.
     let _ = LAST_ERROR.try_with(|last| last.replace(failure.message));

@@ -83,12 +83,8 @@ pub extern "C" fn mdg_sa_query(
             Err(error) if is_table && error.status() == Some(SaStatus::NoRecords) => return Ok(()),
             answer => answer?,
         };
-        let stride = if is_table {
-            table_stride(&response)?
-        } else {
-            usize::MAX
-        };
-        for record in response.data().chunks(stride) {
+        let stride = is_table.then(|| table_stride(&response)).transpose()?;
+        for record in response.data().chunks(stride.unwrap_or(usize::MAX)) {
             each(context, record.as_ptr(), record.len());
         }
         Ok(())

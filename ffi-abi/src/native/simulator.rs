@@ -1,7 +1,6 @@
 //! Simulated fabrics and their faults.
 
 use std::ffi::{c_char, c_void};
-use std::path::PathBuf;
 
 use madrigal::Simulator;
 use zerocopy::FromZeros;
@@ -10,18 +9,12 @@ use super::{
     Failure, Handle, Lookup, Required, c_string, call, check_known, create, growable, handle,
     mdg_result, optional_path, text,
 };
-use crate::boundary::fabric::Fabric;
+use crate::boundary::fabric::{self, Simulation};
 use crate::boundary::{In, Out, without_signals};
 
 /// A simulated fabric. It runs as long as its handle, or anything opened on it, exists.
 pub struct mdg_simulator;
 handle!(mdg_simulator => Simulation);
-
-#[derive(Clone)]
-pub enum Simulation {
-    Here(Simulator),
-    Served(PathBuf),
-}
 
 /// Takes some text.
 pub type mdg_text_fn = Option<extern "C" fn(context: *mut c_void, text: *const c_char)>;
@@ -95,18 +88,11 @@ pub extern "C" fn mdg_simulator_attach(
     simulator: Out<*mut mdg_simulator>,
 ) -> mdg_result {
     create(simulator, "simulator", || {
-        let fabric = match optional_path(&socket) {
-            Some(socket) => Fabric::Served(socket.into()),
-            None => Fabric::from_environment()?,
-        };
-        Ok(match fabric {
-            Fabric::Simulated(simulator) => Simulation::Here(simulator),
-            Fabric::Served(socket) => Simulation::Served(socket.into()),
-            Fabric::Local => {
-                let message = "neither MADRIGAL_SIM nor MADRIGAL_FABRIC is in force";
-                return Err(Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message));
-            }
-        })
+        if let Some(socket) = optional_path(&socket) {
+            return Ok(Simulation::Served(socket.into()));
+        }
+        let message = "neither MADRIGAL_SIM nor MADRIGAL_FABRIC is in force";
+        fabric::simulation()?.ok_or_else(|| Failure::new(mdg_result::MDG_ERROR_NOT_FOUND, message))
     })
 }
 

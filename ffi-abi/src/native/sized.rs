@@ -106,18 +106,16 @@ impl<T: Growable> In<T> {
         let stride = if count == 0 { 0 } else { self.size(name)? };
         // SAFETY: the header makes the array `count` times as long as its first element.
         let bytes = unsafe { slice(self.as_ptr().cast::<u8>(), stride.saturating_mul(count)) };
-        Ok(bytes
-            .required(name)?
-            .chunks(stride.max(1))
-            .map(move |bytes| {
-                // SAFETY: an `In` is a pointer. This one leads into C's array, and is handed out
-                // only if it states the size that it has there.
-                let element = unsafe { std::mem::transmute::<*const u8, In<T>>(bytes.as_ptr()) };
-                if element.size("request")? != stride {
-                    return Err(invalid("its size is not that of the first"));
-                }
-                Ok(element)
-            }))
+        let elements = bytes.required(name)?.chunks(stride.max(1));
+        Ok(elements.map(move |bytes| {
+            // SAFETY: an `In` is a pointer. This one leads into C's array, and is handed out
+            // only if it states the size that it has there.
+            let element = unsafe { std::mem::transmute::<*const u8, In<T>>(bytes.as_ptr()) };
+            if element.size("request")? != stride {
+                return Err(invalid("its size is not that of the first"));
+            }
+            Ok(element)
+        }))
     }
 }
 

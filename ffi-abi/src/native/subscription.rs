@@ -25,12 +25,10 @@ pub struct Subscribed {
 impl Subscribed {
     /// Queueing behind a wait would make a timeout untrue.
     fn enter(&self) -> Result<MutexGuard<'_, Subscription>, Failure> {
+        let busy = "another thread is using the subscription";
         self.subscription.try_lock().or_else(|error| match error {
             TryLockError::Poisoned(poisoned) => Ok(poisoned.into_inner()),
-            TryLockError::WouldBlock => Err(Failure::new(
-                mdg_result::MDG_ERROR_STATE,
-                "another thread is using the subscription",
-            )),
+            TryLockError::WouldBlock => Err(Failure::new(mdg_result::MDG_ERROR_STATE, busy)),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::ops::ControlFlow;
+use std::ptr;
 use std::sync::Arc;
 
 use madrigal::sweep::{CounterSweep, inventory};
@@ -113,9 +114,7 @@ pub extern "C" fn mdg_sweep_counters(
                 result,
                 error,
                 port: &port,
-                counters: counters
-                    .as_ref()
-                    .map_or(std::ptr::null(), std::ptr::from_ref),
+                counters: counters.as_ref().map_or(ptr::null(), ptr::from_ref),
             };
             each(context, &row);
             ControlFlow::Continue(())

@@ -120,14 +120,13 @@ pub struct mdg_node_port {
 
 impl From<Port<'_>> for mdg_node_port {
     fn from(port: Port) -> Self {
+        let index = |port: Port| port.node().id().index() as u32;
         mdg_node_port {
             size: size::<Self>(),
-            node: port.node().id().index() as u32,
+            node: index(port),
             guid: port.guid().0,
             node_guid: port.node().guid().0,
-            peer_node: port
-                .peer()
-                .map_or(MDG_NO_NODE, |peer| peer.node().id().index() as u32),
+            peer_node: port.peer().map_or(MDG_NO_NODE, index),
             lid: port.lid().0,
             number: port.number(),
             peer_number: port.peer().map_or(0, Port::number),

@@ -25,6 +25,7 @@ pub struct Domain {
     pub verbs: RawDomain,
 }
 
+#[derive(derive_more::Constructor)]
 struct Region {
     registration: Registration,
     range: Range<usize>,
@@ -61,12 +62,7 @@ impl Domain {
         let range = memory.range();
         let registration = memory.register(&self.verbs, access)?;
         let keys = (registration.local_key(), registration.remote_key());
-        let region = Region {
-            registration,
-            range,
-            access,
-        };
-        lock(&self.regions).insert(keys.0, region);
+        lock(&self.regions).insert(keys.0, Region::new(registration, range, access));
         Ok(keys)
     }
 
@@ -89,10 +85,8 @@ impl Domain {
     }
 
     pub fn window(self: &Arc<Self>) -> Result<Window, Fault> {
-        Ok(Window {
-            verbs: self.verbs.window()?,
-            _domain: Arc::clone(self),
-        })
+        let (verbs, _domain) = (self.verbs.window()?, Arc::clone(self));
+        Ok(Window { verbs, _domain })
     }
 
     /// Has `bind` bind a window to part of a region, which cannot go meanwhile.

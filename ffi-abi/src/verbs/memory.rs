@@ -19,13 +19,9 @@ pub struct Memory {
 impl Memory {
     /// `None` if it is null, empty or impossible.
     pub fn new(start: In<c_void>, length: usize) -> Option<Memory> {
-        let start = start.as_ptr().cast_mut();
-        let is_possible =
-            !start.is_null() && length != 0 && start.addr().checked_add(length).is_some();
-        is_possible.then_some(Memory {
-            start: start.cast(),
-            length,
-        })
+        let start = start.as_ptr().cast_mut().cast::<u8>();
+        start.addr().checked_add(length)?;
+        (!start.is_null() && length != 0).then_some(Memory { start, length })
     }
 
     pub(super) fn range(&self) -> std::ops::Range<usize> {

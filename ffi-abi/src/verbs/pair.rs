@@ -84,10 +84,9 @@ impl Pair {
         capacity.send_segments = capacity.send_segments.max(1);
         capacity.receive_segments = capacity.receive_segments.max(1);
         let shared = shared.map(|shared| &shared.verbs);
+        let raw = &domain.verbs;
         Ok(Pair {
-            verbs: domain
-                .verbs
-                .queue_pair(transport, capacity, queues, shared)?,
+            verbs: raw.queue_pair(transport, capacity, queues, shared)?,
             flags: 0,
             takes_sends: AtomicBool::new(false),
             takes_receives: AtomicBool::new(false),

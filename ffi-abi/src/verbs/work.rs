@@ -77,9 +77,8 @@ impl Receive<'_> {
 fn length(segments: Segments, most: u32) -> Result<u64, Fault> {
     let (list, count) = (segments.list(), segments.list().len());
     if count > most as usize {
-        return Err(Fault::invalid(format!(
-            "the request has {count} segments, and the queue takes {most}"
-        )));
+        let why = format!("the request has {count} segments, and the queue takes {most}");
+        return Err(Fault::invalid(why));
     }
     match list.iter().map(|segment| u64::from(segment.length)).sum() {
         bytes @ ..=MAX_MESSAGE => Ok(bytes),
@@ -98,10 +97,8 @@ pub(super) fn post_all<W, E: From<Fault>>(
     let (mut posted, mut chain) = (0, SmallVec::<[W; BATCH]>::new());
     loop {
         chain.clear();
-        let read = requests
-            .by_ref()
-            .take(BATCH)
-            .try_for_each(|work| work.map(|work| chain.push(work)));
+        let mut batch = requests.by_ref().take(BATCH);
+        let read = batch.try_for_each(|work| work.map(|work| chain.push(work)));
         if !chain.is_empty()
             && let Err(refused) = post(&mut chain)
         {

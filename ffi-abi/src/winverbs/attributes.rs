@@ -109,10 +109,8 @@ impl DeviceAttributes {
 
 /// Packs "20.39.1002" into 16 bits a number.
 fn firmware_number(text: &str) -> Option<u64> {
-    let numbers = text
-        .split('.')
-        .map(|number| number.parse::<u16>().ok().map(u64::from));
-    match numbers.collect::<Option<Vec<_>>>()?[..] {
+    let parse = |number: &str| number.parse::<u16>().ok().map(u64::from);
+    match text.split('.').map(parse).collect::<Option<Vec<_>>>()?[..] {
         [major, minor, sub_minor] => Some(major << 32 | minor << 16 | sub_minor),
         _ => None,
     }

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::c_void;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use super::overlapped::Overlapped;
@@ -127,9 +126,11 @@ macro_rules! class {
 pub(super) use class;
 
 /// The fields are dropped in this order, so a value goes before its parent.
+#[derive(derive_more::Deref)]
 #[repr(C)]
 pub struct Object<T: Class> {
     vtable: Context,
+    #[deref]
     value: T,
     pub requests: Requests,
     pub parent: T::Parent,
@@ -141,16 +142,9 @@ impl<T: Class> Object<T> {
     }
 }
 
-impl<T: Class> Deref for Object<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
 /// One object's counted reference to another.
+#[derive(derive_more::Deref)]
+#[deref(forward)]
 pub struct Reference<T: Class>(Arc<Object<T>>);
 
 impl<T: Class> Reference<T> {
@@ -165,15 +159,6 @@ impl<T: Class> Clone for Reference<T> {
     fn clone(&self) -> Self {
         T::live().retain(self.this());
         Reference(Arc::clone(&self.0))
-    }
-}
-
-impl<T: Class> Deref for Reference<T> {
-    type Target = Object<T>;
-
-    #[inline]
-    fn deref(&self) -> &Object<T> {
-        &self.0
     }
 }
 

@@ -44,10 +44,9 @@ impl Completion {
     #[inline]
     fn of(entry: &WorkCompletion, contexts: &BTreeMap<u32, Context>) -> Completion {
         let flag = |theirs, ours| if entry.flags & theirs == 0 { 0 } else { ours };
+        let context = contexts.get(&entry.qp);
         Completion {
-            context: contexts
-                .get(&entry.qp)
-                .map_or(std::ptr::null_mut(), |it| it.pointer()),
+            context: context.map_or(std::ptr::null_mut(), |it| it.pointer()),
             id: entry.id,
             // WinVerbs numbers them as libibverbs does.
             opcode: entry.opcode,

@@ -119,13 +119,13 @@ extern "C" fn connect(
         if it.pair.get().is_some() {
             return Err(Status::CONNECTION_ACTIVE);
         }
-        it.slot
-            .start(&it.requests, Promise::new(&overlapped, 4)?, |endpoint| {
-                endpoint.connect(Some(&pair.core.verbs), address, &parameters)?;
-                it.has_connected.store(true, Ordering::Relaxed);
-                it.pair.get_or_init(|| pair.clone());
-                Ok(())
-            })
+        let promise = Promise::new(&overlapped, 4)?;
+        it.slot.start(&it.requests, promise, |endpoint| {
+            endpoint.connect(Some(&pair.core.verbs), address, &parameters)?;
+            it.has_connected.store(true, Ordering::Relaxed);
+            it.pair.get_or_init(|| pair.clone());
+            Ok(())
+        })
     })
 }
 
@@ -196,10 +196,10 @@ extern "C" fn lookup(
     method(|| {
         let (it, address) = (DatagramEndpoint::of(this)?, address.socket_address(1)?);
         let parameters = ConnectParameters::with_data(private_data(&data, length, 2)?);
-        it.slot
-            .start(&it.requests, Promise::new(&overlapped, 4)?, |endpoint| {
-                endpoint.connect(None, address, &parameters)
-            })
+        let promise = Promise::new(&overlapped, 4)?;
+        it.slot.start(&it.requests, promise, |endpoint| {
+            endpoint.connect(None, address, &parameters)
+        })
     })
 }
 

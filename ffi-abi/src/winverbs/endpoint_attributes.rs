@@ -4,10 +4,11 @@
 
 use std::net::SocketAddr;
 
+use libc::{AF_INET, AF_INET6};
 use madrigal::Provider;
 use madrigal::verbs::{ConnectParameters, DeviceAddress};
 use madrigal_device::verbs::raw::EndpointSummary;
-use zerocopy::IntoBytes;
+use zerocopy::transmute;
 
 use super::route::Vector;
 use super::status::Status;
@@ -36,24 +37,17 @@ impl From<DeviceAddress> for Place {
 
 /// `WV_SOCKADDR`: a `sockaddr_in` or a `sockaddr_in6`.
 fn socket_address(address: Option<SocketAddr>) -> [u32; 7] {
-    let mut words = [0; 7];
-    let family = match address {
-        None => return words,
-        Some(SocketAddr::V4(v4)) => {
-            words[1] = v4.ip().to_bits().to_be();
-            libc::AF_INET
-        }
-        Some(SocketAddr::V6(v6)) => {
-            words[1] = v6.flowinfo();
-            words[6] = v6.scope_id();
-            words[2..6]
-                .as_mut_bytes()
-                .copy_from_slice(&v6.ip().octets());
-            libc::AF_INET6
-        }
+    let Some(address) = address else {
+        return [0; 7];
     };
-    words[0] = zerocopy::transmute!([family as u16, address.map_or(0, |it| it.port().to_be())]);
-    words
+    // An IPv4 address lies where the flow label would.
+    let (family, flow, ip, scope) = match address {
+        SocketAddr::V4(v4) => (AF_INET, v4.ip().to_bits().to_be(), [0; 16], 0),
+        SocketAddr::V6(v6) => (AF_INET6, v6.flowinfo(), v6.ip().octets(), v6.scope_id()),
+    };
+    let head = transmute!([family as u16, address.port().to_be()]);
+    let ip: [u32; 4] = transmute!(ip);
+    [head, flow, ip[0], ip[1], ip[2], ip[3], scope]
 }
 
 /// What the attributes of both kinds begin with.
@@ -121,6 +115,7 @@ impl Connection {
 }
 
 /// `WV_DATAGRAM_PARAM`.
+#[derive(derive_more::Constructor)]
 #[repr(C)]
 pub struct Answer {
     length: usize,
@@ -133,19 +128,13 @@ pub struct Answer {
 impl Answer {
     pub fn of(summary: &EndpointSummary, provider: &Provider) -> Result<Answer, Status> {
         let (length, data) = private_data(summary);
-        let mut answer = Answer {
-            length,
-            vector: Vector::default(),
-            qp: 0,
-            qkey: 0,
-            data,
+        let found = summary.found.as_ref().zip(summary.device);
+        let vector = match found {
+            Some((found, place)) => Vector::of(&found.vector, &provider.open_device(place.guid)?),
+            None => Vector::default(),
         };
-        if let Some((found, place)) = summary.found.as_ref().zip(summary.device) {
-            answer.vector = Vector::of(&found.vector, &provider.open_device(place.guid)?);
-            answer.qp = found.qp.to_be();
-            answer.qkey = found.qkey.to_be();
-        }
-        Ok(answer)
+        let (qp, qkey) = found.map_or((0, 0), |(it, _)| (it.qp.to_be(), it.qkey.to_be()));
+        Ok(Answer::new(length, vector, qp, qkey, data))
     }
 
     pub fn data(&self) -> Option<&[u8]> {

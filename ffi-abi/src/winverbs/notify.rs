@@ -61,6 +61,7 @@ pub struct Ports {
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
     ports: Vec<Watched>,
     /// Subscribed at the first request, since an open context can hold up a device's removal.
@@ -93,8 +94,7 @@ impl Ports {
         let ports = ports.collect::<Result<_, DeviceError>>()?;
         let state = Mutex::new(State {
             ports,
-            events: None,
-            has_asked: false,
+            ..State::default()
         });
         Ok(Ports {
             device: device.clone(),
@@ -107,9 +107,8 @@ impl Ports {
     pub fn begin(&self, port: u8) -> u64 {
         let mut state = lock(&self.state);
         if !std::mem::replace(&mut state.has_asked, true) {
-            state.events = crate::verbs::open(&self.device)
-                .and_then(|it| it.events())
-                .ok();
+            let context = crate::verbs::open(&self.device);
+            state.events = context.and_then(|it| it.events()).ok();
         }
         state.port(port).map_or(0, |it| it.latest.0)
     }

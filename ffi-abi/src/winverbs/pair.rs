@@ -102,13 +102,10 @@ where
             3 if IS_DATAGRAM => Transport::Datagram,
             _ => return Err(Status::parameter(1)),
         };
-        let queues = [
-            Reference::<WvCompletions>::to(given.send)?,
-            Reference::to(given.receive)?,
-        ];
-        let shared = (!given.shared.is_null())
-            .then(|| Reference::<WvShared>::to(given.shared))
-            .transpose()?;
+        let queue = Reference::<WvCompletions>::to;
+        let queues = [queue(given.send)?, queue(given.receive)?];
+        let shared = Some(given.shared).filter(|it| !it.is_null());
+        let shared = shared.map(Reference::<WvShared>::to).transpose()?;
         let capacity = given.depths.capacity()?;
         let ends = queues.each_ref().map(|queue| queue.verbs());
         let receives = shared.as_ref().map(|it| &it.core);

@@ -169,9 +169,8 @@ impl Attributes {
         it.port = has(PORT_NUMBER).then_some(self.vector.port);
         it.pkey_index = has(PKEY_INDEX).then_some(self.pkey_index);
         it.qkey = host(QKEY, self.qkey);
-        it.access = has(ACCESS_FLAGS)
-            .then(|| access_from(self.access, 1))
-            .transpose()?;
+        let access = has(ACCESS_FLAGS).then(|| access_from(self.access, 1));
+        it.access = access.transpose()?;
         it.path = has(AV).then(|| self.vector.on(device)).transpose()?;
         it.path_mtu = (has(AV) && is_connecting).then_some(self.mtu);
         it.remote_qp = host(DESTINATION_QPN, self.remote_qp);

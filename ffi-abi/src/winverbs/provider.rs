@@ -61,11 +61,8 @@ extern "C" fn query_device_list(this: This, list: Out<u64>, bytes: InOut<usize>)
             Err(DeviceError::NoDevice(_)) => Vec::new(),
             listed => listed?,
         };
-        let guids = Vec::from_iter(
-            devices
-                .into_iter()
-                .filter_map(|it| Some(it.info?.node_guid)),
-        );
+        let known = devices.into_iter().filter_map(|it| it.info);
+        let guids = Vec::from_iter(known.map(|info| info.node_guid));
         for (slot, guid) in room.iter_mut().zip(&guids) {
             slot.write(guid.0.to_be());
         }

@@ -7,15 +7,16 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
-use nix::sys::eventfd::{EfdFlags, EventFd};
+use madrigal_device::poll;
+use nix::sys::epoll::{Epoll, EpollEvent, EpollTimeout};
+use nix::sys::eventfd::EventFd;
 
 use super::overlapped::{Outcome, Overlapped, Promise};
 use super::status::Status;
-use crate::boundary::{guard, lock, new_handle, spawn};
+use crate::boundary::{guard, lock, new_handle, without_signals};
 
 /// How often a source that [is polled](Source::is_polled) is looked at.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -37,6 +38,7 @@ pub trait Source: Send + Sync {
 /// Gives the outcome once there is one, and never blocks.
 type Attempt = Box<dyn FnMut() -> Option<Outcome> + Send>;
 
+#[derive(derive_more::Constructor)]
 struct Request {
     owner: usize,
     promise: Promise,
@@ -44,6 +46,7 @@ struct Request {
 }
 
 /// A source for as long as it has requests. Its descriptor is a copy, so that it stays the same.
+#[derive(derive_more::Constructor)]
 struct Watch {
     source: Arc<dyn Source>,
     descriptor: Option<OwnedFd>,
@@ -91,7 +94,9 @@ impl Engine {
         let mut thread = lock(&self.thread);
         if thread.is_none() {
             let shared = Arc::clone(&self.shared);
-            *thread = Some(spawn("madrigal-notify", move || shared.run()).map_err(exhausted)?);
+            let builder = Builder::new().name("madrigal-notify".into());
+            let started = without_signals(|| builder.spawn(move || shared.run()));
+            *thread = Some(started.map_err(exhausted)?);
         }
         Ok(())
     }
@@ -118,15 +123,14 @@ pub struct Requests {
 impl Requests {
     /// Those of a new provider.
     pub fn new() -> Result<Requests, Status> {
-        let counter = || EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        let waker = poll::event().map_err(exhausted)?;
         let shared = Arc::new(Shared {
             state: Mutex::default(),
             ended: Condvar::new(),
-            completions: counter().map_err(exhausted)?,
-            epoll: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(exhausted)?,
-            waker: counter().map_err(exhausted)?,
+            completions: poll::event().map_err(exhausted)?,
+            epoll: poll::any_of([waker.as_fd()]).map_err(exhausted)?,
+            waker,
         });
-        shared.listen(shared.waker.as_fd(), 0)?;
         let thread = Mutex::default();
         Ok(Requests::on(Arc::new(Engine { shared, thread })))
     }
@@ -189,11 +193,7 @@ impl Requests {
         // What has happened so far must not complete the new request.
         source.refresh();
         let begun = begin().and_then(|attempt| {
-            let request = Request {
-                owner: self.owner,
-                promise,
-                attempt: Box::new(attempt),
-            };
+            let request = Request::new(self.owner, promise, Box::new(attempt));
             shared.add(&mut state, key, source, request)
         });
         shared.advance(&mut state, key);
@@ -242,11 +242,6 @@ impl Shared {
         let _ = self.waker.write(1);
     }
 
-    fn listen(&self, descriptor: BorrowedFd, key: usize) -> Result<(), Status> {
-        let event = EpollEvent::new(EpollFlags::EPOLLIN, key as u64);
-        self.epoll.add(descriptor, event).map_err(exhausted)
-    }
-
     fn add(
         &self,
         state: &mut State,
@@ -259,16 +254,13 @@ impl Shared {
             Entry::Vacant(place) => {
                 let descriptor = source.descriptor().transpose().map_err(exhausted)?;
                 if let Some(descriptor) = &descriptor {
-                    self.listen(descriptor.as_fd(), key)?;
+                    let event = poll::readable(key as u64);
+                    self.epoll.add(descriptor, event).map_err(exhausted)?;
                 }
                 if source.is_polled() {
                     self.wake();
                 }
-                place.insert(Watch {
-                    source,
-                    descriptor,
-                    requests: Vec::new(),
-                })
+                place.insert(Watch::new(source, descriptor, Vec::new()))
             }
         };
         request.promise.begin();

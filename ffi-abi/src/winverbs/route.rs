@@ -36,9 +36,8 @@ impl Vector {
             ..Vector::default()
         };
         if let Some(grh) = vector.grh {
-            let source = device
-                .port(vector.port)
-                .and_then(|port| port.gid(grh.gid_index.into()));
+            let port = device.port(vector.port);
+            let source = port.and_then(|port| port.gid(grh.gid_index.into()));
             ours.has_route = 1;
             ours.source_gid = source.unwrap_or_default().0;
             ours.gid = grh.gid.0;
@@ -91,9 +90,8 @@ const ACCESS: [(u32, Access); 5] = [
 pub fn access_from(flags: u32, position: u32) -> Result<Access, Status> {
     let given = ACCESS.iter().filter(|(bit, _)| flags & bit != 0);
     let access = given.fold(Access::NONE, |all, (_, access)| all | *access);
-    (flags < 0x20)
-        .then_some(access)
-        .ok_or(Status::parameter(position))
+    let known = (flags < 0x20).then_some(access);
+    known.ok_or(Status::parameter(position))
 }
 
 pub fn access_flags(mut access: Access) -> u32 {

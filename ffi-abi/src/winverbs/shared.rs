@@ -35,9 +35,7 @@ impl QueueEvents {
     /// A failure is told to every request.
     fn take(&self) -> Option<Outcome> {
         let mut unreported = lock(&self.unreported);
-        unreported
-            .take_if(|outcome| outcome.is_ok())
-            .or(*unreported)
+        unreported.take_if(|it| it.is_ok()).or(*unreported)
     }
 }
 
@@ -50,10 +48,8 @@ impl Source for QueueEvents {
         let mut unreported = lock(&self.unreported);
         while !matches!(*unreported, Some(Err(_))) {
             *unreported = Some(match self.events.wait(Duration::ZERO) {
-                Ok(event) if event == Event::SharedQueueLow(self.queue) => Ok(0),
-                Ok(event) if event == Event::SharedQueueError(self.queue) => {
-                    Err(Status::UNSUCCESSFUL)
-                }
+                Ok(Event::SharedQueueLow(id)) if id == self.queue => Ok(0),
+                Ok(Event::SharedQueueError(id)) if id == self.queue => Err(Status::UNSUCCESSFUL),
                 Ok(_) => continue,
                 Err(VerbsError::TimedOut) => return,
                 Err(error) => Err(error.into()),

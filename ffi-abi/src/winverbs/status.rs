@@ -61,8 +61,6 @@ impl From<DeviceError> for Status {
 
 impl From<VerbsError> for Status {
     fn from(error: VerbsError) -> Status {
-        /// The connection manager's reason when the program at the other end refuses.
-        const BY_CONSUMER: u32 = 28;
         match error {
             VerbsError::Removed => Status::DEVICE_REMOVED,
             VerbsError::Unsupported(_) | VerbsError::Unavailable(_) => Status::NOT_SUPPORTED,
@@ -72,11 +70,10 @@ impl From<VerbsError> for Status {
             VerbsError::Overrun => Status::DATA_OVERRUN,
             VerbsError::TimedOut => Status::IO_TIMEOUT,
             VerbsError::Cancelled => Status::CANCELLED,
-            VerbsError::Rejected {
-                reason: BY_CONSUMER,
-                ..
-            } => Status::REJECTED,
-            VerbsError::Rejected { .. } => Status::CONNECTION_REFUSED,
+            VerbsError::Rejected { reason, .. } => match reason {
+                VerbsError::LISTENER_REFUSED => Status::REJECTED,
+                _ => Status::CONNECTION_REFUSED,
+            },
             VerbsError::Unreachable(_) => Status::HOST_UNREACHABLE,
             VerbsError::Disconnected => Status::CONNECTION_ABORTED,
             // The port is named inside a structure.

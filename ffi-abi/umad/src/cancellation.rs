@@ -14,14 +14,8 @@ unsafe extern "C" {
 ///
 /// Every system call on a caller's thread, but for futexes and yields, must be inside this.
 pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
-    /// Restores the state after a panic too.
-    struct Restore(c_int);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            swap_state(self.0);
-        }
-    }
-    let _restore = Restore(swap_state(PTHREAD_CANCEL_DISABLE));
+    let previous = swap_state(PTHREAD_CANCEL_DISABLE);
+    scopeguard::defer! { swap_state(previous); }
     work()
 }
 

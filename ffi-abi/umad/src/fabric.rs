@@ -15,6 +15,7 @@ use nix::errno::Errno;
 use crate::system::warn;
 
 /// A connection to the local node. None is kept between calls, so a fork shares nothing.
+#[derive(derive_more::Constructor)]
 pub struct Node {
     pub device: Box<dyn DeviceDriver>,
     pub info: DeviceInfo,
@@ -39,11 +40,8 @@ impl Node {
             DeviceError::NoDevice(cause.into())
         })?;
         let (device, preferred_port) = attach(&SimulatedNode::served_at(socket))?;
-        Ok(Node {
-            info: device.query()?,
-            device,
-            preferred_port,
-        })
+        let info = device.query()?;
+        Ok(Node::new(device, info, preferred_port))
     }
 
     /// The port that a caller means by `number`, where 0 is any.
@@ -51,10 +49,9 @@ impl Node {
         if number == 0 || self.info.node_type == NodeType::Switch {
             return Ok(self.preferred_port);
         }
+        let exists = |number: &u8| self.info.port_numbers().contains(number);
         let number = u8::try_from(number).ok();
-        number
-            .filter(|number| self.info.port_numbers().contains(number))
-            .ok_or(Errno::ENODEV)
+        number.filter(exists).ok_or(Errno::ENODEV)
     }
 }
 
@@ -63,10 +60,8 @@ pub fn explain(error: DeviceError) -> Errno {
     static LAST: Mutex<String> = Mutex::new(String::new());
     let text = error.to_string();
     // Waiting for the lock could be for ever in a forked child.
-    let last = LAST
-        .try_lock()
-        .map(|mut last| replace(&mut *last, text.clone()));
-    if last.ok().as_ref() != Some(&text) {
+    let last = LAST.try_lock();
+    if !last.is_ok_and(|mut last| replace(&mut *last, text.clone()) == text) {
         warn(&text);
     }
     match error {

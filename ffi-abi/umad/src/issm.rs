@@ -80,10 +80,8 @@ impl File {
     }
 
     fn is_open_after(&self, timeout: PollTimeout) -> bool {
-        poll(
-            &mut [PollFd::new(self.writer.as_fd(), PollFlags::empty())],
-            timeout,
-        ) == Ok(0)
+        let writer = PollFd::new(self.writer.as_fd(), PollFlags::empty());
+        poll(&mut [writer], timeout) == Ok(0)
     }
 
     /// Sets or clears IsSM by whether the file is open, and returns that.
@@ -91,14 +89,10 @@ impl File {
         let mut holder = lock(&self.holder);
         let is_open = self.is_open_after(PollTimeout::ZERO);
         if is_open != holder.is_some() {
-            let rings = holder
-                .take()
-                .map_or_else(|| self.node.device.open_rings(self.port), Ok);
-            let rings = rings.map_err(explain)?;
-            rings
-                .driver
-                .set_capabilities(IS_SM, is_open)
-                .map_err(explain)?;
+            let open = || self.node.device.open_rings(self.port);
+            let rings = holder.take().map_or_else(open, Ok).map_err(explain)?;
+            let changed = rings.driver.set_capabilities(IS_SM, is_open);
+            changed.map_err(explain)?;
             *holder = is_open.then_some(rings);
         }
         Ok(is_open)

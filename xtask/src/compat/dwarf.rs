@@ -26,10 +26,8 @@ pub fn facts(elf: &[u8], is_ours: impl Fn(&str) -> bool) -> Result<Vec<String>> 
     for entry in Entry(unit.unit_ref(&dwarf), root).children() {
         let (name, target) = (entry.name().unwrap_or_default(), entry.target());
         if let Some(function) = name.strip_prefix(FUNCTION) {
-            facts.push(format!(
-                "{function}: {}",
-                spell(target.and_then(Entry::target))
-            ));
+            let prototype = spell(target.and_then(Entry::target));
+            facts.push(format!("{function}: {prototype}"));
         }
         match entry.tag() {
             _ if !entry.folder().is_some_and(&is_ours) => {}
@@ -39,11 +37,8 @@ pub fn facts(elf: &[u8], is_ours: impl Fn(&str) -> bool) -> Result<Vec<String>> 
                 unnamed_layout(name, 0, target, &mut facts);
             }
             DW_TAG_enumeration_type => facts.extend(entry.children().iter().filter_map(|it| {
-                Some(format!(
-                    "{} = {}",
-                    it.name()?,
-                    it.number(DW_AT_const_value)?
-                ))
+                let (name, value) = (it.name()?, it.number(DW_AT_const_value)?);
+                Some(format!("{name} = {value}"))
             })),
             _ if name.is_empty() => {}
             _ => layout(&spell(Some(entry)), 0, entry, &mut facts),
@@ -122,12 +117,12 @@ impl<'a> Entry<'a> {
         self.0.entry(self.1).ok()?.attr_value(attribute).ok()?
     }
 
+    fn text(self, value: AttributeValue<Bytes<'a>>) -> Option<&'a str> {
+        self.0.attr_string(value).ok()?.to_string().ok()
+    }
+
     fn name(self) -> Option<&'a str> {
-        self.0
-            .attr_string(self.get(DW_AT_name)?)
-            .ok()?
-            .to_string()
-            .ok()
+        self.text(self.get(DW_AT_name)?)
     }
 
     fn number(self, attribute: DwAt) -> Option<i128> {
@@ -143,11 +138,7 @@ impl<'a> Entry<'a> {
             return None;
         };
         let header = self.0.line_program.as_ref()?.header();
-        self.0
-            .attr_string(header.file(index)?.directory(header)?)
-            .ok()?
-            .to_string()
-            .ok()
+        self.text(header.file(index)?.directory(header)?)
     }
 
     /// The type of a declaration, or the one that a type is derived from.

@@ -8,7 +8,7 @@ use std::fmt;
 
 const DEMAND: &str = " requires ";
 
-#[derive(Default)]
+#[derive(Default, derive_more::Deref)]
 pub struct Listing(BTreeSet<String>);
 
 impl Listing {
@@ -19,14 +19,6 @@ impl Listing {
     pub fn demand(&mut self, subject: &str, thing: &str) {
         self.add(subject);
         self.add(format!("{subject}{DEMAND}{thing}"));
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn contains(&self, line: &str) -> bool {
-        self.0.contains(line)
     }
 
     pub fn additions<'a>(&'a self, later: &'a Listing) -> impl Iterator<Item = &'a String> {

@@ -12,17 +12,12 @@ use crate::workspace::{root, shell};
 const TIME_LIMIT_SECONDS: &str = "300";
 
 pub fn listing() -> Result<Listing> {
-    let (built, samples) = (
-        build_package("madrigal-cli", "dev")?,
-        root().join("qa/compat/samples.sh"),
-    );
+    let built = build_package("madrigal-cli", "dev")?;
+    let samples = root().join("qa/compat/samples.sh");
     let (sh, folder) = (shell()?, tempfile::tempdir()?);
     sh.change_dir(&folder);
-    let printed = cmd!(
-        sh,
-        "timeout {TIME_LIMIT_SECONDS} {samples} {built}/madrigal"
-    )
-    .read()?;
+    let run = cmd!(sh, "timeout {TIME_LIMIT_SECONDS} {samples}");
+    let printed = run.arg(built.join("madrigal")).read()?;
 
     let mut listing = Listing::default();
     for sample in printed.split("\n$ ").skip(1) {
@@ -66,10 +61,8 @@ fn fields(path: &str, value: &Value, add: &mut impl FnMut(String)) {
 
 /// A line of Prometheus's text format. A new label would split a series, so all are on one line.
 fn metric(line: &str, add: &mut impl FnMut(String)) {
-    if let Some((name, kind)) = line
-        .strip_prefix("# TYPE ")
-        .and_then(|it| it.split_once(' '))
-    {
+    let declared = line.strip_prefix("# TYPE ");
+    if let Some((name, kind)) = declared.and_then(|it| it.split_once(' ')) {
         add(format!("{name} is a {kind}"));
     } else if let Some((name, labels)) = line.split_once('{').filter(|_| !line.starts_with('#')) {
         let labels = labels.replace("\\\\", "").replace("\\\"", "");

@@ -8,9 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use public_api::{Builder, PublicItem};
-use rustdoc_types::{
-    Attribute, Crate, Id, Item, ItemEnum, Struct, StructKind, Variant, VariantKind,
-};
+use rustdoc_types::{Attribute, Crate, Id, Item, ItemEnum, StructKind, VariantKind};
 use xshell::cmd;
 
 use super::listing::Listing;
@@ -43,9 +41,7 @@ pub fn listing(recorded: &Listing) -> Result<Listing> {
         }
     }
 
-    let homes = exports
-        .iter()
-        .filter_map(|(path, _)| path.split("::").next());
+    let homes = exports.iter().filter_map(|it| it.0.split("::").next());
     let mut packages = BTreeSet::from_iter(homes.filter(|it| it.starts_with("madrigal")));
     packages.insert("madrigal");
     document(packages.iter().copied())?;
@@ -61,9 +57,8 @@ fn document<'a>(packages: impl IntoIterator<Item = &'a str>) -> Result<()> {
     let sh = shell()?;
     sh.set_var("RUSTDOC", root().join("qa/compat/rustdoc"));
     sh.set_var("RUSTDOCFLAGS", flags);
-    let packages = packages
-        .into_iter()
-        .map(|it| format!("-p{}", it.replace('_', "-")));
+    let option = |package: &str| format!("-p{}", package.replace('_', "-"));
+    let packages = packages.into_iter().map(option);
     Ok(cmd!(sh, "cargo doc -q --no-deps --lib {packages...}").run()?)
 }
 
@@ -107,11 +102,8 @@ fn list_package(package: &str, mut names: Names, listing: &mut Listing) -> Resul
     // Within its own package, public-api calls an item by its paths there, not by its definition.
     for item in api.items() {
         if let Some(name) = definition(&docs, item.id()).and_then(|it| names.get(&it).cloned()) {
-            names.extend(
-                our_paths(&item.to_string())
-                    .next()
-                    .map(|it| (it.into(), name)),
-            );
+            let text = item.to_string();
+            names.extend(our_paths(&text).next().map(|it| (it.into(), name)));
         }
     }
     for item in api.items().filter(|item| is_promise(&docs, item)) {
@@ -123,14 +115,12 @@ fn list_package(package: &str, mut names: Names, listing: &mut Listing) -> Resul
         let Some([name, ..]) = subjects.as_deref() else {
             continue;
         };
-        let line = text
-            .split_inclusive(ends_path)
-            .map(|piece| match public(piece, &names) {
-                Some(renamed) => renamed,
-                None if piece.starts_with("madrigal") => piece.rsplit("::").take(1).collect(),
-                None => piece.into(),
-            });
-        let line = String::from_iter(line);
+        let rename = |piece: &str| match public(piece, &names) {
+            Some(renamed) => renamed,
+            None if piece.starts_with("madrigal") => piece.rsplit("::").take(1).collect(),
+            None => piece.into(),
+        };
+        let line = String::from_iter(text.split_inclusive(ends_path).map(rename));
         // A function may become const, and a struct get a fixed layout, so the line without those
         // words is a promise of its own.
         listing.add(line.replace("pub const fn ", "pub fn "));
@@ -186,18 +176,15 @@ fn list_members(docs: &Crate, name: &str, item: &Item, listing: &mut Listing) {
         }
         _ if item.attrs.contains(&Attribute::NonExhaustive) => return,
         ItemEnum::Enum(it) => &it.variants,
-        ItemEnum::Struct(Struct {
-            kind:
-                StructKind::Plain {
-                    fields,
-                    has_stripped_fields: false,
-                },
-            ..
-        })
-        | ItemEnum::Variant(Variant {
-            kind: VariantKind::Struct { fields, .. },
-            ..
-        }) => fields,
+        ItemEnum::Struct(it)
+            if let StructKind::Plain {
+                fields,
+                has_stripped_fields: false,
+            } = &it.kind =>
+        {
+            fields
+        }
+        ItemEnum::Variant(it) if let VariantKind::Struct { fields, .. } = &it.kind => fields,
         // The lines of tuples and units show all their fields already.
         _ => return,
     };

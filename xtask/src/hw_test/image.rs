@@ -75,10 +75,8 @@ fn add_libraries(sh: &Shell, tree: &Tree, kit: &Kit, programs: Vec<PathBuf>) -> 
     let ldd = cmd!(sh, "ldd {programs...}").args(&libraries);
     for line in ldd.ignore_status().ignore_stderr().read()?.lines() {
         ensure!(!line.ends_with("not found"), "the guest needs{line}");
-        let path = line
-            .rsplit("=> ")
-            .next()
-            .and_then(|it| it.rsplit_once(" (0x"));
+        let target = line.rsplit("=> ").next();
+        let path = target.and_then(|it| it.rsplit_once(" (0x"));
         let path = path.map(|(path, _)| PathBuf::from(path.trim_start()));
         libraries.extend(path.filter(|path| path.is_absolute()));
     }

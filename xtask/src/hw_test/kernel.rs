@@ -69,10 +69,8 @@ fn unpack(sh: &Shell, release: &str) -> Result<PathBuf> {
     let (depmod, modprobe) = (installed("depmod", "kmod")?, installed("modprobe", "kmod")?);
     cmd!(sh, "{depmod} -b {tree} {release}").run()?;
     let plan = cmd!(sh, "{modprobe} --config=/dev/null -S {release} -d {tree}");
-    let plan = plan
-        .args(["--show-depends", "--all"])
-        .args(MODULES)
-        .read()?;
+    let plan = plan.args(["--show-depends", "--all"]);
+    let plan = plan.args(MODULES).read()?;
     let mut files = Vec::new();
     for file in plan.lines().filter_map(|line| line.strip_prefix("insmod ")) {
         let file = Path::new(file.trim_end());

@@ -56,10 +56,8 @@ impl Kit {
         let folder = &self.folder;
         let list = cmd!(self.sh, "{folder}/bin/{SUITE} --programs {arguments...}");
         for line in list.read()?.lines() {
-            match line
-                .split_once(' ')
-                .context("the suite's list is garbled")?
-            {
+            let program = line.split_once(' ');
+            match program.context("the suite's list is garbled")? {
                 ("stock", name) => self.stock.push(name.to_owned()),
                 (_, "madrigal") => self.add_built("madrigal-cli", "madrigal")?,
                 (_, name) => self.compile(name)?,
@@ -86,14 +84,9 @@ impl Kit {
             }
         };
         let (cc, program) = (cc(), self.folder.join("bin").join(name));
-        let compile = cmd!(
-            self.sh,
-            "{cc} -O2 -Wall -Wextra -pthread -o {program} {source}"
-        );
-        let flags = flags
-            .split_whitespace()
-            .chain(["-Wl,-rpath,$ORIGIN/../lib"]);
-        Ok(compile.args(flags).run()?)
+        let compile = cmd!(self.sh, "{cc} -O2 -Wall -Wextra -pthread -o {program}");
+        let compile = compile.arg(source).args(flags.split_whitespace());
+        Ok(compile.arg("-Wl,-rpath,$ORIGIN/../lib").run()?)
     }
 
     /// Adds libmadrigal, and gives the search path for its pkg-config files.

@@ -63,11 +63,8 @@ pub fn boot(
 fn relay(qemu: &mut Running, silence: Duration) -> Result<bool> {
     let output = BufReader::new(qemu.0.stdout.take().context("no pipe")?);
     let (send, lines) = mpsc::channel();
-    thread::spawn(move || {
-        output
-            .split(b'\n')
-            .try_for_each(|line| send.send(line.ok()?).ok())
-    });
+    let mut output = output.split(b'\n');
+    thread::spawn(move || output.try_for_each(|line| send.send(line.ok()?).ok()));
     let start = Instant::now();
     loop {
         let line = match lines.recv_timeout(silence) {

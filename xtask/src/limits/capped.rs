@@ -1,6 +1,5 @@
 //! Running one test under a cap on memory and time.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +9,8 @@ use xshell::{Shell, cmd};
 const TIMED_OUT: i32 = 124;
 
 /// The peak memory of a test's largest process, and its time.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, derive_more::Display)]
+#[display("{mebibytes:5} MiB {seconds:6.1} s")]
 pub struct Cost {
     mebibytes: u64,
     seconds: f64,
@@ -23,12 +23,6 @@ impl Cost {
             mebibytes: self.mebibytes.max(other.mebibytes),
             seconds: self.seconds.max(other.seconds),
         }
-    }
-}
-
-impl fmt::Display for Cost {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:5} MiB {:6.1} s", self.mebibytes, self.seconds)
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 /// A row of the table.
+#[derive(Default)]
 pub struct Limit<'a> {
     /// `PART: WHAT`.
     pub row: &'a str,
@@ -21,15 +22,12 @@ pub struct Test<'a> {
 /// Reads the text of tests.txt, which must have exactly the rows of the table in `manual`.
 pub fn parse<'a>(text: &'a str, manual: &str) -> Result<Vec<Limit<'a>>> {
     let mut limits: Vec<Limit> = Vec::new();
-    for line in text
-        .lines()
-        .filter(|it| !it.trim().is_empty() && !it.starts_with('#'))
-    {
+    let is_entry = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+    for line in text.lines().filter(is_entry) {
         if !line.starts_with(' ') {
             limits.push(Limit {
                 row: line,
-                tests: Vec::new(),
-                untried: Vec::new(),
+                ..Limit::default()
             });
             continue;
         }
@@ -45,10 +43,8 @@ pub fn parse<'a>(text: &'a str, manual: &str) -> Result<Vec<Limit<'a>>> {
     let rows = rows(manual);
     for row in &rows {
         let is_covered = |it: &Limit| it.row == row && it.tests.len() + it.untried.len() != 0;
-        ensure!(
-            limits.iter().any(is_covered),
-            "nothing is listed for `{row}`"
-        );
+        let is_listed = limits.iter().any(is_covered);
+        ensure!(is_listed, "nothing is listed for `{row}`");
     }
     for Limit { row, .. } in &limits {
         ensure!(rows.iter().any(|it| it == row), "the manual has no `{row}`");
@@ -59,17 +55,13 @@ pub fn parse<'a>(text: &'a str, manual: &str) -> Result<Vec<Limit<'a>>> {
 /// Those of the first table.
 fn rows(manual: &str) -> Vec<String> {
     let mut part = "";
-    let body = manual
-        .lines()
-        .skip_while(|it| !it.starts_with("|-"))
-        .skip(1);
-    let rows = body
-        .take_while(|it| it.starts_with('|'))
-        .filter_map(|line| {
-            let mut cells = line.split('|').skip(1).map(str::trim);
-            part = cells.next().filter(|it| !it.is_empty()).unwrap_or(part);
-            Some(format!("{part}: {}", cells.next()?))
-        });
+    let table = manual.lines().skip_while(|it| !it.starts_with("|-"));
+    let body = table.skip(1).take_while(|it| it.starts_with('|'));
+    let rows = body.filter_map(|line| {
+        let mut cells = line.split('|').skip(1).map(str::trim);
+        part = cells.next().filter(|it| !it.is_empty()).unwrap_or(part);
+        Some(format!("{part}: {}", cells.next()?))
+    });
     rows.collect()
 }
 

@@ -116,11 +116,8 @@ extern "C" fn ibis_gsi_send_sync_mad_batch_status(
 ) -> Status {
     status(|| {
         let count = usize::from(count);
-        let slot_size = if slots.as_ptr().is_null() {
-            0
-        } else {
-            slot_size
-        };
+        let has_slots = !slots.as_ptr().is_null();
+        let slot_size = if has_slots { slot_size } else { 0 };
         let code_count = if codes.as_ptr().is_null() { 0 } else { count };
         let slots = slots.array(slot_size.saturating_mul(count), Named("res_arr"))?;
         let codes = codes.array(code_count, Named("status_arr"))?;

@@ -243,10 +243,9 @@ pub const MDG_ARM_SOLICITED: u32 = 0x1;
 pub extern "C" fn mdg_cq_arm(cq: *mut mdg_cq, flags: u32) -> mdg_result {
     call(|| {
         check_known("flags", flags, MDG_ARM_SOLICITED, &[])?;
-        let notify = if flags == 0 {
-            Notify::Next
-        } else {
-            Notify::Solicited
+        let notify = match flags {
+            0 => Notify::Next,
+            _ => Notify::Solicited,
         };
         Ok(cq.get()?.arm(notify)?)
     })

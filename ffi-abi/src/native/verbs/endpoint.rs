@@ -89,16 +89,13 @@ pub struct mdg_endpoint_info {
 
 impl From<EndpointSummary> for mdg_endpoint_info {
     fn from(now: EndpointSummary) -> Self {
-        let text = |address: Option<SocketAddr>| {
-            c_array(&address.map(|it| it.to_string()).unwrap_or_default())
-        };
+        let text =
+            |address: Option<SocketAddr>| address.map_or([0; 72], |it| c_array(&it.to_string()));
         let found = now.found.as_ref();
         mdg_endpoint_info {
             size: size::<Self>(),
             length: now.data.len().min(MAX_DATA) as u32,
-            place: now
-                .device
-                .map_or_else(FromZeros::new_zeroed, mdg_place::from),
+            place: now.device.map_or(FromZeros::new_zeroed(), Into::into),
             remote_qp: found.map_or(0, |it| it.qp),
             qkey: found.map_or(0, |it| it.qkey),
             route: found.map_or_else(FromZeros::new_zeroed, |it| mdg_route::of(&it.vector)),
@@ -111,17 +108,15 @@ impl From<EndpointSummary> for mdg_endpoint_info {
 
 fn read_address(address: &In<c_char>) -> Result<SocketAddr, Failure> {
     let given = text(address, "address")?;
-    let parsed = given
-        .parse()
-        .or_else(|_| given.parse().map(|ip: IpAddr| (ip, 0).into()));
+    let without_port = |_| given.parse().map(|ip: IpAddr| (ip, 0).into());
+    let parsed = given.parse().or_else(without_port);
     parsed.map_err(|_| invalid(format!("{given:?} is not an address like 192.0.2.1:7174")))
 }
 
 fn read_data(data: &In<c_void>, length: usize) -> Result<&[u8], Failure> {
     if length > MAX_DATA {
-        return Err(invalid(format!(
-            "no message holds {length} bytes of private data"
-        )));
+        let message = format!("no message holds {length} bytes of private data");
+        return Err(invalid(message));
     }
     data.bytes(length, "data")
 }

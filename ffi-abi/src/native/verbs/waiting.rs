@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,9 @@ use madrigal::verbs::{Canceller, Wait};
 use crate::native::{Failure, Handle, mdg_result};
 
 /// Freeing its handle ends the waits on other threads.
+#[derive(derive_more::Deref)]
 pub struct Awaited<T> {
+    #[deref]
     object: T,
     canceller: Canceller,
 }
@@ -28,14 +29,5 @@ impl<T> Awaited<T> {
 
     pub fn free<H: Handle<Object = Arc<Self>>>(handle: *mut H) -> mdg_result {
         H::release_then(handle, |awaited| awaited.canceller.cancel())
-    }
-}
-
-impl<T> Deref for Awaited<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.object
     }
 }

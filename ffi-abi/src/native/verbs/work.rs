@@ -152,10 +152,8 @@ pub extern "C" fn mdg_qp_post_receive(
     posted: Out<usize>,
 ) -> mdg_result {
     post(posted, || {
-        let receives = receives.array(count, "receives")?;
-        Ok(qp
-            .get()?
-            .post_receives(receives.iter().map(mdg_receive::read)))
+        let receives = receives.array(count, "receives")?.iter();
+        Ok(qp.get()?.post_receives(receives.map(mdg_receive::read)))
     })
 }
 

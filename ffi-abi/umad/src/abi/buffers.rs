@@ -89,13 +89,8 @@ extern "C" fn umad_set_addr_net(
     sl: c_int,
     qkey: c_int,
 ) -> c_int {
-    umad_set_addr(
-        umad,
-        u16::from_be(lid).into(),
-        c_int::from_be(qp),
-        sl,
-        c_int::from_be(qkey),
-    )
+    let (lid, qp) = (u16::from_be(lid).into(), c_int::from_be(qp));
+    umad_set_addr(umad, lid, qp, sl, c_int::from_be(qkey))
 }
 
 /// Takes the flow label of `route` in host order. The route may be the buffer's own address.
@@ -109,9 +104,7 @@ unsafe extern "C" fn umad_set_grh(umad: *mut Header, route: *const Peer) -> c_in
             address.gid = route.gid;
             address.hop_limit = route.hop_limit;
             address.traffic_class = route.traffic_class;
-            address
-                .flow_label
-                .set(u32::from_ne_bytes(route.flow_label.to_bytes()));
+            address.flow_label = u32::from_ne_bytes(route.flow_label.to_bytes()).into();
         }
     })
 }
@@ -123,10 +116,8 @@ extern "C" fn umad_set_pkey(umad: Option<&mut Header>, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_get_pkey(umad: Option<&Header>) -> c_int {
-    umad.map_or_else(
-        || fail(Errno::EINVAL),
-        |header| header.peer.pkey_index.into(),
-    )
+    let index = umad.map(|header| header.peer.pkey_index.into());
+    index.unwrap_or_else(|| fail(Errno::EINVAL))
 }
 
 /// A negative `level` only asks for the present one.

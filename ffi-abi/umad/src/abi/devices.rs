@@ -40,13 +40,10 @@ unsafe extern "C" fn umad_get_ca_portguids(name: DeviceName, guids: *mut u64, ma
             return Err(Errno::ENOMEM);
         }
         for number in 0..=*numbers.end() {
-            let port = numbers
-                .contains(&number)
-                .then(|| node.device.query_port(number));
-            let guid = port
-                .transpose()
-                .map_err(explain)?
-                .map_or(0, |port| port.guid.0);
+            let mut guid = 0;
+            if numbers.contains(&number) {
+                guid = node.device.query_port(number).map_err(explain)?.guid.0;
+            }
             // SAFETY: `guids` has room for `max` GUIDs, and `number` is below `count`, which fits.
             unsafe { guids.add(number.into()).write_unaligned(guid.to_be()) };
         }
@@ -105,10 +102,8 @@ extern "C" fn umad_get_ca_device_list() -> *mut ListedDevice {
     control(|| {
         let name = Node::attach(None)?.info.name + "\0";
         let name = to_c_heap(name.as_bytes()).cast();
-        list = to_c_heap(&[ListedDevice {
-            next: ptr::null_mut(),
-            name,
-        }]);
+        let next = ptr::null_mut();
+        list = to_c_heap(&[ListedDevice { next, name }]);
         Ok(0)
     });
     if !list.is_null() {

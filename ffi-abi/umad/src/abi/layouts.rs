@@ -68,6 +68,7 @@ impl PortReport {
             // What Linux shows for a port with no link: 4x SDR.
             _ => 10,
         };
+        let prefix = gids.first().map_or(Gid::DEFAULT_PREFIX, |gid| gid.prefix());
         Ok(PortReport {
             ca_name: c_text(&node.info.name),
             number: number.into(),
@@ -79,10 +80,7 @@ impl PortReport {
             physical_state: u8::from(port.physical_state).into(),
             gigabits,
             capability_mask_be: port.capability_mask.to_be(),
-            gid_prefix_be: gids
-                .first()
-                .map_or(Gid::DEFAULT_PREFIX, |gid| gid.prefix())
-                .to_be(),
+            gid_prefix_be: prefix.to_be(),
             guid_be: port.guid.0.to_be(),
             pkey_count: pkeys.len() as c_uint,
             pkeys: to_c_heap(&pkeys),
@@ -132,9 +130,8 @@ impl DeviceReport {
         let info = &node.info;
         let last_port = *info.port_numbers().end();
         if usize::from(last_port) >= MAX_PORTS {
-            warn(format_args!(
-                "umad_ca_t has no room for the {last_port} ports of this node"
-            ));
+            let why = format!("umad_ca_t has no room for the {last_port} ports of this node");
+            warn(why);
             return Err(Errno::EIO);
         }
         let mut report = DeviceReport {
@@ -160,10 +157,8 @@ impl DeviceReport {
     /// # Safety
     /// The report came from [`DeviceReport::read`], and no copy of it was released.
     pub unsafe fn release(&mut self) {
-        for port in std::mem::take(&mut self.ports)
-            .into_iter()
-            .filter(|port| !port.is_null())
-        {
+        let ports = std::mem::take(&mut self.ports);
+        for port in ports.into_iter().filter(|port| !port.is_null()) {
             // SAFETY: each is a report of its own on the C heap.
             unsafe {
                 (*port).release();

@@ -86,12 +86,8 @@ extern "C" fn umad_register(
     rmpp_version: u8,
     methods: Option<&MethodMask>,
 ) -> c_int {
-    register_v1(
-        id,
-        [class, version, OPENIB_OUI as c_int],
-        rmpp_version,
-        methods,
-    )
+    let service = [class, version, OPENIB_OUI as c_int];
+    register_v1(id, service, rmpp_version, methods)
 }
 
 #[unsafe(no_mangle)]

@@ -59,13 +59,8 @@ unsafe extern "C" fn umad_send(
     header.timeout_ms = timeout_ms as u32;
     header.retries = retries as u32;
     trace("send", header);
-    match guard(|| port::find(id)?.send(header, message)) {
-        Ok(()) => 0,
-        Err(errno) => {
-            errno.set();
-            -(Errno::EIO as c_int)
-        }
-    }
+    let sent = guard(|| port::find(id)?.send(header, message)).inspect_err(|errno| errno.set());
+    sent.map_or(-(Errno::EIO as c_int), |()| 0)
 }
 
 #[unsafe(no_mangle)]
@@ -127,13 +122,11 @@ unsafe fn copy_out(
 
 #[unsafe(no_mangle)]
 extern "C" fn madrigal_umad_try_poll(id: c_int, timeout_ms: c_int, wait: &mut Wait) -> c_int {
-    let polled = guard(
-        || match await_message(id, timeout_ms, &mut wait.deadline)? {
-            Awaited::Message(_) => Ok(0),
-            Awaited::Sleep(sleeper) => Ok(wait.sleep(sleeper)),
-        },
-    );
-    polled.unwrap_or_else(fail)
+    let poll = || match await_message(id, timeout_ms, &mut wait.deadline)? {
+        Awaited::Message(_) => Ok(0),
+        Awaited::Sleep(sleeper) => Ok(wait.sleep(sleeper)),
+    };
+    guard(poll).unwrap_or_else(fail)
 }
 
 /// Also runs when the sleeping thread is cancelled.

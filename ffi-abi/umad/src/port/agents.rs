@@ -37,11 +37,8 @@ impl Registration {
     }
 
     fn service(&self) -> (Class, u8, Option<u32>) {
-        (
-            self.class,
-            self.version,
-            self.class.has_oui().then_some(self.oui),
-        )
+        let oui = self.class.has_oui().then_some(self.oui);
+        (self.class, self.version, oui)
     }
 }
 
@@ -54,11 +51,8 @@ impl Agents {
         if !new.is_valid() || self.methods_like(&new) & new.methods != 0 {
             return Err(Errno::EINVAL);
         }
-        let id = self
-            .0
-            .iter()
-            .position(Option::is_none)
-            .ok_or(Errno::ENOMEM)?;
+        let vacant = self.0.iter().position(Option::is_none);
+        let id = vacant.ok_or(Errno::ENOMEM)?;
         self.0[id] = Some(new);
         Ok(id as u8)
     }
@@ -97,11 +91,8 @@ impl Agents {
     }
 
     fn methods_like(&self, other: &Registration) -> u128 {
-        let alike = self
-            .0
-            .iter()
-            .flatten()
-            .filter(|agent| agent.service() == other.service());
+        let agents = self.0.iter().flatten();
+        let alike = agents.filter(|agent| agent.service() == other.service());
         alike.fold(0, |methods, agent| methods | agent.methods)
     }
 }

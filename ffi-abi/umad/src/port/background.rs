@@ -29,11 +29,7 @@ impl Port {
         if self.background.thread.is_none() {
             let (id, mark) = (self.id(), Arc::new(()));
             let weak_mark = Arc::downgrade(&mark);
-            let delay = if self.exported.is_some() {
-                Duration::ZERO
-            } else {
-                IDLE_TIME
-            };
+            let delay = self.exported.map_or(IDLE_TIME, |_| Duration::ZERO);
             spawn("umad-port", move || {
                 std::thread::sleep(delay);
                 while let Ok(port) = find(id)

@@ -7,6 +7,7 @@ use madrigal_device::umad::Header;
 use madrigal_wire::Mad;
 
 /// What one `umad_recv` gives: the header, the start of `mad`, and then `rest`.
+#[derive(derive_more::Constructor)]
 pub struct Message {
     pub header: Header,
     pub mad: Mad,
@@ -23,9 +24,10 @@ impl Message {
 }
 
 /// Messages are boxed and the boxes reused, so that a MAD is copied in once and never moved.
-#[derive(Default)]
+#[derive(Default, derive_more::Deref)]
 #[expect(clippy::vec_box)]
 pub struct Inbox {
+    #[deref]
     waiting: VecDeque<Box<Message>>,
     spare: Vec<Box<Message>>,
 }
@@ -34,14 +36,7 @@ impl Inbox {
     #[inline]
     pub fn push(&mut self, mut header: Header, mad: &Mad, used: usize, rest: Vec<u8>) {
         header.length = (Header::SIZE + used + rest.len()) as u32;
-        let fresh = || {
-            Box::new(Message {
-                header,
-                mad: Mad::ZERO,
-                used,
-                rest: Vec::new(),
-            })
-        };
+        let fresh = || Box::new(Message::new(header, Mad::ZERO, used, Vec::new()));
         let mut message = self.spare.pop().unwrap_or_else(fresh);
         message.header = header;
         message.used = used;
@@ -51,29 +46,12 @@ impl Inbox {
     }
 
     #[inline]
-    pub fn first(&self) -> Option<&Message> {
-        self.waiting.front().map(|message| &**message)
-    }
-
-    #[inline]
     pub fn remove_first(&mut self) {
-        let is_wanted = |message: &Message| message.rest.is_empty() && self.spare.len() < SLOTS;
-        if let Some(message) = self
-            .waiting
-            .pop_front()
-            .filter(|message| is_wanted(message))
+        if let Some(message) = self.waiting.pop_front()
+            && message.rest.is_empty()
+            && self.spare.len() < SLOTS
         {
             self.spare.push(message);
         }
-    }
-
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.waiting.len()
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
     }
 }

@@ -23,7 +23,7 @@ impl Port {
         &mut self,
         reader: impl FnOnce(&Message) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
-        let result = reader(self.ready.first().ok_or(Errno::EWOULDBLOCK)?)?;
+        let result = reader(self.ready.front().ok_or(Errno::EWOULDBLOCK)?)?;
         self.ready.remove_first();
         self.notify();
         Ok(result)
@@ -42,10 +42,9 @@ impl Port {
             self.take_rmpp_events(now);
         }
         if self.pending.earliest <= now {
-            self.pending
-                .due(now)
-                .into_iter()
-                .for_each(|key| self.expire(key, now));
+            for key in self.pending.due(now) {
+                self.expire(key, now);
+            }
         }
         self.flush();
         self.notify();
@@ -76,10 +75,8 @@ impl Port {
             self.pending.remove(key).map(|_| requester(&first.mad))
         } else {
             let has_room = self.ready.len() < MAX_UNREAD;
-            self.agents
-                .listener(&first.mad)
-                .filter(|_| has_room)
-                .map(|(agent, _)| agent)
+            let listener = self.agents.listener(&first.mad);
+            listener.filter(|_| has_room).map(|(agent, _)| agent)
         };
         if let Some(agent) = agent {
             self.queue(agent, first, used, rest);
@@ -176,10 +173,8 @@ impl Port {
 
     /// When [`Port::pump`] next has work, if nothing arrives.
     pub(super) fn next_timer(&self) -> Nanos {
-        let transfers = self
-            .rmpp
-            .deadline()
-            .and_then(|due| due.as_nanos().try_into().ok());
+        let due = self.rmpp.deadline();
+        let transfers = due.and_then(|due| due.as_nanos().try_into().ok());
         self.pending.earliest.min(transfers.unwrap_or(NEVER))
     }
 }

@@ -102,9 +102,8 @@ impl Port {
         message: &[u8],
         awaits: bool,
     ) -> Result<(), Errno> {
-        let data = message
-            .get(first.mad.class().data_offset()..)
-            .ok_or(Errno::EINVAL)?;
+        let data_at = first.mad.class().data_offset();
+        let data = message.get(data_at..).ok_or(Errno::EINVAL)?;
         if data.len() > rmpp::Limits::default().message_bytes {
             return Err(Errno::ENOMEM);
         }
@@ -118,16 +117,12 @@ impl Port {
             expects_response: awaits,
         };
         self.last_token += 1;
-        self.transfers
-            .insert(self.last_token, awaits.then(|| Key::of(&first.mad)));
+        let (token, request) = (self.last_token, awaits.then(|| Key::of(&first.mad)));
+        self.transfers.insert(token, request);
         let now = now();
-        self.rmpp.send(
-            Duration::from_nanos(now),
-            self.last_token,
-            first,
-            data.to_vec(),
-            options,
-        );
+        let started = Duration::from_nanos(now);
+        self.rmpp
+            .send(started, token, first, data.to_vec(), options);
         self.take_rmpp_events(now);
         Ok(())
     }
@@ -160,11 +155,8 @@ impl Port {
     }
 
     fn fill_ring(&mut self) {
-        while self
-            .backlog
-            .pop_front_if(|next| self.outgoing.push(next))
-            .is_some()
-        {}
+        let mut push = |next: &mut Datagram| self.outgoing.push(next);
+        while self.backlog.pop_front_if(&mut push).is_some() {}
         let now = Duration::from_nanos(now());
         while self.outgoing.has_room()
             && let Some(packet) = self.rmpp.poll_transmit(now)

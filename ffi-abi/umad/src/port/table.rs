@@ -18,6 +18,7 @@ const VACANT: i32 = -1;
 const LINGER: Nanos = 1000 * MILLISECOND;
 
 /// Closed ports leave their places to later ones.
+#[derive(derive_more::Constructor)]
 struct Place {
     id: AtomicI32,
     port: Mutex<Option<Port>>,
@@ -56,12 +57,8 @@ pub fn open(rings: Rings) -> Result<i32, Errno> {
     let port = Port::new(rings)?;
     let id = port.id();
     let claim = |place: &&Place| (place.id.compare_exchange(VACANT, id, Relaxed, Relaxed)).is_ok();
-    let place = PLACES.iter().find(claim).unwrap_or_else(|| {
-        PLACES.push(Place {
-            id: id.into(),
-            port: Mutex::new(None),
-        })
-    });
+    let add = || PLACES.push(Place::new(id.into(), Mutex::new(None)));
+    let place = PLACES.iter().find(claim).unwrap_or_else(add);
     *lock(&place.port) = Some(port);
     Ok(id)
 }

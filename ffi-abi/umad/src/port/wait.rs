@@ -62,14 +62,9 @@ impl Sleeper {
                 watched.push(PollFd::new(doorbell, PollFlags::POLLIN))
             });
         }
-        let _ = ppoll(
-            &mut watched,
-            Some(Duration::from_nanos(self.limit).into()),
-            None,
-        );
-        let doorbell_rang = watched[1..]
-            .iter()
-            .any(|doorbell| doorbell.any() != Some(false));
+        let limit = Duration::from_nanos(self.limit);
+        let _ = ppoll(&mut watched, Some(limit.into()), None);
+        let doorbell_rang = watched[1..].iter().any(|it| it.any() != Some(false));
         self.woke(doorbell_rang);
     }
 
@@ -80,10 +75,8 @@ impl Sleeper {
         };
         let asleep = &mut port.sleepers.asleep;
         // The id may have passed to another port meanwhile.
-        let Some(place) = asleep
-            .iter()
-            .position(|it| Arc::ptr_eq(&it.alarm, &self.alarm))
-        else {
+        let is_own = |it: &Asleep| Arc::ptr_eq(&it.alarm, &self.alarm);
+        let Some(place) = asleep.iter().position(is_own) else {
             return;
         };
         if asleep.swap_remove(place).is_raised {
@@ -114,11 +107,8 @@ pub(super) struct Sleepers {
 
 impl Sleepers {
     fn wake(&mut self, should: impl Fn(&Asleep) -> bool) {
-        for sleeper in self
-            .asleep
-            .iter_mut()
-            .filter(|it| !it.is_raised && should(it))
-        {
+        let asleep = self.asleep.iter_mut();
+        for sleeper in asleep.filter(|it| !it.is_raised && should(it)) {
             sleeper.is_raised = true;
             raise(&sleeper.alarm);
         }
@@ -172,11 +162,8 @@ impl Port {
         if !self.incoming.watch().arm() && !self.is_dead {
             return Ok(None);
         }
-        let alarm = self
-            .sleepers
-            .spare
-            .pop()
-            .map_or_else(|| event().map(Arc::new), Ok)?;
+        let spare = self.sleepers.spare.pop();
+        let alarm = spare.map_or_else(|| event().map(Arc::new), Ok)?;
         let until = deadline.min(self.next_work());
         let asleep = Asleep {
             alarm: Arc::clone(&alarm),
@@ -232,12 +219,10 @@ fn await_arrival(
             *deadline = Nanos::try_from(timeout_ms).map_or(NEVER, |ms| now + ms * MILLISECOND);
         }
         if port.is_dead {
-            let pauses = is_first_round && timeout_ms < 0;
-            let sleeper = if pauses {
-                port.prepare_sleep(now + DEAD_PAUSE, false)?
-            } else {
-                None
-            };
+            if !is_first_round || timeout_ms >= 0 {
+                return Err(Errno::EIO);
+            }
+            let sleeper = port.prepare_sleep(now + DEAD_PAUSE, false)?;
             return sleeper.map(Awaited::Sleep).ok_or(Errno::EIO);
         }
         if now >= *deadline {
