@@ -19,8 +19,8 @@ pub struct Test<'a> {
     pub gibibytes: u64,
 }
 
-/// Reads the text of tests.txt, which must have exactly the rows of the table in `manual`.
-pub fn parse<'a>(text: &'a str, manual: &str) -> Result<Vec<Limit<'a>>> {
+/// Reads the text of tests.txt, which must have exactly the rows of the tables in `pages`.
+pub fn parse<'a>(text: &'a str, pages: &[String]) -> Result<Vec<Limit<'a>>> {
     let mut limits: Vec<Limit> = Vec::new();
     let is_entry = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
     for line in text.lines().filter(is_entry) {
@@ -40,7 +40,7 @@ pub fn parse<'a>(text: &'a str, manual: &str) -> Result<Vec<Limit<'a>>> {
             limit.tests.push(Test { name, gibibytes });
         }
     }
-    let rows = rows(manual);
+    let rows = Vec::from_iter(pages.iter().flat_map(|page| rows(page)));
     for row in &rows {
         let is_covered = |it: &Limit| it.row == row && it.tests.len() + it.untried.len() != 0;
         let is_listed = limits.iter().any(is_covered);
@@ -68,6 +68,7 @@ fn rows(manual: &str) -> Vec<String> {
 #[test]
 fn the_map_must_have_exactly_the_rows_of_the_manual() {
     let manual = "| Part | What | Limit |\n|---|---|---|\n| A | x | 1 |\n| | y | 2 |\n";
+    let manual = &[manual.into()];
     let limits = parse("A: x\n  one 3\nA: y\n  ! no\n", manual).unwrap();
     assert_eq!(
         (limits[0].tests[0].gibibytes, limits[1].untried[0]),

@@ -13,7 +13,7 @@ use xshell::{Shell, cmd};
 use crate::workspace::shell;
 use capped::{Built, Cost};
 
-const MANUAL: &str = "docs/limits.md";
+const MANUAL: [&str; 2] = ["docs/limits.md", "docs/internal-limits.md"];
 const MAP: &str = "xtask/src/limits/tests.txt";
 
 #[derive(clap::Args)]
@@ -28,7 +28,8 @@ pub struct Options {
 pub fn run(Options { filters, seconds }: &Options) -> Result<()> {
     let sh = shell()?;
     let text = sh.read_file(MAP)?;
-    let mut limits = map::parse(&text, &sh.read_file(MANUAL)?).context(MAP)?;
+    let pages = [sh.read_file(MANUAL[0])?, sh.read_file(MANUAL[1])?];
+    let mut limits = map::parse(&text, &pages).context(MAP)?;
     let matches = |text: &str| filters.is_empty() || filters.iter().any(|it| text.contains(it));
     limits.retain(|it| matches(it.row) || it.tests.iter().any(|test| matches(test.name)));
     ensure!(!limits.is_empty(), "no limit matches {filters:?}");
@@ -101,8 +102,8 @@ fn try_test(built: &[Built], test: map::Test, seconds: u32) -> Result<Cost> {
 #[test]
 fn the_map_has_the_rows_of_the_manual_and_names_only_tests_that_exist() {
     let sh = shell().unwrap();
-    let [text, manual] = [MAP, MANUAL].map(|file| sh.read_file(file).unwrap());
-    let limits = map::parse(&text, &manual).unwrap();
+    let text = sh.read_file(MAP).unwrap();
+    let limits = map::parse(&text, &MANUAL.map(|page| sh.read_file(page).unwrap())).unwrap();
     let grep = cmd!(sh, "grep -rhoE --include=*.rs --exclude-dir=target");
     let functions = grep.args([r"fn \w+\(\)", "."]).read().unwrap();
     for map::Test { name, .. } in limits.iter().flat_map(|limit| &limit.tests) {
