@@ -133,11 +133,11 @@ impl Frame {
         }
     }
 
-    /// A copy for readers, in the memory of `spare`. After it no sample is fresh or has rates.
-    pub(super) fn publish(&mut self, spare: Option<Frame>) -> Frame {
+    /// The start of the next frame, in the memory of `spare`. No sample of it is fresh or has rates.
+    pub(super) fn successor(&self, spare: Option<Frame>) -> Frame {
         let mut samples = spare.map(|spare| spare.samples).unwrap_or_default();
         samples.clone_from(&self.samples);
-        for sample in &mut self.samples {
+        for sample in &mut samples {
             sample.is_fresh = false;
             sample.throughput = Throughput::default();
         }

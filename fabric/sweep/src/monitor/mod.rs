@@ -57,8 +57,8 @@ pub struct Monitor {
     options: Options,
     session: Option<Session>,
     frame: Frame,
-    /// The frames that were handed out, so that their memory is used again.
-    copies: Vec<Arc<Frame>>,
+    /// The frames that were handed out, oldest first, so that their memory is used again.
+    published: Vec<Arc<Frame>>,
     /// When the next sweep should begin.
     due: Option<Instant>,
 }
@@ -76,7 +76,7 @@ impl Monitor {
             session: Some(Session::open(&gsi, &settings, &mut frame)?),
             settings,
             frame,
-            copies: Vec::new(),
+            published: Vec::new(),
             due: None,
         })
     }
@@ -119,17 +119,22 @@ impl Iterator for Monitor {
     type Item = Arc<Frame>;
 
     fn next(&mut self) -> Option<Arc<Frame>> {
+        // The copy is made only now, when the reader has let go of the frame before the latest.
+        if let Some(latest) = self.published.pop() {
+            let is_unused = |frame: &mut Arc<Frame>| Arc::strong_count(frame) == 1;
+            let spare = self.published.extract_if(.., is_unused).last();
+            self.frame = latest.successor(spare.and_then(Arc::into_inner));
+            self.published.push(latest);
+        }
         if let Err(error) = self.sweep() {
             self.frame.lose(&error);
         }
         if self.settings.stop.is_asked() {
             return None;
         }
-        let unused = self.copies.extract_if(.., |it| Arc::strong_count(it) == 1);
-        let spare = unused.last().and_then(Arc::into_inner);
-        let copy = Arc::new(self.frame.publish(spare));
-        self.copies.push(Arc::clone(&copy));
-        Some(copy)
+        let frame = Arc::new(std::mem::replace(&mut self.frame, Frame::new()));
+        self.published.push(Arc::clone(&frame));
+        Some(frame)
     }
 }
 

@@ -158,7 +158,7 @@ impl Sweeper {
         while self.scheduler.has_work() && self.batch.has_room() {
             self.scheduler.ask(topology, &mut self.batch);
         }
-        if self.scheduler.has_work() {
+        if self.scheduler.is_behind() {
             self.last_crowded = self.last_answer;
         }
         let has_result = !self.scheduler.finished.is_empty() || self.batch.wait_for_result(timeout);

@@ -161,7 +161,7 @@ fn an_old_rate_and_one_across_a_gap_do_not_pass_for_the_present() {
         for (sample, target) in frame.samples.iter_mut().zip(frame.ports.iter()) {
             result.clone().map(|result| sample.update(target, result));
         }
-        let shown = frame.publish(None);
+        let shown = publish(&mut frame);
         let is_done = shown.rows().all(|row| row.error.is_none());
         (shown.samples[0].throughput.transmit_bytes, is_done)
     };
@@ -181,7 +181,7 @@ fn new_errors_survive_a_reset_and_leave_out_what_was_there_before() {
     let counts = [500, 503, 2, 0, 65_535, 65_535].map(|value| {
         let reading = reading(&[(SymbolErrorCounter, value)], NARROW, Instant::now());
         frame.samples[0].update(&frame.ports[0], Ok(reading));
-        let sample = frame.publish(None).samples.remove(0);
+        let sample = publish(&mut frame).samples.remove(0);
         (
             sample.growth().map(|(_, count)| count).sum(),
             sample.new_errors(),
@@ -310,4 +310,9 @@ fn a_storm_of_hints_gets_ten_discoveries_and_then_one_in_ten_seconds() {
         (now - start).as_secs()
     });
     assert_eq!(seconds, [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 10, 20, 30]);
+}
+
+fn publish(frame: &mut Frame) -> Frame {
+    let next = frame.successor(None);
+    std::mem::replace(frame, next)
 }

@@ -29,6 +29,10 @@ pub(crate) use round::Question;
 use round::{Round, Topic, Work};
 pub(crate) use target::{Target, Targets};
 
+/// No round begins while so many directed requests await their first answer. SMPs are slower than
+/// the rest, so the readings of the whole fabric would otherwise wait in memory for their checks.
+const MAX_DIRECTED: usize = 64;
+
 #[derive(Debug)]
 struct State {
     target: Target,
@@ -54,6 +58,8 @@ pub(crate) struct Scheduler {
     /// readings are in memory at once.
     waiting: VecDeque<u32>,
     due: VecDeque<Question>,
+    /// The directed requests that are on their first try.
+    directed: usize,
     /// The targets whose rounds have ended, since the caller last looked.
     pub finished: Vec<usize>,
     #[expect(clippy::vec_box, reason = "they move to and from the states")]
@@ -74,6 +80,7 @@ impl Scheduler {
             retries: 0,
             waiting: VecDeque::new(),
             due: VecDeque::new(),
+            directed: 0,
             finished: Vec::new(),
             spare_rounds: Vec::new(),
             rounds_begun: 0,
@@ -129,6 +136,12 @@ impl Scheduler {
     /// Whether [`ask`](Self::ask) has something to do.
     #[inline]
     pub fn has_work(&self) -> bool {
+        !self.due.is_empty() || (!self.waiting.is_empty() && self.directed < MAX_DIRECTED)
+    }
+
+    /// Whether any request or round waits for its turn.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
         !(self.due.is_empty() && self.waiting.is_empty())
     }
 
@@ -163,6 +176,7 @@ impl Scheduler {
         let hops = detour.as_deref().or(state.target.route.as_deref());
         let route = hops.and_then(Destination::directed);
         let route = route.expect("a round begins only if there is a route");
+        self.directed += usize::from(question.tries == 0);
         batch.push(question, &request(route).retries(0));
     }
 
@@ -176,6 +190,7 @@ impl Scheduler {
         now: Option<Instant>,
     ) {
         let is_by_route = self.is_by_route(&question);
+        self.directed -= usize::from(is_by_route && question.tries == 0);
         let state = &mut self.states[question.target as usize];
         if !state.round.as_ref().is_some_and(|it| it.awaits(&question)) {
             return;
@@ -215,6 +230,7 @@ impl Scheduler {
     fn cancel(&mut self) {
         self.waiting.clear();
         self.due.clear();
+        self.directed = 0;
         self.finished.clear();
         for state in self.states.iter_mut().filter(|state| state.is_busy) {
             state.is_busy = false;
@@ -231,7 +247,7 @@ impl Scheduler {
     }
 
     fn begin_round(&mut self) {
-        if let Some(target) = self.waiting.pop_front() {
+        if let Some(target) = self.waiting.pop_front_if(|_| self.directed < MAX_DIRECTED) {
             self.rounds_begun = self.rounds_begun.wrapping_add(1);
             let number = self.rounds_begun;
             self.states[target as usize].round = Some(self.spare_rounds.pop().unwrap_or_default());

@@ -108,6 +108,8 @@ impl Work<'_> {
     pub fn begin(&mut self, number: u32, subjects: &[Subject]) {
         let round = &mut *self.round;
         round.readings.clear();
+        round.readings.shrink_to(subjects.len());
+        round.readings.reserve_exact(subjects.len());
         round
             .readings
             .extend(subjects.iter().map(|&it| Reading::new(it)));
