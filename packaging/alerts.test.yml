@@ -18,6 +18,8 @@ tests:
       - {series: 'madrigal_up{instance="well"}', values: 1x20}
       - {series: 'madrigal_up{instance="lost"}', values: 0x20}
       - {series: 'madrigal_up{instance="stuck"}', values: 1x20}
+      - {series: 'madrigal_key_refused{instance="well"}', values: 0x20}
+      - {series: 'madrigal_key_refused{instance="lost"}', values: 1x20}
       - {series: 'madrigal_sweep_timestamp_seconds{instance="well"}', values: 0+60x20}
       - {series: 'madrigal_sweep_timestamp_seconds{instance="lost"}', values: 0x20}
       - {series: 'madrigal_sweep_timestamp_seconds{instance="stuck"}', values: 0x20}
@@ -30,6 +32,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: lost}
             exp_annotations: {summary: lost cannot reach its fabric. Its log says why.}
+      - eval_time: 20m
+        alertname: MadrigalKeyRefused
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: lost}
+            exp_annotations:
+              summary: lost has a wrong key, or none, for its fabric. Give it --m-key or --key-dir, or use --via sa.
       - eval_time: 20m
         alertname: MadrigalSweepsStopped
         exp_alerts:

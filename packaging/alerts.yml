@@ -26,6 +26,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its fabric. Its log says why."
 
+      - alert: MadrigalKeyRefused
+        expr: madrigal_key_refused == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has a wrong key, or none, for its fabric.
+            Give it --m-key or --key-dir, or use --via sa.
+
       - alert: MadrigalSweepsStopped
         expr: time() - madrigal_sweep_timestamp_seconds > 600 and madrigal_up == 1
         for: 1m

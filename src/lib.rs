@@ -33,9 +33,10 @@ pub use madrigal_device::{
 };
 pub use madrigal_gsi::rmpp::RmppError;
 pub use madrigal_gsi::{
-    Agent, Batch, Binding, Client, Controller, Destination, Disposition, ErrorKind, Gsi,
-    GsiStatistics, Incoming, Options, Pending, Pool, PoolError, Pooled, RegisterError, Registrar,
-    Registration, Request, RequestBuilder, RequestError, Response, ResponseFuture, Sent, Verdict,
+    Agent, Batch, Binding, Client, Controller, Destination, DiagsConfig, Disposition, ErrorKind,
+    Gsi, GsiStatistics, Incoming, KeyFileError, Keys, Options, Peer, Pending, Pool, PoolError,
+    Pooled, RegisterError, Registrar, Registration, Request, RequestBuilder, RequestError,
+    Response, ResponseFuture, Sent, Verdict, Via,
 };
 pub use madrigal_provider::{DeviceEntry, DriverChoice, FabricChoice, Provider};
 pub use madrigal_sim::Simulator;
@@ -56,7 +57,8 @@ pub mod wire {
         PortCapabilities, PortCounters, PortCountersExtended, PortInfo, PortInfoRecord, PortState,
         Query, Record, RmppStatus, SaHeader, SaStatus, SerialNumber, ServiceName, ServiceRecord,
         SlToVlTable, SmInfo, SmInfoRecord, SwitchInfo, SwitchInfoRecord, TableError, UnknownName,
-        VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply, layout, printable,
+        VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply, is_modern_device, layout,
+        printable,
     };
 }
 
@@ -95,7 +97,7 @@ pub mod snapshot {
         Value, probes::link::Link,
     };
     pub use madrigal_snapshot::{
-        FactState, Filter, FilterError, Gap, Part, Place, Selection, Snapshot,
+        Conditions, FactState, Filter, FilterError, Gap, Part, Place, Selection, Snapshot,
     };
     pub use madrigal_sweep::{Progress, Reading, Stage, Survey, SweepError};
 }
@@ -115,7 +117,7 @@ pub mod sweep {
 
     pub use madrigal_sweep::{
         CounterRow, CounterSweep, DirectedRoutes, Discovery, DiscoveryError, InventoryRow, Problem,
-        ProblemKind, TargetError, discover, inventory, inventory_of,
+        ProblemKind, TargetError, discover, inventory, inventory_of, learn_path,
     };
 }
 

@@ -16,9 +16,10 @@ use crate::ClassError;
 /// let port_3: PortInfo = SmpClient::new(client).get(Lid(7), 3)?;
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 pub struct SmpClient {
     client: Client,
+    #[debug(skip)]
     key: u64,
 }
 

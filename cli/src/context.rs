@@ -8,21 +8,21 @@ use anyhow::{Context as _, Result, ensure};
 use madrigal::snapshot::{Snapshot, Survey};
 use madrigal::sweep::{self, Discovery};
 use madrigal::topology::NameMap;
-use madrigal::{Client, DriverChoice, Gsi, Options, Port, Provider, Simulator};
+use madrigal::{Client, DiagsConfig, DriverChoice, Gsi, Options, Port, Provider, Simulator};
 
 use crate::drivers::PortDriver;
-use crate::files;
 use crate::options::{Fabric, GlobalOptions};
 use crate::outcome::Outcome;
 use crate::output::{is_closed_pipe, note};
 use crate::progress::Bar;
 use crate::watch::{Limits, Stage, Watch};
+use crate::{access, files};
 
 /// The part of a deadline that a discovery may use when a sweep follows, so that one dead node
 /// cannot leave the sweep no time at all.
 const DISCOVERY_SHARE: f64 = 2.0 / 3.0;
-/// Each end of a link is asked for its state and for two sets of counters, and hosts for some more.
-const ANSWERS_PER_LINK: usize = 8;
+/// Each end of a link is asked for its counters, and hosts for some more.
+const ANSWERS_PER_LINK: usize = 4;
 const STDOUT: &str = "/dev/stdout";
 
 pub struct Context {
@@ -30,6 +30,7 @@ pub struct Context {
     fabric: Fabric,
     driver: Cell<DriverChoice>,
     names: NameMap,
+    config: OnceCell<DiagsConfig>,
     owes_driver_note: Cell<bool>,
     watch: OnceCell<Watch>,
     client: OnceCell<Client>,
@@ -55,6 +56,7 @@ impl Context {
             names: names.unwrap_or_default(),
             owes_driver_note: options.verbose.into(),
             options,
+            config: OnceCell::new(),
             watch: OnceCell::new(),
             client: OnceCell::new(),
             gsi: OnceCell::new(),
@@ -79,7 +81,12 @@ impl Context {
         // A job may be given one file for all its standard streams.
         let stdin = (output != STDOUT).then(|| "/dev/stdin".into());
         let options = &self.options;
-        let inputs = [options.scenario.clone(), options.name_map(), stdin];
+        let inputs = [
+            options.scenario.clone(),
+            options.name_map(),
+            options.access.config.clone(),
+            stdin,
+        ];
         let is_read = inputs.iter().flatten().any(|it| files::is_same(output, it))
             || matches!(&self.fabric, Fabric::Sim(source) if files::is_part_of(output, source.as_ref()));
         files::refuse_if(is_read, output)
@@ -176,7 +183,9 @@ impl Context {
 
     /// Like [`port`](Self::port), for a caller that must be able to let go of it.
     pub fn open_port(&self) -> Result<Port> {
-        let (device, number) = (self.options.device.as_deref(), self.options.port);
+        let (given, config) = (&self.options, self.config()?);
+        let device = given.device.as_deref().or(config.device.as_deref());
+        let number = given.port.or(config.port);
         let port = self.provider()?.open_port(device, number)?;
         if self.owes_driver_note.take() {
             let name = port.device().name();
@@ -193,7 +202,7 @@ impl Context {
     /// The dispatcher; if this call opens it, with the options that `adjust` makes.
     pub fn gsi_with(&self, adjust: impl FnOnce(Options) -> Options) -> Result<&Gsi> {
         get_or_open(&self.gsi, || {
-            let options = self.gsi_options();
+            let options = self.gsi_options()?;
             let gsi = Gsi::open_with(std::slice::from_ref(self.port()?), adjust(options))?;
             if let Some(path) = &self.options.pcap {
                 let started =
@@ -205,15 +214,19 @@ impl Context {
     }
 
     /// What the global options say of a dispatcher.
-    pub fn gsi_options(&self) -> Options {
-        let mut options = Options::default();
+    pub fn gsi_options(&self) -> Result<Options> {
+        let mut options = self.config()?.apply(Options::default());
         if let Some(timeout) = self.options.timeout {
             options = options.timeout(Duration::from_millis(timeout));
         }
         if let Some(retries) = self.options.retries {
             options = options.retries(retries);
         }
-        options
+        self.options.access.apply(options)
+    }
+
+    fn config(&self) -> Result<&DiagsConfig> {
+        get_or_open(&self.config, || self.options.access.config(&self.fabric))
     }
 
     pub fn client(&self) -> Result<&Client> {
@@ -237,7 +250,7 @@ impl Context {
 
     pub fn discover_unnamed(&self) -> Result<Discovery> {
         match (self.port(), self.simulator.get()) {
-            (Ok(port), _) => port.check_directed()?,
+            (Ok(_), _) => self.gsi()?.check_discovery()?,
             // In a fresh simulation a port is down only if the file gives it no cable, and then
             // its node is the whole fabric.
             (Err(_), Some(simulator))
@@ -249,14 +262,18 @@ impl Context {
             (Err(error), _) => return Err(error),
         }
         let client = self.client_for(Stage::Discovery)?;
-        let _bar = self.progress("Discovering", 0);
-        sweep::discover(&client).context("cannot discover the fabric")
+        let bar = self.progress("Discovering", 0);
+        let found = sweep::discover(&client).context("cannot discover the fabric")?;
+        drop(bar);
+        access::note_conditions(found.conditions);
+        Ok(found)
     }
 
     /// Discovers the fabric for a sweep by LID, after checking that one can work.
     pub fn discover_routed(&self) -> Result<Discovery> {
         self.port()?.check_routed()?;
         self.discover()
+            .inspect(|found| access::note_loss(found.conditions))
     }
 
     /// Reads the facts of the fabric that was `found`, with the survey that `adjust` makes.
@@ -267,8 +284,11 @@ impl Context {
     ) -> Result<Snapshot> {
         let survey = adjust(Survey::new(self.client()?));
         let answers = ANSWERS_PER_LINK * found.topology.links().count();
-        let _bar = self.progress("Reading the ports", answers);
-        Ok(survey.complete(found)?)
+        let bar = self.progress("Reading the ports", answers);
+        let snapshot = survey.complete(found)?;
+        drop(bar);
+        access::advise(snapshot.gaps().iter().map(|gap| gap.cause.clone()));
+        Ok(snapshot)
     }
 
     /// Keeps work that was cut short from passing for whole.

@@ -1,5 +1,6 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
+mod access;
 mod color;
 mod commands;
 mod confirm;

@@ -5,7 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use madrigal::Gsi;
 use madrigal::monitor::{Frame, Monitor, MonitorBuilder, Sample, Stop};
+use madrigal::snapshot::Cause;
 
+use crate::access;
 use crate::context::Context;
 use crate::filter::FilterOptions;
 use crate::options::duration;
@@ -17,7 +19,7 @@ use crate::signals::StopSignals;
 #[derive(Clone, clap::Args)]
 #[group(id = "discovery")]
 pub struct DiscoveryOptions {
-    /// Discover the fabric this often, and whenever a trap or a sweep hints at a change
+    /// Discover the whole fabric this often; traps and sweeps show most changes sooner
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
     rediscover: Duration,
     /// Stop showing a port that has been down or out of reach for this long
@@ -34,8 +36,11 @@ impl DiscoveryOptions {
         // The context never lets go of its own port, but it is the one that is captured.
         let gsi = match context.options().pcap {
             Some(_) => context.gsi()?.clone(),
-            None => Gsi::open_with(&[context.open_port()?], context.gsi_options())?,
+            None => Gsi::open_with(&[context.open_port()?], context.gsi_options()?)?,
         };
+        if context.options().access.is_via_sa() {
+            access::note_managers_view();
+        }
         Ok(Monitor::builder(context.provider()?.clone())
             .on(gsi)
             .names(context.names().clone())
@@ -56,6 +61,9 @@ pub fn stop_on_signal() -> Result<Stop> {
 
 /// How a command ends whose last frame this is.
 pub fn outcome(frame: &Frame) -> Result<Outcome> {
+    if frame.is_key_refused {
+        note(access::KEY_REMEDIES);
+    }
     if let Some(reason) = &frame.lost {
         bail!("{reason}");
     }
@@ -73,6 +81,7 @@ pub fn outcome(frame: &Frame) -> Result<Outcome> {
 #[derive(Default)]
 pub struct Warnings {
     was_lost: bool,
+    was_key_refused: bool,
     had_trap_error: bool,
     had_discovery_error: bool,
 }
@@ -84,6 +93,14 @@ impl Warnings {
             (Some(reason), false) => note(format_args!("lost the fabric, retrying: {reason}")),
             (None, true) => note("the fabric is back"),
             _ => {}
+        }
+        if !std::mem::replace(&mut self.was_key_refused, frame.is_key_refused)
+            && frame.is_key_refused
+        {
+            note(match frame.lost {
+                Some(_) => access::M_KEY_REMEDIES.into(),
+                None => format!("warning: {}; {}", Cause::Key, access::KEY_REMEDIES),
+            });
         }
         let status = &frame.discovery;
         let effect = "no traps, so a new link shows only at the next --rediscover";

@@ -10,12 +10,13 @@ use madrigal::sim::{Scenario, SimulatorBuilder};
 use madrigal::topology::LoadError;
 use madrigal::{DriverChoice, Simulator};
 
+use crate::access::AccessOptions;
 use crate::outcome::UsageError;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct GlobalOptions {
-    /// Simulate a file, fat-tree:HOSTS, dragonfly:HOSTS or rails:SERVERS [env: MADRIGAL_SIM]
+    /// Simulate a file, fat-tree:HOSTS, dragonfly:HOSTS, rails:SERVERS or xdr:HOSTS [env: MADRIGAL_SIM]
     #[arg(long, global = true, value_name = "SOURCE")]
     sim: Option<OsString>,
     /// Use the fabric of a running `sim serve` [env: MADRIGAL_FABRIC]
@@ -54,6 +55,8 @@ pub struct GlobalOptions {
     /// Say on standard error which driver is used, and why
     #[arg(long, global = true)]
     pub verbose: bool,
+    #[command(flatten)]
+    pub access: AccessOptions,
 }
 
 fn drivers() -> impl TypedValueParser<Value = DriverChoice> {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use nix::sys::signal::Signal;
 
 use crate::output::{is_closed_pipe, note};
-use crate::signals;
+use crate::{access, signals};
 
 /// The end of a command that did not fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,9 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
             note(format_args!("{error:#}"));
+            if access::is_key_refused(&error) {
+                note(access::M_KEY_REMEDIES);
+            }
             if error.is::<UsageError>() { 2 } else { 1 }
         }
     })

@@ -1,9 +1,9 @@
 //! Which LID a NODE stands for, if it stands for only one node.
 
 use anyhow::{Result, bail, ensure};
-use madrigal::Lid;
-use madrigal::sweep::{Problem, ProblemKind};
+use madrigal::sweep::{Problem, ProblemKind, learn_path};
 use madrigal::topology::{Node, NodeName, Port, Topology};
+use madrigal::{Guid, Lid, Peer};
 
 use crate::context::Context;
 use crate::output::note;
@@ -11,13 +11,31 @@ use crate::output::note;
 /// The LID of `node`. Only a GUID or a description takes a discovery.
 pub fn lid_of(context: &Context, node: &str) -> Result<Lid> {
     context.port()?.check_routed()?;
+    let (lid, peer) = find(context, node)?;
+    let gsi = context.gsi()?;
+    // A request by LID needs the port's GUID only for a GRH, or for its own keys.
+    if context.port()?.query()?.needs_grh || gsi.options().given_keys().are_by_port() {
+        gsi.set_peers(0, peer.map(|guid| (lid, Peer::new(guid, 0))));
+        if peer.is_none()
+            && let Err(error) = learn_path(context.client()?, lid)
+        {
+            note(format_args!(
+                "warning: cannot learn which port has LID {lid}: {error}"
+            ));
+        }
+    }
+    Ok(lid)
+}
+
+/// The LID of `node`, and its port GUID if a discovery has told.
+fn find(context: &Context, node: &str) -> Result<(Lid, Option<Guid>)> {
     let name = NodeName::parse(node);
     if let NodeName::Lid(lid) = name {
         let last = Lid::MAX_UNICAST;
         if !lid.is_unicast() {
             bail!("LID {lid} names no port; those that do are 1 to {last}");
         }
-        return Ok(lid);
+        return Ok((lid, None));
     }
     let found = context.discover()?;
     if let Some(first) = found.problems.first() {
@@ -42,7 +60,7 @@ pub fn lid_of(context: &Context, node: &str) -> Result<Lid> {
     if !lid.is_unicast() {
         bail!("{port} has no LID; is a subnet manager running?");
     }
-    check_one_holder(&found.topology, lid).map(|()| lid)
+    check_one_holder(&found.topology, lid).map(|()| (lid, Some(port.guid())))
 }
 
 /// Refuses a LID that two ports hold. In a fabric that cannot be discovered it passes, since a

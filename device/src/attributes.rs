@@ -96,6 +96,10 @@ pub struct PortAttributes {
     pub width: Option<LinkWidth>,
     /// The link's speed, if it is known.
     pub speed: Option<LinkSpeed>,
+    /// Whether it can send SMPs. A virtual function cannot, nor can a RoCE port.
+    pub has_qp0: bool,
+    /// Whether it is an InfiniBand port that sends no datagram without a GRH.
+    pub needs_grh: bool,
 }
 
 impl PortAttributes {
@@ -113,6 +117,8 @@ impl PortAttributes {
             capability_mask: 0,
             width: None,
             speed: None,
+            has_qp0: true,
+            needs_grh: false,
         }
     }
 }

@@ -75,6 +75,11 @@ pub trait DeviceDriver: Send + Sync {
     /// A port's whole P_Key table.
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError>;
 
+    /// The ports by which a directed route from this one may start, if it has several planes.
+    fn planes(&self, _port: u8) -> Result<Vec<u8>, DeviceError> {
+        Ok(Vec::new())
+    }
+
     /// Makes a new pair of rings on a port.
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError>;
 
@@ -181,6 +186,9 @@ pub trait Bypass: Send + Sync {
     /// The queue pair as the sender of `request` reaches it, unless the request came that way
     /// or could not.
     fn redirect_target(&self, request: &Datagram) -> Option<Address>;
+
+    /// The queue pair's partition, as an index into the port's table.
+    fn pkey_index(&self) -> u16;
 
     /// What the queue pair has carried.
     fn bypassed(&self) -> Bypassed;

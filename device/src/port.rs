@@ -85,6 +85,26 @@ impl Port {
         entry("P_Key", &self.pkeys()?, index.into())
     }
 
+    /// The numbers that the fabric knows its planes by, if it is an aggregated port. A directed route
+    /// may start by any of them. An ordinary port has none.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
+    pub fn planes(&self) -> Result<Vec<u8>, DeviceError> {
+        self.device.driver()?.planes(self.number)
+    }
+
+    /// Where its P_Key table has the default partition, as a full member if it is one. With no such
+    /// entry it is 0.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
+    pub fn default_pkey_index(&self) -> Result<u16, DeviceError> {
+        let pkeys = self.pkeys()?;
+        let find = |pkey| pkeys.iter().position(|&entry| entry == pkey);
+        Ok(find(0xffff).or(find(0x7fff)).unwrap_or(0) as u16)
+    }
+
     /// Where `pkey` is in its P_Key table. The membership bit is compared too.
     ///
     /// # Errors

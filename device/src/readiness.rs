@@ -10,9 +10,15 @@ impl Port {
     /// Checks that directed-route SMPs can leave this port. They need no subnet manager.
     ///
     /// # Errors
-    /// [`DeviceError::Unusable`], with the remedy, if it is down or is not InfiniBand.
+    /// [`DeviceError::Unusable`], with the remedy, if it is down, is not InfiniBand or has no QP 0.
     pub fn check_directed(&self) -> Result<(), DeviceError> {
-        self.query_infiniband().map(drop)
+        if self.query_infiniband()?.has_qp0 {
+            return Ok(());
+        }
+        Err(self.unusable(
+            "has no QP 0, so it cannot send SMPs: take the topology from the subnet administrator \
+             (via sa), or on a multi-plane adapter add an SMI device with `rdma dev add`",
+        ))
     }
 
     /// Checks that this port can reach others by their LIDs.

@@ -7,11 +7,11 @@ use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, Weak};
 
 use madrigal_device::{DeviceError, Port, lock};
-use madrigal_wire::Class;
+use madrigal_wire::{Class, Lid};
 
 use crate::capture::Capture;
 use crate::engine::{Engine, Halt, run_work};
-use crate::{Agent, Client, GsiStatistics, Options, RegisterError, Registrar, Registration};
+use crate::{Agent, Client, GsiStatistics, Options, Peer, RegisterError, Registrar, Registration};
 
 /// The dispatcher of one or more ports: it routes their MADs to clients and agents.
 ///
@@ -52,7 +52,8 @@ impl Gsi {
     /// Opens a dispatcher on 1 to 65,535 ports.
     ///
     /// # Errors
-    /// As for [`open`](Self::open), or if the number of ports is out of range.
+    /// As for [`open`](Self::open), or if the number of ports is out of range, or one is not in
+    /// the [partition](Options::pkey).
     pub fn open_with(ports: &[Port], mut options: Options) -> Result<Gsi, DeviceError> {
         if !(1..=usize::from(u16::MAX)).contains(&ports.len()) {
             return Err(DeviceError::Unusable(
@@ -65,6 +66,7 @@ impl Gsi {
             ports: ports.to_vec(),
             shared: Mutex::default(),
         }));
+        gsi.engine().refresh_access()?;
         capture.map(|capture| gsi.record(&capture)).transpose()?;
         Ok(gsi)
     }
@@ -81,6 +83,39 @@ impl Gsi {
         Options {
             capture: state.ports.first().and_then(|it| it.send.capture.clone()),
             ..self.engine().options.clone()
+        }
+    }
+
+    /// Reads the ports' P_Key tables and the files of [keys](crate::Keys) again. Each sweep begins
+    /// with this, and requests do it by themselves at most once a second.
+    ///
+    /// # Errors
+    /// If a port is gone, or is no longer in the [partition](Options::pkey).
+    pub fn refresh(&self) -> Result<(), DeviceError> {
+        self.engine().refresh_access()
+    }
+
+    /// Says who has which LID in the subnet of a local port, in place of what was said before.
+    /// Requests by LID then get the port's keys, its service level, and a GRH where one is needed.
+    pub fn set_peers(&self, local_port: u16, peers: impl IntoIterator<Item = (Lid, Peer)>) {
+        let peers = peers.into_iter().collect();
+        self.engine().set_peers(local_port.into(), peers);
+    }
+
+    /// The first port's key in the partition of general services. Bit 15 marks a full member.
+    pub fn pkey(&self) -> u16 {
+        let state = self.engine().lock();
+        state.ports.first().map_or(0, |port| port.access.pkey)
+    }
+
+    /// Checks that the first port can learn the topology, [in the way](Options::via) that was chosen.
+    ///
+    /// # Errors
+    /// [`DeviceError::Unusable`], with the remedy, if it cannot.
+    pub fn check_discovery(&self) -> Result<(), DeviceError> {
+        match self.engine().options.via {
+            crate::Via::Smp => self.ports()[0].check_directed(),
+            crate::Via::Sa => self.ports()[0].check_routed(),
         }
     }
 

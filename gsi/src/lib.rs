@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod agent;
 mod callers;
 mod capture;
@@ -16,12 +17,13 @@ pub mod rmpp;
 mod statistics;
 mod transactions;
 
+pub use access::{DiagsConfig, KeyFileError, Keys, Peer};
 pub use agent::{Agent, Verdict};
 pub use callers::{Batch, Binding, Client, Controller, Pending, ResponseFuture};
 pub use engine::{Disposition, Incoming, Sent};
 pub use exchange::{Destination, ErrorKind, Request, RequestBuilder, RequestError, Response};
 pub use gsi::Gsi;
-pub use options::Options;
+pub use options::{Options, Via};
 pub use pool::{Pool, PoolError, Pooled};
 pub use registration::{RegisterError, Registrar, Registration};
 pub use statistics::GsiStatistics;

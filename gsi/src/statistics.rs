@@ -10,6 +10,8 @@ pub struct GsiStatistics {
     pub received: u64,
     /// Tries that went unanswered.
     pub timeouts: u64,
+    /// Of those, the tries whose request was answered after all: loss on the way.
+    pub recovered: u64,
     /// Responses that nobody awaited: late, repeated or wrongly addressed.
     pub stray: u64,
     /// Datagrams dropped as short or malformed.

@@ -15,6 +15,7 @@ pub fn best_port(
 ) -> Result<Port, DeviceError> {
     // What has been seen so far, short of an active InfiniBand port.
     let (mut has_infiniband, mut linked, mut roce, mut reasons) = (false, None, None, Vec::new());
+    let mut without_qp0 = None;
     for device in devices {
         let ports = match (device, number) {
             (Ok(device), None) => device.ports().map(Ok).collect(),
@@ -31,7 +32,10 @@ pub fn best_port(
                     roce = roce.or(Some(port))
                 }
                 Ok((port, now)) if now.state == PortState::Active && now.lid.is_unicast() => {
-                    return Ok(port);
+                    if now.has_qp0 {
+                        return Ok(port);
+                    }
+                    without_qp0 = without_qp0.or(Some(port));
                 }
                 Ok((port, _)) => linked = linked.or(Some(port)),
                 Err(reason) => reasons.push(reason),
@@ -39,7 +43,7 @@ pub fn best_port(
         }
     }
     // Someone whose InfiniBand port is down wants to hear that, not to time out on Ethernet.
-    let second_best = linked.or(roce.filter(|_| !has_infiniband));
+    let second_best = without_qp0.or(linked).or(roce.filter(|_| !has_infiniband));
     second_best.ok_or_else(|| no_port(reasons))
 }
 

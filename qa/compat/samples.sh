@@ -40,6 +40,8 @@ mv started served
 sample sim ctl set-counter 2 1 SymbolErrorCounter 65535
 sample devices --json
 sample discover --json
+sample discover --json --via sa
+sample check --json --via sa
 sample inventory --json
 sample counters --json
 sample counters reset 2 1 SymbolErrorCounter --json

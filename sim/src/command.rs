@@ -100,6 +100,13 @@ pub(crate) enum Command {
     Statistics,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum KeyKind {
+    Management,
+    Vendor,
+    Performance,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NodeCommand {
     LinkDown(u8),
@@ -117,6 +124,10 @@ pub(crate) enum NodeCommand {
     Redirect(String),
     OnlyQp1,
     DenyRaw,
+    VirtualFunction,
+    SetKey(KeyKind, u64),
+    /// The service level of the paths to it.
+    SetSl(u8),
     Remove,
     Restore,
 }

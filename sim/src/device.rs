@@ -117,6 +117,8 @@ impl DeviceDriver for SimDevice {
         attributes.sm_lid = info.sm_lid();
         attributes.sm_sl = info.sm_sl();
         attributes.capability_mask = info.capability_mask();
+        attributes.has_qp0 = !reply.is_virtual_function;
+        attributes.needs_grh = reply.is_virtual_function;
         if let Some((width, speed)) = reply.rate {
             attributes.width = Some(width.into());
             attributes.speed = Some(speed.parse().map_err(|_| malformed())?);
@@ -133,6 +135,12 @@ impl DeviceDriver for SimDevice {
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
         let node = self.node;
         self.connection.call(Request::Pkeys { node, port })
+    }
+
+    fn planes(&self, port: u8) -> Result<Vec<u8>, DeviceError> {
+        let node = self.node;
+        let reply: PortReply = self.connection.call(Request::Port { node, port })?;
+        Ok(reply.planes)
     }
 
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {

@@ -13,10 +13,12 @@ pub(crate) fn firmware(device_id: u16) -> FirmwareVersion {
         0x1017 => (16, 35),
         0x101b => (20, 39),
         0x1021 => (28, 39),
+        0x1023 => (40, 44),
         0xbd36 => (7, 4),
         0xc738 => (9, 4),
         0xd2f0 => (27, 12),
         0xd2f2 => (31, 12),
+        0xd2f4 => (35, 14),
         _ => (1, 2),
     };
     FirmwareVersion::new(major, minor, 100)

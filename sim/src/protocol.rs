@@ -85,6 +85,9 @@ pub struct PortReply {
     pub info: Vec<u8>,
     /// The link's width and the name of its speed, unless it is down.
     pub rate: Option<(u8, String)>,
+    pub is_virtual_function: bool,
+    /// The numbers of its planes, if it has several.
+    pub planes: Vec<u8>,
 }
 
 /// The errors that callers tell apart keep their type, and the rest travel as text.

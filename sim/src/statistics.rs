@@ -35,7 +35,7 @@ statistics! {
     unclaimed,
     /// Dropped because their client has too many unread.
     unread,
-    /// SMPs dropped for a wrong M_Key.
+    /// Requests dropped for a wrong M_Key, vendor key or performance key.
     key_violations,
     /// Dropped by the loss fault.
     lost,
@@ -53,4 +53,12 @@ statistics! {
     overflowed,
     /// Traps sent, repeats included.
     traps,
+    /// SMPs that clients sent, answers aside.
+    smps,
+    /// Of those, the ones that went by LID.
+    lid_routed_smps,
+    /// The most SMPs that one client has had on their way or queued at once.
+    peak_smps,
+    /// General-services requests that went on another service level than their path's.
+    wrong_sl,
 }

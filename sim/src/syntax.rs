@@ -8,7 +8,7 @@ use madrigal_wire::{Guid, Lid, LinkSpeed, PortState, printable};
 
 use crate::ControlError;
 use crate::command::NodeCommand::*;
-use crate::command::{Chance, Command, NodeCommand, Processor, Span};
+use crate::command::{Chance, Command, KeyKind, NodeCommand, Processor, Span};
 
 type Parsed<T> = Result<T, ControlError>;
 
@@ -109,6 +109,28 @@ const COMMANDS: &[Syntax] = &[
         usage: "deny-raw NODE",
         meaning: "Treat the programs on a node as lacking CAP_NET_RAW",
         parse: |words| on(words, DenyRaw),
+    },
+    Syntax {
+        usage: "virtual-function NODE",
+        meaning: "Give the programs on a node no QP 0, and demand a GRH of them",
+        parse: |words| on(words, VirtualFunction),
+    },
+    Syntax {
+        usage: "set-key NODE KIND KEY",
+        meaning: "Guard a node with an m, vendor or performance key; 0 is none",
+        parse: |words| {
+            let key = number(words[2], "a key");
+            let key = key.or(Err(ControlError::Usage("the key is not a number".into())))?;
+            on(words, SetKey(key_kind(words[1])?, key))
+        },
+    },
+    Syntax {
+        usage: "set-sl NODE SL",
+        meaning: "Give the paths to a node this service level",
+        parse: |words| match number(words[1], "a service level")? {
+            sl @ 0..=15 => on(words, SetSl(sl)),
+            _ => Err(not_a(words[1], "a service level from 0 to 15")),
+        },
     },
     Syntax {
         usage: "remove NODE",
@@ -251,6 +273,17 @@ fn state(word: &str) -> Parsed<PortState> {
         "armed" => Ok(PortState::Armed),
         "active" => Ok(PortState::Active),
         _ => Err(not_a(word, "init, armed or active")),
+    }
+}
+
+fn key_kind(word: &str) -> Parsed<KeyKind> {
+    match word.to_ascii_lowercase().as_str() {
+        "m" => Ok(KeyKind::Management),
+        "vendor" => Ok(KeyKind::Vendor),
+        "performance" => Ok(KeyKind::Performance),
+        _ => Err(ControlError::Usage(
+            "the kind of key is m, vendor or performance".into(),
+        )),
     }
 }
 

@@ -34,9 +34,10 @@ const FITS: &str = "a part is cut to the dialect's limit";
 /// let serial: SerialNumber = BaseboardClient::new(client).record(Lid(7))?;
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 pub struct BaseboardClient {
     client: Client,
+    #[debug(skip)]
     key: u64,
     fixed: Option<Dialect>,
     learnt: Arc<Mutex<HashMap<Destination, Dialect>>>,

@@ -32,12 +32,13 @@ pub(super) type Ends = (Destination, Lid);
 /// }
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 pub struct SaClient {
     client: Client,
     destination: Arc<Mutex<Destination>>,
     /// The port that tells where the subnet manager is, unless the caller has said.
     locating_port: Option<Port>,
+    #[debug(skip)]
     sm_key: u64,
     /// The timeout and retries, if not the dispatcher's.
     timing: Option<(Duration, u8)>,

@@ -90,8 +90,7 @@ fn summarise(topology: &Topology, filter: &Filter, report: &Report) {
     note(match (&report.unexamined, report.findings.len()) {
         (None, 0) => format!("healthy: {size}"),
         (None, _) => format!("{found} in {size}"),
-        // The cause may lie outside the filter, or be of an ignored kind.
-        (Some(gap), 0) => format!("{found} in {size}; {doubt}, such as {gap}"),
-        (Some(_), _) => format!("{found} in {size}; {doubt}"),
+        // The cause may be no finding, lie outside the filter, or be of an ignored kind.
+        (Some(gap), _) => format!("{found} in {size}; {doubt}, such as {gap}"),
     });
 }

@@ -13,6 +13,7 @@ use madrigal::topology::Node;
 use serde::Serialize;
 
 use super::sweep_options::SweepOptions;
+use crate::access::Barred;
 use crate::color::Palette;
 use crate::context::Context;
 use crate::outcome::Outcome;
@@ -41,8 +42,8 @@ const COLUMNS: [&str; 7] = [
     "device_id",
     "error",
 ];
-/// The serial number, the firmware version, and the two that confirm who has answered.
-const ANSWERS_PER_NODE: usize = 4;
+/// The serial number, the firmware version, and the one that confirms who has answered.
+const ANSWERS_PER_NODE: usize = 3;
 
 #[derive(Default, Serialize)]
 struct Row<'a> {
@@ -69,7 +70,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let mut rows = Vec::with_capacity(nodes);
     let survey = Survey::new(context.client()?).facts(|fact| fact.scope() == Scope::Node);
     let is_wanted = |place: Place| chosen.has(place.node());
+    let mut barred = Barred::default();
     survey.stream(&topology, is_wanted, |place, reading| {
+        barred.note(reading);
         let node = topology.node(place.node().id());
         rows.push(node_row(node, reading, &unfinished));
         ControlFlow::Continue(())
@@ -88,6 +91,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     // On a terminal, the notes belong below the rows.
     out.flush()?;
 
+    barred.tell(&hidden);
     let discovered = super::discover::report_problems(&others);
     Ok(Outcome::of_sweep(failed, rows.len(), "nodes").and(discovered))
 }

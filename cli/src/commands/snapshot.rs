@@ -40,6 +40,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let began = SystemTime::now();
     let mut snapshot = context.survey(context.discover_unnamed()?, |all| all)?;
     snapshot.set_taken(began);
+    crate::access::note_loss(snapshot.conditions());
 
     if is_stdout {
         snapshot.write(out)?;

@@ -1,5 +1,6 @@
 //! The `madrigal` command, run as its users run it.
 
+mod access;
 mod capture;
 mod daemon;
 mod drivers;

@@ -16,6 +16,8 @@ pub fn command() -> Command {
         "MADRIGAL_NODE_NAME_MAP",
         "CLICOLOR_FORCE",
         "MADRIGAL_DRIVER",
+        "MADRIGAL_M_KEY",
+        "MADRIGAL_KEY_DIR",
     ] {
         command.env_remove(name);
     }

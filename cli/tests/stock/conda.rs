@@ -101,3 +101,14 @@ fn conda_forges_tools_query_agents_and_the_administrator() {
     );
     assert_has(&errors, "45 nodes checked");
 }
+
+#[test]
+fn conda_forges_tools_read_xdr() {
+    let Some(tools) = Tools::find() else {
+        return;
+    };
+    let mut command = sim_run(&["xdr:2", "--"]);
+    let found = Running::start(command.arg(tools.0.join("ibnetdiscover"))).succeed();
+    assert_has(&found, "1xXDR");
+    assert!(!found.contains("???"), "{found}");
+}

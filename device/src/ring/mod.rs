@@ -20,4 +20,4 @@ pub use consumer::{Consumer, Watch};
 pub use descriptor::is_half;
 pub use mapping::Mapped;
 pub use producer::Producer;
-pub use spin::spin_until;
+pub use spin::{spin_for, spin_until};

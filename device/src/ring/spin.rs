@@ -21,7 +21,17 @@ pub(super) fn cpu_mark() -> u32 {
 /// While `shares_cpu` says that the awaited producer runs on this processor, it yields
 /// instead of spinning.
 #[inline]
-pub fn spin_until(mut is_ready: impl FnMut() -> bool, shares_cpu: impl Fn() -> bool) -> bool {
+pub fn spin_until(is_ready: impl FnMut() -> bool, shares_cpu: impl Fn() -> bool) -> bool {
+    spin_for(MAX_SPIN, is_ready, shares_cpu)
+}
+
+/// Like [`spin_until`], for a caller who knows how long is worth its while.
+#[inline]
+pub fn spin_for(
+    longest: Duration,
+    mut is_ready: impl FnMut() -> bool,
+    shares_cpu: impl Fn() -> bool,
+) -> bool {
     let mut started = None;
     loop {
         if !shares_cpu() {
@@ -38,7 +48,7 @@ pub fn spin_until(mut is_ready: impl FnMut() -> bool, shares_cpu: impl Fn() -> b
         if is_ready() {
             return true;
         }
-        if started.get_or_insert_with(Instant::now).elapsed() > MAX_SPIN {
+        if started.get_or_insert_with(Instant::now).elapsed() > longest {
             return false;
         }
     }

@@ -35,12 +35,16 @@ kinds! {
     NOT_ACTIVE = "not_active", Critical;
     /// An Active port has no LID.
     NO_LID = "no_lid", Critical;
+    /// A plane of an aggregated port has no link, though another has.
+    PLANE_MISSING = "plane_missing", Error;
     /// A link is narrower or slower than both its ends support.
     DEGRADED = "degraded", Error;
     /// A counter is over its threshold, or has stopped at its maximum.
     ERRORS = "errors", Error;
     /// A node's firmware is not that of most nodes of its model.
     MIXED_FIRMWARE = "mixed_firmware", Warning;
+    /// Management datagrams are lost on the way.
+    LOSS = "loss", Warning;
     /// Something could not be read.
     UNEXAMINED = "unexamined", Warning;
 
@@ -79,11 +83,12 @@ impl Kind {
             Kind::SILENT,
             Kind::NOT_ACTIVE,
             Kind::NO_LID,
+            Kind::PLANE_MISSING,
             Kind::DEGRADED,
         ];
         let of_facts = Fact::all().filter_map(|fact| fact.limit);
         extend(&mut kinds, of_facts.map(Kind::of_limit));
-        kinds.extend([Kind::MIXED_FIRMWARE, Kind::UNEXAMINED]);
+        kinds.extend([Kind::MIXED_FIRMWARE, Kind::LOSS, Kind::UNEXAMINED]);
         kinds.sort_by_key(|kind| kind.severity);
         kinds
     }

@@ -34,6 +34,17 @@ pub enum Cause {
     /// No answer came.
     #[display("no answer")]
     Silent,
+    /// No answer came, but so much is lost on the way that the node is not to blame.
+    #[display("every request was lost on the way")]
+    Lost,
+    /// The local port cannot talk to it in its partition.
+    #[display(
+        "the local port's partition does not reach it: it is no member, or both have limited membership"
+    )]
+    Partition,
+    /// The first nodes that were asked ignored this kind of request, so the others were spared it.
+    #[display("the nodes ignore such requests, most likely because a key is wrong or missing")]
+    Key,
     /// The sweep was cut short.
     #[display("the sweep was cut short")]
     Stopped,

@@ -112,6 +112,13 @@ impl From<Node<'_>> for Model {
     }
 }
 
+impl Model {
+    /// Whether it is a ConnectX-4, a Switch-IB or later, and so should have no baseboard agent.
+    pub fn is_modern(self) -> bool {
+        madrigal_wire::is_modern_device(self.vendor_id, self.device_id)
+    }
+}
+
 /// The node or port that is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Subject {

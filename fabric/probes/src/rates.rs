@@ -24,8 +24,11 @@ const SPEEDS: [(LinkSpeed, u32); 9] = [
     (LinkSpeed::Edr, 2 << 16),
     (LinkSpeed::Hdr, 4 << 16),
     (LinkSpeed::Ndr, 8 << 16),
-    (LinkSpeed::Xdr, 2 << 24),
+    (LinkSpeed::Xdr, 1 << 24),
 ];
+
+/// In LinkSpeedExtEnabled this is no mask: it says that the extended speeds are disabled.
+const NO_EXTENDED_SPEEDS: u8 = 30;
 
 /// A width and a speed. Prints and parses as `4xHDR`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
@@ -90,10 +93,11 @@ impl RateSet {
 
     /// What a port is allowed, of all that it supports.
     pub fn enabled(info: &PortInfo, capabilities: Can, vendor: &MlnxExtPortInfo) -> RateSet {
+        let extended = Some(info.link_speed_ext_enabled()).filter(|&it| it != NO_EXTENDED_SPEEDS);
         let speeds = [
             info.link_speed_enabled(),
             vendor.link_speed_enabled(),
-            info.link_speed_ext_enabled(),
+            extended.unwrap_or(0),
             info.link_speed_ext2_enabled(),
         ];
         RateSet::from_masks(info.link_width_enabled(), speeds, capabilities)
@@ -103,8 +107,7 @@ impl RateSet {
     fn from_masks(widths: u8, [basic, vendor, first, second]: [u8; 4], can: Can) -> RateSet {
         // Without its capability, an extended field is reserved and may hold anything.
         let first = first * u8::from(can.contains(Can::EXTENDED_SPEEDS));
-        // Drivers disagree on which of the two bits is XDR.
-        let second = 2 * u8::from(second & 3 != 0 && can.contains(Can::EXTENDED_SPEEDS2));
+        let second = second & u8::from(can.contains(Can::EXTENDED_SPEEDS2));
         RateSet {
             widths: widths & 31,
             speeds: u32::from_le_bytes([basic & 7, vendor & 1, first & 15, second]),
@@ -206,6 +209,16 @@ mod tests {
     }
 
     #[test]
+    fn extended_speeds_that_are_disabled_are_not_three_speeds() {
+        let mut info = PortInfo::default();
+        info.set_width(LinkWidth::X4);
+        info.set_speed(LinkSpeed::Ndr);
+        info.set_link_speed_ext_enabled(30);
+        let enabled = RateSet::enabled(&info, Can::EXTENDED_SPEEDS, &MlnxExtPortInfo::default());
+        assert_eq!(enabled.to_string(), "1x 4x SDR DDR QDR");
+    }
+
+    #[test]
     fn the_best_common_rate_spans_all_four_speed_fields() {
         let (plain, extended) = (Can(0), Can::EXTENDED_SPEEDS);
         let qdr = supported(3, [7, 0, 0, 0], plain);
@@ -215,7 +228,7 @@ mod tests {
         let hdr = supported(19, [7, 0, 7, 0], extended);
         let split_hdr = supported(17, [7, 0, 7, 0], extended);
         let ndr = supported(19, [1, 0, 14, 0], extended);
-        let xdr = supported(19, [1, 0, 12, 2], extended | Can::EXTENDED_SPEEDS2);
+        let xdr = supported(19, [1, 0, 12, 1], extended | Can::EXTENDED_SPEEDS2);
         for (a, b, best) in [
             (qdr, hdr, "4xQDR"),
             (junk, xdr, "4xSDR"),

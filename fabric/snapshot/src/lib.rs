@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod conditions;
 mod file;
 mod filter;
 mod gap;
@@ -10,6 +11,7 @@ mod replace;
 mod snapshot;
 mod storage;
 
+pub use conditions::Conditions;
 pub use file::{MAX_FILE_BYTES, MAX_GAPS};
 pub use filter::{Filter, FilterError, Selection};
 pub use gap::{Gap, Part};

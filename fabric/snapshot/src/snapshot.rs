@@ -8,7 +8,7 @@ use madrigal_probes::{Cause, Fact, Facts, Probe, Subject, Value};
 use madrigal_topology::{NameMap, Node, Topology, Warning};
 use serde_json::{Map, Value as Json};
 
-use crate::{Gap, Part, Place};
+use crate::{Conditions, Gap, Part, Place};
 
 /// A topology, facts about its nodes and ports, and what could not be learnt. Clones are cheap.
 ///
@@ -36,6 +36,7 @@ pub(crate) struct Contents {
     pub tables: Map<String, Json>,
     pub taken: Option<String>,
     pub is_plan: bool,
+    pub conditions: Conditions,
     pub warnings: Vec<Warning>,
 }
 
@@ -97,6 +98,16 @@ impl Snapshot {
     /// When its sweep began, in the form of RFC 3339.
     pub fn taken(&self) -> Option<&str> {
         self.0.taken.as_deref()
+    }
+
+    /// How its sweep went.
+    pub fn conditions(&self) -> Conditions {
+        self.0.conditions
+    }
+
+    /// Records how its sweep went.
+    pub fn set_conditions(&mut self, conditions: Conditions) {
+        self.contents().conditions = conditions;
     }
 
     /// What it says of the fact with this `name`, at a node or a port of its topology.

@@ -29,3 +29,10 @@ pub enum SweepError {
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),
 }
+
+impl SweepError {
+    /// Whether the cause seems to be a wrong or missing M_Key.
+    pub fn is_key_refused(&self) -> bool {
+        matches!(self, SweepError::Discovery(DiscoveryError::Key { .. }))
+    }
+}

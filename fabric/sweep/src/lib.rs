@@ -8,17 +8,21 @@
 mod discovery;
 mod error;
 mod job;
+mod loss;
 pub mod monitor;
 mod progress;
+mod reach;
 mod routes;
 mod rows;
 mod scheduler;
 mod survey;
+mod yielding;
 
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
 pub use error::SweepError;
 pub use madrigal_probes::TargetError;
 pub use progress::{Progress, Stage};
+pub use reach::learn_path;
 pub use routes::DirectedRoutes;
 pub use rows::{CounterRow, CounterSweep, InventoryRow, inventory, inventory_of};
 pub use scheduler::Reading;

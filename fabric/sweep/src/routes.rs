@@ -3,13 +3,46 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use madrigal_gsi::Destination;
-use madrigal_topology::{Port, PortId, Topology};
+use madrigal_topology::{NodeId, Port, PortId, Topology};
 use madrigal_wire::DirectedRoute;
 
 /// The port by which a route leaves each node on its way.
 pub(crate) type Hops = Arc<[u8]>;
+
+/// Visits each switch that cables join to `origin`, nearest first, with the port that leads to it. It
+/// leaves by a port that `is_avoided` only where there is no other way.
+pub(crate) fn search_switches<'a>(
+    topology: &'a Topology,
+    origin: Port<'a>,
+    is_avoided: impl Fn(PortId) -> bool,
+    mut visit: impl FnMut(Port<'a>, NodeId),
+) {
+    let mut is_seen = vec![false; topology.node_count()];
+    is_seen[origin.node().id().index()] = true;
+    let is_own = |port: &Port| origin.shares_address_with(port.end_port());
+    let mut queue: VecDeque<Port> = origin.node().ports().filter(is_own).collect();
+    let mut last_resorts = VecDeque::new();
+    loop {
+        let exit = match queue.pop_front() {
+            Some(exit) if is_avoided(exit.id()) => {
+                last_resorts.push_back(exit);
+                continue;
+            }
+            next => next.or_else(|| last_resorts.pop_front()),
+        };
+        let Some(exit) = exit else { return };
+        if let Some(node) = exit.peer().map(Port::node)
+            && node.is_switch()
+            && !std::mem::replace(&mut is_seen[node.id().index()], true)
+        {
+            visit(exit, node.id());
+            let is_to_switch = |port: &Port| port.peer().is_some_and(|it| it.node().is_switch());
+            queue.extend(node.ports().filter(is_to_switch));
+        }
+    }
+}
 
 /// A shortest directed route from one port to every other.
 ///
@@ -40,29 +73,8 @@ impl<'a> DirectedRoutes<'a> {
     fn avoiding(topology: &'a Topology, origin: PortId, avoided: &[PortId]) -> DirectedRoutes<'a> {
         let origin = topology.port(origin).end_port();
         let mut exits = vec![None; topology.node_count()];
-        let is_own = |port: &Port| port.end_port().id() == origin.id();
-        let mut queue: VecDeque<Port> = origin.node().ports().filter(is_own).collect();
-        let mut last_resorts = VecDeque::new();
-        loop {
-            let exit = match queue.pop_front() {
-                Some(exit) if avoided.contains(&exit.id()) => {
-                    last_resorts.push_back(exit);
-                    continue;
-                }
-                next => next.or_else(|| last_resorts.pop_front()),
-            };
-            let Some(exit) = exit else { break };
-            if let Some(node) = exit.peer().map(Port::node)
-                && node.is_switch()
-                && node.id() != origin.node().id()
-                && exits[node.id().index()].is_none()
-            {
-                exits[node.id().index()] = Some(exit.id());
-                let is_to_switch =
-                    |port: &Port| port.peer().is_some_and(|it| it.node().is_switch());
-                queue.extend(node.ports().filter(is_to_switch));
-            }
-        }
+        let note = |exit: Port, switch: NodeId| exits[switch.index()] = Some(exit.id());
+        search_switches(topology, origin, |exit| avoided.contains(&exit), note);
         DirectedRoutes {
             topology,
             origin,
@@ -78,12 +90,16 @@ impl<'a> DirectedRoutes<'a> {
 
     pub(crate) fn hops(&self, mut port: Port<'a>) -> Option<Hops> {
         let (mut hops, mut first) = ([0; DirectedRoute::MAX_HOPS], DirectedRoute::MAX_HOPS);
-        while port.end_port().id() != self.origin.id() {
+        let is_own = |port: Port| {
+            port.node().id() == self.origin.node().id()
+                && self.origin.shares_address_with(port.end_port())
+        };
+        while !is_own(port) {
             port = if port.node().is_switch() {
                 self.topology.port(self.exits[port.node().id().index()]?)
             } else {
                 // No adapter passes a packet on.
-                let passes_on = |it: &Port| it.node().is_switch() || it.id() == self.origin.id();
+                let passes_on = |it: &Port| it.node().is_switch() || is_own(*it);
                 port.peer().filter(passes_on)?
             };
             first = first.checked_sub(1)?;
@@ -99,12 +115,33 @@ pub(crate) struct Detours {
     origin: PortId,
     /// By the first route to a switch. All adapters on the switch share its detour.
     known: HashMap<Hops, Option<Hops>>,
+    /// The beginnings of routes that failed where a detour worked.
+    failed: HashSet<Hops>,
 }
 
 impl Detours {
     pub fn new(origin: PortId) -> Detours {
-        let known = HashMap::default();
-        Detours { origin, known }
+        Detours {
+            origin,
+            known: HashMap::default(),
+            failed: HashSet::default(),
+        }
+    }
+
+    /// Notes that a `detour` worked where `hops` did not, so that other routes need not find out too.
+    pub fn note_failure(&mut self, hops: &[u8], detour: &[u8]) {
+        let shared = hops.iter().zip(detour).take_while(|(a, b)| a == b).count();
+        self.failed.extend(hops.get(..=shared).map(Hops::from));
+        for length in 1..=detour.len() {
+            self.failed.remove(&detour[..length]);
+        }
+    }
+
+    /// Whether a route begins like one that has failed.
+    #[inline]
+    pub fn is_suspect(&self, hops: &[u8]) -> bool {
+        let has_failed = |length| self.failed.contains(&hops[..length]);
+        !self.failed.is_empty() && (1..=hops.len()).any(has_failed)
     }
 
     /// A route to where `hops` lead that shares as few cables with them as it can.

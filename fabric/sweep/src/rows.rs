@@ -10,6 +10,7 @@ use madrigal_snapshot::Place;
 use madrigal_topology::{Node, NodeId, Port, PortId, Topology};
 use madrigal_wire::{FirmwareVersion, SerialNumber};
 
+use crate::reach::Reach;
 use crate::scheduler::Scheduler;
 
 /// The counters of one port, or why there are none.
@@ -26,8 +27,8 @@ pub struct CounterRow {
 ///
 /// It only reads, so it resets nothing. It remembers what each agent offers, so a later run takes
 /// one request for each modern port. Each switch and adapter port must also confirm, by directed
-/// route, that it has the GUIDs and the LID that the topology gives it, so no row is another port's.
-/// A silent node costs one request's timeouts, and the others are read meanwhile.
+/// route or through the subnet administrator, that it has the GUIDs and the LID that the topology gives it, so no row is another port's.
+/// The others are read while a silent node is waited for. The paths are asked for at the first run.
 ///
 /// ```
 /// use madrigal_sweep::{CounterSweep, discover};
@@ -107,7 +108,8 @@ impl CounterSweep {
         let (_, scheduler) = self.scheduler.get_or_insert_with(|| {
             let wanted = |place: Place| place.port().is_some_and(|it| wanted[it.id().index()]);
             let probes = vec![&EVERY_PORT];
-            let scheduler = Scheduler::of_places(topology, origin, false, probes, wanted);
+            let reach = Reach::learn(client, topology, origin);
+            let scheduler = Scheduler::of_places(topology, (origin, &reach), false, probes, wanted);
             (origin, scheduler)
         });
         scheduler.run_once(client, topology, |place, reading, _| {
@@ -136,7 +138,7 @@ pub struct InventoryRow {
 }
 
 /// Reads a row for each node of `topology`, in its order. It only reads, in whichever baseboard
-/// dialect each node speaks. A silent node costs one request's timeouts.
+/// dialect each node speaks.
 ///
 /// # Errors
 ///
@@ -160,8 +162,10 @@ pub fn inventory_of(
         return Ok(rows);
     };
     let probes = vec![&serial::PROBE, &firmware::PROBE];
-    let mut scheduler =
-        Scheduler::of_places(topology, origin, false, probes, |it| wanted(it.node()));
+    let reach = Reach::learn(client, topology, origin);
+    let mut scheduler = Scheduler::of_places(topology, (origin, &reach), false, probes, |it| {
+        wanted(it.node())
+    });
     scheduler.run_once(client, topology, |place, reading, _| {
         rows.push(InventoryRow {
             node: place.node().id(),

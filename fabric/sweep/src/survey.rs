@@ -6,14 +6,17 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use foldhash::HashSet;
-use madrigal_gsi::{Client, RequestError};
-use madrigal_probes::{Cause, Fact, Model, Probe};
+use madrigal_gsi::{Client, RequestError, Via};
+use madrigal_probes::probes::link::{self, needs_vendor_attribute};
+use madrigal_probes::{Cause, Fact, Facts, Model, Probe};
 use madrigal_snapshot::{Filter, Gap, Part, Place, Snapshot};
 use madrigal_topology::{Port, PortId, Topology};
 use madrigal_wire::PortState;
 
-use crate::discovery::discover_observed;
+use crate::discovery::{PortStates, Search};
+use crate::loss::Loss;
 use crate::progress::Observer;
+use crate::reach::Reach;
 use crate::scheduler::{Reading, Scheduler};
 use crate::{Discovery, Progress, Stage, SweepError};
 
@@ -86,8 +89,12 @@ impl Survey {
     /// If the local port has no link or fails, or if the filter does not fit the fabric.
     pub fn take(&self) -> Result<Snapshot, SweepError> {
         let began = SystemTime::now();
-        self.client.gsi().ports()[0].check_directed()?;
-        let found = discover_observed(&self.client, self.observer.clone());
+        self.client.gsi().check_discovery()?;
+        let search = Search {
+            observer: self.observer.clone(),
+            ..Search::default()
+        };
+        let found = search.run(&self.client);
         let mut snapshot = self.complete(found.map_err(SweepError::Discovery)?)?;
         snapshot.set_taken(began);
         Ok(snapshot)
@@ -114,14 +121,12 @@ impl Survey {
     /// # Errors
     ///
     /// If the local port fails, or if the filter does not fit the fabric.
-    pub fn complete(&self, found: Discovery) -> Result<Snapshot, SweepError> {
+    pub fn complete(&self, mut found: Discovery) -> Result<Snapshot, SweepError> {
+        let (states, loss) = (std::mem::take(&mut found.states), found.loss);
         let mut snapshot = Snapshot::from(found);
         let chosen = self.filter.select(snapshot.topology())?;
         let (directed, routed) = self.probes.iter().partition(|probe| probe.is_directed);
-
-        // An adapter's port is reached only through its own cable.
-        let has_route = |it: Place| it.node().is_switch() || it.port().is_none_or(Port::has_link);
-        self.read(&mut snapshot, Stage::Links, directed, None, has_route)?;
+        self.read_links(&mut snapshot, directed, states, loss)?;
 
         let (models, left_out): (Vec<_>, Vec<_>) =
             snapshot.topology().nodes().partition(|&it| chosen.has(it));
@@ -137,15 +142,66 @@ impl Survey {
             Ok(()) => in_service(&snapshot),
             Err(_) => HashSet::default(),
         };
-        self.read(
-            &mut snapshot,
-            Stage::Facts,
-            routed,
-            Some(&in_service),
-            is_wanted,
-        )?;
+        let pass = Pass {
+            stage: Stage::Facts,
+            probes: routed,
+            in_service: Some(&in_service),
+            loss: Some(loss),
+        };
+        self.read(&mut snapshot, pass, is_wanted)?;
         snapshot.add_gaps(left_out);
+        let mut conditions = snapshot.conditions();
+        conditions.loss = conditions.loss.max(loss.share(self.client.gsi()));
+        snapshot.set_conditions(conditions);
         Ok(snapshot)
+    }
+
+    /// Discovery has seen the states of nearly all links, and only the others are asked.
+    fn read_links(
+        &self,
+        snapshot: &mut Snapshot,
+        probes: Vec<&'static Probe>,
+        states: PortStates,
+        loss: Loss,
+    ) -> Result<(), SweepError> {
+        if probes.is_empty() {
+            return Ok(());
+        }
+        let options = self.client.gsi().options();
+        let may_ask = options.topology_source() == Via::Smp;
+        let lacks_fdr10 = |port: Port| {
+            options.allows_vendor_smps() && needs_vendor_attribute(&port.into(), port.node().into())
+        };
+        // An adapter's port is reached only through its own cable.
+        let is_lacking = |port: Port| match states.link(port) {
+            Some(_) => may_ask && lacks_fdr10(port),
+            None => port.node().is_switch() || port.has_link(),
+        };
+        snapshot.add(&[], |topology, record| {
+            let (mut facts, mut gaps) = (Facts::default(), Vec::new());
+            for port in topology.nodes().flat_map(|node| node.ports()) {
+                match (states.link(port), is_lacking(port)) {
+                    (Some(link), false) => {
+                        facts.set_link(link);
+                        record(Place::Port(port), &facts);
+                    }
+                    (_, true) if !may_ask => {
+                        gaps.push(Gap::new(port, &link::PROBE, Cause::NotAsked))
+                    }
+                    _ => {}
+                }
+            }
+            Ok::<_, SweepError>(gaps)
+        })?;
+        let pass = Pass {
+            stage: Stage::Links,
+            probes,
+            in_service: None,
+            loss: Some(loss),
+        };
+        self.read(snapshot, pass, |place| {
+            may_ask && place.port().is_some_and(is_lacking)
+        })
     }
 
     /// Reads the `wanted` nodes and ports of a fabric that the client's port has just discovered, and
@@ -162,34 +218,29 @@ impl Survey {
         each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
         let routed = self.probes.iter().copied().filter(|it| !it.is_directed);
-        self.sweep(topology, Stage::Facts, routed.collect(), None, wanted, each)
+        let pass = Pass {
+            stage: Stage::Facts,
+            probes: routed.collect(),
+            in_service: None,
+            loss: None,
+        };
+        self.sweep(topology, pass, wanted, each)
     }
 
     fn read(
         &self,
         snapshot: &mut Snapshot,
-        stage: Stage,
-        probes: Vec<&'static Probe>,
-        in_service: Option<&HashSet<PortId>>,
+        pass: Pass,
         wanted: impl FnMut(Place) -> bool,
     ) -> Result<(), SweepError> {
-        let added = snapshot.add(&probes.clone(), |topology, record| {
+        let added = snapshot.add(&pass.probes.clone(), |topology, record| {
             let mut gaps = Vec::new();
-            self.sweep(
-                topology,
-                stage,
-                probes,
-                in_service,
-                wanted,
-                |place, reading| {
-                    record(place, &reading.facts);
-                    let failures = reading.failures.iter();
-                    gaps.extend(
-                        failures.map(|(probe, error)| Gap::new(place, *probe, error.cause())),
-                    );
-                    ControlFlow::Continue(())
-                },
-            )?;
+            self.sweep(topology, pass, wanted, |place, reading| {
+                record(place, &reading.facts);
+                let failures = reading.failures.iter();
+                gaps.extend(failures.map(|(probe, error)| Gap::new(place, *probe, error.cause())));
+                ControlFlow::Continue(())
+            })?;
             Ok(gaps)
         });
         added.map_err(SweepError::Request)
@@ -198,17 +249,25 @@ impl Survey {
     fn sweep(
         &self,
         topology: &Topology,
-        stage: Stage,
-        probes: Vec<&'static Probe>,
-        in_service: Option<&HashSet<PortId>>,
+        pass: Pass,
         wanted: impl FnMut(Place) -> bool,
         mut each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
         let Some(origin) = topology.origin() else {
             return Ok(());
         };
-        let mut scheduler = Scheduler::of_places(topology, origin.id(), true, probes, wanted);
-        if let Some(in_service) = in_service {
+        let (stage, origin) = (pass.stage, origin.id());
+        let is_in_service = pass.in_service.is_none_or(|it| !it.is_empty());
+        let reach = match stage == Stage::Facts && is_in_service && !pass.probes.is_empty() {
+            true => Reach::learn(&self.client, topology, origin),
+            false => Reach::default(),
+        };
+        let mut scheduler =
+            Scheduler::of_places(topology, (origin, &reach), true, pass.probes, wanted);
+        pass.loss
+            .into_iter()
+            .for_each(|loss| scheduler.set_loss(loss));
+        if let Some(in_service) = pass.in_service {
             scheduler.adjust(topology, |target, port| {
                 if !in_service.contains(&port.id()) {
                     target.obstacle = Some(Cause::Inactive);
@@ -226,6 +285,15 @@ impl Survey {
     }
 }
 
+/// One run of the scheduler.
+struct Pass<'a> {
+    stage: Stage,
+    probes: Vec<&'static Probe>,
+    /// The end ports that general services reach, if that is known.
+    in_service: Option<&'a HashSet<PortId>>,
+    loss: Option<Loss>,
+}
+
 impl fmt::Debug for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut survey = f.debug_struct("Survey");
@@ -239,10 +307,22 @@ fn in_service(snapshot: &Snapshot) -> HashSet<PortId> {
         let link = snapshot.facts(port).link();
         link.is_none_or(|link| link.state == PortState::Active)
     };
-    let mut frontier = Vec::from_iter(snapshot.topology().origin());
+    let mut frontier = Vec::from_iter(
+        snapshot
+            .topology()
+            .origin()
+            .into_iter()
+            .flat_map(Port::planes),
+    );
     let mut reached: HashSet<_> = frontier.iter().map(|port| port.id()).collect();
+    let own = frontier.first().map(|port| port.node().id());
     while let Some(port) = frontier.pop() {
-        let exits = port.node().ports();
+        // An aggregated port answers for all its planes, but passes nothing from one to another.
+        reached.extend(port.planes().map(Port::id));
+        let exits = port
+            .node()
+            .ports()
+            .filter(|it| it.node().is_switch() || Some(it.node().id()) == own);
         for exit in exits.filter(|&exit| exit.end_port().id() == port.id() && is_active(exit)) {
             let next = exit.peer().filter(|&peer| is_active(peer));
             let next = next.map(Port::end_port);

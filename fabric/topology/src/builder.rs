@@ -232,6 +232,16 @@ impl TopologyBuilder {
         Ok(())
     }
 
+    /// Takes the cable out of `port`, if it has one, and gives the port at its other end.
+    pub fn disconnect(&mut self, port: PortId) -> Option<PortId> {
+        let ports = &mut self.topology.ports;
+        let peer = ports[port.index()].peer.get()?;
+        ports[port.index()].peer = PortId::NONE;
+        ports[peer.index()].peer = PortId::NONE;
+        self.topology.link_count -= 1;
+        Some(peer)
+    }
+
     /// Names the port that the fabric was seen from.
     pub fn set_origin(&mut self, port: PortId) {
         self.topology.origin = Some(self.topology.port(port).end_port().id());
@@ -250,7 +260,14 @@ impl TopologyBuilder {
     /// Like [`finish`](Self::finish), but numbers the nodes afresh, outwards from the origin, so
     /// that the result does not depend on the order in which they were added.
     pub fn finish_in_cable_order(mut self) -> Topology {
-        self.topology.renumber();
+        self.topology.renumber(true);
+        self.finish()
+    }
+
+    /// Like [`finish_in_cable_order`](Self::finish_in_cable_order), without the nodes that no cables
+    /// join to the origin.
+    pub fn finish_connected(mut self) -> Topology {
+        self.topology.renumber(false);
         self.finish()
     }
 

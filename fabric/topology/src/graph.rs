@@ -197,7 +197,7 @@ impl Topology {
         if start.node().is_switch() {
             switches.push(start.node().id())
         } else {
-            cross(start, &mut switches)
+            start.planes().for_each(|plane| cross(plane, &mut switches))
         }
         while let Some(switch) = switches.pop() {
             for exit in self.node(switch).ports() {

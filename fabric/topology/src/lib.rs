@@ -18,6 +18,7 @@ mod graph;
 mod lids;
 pub mod limits;
 mod name_map;
+mod planes;
 mod read;
 mod renumber;
 mod routes;

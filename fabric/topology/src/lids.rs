@@ -5,6 +5,7 @@ use std::ops::Range;
 use madrigal_wire::Lid;
 
 use crate::builder::MAX_LMC;
+use crate::graph::PortData;
 use crate::{Port, PortId, Topology};
 
 const LID_SPACE: usize = Lid::MAX_UNICAST.0 as usize + 1;
@@ -35,6 +36,15 @@ fn lid_range(port: Port) -> Option<Range<usize>> {
     let base = usize::from(port.lid().0);
     let end = base + (1 << port.lmc());
     (base != 0 && end <= LID_SPACE).then_some(base..end)
+}
+
+/// The plane whose LID the others of its aggregated port share.
+fn first_plane(port: Port) -> Port {
+    port.planes().find(|it| it.has_link()).unwrap_or(port)
+}
+
+fn is_first_plane(port: Port) -> bool {
+    first_plane(port).id() == port.id()
 }
 
 /// The LIDs in use, and for each LMC where the search for a free block goes on.
@@ -84,6 +94,7 @@ impl Topology {
         let mut pool = LidPool::new();
         let lacking: Vec<Port> = self
             .live_ports()
+            .filter(|&port| is_first_plane(port))
             .filter(|&port| !lid_range(port).is_some_and(|lids| pool.claim(lids)))
             .collect();
         let changes = lacking.into_iter().map(|port| {
@@ -100,7 +111,14 @@ impl Topology {
         for change in &changes {
             self.ports[change.port.index()].lid = change.new;
         }
-        if !changes.is_empty() {
+        let later = self.live_ports().filter(|&port| !is_first_plane(port));
+        let later = Vec::from_iter(later.map(|port| (port.id(), first_plane(port).id())));
+        for &(port, first) in &later {
+            let PortData { lid, lmc, .. } = self.ports[first.index()];
+            let data = &mut self.ports[port.index()];
+            (data.lid, data.lmc) = (lid, lmc);
+        }
+        if !(changes.is_empty() && later.is_empty()) {
             self.index_lids();
         }
         Ok(changes)
@@ -116,8 +134,8 @@ impl Topology {
     pub fn lid_clashes(&self) -> impl Iterator<Item = (Port<'_>, Port<'_>)> {
         self.live_ports().filter_map(|port| {
             let owners = self.by_lid.get(lid_range(port)?)?;
-            let other = owners.iter().find(|&&owner| owner != port.id())?;
-            Some((port, self.port(*other)))
+            let mut owners = owners.iter().map(|&owner| self.port(owner));
+            Some((port, owners.find(|&it| !port.shares_address_with(it))?))
         })
     }
 

@@ -23,5 +23,8 @@ pub const MAX_INCLUDES: usize = 1 << 14;
 pub const MAX_FAT_TREE_HOSTS: usize = 48_054;
 /// Hosts in a generated dragonfly, which leave LIDs for their switches.
 pub const MAX_DRAGONFLY_HOSTS: usize = 45_000;
+/// Hosts in a generated XDR fabric: as many as two levels of switches hold.
+pub const MAX_XDR_HOSTS: usize = 10_368;
+
 /// Servers in a generated rail-optimised fabric, whose adapters leave LIDs for their switches.
 pub const MAX_RAIL_SERVERS: usize = 5_632;

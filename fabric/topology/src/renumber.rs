@@ -4,10 +4,11 @@ use crate::{NodeId, PortId, Topology};
 
 impl Topology {
     /// Numbers the nodes breadth first from the origin, by port number. Nodes with no cables to
-    /// those follow in their old order.
-    pub(crate) fn renumber(&mut self) {
-        let order = self.breadth_first();
-        let mut places = vec![(NodeId(0), 0); order.len()];
+    /// those follow in their old order, or are dropped.
+    pub(crate) fn renumber(&mut self, keeps_all: bool) {
+        const DROPPED: NodeId = NodeId(u32::MAX);
+        let order = self.breadth_first(keeps_all);
+        let mut places = vec![(DROPPED, 0); self.node_count()];
         let mut first_port = 0;
         for (old, new) in order.iter().zip(0..) {
             places[old.index()] = (NodeId(new), first_port);
@@ -36,11 +37,16 @@ impl Topology {
         for id in self.by_guid.values_mut() {
             *id = places[id.index()].0;
         }
+        self.by_guid.retain(|_, id| *id != DROPPED);
         self.by_port_guid.take();
+        let has_dropped = nodes.len() != self.nodes.len();
         (self.nodes, self.ports) = (nodes, ports);
+        if has_dropped {
+            self.link_count = self.links().count();
+        }
     }
 
-    fn breadth_first(&self) -> Vec<NodeId> {
+    fn breadth_first(&self, takes_all: bool) -> Vec<NodeId> {
         let mut seen = vec![false; self.node_count()];
         let mut order = Vec::with_capacity(self.node_count());
         let mut add = |id: NodeId, order: &mut Vec<NodeId>| {
@@ -50,7 +56,7 @@ impl Topology {
         };
         let mut next = 0;
         let origin = self.origin().map(|port| port.node());
-        for start in origin.into_iter().chain(self.nodes()) {
+        for start in origin.into_iter().chain(self.nodes().filter(|_| takes_all)) {
             add(start.id(), &mut order);
             while let Some(&id) = order.get(next) {
                 for peer in self.node(id).ports().filter_map(|port| port.peer()) {

@@ -7,6 +7,7 @@
 
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use madrigal_wire::Lid;
 
 use crate::{Node, NodeId, Port, PortId, Topology};
@@ -39,6 +40,8 @@ pub struct Routes {
     trunk_peer: Vec<u32>,
     trunk_port: Vec<u8>,
     exits: Vec<Option<Exit>>,
+    /// The further exits of the LIDs of aggregated ports, one for each plane.
+    plane_exits: HashMap<u16, Vec<Exit>>,
     groups: Vec<OnceLock<Box<[Distances]>>>,
 }
 
@@ -60,6 +63,7 @@ impl Routes {
             trunk_peer: Vec::new(),
             trunk_port: Vec::new(),
             exits: vec![None; usize::from(topology.max_lid().0) + 1],
+            plane_exits: HashMap::default(),
             groups: vec![OnceLock::new(); switches.len().div_ceil(GROUP)],
         };
         for (switch, index) in switches.iter().zip(0..) {
@@ -88,9 +92,17 @@ impl Routes {
     fn add_exits(&mut self, fabric: &Topology, owner: Port, switch: u32, port: u8, next: &mut u16) {
         let lids = (owner.lid().0..=u16::MAX).take(1 << owner.lmc());
         for lid in lids {
-            if fabric.port_by_lid(Lid(lid)).map(Port::id) == Some(owner.id()) {
-                let turn = *next;
-                self.exits[usize::from(lid)] = Some(Exit { switch, port, turn });
+            let holder = fabric.port_by_lid(Lid(lid));
+            if holder.is_some_and(|holder| owner.shares_address_with(holder)) {
+                let exit = Exit {
+                    switch,
+                    port,
+                    turn: *next,
+                };
+                match &mut self.exits[usize::from(lid)] {
+                    Some(_) => self.plane_exits.entry(lid).or_default().push(exit),
+                    first => *first = Some(exit),
+                }
                 *next += 1;
             }
         }
@@ -115,20 +127,24 @@ impl Routes {
         }
         let exits = self.exits.get(usize::from(first.0)..).unwrap_or_default();
         let (mut ports, mut count, mut ports_lead_to) = ([0; 256], 0, NO_SWITCH);
-        for (entry, exit) in table.iter_mut().zip(exits) {
-            let Some(exit) = exit else { continue };
+        let mut port_to = |exit: &Exit| {
             if exit.switch == from {
-                *entry = exit.port;
-                continue;
+                return Some(exit.port);
             }
             if exit.switch != ports_lead_to {
                 count = self.shortest_ports(from, exit.switch, &mut ports);
                 ports_lead_to = exit.switch;
             }
-            if count != 0 {
-                let turn = rotation(from, exit.switch) + u32::from(exit.turn);
-                *entry = ports[(turn % u32::from(count)) as usize];
-            }
+            let turn = rotation(from, exit.switch) + u32::from(exit.turn);
+            Some(ports[turn.checked_rem(count.into())? as usize])
+        };
+        for ((entry, exit), lid) in table.iter_mut().zip(exits).zip(first.0..=u16::MAX) {
+            let Some(exit) = exit else { continue };
+            let port = port_to(exit).or_else(|| {
+                let others = self.plane_exits.get(&lid)?;
+                others.iter().find_map(&mut port_to)
+            });
+            *entry = port.unwrap_or(Self::NO_ROUTE);
         }
     }
 

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::generate::{dragonfly, fat_tree, rails};
+use crate::generate::{dragonfly, fat_tree, rails, xdr};
 use crate::read::read_file;
 use crate::{LoadError, Loaded};
 
-/// Loads `source`, which is `fat-tree:HOSTS`, `dragonfly:HOSTS`, `rails:SERVERS`, or the path of
-/// a topology file or a port list.
+/// Loads `source`, which is `fat-tree:HOSTS`, `dragonfly:HOSTS`, `rails:SERVERS`, `xdr:HOSTS`, or
+/// the path of a topology file or a port list.
 ///
 /// # Errors
 /// If the size is out of range, the file cannot be read, or as for [`parse`](crate::parse).
@@ -21,6 +21,7 @@ pub fn load(source: impl AsRef<OsStr>) -> Result<Loaded, LoadError> {
         "fat-tree" => fat_tree(size).map_err(|error| error.to_string()),
         "dragonfly" if !path.exists() => dragonfly(size),
         "rails" if !path.exists() => rails(size),
+        "xdr" if !path.exists() => xdr(size),
         _ => return read_file(path),
     };
     Ok(Loaded {

@@ -270,6 +270,17 @@ template <typename T> inline T mdg_init_() {
 #define MDG_SEND_IMMEDIATE 16
 
 /**
+ * Discoveries, sweeps and monitors take the topology from the subnet administrator. The dispatcher then
+ * sends no SMP, and needs no M_Key.
+ */
+#define MDG_ACCESS_VIA_SA 1
+
+/**
+ * `sl` is used, in place of the service level of each path.
+ */
+#define MDG_ACCESS_FIXED_SL 2
+
+/**
  * A channel adapter.
  */
 #define MDG_NODE_CA 1
@@ -1011,6 +1022,7 @@ typedef struct mdg_gsi_options {
     uint8_t reserved[2];
     /**
      * The most SMPs in flight on a port, and to one destination. Set both or neither.
+     * Default: 8 and 4.
      */
     uint16_t smp_window;
     uint16_t smp_destination_window;
@@ -1025,6 +1037,42 @@ typedef struct mdg_gsi_options {
     uint32_t rmpp_bytes;
     uint32_t rmpp_transfers;
 } mdg_gsi_options;
+
+/**
+ * The keys, partition and service level of a dispatcher's requests. 0 and NULL stand for none.
+ */
+typedef struct mdg_access {
+    uint32_t size;
+    /**
+     * Any of the MDG_ACCESS flags.
+     */
+    uint32_t flags;
+    /**
+     * Keys for the whole fabric: of subnet management, the vendor classes, the performance class
+     * and the subnet administrator.
+     */
+    uint64_t m_key;
+    uint64_t vendor_key;
+    uint64_t performance_key;
+    uint64_t sa_key;
+    /**
+     * A folder with the subnet manager's keys by port, which come first. It is read again when it changes.
+     */
+    const char *key_dir;
+    /**
+     * An ibdiag.conf, for the keys and the timeout that are not given, and for MLX_EPI.
+     */
+    const char *config;
+    /**
+     * The partition of all requests but SMPs. Default: the default partition.
+     */
+    uint16_t pkey;
+    /**
+     * Their service level, with MDG_ACCESS_FIXED_SL.
+     */
+    uint8_t sl;
+    uint8_t reserved[5];
+} mdg_access;
 
 /**
  * What a dispatcher has counted, over all its ports.
@@ -2243,6 +2291,17 @@ mdg_result mdg_gsi_new(struct mdg_port *const *ports,
                        size_t count,
                        const struct mdg_gsi_options *options,
                        struct mdg_gsi **gsi);
+
+/**
+ * Like mdg_gsi_new, for a fabric with keys or partitions. `access` may be NULL.
+ *
+ * Ownership: release `*gsi`, which keeps the ports alive. Threads: any.
+ */
+mdg_result mdg_gsi_new_with_access(struct mdg_port *const *ports,
+                                   size_t count,
+                                   const struct mdg_gsi_options *options,
+                                   const struct mdg_access *access,
+                                   struct mdg_gsi **gsi);
 
 /**
  * Adds a reference.

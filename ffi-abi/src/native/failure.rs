@@ -144,6 +144,9 @@ impl Coded for DiscoveryError {
     fn code(&self) -> mdg_result {
         match self {
             Self::Request(error) => error.code(),
+            Self::Key { .. } => MDG_ERROR_TIMEOUT,
+            Self::Port(error) => error.code(),
+            Self::Administrator(error) => error.code(),
             _ => MDG_ERROR_PROTOCOL,
         }
     }

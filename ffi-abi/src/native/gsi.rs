@@ -7,6 +7,7 @@ use std::sync::Arc;
 use madrigal::{Gsi, Options};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
+use super::access::mdg_access;
 use super::device::mdg_port;
 use super::request;
 use super::{
@@ -48,6 +49,7 @@ pub struct mdg_gsi_options {
     pub tries: u16,
     pub reserved: [u8; 2],
     /// The most SMPs in flight on a port, and to one destination. Set both or neither.
+    /// Default: 8 and 4.
     pub smp_window: u16,
     pub smp_destination_window: u16,
     /// The same for all other classes.
@@ -68,30 +70,27 @@ fn both<T: Default + PartialEq>(pair: (T, T), name: &str) -> Result<Option<(T, T
     Ok(is_set.then_some(pair))
 }
 
-impl TryFrom<mdg_gsi_options> for Options {
-    type Error = Failure;
-
-    fn try_from(given: mdg_gsi_options) -> Result<Options, Failure> {
+impl mdg_gsi_options {
+    fn apply(self, mut options: Options) -> Result<Options, Failure> {
         let known = MDG_GSI_MANUAL_CALLBACKS;
-        check_known("options", given.flags, known, &given.reserved)?;
-        let mut options = Options::default();
-        if given.flags & MDG_GSI_MANUAL_CALLBACKS != 0 {
+        check_known("options", self.flags, known, &self.reserved)?;
+        if self.flags & MDG_GSI_MANUAL_CALLBACKS != 0 {
             options = options.manual_callbacks();
         }
-        if let Some(timeout) = request::timeout(given.timeout_us)? {
+        if let Some(timeout) = request::timeout(self.timeout_us)? {
             options = options.timeout(timeout);
         }
-        if let Some(retries) = request::retries(given.tries)? {
+        if let Some(retries) = request::retries(self.tries)? {
             options = options.retries(retries);
         }
-        let smp_windows = (given.smp_window, given.smp_destination_window);
+        let smp_windows = (self.smp_window, self.smp_destination_window);
         if let Some((port, each)) = both(smp_windows, "smp_window")? {
             options = options.smp_window(port, each);
         }
-        if let Some((port, each)) = both((given.window, given.destination_window), "window")? {
+        if let Some((port, each)) = both((self.window, self.destination_window), "window")? {
             options = options.window(port, each);
         }
-        let rmpp_limits = (given.rmpp_bytes, given.rmpp_transfers);
+        let rmpp_limits = (self.rmpp_bytes, self.rmpp_transfers);
         if let Some((bytes, transfers)) = both(rmpp_limits, "rmpp_bytes")? {
             options = options.rmpp_limits(bytes as usize, transfers as usize);
         }
@@ -129,15 +128,34 @@ pub extern "C" fn mdg_gsi_new(
     options: In<mdg_gsi_options>,
     gsi: Out<*mut mdg_gsi>,
 ) -> mdg_result {
+    mdg_gsi_new_with_access(ports, count, options, In::new_zeroed(), gsi)
+}
+
+/// Like mdg_gsi_new, for a fabric with keys or partitions. `access` may be NULL.
+///
+/// Ownership: release `*gsi`, which keeps the ports alive. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_gsi_new_with_access(
+    ports: In<*mut mdg_port>,
+    count: usize,
+    options: In<mdg_gsi_options>,
+    access: In<mdg_access>,
+    gsi: Out<*mut mdg_gsi>,
+) -> mdg_result {
     create(gsi, "gsi", || {
         if !matches!(u16::try_from(count), Ok(1..)) {
             return Err(invalid("a dispatcher needs 1 to 65,535 ports"));
         }
         let options = options.read_options()?;
+        let access = if access.is_null() {
+            mdg_access::new_zeroed()
+        } else {
+            access.read("access")?
+        };
         let ports = ports.array(count, "ports")?.iter().map(|port| port.get());
         let ports = ports.collect::<Result<Vec<_>, _>>()?;
         Ok(Arc::new(Dispatcher {
-            gsi: open_gsi(&ports, options.try_into()?)?,
+            gsi: open_gsi(&ports, options.apply(access.try_into()?)?)?,
             is_manual: options.flags & MDG_GSI_MANUAL_CALLBACKS != 0,
         }))
     })

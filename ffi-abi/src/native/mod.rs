@@ -47,6 +47,7 @@ mod monitor;
 
 mod verbs;
 
+mod access;
 mod arguments;
 mod failure;
 mod gate;

@@ -185,7 +185,7 @@ pub extern "C" fn mdg_topology_discover(
 ) -> mdg_result {
     create(topology, "topology", || {
         let requester = client.get()?;
-        requester.client.gsi().ports()[0].check_directed()?;
+        requester.client.gsi().check_discovery()?;
         let found = discover(&requester.client)?;
         for problem in &found.problems {
             tell_problem(on_problem, context, problem.node, problem.port, problem);

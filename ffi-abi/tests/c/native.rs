@@ -46,6 +46,11 @@ fn discovery_and_sweeps() {
 }
 
 #[test]
+fn keys_partitions_and_the_managers_view() {
+    run("native/access.c");
+}
+
+#[test]
 fn snapshots_verdicts_and_a_monitor() {
     run("native/health.c");
 }

@@ -97,6 +97,7 @@ impl Staging {
 
 impl<T> Batch<T> {
     pub(super) fn new(client: Client) -> Batch<T> {
+        client.engine().refresh_access_if_due();
         let mailbox = client.engine().lock().mail.open_box();
         Batch {
             staging: Staging {
@@ -275,6 +276,7 @@ impl<T> Batch<T> {
             }
             return;
         }
+        engine.refresh_access_if_due();
         let mut state = engine.lock();
         staging.submit(engine, &mut state);
         let is_enough = |state: &State| is_room_enough && staging.credit(state) > 0;

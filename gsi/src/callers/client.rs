@@ -52,6 +52,7 @@ impl Client {
     /// If the response has a bad status, none comes, or for any other [`ErrorKind`].
     pub fn request(&self, request: &Request) -> Result<Response, RequestError> {
         let engine = self.engine();
+        engine.refresh_access_if_due();
         let mut state = engine.lock();
         let mailbox = state.mail.open_box();
         let owner = Owner { mailbox, token: 0 };
@@ -71,6 +72,7 @@ impl Client {
         callback: impl FnOnce(Result<Response, RequestError>) + Send + 'static,
     ) -> Pending {
         let engine = self.engine();
+        engine.refresh_access_if_due();
         let mut state = engine.lock();
         if let Err(error) = engine.start_callback_thread(&mut state) {
             drop(state);

@@ -3,6 +3,7 @@
 //! Whichever thread needs a result locks the state, moves a batch of datagrams each way,
 //! and unlocks it. No code of the user's runs, or is dropped, under that lock.
 
+mod access;
 mod callback_thread;
 mod callbacks;
 mod clock;
@@ -16,7 +17,7 @@ mod send_ring;
 mod waiting;
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use madrigal_device::driver::{Bypass, PortDriver};
@@ -57,14 +58,18 @@ pub(crate) struct Engine {
     pub running: Mutex<WorkQueue>,
     /// Held while a registration changes what the ports listen for.
     pub registering: Mutex<()>,
+    /// A try has gone unanswered since the ports' P_Keys were read.
+    has_timed_out: Arc<AtomicBool>,
+    refreshed_at: AtomicU64,
 }
 
 /// What can be used of a port without the lock.
 pub(crate) struct SharedPort {
+    port: Port,
     pub driver: Arc<dyn PortDriver>,
     pub bypass: Option<Arc<dyn Bypass>>,
     /// The partition of a bypass queue pair.
-    pub first_pkey: u16,
+    pub bypass_pkey: u16,
     watch: Watch,
     is_dead: Arc<AtomicBool>,
 }
@@ -100,7 +105,8 @@ pub(crate) struct Ticket {
 
 impl Engine {
     pub fn open(ports: &[Port], options: Options) -> Result<Engine, DeviceError> {
-        let open = |(index, port)| PortState::open(index, port, &options);
+        let has_timed_out = Arc::<AtomicBool>::default();
+        let open = |(index, port)| PortState::open(index, port, &options, &has_timed_out);
         let opened: Result<(Vec<_>, Vec<_>), _> = (0..=u16::MAX).zip(ports).map(open).collect();
         let (states, shared) = opened?;
         let has_work = Arc::new(Signal::new()?);
@@ -116,6 +122,8 @@ impl Engine {
             has_work,
             running: Mutex::default(),
             registering: Mutex::default(),
+            has_timed_out,
+            refreshed_at: AtomicU64::new(0),
         })
     }
 
@@ -234,10 +242,17 @@ impl State {
     /// Starts the transactions of one mailbox in order, and leaves spare boxes in their places.
     #[inline]
     pub fn submit_all(&mut self, now: Nanos, client: u8, mailbox: u32, mut staged: &mut [Staged]) {
-        let is_running = self.halts[usize::from(client)] == Halt::Running;
+        let mut is_fast = self.halts[usize::from(client)] == Halt::Running;
+        if self.ports.iter().any(|port| port.access.is_needed) {
+            // The slow path completes a request again, and reports why it cannot.
+            for (_, request) in &mut *staged {
+                let port = self.ports.get(usize::from(request.local_port));
+                is_fast &= port.is_some_and(|port| port.access.complete(request).is_ok());
+            }
+        }
         while let Some((_, first)) = staged.first() {
             let port = self.ports.get_mut(usize::from(first.local_port));
-            let port = port.filter(|_| is_running);
+            let port = port.filter(|_| is_fast);
             let started = port.map_or(0, |port| port.start_run(now, client, mailbox, staged));
             if started == 0 {
                 self.submit_staged(now, client, mailbox, &mut staged[0]);
@@ -268,7 +283,12 @@ impl State {
                 *halt = Halt::CutShort;
                 Err(ErrorKind::Cancelled)
             }
-            Kind::Request => usable_port(&mut self.ports, &self.forked, request),
+            Kind::Request => usable_port(&mut self.ports, &self.forked, request).and_then(|port| {
+                if port.access.is_needed {
+                    port.access.complete(request).map_err(ErrorKind::Invalid)?;
+                }
+                Ok(port)
+            }),
             _ => Err(ErrorKind::Invalid("nothing answers this method")),
         };
         match port {

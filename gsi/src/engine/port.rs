@@ -15,6 +15,7 @@ use super::clock::{Clock, nanos};
 use super::posting::Posted;
 use super::send_ring::SendRing;
 use super::{Mail, SharedPort, Work};
+use crate::access::Access;
 use crate::rmpp::{self, SendOptions};
 use crate::transactions::{HAS_FAST_PATH, Id, Nanos, Owner, Staged, Transactions};
 use crate::{ErrorKind, GsiStatistics, Options, Request, Response};
@@ -40,6 +41,8 @@ pub struct PortState {
     pub(super) transfer_wait: Nanos,
     pub(super) statistics: GsiStatistics,
     pub failure: Option<DeviceError>,
+    pub access: Access,
+    pub(super) has_timed_out: Arc<AtomicBool>,
     is_dead: Arc<AtomicBool>,
 }
 
@@ -48,14 +51,18 @@ impl PortState {
         index: u16,
         port: &Port,
         options: &Options,
+        has_timed_out: &Arc<AtomicBool>,
     ) -> Result<(PortState, SharedPort), DeviceError> {
         let (rings, pkeys) = (port.open_rings()?, port.pkeys()?);
         let driver = rings.driver;
         let is_dead = Arc::new(AtomicBool::new(false));
+        let bypass = Arc::clone(&driver).bypass();
+        let bypass_index = bypass.as_ref().map_or(0, |it| it.pkey_index());
         let shared = SharedPort {
+            port: port.clone(),
             driver: Arc::clone(&driver),
-            bypass: Arc::clone(&driver).bypass(),
-            first_pkey: pkeys.first().copied().unwrap_or(0),
+            bypass,
+            bypass_pkey: pkeys.get(usize::from(bypass_index)).copied().unwrap_or(0),
             watch: rings.receive.watch(),
             is_dead: Arc::clone(&is_dead),
         };
@@ -76,6 +83,8 @@ impl PortState {
             transfer_wait: 0,
             statistics: GsiStatistics::default(),
             failure: None,
+            access: Access::default(),
+            has_timed_out: Arc::clone(has_timed_out),
             is_dead,
         };
         Ok((state, shared))
@@ -84,7 +93,8 @@ impl PortState {
     pub fn add_statistics(&self, total: &mut GsiStatistics) {
         total.sent += self.send.sent;
         total.received += self.statistics.received;
-        total.timeouts += self.transactions.timeouts();
+        total.timeouts += self.transactions.timeouts;
+        total.recovered += self.transactions.recovered;
         total.stray += self.statistics.stray;
         total.malformed += self.statistics.malformed + self.receive_ring.malformed();
     }

@@ -1,5 +1,6 @@
 //! The receiving half of a turn: each datagram to its transaction, transfer or audience.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use madrigal_device::{Datagram, DeviceError};
@@ -88,7 +89,11 @@ impl PortState {
         self.rmpp.handle_timeout(Duration::from_nanos(now));
         self.handle_rmpp_events(now, mail);
         let last_segment = |request: &Datagram| self.rmpp.response_heard(request).map(nanos);
+        let before = self.transactions.timeouts;
         self.transactions.handle_timeout(now, last_segment, mail);
+        if self.transactions.timeouts != before {
+            self.has_timed_out.store(true, Ordering::Relaxed);
+        }
         Ok(())
     }
 
@@ -134,7 +139,12 @@ impl PortState {
         mail: &mut Mail,
     ) {
         match audience {
-            None => self.statistics.stray += 1,
+            None => {
+                self.statistics.stray += 1;
+                if datagram.mad.class().is_subnet_management() {
+                    self.transactions.note_stray_smp();
+                }
+            }
             Some(audience) => mail.deliver(audience, self.index, datagram, payload),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use madrigal_device::ring::spin_until;
+use madrigal_device::ring::{spin_for, spin_until};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use smallvec::SmallVec;
 
@@ -14,6 +14,10 @@ use super::callback_thread::CallbackThread;
 use super::clock::{Clock, nanos};
 use super::{CALLBACKS, Engine, Locked, SharedPort, State};
 use crate::transactions::Nanos;
+
+/// While SMPs wait for the window, each moment asleep is lost to all of them. So answers that come within
+/// this time are waited for awake.
+const SPIN_FOR_SMPS: Duration = Duration::from_micros(250);
 
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -96,6 +100,10 @@ impl Engine {
     ) -> Locked<'a> {
         let until = state.deadline().min(limit);
         state.waiters.watcher = Some(Watcher { mailbox, until });
+        let is_held_up = state
+            .ports
+            .iter()
+            .any(|it| it.transactions.awaits_smps_within(nanos(SPIN_FOR_SMPS)));
         wake_parked(&mut state);
         drop(state);
 
@@ -105,7 +113,7 @@ impl Engine {
                 clock.advance(Duration::from_nanos(until));
                 SmallVec::new()
             }
-            _ if self.spin() => SmallVec::new(),
+            _ if self.spin(is_held_up) => SmallVec::new(),
             _ => self.sleep(until),
         };
 
@@ -141,10 +149,13 @@ impl Engine {
     }
 
     #[inline]
-    fn spin(&self) -> bool {
+    fn spin(&self, is_held_up: bool) -> bool {
         let shares_cpu = || self.live_ports().any(|port| port.watch.shares_cpu());
         self.ports.iter().all(|port| port.driver.fills_unprompted())
-            && spin_until(|| self.is_ready(), shares_cpu)
+            && match is_held_up {
+                true => spin_for(SPIN_FOR_SMPS, || self.is_ready(), shares_cpu),
+                false => spin_until(|| self.is_ready(), shares_cpu),
+            }
     }
 
     /// Sleeps on the ports' descriptors, and gives the ports whose descriptors had events.

@@ -50,6 +50,13 @@ impl<'a> RequestBuilder<'a> {
         self
     }
 
+    /// Ends a try of an SMP as soon as it seems lost.
+    #[inline(always)]
+    pub fn impatient(self) -> Self {
+        self.0.is_impatient = true;
+        self
+    }
+
     /// Accepts a successful response only if it repeats these bytes of the request.
     ///
     /// # Panics

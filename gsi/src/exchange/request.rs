@@ -10,7 +10,7 @@ use madrigal_wire::{Attribute, AttributeId, Class, Lid, Mad, Method};
 use super::{Destination, RequestBuilder};
 
 /// A MAD, its destination, and its timeout and retries. The TID is filled in when it is sent.
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 #[repr(C, align(64))]
 pub struct Request {
     pub(crate) mad: Mad,
@@ -20,8 +20,11 @@ pub struct Request {
     /// In microseconds; 0 for the default.
     pub(crate) timeout_us: u32,
     pub(crate) echo: Echo,
+    pub(crate) is_impatient: bool,
     /// The MAD's second half is known to be zero, so it need be neither cleared nor searched.
     pub(super) is_half: bool,
+    /// It may hold a key.
+    #[debug(skip)]
     pub(crate) payload: Option<Arc<Vec<u8>>>,
 }
 
@@ -92,6 +95,7 @@ impl Request {
             retries: None,
             timeout_us: 0,
             echo: Echo::default(),
+            is_impatient: false,
             is_half: false,
             payload: None,
         }
@@ -116,6 +120,7 @@ impl Request {
             retries,
             timeout_us,
             echo,
+            is_impatient,
             is_half: _,
             payload,
         } = other;
@@ -123,6 +128,7 @@ impl Request {
         self.is_half = false;
         (self.address, self.local_port) = (*address, *local_port);
         (self.retries, self.timeout_us, self.echo) = (*retries, *timeout_us, *echo);
+        self.is_impatient = *is_impatient;
         self.payload.clone_from(payload);
     }
 
@@ -159,6 +165,7 @@ impl Request {
         self.timeout_us = 0;
         self.echo = Echo::default();
         self.retries = None;
+        self.is_impatient = false;
         self.payload = None;
         RequestBuilder(self)
     }
@@ -195,6 +202,15 @@ impl Request {
     #[must_use]
     pub fn retries(mut self, retries: u8) -> Request {
         self.retries = Some(retries);
+        self
+    }
+
+    /// Ends a try of an SMP before its timeout, once four times the recent round trips have passed, and
+    /// at least 10 ms. A slow node may then seem silent, so ask it again.
+    #[inline]
+    #[must_use]
+    pub fn impatient(mut self) -> Request {
+        self.is_impatient = true;
         self
     }
 

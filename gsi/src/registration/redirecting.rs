@@ -13,7 +13,7 @@ pub(super) fn redirect(incoming: &mut Incoming) -> bool {
     let Some(target) = bypass.and_then(|it| it.redirect_target(&incoming.datagram)) else {
         return false;
     };
-    let pkey = port.first_pkey;
+    let pkey = port.bypass_pkey;
     make_redirect(incoming.mad_mut(), &target, pkey);
     // A reply that cannot be sent is like a lost one: the requester tries again.
     _ = incoming.reply();

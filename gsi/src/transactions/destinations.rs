@@ -26,14 +26,36 @@ pub struct DestinationWindow {
     /// Requests that are in flight, or wait only for the port.
     pub admitted: u16,
     /// Tries in a row that timed out while the destination answered nothing else.
-    pub silences: u16,
+    pub silences: u8,
+    /// How often its limit has been halved, because it dropped requests.
+    halvings: u8,
     /// Counts answers, wrapping.
     pub answers: u32,
     /// One more than the index of its queue, while requests wait for it.
     queue: u32,
 }
 
+/// A destination's limit doubles again after about so many answers.
+const ANSWERS_TO_RECOVER: u32 = 64;
+
 impl DestinationWindow {
+    #[inline(always)]
+    pub fn has_room(&self, largest: u16) -> bool {
+        self.admitted < (largest >> self.halvings).max(1)
+    }
+
+    /// It has dropped a request, though it answers others.
+    pub fn narrow(&mut self, largest: u16) {
+        self.halvings += u8::from(largest >> self.halvings > 1);
+    }
+
+    /// Only an answer that others have waited for shows that a wider limit would be of use.
+    pub fn widen_now_and_then(&mut self) {
+        if self.queue != 0 && self.answers.is_multiple_of(ANSWERS_TO_RECOVER) {
+            self.halvings = self.halvings.saturating_sub(1);
+        }
+    }
+
     #[inline(always)]
     pub fn note_answer(&mut self) {
         self.answers = self.answers.wrapping_add(1);
@@ -119,7 +141,8 @@ impl DestinationWindows {
             return self.add_overflow(hash);
         }
         // A free bucket starts with no silences. A branch here would often be mispredicted.
-        bucket.window.silences *= u16::from(is_held);
+        bucket.window.silences *= u8::from(is_held);
+        bucket.window.halvings *= u8::from(bucket.hash == hash);
         bucket.hash = hash;
         bucket_of(hash) as u32
     }
@@ -171,12 +194,10 @@ impl DestinationWindows {
         id
     }
 
-    /// Takes one request out of a window for which none is waiting.
+    /// Frees the overflow entry of a path that has no request left.
     #[inline(always)]
-    pub fn leave(&mut self, index: u32) {
-        let window = self.get(index);
-        window.admitted -= 1;
-        if index as usize >= LID_WINDOWS + BUCKETS && window.admitted == 0 {
+    pub fn free_if_idle(&mut self, index: u32) {
+        if index as usize >= LID_WINDOWS + BUCKETS && self.get(index).admitted == 0 {
             self.free_overflow(index - LID_WINDOWS as u32);
         }
     }
@@ -188,7 +209,8 @@ impl DestinationWindows {
         let is_free = window.queue == 0;
         if is_free {
             window.note_answer();
-            self.leave(index);
+            window.admitted -= 1;
+            self.free_if_idle(index);
         }
         is_free
     }
@@ -244,7 +266,8 @@ mod tests {
             held.push((path, index));
         }
         while let Some(&(_, index)) = held.first() {
-            windows.leave(index);
+            windows.get(index).admitted -= 1;
+            windows.free_if_idle(index);
             held.swap_remove(0);
             for &(path, index) in held.iter().step_by(997) {
                 assert_eq!(find(&mut windows, path), index);

@@ -9,13 +9,22 @@ impl Transactions {
     #[inline(always)]
     pub(super) fn retire_tid(&mut self, now: Nanos, slot: u32, is_answered: bool) {
         let transaction = &mut self.slots[slot as usize];
-        transaction.deadline = Nanos::MAX;
+        let deadline = std::mem::replace(&mut transaction.deadline, Nanos::MAX);
         self.in_flight -= 1;
         self.tids.release(transaction.tid);
         if !is_answered || transaction.progress.is_repeated {
             self.tids.quarantine(now, transaction.tid);
         }
-        self.qps[transaction.qp()].window.leave(transaction.epoch);
+        let window = &mut self.qps[transaction.qp()].window;
+        let is_out = transaction.phase == Phase::InFlight && !is_answered && now < deadline;
+        if is_out && !transaction.is_general && transaction.epoch == window.epoch() {
+            // It is still in the fabric, though nobody waits for it.
+            let end = deadline.min(now + self.round_trip.patience());
+            self.unawaited_smps.push((transaction.first_sent, end));
+            self.earliest = self.earliest.min(end);
+        } else {
+            window.leave(transaction.epoch);
+        }
         let may_be_open = !is_answered || transaction.request.payload.is_some();
         if may_be_open && transaction.request.mad.class().has_rmpp() {
             self.abandoned
@@ -36,13 +45,18 @@ impl Transactions {
         if !was_admitted {
             return;
         }
-        while let Some(next) = self.destinations.unblock(destination) {
+        let largest = self.qps[qp].per_destination;
+        self.destinations.get(destination).admitted -= 1;
+        while self.destinations.get(destination).has_room(largest)
+            && let Some(next) = self.destinations.unblock(destination)
+        {
             if self.phase(next) == Phase::Blocked {
                 self.slots[next.slot as usize].phase = Phase::Waiting;
-                return self.qps[qp].waiting.push_back(next);
+                self.qps[qp].waiting.push_back(next);
+                self.destinations.get(destination).admitted += 1;
             }
         }
-        self.destinations.leave(destination);
+        self.destinations.free_if_idle(destination);
     }
 
     /// Ends a transaction with an error. `response` is the answer that caused it, if one did.

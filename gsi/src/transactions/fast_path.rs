@@ -121,7 +121,7 @@ impl Transactions {
                 && (request.local_port, request.timeout_us) == (port, timeout_us)
                 && request.flaw_as(class).is_none()
         };
-        let timeout_us = self.timeout_us(timeout_us);
+        let timeout_us = self.timeout_us(timeout_us, qp);
         let timeout = Nanos::from(timeout_us) * 1000;
         let per_destination = self.qps[qp].per_destination;
         let epoch = self.qps[qp].window.epoch();
@@ -134,7 +134,7 @@ impl Transactions {
             };
             let index = self.destinations.find(request, class);
             let destination = self.destinations.get(index);
-            let (true, Some(&slot)) = (destination.admitted < per_destination, self.free.last())
+            let (true, Some(&slot)) = (destination.has_room(per_destination), self.free.last())
             else {
                 cold_path();
                 break;
@@ -169,15 +169,20 @@ impl Transactions {
         if started != 0 {
             self.qps[qp].window.enter(started as u32);
             self.in_flight += started;
-            self.earliest = self.earliest.min(now + timeout);
+            self.earliest = self.earliest.min(self.first_look(now, timeout, qp));
         }
         started
     }
 
     #[inline(always)]
     fn room_for_run(&mut self, qp: usize, now: Nanos) -> usize {
+        let is_behind_retries = qp == 0 && !self.lost_smps.is_empty();
         let qp = &mut self.qps[qp];
-        if !qp.waiting.is_empty() || !self.redirects.is_empty() || self.tids.is_exhausted() {
+        if !qp.waiting.is_empty()
+            || is_behind_retries
+            || !self.redirects.is_empty()
+            || self.tids.is_exhausted()
+        {
             return 0;
         }
         qp.window.handle_time(now);
@@ -201,6 +206,9 @@ impl Transactions {
         let window = &mut self.qps[it.qp()].window;
         window.grow();
         window.leave(it.epoch);
+        if !it.is_general {
+            self.round_trip.note_answer(now, it.first_sent);
+        }
         self.tids.release(tid);
         self.in_flight -= 1;
         it.phase = Phase::Free;

@@ -10,6 +10,8 @@ mod ending;
 mod fast_path;
 mod redirects;
 mod responses;
+mod round_trip;
+mod smps;
 mod starting;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,7 @@ use madrigal_device::Datagram;
 use self::destinations::DestinationWindows;
 pub(crate) use self::fast_path::{HAS_FAST_PATH, Staged, Transmit};
 use self::redirects::Redirects;
+use self::round_trip::RoundTrip;
 use self::tids::Tids;
 use self::transaction::{Phase, Transaction};
 use self::window::Window;
@@ -86,6 +89,8 @@ pub(crate) struct Transactions {
     free: Vec<u32>,
     qps: [Qp; 2],
     resending: VecDeque<Id>,
+    /// SMPs that gave up their place in the window as lost, and need one for their next try.
+    lost_smps: VecDeque<Id>,
     /// How many transactions have a TID.
     in_flight: usize,
     /// No timer is due before this. It may be early, since responses do not update it.
@@ -94,10 +99,17 @@ pub(crate) struct Transactions {
     destinations: DestinationWindows,
     redirects: Redirects,
     default_timeout_us: u32,
+    is_timeout_fixed: bool,
+    round_trip: RoundTrip,
+    /// When each SMP that was given up in flight was sent, and stops counting against the window.
+    unawaited_smps: Vec<(Nanos, Nanos)>,
     default_retries: u8,
     /// Requests that ended while an RMPP transfer of theirs might be open.
     abandoned: Vec<(Id, Datagram)>,
-    timeouts: u64,
+    /// How many tries have gone unanswered.
+    pub timeouts: u64,
+    /// How many of those were of requests that got an answer in the end.
+    pub recovered: u64,
 }
 
 impl Transactions {
@@ -108,31 +120,36 @@ impl Transactions {
         keeps_wraps: bool,
         pkeys: Vec<u16>,
     ) -> Transactions {
-        let qp = |limits: Limits, depth: usize| Qp {
-            window: Window::new(Limits {
-                port: usize::from(limits.port).min(depth.max(1)) as u16,
-                ..limits
-            }),
-            per_destination: limits.destination,
-            waiting: VecDeque::new(),
+        let qp = |mut limits: Limits, depth: usize, is_general| {
+            limits.port = usize::from(limits.port).min(depth.max(1)) as u16;
+            Qp {
+                window: Window::new(limits, is_general),
+                per_destination: limits.destination,
+                waiting: VecDeque::new(),
+            }
         };
         Transactions {
             slots: Vec::new(),
             free: Vec::new(),
             qps: [
-                qp(options.smp, receive_depth / 2),
-                qp(options.general, receive_depth),
+                qp(options.smp, receive_depth / 2, false),
+                qp(options.general, receive_depth, true),
             ],
             resending: VecDeque::new(),
+            lost_smps: VecDeque::new(),
             in_flight: 0,
             earliest: Nanos::MAX,
             tids: Tids::new(keeps_wraps),
             destinations: DestinationWindows::new(),
             redirects: Redirects::new(pkeys),
             default_timeout_us: options.timeout_us,
+            is_timeout_fixed: options.is_timeout_fixed,
+            round_trip: RoundTrip::default(),
+            unawaited_smps: Vec::new(),
             default_retries: options.retries,
             abandoned: Vec::new(),
             timeouts: 0,
+            recovered: 0,
         }
     }
 
@@ -147,8 +164,7 @@ impl Transactions {
     /// Whether [`Transactions::poll_transmit`] or [`Transactions::poll_abandoned`] may have something.
     #[inline]
     pub fn has_output(&self) -> bool {
-        !self.abandoned.is_empty()
-            || !self.resending.is_empty()
+        !(self.abandoned.is_empty() && self.resending.is_empty() && self.lost_smps.is_empty())
             || self.qps.iter().any(|qp| !qp.waiting.is_empty())
     }
 
@@ -160,9 +176,10 @@ impl Transactions {
 
     /// What a request's `timeout_us` stands for.
     #[inline(always)]
-    fn timeout_us(&self, given: u32) -> u32 {
+    fn timeout_us(&self, given: u32, qp: usize) -> u32 {
         match given {
-            0 => self.default_timeout_us,
+            0 if qp == 1 || self.is_timeout_fixed => self.default_timeout_us,
+            0 => self.round_trip.timeout_us(self.default_timeout_us),
             _ => given,
         }
     }
@@ -177,10 +194,5 @@ impl Transactions {
     #[inline]
     pub fn poll_abandoned(&mut self) -> Option<(Id, Datagram)> {
         self.abandoned.pop()
-    }
-
-    /// How many tries have gone unanswered.
-    pub fn timeouts(&self) -> u64 {
-        self.timeouts
     }
 }

@@ -3,6 +3,7 @@
 use madrigal_device::Datagram;
 use madrigal_wire::Status;
 
+use super::transaction::Progress;
 use super::{Id, Nanos, Phase, Sink, Transactions, redirects};
 use crate::{ErrorKind, Response};
 
@@ -31,11 +32,25 @@ impl Transactions {
     ) {
         let transaction = &self.slots[slot as usize];
         let (owner, first_sent) = (transaction.owner, transaction.first_sent);
-        self.destinations.get(transaction.destination).note_answer();
+        let Progress {
+            tries, timeouts, ..
+        } = transaction.progress;
+        let destination = self.destinations.get(transaction.destination);
+        destination.note_answer();
+        destination.widen_now_and_then();
         let window = &mut self.qps[transaction.qp()].window;
-        match transaction.progress.timeouts {
+        match timeouts {
             0 => window.grow(),
             _ => window.shrink(now, first_sent),
+        }
+        match tries {
+            _ if transaction.is_general => {}
+            1 => self.round_trip.note_answer(now, first_sent),
+            _ => self.round_trip.note_late_answer(now, first_sent),
+        }
+        // A busy agent or a redirect brings further answers, which must not count the loss again.
+        if !(response.mad().status().is_busy() || response.mad().status().is_redirect()) {
+            self.recovered += u64::from(timeouts);
         }
 
         response.elapsed_ns = now.saturating_sub(first_sent);

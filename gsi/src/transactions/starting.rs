@@ -24,7 +24,7 @@ impl Transactions {
         let qp = qp(request);
         let index = self.destinations.find(request, request.mad.class());
         request.retries.get_or_insert(self.default_retries);
-        request.timeout_us = self.timeout_us(request.timeout_us);
+        request.timeout_us = self.timeout_us(request.timeout_us, qp);
         let transaction = &mut self.slots[slot as usize];
         std::mem::swap(&mut transaction.request, request);
         transaction.tid = client.into();
@@ -36,8 +36,9 @@ impl Transactions {
         transaction.deadline = Nanos::MAX;
         let id = transaction.id(slot);
 
+        self.qps[qp].window.handle_time(now);
         let destination = self.destinations.get(index);
-        if destination.admitted >= self.qps[qp].per_destination {
+        if !destination.has_room(self.qps[qp].per_destination) {
             transaction.phase = Phase::Blocked;
             self.destinations.blocked(index).push_back(id);
             return (id, None);
@@ -91,7 +92,7 @@ impl Transactions {
     #[inline(always)]
     fn next_resend(&mut self) -> Option<Id> {
         loop {
-            let id = self.resending.pop_front()?;
+            let id = (self.resending.pop_front()).or_else(|| self.next_smp_to_resend())?;
             if self.phase(id) == Phase::Resending {
                 self.slots[id.slot as usize].progress.is_repeated = true;
                 return Some(id);
@@ -114,9 +115,13 @@ impl Transactions {
 
     #[inline(always)]
     fn has_room(&mut self, qp: usize, now: Nanos) -> bool {
+        let is_behind_retries = qp == 0 && !self.lost_smps.is_empty();
         let window = &mut self.qps[qp].window;
         window.handle_time(now);
-        window.room() != 0 && self.in_flight < MAX_IN_FLIGHT && !self.tids.is_exhausted()
+        window.room() != 0
+            && !is_behind_retries
+            && self.in_flight < MAX_IN_FLIGHT
+            && !self.tids.is_exhausted()
     }
 
     /// Gives a request its TID and its place in the window.
@@ -150,7 +155,8 @@ impl Transactions {
         };
         transaction.progress.tries = transaction.progress.tries.saturating_add(1);
         transaction.answers_seen = self.destinations.get(transaction.destination).answers;
-        self.earliest = self.earliest.min(transaction.deadline);
-        transaction
+        let (timeout, qp) = (transaction.deadline - now, transaction.qp());
+        self.earliest = self.earliest.min(self.first_look(now, timeout, qp));
+        &self.slots[slot as usize]
     }
 }

@@ -11,7 +11,7 @@ const TIMER_SLACK: Nanos = 250_000;
 const TIMER_SLACK_PER_SLOT: Nanos = 100;
 
 /// After this many tries in a row with nothing heard, a destination is taken for dead.
-const SILENT_TRIES_UNTIL_DEAD: u16 = 8;
+const SILENT_TRIES_UNTIL_DEAD: u8 = 8;
 
 impl Transactions {
     /// Whether [`Transactions::handle_timeout`] has work at `now`.
@@ -22,7 +22,8 @@ impl Transactions {
 
     /// When something may happen without a response. It may be early, but never late.
     pub fn deadline(&self) -> Nanos {
-        let timer = (self.in_flight != 0).then_some(self.earliest);
+        let has_timers = self.in_flight != 0 || !self.unawaited_smps.is_empty();
+        let timer = has_timers.then_some(self.earliest);
         let mut deadline = timer.unwrap_or(Nanos::MAX);
         for qp in self.qps.iter().filter(|qp| !qp.waiting.is_empty()) {
             if self.tids.is_exhausted() {
@@ -43,6 +44,7 @@ impl Transactions {
         sink: &mut impl Sink,
     ) {
         self.tids.handle_timeout(now);
+        let next_look = self.release_lost_smps(now);
         for slot in 0..self.slots.len() as u32 {
             let transaction = &self.slots[slot as usize];
             if transaction.due() > now {
@@ -61,7 +63,10 @@ impl Transactions {
         }
         let earliest = self.slots.iter().map(Transaction::due).min();
         let slack = TIMER_SLACK.max(self.slots.len() as Nanos * TIMER_SLACK_PER_SLOT);
-        self.earliest = earliest.unwrap_or(Nanos::MAX).max(now + slack);
+        self.earliest = earliest
+            .unwrap_or(Nanos::MAX)
+            .min(next_look)
+            .max(now + slack);
     }
 
     fn send_again(&mut self, now: Nanos, slot: u32, is_answered: bool) {
@@ -70,7 +75,11 @@ impl Transactions {
             return self.restart(now, slot, is_answered);
         }
         transaction.phase = Phase::Resending;
-        self.resending.push_back(transaction.id(slot));
+        if transaction.is_general || transaction.epoch == self.qps[0].window.epoch() {
+            self.resending.push_back(transaction.id(slot));
+        } else {
+            self.lost_smps.push_back(transaction.id(slot));
+        }
         self.set_timer(slot, Nanos::MAX);
     }
 
@@ -83,7 +92,9 @@ impl Transactions {
             destination.silences = destination.silences.saturating_add(1);
         } else {
             let last_sent = transaction.deadline.saturating_sub(transaction.timeout());
-            self.qps[transaction.qp()].window.shrink(now, last_sent);
+            let qp = &mut self.qps[transaction.qp()];
+            qp.window.shrink(now, last_sent);
+            destination.narrow(qp.per_destination);
         }
         let is_dead = destination.silences >= SILENT_TRIES_UNTIL_DEAD;
         if transaction.redirected_to.is_some() {

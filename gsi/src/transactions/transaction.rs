@@ -6,6 +6,7 @@ use madrigal_wire::{AttributeId, Class, Mad, Method};
 use super::fast_path::ExpectedResponse;
 use super::{Id, Nanos, Owner};
 use crate::Request;
+use crate::access::is_alias;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -135,7 +136,7 @@ impl Transaction {
             _ if response.mad.class() == Class::SUBNET_DIRECTED => {
                 response.mad.route().hops() == self.request.mad.route().hops()
             }
-            (Some(asked), Some(got)) => asked.gid == got.gid,
+            (Some(asked), Some(got)) if !is_alias(asked.gid) => asked.gid == got.gid,
             _ => target.lid == source.lid || !target.lid.is_unicast() && target.qp == 0,
         }
     }

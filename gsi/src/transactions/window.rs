@@ -3,12 +3,11 @@
 use super::Nanos;
 use crate::options::Limits;
 
-/// A request stops counting against the window after one to two epochs. By then it is lost, or
+/// A general-services request stops counting after one to two epochs. By then it is lost, or
 /// queued at its destination, where the destination's own limit applies.
 const EPOCH: Nanos = 2_000_000;
 
-/// Grows while answers come, and halves on loss. Requests to dead nodes soon stop
-/// counting, so that they cannot fill it.
+/// Grows while answers come, and halves on loss.
 #[derive(Default)]
 pub struct Window {
     size: u32,
@@ -25,14 +24,18 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(limits: Limits) -> Window {
+    /// If its requests `age`, those to dead nodes soon stop counting, so that they cannot fill it.
+    /// Otherwise there is only one epoch, and it needs its first size, so that answers can overtake what
+    /// is lost.
+    pub fn new(limits: Limits, age: bool) -> Window {
         let largest = u32::from(limits.port);
         let size = u32::from(limits.first_window).min(largest);
         Window {
             size,
-            smallest: size.div_ceil(4),
+            smallest: if age { size.div_ceil(4) } else { size },
             largest,
             threshold: largest,
+            epoch_end: if age { 0 } else { Nanos::MAX },
             ..Window::default()
         }
     }
@@ -59,6 +62,11 @@ impl Window {
         if let Some(count) = self.counted.get_mut(age as usize) {
             *count -= 1;
         }
+    }
+
+    /// The epoch to give a request that has left early, so that leaving again does nothing.
+    pub fn past_epoch(&self) -> u32 {
+        self.epoch.wrapping_sub(2)
     }
 
     /// When the oldest requests stop counting.

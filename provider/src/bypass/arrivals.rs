@@ -11,7 +11,7 @@ use madrigal_wire::{Kind, Lid, Mad};
 
 use super::queue_pair::Arrival;
 use super::route::{self, LocalEnd};
-use super::traffic::{PKEY_INDEX, Peer, is_plain_class, is_plain_request, is_within_reach};
+use super::traffic::{Peer, is_plain_class, is_plain_request, is_within_reach};
 
 /// At least this many of the latest requests are remembered. The response to an older one
 /// leaves from QP 1, which serves as well.
@@ -23,15 +23,17 @@ const MAX_LOCAL_ENDS: usize = 256;
 pub struct Sources {
     domain: RawDomain,
     port: u8,
+    pkey_index: u16,
     link_layer: LinkLayer,
     gid_indices: Vec<(LocalEnd, u8)>,
 }
 
 impl Sources {
-    pub fn new(domain: RawDomain, port: u8, link_layer: LinkLayer) -> Sources {
+    pub fn new(domain: RawDomain, port: u8, pkey_index: u16, link_layer: LinkLayer) -> Sources {
         Sources {
             domain,
             port,
+            pkey_index,
             link_layer,
             gid_indices: Vec::new(),
         }
@@ -56,12 +58,12 @@ impl Sources {
             _ => (completion.source_lid, completion.path_bits & 0x7f),
         };
         let mut source = Address::gsi(Lid(lid));
-        (source.qp, source.pkey_index) = (completion.source_qp & 0xff_ffff, PKEY_INDEX);
+        (source.qp, source.pkey_index) = (completion.source_qp & 0xff_ffff, self.pkey_index);
         (source.sl, source.path_bits) = (completion.sl & 0xf, path_bits);
         if completion.flags & WorkCompletion::HAS_GRH != 0 {
             source.grh = Some(self.reply_route(arrival)?);
         }
-        is_within_reach(&source).then_some(source)
+        is_within_reach(&source, self.pkey_index).then_some(source)
     }
 
     #[inline]
@@ -162,7 +164,7 @@ mod tests {
         };
         let sources = [LinkLayer::InfiniBand, LinkLayer::Ethernet].map(|layer| {
             let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
-            let mut sources = Sources::new(domain, port.number(), layer);
+            let mut sources = Sources::new(domain, port.number(), 0, layer);
             let source = sources.identify(&arrival).unwrap();
             (source.lid, source.path_bits)
         });

@@ -53,15 +53,16 @@ impl DirectPath {
     /// With `is_repeatable`, as on virtual time, nothing about it is random.
     pub fn open(
         port: &Port,
+        pkey_index: u16,
         memory: &Arc<MmapRaw>,
         inbound: &ReceiveSlots,
         is_repeatable: bool,
     ) -> Result<DirectPath, DeviceError> {
-        let pair = QueuePair::open(port, memory, inbound)?;
-        let context = pair.domain.context();
+        let pair = QueuePair::open(port, pkey_index, memory, inbound)?;
+        let (context, link_layer) = (pair.domain.context(), port.query()?.link_layer);
         Ok(DirectPath {
             handles: Handles::new(pair.domain.clone(), context.limits()?.max_address_handles),
-            sources: Sources::new(pair.domain.clone(), port.number(), port.query()?.link_layer),
+            sources: Sources::new(pair.domain.clone(), port.number(), pkey_index, link_layer),
             served: Served::default(),
             mark: Mark::new(if is_repeatable {
                 pair.number().into()

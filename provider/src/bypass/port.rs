@@ -43,7 +43,14 @@ pub fn when_possible(port: &Port, kernel: Rings) -> Result<Rings, DeviceError> {
 /// Finds out whether the port can have the queue pair, by making one.
 pub fn check(port: &Port) -> Result<(), DeviceError> {
     let rings = AdapterRings::new()?;
-    DirectPath::open(port, &rings.memory, &rings.inbound, false).map(drop)
+    DirectPath::open(
+        port,
+        port.default_pkey_index()?,
+        &rings.memory,
+        &rings.inbound,
+        false,
+    )
+    .map(drop)
 }
 
 fn prepare() -> Result<(AdapterRings, Arc<Epoll>), DeviceError> {
@@ -57,8 +64,11 @@ fn join(
     (own, wakeup): (AdapterRings, Arc<Epoll>),
     is_forced: bool,
 ) -> (Rings, Arc<BypassPort>) {
+    // If the table cannot be read, the dispatcher will not open the port anyway.
+    let pkey_index = port.default_pkey_index().unwrap_or(0);
     let pump = Pump::new(Parts {
         port: port.clone(),
+        pkey_index,
         kernel: Kernel::new(kernel.send, Arc::clone(&kernel.driver)),
         outbound: own.outbound,
         inbound: own.inbound,
@@ -67,6 +77,7 @@ fn join(
         is_forced,
     });
     let driver = Arc::new(BypassPort {
+        pkey_index,
         pump: Mutex::new(pump),
         kernel: kernel.driver,
         kernel_arrivals: kernel.receive.watch(),
@@ -82,6 +93,7 @@ fn join(
 }
 
 struct BypassPort {
+    pkey_index: u16,
     pump: Mutex<Pump>,
     kernel: Arc<dyn PortDriver>,
     kernel_arrivals: Watch,
@@ -180,8 +192,12 @@ impl Bypass for BypassPort {
         !pump.poll() && self.kernel_arrivals.arm()
     }
 
+    fn pkey_index(&self) -> u16 {
+        self.pkey_index
+    }
+
     fn redirect_target(&self, Datagram { mad, address, .. }: &Datagram) -> Option<Address> {
-        if !is_plain_request(mad) || !is_within_reach(address) {
+        if !is_plain_request(mad) || !is_within_reach(address, self.pkey_index) {
             return None;
         }
         let mut pump = self.pump();

@@ -86,6 +86,8 @@ enum State {
 /// What a [`Pump`] works on.
 pub struct Parts {
     pub port: Port,
+    /// The queue pair is in the default partition, which is here in the port's table.
+    pub pkey_index: u16,
     pub kernel: Kernel,
     pub outbound: SendSlots,
     pub inbound: ReceiveSlots,
@@ -133,10 +135,16 @@ impl Pump {
 
     pub fn open(&mut self) -> Result<(), DeviceError> {
         self.state = State::Closed;
-        let Parts { port, wakeup, .. } = &self.parts;
+        let Parts {
+            port,
+            wakeup,
+            memory,
+            inbound,
+            ..
+        } = &self.parts;
         let is_virtual = self.virtual_clock.is_some();
         let mut direct =
-            DirectPath::open(port, &self.parts.memory, &self.parts.inbound, is_virtual)?;
+            DirectPath::open(port, self.parts.pkey_index, memory, inbound, is_virtual)?;
         (wakeup.add(&direct.pair.completions, poll::readable(0)))
             .map_err(DeviceError::os("watch the completion channel"))?;
         // Another thread may be asleep already.
@@ -217,7 +225,11 @@ impl Pump {
             let (to, mad, position) = (&slot.address, &*slot.mad, slot.position);
             let path = match &self.state {
                 State::Closed => Path::Kernel,
-                _ if !is_plain_class(mad.class()) || !is_within_reach(to) => Path::Kernel,
+                _ if !is_plain_class(mad.class())
+                    || !is_within_reach(to, self.parts.pkey_index) =>
+                {
+                    Path::Kernel
+                }
                 State::Open(direct)
                     if mad.kind() == Kind::Response && direct.served.has(to, mad) =>
                 {

@@ -14,8 +14,6 @@ use madrigal_device::{Address, DeviceError, Port};
 use madrigal_wire::Mad;
 use memmap2::MmapRaw;
 
-use super::traffic::PKEY_INDEX;
-
 /// The most requests in one post, and completions in one poll.
 pub const CHAIN: usize = 64;
 /// Free slots wait until they are this many, so that one post serves them all.
@@ -70,6 +68,7 @@ impl QueuePair {
     /// A queue pair that is ready to send, and has every slot of `inbound` to receive into.
     pub fn open(
         port: &Port,
+        pkey_index: u16,
         memory: &Arc<MmapRaw>,
         inbound: &ReceiveSlots,
     ) -> Result<QueuePair, DeviceError> {
@@ -79,7 +78,7 @@ impl QueuePair {
         let mut capacity = Capacity::new(slots, slots);
         capacity.receive_segments = inbound.parts(0).len() as u32;
         let pair = domain.queue_pair(Transport::Datagram, capacity, [&completions; 2], None)?;
-        pair.activate_datagram(port.number(), PKEY_INDEX, Address::GSI_QKEY)
+        pair.activate_datagram(port.number(), pkey_index, Address::GSI_QKEY)
             .map_err(explain_refused_key)?;
         let (start, length) = (memory.as_mut_ptr(), memory.len());
         // SAFETY: `_memory` outlives the registration, and no peer gets access.

@@ -5,9 +5,6 @@
 use madrigal_device::Address;
 use madrigal_wire::{AttributeId, Class, Gid, Kind, Lid, Mad, Method};
 
-/// The partition of the queue pair, as an index into the port's table.
-pub const PKEY_INDEX: u16 = 0;
-
 /// A remote port. Behind a router, and on RoCE, the LID does not name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Peer {
@@ -52,9 +49,9 @@ pub fn is_plain_request(mad: &Mad) -> bool {
     is_plain && mad.base_version() == Mad::BASE_VERSION && is_plain_class(mad.class())
 }
 
-/// Whether the queue pair can exchange datagrams with `address`.
+/// Whether a queue pair in the partition at `pkey_index` can exchange datagrams with `address`.
 #[inline]
-pub fn is_within_reach(address: &Address) -> bool {
+pub fn is_within_reach(address: &Address, pkey_index: u16) -> bool {
     let is_one_port = match Peer::of(address) {
         Peer::Local(lid) => lid.is_unicast(),
         Peer::Global(gid) => gid.0[0] != 0xff,
@@ -62,7 +59,7 @@ pub fn is_within_reach(address: &Address) -> bool {
     is_one_port
         && address.qp != 0
         && address.qkey == Address::GSI_QKEY
-        && address.pkey_index == PKEY_INDEX
+        && address.pkey_index == pkey_index
 }
 
 /// Turns a request into a Get of its class's ClassPortInfo, which changes nothing anywhere.

@@ -12,7 +12,9 @@ use std::{io, slice};
 use madrigal_device::verbs::VerbsError;
 use madrigal_device::verbs::backend::{EventSink, Result};
 
-use super::bindings::{Library, ibv_context, ibv_context_ops, ibv_device, ibv_device_attr};
+use super::bindings::{
+    Library, ibv_context, ibv_context_ops, ibv_device, ibv_device_attr, ibv_port_attr,
+};
 use super::watcher::{SysfsEntry, Watcher};
 
 /// Loads libibverbs for good: its drivers cannot be unloaded.
@@ -138,6 +140,21 @@ fn cause(code: c_int) -> c_int {
         -1 => nix::errno::Errno::last_raw(),
         _ => code.saturating_abs(),
     }
+}
+
+/// Whether the kernel sends nothing from a port without a GRH.
+pub fn needs_grh(name: &str, port: u8) -> Result<bool> {
+    /// `IBV_QPF_GRH_REQUIRED`, among the port's flags.
+    const GRH_REQUIRED: u8 = 1;
+    let (library, mut raw) = (library()?, ibv_port_attr::default());
+    let context = open_named(library, name)?.as_ptr();
+    // SAFETY: the context is ours until it is closed here. The exported function fills the older,
+    // shorter form of the struct, which has the flags.
+    unsafe {
+        library.ibv_query_port(context, port, (&raw mut raw).cast());
+        library.ibv_close_device(context);
+    }
+    Ok(raw.flags & GRH_REQUIRED != 0)
 }
 
 fn open_named(library: &Library, name: &str) -> Result<NonNull<ibv_context>> {

@@ -13,6 +13,7 @@ mod layouts;
 mod queues;
 mod watcher;
 
+pub use adapter::needs_grh;
 pub use attributes::{mtu_bytes, only, state_code};
 pub use context::open;
 

@@ -20,14 +20,6 @@ const FIRST_UNSERVED_CLASS: u8 = 0x50;
 /// Every kernel serves class versions below this.
 const FIRST_DOUBTFUL_VERSION: u8 = 8;
 
-/// A kernel with flow control lets an agent await 128 SMPs, and queues the rest unsent while
-/// our timers run. Silent nodes would make the others time out, so several agents share a class.
-const SMP_SENDERS: u32 = 8;
-
-/// Each sends a run of 64 TIDs, which count up from their second byte. So a short command
-/// registers few, and a retry has the agent of its first try.
-const TID_BITS_OF_A_RUN: u32 = 8 + 6;
-
 /// An open node, and how it is spoken to.
 pub struct File {
     pub descriptor: Arc<dyn Descriptor>,
@@ -81,8 +73,8 @@ pub struct Agents {
     /// All sends go through the first. The others hold listeners beyond its 32 agents.
     pub files: Vec<File>,
     classless: u32,
-    /// By class, and by turn within it.
-    senders: Vec<((Class, u32), u32)>,
+    /// One for each class. More would get round the kernel's limit on what an agent may await.
+    senders: Vec<(Class, u32)>,
     listeners: Vec<Listener>,
 }
 
@@ -104,18 +96,11 @@ impl Agents {
         }
     }
 
-    /// The agent that sends `mad`. It is always the same for a class and TID, because the kernel
+    /// The agent that sends `mad`. It is always the same for a class, because the kernel
     /// puts its number in the TID, which must not change within a transaction.
     pub fn sender(&mut self, mad: &Mad) -> u32 {
         let class = mad.class();
-        let turn = match self.files[0].abi {
-            Abi::Current if class.is_subnet_management() => {
-                (mad.tid() as u32 >> TID_BITS_OF_A_RUN) % SMP_SENDERS
-            }
-            _ => 0,
-        };
-        let key = (class, turn);
-        if let Some((_, id)) = self.senders.iter().find(|(known, _)| *known == key) {
+        if let Some((_, id)) = self.senders.iter().find(|(known, _)| *known == class) {
             return *id;
         }
         // The kernel would let the classless agent send everything, but a stand-in for the
@@ -131,7 +116,7 @@ impl Agents {
         let id = self.files[0]
             .register(listen.into())
             .unwrap_or(self.classless);
-        self.senders.push((key, id));
+        self.senders.push((class, id));
         id
     }
 

@@ -5,12 +5,12 @@
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use madrigal_device::driver::{DeviceDriver, Driver, Found, Rings};
 use madrigal_device::verbs::backend::{Context, Endpoint, EventSink};
 use madrigal_device::verbs::{Transport, VerbsError};
-use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
+use madrigal_device::{DeviceError, DeviceInfo, LinkLayer, PortAttributes};
 use madrigal_wire::{Gid, PortState};
 
 use super::agents::Agents;
@@ -105,6 +105,7 @@ impl Driver for Umad {
         Ok(Box::new(OpenAdapter {
             adapter: self.adapter(name),
             machine: self.clone(),
+            needs_grh: OnceLock::new(),
         }))
     }
 
@@ -116,6 +117,7 @@ impl Driver for Umad {
 struct OpenAdapter {
     adapter: Adapter,
     machine: Umad,
+    needs_grh: OnceLock<bool>,
 }
 
 impl OpenAdapter {
@@ -159,18 +161,64 @@ impl OpenAdapter {
             .transpose()
     }
 
+    fn own_node<'a>(&self, all: &'a [Node], number: u8) -> Result<&'a Node, DeviceError> {
+        let is_own = |node: &&Node| node.device == self.adapter.name && node.port == number;
+        all.iter().find(is_own).ok_or_else(|| self.missing(number))
+    }
+
+    fn missing(&self, number: u8) -> DeviceError {
+        Node::missing(&format!("{} port {number}", self.adapter.name))
+    }
+
+    /// The ports of `first`'s device that share its GUID, itself included.
+    fn planes_of<'a>(&self, first: &Node, all: &'a [Node]) -> impl Iterator<Item = &'a Node> {
+        let adapter = self.machine.adapter(&first.device);
+        let guid = adapter
+            .port_guid(first.port)
+            .ok()
+            .filter(|guid| guid.0 != 0);
+        let device = first.device.clone();
+        all.iter().filter(move |node| {
+            node.device == device && guid.is_some() && adapter.port_guid(node.port).ok() == guid
+        })
+    }
+
+    /// A port's attributes, with what it takes its partner or libibverbs to know.
+    fn port(&self, number: u8) -> Result<PortAttributes, DeviceError> {
+        let mut now = self.adapter.port(number)?;
+        let is_infiniband = now.link_layer == LinkLayer::InfiniBand;
+        now.has_qp0 = is_infiniband;
+        if is_infiniband && now.capability_mask & SM_DISABLED != 0 {
+            let all = self.machine.nodes().unwrap_or_default();
+            let own = self.own_node(&all, number).ok();
+            let best = own.map(|own| self.candidates(own, &all, 0)[0]);
+            let best = best.and_then(|it| self.machine.adapter(&it.device).port(it.port).ok());
+            now.has_qp0 = best.is_some_and(|it| it.capability_mask & SM_DISABLED == 0);
+            // Only virtual functions demand one, and only libibverbs tells.
+            let ask = || crate::ibverbs::needs_grh(&self.adapter.name, number).unwrap_or(false);
+            now.needs_grh = !now.has_qp0 && *self.needs_grh.get_or_init(ask);
+        }
+        Ok(now)
+    }
+
     fn rings(&self, number: u8) -> Result<Rings, DeviceError> {
         let all = self.machine.nodes()?;
-        let name = &self.adapter.name;
-        let missing = || Node::missing(&format!("{name} port {number}"));
-        let own = all
-            .iter()
-            .find(|node| node.device == *name && node.port == number);
-        let own = own.ok_or_else(missing)?;
-        match [self.agents(own, &all, 0)?, self.agents(own, &all, 1)?] {
-            [None, None] => Err(missing()),
-            queue_pairs => port::open(queue_pairs),
+        let own = self.own_node(&all, number)?;
+        let queue_pairs = [self.agents(own, &all, 0)?, self.agents(own, &all, 1)?];
+        let mut planes = Vec::new();
+        match &queue_pairs {
+            [None, None] => return Err(self.missing(number)),
+            [None, Some(_)] => {}
+            [Some(Agents { node: first, .. }), _] => {
+                for plane in self
+                    .planes_of(first, &all)
+                    .filter(|it| it.port != first.port)
+                {
+                    planes.extend(Agents::open(plane, 0)?);
+                }
+            }
         }
+        port::open(queue_pairs, planes)
     }
 }
 
@@ -180,7 +228,7 @@ impl DeviceDriver for OpenAdapter {
     }
 
     fn query_port(&self, port: u8) -> Result<PortAttributes, DeviceError> {
-        self.unless_removed(self.adapter.port(port))
+        self.unless_removed(self.port(port))
     }
 
     fn gids(&self, port: u8) -> Result<Vec<Gid>, DeviceError> {
@@ -195,6 +243,13 @@ impl DeviceDriver for OpenAdapter {
 
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
         self.unless_removed(self.adapter.pkeys(port))
+    }
+
+    fn planes(&self, port: u8) -> Result<Vec<u8>, DeviceError> {
+        let all = self.machine.nodes()?;
+        let first = self.candidates(self.own_node(&all, port)?, &all, 0)[0];
+        let planes = Vec::from_iter(self.planes_of(first, &all).map(|node| node.port));
+        Ok(if planes.len() > 1 { planes } else { Vec::new() })
     }
 
     fn open_rings(&self, port: u8) -> Result<Rings, DeviceError> {

@@ -98,7 +98,12 @@ impl Held {
             };
             let is_wanted = held.held_since.is_some_and(|since| now < since + limit);
             if !is_wanted {
-                tracing::warn!(mad = ?held.datagram.mad, "the kernel kept refusing a MAD");
+                let (mad, has_grh) = (&held.datagram.mad, held.datagram.address.grh.is_some());
+                tracing::warn!(
+                    ?mad,
+                    has_grh,
+                    "the kernel kept refusing a MAD; does it need a GRH?"
+                );
             }
             is_wanted
         };

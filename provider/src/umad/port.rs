@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use madrigal_device::driver::{Listen, PortDriver, Rings};
 use madrigal_device::ring::{self, Consumer, Producer};
 use madrigal_device::{DeviceError, lock};
-use madrigal_wire::{Class, Kind};
+use madrigal_wire::{Class, Kind, Mad};
 use nix::sys::epoll::Epoll;
 
 use super::abi::Abi;
@@ -29,8 +29,10 @@ const RECEIVE_DEPTH: usize = 256;
 /// kernel's: a write to it may block until the other end has been relieved of its responses.
 const UNBATCHED_DEPTH: usize = 128;
 
-/// Joins a new pair of rings to queue pairs 0 and 1, of which a port may lack either.
-pub fn open(queue_pairs: [Option<Agents>; 2]) -> Result<Rings, DeviceError> {
+/// Joins a new pair of rings to queue pairs 0 and 1, of which a port may lack either. An aggregated
+/// port has a further queue pair 0 in each of its other `planes`.
+pub fn open(own: [Option<Agents>; 2], planes: Vec<Agents>) -> Result<Rings, DeviceError> {
+    let queue_pairs = Vec::from_iter(own.into_iter().chain(planes.into_iter().map(Some)));
     let mut wakeup = Wakeup::new()?;
     for agents in queue_pairs.iter().flatten() {
         wakeup.watch(&agents.files[0].descriptor)?;
@@ -125,7 +127,8 @@ fn queue_pair(class: Class) -> usize {
 
 struct Pump {
     wakeup: Wakeup,
-    queue_pairs: [Option<Agents>; 2],
+    /// Queue pairs 0 and 1, and then queue pair 0 of each further plane.
+    queue_pairs: Vec<Option<Agents>>,
     outbound: Consumer,
     inbound: Producer,
     /// Datagrams for one queue pair, about to be written.
@@ -179,7 +182,11 @@ impl Pump {
 
     fn enqueue(&mut self, outgoing: &Outgoing) -> Result<(), DeviceError> {
         let qp = queue_pair(outgoing.datagram.mad.class());
-        let Some(file) = self.queue_pairs[qp].as_ref().map(|agents| &agents.files[0]) else {
+        let place = self.place_of(&outgoing.datagram.mad);
+        let Some(file) = self.queue_pairs[place]
+            .as_ref()
+            .map(|agents| &agents.files[0])
+        else {
             tracing::warn!(mad = ?outgoing.datagram.mad, "the port has no QP {qp}");
             return Ok(());
         };
@@ -191,7 +198,7 @@ impl Pump {
             self.unanswered
                 .push_back(Instant::now() + Duration::from_millis(outgoing.timeout_ms.into()));
         }
-        if self.batch.len() == BATCH || self.batch_qp().is_some_and(|other| other != qp) {
+        if self.batch.len() == BATCH || self.batch_place().is_some_and(|other| other != place) {
             self.flush()?;
         }
         self.expected.note_queued(qp, &outgoing.datagram.mad);
@@ -199,14 +206,27 @@ impl Pump {
         Ok(())
     }
 
-    fn batch_qp(&self) -> Option<usize> {
-        self.batch
-            .first()
-            .map(|first| queue_pair(first.datagram.mad.class()))
+    /// Which of the queue pairs sends `mad`. The kernel lets a directed route start only by the port
+    /// that it is sent on.
+    fn place_of(&self, mad: &Mad) -> usize {
+        let hops = mad
+            .route()
+            .hops()
+            .filter(|_| mad.class() == Class::SUBNET_DIRECTED);
+        let is_first = |agents: &Agents| hops.and_then(<[u8]>::first) == Some(&agents.node.port);
+        let plane = self.queue_pairs[2..].iter().flatten().position(is_first);
+        plane.map_or(queue_pair(mad.class()), |plane| 2 + plane)
+    }
+
+    fn batch_place(&self) -> Option<usize> {
+        Some(self.place_of(&self.batch.first()?.datagram.mad))
     }
 
     fn flush(&mut self) -> Result<(), DeviceError> {
-        let Some(agents) = self.batch_qp().and_then(|qp| self.queue_pairs[qp].as_mut()) else {
+        let Some(agents) = self
+            .batch_place()
+            .and_then(|it| self.queue_pairs[it].as_mut())
+        else {
             return Ok(());
         };
         let mut any_refused = false;
@@ -259,7 +279,9 @@ impl Pump {
             ..
         } = self;
         expected.note_read(qp);
-        let agents = self.queue_pairs[qp].iter_mut();
+        let (own, planes) = self.queue_pairs.split_at_mut(2);
+        let planes = planes.iter_mut().flatten().filter(|_| qp == 0);
+        let agents = own[qp].iter_mut().chain(planes);
         agents.flat_map(|it| &mut it.files).try_for_each(|file| {
             // Each record takes at most one slot, so no push fails.
             self.records

@@ -11,9 +11,10 @@ use madrigal_probes::{Fact, Value};
 use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::{
     Attribute, AttributeId, Class, Counter, CounterSet, FirmwareVersion, Mad, PortCounters,
-    PortCountersExtended, SerialNumber, VpdRecord,
+    PortCountersExtended, SerialNumber, VpdRecord, is_modern_device,
 };
 
+use super::demands::Demands;
 use super::facts::NodeFacts;
 use super::faults::NodeFaults;
 use super::listeners::Listeners;
@@ -66,6 +67,7 @@ impl AgentTable {
 
 pub(super) struct NodeAgents {
     pub faults: NodeFaults,
+    pub demands: Demands,
     /// When its management processor will have served all that it holds.
     pub idle_at: Duration,
     pub performance: PerfAgent<CounterTable>,
@@ -119,6 +121,7 @@ impl NodeAgents {
     fn new(node: Node) -> Box<NodeAgents> {
         Box::new(NodeAgents {
             faults: NodeFaults::default(),
+            demands: Demands::default(),
             idle_at: Duration::ZERO,
             performance: PerfAgent::new(CounterTable::new(ZeroCounters(node).ports())),
             firmware: None,
@@ -134,7 +137,8 @@ impl NodeAgents {
     #[inline]
     pub fn is_plain(&self) -> bool {
         let has_others = !(self.added.is_empty() && self.listeners.is_empty());
-        self.faults.leave_services_alone() && !has_others && self.facts.withholds_nothing()
+        let is_open = self.demands == Demands::default() && self.facts.withholds_nothing();
+        self.faults.leave_services_alone() && !has_others && is_open
     }
 
     pub fn add_agent(&mut self, class: Class, agent: Box<dyn Agent>) {
@@ -154,7 +158,9 @@ impl NodeAgents {
             }
             (_, Value::Firmware(version)) if *fact == firmware::FIRMWARE => {
                 self.firmware = Some(version);
-                self.store::<FirmwareVersion>(node, &version.to_short());
+                if self.has_baseboard(node) {
+                    self.store::<FirmwareVersion>(node, &version.to_short());
+                }
                 let agent = self.vendor.take().unwrap_or_else(|| vendor(node));
                 self.vendor = Some(Box::new(agent.with_firmware(version)));
             }
@@ -165,6 +171,11 @@ impl NodeAgents {
             }
             (_, value) => self.facts.set(port, fact, value),
         }
+    }
+
+    /// A modern device has one only once it has been given a serial number to tell.
+    fn has_baseboard(&self, node: Node) -> bool {
+        self.baseboard.is_some() || !is_modern_device(node.vendor_id(), node.device_id())
     }
 
     fn store<R: VpdRecord>(&mut self, node: Node, bytes: &[u8]) {
@@ -190,6 +201,9 @@ impl NodeAgents {
         }
         match class {
             Class::PERFORMANCE => self.performance.answer(mad),
+            // Linux refuses for an adapter. What a switch does is unknown, so it does the worst.
+            Class::BASEBOARD if !self.has_baseboard(node) && node.is_switch() => Verdict::Ignore,
+            Class::BASEBOARD if !self.has_baseboard(node) => Verdict::Pass,
             Class::BASEBOARD => self
                 .baseboard
                 .get_or_insert_with(|| baseboard(node))

@@ -26,7 +26,7 @@ impl Fabric {
     fn take_response(&mut self, at: QueuePair, datagram: &Datagram) -> Option<ClientId> {
         let port = self.subnet.end_port(at.port);
         match ClientId::of_tid(datagram.mad.tid()) {
-            Some(client) if self.clients.is_at(client, port) => Some(client),
+            Some(client) if self.is_at(client, port) => Some(client),
             Some(_) => self.unclaimed(),
             None => self.take_own_response(port, datagram),
         }
@@ -55,7 +55,13 @@ impl Fabric {
             None => {}
         }
         let port = self.subnet.end_port(at.port);
-        let listener = self.listener(port, &datagram.mad);
+        let is_service = ![Class::SUBNET, Class::SUBNET_DIRECTED, Class::SUBNET_ADMIN]
+            .contains(&datagram.mad.class());
+        if self.faults.has_demands && is_service {
+            self.statistics.wrong_sl += u64::from(datagram.address.sl != self.subnet.path_sl(port));
+        }
+        let listener = (self.subnet.topology().port(port).planes())
+            .find_map(|plane| self.listener(plane.id(), &datagram.mad));
         // The built-in subnet manager hears of a trap even if a client does too.
         let is_offered = listener.is_none() || datagram.mad.method() == Method::TRAP;
         let is_taken = is_offered && self.manager.offer(&self.subnet, self.now, port, datagram);
@@ -106,7 +112,12 @@ impl Fabric {
         if is_for_standard_counters(mad) && self.agents.get(id).is_none() {
             return ZeroCounters(node).answer(mad);
         }
-        self.agents.get_or_make(node).answer(node, mad)
+        let agents = self.agents.get_or_make(node);
+        if !agents.demands.admit(mad) {
+            self.statistics.key_violations += 1;
+            return Verdict::Ignore;
+        }
+        agents.answer(node, mad)
     }
 
     fn ask_subnet_agent(&mut self, entry: PortId, datagram: &mut Datagram) -> Verdict {

@@ -51,6 +51,8 @@ struct Client {
     capabilities: u32,
     /// The datagrams that wait in the fabric because of it.
     waiting: usize,
+    /// Its SMPs, and the answers to them, that wait in the fabric.
+    held_smps: u64,
 }
 
 #[derive(Default)]
@@ -81,11 +83,6 @@ impl Clients {
         self.get(id).expect("only open clients send").port
     }
 
-    #[inline]
-    pub fn is_at(&self, id: ClientId, port: PortId) -> bool {
-        self.get(id).is_some_and(|client| client.port == port)
-    }
-
     /// Moves a client to another port of its node, unless it holds something of its own port's.
     pub fn move_to(&mut self, id: ClientId, port: PortId) -> Result<(), DeviceError> {
         let client = self.get_mut(id).ok_or(DeviceError::Removed)?;
@@ -106,6 +103,17 @@ impl Clients {
     pub fn release(&mut self, id: Option<ClientId>) {
         if let Some(client) = id.and_then(|id| self.get_mut(id)) {
             client.waiting = client.waiting.saturating_sub(1);
+        }
+    }
+
+    #[inline]
+    pub fn held_smps(&self, id: ClientId) -> u64 {
+        self.get(id).map_or(0, |client| client.held_smps)
+    }
+
+    pub fn add_held_smps(&mut self, id: ClientId, change: i64) {
+        if let Some(client) = self.get_mut(id) {
+            client.held_smps = client.held_smps.saturating_add_signed(change);
         }
     }
 
@@ -136,9 +144,17 @@ impl Fabric {
             port,
             capabilities: 0,
             waiting: 0,
+            held_smps: 0,
         });
         self.statistics.clients += 1;
         Ok(id)
+    }
+
+    /// Whether a client is open at the end port `port`, or at another plane of it.
+    #[inline]
+    pub(super) fn is_at(&self, id: ClientId, port: PortId) -> bool {
+        let client = self.clients.get(id);
+        client.is_some_and(|it| self.subnet.share_address(it.port, port))
     }
 
     /// Frees all that a client holds.

@@ -9,7 +9,7 @@ use madrigal_wire::Class;
 use super::faults::{FabricFaults, NodeFaults};
 use super::{ClientId, Fabric};
 use crate::ControlError;
-use crate::command::{Command, NodeCommand};
+use crate::command::{Command, KeyKind, NodeCommand};
 
 impl Fabric {
     /// Puts an agent on a node, ahead of the built-in ones.
@@ -115,6 +115,21 @@ impl Fabric {
             }
             NodeCommand::OnlyQp1 => self.agents_mut(node).faults.answers_only_qp1 = true,
             NodeCommand::DenyRaw => self.agents_mut(node).faults.is_unprivileged = true,
+            NodeCommand::VirtualFunction => {
+                self.faults.note_demands();
+                self.agents_mut(node).demands.is_virtual_function = true;
+            }
+            NodeCommand::SetKey(KeyKind::Management, key) => self.subnet.set_m_key(node, key),
+            NodeCommand::SetKey(KeyKind::Vendor, key) => {
+                self.agents_mut(node).demands.vendor_key = key;
+            }
+            NodeCommand::SetKey(KeyKind::Performance, key) => {
+                self.agents_mut(node).demands.performance_key = key;
+            }
+            NodeCommand::SetSl(sl) => {
+                self.faults.note_demands();
+                self.subnet.set_path_sl(node, sl);
+            }
             NodeCommand::Remove => self.subnet.set_removed(node, true),
             NodeCommand::Restore => {
                 self.agents_mut(node).faults = NodeFaults::default();

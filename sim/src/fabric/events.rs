@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use madrigal_device::Datagram;
+use madrigal_wire::Mad;
 use slab::Slab;
 
 use super::traps::TrapId;
@@ -22,6 +23,15 @@ pub(super) enum Event {
     Trap(TrapId),
     /// The scenario has steps that are due.
     Script,
+}
+
+impl Event {
+    pub fn mad(&self) -> Option<&Mad> {
+        match self {
+            Event::Arrive(_, datagram) | Event::Serve(_, datagram) => Some(&datagram.mad),
+            Event::Trap(_) | Event::Script => None,
+        }
+    }
 }
 
 #[derive(Default)]

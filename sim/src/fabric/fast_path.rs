@@ -31,7 +31,10 @@ impl Fabric {
         let (from, tid) = (self.clients.port(client), client.stamp(mad.tid()));
         let answered = match mad.class() {
             _ if is_for_standard_counters(mad) => self.answer_counters(from, datagram),
-            Class::SUBNET_DIRECTED => self.answer_directed(from, datagram),
+            Class::SUBNET_DIRECTED => {
+                let answered = self.answer_directed(from, datagram);
+                answered.map(|()| self.count_smp(client, false))
+            }
             _ => None,
         };
         answered.map(|()| datagram.mad.set_tid(tid)).is_some()

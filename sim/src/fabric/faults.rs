@@ -33,6 +33,8 @@ pub(super) struct Faults {
     pub may_silence: bool,
     /// Traffic needs a fresh time at each request, as faults do.
     has_traffic: bool,
+    /// Some node is a virtual function, or has a path with a service level.
+    pub has_demands: bool,
     // These sum up the settings, so that the fast path tests one flag.
     pub disturbs: bool,
     is_quiet: bool,
@@ -53,8 +55,13 @@ impl Faults {
         let all = self.settings;
         let chances = [all.loss, all.duplication, all.reordering.0];
         self.disturbs = chances.iter().any(|it| it.is_possible()) || !all.delay.get().is_zero();
-        self.is_quiet =
-            !(self.disturbs || all.busy.is_possible() || self.has_processors() || self.has_traffic);
+        let is_timed = self.disturbs || self.has_processors() || self.has_traffic;
+        self.is_quiet = !(is_timed || all.busy.is_possible() || self.has_demands);
+    }
+
+    pub fn note_demands(&mut self) {
+        self.has_demands = true;
+        self.change(|_| {});
     }
 
     pub fn set_traffic(&mut self, is_on: bool) {

@@ -48,7 +48,7 @@ impl Manager {
         port: PortId,
         datagram: &Datagram,
     ) -> bool {
-        if self.is_replaced || subnet.manager() != Some(port) {
+        if self.is_replaced || !subnet.is_manager_at(port) {
             return false;
         }
         match (datagram.mad.class(), datagram.mad.method()) {
@@ -124,7 +124,7 @@ pub(super) fn answer_sm_info(
     port: PortId,
     mad: &mut Mad,
 ) -> Verdict {
-    if mad.method() != Method::GET || !subnet.is_self_managed() || subnet.manager() != Some(port) {
+    if mad.method() != Method::GET || !subnet.is_self_managed() || !subnet.is_manager_at(port) {
         return Verdict::Pass;
     }
     *mad.attribute_mut() = subnet.sm_info(port, now);

@@ -8,6 +8,7 @@ mod agents;
 mod arrival;
 mod clients;
 mod control;
+mod demands;
 mod events;
 mod facts;
 mod fast_path;
@@ -17,6 +18,7 @@ mod manager;
 mod pairs;
 mod replay;
 mod script;
+mod smps;
 mod traffic;
 mod transit;
 mod traps;
@@ -127,13 +129,16 @@ impl Fabric {
 
     #[inline(never)]
     fn send_by_slow_path(&mut self, client: ClientId, datagram: &mut Datagram) -> bool {
-        let mad = &mut datagram.mad;
-        if !is_well_formed(mad) {
+        if !is_well_formed(&datagram.mad) {
             self.statistics.malformed += 1;
             return false;
         }
+        let mad = &mut datagram.mad;
         if !is_response(mad) {
             mad.set_tid(client.stamp(mad.tid()));
+            if mad.class().is_subnet_management() {
+                self.count_smp(client, mad.class() == Class::SUBNET);
+            }
         }
         let from = QueuePair::of(self.clients.port(client), mad.class());
         self.launch(client, from, datagram)
@@ -141,6 +146,10 @@ impl Fabric {
 
     #[inline]
     fn launch(&mut self, client: ClientId, from: QueuePair, datagram: &mut Datagram) -> bool {
+        if self.faults.has_demands && !self.may_send(from.port, datagram) {
+            self.statistics.malformed += 1;
+            return false;
+        }
         self.cause = Some(client);
         let receiver = self.carry(from, datagram);
         if receiver == Some(client) {
@@ -212,6 +221,9 @@ impl Fabric {
     }
 
     fn run(&mut self, event: Event) {
+        if let Some(mad) = event.mad() {
+            self.count_held_smp(mad, -1);
+        }
         match event {
             Event::Arrive(at, mut datagram) => {
                 let receiver = self.arrive(at, &mut datagram);
@@ -227,6 +239,9 @@ impl Fabric {
     }
 
     fn schedule(&mut self, time: Duration, event: Event) {
+        if let Some(mad) = event.mad() {
+            self.count_held_smp(mad, 1);
+        }
         self.clients.hold(self.cause);
         self.events.push(time, self.cause, event);
     }

@@ -88,7 +88,7 @@ impl Fabric {
             return None;
         }
         match self.pairs.owners.get(&at.qp) {
-            Some(&client) if self.clients.is_at(client, at.port) => Some(client),
+            Some(&client) if self.is_at(client, at.port) => Some(client),
             _ => self.unclaimed(),
         }
     }

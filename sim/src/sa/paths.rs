@@ -72,8 +72,12 @@ pub(super) fn paths(subnet: &Subnet, found: &mut Found<PathRecord>) -> Outcome {
         asked(&query, P::DGID, P::dgid),
         asked(&query, P::DLID, P::dlid),
     )?;
-    let sources: Vec<_> = end_ports(subnet, source.port).collect();
-    let targets: Vec<_> = end_ports(subnet, target.port).collect();
+    let addressed = |named| {
+        let mut ports = Vec::from_iter(end_ports(subnet, named));
+        ports.dedup_by(|a, b| subnet.share_address(*a, *b));
+        ports
+    };
+    let (sources, targets) = (addressed(source.port), addressed(target.port));
     found.check_room(sources.len() * targets.len())?;
     let most = match asked(&query, P::PATH_COUNT, P::path_count) {
         _ if found.wants_one => 1,
@@ -140,7 +144,7 @@ fn blank_path(
     path.set_hop_limit(asked(query, P::HOP_LIMIT, P::hop_limit).unwrap_or(0));
     path.set_traffic_class(asked(query, P::TRAFFIC_CLASS, P::traffic_class).unwrap_or(0));
     path.set_qos_class(asked(query, P::QOS_CLASS, P::qos_class).unwrap_or(0));
-    path.set_sl(asked(query, P::SL, P::sl).unwrap_or(0));
+    path.set_sl(asked(query, P::SL, P::sl).unwrap_or(subnet.path_sl(to)));
     path.set_mtu_selector(EXACTLY);
     path.set_rate_selector(EXACTLY);
     path.set_lifetime_selector(EXACTLY);
@@ -162,7 +166,9 @@ fn route(
         mbps = mbps.min(subnet.rate(port).mbps().unwrap_or(0));
     };
     // Where two ports have one LID, the way may end at the other.
-    let is_at = |entry: Option<PortId>, end| entry.map(|port| subnet.end_port(port)) == Some(end);
+    let is_at = |entry: Option<PortId>, end| {
+        entry.is_some_and(|port| subnet.share_address(subnet.end_port(port), end))
+    };
     if !is_at(subnet.trace(from, dlid, &mut cross), to) {
         return None;
     }

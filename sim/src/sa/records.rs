@@ -19,11 +19,23 @@ pub(super) fn end_ports(
 ) -> impl Iterator<Item = PortId> + Clone {
     let indices = match named {
         None => 0..subnet.topology().port_slots(),
-        Some(Some(port)) => port.index()..port.index() + 1,
+        Some(Some(port)) => {
+            let planes = subnet
+                .topology()
+                .port(port)
+                .planes()
+                .map(|it| it.id().index());
+            planes.clone().min().unwrap_or(0)..planes.max().map_or(0, |last| last + 1)
+        }
         Some(None) => 0..0,
     };
+    let is_named = move |port| {
+        named
+            .flatten()
+            .is_none_or(|it| subnet.share_address(it, port))
+    };
     let ports = indices.map(PortId::from_index);
-    ports.filter(|&port| subnet.end_port(port) == port && subnet.in_service(port))
+    ports.filter(move |&it| subnet.end_port(it) == it && subnet.in_service(it) && is_named(it))
 }
 
 /// Takes the LID `field` out of the query. If it was in, gives the port that has this LID among

@@ -147,6 +147,10 @@ fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
 
 fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
     let port = find_port(fabric, node, port)?;
+    let planes = Vec::from_iter(port.planes().map(Port::number));
+    // An aggregated port is up for as long as any of its planes is.
+    let has_link = |plane: &Port| fabric.subnet().live_peer(plane.id()).is_some();
+    let port = port.planes().find(has_link).unwrap_or(port);
     let info = fabric.subnet().port_info(port.id());
     let is_up = info.state() != PortState::Down;
     let rate = is_up.then(|| fabric.subnet().width_and_speed(port.id()));
@@ -154,6 +158,8 @@ fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
         guid: port.guid().0,
         info: info.as_bytes().into(),
         rate: rate.map(|(width, speed)| (width.into(), speed.to_string())),
+        is_virtual_function: fabric.is_virtual_function(port.id()),
+        planes: if planes.len() > 1 { planes } else { Vec::new() },
     })
 }
 

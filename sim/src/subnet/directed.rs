@@ -56,6 +56,7 @@ impl Subnet {
         at: PortId,
         route: &mut DirectedRoute,
     ) -> Option<PortId> {
+        let at = self.plane_numbered(at, route.initial_path()[1], route.hop_count());
         let mut walker = self.walker(at_sender, at);
         for hop in 1..usize::from(route.hop_count()) + 1 {
             route.return_path_mut()[hop] = self.hop(&mut walker, route.initial_path()[hop])?;

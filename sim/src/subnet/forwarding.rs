@@ -61,12 +61,13 @@ impl Subnet {
             || [from, to]
                 .iter()
                 .all(|&port| self.pkeys(port)[0] == DEFAULT_PKEY);
-        (is_open && self.end_port(back) == from).then(|| self.node(to))
+        (is_open && self.share_address(self.end_port(back), from)).then(|| self.node(to))
     }
 
     #[inline(never)]
     fn walk_and_remember(&mut self, walk: Walk) -> Option<PortId> {
-        let end = self.walk(walk.from, walk.lid, walk.kind, |_| ());
+        let from = self.plane_to(walk.from, walk.lid, walk.kind);
+        let end = self.walk(from, walk.lid, walk.kind, |_| ());
         self.walks.remember(walk, end);
         end
     }
@@ -79,10 +80,11 @@ impl Subnet {
         to: Lid,
         each_outgoing: impl FnMut(PortId),
     ) -> Option<PortId> {
-        self.walk(self.end_port(from), to, PacketKind::Data, each_outgoing)
+        let from = self.plane_to(self.end_port(from), to, PacketKind::Data);
+        self.walk(from, to, PacketKind::Data, each_outgoing)
     }
 
-    fn walk(
+    pub(super) fn walk(
         &self,
         from: PortId,
         lid: Lid,

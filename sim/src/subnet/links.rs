@@ -1,6 +1,6 @@
 //! Links going down and coming up, and what follows from that.
 
-use madrigal_topology::{NodeId, PortId, Routes};
+use madrigal_topology::{NodeId, Port, PortId, Routes};
 
 use super::{Change, Stage, Subnet};
 
@@ -137,7 +137,8 @@ impl Subnet {
     /// Finds out which end ports the manager reaches.
     pub(super) fn find_ports_in_service(&mut self) {
         let mut reached = vec![false; self.slots.len()];
-        let mut frontier = Vec::from_iter(self.manager);
+        let planes = self.manager.map(|port| self.topology.port(port).planes());
+        let mut frontier = Vec::from_iter(planes.into_iter().flatten().map(Port::id));
         for port in &frontier {
             reached[port.index()] = true;
         }

@@ -8,6 +8,7 @@ mod forwarding;
 mod links;
 mod names;
 mod partitions;
+mod planes;
 mod settings;
 mod walks;
 
@@ -99,6 +100,10 @@ pub(crate) struct Subnet {
     renumbered: Option<OnceCell<Vec<Option<PortId>>>>,
     /// The node GUIDs that nodes give in place of their own.
     claimed_guids: BTreeMap<NodeId, Guid>,
+    /// The service levels of the paths to nodes, where that is not 0.
+    path_sls: BTreeMap<NodeId, u8>,
+    /// Whether any port is a plane of an aggregated port.
+    has_planes: bool,
     walks: Walks,
     changes: Vec<Change>,
 }
@@ -132,10 +137,14 @@ impl Subnet {
         for node in topology.nodes() {
             push_slots(&mut slots, node, stage);
         }
+        let has_planes =
+            (topology.nodes().flat_map(Node::ports)).any(|port| port.planes().count() > 1);
         Subnet {
             ports: Vec::new(),
             switches: vec![None; topology.node_count()],
             switch_count: topology.nodes().filter(|node| node.is_switch()).count(),
+            has_planes,
+            path_sls: BTreeMap::new(),
             slots,
             topology,
             routes: None,
@@ -166,6 +175,20 @@ impl Subnet {
     #[inline]
     pub fn manager(&self) -> Option<PortId> {
         self.manager
+    }
+
+    /// Whether the manager is, or was last, at the end port `port`.
+    pub fn is_manager_at(&self, port: PortId) -> bool {
+        self.manager.is_some_and(|it| self.share_address(it, port))
+    }
+
+    /// The service level of the paths to `port`.
+    pub fn path_sl(&self, port: PortId) -> u8 {
+        self.path_sls.get(&self.node(port)).copied().unwrap_or(0)
+    }
+
+    pub fn set_path_sl(&mut self, node: NodeId, sl: u8) {
+        self.path_sls.insert(node, sl);
     }
 
     /// Whether the built-in subnet manager is still in charge.

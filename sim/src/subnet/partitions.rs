@@ -6,6 +6,9 @@ use madrigal_wire::{Gid, Guid, GuidInfo, PKeyBlock};
 use super::Subnet;
 use super::attributes::GUID_CAP;
 
+/// The subnet administrator's port also answers at this GUID.
+const ADMINISTRATOR_GUID: Guid = Guid(0x0200_0000_0000_0002);
+
 const FULL_MEMBER: u16 = 0x8000;
 pub(super) const DEFAULT_PKEY: u16 = 0xffff;
 
@@ -92,6 +95,9 @@ impl Subnet {
     /// Where the end port `port` has `gid`. It always accepts the link-local prefix.
     pub fn find_gid(&self, port: PortId, gid: Gid) -> Option<u8> {
         let prefixes = [Gid::DEFAULT_PREFIX, self.gid(port).prefix()];
+        if gid.guid() == ADMINISTRATOR_GUID {
+            return self.is_manager_at(port).then_some(0);
+        }
         let index = self
             .guids(port)
             .iter()

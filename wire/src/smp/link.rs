@@ -107,7 +107,8 @@ const SPEEDS: [(LinkSpeed, &str, u32, u64, [u8; 2]); 10] = [
 ];
 
 const FDR10_BIT: u8 = 1;
-const XDR_BIT: u8 = 2;
+/// In LinkSpeedExt2, as rdma-core and Linux's mlx5 driver read it.
+const XDR_BIT: u8 = 1;
 
 impl LinkSpeed {
     /// What it prints as.
@@ -170,8 +171,7 @@ impl PortInfo {
         let second = if_valid(PortCapabilities::EXTENDED_SPEEDS2, second);
         let extended = if_valid(PortCapabilities::EXTENDED_SPEEDS, extended);
         match (second, extended, self.link_speed_active()) {
-            // rdma-core takes 2 for XDR, and Linux's mlx5 driver the bit below it.
-            (1 | XDR_BIT, _, _) => LinkSpeed::Xdr,
+            (XDR_BIT, _, _) => LinkSpeed::Xdr,
             (0, 8, _) => LinkSpeed::Ndr,
             (0, 4, _) => LinkSpeed::Hdr,
             (0, 2, _) => LinkSpeed::Edr,

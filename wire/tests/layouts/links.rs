@@ -28,7 +28,7 @@ fn every_speed_survives_port_info_and_text() {
 fn an_xdr_port_has_these_bytes() {
     let bytes = *port_at(Xdr).bytes();
     assert_eq!(bytes[20..24], [0, 0, 0xc0, 0]);
-    assert_eq!((bytes[32], bytes[35], bytes[56]), (0x70, 0x47, 0x52));
+    assert_eq!((bytes[32], bytes[35], bytes[56]), (0x70, 0x47, 0x29));
     assert_eq!(bytes[60..], [0x1c, 0x20, 0x8f, 0x0f]);
 }
 

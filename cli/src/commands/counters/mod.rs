@@ -13,6 +13,7 @@ use madrigal::sweep::Problem;
 use madrigal::topology::Port;
 
 use super::sweep_options::SweepOptions;
+use crate::access::Barred;
 use crate::color::Palette;
 use crate::context::Context;
 use crate::csv::Format;
@@ -86,18 +87,20 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     let is_wanted = |port: Port| port.has_link() && chosen.has(port.node());
     let mut printer = Printer::start(format, Palette::of(out), out)?;
     let (mut rows, mut failed, mut printed) = (0, 0, Ok(()));
+    let mut barred = Barred::default();
     // On a terminal the rows themselves show the progress.
     let bar = (!out.is_terminal()).then(|| {
         let ports = topology.nodes().flat_map(|node| node.ports());
-        // Each node also says what it offers, and confirms twice who it is.
+        // Each node also says what it offers, and confirms who it is.
         let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
-        let answers = ports.filter(|&port| is_wanted(port)).count() + 3 * nodes;
+        let answers = ports.filter(|&port| is_wanted(port)).count() + 2 * nodes;
         context.progress("Reading the counters", answers)
     });
     let survey = Survey::new(context.client()?).facts(|fact| fact.period() == Period::Always);
     let is_read = |place: Place| place.port().is_some_and(is_wanted);
     survey.stream(&topology, is_read, |place, reading| {
         rows += 1;
+        barred.note(reading);
         failed += usize::from(reading.errors().next().is_some());
         if let Some(port) = place.port() {
             printed = printer.row(port, reading, out);
@@ -118,6 +121,7 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     }
     // On a terminal, the notes belong below the rows.
     out.flush()?;
+    barred.tell(&hidden);
     let discovered = super::discover::report_problems(&others);
     Ok(Outcome::of_sweep(failed + hidden.len(), rows + hidden.len(), "ports").and(discovered))
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use madrigal::Guid;
-use madrigal::snapshot::Selection;
+use madrigal::snapshot::{Conditions, Selection};
 use madrigal::sweep::{Discovery, ProblemKind};
 use madrigal::topology::{Node, Port, Topology};
 use serde::Serialize;
@@ -63,6 +63,9 @@ pub fn print_json(found: &Discovery, chosen: &Selection, out: &mut Output) -> io
     let links = links(&found.topology, chosen).map(link_json);
     print_list(out.put(",\"links\":"), links)?;
     print_list(out.put(",\"errors\":"), problems)?;
+    if found.conditions != Conditions::default() {
+        out.put(",\"conditions\":").json(&found.conditions)?;
+    }
     out.put("}").end_line()
 }
 

@@ -5,15 +5,15 @@ mod part;
 
 use anyhow::Result;
 use madrigal::health::{Check, Kind, Threshold};
-use madrigal::snapshot::Selection;
+use madrigal::snapshot::{Cause, Selection};
 use madrigal::sweep::{Discovery, Problem};
 
 use super::sweep_options::SweepOptions;
 use crate::context::Context;
-use crate::csv;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::picture::Picture;
+use crate::{access, csv};
 
 /// The most problems that standard error is given.
 const PROBLEMS_SHOWN: usize = 100;
@@ -64,6 +64,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if let Some(drawing) = args.format {
         return draw(drawing, found, &chosen, &args, context, out);
     }
+    access::note_loss(found.conditions);
     match format {
         csv::Format::Json => lists::print_json(&found, &chosen, out)?,
         csv::Format::Csv => lists::print_csv(&found.topology, &chosen, out)?,
@@ -105,7 +106,18 @@ fn draw(
 
 /// Tells the user what a discovery missed, unless that is only for being cut short.
 pub fn report_problems(problems: &[Problem]) -> Outcome {
-    let mut faults = problems.iter().filter(|problem| !problem.is_cancelled());
+    let is_barred = |it: &&Problem| matches!(it.excuse(), Some(Cause::Key | Cause::Partition));
+    let mut barred = problems.iter().filter(is_barred);
+    if let Some(first) = barred.next() {
+        note(format_args!(
+            "{first} (and so at {} more places)",
+            barred.count()
+        ));
+        access::advise(first.excuse().cloned().into_iter());
+    }
+    let mut faults = problems
+        .iter()
+        .filter(|it| !it.is_cancelled() && !is_barred(it));
     faults.by_ref().take(PROBLEMS_SHOWN).for_each(note);
     if let more @ 1.. = faults.count() {
         note(format_args!(

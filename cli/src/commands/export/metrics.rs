@@ -69,6 +69,11 @@ impl Writer<'_> {
         writeln!(self.buffer, "{name}{{version=\"{version}\"}} 1")?;
         let help = "Whether the local port is open and active.";
         self.single("madrigal_up", help, u8::from(frame.lost.is_none()))?;
+        let help =
+            "Whether a wrong or missing key keeps the exporter from the fabric or its counters.";
+        self.single("madrigal_key_refused", help, u8::from(frame.is_key_refused))?;
+        let help = "Whether the ports and their links are the subnet manager's view.";
+        self.single("madrigal_via_sa", help, u8::from(discovery.via_sa))?;
         let help = "Times that the local port came back.";
         self.single("madrigal_reconnects_total", help, frame.reconnects)?;
         let help = "Sweeps of the counters.";
@@ -115,8 +120,19 @@ impl Writer<'_> {
         self.each_port("madrigal_port_capacity_bytes_per_second", help, capacity)?;
         let help = "Whether the port's counters could be read.";
         self.each_port("madrigal_port_up", help, |_, sample| {
-            (sample.failure != Some(Cause::Pending)).then_some(u64::from(sample.failure.is_none()))
+            // A port that was not asked is not down.
+            let is_unasked = matches!(
+                sample.failure,
+                Some(Cause::Pending | Cause::Partition | Cause::Key)
+            );
+            (!is_unasked).then_some(u64::from(sample.failure.is_none()))
         })?;
+        let help = "Ports that the local port's partition does not reach.";
+        let samples = self.page.frame.samples.iter();
+        let unreached = samples
+            .filter(|it| it.failure == Some(Cause::Partition))
+            .count();
+        self.single("madrigal_ports_outside_partition", help, unreached)?;
         if !self.page.style.has_ages {
             return Ok(());
         }

@@ -67,6 +67,18 @@ fn event(generic_trap: u16) -> Option<&'static str> {
     })
 }
 
+/// A trap about a wrong key holds that key, which may be right for another port. In subnet management
+/// that is bytes 14 to 21 of trap 256. The baseboard class's trap 259 is blanked after its LID.
+fn without_keys(notice: &Notice, is_of_subnet: bool) -> [u8; 54] {
+    let mut details = notice.details();
+    match (notice.is_generic(), notice.trap_number(), is_of_subnet) {
+        (true, 256, true) => details[14..22].fill(0),
+        (true, 256 | 259, false) => details[4..].fill(0),
+        _ => {}
+    }
+    details
+}
+
 impl Row {
     /// A notice that came just now: in a trap of `trap_class`, or else in a report.
     pub fn new(trap_class: Option<Class>, notice: &Notice, names: &NameMap) -> Row {
@@ -86,7 +98,7 @@ impl Row {
             lid: notice.subject_lid().filter(|_| is_known).map(|lid| lid.0),
             gid: gid.map(Text),
             name: gid.and_then(|gid| names.get(gid.guid())).map(Into::into),
-            details: hex::encode(notice.details()),
+            details: hex::encode(without_keys(notice, is_known)),
         }
     }
 

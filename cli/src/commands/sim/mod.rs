@@ -49,7 +49,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 /// The fabric to start.
 #[derive(clap::Args)]
 struct Setup {
-    /// A topology file, a snapshot, fat-tree:HOSTS, dragonfly:HOSTS or rails:SERVERS
+    /// A topology file, a snapshot, fat-tree:HOSTS, dragonfly:HOSTS, rails:SERVERS or xdr:HOSTS
     source: OsString,
     /// Start with no LIDs and no routes, for a subnet manager to bring up
     #[arg(long)]

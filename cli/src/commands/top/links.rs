@@ -24,7 +24,7 @@ pub enum Health {
     Down,
     Silent,
     Errors,
-    /// Neither end can be reached.
+    /// Neither end can be reached, or one may not be asked.
     Unknown,
     /// A counter has stopped at its maximum, so it hides what happens.
     Maxed,
@@ -163,7 +163,9 @@ impl<'a> Cable<'a> {
 
     pub fn health(self) -> Health {
         let any = |holds: &dyn Fn(&Sample) -> bool| self.samples().any(holds);
-        let is_failing = any(&|it| !matches!(it.failure, None | Some(Cause::Pending)));
+        let is_barred = |it: &Sample| matches!(it.failure, Some(Cause::Partition | Cause::Key));
+        let is_failing =
+            any(&|it| !(matches!(it.failure, None | Some(Cause::Pending)) || is_barred(it)));
         let is_recent = |at| self.frame.swept_at - at < RECENT;
         match self.port.link {
             _ if self.frame.lost.is_some() => Health::Unknown,
@@ -174,6 +176,7 @@ impl<'a> Cable<'a> {
             _ if any(&|it| it.current().is_some_and(|it| !it.saturated.is_empty())) => {
                 Health::Maxed
             }
+            _ if any(&is_barred) => Health::Unknown,
             _ => Health::Good,
         }
     }

@@ -109,6 +109,9 @@ fn status_line(view: &View, frame: &Frame) -> Line<'static> {
     if !view.filter.is_empty() {
         text += &format!("; {} match \"{}\"", view.rows.len(), view.filter);
     }
+    if frame.discovery.via_sa {
+        text += ". Links are the subnet manager's view";
+    }
     let took = brief(frame.sweep_duration);
     Line::from(format!("{text}. Rates in bit/s. Swept in {took}.")).dim()
 }

@@ -3,6 +3,7 @@
 mod export;
 mod http;
 mod limits;
+mod manners;
 mod prometheus;
 mod support;
 mod top;

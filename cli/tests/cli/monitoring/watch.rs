@@ -184,10 +184,11 @@ fn the_monitor_only_ever_reads() {
     ]);
     let fields = crate::Run::of(&mut tshark).done().stdout;
     assert!(fields.contains("0x04\t0x01"), "{fields}");
-    assert!(
-        fields
-            .lines()
-            .all(|line| line.ends_with("0x01") || line.ends_with("0x81")),
-        "{fields}"
-    );
+    // They are Get and GetTable, and their responses.
+    let reads = |line: &str| {
+        ["0x01", "0x81", "0x12", "0x92"]
+            .iter()
+            .any(|it| line.ends_with(it))
+    };
+    assert!(fields.lines().all(reads), "{fields}");
 }

@@ -17,7 +17,8 @@ pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
     }
     for port in topology.nodes().flat_map(end_ports) {
         let first = topology.port_by_guid(port.guid());
-        if let Some(first) = first.filter(|first| first.id() != port.id() && port.guid() != Guid(0))
+        if let Some(first) =
+            first.filter(|&it| !port.shares_address_with(it) && port.guid() != Guid(0))
         {
             let message = format!("two ports have the port GUID {}", port.guid());
             let finding = Finding::of_two(Kind::DUPLICATE_GUID, first, port, message);

@@ -4,21 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use madrigal_probes::Cause;
 use madrigal_probes::probes::firmware;
-use madrigal_snapshot::{Gap, Part, Place};
+use madrigal_snapshot::{Gap, Part, Place, Snapshot};
 use madrigal_topology::Topology;
 
 use super::Weighed;
 use crate::{Finding, Kind};
 
-/// One finding for each unknown peer, and one for each node and cause. A missing or shared LID
-/// and a port that is not Active have findings of their own, and a sweep cut short is no fault.
+/// One finding for each unknown peer, and one for each node and cause. A missing or shared LID,
+/// a port that is not Active and loss have findings of their own. A sweep that was cut short, or that a
+/// partition or a key kept out, shows no fault.
 pub(super) fn examine(topology: &Topology, gaps: &[&Gap]) -> Vec<Weighed> {
-    use Cause::{Inactive, NoLid, NotAsked, SharedLid, Stopped};
+    use Cause::*;
     let mut findings = Vec::new();
     let mut by_node: BTreeMap<_, Vec<&Gap>> = BTreeMap::new();
     for gap in gaps {
         match (&gap.part, &gap.cause) {
-            (_, Stopped | NotAsked | NoLid | SharedLid | Inactive) => {}
+            (_, Stopped | NotAsked | NoLid | SharedLid | Inactive | Lost | Partition | Key) => {}
+            // A plane that the local port lacks hides the same plane of every other port.
+            (Part::Peer, NoRoute) => {}
             // An unknown node may hide many more, so it comes before those that are known.
             (Part::Peer, _) => findings.push((unknown_peer(topology, gap), 1.0)),
             (_, cause) => by_node.entry((gap.node, cause)).or_default().push(gap),
@@ -28,6 +31,29 @@ pub(super) fn examine(topology: &Topology, gaps: &[&Gap]) -> Vec<Weighed> {
         findings.push((unanswered(topology, gaps), 0.0));
     }
     findings
+}
+
+/// What could not be examined, in one sentence. A cause that keeps out many nodes comes first.
+pub(super) fn summary(snapshot: &Snapshot, gaps: &[&Gap]) -> Option<String> {
+    let is_barred = |gap: &&&Gap| matches!(gap.cause, Cause::Partition | Cause::Key);
+    let Some(first) = gaps.iter().find(is_barred) else {
+        return gaps.first().map(|gap| snapshot.describe(gap));
+    };
+    let alike = gaps.iter().filter(|gap| gap.cause == first.cause);
+    let others = BTreeSet::from_iter(alike.map(|gap| gap.node)).len() - 1;
+    Some(format!(
+        "{} (and so at {others} more nodes)",
+        snapshot.describe(first)
+    ))
+}
+
+pub(super) fn loss(snapshot: &Snapshot) -> Option<Weighed> {
+    let (share, origin) = (snapshot.conditions().loss, snapshot.topology().origin()?);
+    let percent = (share * 1000.0).round() / 10.0;
+    let message =
+        format!("loss on the way: {percent}% of the requests from here had to be repeated");
+    let finding = Finding::new(Kind::LOSS, Place::Node(origin.node()), message);
+    (share > 0.0).then(|| (finding.found(share, 0), 0.0))
 }
 
 fn unknown_peer(topology: &Topology, gap: &Gap) -> Finding {

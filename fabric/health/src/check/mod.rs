@@ -5,6 +5,7 @@ mod firmware;
 mod gaps;
 mod limits;
 mod links;
+mod planes;
 
 use madrigal_probes::probes::firmware::FIRMWARE;
 use madrigal_probes::{Fact, Probe};
@@ -28,6 +29,9 @@ pub struct Report {
     /// Something that could not be examined, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unexamined: Option<String>,
+    /// Whether it rests on the subnet manager's view of the topology and the links.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub via_sa: bool,
     /// What is wrong, the worst first.
     pub findings: Vec<Finding>,
 }
@@ -98,6 +102,8 @@ impl Check {
 
         let mut findings = gaps::examine(topology, &gaps);
         findings.extend(addresses::examine(snapshot).into_iter().map(|it| (it, 0.0)));
+        findings.extend(gaps::loss(snapshot));
+        findings.extend(planes::examine(snapshot).map(|it| (it, 0.0)));
         findings.extend(links::examine(snapshot));
         findings.extend(limits::examine(snapshot, &self.thresholds));
         findings.extend(firmware::examine(snapshot).into_iter().map(|it| (it, 0.0)));
@@ -111,12 +117,12 @@ impl Check {
         let unread = unread.map(|probe| format!("the {}, which the snapshot lacks", probe.noun));
         let is_empty = !topology.nodes().any(|node| chosen.has(node));
         let unchosen = is_empty.then(|| "any node, since none passes the filter".into());
-        let first_gap = gaps.first().map(|gap| snapshot.describe(gap));
-        let unexamined = first_gap.or(unread).or(unchosen);
+        let unexamined = gaps::summary(snapshot, &gaps).or(unread).or(unchosen);
         Report {
             healthy: unexamined.is_none() && findings.is_empty(),
             complete: unexamined.is_none(),
             unexamined,
+            via_sa: snapshot.conditions().via_sa,
             findings: findings.into_iter().map(|(finding, _)| finding).collect(),
         }
     }
@@ -136,6 +142,7 @@ fn concerns(finding: &Finding, snapshot: &Snapshot, chosen: &Selection) -> bool 
     match finding.kind {
         // The cable only says where to find the node.
         Kind::MIXED_FIRMWARE => chosen.has(place.node()),
+        Kind::LOSS => true,
         _ => chosen.has(place.node()) || is_peer_chosen || (hides_peer && chosen.may_grow()),
     }
 }

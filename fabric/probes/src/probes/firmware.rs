@@ -2,9 +2,10 @@
 
 use madrigal_classes::{BaseboardClient, VpdProbe};
 use madrigal_gsi::{Destination, Request, RequestError};
-use madrigal_wire::{Attribute, FirmwareVersion, GeneralInfo, MELLANOX_OUI};
+use madrigal_wire::{Attribute, FirmwareVersion, GeneralInfo};
 
-use super::serial::{DIALECTS, HasVpd, is_not_offered};
+use super::link::MELLANOX_CHIP_VENDORS;
+use super::serial::{DIALECTS, Vpd, is_not_offered};
 use crate::{
     Answer, Fact, Facts, Next, OnChange, Period, Probe, Scope, TargetError, Type, Value, Visit,
 };
@@ -55,14 +56,18 @@ struct Unanswered(Option<RequestError>);
 fn start(visit: &mut Visit) -> Next {
     *visit.memory.of() = Unanswered(None);
     // To another maker's node, the class and attribute of GeneralInfo may mean something else.
-    if visit.model.vendor_id == MELLANOX_OUI {
+    if visit.model.vendor_id != 0 && MELLANOX_CHIP_VENDORS.contains(&visit.model.vendor_id) {
         Next::Ask(GENERAL_INFO)
     } else {
         ask_vpd(visit)
     }
 }
 
+/// A request for VPD may count as a violation of the B_Key, so it goes only with the serial number's.
 fn ask_vpd(visit: &mut Visit) -> Next {
+    if visit.model.is_modern() || *visit.memory.of::<Vpd>() == Vpd::Unwanted {
+        return Next::Done;
+    }
     *visit.memory.of() = VpdProbe::<FirmwareVersion>::new();
     Next::AskBoth(0, 1)
 }
@@ -78,7 +83,7 @@ fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetErr
     let version = match (step, answer) {
         (GENERAL_INFO, Ok(response)) => response.attribute::<GeneralInfo>().firmware(),
         (GENERAL_INFO, Err(error)) if error.is_refusal() => return Ok(ask_vpd(visit)),
-        (GENERAL_INFO, Err(error)) if visit.memory.of::<HasVpd>().0 => {
+        (GENERAL_INFO, Err(error)) if *visit.memory.of::<Vpd>() == Vpd::Given => {
             *visit.memory.of() = Unanswered(Some(error));
             return Ok(ask_vpd(visit));
         }

@@ -6,12 +6,13 @@ use madrigal_wire::{
 };
 
 use crate::{
-    Answer, Fact, Facts, Next, Period, Probe, RateSet, Scope, TargetError, Type, Value, Visit,
+    Answer, Fact, Facts, Model, Next, Period, Probe, RateSet, Scope, Subject, TargetError, Type,
+    Value, Visit,
 };
 
 /// Who builds on Mellanox's chips: Mellanox, Voltaire and Bull; and 0, as in simulators. To
-/// anyone else the vendor's attribute for FDR10 may mean something else.
-pub const FDR10_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
+/// anyone else that vendor's attributes may mean something else.
+pub const MELLANOX_CHIP_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
 
 const FACTS: [Fact; 4] = [
     Fact::new("state", Type::State),
@@ -55,7 +56,39 @@ pub struct Link {
     pub enabled: RateSet,
 }
 
+impl Link {
+    /// What a port's attributes say. On a switch, the `capabilities` are those of port 0.
+    #[inline]
+    pub fn new(info: &PortInfo, capabilities: PortCapabilities, vendor: &MlnxExtPortInfo) -> Link {
+        Link {
+            state: info.state(),
+            physical_state: info.physical_state(),
+            supported: RateSet::supported(info, capabilities, vendor),
+            enabled: RateSet::enabled(info, capabilities, vendor),
+        }
+    }
+}
+
+/// Whether the port's link might run at FDR10, of which PortInfo says nothing.
+pub fn needs_vendor_attribute(port: &Subject, model: Model) -> bool {
+    let is_slow = port.has_link && port.speed <= LinkSpeed::Fdr10;
+    is_slow && MELLANOX_CHIP_VENDORS.contains(&model.vendor_id)
+}
+
 impl Facts {
+    /// Sets the four facts of a port's link.
+    pub fn set_link(&mut self, link: Link) {
+        let values = [
+            Value::State(link.state),
+            Value::PhysicalState(link.physical_state),
+            Value::Rates(link.supported),
+            Value::Rates(link.enabled),
+        ];
+        for (fact, value) in FACTS.iter().zip(values) {
+            self.set(fact, value);
+        }
+    }
+
     /// The state of a port's link, if it was read.
     pub fn link(&self) -> Option<Link> {
         match FACTS.each_ref().map(|fact| self.get(fact)) {
@@ -123,22 +156,15 @@ fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetErr
         if step == PORT_0 {
             return Ok(Next::Ask(PORT));
         }
-        let knows_fdr10 = FDR10_VENDORS.contains(&visit.model.vendor_id);
-        if port.has_link && port.speed <= LinkSpeed::Fdr10 && knows_fdr10 {
+        if needs_vendor_attribute(&port, visit.model) {
             memory.waiting.push((port.port, info));
             return Ok(Next::Ask(FDR10));
         }
         (info, MlnxExtPortInfo::default())
     };
     let capabilities = memory.capabilities.unwrap_or_default();
-    let values = [
-        Value::State(info.state()),
-        Value::PhysicalState(info.physical_state()),
-        Value::Rates(RateSet::supported(&info, capabilities, &vendor)),
-        Value::Rates(RateSet::enabled(&info, capabilities, &vendor)),
-    ];
-    for (fact, value) in FACTS.iter().zip(values) {
-        visit.facts.set(fact, value);
-    }
+    visit
+        .facts
+        .set_link(Link::new(&info, capabilities, &vendor));
     Ok(Next::Done)
 }

@@ -1,8 +1,8 @@
 //! A node's serial number, from the vital product data (VPD) of its baseboard agent.
 
 use madrigal_classes::{BaseboardClient, ClassError, ClassErrorKind, VpdProbe};
-use madrigal_gsi::RequestError;
-use madrigal_wire::{Class, Dialect, SerialNumber};
+use madrigal_gsi::{Request, RequestError};
+use madrigal_wire::{Class, Dialect, GeneralInfo, SerialNumber};
 
 use crate::{
     Answer, Fact, Facts, Next, OnChange, Period, Probe, Scope, TargetError, Type, Value, Visit,
@@ -25,12 +25,10 @@ pub static PROBE: Probe = Probe {
     is_follow_up: false,
     decides_health: false,
     applies: |_, _| true,
-    start: |visit| {
-        *visit.memory.of() = VpdProbe::<SerialNumber>::new();
-        Next::AskBoth(0, 1)
-    },
-    request: |to, _, step| {
-        BaseboardClient::record_request::<SerialNumber>(to, DIALECTS[usize::from(step)])
+    start,
+    request: |to, _, step| match DIALECTS.get(usize::from(step)) {
+        Some(&dialect) => BaseboardClient::record_request::<SerialNumber>(to, dialect),
+        None => Request::get::<GeneralInfo>(to),
     },
     absorb,
     recognise: |mad| (mad.class() == Class::BASEBOARD).then_some(0),
@@ -53,15 +51,44 @@ impl Facts {
 /// The dialects, by the steps that ask in them.
 pub(super) const DIALECTS: [Dialect; 2] = [Dialect::GetSet, Dialect::Send];
 
-/// Whether the node has given its serial number, and so has VPD worth asking for.
-#[derive(Default)]
-pub(super) struct HasVpd(pub bool);
+/// A modern device should have no VPD, and may ignore the question. So another follows, which it does
+/// answer, and that ends the wait.
+const FOLLOWER: u8 = 2;
 
-fn absorb(visit: &mut Visit, _: u8, answer: Answer) -> Result<Next, TargetError> {
+/// How far the sweep has got with the node's VPD.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Vpd {
+    /// The sweep does not read serial numbers, and so asks for no VPD at all.
+    #[default]
+    Unwanted,
+    Asked,
+    Given,
+}
+
+fn start(visit: &mut Visit) -> Next {
+    *visit.memory.of() = Vpd::Asked;
+    *visit.memory.of() = VpdProbe::<SerialNumber>::new();
+    Next::AskBoth(0, if visit.model.is_modern() { FOLLOWER } else { 1 })
+}
+
+fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetError> {
+    if visit.model.is_modern() {
+        match answer {
+            Err(error) if error.is_refusal() => {}
+            Err(_) if step != FOLLOWER => return Ok(Next::Wait),
+            Err(error) => return Err(error.into()),
+            Ok(_) if step == FOLLOWER => {}
+            answer => {
+                let serial: SerialNumber = BaseboardClient::record_from(answer)?;
+                visit.facts.set(&SERIAL, Value::text(serial.bytes()));
+            }
+        }
+        return Ok(Next::Done);
+    }
     match visit.memory.of::<VpdProbe<SerialNumber>>().absorb(answer) {
         None => return Ok(Next::Wait),
         Some(Ok((serial, _))) => {
-            *visit.memory.of() = HasVpd(true);
+            *visit.memory.of() = Vpd::Given;
             visit.facts.set(&SERIAL, Value::text(serial.bytes()));
         }
         Some(Err(error)) if is_not_offered(&error) => {}

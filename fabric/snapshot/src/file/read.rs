@@ -258,6 +258,7 @@ impl Unchecked {
             tables,
             taken: self.taken.map(Into::into),
             is_plan: self.plan,
+            conditions: self.conditions,
             warnings: Vec::new(),
         })))
     }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 
 use super::values::{Word, collect};
 use super::version_1;
-use crate::Part;
+use crate::{Conditions, Part};
 
 /// The nodes and the gaps are streamed, so the reader and the writer each bring their own lists.
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub(super) struct Document<'a, Nodes, Gaps> {
     pub origin: Option<End>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plan: bool,
+    #[serde(default, skip_serializing_if = "Conditions::are_plain")]
+    pub conditions: Conditions,
     /// Version 1 has neither this nor the tables.
     pub probes: Option<Vec<Cow<'static, str>>>,
     pub nodes: Nodes,
@@ -111,8 +113,11 @@ pub(super) enum CauseRecord {
     Word(Cow<'static, str>),
 }
 
-const CAUSES: [(Cause, &str); 10] = [
+const CAUSES: [(Cause, &str); 13] = [
     (Cause::Silent, "silent"),
+    (Cause::Lost, "lost"),
+    (Cause::Partition, "partition"),
+    (Cause::Key, "key"),
     (Cause::Stopped, "stopped"),
     (Cause::NoLid, "no_lid"),
     (Cause::SharedLid, "shared_lid"),

@@ -103,6 +103,7 @@ impl Serialize for Snapshot {
             taken: self.taken().map(Cow::from),
             origin: self.topology().origin().map(end),
             plan: self.is_plan(),
+            conditions: self.conditions(),
             probes: Some(self.0.probes.clone()),
             totals: Totals {
                 nodes: nodes.len(),

@@ -1,14 +1,20 @@
 //! What discovery makes of each answer, none of which it takes on trust.
 
 use madrigal_gsi::RequestError;
+use madrigal_probes::Cause;
+use madrigal_probes::probes::link::Link;
 use madrigal_topology::{BuildError, Node, NodeId, NodeSpec, Port, PortId};
-use madrigal_wire::{LinkSpeed, Mad, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
+use madrigal_wire::{
+    LinkSpeed, Mad, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SwitchInfo,
+};
 
+use super::explorer::{NodeNote, PortNote, is_up};
 use super::questions::{Asked, Question};
-use super::{Explorer, ProblemKind, Progress};
+use super::{Explorer, ProblemKind};
 use crate::Stage;
 
-type Answer<'a> = Result<&'a Mad, RequestError>;
+/// From this level on, an M_Key guards Gets too.
+const FULL_PROTECTION: u8 = 2;
 
 /// More kinds of chip than a real fabric has.
 const MAX_PLAIN_MODELS: usize = 64;
@@ -21,37 +27,49 @@ pub(super) fn spec(info: &NodeInfo) -> NodeSpec {
     spec
 }
 
-fn is_same_node(node: Node, info: &NodeInfo) -> bool {
+pub(super) fn is_same_node(node: Node, info: &NodeInfo) -> bool {
     node.node_type() == info.node_type()
         && node.port_count() == info.port_count()
-        && node.device_id() == info.device_id()
+        && (node.vendor_id(), node.device_id()) == (info.vendor_id(), info.device_id())
         && node.system_guid() == info.system_image_guid()
+        && (!node.is_switch() || node.main_port().guid() == info.port_guid())
 }
 
 impl Explorer {
     #[inline]
-    pub(super) fn hear(&mut self, asked: Asked, answer: Answer) {
-        let unanswered = answer.as_ref().is_err_and(RequestError::is_silence);
-        if unanswered && asked.quick {
-            return self.repeat(asked);
+    pub(super) fn hear(&mut self, asked: Asked, answer: Result<&Mad, RequestError>) {
+        self.tries.first_tries -= usize::from(asked.tries == 0);
+        if let Question::Recheck(port) = asked.question {
+            self.note(port).is_rechecked = false;
         }
-        let silent = match (asked.turn, asked.question) {
+        match answer {
+            Ok(mad) => {
+                self.tries.note_answer(asked, self.paths.generation);
+                self.end_turn(asked, false);
+                self.learn(asked.question, mad);
+            }
+            Err(error) if error.is_silence() => self.hear_nothing(asked, error),
+            Err(error) => self.miss(asked, Err(error)),
+        }
+    }
+
+    /// Tells whether the node has answered nothing since the question was first sent.
+    #[inline]
+    pub(super) fn end_turn(&mut self, asked: Asked, is_unanswered: bool) -> bool {
+        match (asked.turn, asked.question) {
             (None, _) => false,
             (Some(turn), Question::Peer(_) | Question::Fdr10(_)) => {
                 self.turns.release(turn);
                 false
             }
-            (Some(turn), _) => self.turns.end(turn, unanswered),
-        };
-        match answer {
-            Ok(mad) => self.learn(asked.question, mad),
-            Err(error) => self.miss(asked.question, error, silent),
+            (Some(turn), _) => self.turns.end(turn, is_unanswered),
         }
     }
 
     #[inline]
     fn learn(&mut self, question: Question, mad: &Mad) {
         match question {
+            _ if self.is_moot(question) => {}
             Question::Peer(exit) => {
                 if let Err(kind) = self.meet(exit, mad.attribute()) {
                     self.report_at(exit, kind);
@@ -63,7 +81,13 @@ impl Explorer {
                 }
             }
             Question::Port(port) => self.hear_port(port, mad.attribute()),
+            Question::Recheck(port) => {
+                if is_up(self.link(port, mad.attribute())) == self.note(port).is_down() {
+                    self.hear_port(port, mad.attribute());
+                }
+            }
             Question::Description(node) => {
+                self.nodes[node.index()].is_described = true;
                 self.builder
                     .set_description(node, mad.attribute::<NodeDescription>().raw());
             }
@@ -71,31 +95,44 @@ impl Explorer {
                 self.builder
                     .set_enhanced_port0(node, mad.attribute::<SwitchInfo>().enhanced_port0());
             }
+            Question::Alias(port) => self.hear_alias(port, mad.attribute()),
+            Question::Sibling(port) => self.hear_sibling(port, mad.attribute()),
         }
     }
 
-    /// Reports a failure, and that of a silent node only once.
+    /// Reports a failure, and that of a silent node only once. With a cause in place of an error, the
+    /// node is not to blame.
     #[cold]
-    fn miss(&mut self, question: Question, error: RequestError, silent: bool) {
-        let (node, port) = match question {
+    pub(super) fn miss(&mut self, asked: Asked, why: Result<Cause, RequestError>) {
+        let is_unanswered = why.as_ref().err().is_none_or(RequestError::is_silence);
+        let is_refusal = why.as_ref().is_err_and(RequestError::is_refusal);
+        let silent = self.end_turn(asked, is_unanswered);
+        let port = match asked.question {
             Question::Peer(exit) => {
-                return self.report_at(exit, ProblemKind::PeerUnanswered(error));
+                // An earlier discovery's word for the cable no longer holds.
+                if self.is_resumed && is_unanswered {
+                    self.unplug(exit);
+                }
+                let kind =
+                    why.map_or_else(ProblemKind::PeerUnanswered, ProblemKind::PeerUnexamined);
+                return self.report_at(exit, kind);
             }
-            Question::Fdr10(port) if error.is_refusal() => return self.note_plain_model(port),
-            Question::Fdr10(port) | Question::Port(port) => {
-                (self.port(port).node().id(), Some(self.port(port).number()))
+            Question::Fdr10(port) if is_refusal => return self.note_plain_model(port),
+            // These only confirm what is known.
+            Question::Recheck(_) | Question::Alias(_) => return,
+            Question::Sibling(port) if self.port(port).is_cabled() => return,
+            Question::Fdr10(port) | Question::Port(port) | Question::Sibling(port) => {
+                Some(self.port(port).number())
             }
-            Question::Description(node) | Question::SwitchInfo(node) => (node, None),
+            Question::Description(_) | Question::SwitchInfo(_) => None,
         };
-        let progress = &mut self.progress[node.index()];
-        progress.port0_done |= port == Some(0);
-        if !progress.silent {
-            progress.silent = silent;
-            self.report(
-                node,
-                port.filter(|_| !silent),
-                ProblemKind::Unanswered(error),
-            );
+        let node = asked.question.node(self.builder.topology());
+        let note = &mut self.nodes[node.index()];
+        note.port0_done |= port == Some(0);
+        if !note.silent {
+            note.silent = silent;
+            let kind = why.map_or_else(ProblemKind::Unanswered, ProblemKind::Unexamined);
+            self.report(node, port.filter(|_| !silent), kind);
         }
     }
 
@@ -106,38 +143,37 @@ impl Explorer {
         if !(1..=info.port_count()).contains(&number) {
             return Err(ProblemKind::ImpossibleNode(*info));
         }
-        let duplicate = || ProblemKind::DuplicateGuid { guid, port: number };
         let known = self.builder.topology().node_by_guid(guid);
-        let node = match known {
-            Some(node) if is_same_node(node, info) => node.id(),
-            Some(_) => return Err(duplicate()),
-            None if self.port(exit).is_cabled() => return Err(self.false_peer(exit)),
-            None => self.add_node(exit, info)?,
-        };
-        let entry = self
-            .builder
-            .topology()
-            .node(node)
-            .port(number)
-            .ok_or_else(duplicate)?;
-        let (entry, was_cabled) = (entry.id(), entry.is_cabled());
-        if self.down.get(entry.index()) == Some(&true) {
-            return Err(duplicate());
+        let is_known = known.is_some();
+        let claimed = known.filter(|&node| is_same_node(node, info));
+        let claimed = claimed.and_then(|node| node.port(number)).map(Port::id);
+        let was_crossed = std::mem::replace(&mut self.note(exit).is_crossed, true);
+        match self.port(exit).peer().map(Port::id) {
+            Some(peer) if Some(peer) == claimed => return Ok(()),
+            Some(_) if was_crossed => self.lose_link(exit),
+            Some(_) => self.detach(exit),
+            None => {}
         }
-        self.builder.connect(exit, entry).map_err(|_| duplicate())?;
-        if !was_cabled {
-            self.enter(entry, info);
+        if !self.paths.reaches_past(self.port(exit).node().id()) {
+            self.distant.push(exit);
+            return Ok(());
+        }
+        let entry = if is_known {
+            claimed
+        } else {
+            let node = self.add_node(exit, info)?;
+            self.builder
+                .topology()
+                .node(node)
+                .port(number)
+                .map(Port::id)
+        };
+        let is_down = |entry: &PortId| self.ports.get(entry.index()).is_some_and(PortNote::is_down);
+        match entry.filter(|entry| !is_down(entry)) {
+            Some(entry) if self.builder.connect(exit, entry).is_ok() => self.enter(entry, info),
+            _ => self.doubt(exit, guid, number),
         }
         Ok(())
-    }
-
-    /// `port` was cabled on the word of a node that only shares its node's GUID.
-    fn false_peer(&self, port: PortId) -> ProblemKind {
-        let port = self.port(port);
-        ProblemKind::DuplicateGuid {
-            guid: port.node().guid(),
-            port: port.number(),
-        }
     }
 
     fn add_node(&mut self, exit: PortId, info: &NodeInfo) -> Result<NodeId, ProblemKind> {
@@ -159,50 +195,69 @@ impl Explorer {
     #[inline]
     pub(super) fn enter(&mut self, entry: PortId, info: &NodeInfo) {
         let node = self.port(entry).node();
-        let (index, is_switch) = (node.id().index(), node.is_switch());
-        let is_new = index == self.progress.len();
+        let (node, is_switch) = (node.id(), node.is_switch());
+        let is_new = node.index() == self.nodes.len();
         if is_new {
-            self.progress.push(Progress::default());
-            self.down
-                .resize(self.builder.topology().port_slots(), false);
-            self.turns.wake(index);
-            self.observer.report(Stage::Discovery, index + 1, None);
+            self.nodes.push(NodeNote::default());
+            let slots = self.builder.topology().port_slots();
+            self.ports.resize(slots, PortNote::default());
+            self.turns.wake(node.index());
+            self.observer
+                .report(Stage::Discovery, node.index() + 1, None);
+        } else if !self.paths.reaches(node) {
+            self.reroute();
         }
         if is_new || !is_switch {
             self.builder.set_port_guid(entry, info.port_guid());
         }
         if !is_switch {
-            self.adapter_ports.push_back(entry);
+            self.tries.has_met_adapter |= node.index() != 0;
+            self.others.push_back(Question::Port(entry));
+            self.second_ports.extend((!is_new).then_some(entry));
         }
     }
 
     #[inline]
-    fn hear_port(&mut self, id: PortId, info: &PortInfo) {
+    pub(super) fn link(&self, port: PortId, info: &PortInfo) -> Link {
+        let capabilities = self.nodes[self.port(port).node().id().index()].capabilities;
+        Link::new(
+            info,
+            capabilities.unwrap_or_default(),
+            &MlnxExtPortInfo::default(),
+        )
+    }
+
+    #[inline]
+    pub(super) fn hear_port(&mut self, id: PortId, info: &PortInfo) {
         let port = self.port(id);
-        let (node, number, peer) = (port.node().id(), port.number(), port.peer().map(Port::id));
-        let on_switch = port.node().is_switch();
+        let (node, number, on_switch) = (port.node().id(), port.number(), port.node().is_switch());
+        let (peer, rate) = (port.peer().map(Port::id), (port.width(), port.speed()));
         if number == 0 || !on_switch {
             self.builder.set_lid(id, info.lid(), info.lmc());
-            self.progress[node.index()].capabilities = Some(info.capabilities());
+            self.nodes[node.index()].capabilities = Some(info.capabilities());
+            self.tries.is_guarded |= info.m_key_protect_bits() >= FULL_PROTECTION;
         }
         if number == 0 {
-            self.progress[node.index()].port0_done = true;
+            self.nodes[node.index()].port0_done = true;
             return;
         }
-        if !matches!(
-            info.state(),
-            PortState::Init | PortState::Armed | PortState::Active
-        ) {
-            self.down[id.index()] = true;
-            if let Some(peer) = peer {
-                self.report_at(peer, self.false_peer(id));
-            }
-            return;
+        let link = self.link(id, info);
+        let was_up = self.note(id).link.replace(link).map(is_up);
+        match (was_up, is_up(link)) {
+            (Some(true), false) => return self.lose_link(id),
+            (_, false) => return self.detach(id),
+            (Some(false), true) => self.note_change(id),
+            (_, true) => {}
         }
-        let capabilities = self.progress[node.index()].capabilities;
-        let speed = capabilities.map_or(LinkSpeed::Unknown, |can| info.speed(can));
+        let note = self.nodes[node.index()];
+        let speed = (note.capabilities).map_or(LinkSpeed::Unknown, |can| info.speed(can));
         self.builder.set_rate(id, info.link_width_active(), speed);
-        if peer.is_none() && (on_switch || id == self.origin) {
+        if was_up == Some(true) && rate != (info.link_width_active(), speed) {
+            self.others
+                .extend(peer.filter(|_| note.is_revisited).map(Question::Port));
+        }
+        let is_news = peer.is_none() && was_up != Some(true);
+        if (is_news || note.is_revisited && self.note(id).conflicts == 0) && self.is_exit(id) {
             self.exits.push_back(id);
         }
     }

@@ -1,36 +1,41 @@
-//! Discovery by directed-route SMPs.
+//! Discovery by directed-route SMPs, or from the subnet administrator's records.
 //!
 //! It takes one NodeInfo for each cable, one PortInfo for each switch port and cabled adapter
 //! port, a NodeDescription for each node, a SwitchInfo for each switch, and for each QDR cable
-//! the attribute that tells FDR10 apart. Nothing waits for a level of the tree to finish.
+//! the attribute that tells FDR10 apart. Nothing waits for a level of the tree to finish. What is
+//! unanswered or does not fit is asked again once nothing else is in flight.
 
 mod answers;
+mod changes;
+mod explorer;
+mod pace;
 mod paths;
 mod problem;
 mod questions;
+mod records;
+mod siblings;
+mod silence;
 #[cfg(test)]
 mod tests;
 mod turns;
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use madrigal_gsi::{Client, Destination, Request, RequestError};
-use madrigal_snapshot::Snapshot;
-use madrigal_topology::{NodeId, Port, PortId, Topology, TopologyBuilder};
-use madrigal_wire::{NodeInfo, PortCapabilities};
+use madrigal_classes::SaError;
+use madrigal_device::DeviceError;
+use madrigal_gsi::{Client, Destination, Request, RequestError, Via};
+use madrigal_probes::probes::link::Link;
+use madrigal_snapshot::{Conditions, Snapshot};
+use madrigal_topology::{Port, Topology};
+use madrigal_wire::{Guid, NodeInfo, PortCapabilities};
 
 use crate::job;
+use crate::loss::Loss;
 use crate::progress::Observer;
-
-use paths::Paths;
+use explorer::Explorer;
+use pace::Paced;
 pub use problem::{Problem, ProblemKind};
-
-use questions::{Asked, QUICK_TRY_US};
-use turns::Turns;
-
-/// The SMPs in flight for one node, its probes included. It must leave room in the node's short
-/// queue for the probes of its neighbours, who cannot know that they all ask the same node.
-const WINDOW: u16 = 2;
 
 /// A fabric as it was found.
 #[derive(Clone, Debug)]
@@ -40,6 +45,25 @@ pub struct Discovery {
     pub topology: Topology,
     /// What could not be learnt. If there is none, the topology is the whole fabric.
     pub problems: Vec<Problem>,
+    /// Whose view it is, and whether requests were lost or links changed meanwhile.
+    pub conditions: Conditions,
+    pub(crate) states: PortStates,
+    pub(crate) loss: Loss,
+}
+
+/// What the PortInfos said besides the topology, so that nothing need ask for them again.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PortStates {
+    /// By port.
+    links: Vec<Option<Link>>,
+    /// By node.
+    capabilities: Vec<Option<PortCapabilities>>,
+}
+
+impl PortStates {
+    pub fn link(&self, port: Port) -> Option<Link> {
+        *self.links.get(port.id().index())?
+    }
 }
 
 /// A snapshot of the topology alone, with a gap for each problem.
@@ -49,6 +73,7 @@ impl From<Discovery> for Snapshot {
         let gaps = Vec::from_iter(gaps.filter_map(|problem| problem.gap(&found.topology)));
         let mut snapshot = Snapshot::new(found.topology);
         snapshot.add_gaps(gaps);
+        snapshot.set_conditions(found.conditions);
         snapshot
     }
 }
@@ -57,166 +82,95 @@ impl From<Discovery> for Snapshot {
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DiscoveryError {
-    /// The local port failed, or its own node did not answer.
+    /// The local port failed, or its own node refused.
     #[error(transparent)]
     Request(#[from] RequestError),
+    /// The local node ignores SMPs, as it does when an M_Key guards it. No other node was asked.
+    #[error(
+        "the local node gives no answer to SMPs, most likely because {}",
+        if *is_given { "the M_Key is wrong" } else { "an M_Key guards it and none was given" }
+    )]
+    #[non_exhaustive]
+    Key {
+        /// Whether the dispatcher has an M_Key.
+        is_given: bool,
+    },
     /// The local node's NodeInfo cannot be true.
     #[error("the local node gives an impossible NodeInfo: {0:?}")]
     ImpossibleNode(NodeInfo),
+    /// The local port is gone, or has left the dispatcher's partition.
+    #[error(transparent)]
+    Port(#[from] DeviceError),
+    /// The subnet administrator did not give its records.
+    #[error(transparent)]
+    Administrator(#[from] SaError),
+    /// The subnet administrator's records cannot be made into a topology.
+    #[error("the subnet administrator's records {0}")]
+    Records(&'static str),
 }
 
 /// Finds every node and cable that directed routes reach from the client's port. It needs no
-/// subnet manager, and changes nothing.
+/// subnet manager, and changes nothing. It goes round a link that fails meanwhile, and calls a node
+/// silent only after asking it alone, by another route where there is one.
 ///
-/// SMPs have no flow control, so each gets one quick try before the client's timeout and retries
-/// apply.
+/// If the dispatcher was opened [via the subnet administrator](Via::Sa), it sends no SMP, and gives
+/// the subnet manager's view.
 ///
 /// # Errors
 ///
-/// If the local port fails, or its own node does not answer. Any other failure is a [`Problem`].
+/// If the local port fails, or its own node or the administrator does not answer. Any other failure
+/// is a [`Problem`].
 pub fn discover(client: &Client) -> Result<Discovery, DiscoveryError> {
-    discover_observed(client, Observer::default())
+    Search::default().run(client)
 }
 
-pub(crate) fn discover_observed(
-    client: &Client,
-    observer: Observer,
-) -> Result<Discovery, DiscoveryError> {
-    let own = client.request(&Request::get::<NodeInfo>(Destination::local()))?;
-    let mut explorer = Explorer::new(own.attribute())?;
-    explorer.observer = observer;
-    explorer.note_round_trip(own.elapsed());
-    job::run(client, &mut explorer)?;
-    while explorer.retry_distant() {
-        job::run(client, &mut explorer)?;
-    }
-    Ok(explorer.finish())
+/// How to discover.
+#[derive(Default)]
+pub(crate) struct Search<'a> {
+    pub observer: Observer,
+    /// If it is to leave most of the SMP window and of each node's queue to others, how to wait.
+    pub pause: Option<&'a dyn Fn(Duration)>,
+    /// An earlier result, and its only places that are to be asked again.
+    pub revisit: Option<(&'a Discovery, &'a Suspects)>,
 }
 
-/// What is known of a node beyond what the topology holds.
-#[derive(Clone, Copy, Default)]
-struct Progress {
-    /// How many of the node's own questions have been asked; see `questions`.
-    asked: u16,
-    /// Whether a switch's port 0 has been heard of, without which its speeds cannot be read.
-    port0_done: bool,
-    capabilities: Option<PortCapabilities>,
-    silent: bool,
-}
+/// Nodes, and single ports of nodes, that may have changed.
+pub(crate) type Suspects = BTreeSet<(Guid, Option<u8>)>;
 
-struct Explorer {
-    builder: TopologyBuilder,
-    paths: Paths,
-    origin: PortId,
-    progress: Vec<Progress>,
-    turns: Turns<WINDOW>,
-    /// Questions that went unanswered at their quick try.
-    repeats: VecDeque<Asked>,
-    /// How long a quick try lasts.
-    quick_us: u32,
-    /// Ports whose link is up and whose peer is to be asked who it is.
-    exits: VecDeque<PortId>,
-    /// Adapter ports whose PortInfo is to be asked.
-    adapter_ports: VecDeque<PortId>,
-    /// Exits that the present routes do not reach past.
-    distant: Vec<PortId>,
-    /// Ports that run at FDR10, and so their peers too.
-    fdr10: Vec<PortId>,
-    /// The vendor and device ids of chips that lack the attribute for FDR10.
-    plain_models: Vec<(u32, u16)>,
-    /// For each port, whether its own PortInfo says that it has no link.
-    down: Vec<bool>,
-    problems: Vec<Problem>,
-    stopped: bool,
-    observer: Observer,
-}
-
-impl Explorer {
-    fn new(own: &NodeInfo) -> Result<Explorer, DiscoveryError> {
-        let mut builder = TopologyBuilder::new();
-        let added = builder.add_node(answers::spec(own)).ok();
-        let origin = added.and_then(|node| {
-            let node = builder.topology().node(node);
-            node.port(if node.is_switch() {
-                0
-            } else {
-                own.local_port()
-            })
-        });
-        let origin = origin.ok_or(DiscoveryError::ImpossibleNode(*own))?;
-        let (paths, origin) = (Paths::new(origin), origin.id());
-        builder.set_origin(origin);
-        let mut explorer = Explorer {
-            builder,
-            paths,
-            origin,
-            progress: Vec::new(),
-            turns: Turns::default(),
-            repeats: VecDeque::new(),
-            quick_us: QUICK_TRY_US[0],
-            exits: VecDeque::new(),
-            adapter_ports: VecDeque::new(),
-            distant: Vec::new(),
-            fdr10: Vec::new(),
-            plain_models: Vec::new(),
-            down: Vec::new(),
-            problems: Vec::new(),
-            stopped: false,
-            observer: Observer::default(),
-        };
-        explorer.enter(origin, own);
-        Ok(explorer)
-    }
-
-    #[inline]
-    fn port(&self, id: PortId) -> Port<'_> {
-        self.builder.topology().port(id)
-    }
-
-    #[cold]
-    fn report(&mut self, node: NodeId, port: Option<u8>, kind: ProblemKind) {
-        let node = self.builder.topology().node(node).guid();
-        self.problems.push(Problem { node, port, kind });
-    }
-
-    #[cold]
-    fn report_at(&mut self, port: PortId, kind: ProblemKind) {
-        let port = self.port(port);
-        self.report(port.node().id(), Some(port.number()), kind);
-    }
-
-    /// Gives the distant exits another go by the shortest routes. False if none gains by that.
-    fn retry_distant(&mut self) -> bool {
-        if self.distant.is_empty() || self.stopped {
-            return false;
+impl Search<'_> {
+    pub fn run(self, client: &Client) -> Result<Discovery, DiscoveryError> {
+        let (gsi, options) = (client.gsi(), client.gsi().options());
+        gsi.refresh()?;
+        if options.topology_source() == Via::Sa {
+            return records::discover(client);
         }
-        let topology = self.builder.topology();
-        self.paths.shorten(topology);
-        let in_reach =
-            |exit: &mut PortId| self.paths.reaches_past(topology.port(*exit).node().id());
-        self.exits.extend(self.distant.extract_if(.., in_reach));
-        !self.exits.is_empty()
-    }
-
-    fn finish(mut self) -> Discovery {
-        for exit in std::mem::take(&mut self.distant) {
-            if !self.port(exit).is_cabled() {
-                self.report_at(exit, ProblemKind::TooFar);
+        let mut loss = Loss::from_now(gsi);
+        let own = ask_local_node(client)?;
+        let mut explorer = match self.revisit {
+            Some((earlier, suspects)) => Explorer::resume(earlier, suspects),
+            None => Explorer::new(&own, &gsi.ports()[0].planes()?)?,
+        };
+        explorer.configure(&options, self.observer);
+        loop {
+            match self.pause {
+                Some(pause) => job::run(client, &mut Paced::new(&mut explorer, pause))?,
+                None => job::run(client, &mut explorer)?,
+            }
+            (loss.repeated, loss.aside) = (explorer.tries.repeated, explorer.tries.rechecks);
+            explorer.tries.loss = loss.share(gsi);
+            if !explorer.settle() {
+                return Ok(explorer.finish(loss));
             }
         }
-        self.apply_fdr10();
-        // A cable that failed from one end may have been crossed from the other.
-        let topology = self.builder.topology();
-        self.problems.retain(|problem| {
-            let port = || topology.node_by_guid(problem.node)?.port(problem.port?);
-            !(matches!(problem.kind, ProblemKind::PeerUnanswered(_))
-                && port().is_some_and(Port::is_cabled))
-        });
-        self.problems
-            .sort_by_key(|problem| (problem.node, problem.port));
-        Discovery {
-            topology: self.builder.finish_in_cable_order(),
-            problems: self.problems,
-        }
+    }
+}
+
+/// A wrong key counts as a violation wherever it goes, so it is tried on the local node first.
+pub(crate) fn ask_local_node(client: &Client) -> Result<NodeInfo, DiscoveryError> {
+    match client.request(&Request::get::<NodeInfo>(Destination::local())) {
+        Err(error) if error.is_silence() => Err(DiscoveryError::Key {
+            is_given: client.gsi().options().given_keys().has_m_key(),
+        }),
+        answer => Ok(*answer?.attribute()),
     }
 }

@@ -30,10 +30,16 @@ pub enum ProblemKind {
     /// The port has a link, but nothing behind it gave its NodeInfo.
     #[error("the link is up, but its peer cannot be identified: {0}")]
     PeerUnanswered(RequestError),
-    /// The peer claims a GUID and port that cannot also be those of the node first seen with it.
+    /// The node or the port could not be examined, for a cause that is no fault of its own.
+    #[error("not examined: {0}")]
+    Unexamined(Cause),
+    /// Likewise for what is behind the port, whose link is up.
+    #[error("its peer is not examined: {0}")]
+    PeerUnexamined(Cause),
+    /// Each time that it is asked, the peer claims the GUID of a node that says something else.
     #[error(
         "its peer claims to be port {port} of {guid}, which does not fit the node first seen \
-         with that GUID: two nodes share it, or a link changed meanwhile"
+         with that GUID: two nodes share it"
     )]
     #[non_exhaustive]
     DuplicateGuid {
@@ -59,7 +65,10 @@ pub enum ProblemKind {
 impl Problem {
     /// Whether it stands for a node behind the port that is missing from the topology.
     pub fn hides_peer(&self) -> bool {
-        !matches!(self.kind, ProblemKind::Unanswered(_))
+        !matches!(
+            self.kind,
+            ProblemKind::Unanswered(_) | ProblemKind::Unexamined(_)
+        )
     }
 
     /// Whether discovery was [stopped](madrigal_gsi::Client::stop) here, so that the fabric is
@@ -67,6 +76,14 @@ impl Problem {
     pub fn is_cancelled(&self) -> bool {
         use ProblemKind::{PeerUnanswered, Unanswered};
         matches!(&self.kind, Unanswered(error) | PeerUnanswered(error) if error.is_cancelled())
+    }
+
+    /// Why the place was not examined, if that is no fault of the fabric's.
+    pub fn excuse(&self) -> Option<&Cause> {
+        match &self.kind {
+            ProblemKind::Unexamined(cause) | ProblemKind::PeerUnexamined(cause) => Some(cause),
+            _ => None,
+        }
     }
 
     /// Whether it is at a `chosen` node of `topology`, or hides a node that might have been chosen.
@@ -80,6 +97,8 @@ impl Problem {
         let (part, cause) = match self.kind {
             ProblemKind::Unanswered(ref error) => (Part::Topology, error.into()),
             ProblemKind::PeerUnanswered(ref error) => (Part::Peer, error.into()),
+            ProblemKind::Unexamined(ref cause) => (Part::Topology, cause.clone()),
+            ProblemKind::PeerUnexamined(ref cause) => (Part::Peer, cause.clone()),
             ProblemKind::DuplicateGuid { guid, port } => {
                 (Part::Peer, Cause::DuplicateGuid(guid, port))
             }

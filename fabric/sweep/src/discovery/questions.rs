@@ -1,24 +1,18 @@
 //! What discovery asks next.
 
-use std::time::Duration;
-
 use madrigal_gsi::{Batch, Destination, RequestBuilder, Response};
 use madrigal_probes::Answer;
-use madrigal_probes::probes::link::FDR10_VENDORS;
-use madrigal_topology::{Node, NodeId, Port, PortId};
+use madrigal_probes::probes::link::MELLANOX_CHIP_VENDORS;
+use madrigal_topology::{Node, NodeId, Port, PortId, Topology};
 use madrigal_wire::{
     Attribute, AttributeId, Class, LinkSpeed, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo,
     SwitchInfo,
 };
 
-use crate::job::Job;
-
-use super::turns::Turn;
-
 use super::Explorer;
-
-/// The bounds of a quick try, which otherwise lasts four times the slowest answer so far.
-pub(super) const QUICK_TRY_US: [u32; 2] = [10_000, 100_000];
+use super::paths::Step;
+use super::turns::Turn;
+use crate::job::Job;
 
 #[derive(Clone, Copy)]
 pub(super) enum Question {
@@ -28,6 +22,25 @@ pub(super) enum Question {
     Port(PortId),
     Description(NodeId),
     SwitchInfo(NodeId),
+    /// Is this port, which an unanswered request went through, still up?
+    Recheck(PortId),
+    /// The description of an adapter, by way of this port.
+    Alias(PortId),
+    /// The PortInfo of an adapter's port, by way of another of its ports.
+    Sibling(PortId),
+}
+
+impl Question {
+    /// The node that is asked, or whose port the question leaves by.
+    pub fn node(self, topology: &Topology) -> NodeId {
+        use Question::*;
+        match self {
+            Description(node) | SwitchInfo(node) => node,
+            Peer(port) | Fdr10(port) | Port(port) | Recheck(port) | Alias(port) | Sibling(port) => {
+                topology.port(port).node().id()
+            }
+        }
+    }
 }
 
 /// A question in flight.
@@ -36,7 +49,10 @@ pub(super) struct Asked {
     pub question: Question,
     /// Its place in a node's window, if it takes one.
     pub turn: Option<Turn>,
-    pub quick: bool,
+    /// How often it has been sent in vain.
+    pub tries: u16,
+    /// That of the routes when it was first sent, or last sent alone.
+    pub generation: u16,
 }
 
 /// Where the questions go: a batch, or in tests a model of a fabric.
@@ -62,9 +78,6 @@ impl Job for Explorer {
 
     #[inline]
     fn absorb(&mut self, asked: Asked, answer: Answer) {
-        if let Ok(response) = answer {
-            self.note_round_trip(response.elapsed());
-        }
         self.hear(asked, answer.map(Response::mad));
     }
 
@@ -79,16 +92,20 @@ impl Explorer {
     /// probe it, and the more nodes there are to share the window.
     #[inline]
     pub(super) fn ask_into(&mut self, batch: &mut impl Outbox) -> bool {
-        if let Some(asked) = self.repeats.pop_front() {
-            self.post(asked, batch);
+        if let Some(asked) = self.tries.due.pop_front() {
+            self.post_again(asked, batch);
+        } else if self.tries.first_tries >= self.pace {
+            return false;
         } else if let Some(exit) = self.next_exit() {
             let node = Some(self.port(exit).node().id());
             self.send(Question::Peer(exit), node, batch);
             if self.may_be_fdr10(self.port(exit)) {
                 self.send(Question::Fdr10(exit), node, batch);
             }
-        } else if let Some(port) = self.adapter_ports.pop_front() {
-            self.send(Question::Port(port), None, batch);
+        } else if let Some(question) = self.others.pop_front() {
+            if !self.is_moot(question) {
+                self.send(question, None, batch);
+            }
         } else if let Some((question, node)) = self.next_in_turn() {
             self.send(question, Some(node), batch);
         } else {
@@ -98,77 +115,96 @@ impl Explorer {
     }
 
     #[inline(always)]
-    fn send(&mut self, question: Question, node: Option<NodeId>, batch: &mut impl Outbox) {
-        let turn = node.map(|node| self.turns.begin(node.index()));
+    pub(super) fn send(
+        &mut self,
+        question: Question,
+        node: Option<NodeId>,
+        batch: &mut impl Outbox,
+    ) {
         let asked = Asked {
             question,
-            turn,
-            quick: true,
+            turn: node.map(|node| self.turns.begin(node.index())),
+            tries: 0,
+            generation: self.paths.generation,
         };
         self.post(asked, batch);
     }
 
-    /// Queues a question again, with the client's own timeout and retries. A dead peer must not hold up the
-    /// switch in front of it, so a probe now stops counting against that.
-    #[cold]
-    pub(super) fn repeat(&mut self, mut asked: Asked) {
-        let is_aside = matches!(asked.question, Question::Peer(_) | Question::Fdr10(_));
-        if let Some(turn) = asked.turn.take_if(|_| is_aside) {
-            self.turns.release(turn);
+    #[inline(always)]
+    pub(super) fn route(&self, question: Question) -> Step {
+        let (topology, paths) = (self.builder.topology(), &self.paths);
+        match question {
+            Question::Peer(exit) => paths.through(self.port(exit)),
+            Question::Description(node) | Question::SwitchInfo(node) => paths.to_node(node),
+            Question::Sibling(port) => paths.to_node(self.port(port).node().id()),
+            Question::Port(port)
+            | Question::Fdr10(port)
+            | Question::Recheck(port)
+            | Question::Alias(port) => paths.to_port(topology, self.port(port)),
         }
-        asked.quick = false;
-        self.repeats.push_back(asked);
     }
 
+    /// Each try is a request of its own, so that it takes the route that is best by then.
     #[inline(always)]
-    fn post(&self, asked: Asked, batch: &mut impl Outbox) {
-        let of_port = |id, attribute| {
-            let port = self.port(id);
-            (attribute, port.number(), self.paths.to_port(port))
+    pub(super) fn post(&mut self, asked: Asked, batch: &mut impl Outbox) {
+        let route = self.route(asked.question);
+        if !route.is_usable() {
+            return self.parked.push(asked);
+        }
+        let (attribute, modifier) = match asked.question {
+            Question::Peer(_) => (NodeInfo::ID, 0),
+            Question::Description(_) | Question::Alias(_) => (NodeDescription::ID, 0),
+            Question::SwitchInfo(_) => (SwitchInfo::ID, 0),
+            Question::Fdr10(port) => (MlnxExtPortInfo::ID, self.port(port).number()),
+            Question::Port(port) | Question::Recheck(port) | Question::Sibling(port) => {
+                (PortInfo::ID, self.port(port).number())
+            }
         };
-        let (attribute, modifier, route) = match asked.question {
-            Question::Peer(exit) => (NodeInfo::ID, 0, self.paths.through(self.port(exit))),
-            Question::Description(node) => (NodeDescription::ID, 0, self.paths.to_node(node)),
-            Question::SwitchInfo(node) => (SwitchInfo::ID, 0, self.paths.to_node(node)),
-            Question::Port(port) => of_port(port, PortInfo::ID),
-            Question::Fdr10(port) => of_port(port, MlnxExtPortInfo::ID),
-        };
-        let mut request = batch.place(asked, attribute).modifier(modifier.into());
-        if asked.quick {
-            let timeout = Duration::from_micros(self.quick_us.into());
-            request = request.timeout(timeout).retries(0);
+        let mut request = batch
+            .place(asked, attribute)
+            .modifier(modifier.into())
+            .retries(0);
+        if asked.tries == 0 {
+            request = request.impatient();
+            self.tries.first_tries += 1;
         }
         self.paths.spell(route, request.route_mut(route.hops));
     }
 
-    /// Lengthens the quick try to suit an answer that took `elapsed`.
+    /// Whether the cable that a question is about has gone since it was lined up.
     #[inline]
-    pub(super) fn note_round_trip(&mut self, elapsed: Duration) {
-        let wanted = (elapsed.as_nanos() as u64 / 250).min(QUICK_TRY_US[1].into()) as u32;
-        self.quick_us = self.quick_us.max(wanted);
+    pub(super) fn is_moot(&self, question: Question) -> bool {
+        match question {
+            Question::Peer(exit) | Question::Fdr10(exit) => self.ports[exit.index()].is_down(),
+            Question::Port(port) | Question::Alias(port) => {
+                !(self.port(port).is_cabled() || self.is_exit(port))
+            }
+            _ => false,
+        }
     }
 
     #[inline]
     fn next_exit(&mut self) -> Option<PortId> {
-        loop {
+        while !self.tries.is_locked_out() {
             let id = self.exits.pop_front()?;
-            let exit = self.port(id);
-            match (exit.is_cabled(), self.paths.reaches_past(exit.node().id())) {
+            let (exit, node) = (self.port(id), self.port(id).node().id());
+            let is_known = exit.is_cabled() && !self.nodes[node.index()].is_revisited;
+            match (is_known, self.paths.reaches_past(node)) {
                 (true, _) => {}
                 (false, true) => return Some(id),
                 (false, false) => self.distant.push(id),
             }
         }
+        None
     }
 
     #[inline]
     fn may_be_fdr10(&self, port: Port) -> bool {
-        let node = port.node();
+        let model = (port.node().vendor_id(), port.node().device_id());
         port.speed() == LinkSpeed::Qdr
-            && FDR10_VENDORS.contains(&node.vendor_id())
-            && !self
-                .plain_models
-                .contains(&(node.vendor_id(), node.device_id()))
+            && MELLANOX_CHIP_VENDORS.contains(&model.0)
+            && !self.plain_models.contains(&model)
+            && self.options.allows_vendor_smps()
     }
 
     #[inline]
@@ -176,7 +212,7 @@ impl Explorer {
         loop {
             let id = NodeId::from_index(self.turns.next()?);
             if let Some(question) = self.next_question(self.builder.topology().node(id)) {
-                self.progress[id.index()].asked += 1;
+                self.nodes[id.index()].asked += 1;
                 return Some((question, id));
             }
         }
@@ -184,16 +220,16 @@ impl Explorer {
 
     #[inline]
     fn next_question(&self, node: Node) -> Option<Question> {
-        let progress = &self.progress[node.id().index()];
-        let (asked, ports) = (u32::from(progress.asked), u32::from(node.port_count()));
+        let note = &self.nodes[node.id().index()];
+        let (asked, ports) = (u32::from(note.asked), u32::from(node.port_count()));
         let number = match (asked, node.is_switch()) {
-            _ if progress.silent => return None,
+            _ if note.silent => return None,
             (0, true) => 0,
             (0, false) | (1, true) => return Some(Question::Description(node.id())),
             (2, true) => return Some(Question::SwitchInfo(node.id())),
             // Switches that are found together often have the same peer on the same port, so
             // each starts at another port.
-            (_, true) if progress.port0_done && asked < ports + 3 => {
+            (_, true) if note.port0_done && asked < ports + 3 => {
                 1 + (asked + 7 * node.id().index() as u32) % ports
             }
             _ => return None,

@@ -29,7 +29,7 @@ fn explore(
     is_up: impl Fn(&[u8], u8) -> bool,
     newest_first: bool,
 ) -> Discovery {
-    let mut explorer = Explorer::new(&node_at(&[])).unwrap();
+    let mut explorer = Explorer::new(&node_at(&[]), &[]).unwrap();
     let mut asked = VecDeque::new();
     while !explorer.is_over() {
         while explorer.ask_into(&mut asked) {}
@@ -39,7 +39,7 @@ fn explore(
             asked.pop_front()
         };
         let Some((question, request)) = next else {
-            match explorer.retry_distant() {
+            match explorer.settle() {
                 true => continue,
                 false => break,
             }
@@ -55,7 +55,7 @@ fn explore(
         }
         explorer.hear(question, Ok(&mad));
     }
-    explorer.finish()
+    explorer.finish(Default::default())
 }
 
 fn node_info(node_type: NodeType, guid: u64, port_count: u8, entry: u8) -> NodeInfo {
@@ -226,4 +226,36 @@ fn an_endless_tree_ends_at_the_limit() {
     assert!(
         kinds(&found).any(|kind| matches!(kind, ProblemKind::TooLarge(BuildError::TooManyPorts)))
     );
+}
+
+#[test]
+fn discovery_stops_at_the_4097th_change_of_its_routes() {
+    let mut explorer = Explorer::new(&node_info(NodeType::Ca, 1, 1, 1), &[]).unwrap();
+    (0..4096).for_each(|_| explorer.reroute());
+    assert!(!explorer.is_over());
+    explorer.reroute();
+    assert!(explorer.is_over());
+    assert!(
+        explorer.finish(Default::default()).problems[0]
+            .to_string()
+            .contains("too many links")
+    );
+}
+
+#[test]
+fn a_switch_with_anothers_guid_is_found_by_the_adapter_whose_port_it_claims() {
+    let text = "Hca 1 \"h\"\n[1] \"top\"[1]\n\
+        Switch 4 \"top\"\n[1] \"h\"\n[2] \"a\"[1]\n[3] \"b\"[3]\n\
+        Switch 40 \"a\"\n[1] \"top\"[2]\n[3] \"x\"\n[4] \"y\"\n\
+        Switch 40 \"b\"\n[3] \"top\"[3]\nHca 1 \"x\"\n[1] \"a\"[3]\nHca 1 \"y\"\n[1] \"a\"[4]";
+    let fabric = madrigal_topology::parse("text", text.as_bytes())
+        .unwrap()
+        .topology;
+    let stolen = fabric.find("a").unwrap().guid();
+    let found = explore_liar(&fabric, |name, info| {
+        if name == "b" {
+            info.set_node_guid(stolen)
+        }
+    });
+    assert!(kinds(&found).all(|kind| matches!(kind, ProblemKind::DuplicateGuid { .. })));
 }

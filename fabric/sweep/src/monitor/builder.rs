@@ -89,7 +89,8 @@ impl MonitorBuilder {
         self
     }
 
-    /// Discovers this often, and whenever a trap or a sweep hints at a change. Default: 1 minute.
+    /// Discovers the whole fabric this often. In between, it looks again wherever a trap or a sweep
+    /// hints at a change. Default: 1 minute.
     pub fn rediscover(mut self, interval: Duration) -> MonitorBuilder {
         self.discovery.interval = interval.min(LONGEST);
         self

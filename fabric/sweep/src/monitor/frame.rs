@@ -21,6 +21,8 @@ pub struct Frame {
     pub samples: Vec<Sample>,
     /// Why the fabric is out of reach, if it is. Then no port has figures.
     pub lost: Option<Arc<str>>,
+    /// Whether a wrong or missing key seems to keep the monitor from the fabric, or from its counters.
+    pub is_key_refused: bool,
     /// How often the local port has come back.
     pub reconnects: u64,
     /// How many sweeps there have been.
@@ -69,6 +71,7 @@ impl Frame {
             ports: Arc::default(),
             samples: Vec::new(),
             lost: None,
+            is_key_refused: false,
             reconnects: 0,
             sweeps: 0,
             swept_at: Instant::now(),
@@ -128,6 +131,7 @@ impl Frame {
 
     pub(super) fn lose(&mut self, error: &SweepError) {
         self.lost = Some(error.to_string().into());
+        self.is_key_refused = error.is_key_refused();
         for (port, sample) in self.ports.iter().zip(&mut self.samples) {
             sample.update(port, Err(Cause::Pending));
         }
@@ -163,6 +167,8 @@ impl Serialize for Frame {
         struct Whole<'a> {
             time: String,
             lost: Option<&'a str>,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            via_sa: bool,
             ports: Vec<Port<'a>>,
         }
         let ports = self.rows().map(|row| Port {
@@ -172,6 +178,7 @@ impl Serialize for Frame {
         let whole = Whole {
             time: humantime::format_rfc3339_millis(self.time).to_string(),
             lost: self.lost.as_deref(),
+            via_sa: self.discovery.via_sa,
             ports: ports.collect(),
         };
         whole.serialize(serializer)

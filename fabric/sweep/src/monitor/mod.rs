@@ -5,11 +5,13 @@
 
 mod builder;
 mod frame;
+mod hints;
 mod ports;
 mod rediscovery;
 mod sample;
 mod session;
 mod stop;
+mod sweeper;
 #[cfg(test)]
 mod tests;
 mod throughput;
@@ -31,6 +33,9 @@ pub use throughput::{Measurement, Throughput};
 
 /// Tries to get a lost port back are an interval apart, within these bounds.
 const REOPEN_PAUSE: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+
+/// Each try with a wrong M_Key counts as a violation, so those are further apart.
+const KEY_PAUSE: Duration = Duration::from_secs(5);
 
 /// Sweeps a fabric at an interval, and only reads. Each call of `next` waits for a sweep and gives its
 /// frame. If the local port is lost, frames say so until it is back. It ends only by its [`Stop`].
@@ -86,7 +91,15 @@ impl Monitor {
         if self.frame.lost.is_some() {
             self.session = None;
             self.due = None;
-            stop.sleep_until(Instant::now() + interval.clamp(REOPEN_PAUSE[0], REOPEN_PAUSE[1]));
+            let usual = interval.clamp(REOPEN_PAUSE[0], REOPEN_PAUSE[1]);
+            stop.sleep_until(
+                Instant::now()
+                    + if self.frame.is_key_refused {
+                        KEY_PAUSE
+                    } else {
+                        usual
+                    },
+            );
         }
         let session = match &mut self.session {
             _ if stop.is_asked() => return Ok(()),

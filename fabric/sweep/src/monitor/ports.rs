@@ -8,6 +8,7 @@ use madrigal_probes::{Cause, Period, Probe, Scope, Subject};
 use madrigal_topology::{Node, Port, PortId, Topology};
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType};
 
+use crate::reach::Reach;
 use crate::scheduler::{Scheduler, Target, Targets};
 use crate::{Problem, ProblemKind};
 
@@ -81,6 +82,7 @@ pub struct WatchedPorts {
     pub(super) ports: Vec<WatchedPort>,
     /// The discovery that they are from, in which second routes are looked for.
     pub(super) topology: Topology,
+    pub(super) reach: Reach,
 }
 
 impl std::ops::Deref for WatchedPorts {
@@ -101,12 +103,12 @@ impl WatchedPorts {
     /// leads elsewhere or it has been missing for longer than `memory`.
     pub(super) fn revised(
         &self,
-        topology: Topology,
+        (topology, reach): (Topology, Reach),
         problems: &[Problem],
         wanted: impl Fn(Node) -> bool,
         memory: Duration,
     ) -> WatchedPorts {
-        let found = Found::new(&topology, problems, self);
+        let found = Found::new(&topology, &reach, problems, self);
         let mut ports = Vec::with_capacity(2 * topology.link_count());
         for node in topology.nodes() {
             let is_wanted = wanted(node);
@@ -122,13 +124,18 @@ impl WatchedPorts {
         ports.extend(missing.filter(is_recent).take(MAX_REMEMBERED));
         ports.sort_unstable_by_key(|port| port.end.key());
         drop(found);
-        WatchedPorts { ports, topology }
+        WatchedPorts {
+            ports,
+            topology,
+            reach,
+        }
     }
 
     /// A scheduler whose subjects are these ports, in their order.
     pub(super) fn scheduler(&self) -> Scheduler {
         let probes = Probe::all().filter(|it| it.period == Period::Always && !it.is_directed);
-        let mut scheduler = Scheduler::new(probes.collect(), origin(&self.topology));
+        let mut scheduler = Scheduler::new(probes.collect(), origin(&self.topology), &self.reach);
+        scheduler.check_on_demand();
         for ports in self.chunk_by(|a, b| a.target == b.target) {
             let subjects = ports.iter().map(|port| Subject {
                 scope: Scope::Port,
@@ -136,7 +143,7 @@ impl WatchedPorts {
                 has_link: true,
                 speed: port.speed,
             });
-            scheduler.add(subjects, false, || Target::clone(&ports[0].target));
+            scheduler.add(subjects, || Target::clone(&ports[0].target));
         }
         scheduler
     }
@@ -170,7 +177,12 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    fn new(topology: &'a Topology, problems: &[Problem], old: &WatchedPorts) -> Self {
+    fn new(
+        topology: &'a Topology,
+        reach: &Reach,
+        problems: &[Problem],
+        old: &WatchedPorts,
+    ) -> Self {
         let name = |node: Node| {
             let first = old.partition_point(|it| it.end.guid < node.guid());
             let old = old.get(first).map(|port| &port.end);
@@ -183,12 +195,13 @@ impl<'a> Found<'a> {
             ProblemKind::Unanswered(error) if problem.port.is_some() || error.is_silence() => {
                 Some((problem.node, problem.port))
             }
+            ProblemKind::Unexamined(_) => Some((problem.node, problem.port)),
             _ => None,
         });
         let is_limit = |problem: &Problem| matches!(problem.kind, ProblemKind::TooLarge(_));
         let mut targets = vec![None; topology.port_slots()];
         if topology.origin().is_some() {
-            let maker = Targets::new(topology, origin(topology));
+            let maker = Targets::new(topology, origin(topology), reach);
             let has_target = |port: &Port| port.node().is_switch() || port.has_link();
             for port in topology.nodes().flat_map(Node::ports).filter(has_target) {
                 let slot = &mut targets[port.end_port().id().index()];

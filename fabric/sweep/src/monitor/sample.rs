@@ -6,6 +6,7 @@ use madrigal_probes::{Cause, Fact};
 use madrigal_snapshot::FactState;
 use madrigal_wire::{Counter, CounterSet};
 
+use super::throughput::Doubt;
 use super::{Measurement, Throughput, WatchedPort};
 
 /// The state of one port.
@@ -86,6 +87,17 @@ impl Sample {
         let errors = self.errors.iter().filter(|_| self.is_fresh);
         let growth = errors.flat_map(|it| Counter::ALL.iter().copied().zip(it.growth));
         growth.filter(|&(_, count)| count != 0)
+    }
+
+    /// Whether `result` might be another port's, or its failure be due to a new LID.
+    #[inline]
+    pub(super) fn doubt(&self, port: &WatchedPort, result: &Result<Measurement, Cause>) -> Doubt {
+        match (result, self.current()) {
+            (Ok(now), Some(before)) => now.doubt(before, port.capacity()),
+            (Ok(_), None) => Doubt::Strong,
+            (Err(Cause::Silent), _) if self.failure != Some(Cause::Silent) => Doubt::Strong,
+            (Err(_), _) => Doubt::None,
+        }
     }
 
     /// Takes in the result of a try, and says whether it hints at a change of the topology.

@@ -12,7 +12,7 @@ use madrigal_wire::Counter::{self, PortRcvData, PortXmitData, PortXmitWait, Symb
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType, PerfCapabilities};
 
 use super::rediscovery::RateLimit;
-use super::session::Sweeper;
+use super::sweeper::Sweeper;
 use super::{DiscoveryStatus, Frame, LinkState, Measurement, Throughput, WatchedPorts};
 
 const WIDE: PerfCapabilities = PerfCapabilities::FULL;
@@ -48,7 +48,12 @@ fn star(hosts: &[(u8, u64)]) -> Topology {
 }
 
 fn revised(ports: &WatchedPorts, topology: &Topology) -> WatchedPorts {
-    ports.revised(topology.clone(), &[], |_| true, Duration::MAX)
+    ports.revised(
+        (topology.clone(), Default::default()),
+        &[],
+        |_| true,
+        Duration::MAX,
+    )
 }
 
 fn links(ports: &WatchedPorts) -> Vec<(u64, u8, LinkState)> {
@@ -66,22 +71,13 @@ fn frame_of(ports: WatchedPorts) -> Frame {
     frame
 }
 
-fn slow_reading(
-    values: &[(Counter, u64)],
-    offer: PerfCapabilities,
-    at: Instant,
-    latency: Duration,
-) -> Measurement {
+fn reading(values: &[(Counter, u64)], offer: PerfCapabilities, at: Instant) -> Measurement {
     let mut facts = Facts::default();
     *facts.counters_mut() = CounterReading::zeros(offer);
     for &(counter, value) in values {
         assert!(facts.counters_mut().set(counter, value));
     }
-    Measurement::new(facts, at, latency)
-}
-
-fn reading(values: &[(Counter, u64)], offer: PerfCapabilities, at: Instant) -> Measurement {
-    slow_reading(values, offer, at, Duration::ZERO)
+    Measurement::new(facts, at, [Duration::ZERO; 2])
 }
 
 /// The rates between two readings that are two seconds apart.
@@ -137,16 +133,23 @@ fn a_reset_a_stopped_counter_or_another_width_gives_no_rate() {
 }
 
 #[test]
-fn an_answer_that_was_held_up_does_not_inflate_the_next_rate() {
+fn a_rate_is_left_out_if_answers_were_held_up_for_a_twentieth_of_its_time() {
     let start = Instant::now();
-    let sent = |words, seconds, latency| {
-        let at = start + seconds * SECOND;
-        slow_reading(&[(PortXmitData, words)], WIDE, at, latency * SECOND)
+    let sent = |words, [at, least, latency]: [u64; 3]| {
+        let facts = reading(&[(PortXmitData, words)], WIDE, start).facts;
+        let [at, least, latency] = [at, least, latency].map(Duration::from_millis);
+        Measurement::new(facts, start + at, [least, latency])
     };
-    let rate = |after: Measurement| after.throughput(&sent(0, 9, 9), None).transmit_bytes;
-    assert_eq!(rate(sent(1000, 10, 0)), None);
-    assert_eq!(rate(sent(0, 10, 0)), Some(0.0));
-    assert_eq!(rate(sent(1000, 19, 9)), Some(400.0));
+    let rate = |words, before, after| {
+        let throughput = sent(words, after).throughput(&sent(0, before), None);
+        throughput.transmit_bytes.map(f32::round)
+    };
+    assert_eq!(rate(1000, [80, 0, 80], [1040, 0, 0]), Some(4000.0));
+    assert_eq!(rate(1000, [100, 0, 100], [1050, 0, 0]), None);
+    assert_eq!(rate(0, [100, 0, 100], [1050, 0, 0]), Some(0.0));
+    // Either may have been held up on its way there, and the other on its way back.
+    assert_eq!(rate(1000, [400, 0, 400], [1400, 0, 400]), None);
+    assert_eq!(rate(1000, [400, 400, 400], [1400, 400, 400]), Some(4000.0));
 }
 
 #[test]
@@ -216,7 +219,12 @@ fn a_pulled_cable_stays_as_down_until_it_is_forgotten() {
     assert_eq!(*revised(&after, &whole), *before);
 
     std::thread::sleep(Duration::from_millis(2));
-    let forgetful = after.revised(cut, &[], |_| true, Duration::from_millis(1));
+    let forgetful = after.revised(
+        (cut, Default::default()),
+        &[],
+        |_| true,
+        Duration::from_millis(1),
+    );
     assert_eq!(links(&forgetful), [(1, 1, Up), (SWITCH, 1, Up)]);
 }
 
@@ -256,7 +264,7 @@ fn only_so_many_missing_ports_are_remembered() {
         let after = revised(
             &WatchedPorts {
                 ports,
-                topology: Topology::default(),
+                ..WatchedPorts::default()
             },
             &Topology::default(),
         );
@@ -290,7 +298,7 @@ fn a_lid_that_leads_to_another_node_gives_no_figures() {
     sweeper.begin(&frame);
     while sweeper.step(&mut frame, SECOND).unwrap() {}
     assert_eq!(frame.samples[stale].failure, Some(Cause::Moved));
-    assert!(frame.samples[stale].last.is_none() && sweeper.has_hint);
+    assert!(frame.samples[stale].last.is_none() && !sweeper.suspects.is_empty());
     assert_eq!(
         frame.samples[owner]
             .current()

@@ -15,6 +15,18 @@ const FASTEST_LINK: f64 = 300e9;
 const SMALLEST_PACKET: f64 = 12.0;
 /// An agent may read its counters well before it answers, so a full link can seem overfull.
 const TIMING_SLACK: f64 = 1.5;
+/// A rate is left out if the time between its two readings may be wrong by more than this share.
+const TIMING_ERROR: f64 = 0.045;
+
+/// How much cause a reading gives to confirm whose it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Doubt {
+    None,
+    /// It would accuse the port of errors.
+    Slight,
+    /// It does not follow from the one before.
+    Strong,
+}
 
 /// A port's facts at one moment.
 #[derive(Clone, Debug)]
@@ -28,6 +40,8 @@ pub struct Measurement {
     pub at: Instant,
     /// How long their request took, in seconds. They are of some moment in that time.
     latency: f32,
+    /// The part of that which every request spends on the way.
+    least_latency: f32,
 }
 
 /// What a port moved in a second. A rate that cannot be known is `None`, never a guess.
@@ -51,20 +65,22 @@ pub struct Throughput {
     pub wait_ticks: Option<f32>,
 }
 
-impl From<&Reading> for Result<Measurement, Cause> {
+impl Measurement {
     #[inline]
-    fn from(reading: &Reading) -> Self {
+    pub(super) fn of(reading: &Reading, least_latency: Duration) -> Result<Measurement, Cause> {
         match (reading.error(&counters::PROBE), reading.timing) {
             (Some(error), _) => Err(error.cause()),
-            (None, Some((at, latency))) => Ok(Measurement::new(reading.facts.clone(), at, latency)),
+            (None, Some((at, latency))) => Ok(Measurement::new(
+                reading.facts.clone(),
+                at,
+                [least_latency, latency],
+            )),
             (None, None) => Err(Cause::Pending),
         }
     }
-}
 
-impl Measurement {
     #[inline]
-    pub(super) fn new(facts: Facts, at: Instant, latency: Duration) -> Measurement {
+    pub(super) fn new(facts: Facts, at: Instant, [least, latency]: [Duration; 2]) -> Measurement {
         Measurement {
             saturated: facts
                 .counters()
@@ -72,6 +88,7 @@ impl Measurement {
             facts,
             at,
             latency: latency.as_secs_f32(),
+            least_latency: least.as_secs_f32(),
         }
     }
 
@@ -116,6 +133,29 @@ impl Measurement {
         pair.map_or(0, |(old, new)| new.checked_sub(old).unwrap_or(new))
     }
 
+    /// How far it looks like another port's, after `before` on a link of this `capacity`.
+    #[inline]
+    pub(super) fn doubt(&self, before: &Measurement, capacity: Option<f64>) -> Doubt {
+        let (Some(old), Some(new)) = (before.facts.counters(), self.facts.counters()) else {
+            return Doubt::Strong;
+        };
+        let seconds = (self.at - before.at).as_secs_f64() + f64::from(before.latency);
+        let most_words = capacity.unwrap_or(FASTEST_LINK) * seconds / BYTES_PER_WORD as f64;
+        let doubt = |&counter: &Counter| match (old.get(counter), new.get(counter)) {
+            (old, new) if old == new => Doubt::None,
+            (Some(old), Some(new)) if new > old => match counter {
+                _ if CounterSet::ERRORS.contains(counter) => Doubt::Slight,
+                // Anything would follow from a counter that has never moved.
+                _ if old == 0 => Doubt::Strong,
+                Counter::PortXmitWait => Doubt::None,
+                _ if (new - old) as f64 <= most_words * TIMING_SLACK => Doubt::None,
+                _ => Doubt::Strong,
+            },
+            _ => Doubt::Strong,
+        };
+        Counter::ALL.iter().map(doubt).fold(Doubt::None, Doubt::max)
+    }
+
     /// The rates since `before`, on a link that carries `capacity` bytes a second.
     pub(super) fn throughput(&self, before: &Measurement, capacity: Option<f64>) -> Throughput {
         // The others may have been reset with it, and have passed their old values since.
@@ -126,13 +166,16 @@ impl Measurement {
         if CounterSet::TRAFFIC.iter().any(has_fallen) {
             return Throughput::default();
         }
-        let seconds = self.at.saturating_duration_since(before.at).as_secs_f64();
-        // After an answer that was held up, the next can follow at once and yet be much newer.
-        let is_timed = f64::from((self.latency - before.latency).abs()) <= seconds / 2.0;
+        // Each was read in the middle of its round trip, give or take half of any time that it was held up.
+        let (old, new) = (f64::from(before.latency), f64::from(self.latency));
+        let seconds =
+            self.at.saturating_duration_since(before.at).as_secs_f64() + (old - new) / 2.0;
+        let least = f64::from(self.least_latency).min(old).min(new);
+        let is_timed = (old + new) / 2.0 - least <= seconds * TIMING_ERROR;
         let rate = |counter, scale: u64, most: f64| {
             let pair = self.pair(before, counter);
             let (old, new) = pair.filter(|(old, new)| is_timed || old == new)?;
-            let rate = new.checked_sub(old)? as f64 * scale as f64 / seconds;
+            let rate = new.checked_sub(old)? as f64 * scale as f64 / seconds.max(f64::MIN_POSITIVE);
             (rate <= most * TIMING_SLACK).then(|| rate.min(most) as f32)
         };
         let bytes = capacity.unwrap_or(FASTEST_LINK);

@@ -2,26 +2,28 @@
 
 use std::ops::ControlFlow;
 
-use madrigal_gsi::{Batch, Client, RequestError};
+use madrigal_gsi::{Batch, Client, Gsi, RequestError};
 use madrigal_probes::{Answer, Facts, Probe, Scope, Subject};
 use madrigal_snapshot::Place;
 use madrigal_topology::{Port, PortId, Topology};
 
 use super::{Question, Reading, Scheduler, Target, Targets};
 use crate::job::{self, Job};
+use crate::reach::Reach;
 
 impl Scheduler {
     /// A scheduler for the `wanted` nodes and ports that one of the `probes` applies to. Their LIDs
     /// are confirmed if the topology `is_fresh` from discovery.
     pub fn of_places(
         topology: &Topology,
-        origin: PortId,
+        (origin, reach): (PortId, &Reach),
         is_fresh: bool,
         probes: Vec<&'static Probe>,
         mut wanted: impl FnMut(Place) -> bool,
     ) -> Scheduler {
-        let (targets, nothing) = (Targets::new(topology, origin), Facts::default());
-        let mut scheduler = Scheduler::new(probes.clone(), origin);
+        let (targets, nothing) = (Targets::new(topology, origin, reach), Facts::default());
+        let mut scheduler = Scheduler::new(probes.clone(), origin, reach);
+        scheduler.conduct.is_fresh = is_fresh;
         scheduler.states.reserve(topology.node_count());
         let mut subject = |place: Place| {
             let subject = place.port().map_or(Subject::NODE, Subject::from);
@@ -34,17 +36,13 @@ impl Scheduler {
                 let places = [node.into()]
                     .into_iter()
                     .chain(node.ports().map(Place::Port));
-                scheduler.add(places.filter_map(&mut subject), is_fresh, || {
-                    targets.of(main)
-                });
+                scheduler.add(places.filter_map(&mut subject), || targets.of(main));
                 continue;
             }
             for port in node.ports() {
                 let own = (port.id() == main.id()).then_some(node.into());
                 let places = own.into_iter().chain([port.into()]);
-                scheduler.add(places.filter_map(&mut subject), is_fresh, || {
-                    targets.of(port)
-                });
+                scheduler.add(places.filter_map(&mut subject), || targets.of(port));
             }
         }
         scheduler
@@ -69,11 +67,12 @@ impl Scheduler {
         each: impl FnMut(Place, &Reading, usize) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
         self.cancel();
-        self.set_retries(client.gsi().options().retry_count());
         for target in 0..self.len() {
             self.schedule(target);
         }
+        self.start(client);
         let mut once = Once {
+            gsi: client.gsi(),
             scheduler: self,
             topology,
             each,
@@ -86,6 +85,7 @@ impl Scheduler {
 
 struct Once<'a, F> {
     scheduler: &'a mut Scheduler,
+    gsi: &'a Gsi,
     topology: &'a Topology,
     each: F,
     delivered: usize,
@@ -104,7 +104,7 @@ impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Job for Once<'_, F> {
 
     #[inline]
     fn absorb(&mut self, question: Question, answer: Answer) {
-        self.scheduler.absorb(self.topology, question, answer, None);
+        self.scheduler.absorb(self.gsi, question, answer, None);
         self.deliver();
     }
 

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use madrigal_gsi::RequestError;
 use madrigal_probes::probes::counters;
-use madrigal_probes::{Answer, Facts, Memory, Next, Probe, Subject, TargetError, Visit};
+use madrigal_probes::{Answer, Cause, Facts, Memory, Next, Probe, Subject, TargetError, Visit};
 
-use super::Reading;
 use super::target::{Check, Target};
+use super::{Conduct, Reading};
 
 /// The ports that one probe reads at once on one target: enough to keep its agent busy, and few
 /// enough for the shortest queue.
@@ -26,7 +26,9 @@ pub(crate) struct Question {
     /// How many answers the round had had when it was first sent.
     pub(super) answers_before: u32,
     /// How often it has been sent in vain.
-    pub(super) tries: u8,
+    pub(super) tries: u16,
+    /// Whether its last try went by another route than the target's.
+    pub(super) is_detoured: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +71,18 @@ pub(super) struct Round {
     cursors: Vec<Cursor>,
     /// The checks, and the probes of single readings, that have begun and not ended.
     open: usize,
+    /// Its questions that are due or in flight.
+    pub pending: u32,
+    /// Those that have had no answer, and wait to be sent alone.
+    pub held: VecDeque<Question>,
+    /// Whether the target has dropped a request, and so gets one at a time.
+    pub is_gentle: bool,
+    /// How a question failed that was sent alone, if nothing else was answered meanwhile.
+    pub silence: Option<RequestError>,
+    /// Why the target is not to blame for its silence.
+    pub excuse: Option<Cause>,
+    /// Whether the target was checked after its probes.
+    pub is_checked: bool,
 }
 
 /// A round, with all that it works on.
@@ -77,17 +91,42 @@ pub(super) struct Work<'a> {
     pub index: u32,
     pub target: &'a Target,
     pub memory: &'a mut Memory,
-    /// Whether the target had its LID when it was last checked, or discovered.
+    /// Whether the target had its LID when it was last checked.
     pub is_confirmed: &'a mut bool,
     pub probes: &'a [&'static Probe],
-    /// Whether they ask by directed route, which no change of a LID can mislead.
-    pub is_directed: bool,
+    /// Those of them that are not to be sent, as bits.
+    pub barred: u64,
+    pub conduct: &'a Conduct,
+    /// Whether the target takes so long to answer that a second request would only queue there.
+    pub is_slow: bool,
     pub due: &'a mut VecDeque<Question>,
 }
 
 impl Round {
     pub fn is_done(&self) -> bool {
         self.phase == Phase::Done
+    }
+
+    /// The probes that got no answer, as bits.
+    pub fn ignored(&self, probes: &[&'static Probe]) -> u64 {
+        let is_silent = |error: &TargetError| error.cause() == Cause::Silent;
+        let is_ignored = |probe| {
+            self.readings
+                .iter()
+                .any(|it| it.error(probe).is_some_and(is_silent))
+        };
+        let bits = probes.iter().enumerate();
+        bits.map(|(index, probe)| u64::from(is_ignored(probe)) << index)
+            .sum()
+    }
+
+    /// Gives another cause for the silence of the probes that `is_meant`.
+    pub fn excuse(&mut self, cause: &Cause, is_meant: impl Fn(&Probe) -> bool) {
+        for (probe, error) in self.readings.iter_mut().flat_map(|it| &mut it.failures) {
+            if is_meant(probe) && error.cause() == Cause::Silent {
+                *error = TargetError::Other(cause.clone());
+            }
+        }
     }
 
     /// Whether the answer to `question` is still wanted.
@@ -117,23 +156,37 @@ impl Work<'_> {
         round.cursors.resize(self.probes.len(), Cursor::default());
         round.number = number;
         round.answers = 0;
-        round.open = 0;
+        (round.open, round.pending) = (0, 0);
+        round.held.clear();
+        (round.is_gentle, round.is_checked) = (false, false);
+        (round.silence, round.excuse) = (None, None);
         round.phase = Phase::CheckingBefore;
-        if let Some(error) = self.target.error(self.is_directed) {
+        if let Some(error) = self.target.error(
+            self.conduct.is_directed,
+            self.conduct.administrator.is_none(),
+        ) {
             return self.abandon(&error);
         }
-        if !self.is_directed && !std::mem::take(self.is_confirmed) {
-            self.check(Check::Lid);
+        if self.conduct.checks_always()
+            && !(std::mem::take(self.is_confirmed) || self.conduct.is_fresh)
+        {
+            self.check(false);
         }
         self.advance();
+    }
+
+    /// Checks the target after all, though its round had ended.
+    pub fn confirm(&mut self, is_thorough: bool) {
+        self.check(is_thorough);
+        self.round.phase = Phase::CheckingAfter;
     }
 
     #[inline]
     pub fn absorb(&mut self, question: Question, answer: Answer, now: Option<Instant>) {
         match question.topic {
             Topic::Check(check) => {
-                let answer = answer.map_err(TargetError::from);
-                if let Err(error) = answer.and_then(|it| self.target.verify(check, it)) {
+                if let Err(error) = self.target.verify(check, answer) {
+                    self.round.is_checked = true;
                     return self.abandon(&error);
                 }
                 self.round.open -= 1;
@@ -177,13 +230,17 @@ impl Work<'_> {
                     self.start_probes(true);
                     Phase::FollowingUp
                 }
-                Phase::FollowingUp if !self.is_directed && self.round.answers != 0 => {
-                    self.check(Check::Lid);
-                    self.check(Check::Guid);
+                // Silence, too, may only mean that the port has another LID now.
+                Phase::FollowingUp if self.conduct.checks_always() && self.has_asked() => {
+                    self.check(self.round.answers != 0 && !self.conduct.is_fresh);
                     Phase::CheckingAfter
                 }
                 last => {
-                    *self.is_confirmed = last == Phase::CheckingAfter;
+                    self.round.is_checked = last == Phase::CheckingAfter;
+                    *self.is_confirmed = self.round.is_checked;
+                    if self.conduct.is_reach_unsure && self.round.answers == 0 {
+                        self.round.excuse = Some(Cause::Partition);
+                    }
                     self.finish();
                     Phase::Done
                 }
@@ -191,10 +248,20 @@ impl Work<'_> {
         }
     }
 
+    fn has_asked(&self) -> bool {
+        self.round.answers != 0 || self.round.is_gentle
+    }
+
     fn start_probes(&mut self, follow_ups: bool) {
-        for index in 0..self.probes.len() {
-            if self.probes[index].is_follow_up == follow_ups {
-                self.fill(index as u8);
+        for (index, probe) in self.probes.iter().enumerate() {
+            match (probe.is_follow_up == follow_ups, self.barred >> index & 1) {
+                (false, _) => {}
+                (true, 0) => self.fill(index as u8),
+                (true, _) => fail_all(
+                    &mut self.round.readings,
+                    probe,
+                    &TargetError::Other(Cause::Key),
+                ),
             }
         }
     }
@@ -203,7 +270,11 @@ impl Work<'_> {
     #[inline]
     fn fill(&mut self, index: u8) {
         let probe = self.probes[usize::from(index)];
-        let window = if self.is_directed { SMP_WINDOW } else { WINDOW };
+        let window = match self.conduct.is_directed {
+            _ if self.is_slow || self.round.is_gentle => 1,
+            true => SMP_WINDOW,
+            false => WINDOW,
+        };
         while let cursor = &mut self.round.cursors[usize::from(index)]
             && cursor.open < window
             && !cursor.is_blocked
@@ -278,21 +349,35 @@ impl Work<'_> {
         if self.round.readings.iter().any(|it| !it.failures.is_empty()) {
             *self.memory = Memory::default();
         }
+        if let Some(cause) = self.round.excuse.take() {
+            self.round.excuse(&cause, |_| true);
+        }
     }
 
-    fn check(&mut self, check: Check) {
-        self.round.open += 1;
-        self.ask(Topic::Check(check));
+    /// Asks who has the target's LID. Only a thorough check sees another node in its place.
+    fn check(&mut self, is_thorough: bool) {
+        let checks: &[_] = match self.conduct.administrator {
+            Some(_) => &[Check::Record],
+            None if is_thorough => &[Check::Lid, Check::Guid],
+            None => &[Check::Lid],
+        };
+        self.round.silence = None;
+        for &check in checks {
+            self.round.open += 1;
+            self.ask(Topic::Check(check));
+        }
     }
 
     #[inline]
     fn ask(&mut self, topic: Topic) {
+        self.round.pending += 1;
         self.due.push_back(Question {
             target: self.index,
             round: self.round.number,
             topic,
             answers_before: 0,
             tries: 0,
+            is_detoured: false,
         });
     }
 

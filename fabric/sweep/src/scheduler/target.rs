@@ -1,12 +1,14 @@
 //! What answers at one LID, and how to make sure that it still does.
 
 use foldhash::HashSet;
-use madrigal_gsi::{Destination, Request, Response};
-use madrigal_probes::{Cause, Model, TargetError};
+use madrigal_classes::SaError;
+use madrigal_gsi::{Destination, Request};
+use madrigal_probes::{Answer, Cause, Model, TargetError};
 use madrigal_topology::{Port, PortId, Topology};
-use madrigal_wire::{Guid, Lid, NodeInfo, PortInfo};
+use madrigal_wire::{Guid, Lid, Method, NodeInfo, NodeRecord, PortInfo, SaStatus};
 
 use crate::DirectedRoutes;
+use crate::reach::Reach;
 use crate::routes::Hops;
 
 /// A switch, or one port of an adapter.
@@ -24,43 +26,67 @@ pub(crate) struct Target {
     pub obstacle: Option<Cause>,
 }
 
-/// The two questions that confirm who has a LID. No answer by LID says whose it is, and an SMP by
-/// LID would go astray just as the other requests did, so they go by directed route.
+/// The questions that confirm who has a LID. No answer by LID says whose it is, and an SMP by LID
+/// would go astray just as the other requests did, so they go by directed route, or to the administrator.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Check {
     /// Does the port at the route's end have the LID?
     Lid,
     /// Is it the port that was discovered there?
     Guid,
+    /// Does the subnet administrator have this port at the LID?
+    Record,
 }
 
 impl Target {
     /// Why it cannot be asked, by directed route or else by LID.
-    pub(super) fn error(&self, is_directed: bool) -> Option<TargetError> {
+    pub(super) fn error(&self, is_directed: bool, needs_route: bool) -> Option<TargetError> {
         match self.obstacle.clone().filter(|_| !is_directed) {
             Some(Cause::NoLid) => Some(TargetError::NoLid),
             Some(Cause::SharedLid) => Some(TargetError::SharedLid(self.lid)),
             Some(cause) => Some(TargetError::Other(cause)),
-            None if self.route.is_none() => Some(TargetError::Other(Cause::NoRoute)),
+            None if needs_route && self.route.is_none() => Some(TargetError::Other(Cause::NoRoute)),
             None => None,
         }
     }
 
-    pub(super) fn request(&self, check: Check, route: Destination) -> Request {
+    pub(super) fn request(&self, check: Check, to: Destination) -> Request {
         match check {
-            Check::Lid => Request::get::<PortInfo>(route).modifier(self.port.into()),
-            Check::Guid => Request::get::<NodeInfo>(route),
+            Check::Lid => Request::get::<PortInfo>(to).modifier(self.port.into()),
+            Check::Guid => Request::get::<NodeInfo>(to),
+            Check::Record => {
+                let query = NodeRecord::query().lid(self.lid).node_guid(self.node_guid);
+                let query = if self.port_guid == Guid(0) {
+                    query
+                } else {
+                    query.port_guid(self.port_guid)
+                };
+                Request::new(to, query.to_mad(Method::GET))
+            }
         }
     }
 
-    pub(super) fn verify(&self, check: Check, response: &Response) -> Result<(), TargetError> {
-        let is_same = match check {
-            Check::Lid => response.attribute::<PortInfo>().lid() == self.lid,
-            Check::Guid => {
-                let info = response.attribute::<NodeInfo>();
-                info.node_guid() == self.node_guid
-                    && [Guid(0), info.port_guid()].contains(&self.port_guid)
+    pub(super) fn verify(&self, check: Check, answer: Answer) -> Result<(), TargetError> {
+        let is_self = |info: &NodeInfo| {
+            info.node_guid() == self.node_guid
+                && [Guid(0), info.port_guid()].contains(&self.port_guid)
+        };
+        let is_same = match (check, answer) {
+            (Check::Lid, answer) => answer?.attribute::<PortInfo>().lid() == self.lid,
+            (Check::Guid, answer) => is_self(answer?.attribute()),
+            (Check::Record, Ok(response)) => {
+                is_self(&response.attribute::<NodeRecord>().node_info())
             }
+            (Check::Record, Err(error)) if error.is_cancelled() => return Err(error.into()),
+            (Check::Record, Err(error)) => match SaError::from(error).status() {
+                // An aggregated port has a record for each plane.
+                Some(SaStatus::TooManyRecords) => true,
+                Some(SaStatus::NoRecords) => false,
+                _ => {
+                    let cause = "the subnet administrator does not confirm who has its LID";
+                    return Err(TargetError::Other(Cause::Failed(cause.into())));
+                }
+            },
         };
         is_same
             .then_some(())
@@ -72,12 +98,14 @@ impl Target {
 pub(crate) struct Targets<'a> {
     routes: DirectedRoutes<'a>,
     shared_lids: HashSet<PortId>,
+    reach: &'a Reach,
 }
 
 impl<'a> Targets<'a> {
-    pub fn new(topology: &'a Topology, origin: PortId) -> Targets<'a> {
+    pub fn new(topology: &'a Topology, origin: PortId, reach: &'a Reach) -> Targets<'a> {
         let clashes = topology.lid_clashes();
         Targets {
+            reach,
             routes: DirectedRoutes::new(topology, origin),
             shared_lids: clashes.flat_map(|(a, b)| [a.id(), b.id()]).collect(),
         }
@@ -93,10 +121,12 @@ impl<'a> Targets<'a> {
             port: port.number(),
             model: port.node().into(),
             lid: port.lid(),
-            route: self.routes.hops(port),
+            route: (self.routes.hops(port))
+                .or_else(|| port.planes().find_map(|it| self.routes.hops(it))),
             obstacle: match port.lid() {
                 lid if !lid.is_unicast() => Some(Cause::NoLid),
-                _ => shared.then_some(Cause::SharedLid),
+                _ if shared => Some(Cause::SharedLid),
+                lid => self.reach.excludes(lid).then_some(Cause::Partition),
             },
         }
     }

@@ -6,7 +6,7 @@ use madrigal_sweep::{CounterRow, CounterSweep, TargetError};
 use madrigal_topology::Topology;
 use madrigal_wire::{Class, Counter, Lid, PerfCapabilities};
 
-use crate::{Bench, ONE_REQUESTS_TIMEOUTS};
+use crate::{Bench, ONE_SILENCE};
 
 fn failed(topology: &Topology, rows: &[CounterRow]) -> Vec<String> {
     let failed = rows.iter().filter(|row| row.counters.is_err());
@@ -60,8 +60,9 @@ fn a_later_sweep_takes_one_request_a_port_and_two_checks_a_node() {
     let sent = [(); 2].map(|()| bench.measure(|| sweep.run(&bench.client).unwrap()).2 as usize);
     let ports = 2 * bench.fabric.link_count();
     // The first sweep also asks each node what it offers, and checks its LID beforehand.
+    // It asks whether the manager runs, and for the paths, which takes two acknowledgements.
     let nodes = bench.fabric.node_count();
-    assert_eq!(sent, [ports + 4 * nodes, ports + 2 * nodes]);
+    assert_eq!(sent, [ports + 4 * nodes + 4, ports + 2 * nodes]);
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn old_agents_give_what_they_have() {
 }
 
 #[test]
-fn silent_nodes_cost_one_requests_timeouts_in_all() {
+fn silent_nodes_are_waited_for_side_by_side() {
     let bench = Bench::fat_tree(648);
     bench
         .sim
@@ -113,7 +114,8 @@ fn silent_nodes_cost_one_requests_timeouts_in_all() {
         names.dedup();
         assert_eq!(names, silent);
         assert!(
-            time <= healthy + ONE_REQUESTS_TIMEOUTS,
+            // Each is asked by its LID, and then by route whether it still has that.
+            time <= healthy + 2 * ONE_SILENCE,
             "{time:?} against {healthy:?}"
         );
     }

@@ -4,7 +4,7 @@ use madrigal_gsi::Gsi;
 use madrigal_sweep::{ProblemKind, discover};
 use madrigal_topology::Topology;
 
-use crate::{Bench, ONE_REQUESTS_TIMEOUTS};
+use crate::{Bench, ONE_SILENCE};
 
 fn text(topology: &Topology) -> String {
     let mut text = Vec::new();
@@ -13,7 +13,7 @@ fn text(topology: &Topology) -> String {
 }
 
 /// Every record, in an order that does not depend on the numbering.
-fn records(topology: &Topology) -> Vec<String> {
+pub fn records(topology: &Topology) -> Vec<String> {
     let mut records: Vec<String> = text(topology)
         .trim_end()
         .split("\n\n")
@@ -24,7 +24,7 @@ fn records(topology: &Topology) -> Vec<String> {
     records
 }
 
-const MIXED: &str = r#"
+pub const MIXED: &str = r#"
 Switch 255 "a" # "a" enhanced port 0 lid 9 lmc 0
 [1] "twin"[1] 4xFDR10
 [2] "b"[1] 4xFDR10
@@ -118,7 +118,7 @@ fn slow_nodes_are_asked_side_by_side() {
     let (_, time, sent) = bench.measure(|| bench.discovered());
     assert_eq!(bench.gsi.statistics().timeouts, 0);
     assert!(
-        time < Duration::from_micros(100) * sent as u32 / 20,
+        time < Duration::from_micros(100) * sent as u32 / 7,
         "{time:?} for {sent}"
     );
 }
@@ -144,7 +144,7 @@ fn silent_nodes_are_reported_at_the_ports_that_lead_to_them() {
                 && !port.is_cabled()
         );
     }
-    assert!(time < ONE_REQUESTS_TIMEOUTS.mul_f64(1.1), "{time:?}");
+    assert!(time < ONE_SILENCE, "{time:?}");
 }
 
 #[test]

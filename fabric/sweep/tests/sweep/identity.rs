@@ -16,7 +16,7 @@ use crate::Bench;
 const HOSTS: [&str; 2] = ["host00002 HCA-1", "host00003 HCA-1"];
 
 /// The fabric as it would have been discovered before the two hosts exchanged their LIDs.
-fn with_lids_swapped(fabric: &Topology) -> Topology {
+pub fn with_lids_swapped(fabric: &Topology) -> Topology {
     let [a, b] = HOSTS.map(|name| fabric.find_port(name).unwrap());
     let mut builder = TopologyBuilder::resume(fabric.clone());
     builder.set_lid(a.id(), b.lid(), 0);
@@ -24,13 +24,13 @@ fn with_lids_swapped(fabric: &Topology) -> Topology {
     builder.finish()
 }
 
-fn failures(topology: &Topology, rows: &[CounterRow]) -> Vec<(String, Cause)> {
+pub fn failures(topology: &Topology, rows: &[CounterRow]) -> Vec<(String, Cause)> {
     let name = |row: &CounterRow| topology.port(row.port).node().description().into();
     let failure = |row: &CounterRow| Some((name(row), row.counters.as_ref().err()?.cause()));
     rows.iter().filter_map(failure).collect()
 }
 
-fn both_moved() -> [(String, Cause); 2] {
+pub fn both_moved() -> [(String, Cause); 2] {
     HOSTS.map(|name| (name.into(), Cause::Moved))
 }
 

@@ -6,7 +6,7 @@ use madrigal_gsi::Verdict;
 use madrigal_sweep::{TargetError, inventory};
 use madrigal_wire::{Attribute, Class, Dialect, FirmwareVersion, GeneralInfo, Guid, Mad, Status};
 
-use crate::{Bench, ONE_REQUESTS_TIMEOUTS};
+use crate::{Bench, ONE_SILENCE};
 
 #[test]
 fn every_node_gives_its_own_serial_number() {
@@ -58,7 +58,8 @@ fn a_failed_node_keeps_its_row_and_what_it_did_give() {
         .map(|row| (bench.fabric.node(row.node).lid().0, row.firmware.is_some()))
         .collect();
     assert_eq!(failed, [(3, false), (5, true)]);
-    assert!(time < ONE_REQUESTS_TIMEOUTS.mul_f64(1.1), "{time:?}");
+    // Each dialect gets a try alone.
+    assert!(time < ONE_SILENCE.mul_f64(1.25), "{time:?}");
 }
 
 #[test]

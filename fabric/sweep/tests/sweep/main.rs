@@ -1,5 +1,7 @@
 //! The sweeps against the simulator, on virtual time.
 
+mod access;
+mod adversity;
 mod counters;
 mod discovery;
 mod identity;
@@ -8,12 +10,13 @@ mod inventory;
 use std::time::Duration;
 
 use madrigal_gsi::{Client, Gsi};
-use madrigal_sim::Simulator;
-use madrigal_sweep::discover;
+use madrigal_sim::{Scenario, Simulator};
+use madrigal_snapshot::Snapshot;
+use madrigal_sweep::{Survey, discover};
 use madrigal_topology::Topology;
 
-/// Four tries of 500 ms.
-const ONE_REQUESTS_TIMEOUTS: Duration = Duration::from_secs(2);
+/// Four tries of 500 ms, and one alone.
+const ONE_SILENCE: Duration = Duration::from_millis(2500);
 
 struct Bench {
     sim: Simulator,
@@ -24,11 +27,16 @@ struct Bench {
 }
 
 impl Bench {
-    fn new(mut fabric: Topology) -> Bench {
+    fn new(fabric: Topology) -> Bench {
+        Bench::with(fabric, Scenario::default())
+    }
+
+    fn with(mut fabric: Topology, scenario: Scenario) -> Bench {
         fabric.assign_lids().unwrap();
         let sim = Simulator::builder()
             .virtual_time()
             .seed(1)
+            .scenario(scenario)
             .start_topology(fabric.clone())
             .unwrap();
         let gsi = Gsi::open(&sim.port().unwrap()).unwrap();
@@ -51,6 +59,10 @@ impl Bench {
 
     fn fat_tree(hosts: usize) -> Bench {
         Bench::new(madrigal_topology::fat_tree(hosts).unwrap())
+    }
+
+    fn survey(&self) -> Snapshot {
+        Survey::new(&self.client).take().unwrap()
     }
 
     fn discovered(&self) -> Topology {

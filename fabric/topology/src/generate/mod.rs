@@ -2,6 +2,7 @@
 
 mod dragonfly;
 mod fat_tree;
+mod planes;
 mod rails;
 
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, MELLANOX_OUI, NodeType};
@@ -10,6 +11,7 @@ use crate::{NodeId, NodeSpec, PortId, TopologyBuilder};
 
 pub(crate) use dragonfly::dragonfly;
 pub use fat_tree::{FatTreeError, fat_tree};
+pub(crate) use planes::xdr;
 pub(crate) use rails::rails;
 
 // Locally administered EUI-64 ranges, which cannot collide with real hardware.
@@ -20,20 +22,27 @@ const SWITCH_GUID_BASE: u64 = 0x0200_0002_0000_0000;
 #[derive(Clone, Copy)]
 struct Hardware {
     speed: LinkSpeed,
+    width: LinkWidth,
     switch_device_id: u16,
     host_device_id: u16,
+    /// The ports of a host, which are the planes of one port.
+    planes: u8,
 }
 
 impl Hardware {
     const QDR: Hardware = Hardware {
         speed: LinkSpeed::Qdr,
+        width: LinkWidth::X4,
         switch_device_id: 0xbd36,
         host_device_id: 0x673c,
+        planes: 1,
     };
     const NDR: Hardware = Hardware {
         speed: LinkSpeed::Ndr,
+        width: LinkWidth::X4,
         switch_device_id: 0xd2f2,
         host_device_id: 0x1021,
+        planes: 1,
     };
 }
 
@@ -43,6 +52,8 @@ struct Generator {
     hardware: Hardware,
     /// The ports of each switch.
     radix: usize,
+    /// What follows the name of each node from now on.
+    suffix: String,
 }
 
 impl Generator {
@@ -53,6 +64,7 @@ impl Generator {
             builder,
             hardware,
             radix,
+            suffix: String::new(),
         }
     }
 
@@ -67,7 +79,7 @@ impl Generator {
         let (parts, radix) = (self.hardware, self.radix as u8);
         let (base, device_id, port_count, own_port) = match node_type {
             NodeType::Switch => (SWITCH_GUID_BASE, parts.switch_device_id, radix, 0),
-            _ => (HOST_GUID_BASE, parts.host_device_id, 1, 1),
+            _ => (HOST_GUID_BASE, parts.host_device_id, parts.planes, 1),
         };
         let guid = base + 0x10 * u64::from(lid);
         let spec = NodeSpec {
@@ -76,12 +88,15 @@ impl Generator {
             ..NodeSpec::new(node_type, Guid(guid), port_count)
         };
         let node = self.builder.add_node(spec).expect("GUIDs count up");
-        let port = self.port((node, own_port));
+        let name = [name, &self.suffix].concat();
         self.builder.set_description(node, name.as_bytes());
         self.builder.set_enhanced_port0(node, own_port == 0);
-        self.builder
-            .set_port_guid(port, Guid(guid + own_port as u64));
-        self.builder.set_lid(port, Lid(lid), 0);
+        for number in own_port..=own_port * usize::from(parts.planes) {
+            let port = self.port((node, number));
+            self.builder
+                .set_port_guid(port, Guid(guid + own_port as u64));
+            self.builder.set_lid(port, Lid(lid), 0);
+        }
         node
     }
 
@@ -102,7 +117,7 @@ impl Generator {
         cabled.expect("each port is used once");
         for end in ends {
             self.builder
-                .set_rate(end, LinkWidth::X4, self.hardware.speed);
+                .set_rate(end, self.hardware.width, self.hardware.speed);
         }
     }
 

@@ -202,7 +202,9 @@ impl Records {
         for port in topology.end_ports() {
             if port.guid() == Guid(0) {
                 lacking.push(port.id());
-            } else if let Some(other) = owners.insert(port.guid(), port.id()) {
+            } else if let Some(other) = owners.insert(port.guid(), port.id())
+                && !port.shares_address_with(topology.port(other))
+            {
                 let (guid, other) = (port.guid(), topology.port(other));
                 let cause = format_args!("port GUID {guid} of {port} is also that of {other}");
                 self.report.warn(self.place_of(port), cause);

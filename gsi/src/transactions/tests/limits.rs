@@ -34,7 +34,7 @@ fn at_most_8192_requests_are_in_flight() {
 #[test]
 fn the_default_windows_grow_to_their_limits() {
     let smp: fn(u16) -> Request = |lid| smp(Lid(lid));
-    for (request, of_port, of_destination) in [(smp, 256, 4), (get, 512, 8)] {
+    for (request, of_port, of_destination) in [(smp, 8, 4), (get, 512, 8)] {
         let mut rig = Rig::new();
         (0..=of_destination).for_each(|_| _ = rig.submit(&request(7)));
         assert_eq!(rig.sent().len(), of_destination);
@@ -129,4 +129,22 @@ fn redirects_are_learnt_again_past_the_limit() {
     redirects.remember(&to(262_144), target);
     let recalled = [0, 262_144].map(|qp| redirects.recall(&to(qp)));
     assert_eq!(recalled, [None, Some(target)]);
+}
+
+#[test]
+fn at_most_112_lost_smps_wait_outside_the_window() {
+    let mut rig = Rig::new();
+    let mut unanswered = 0;
+    for lid in 1..1000 {
+        rig.submit(&smp(Lid(lid)).timeout(Duration::from_secs(3600)));
+        unanswered += rig.sent().len();
+        // The answer to a later one shows that it is lost.
+        rig.submit(&smp(Lid(2000 + lid)));
+        let Some(&later) = rig.sent().first() else {
+            break;
+        };
+        assert!(rig.receive(&answer(later, Status::OK)));
+        rig.wait();
+    }
+    assert_eq!(unanswered, 112 + 8);
 }

@@ -308,7 +308,13 @@ fn windows_start_gently_grow_with_answers_and_shrink_on_loss() {
         smps.iter()
             .all(|smp| rig.receive(&answer(*smp, Status::OK)))
     );
-    assert_eq!(rig.sent().len(), 16);
+    assert_eq!(rig.sent().len(), 8);
+    assert!(
+        others
+            .iter()
+            .all(|it| rig.receive(&answer(*it, Status::OK)))
+    );
+    assert_eq!(rig.sent().len(), 256);
 
     let mut rig = Rig::new();
     let lost = [1, 2, 3].map(|lid| rig.send(&get(lid)));

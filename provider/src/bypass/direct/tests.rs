@@ -11,7 +11,7 @@ use super::*;
 fn an_address_handle_is_made_again_after_60_seconds() {
     let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
     let mut rings = AdapterRings::new().unwrap();
-    let mut direct = DirectPath::open(&port, &rings.memory, &rings.inbound, true).unwrap();
+    let mut direct = DirectPath::open(&port, 0, &rings.memory, &rings.inbound, true).unwrap();
     let [first, in_time, late] = [0, 59_999, 60_000].map(|milliseconds| {
         let datagram = Datagram::new(Address::gsi(Lid(2)), Mad::ZERO);
         assert!(rings.send.push(&datagram) && !rings.send.publish());

@@ -9,7 +9,7 @@ use madrigal_device::driver::{
     DeviceDriver, Listen, OpenRings, PortDriver, Rings, VirtualClock, open_device,
 };
 use madrigal_device::{Address, DeviceError, DeviceInfo, Port, PortAttributes};
-use madrigal_gsi::{Gsi, Request};
+use madrigal_gsi::{Gsi, Options, Request};
 use madrigal_wire::{Gid, Lid, NodeInfo, PortCounters};
 
 use super::kernel::Kernel;
@@ -101,7 +101,7 @@ impl PortDriver for OnFabric<Arc<dyn PortDriver>> {
     }
 }
 
-/// The most SMPs, and the most other requests, that are ever in flight.
+/// The most SMPs, and the most other requests, that are ever in flight, however many are allowed.
 fn windows(choice: DriverChoice) -> [usize; 2] {
     let smp: fn(Lid) -> Request = |lid| Request::get::<NodeInfo>(Address::smi(lid));
     [smp, |lid| Request::get::<PortCounters>(lid)].map(|request| {
@@ -114,7 +114,11 @@ fn windows(choice: DriverChoice) -> [usize; 2] {
 
         let fabric = Arc::new(Fabric { kernel, widest });
         let device = open_device(Box::new(OnFabric(port, fabric.clone())), None, Arc::new(()));
-        let gsi = Gsi::open(&device.unwrap().port(1).unwrap()).unwrap();
+        let gsi = Gsi::open_with(
+            &[device.unwrap().port(1).unwrap()],
+            Options::default().smp_window(256, 4),
+        )
+        .unwrap();
         let requests = (1..=2000).map(|lid| ((), request(Lid(lid))));
         (gsi.client().unwrap()).stream(requests, |(), result| _ = result.unwrap());
         fabric.widest.load(Relaxed)

@@ -133,7 +133,7 @@ fn a_retry_ahead_of_the_kernels_timeout_goes_out_after_it_with_the_same_tid() {
 }
 
 #[test]
-fn unanswered_smps_are_spread_so_that_no_agent_awaits_more_than_128() {
+fn all_smps_go_by_one_agent_so_that_the_kernels_limit_holds() {
     let mut rig = Rig::new();
     let smp = |sequence: u64| request(Class::SUBNET_DIRECTED, sequence << 8);
     let smps = Vec::from_iter((1000..2024).map(smp));
@@ -142,7 +142,7 @@ fn unanswered_smps_are_spread_so_that_no_agent_awaits_more_than_128() {
     for packet in &sent {
         *awaited.entry(packet.mad.tid() >> 32).or_insert(0) += 1;
     }
-    assert_eq!(Vec::from_iter(awaited.into_values()), [128; 8]);
+    assert_eq!(Vec::from_iter(awaited.into_values()), [1024]);
 
     assert!(rig.send(&smps[500..501]).is_empty());
     assert_eq!(rig.kernel.state().duplicates, 1, "a retry keeps its agent");
@@ -398,4 +398,58 @@ fn a_descriptor_with_only_the_oldest_calls_works_and_is_never_flooded() {
         rig.kernel.sent().is_empty(),
         "it would leave in the wrong partition"
     );
+}
+
+#[test]
+fn a_directed_route_leaves_by_the_plane_that_it_names() {
+    let mut planes = Vec::new();
+    let mut rig = Rig::with(|machine, gsi| {
+        gsi.state().lacks_qp = Some(0);
+        machine.set_port("mlx5_0", 1, &[("cap_mask", "0xa751ec48")]);
+        planes.extend([
+            machine.add("smi0", 0x100),
+            machine.add_port("smi0", 2, 0x101),
+        ]);
+        planes
+            .iter()
+            .for_each(|plane| plane.state().lacks_qp = Some(1));
+    });
+    let port = rig
+        .machine
+        .provider()
+        .open_port(Some("mlx5_0"), None)
+        .unwrap();
+    assert_eq!(
+        (port.planes().unwrap(), port.query().unwrap().has_qp0),
+        (vec![1, 2], true)
+    );
+    let smps = [(1, 2), (2, 1), (3, 2)].map(|(tid, plane)| {
+        let mut mad = request(Class::SUBNET_DIRECTED, tid);
+        mad.route_mut().set_hop_count(1);
+        mad.route_mut().initial_path_mut()[1] = plane;
+        mad
+    });
+    rig.send(&smps);
+    let sent = Vec::from_iter(planes.iter().map(|plane| plane.sent()));
+    assert_eq!([sent[0].len(), sent[1].len()], [1, 2]);
+    planes
+        .iter()
+        .zip(&sent)
+        .for_each(|(plane, sent)| answer(plane, sent));
+    assert_eq!(rig.receive().len(), 3);
+}
+
+#[test]
+fn a_port_with_no_qp_zero_is_passed_over_or_explained() {
+    let rig = Rig::with(|machine, _| {
+        machine.set_port("mlx5_0", 1, &[("cap_mask", "0xa751ec48")]);
+        machine.add("mlx5_1", 0x200);
+    });
+    let provider = rig.machine.provider();
+    assert_eq!(provider.default_port().unwrap().device().name(), "mlx5_1");
+    let refusal = provider
+        .open_port(Some("mlx5_0"), None)
+        .unwrap()
+        .check_directed();
+    assert!(refusal.unwrap_err().to_string().contains("has no QP 0"));
 }

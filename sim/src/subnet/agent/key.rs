@@ -2,12 +2,26 @@
 
 use std::time::Duration;
 
-use madrigal_topology::PortId;
+use madrigal_topology::{NodeId, Port, PortId};
 use madrigal_wire::{Mad, Method};
 
 use crate::subnet::Subnet;
 
+/// The protection level that guards Gets too.
+const FULL_PROTECTION: u8 = 2;
+
 impl Subnet {
+    /// Guards every port of `node` with `key`.
+    pub fn set_m_key(&mut self, node: NodeId, key: u64) {
+        let node = self.topology.node(node);
+        let own = node.ports().filter(|_| !node.is_switch());
+        for port in Vec::from_iter(node.port(0).into_iter().chain(own).map(Port::id)) {
+            let info = &mut self.settings_mut(port).info;
+            info.set_m_key(key);
+            info.set_m_key_protect_bits(FULL_PROTECTION * u8::from(key != 0));
+        }
+    }
+
     /// Whether an SMP that came in by `entry` may be served. If not, the violation is counted.
     #[inline]
     pub fn check_key(&mut self, entry: PortId, mad: &Mad, now: Duration) -> bool {
