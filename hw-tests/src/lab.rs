@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use madrigal::sim::SimulatedNode;
-use madrigal::{Address, DriverChoice, Gsi, Lid, Options, Port, Provider, Simulator};
+use madrigal::{Address, DriverChoice, Gsi, Keys, Lid, Options, Port, Provider, Simulator};
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 
 use crate::child::{self, Job};
@@ -80,9 +80,15 @@ impl Lab {
         self.0.mirrored().map(Lab)
     }
 
-    /// A dispatcher's options, patient enough for an emulated machine on a busy host.
+    /// A dispatcher's options, patient enough for an emulated machine on a busy host. It has the keys of
+    /// the folder in `MADRIGAL_KEY_DIR`.
     pub fn options(&self) -> Options {
-        Options::default().timeout(Duration::from_secs(3))
+        let folder = std::env::var_os("MADRIGAL_KEY_DIR").filter(|_| self.0.ground == Ground::Lab);
+        let keys = folder.map_or(Ok(Keys::default()), |it| Keys::default().from_folder(it));
+        let keys = keys.unwrap_or_else(|error| panic!("{error}"));
+        Options::default()
+            .timeout(Duration::from_secs(3))
+            .keys(keys)
     }
 
     /// Opens a dispatcher on this end's port.

@@ -76,7 +76,8 @@ fn a_lab_with_only_a_remote_lid_is_asked() {
     suite.args([
         "--peer",
         "3",
-        "fabric::the_",
+        "fabric::the_local",
+        "fabric::the_remote",
         "ibnetdiscover",
         "fabric::every_port",
     ]);

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use madrigal::sweep::{CounterSweep, discover};
+use madrigal::topology::Port;
 use madrigal::wire::{NodeInfo, NodeRecord, PortInfo};
-use madrigal::{Counter, Destination, PerfClient, Request, SaClient};
+use madrigal::{Counter, Destination, Gsi, PerfClient, Request, SaClient, Via};
 
 use crate::{Lab, Suite, output, tests};
 
@@ -16,6 +17,7 @@ pub const SUITE: Suite = Suite {
         the_remote_node_is_the_one_that_the_administrator_knows: [InfiniBand, Remote],
         discovery_finds_the_administrators_nodes: [InfiniBand],
         discovery_agrees_with_ibnetdiscover: [InfiniBand, Kernel, Stock("ibnetdiscover")],
+        the_administrator_gives_the_cables_that_discovery_finds: [InfiniBand],
         every_port_gives_its_counters: [InfiniBand],
         counters_do_not_run_backwards: [InfiniBand, Remote],
     ],
@@ -80,6 +82,26 @@ fn discovery_agrees_with_ibnetdiscover(lab: &Lab) -> Result<()> {
     let theirs = madrigal::topology::parse("ibnetdiscover", listing.as_bytes())?.topology;
     let theirs = theirs.nodes().map(|node| node.guid().0).collect();
     assert_same(&discovered_guids(lab)?, &theirs);
+    Ok(())
+}
+
+fn the_administrator_gives_the_cables_that_discovery_finds(lab: &Lab) -> Result<()> {
+    let cables = |via| {
+        let gsi = Gsi::open_with(&[lab.port()?], lab.options().via(via))?;
+        let topology = discover(&gsi.client()?)?.topology;
+        let ports = topology.nodes().flat_map(|node| node.cabled_ports());
+        let end = |port: Port| (port.node().guid(), port.number(), port.lid());
+        anyhow::Ok(BTreeSet::from_iter(
+            ports.map(|it| (end(it), it.peer().map(end))),
+        ))
+    };
+    // It may hide cables, outside the port's partitions.
+    let (told, found) = (cables(Via::Sa)?, cables(Via::Smp)?);
+    ensure!(
+        !told.is_empty() && told.is_subset(&found),
+        "{:?}",
+        told.difference(&found)
+    );
     Ok(())
 }
 

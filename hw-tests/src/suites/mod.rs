@@ -5,6 +5,7 @@ mod c_verbs;
 mod devices;
 pub mod exchanges;
 mod fabric;
+mod inferred;
 mod own_class;
 mod own_suite;
 mod rate;
@@ -23,6 +24,7 @@ pub const SUITES: &[Suite] = &[
     timeouts::SUITE,
     rmpp::SUITE,
     fabric::SUITE,
+    inferred::SUITE,
     removal::SUITE,
     bypass::SUITE,
     c_verbs::SUITE,
