@@ -16,9 +16,6 @@ pub const OURS: On = On::Sim(Build::Ours);
 const TIMEOUT_MS: u32 = 500;
 const RETRIES: u32 = 3;
 
-/// How many seconds a request to a silent node takes.
-pub const TIMEOUTS: f64 = (TIMEOUT_MS * (RETRIES + 1)) as f64 / 1e3;
-
 /// What the `madrigal` command is to do.
 #[derive(Clone, Copy)]
 pub enum Job {
@@ -162,9 +159,13 @@ pub fn sweep_known_ports(on: On) -> impl Measure {
     }
 }
 
-pub fn ibnetdiscover(on: On) -> impl Measure {
+pub fn ibnetdiscover(on: On, options: &'static [&str]) -> impl Measure {
     move |lab| {
-        let found = finish(&mut lab.simulator(Shape::Swept, on)?.command("ibnetdiscover"))?;
+        let found = finish(
+            lab.simulator(Shape::Swept, on)?
+                .command("ibnetdiscover")
+                .args(options),
+        )?;
         lab.fabric(Shape::Swept)?.check_discovered(&found.output)?;
         Ok(found.seconds)
     }

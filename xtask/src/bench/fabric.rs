@@ -59,6 +59,13 @@ impl Fabric {
         self.remote_nodes().step_by(100)
     }
 
+    /// One adapter in a hundred.
+    pub fn dead_hosts(&self) -> impl Iterator<Item = Node<'_>> {
+        self.remote_nodes()
+            .filter(|it| !it.is_switch())
+            .step_by(100)
+    }
+
     pub fn cabled_ports(&self) -> usize {
         self.nodes().map(|node| node.cabled_ports().count()).sum()
     }

@@ -49,6 +49,8 @@ pub enum On {
     SlowAgents,
     /// The same, and the fabric's [silent nodes](Fabric::silent_nodes) never answer.
     PartlySilent,
+    /// The same, but those are its [dead hosts](Fabric::dead_hosts).
+    DeadHosts,
 }
 
 /// Things that are made on first use. A failure is remembered too.
@@ -157,10 +159,11 @@ impl<'a> Lab<'a> {
                     return Simulator::ibsim(&fabric, OpenSm::Once);
                 }
                 On::Sim(build) => return serve(build),
-                On::SlowAgents | On::PartlySilent => serve(Build::Ours)?,
+                _ => serve(Build::Ours)?,
             };
             simulator.control(&["processor", "100"])?;
-            for node in fabric.silent_nodes().filter(|_| on == On::PartlySilent) {
+            let silent = fabric.silent_nodes().filter(|_| on == On::PartlySilent);
+            for node in silent.chain(fabric.dead_hosts().filter(|_| on == On::DeadHosts)) {
                 simulator.control(&["silence", &node.guid().to_string()])?;
             }
             Ok(simulator)

@@ -1,12 +1,13 @@
 //! `cargo xtask bench`: measures madrigal beside its peers.
 //!
-//! [`rows`] says what is measured, and [`commands`], [`starting`] and [`export`] how. The contestants
+//! [`rows`] says what is measured, and [`commands`], [`manners`], [`starting`] and [`export`] how. The contestants
 //! of a row take turns, so that a change in the machine's state hits them all.
 
 mod commands;
 mod export;
 mod fabric;
 mod lab;
+mod manners;
 mod process;
 mod report;
 mod row;

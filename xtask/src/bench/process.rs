@@ -34,6 +34,11 @@ impl Finished {
 
 /// Runs a program that must succeed. Its output goes to a file, so that no reader competes with it.
 pub fn finish(command: &mut Command) -> Result<Finished> {
+    finish_with(command, 0)
+}
+
+/// Likewise, for one that must end with this exit status.
+pub fn finish_with(command: &mut Command, wanted: i32) -> Result<Finished> {
     let (output, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
     command.stdin(Stdio::null()).stdout(output.reopen()?);
     command.stderr(errors.reopen()?);
@@ -55,7 +60,10 @@ pub fn finish(command: &mut Command) -> Result<Finished> {
     let text = |file| fs::read(file).map(|it| String::from_utf8_lossy(&it).into_owned());
     let (output, errors) = (text(&output)?, text(&errors)?);
     let why = errors.lines().last().unwrap_or_default();
-    ensure!(status.success(), "{program} ended with {status}: {why}");
+    ensure!(
+        status.code() == Some(wanted),
+        "{program} ended with {status}: {why}"
+    );
     Ok(Finished { output, seconds })
 }
 

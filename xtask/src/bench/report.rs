@@ -90,6 +90,7 @@ impl Unit {
             Unit::Seconds => (1e3, 2, "ms"),
             Unit::Mebibytes => (1.0, 2, "MiB"),
             Unit::PercentOfCore => (1.0, 3, "%"),
+            Unit::Smps => (1.0, 1, "SMPs"),
         };
         let [lowest, median, highest] =
             figures.map(|figure| format!("{:.decimals$}", figure * scale));

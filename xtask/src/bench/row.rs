@@ -30,6 +30,7 @@ pub enum Unit {
     Seconds,
     Mebibytes,
     PercentOfCore,
+    Smps,
 }
 
 /// The rows, in their order.

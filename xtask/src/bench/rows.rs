@@ -2,12 +2,12 @@
 
 use super::commands::*;
 use super::lab::Build::{self, Other, Ours, SlowPaths};
-use super::lab::On::{Ibsim, PartlySilent, Sim, SlowAgents};
+use super::lab::On::{DeadHosts, Ibsim, PartlySilent, Sim, SlowAgents};
 use super::lab::Shape::{Swept, Tree};
 use super::process::{cpu_seconds, peak_mebibytes};
-use super::row::Unit::{Mebibytes, PerSecond, PercentOfCore, Seconds};
+use super::row::Unit::{Mebibytes, PerSecond, PercentOfCore, Seconds, Smps};
 use super::row::{Measure, Row, Rows};
-use super::{export, starting};
+use super::{export, manners, starting};
 
 /// The jobs that two builds are compared on.
 const JOBS: [(&str, &str, Job); 4] = [
@@ -17,12 +17,16 @@ const JOBS: [(&str, &str, Job); 4] = [
     ("counters", "Counters", Job::Counters(Swept)),
 ];
 
+/// How much longer dead nodes may make a sweep.
+const DEAD_NODES_SECONDS: f64 = 5.0;
+
 /// Every row. Those that need another build are there only if one is given.
 pub fn all(has_other_build: bool) -> Vec<Row> {
     let mut rows = Rows::default();
     rates(&mut rows);
     dispatcher(&mut rows);
     sweeps(&mut rows);
+    slow_agents(&mut rows);
     simulator(&mut rows);
     growth(&mut rows);
     other_clients(&mut rows);
@@ -71,8 +75,8 @@ fn dispatcher(rows: &mut Rows) {
         .target(0.5);
     rows.add("silent", Seconds, "Counters of known ports, 100 µs agents")
         .with("1% of the nodes silent", sweep_known_ports(PartlySilent))
-        .with("healthy, plus one request's timeouts", |lab| {
-            Ok(sweep_known_ports(SlowAgents)(lab)? + TIMEOUTS)
+        .with("healthy, plus 5 s", |lab| {
+            Ok(sweep_known_ports(SlowAgents)(lab)? + DEAD_NODES_SECONDS)
         })
         .target(1.0)
         .with("healthy", sweep_known_ports(SlowAgents));
@@ -82,20 +86,68 @@ fn sweeps(rows: &mut Rows) {
     let discover = |on| Job::Discover(Swept).by(Ours, on, Seconds);
     rows.add("discover", Seconds, "Discovery, output included")
         .with("madrigal discover", discover(OURS))
-        .with("ibnetdiscover on ibsim", ibnetdiscover(Ibsim))
-        .target(50.0);
+        .with("ibnetdiscover on ibsim", ibnetdiscover(Ibsim, &[]))
+        .target(40.0);
     rows.add("discover-ibsim", Seconds, "Discovery, both on ibsim")
         .with("madrigal discover", discover(Ibsim))
-        .with("ibnetdiscover", ibnetdiscover(Ibsim))
+        .with("ibnetdiscover", ibnetdiscover(Ibsim, &[]))
         .target(2.0);
-    rows.add("discover-slow", Seconds, "Discovery, both on 100 µs agents")
-        .with("madrigal discover", discover(SlowAgents))
-        .with("ibnetdiscover", ibnetdiscover(SlowAgents))
-        .target(8.0);
     rows.add("counters", Seconds, "Counters, discovery included")
         .with("madrigal counters", counters())
         .with("ibqueryerrors on ibsim", ibqueryerrors(Ibsim))
         .target(50.0);
+}
+
+/// With agents that take 100 µs, and so bound by the window of 8 SMPs.
+fn slow_agents(rows: &mut Rows) {
+    use manners::*;
+    rows.add("slow-discover", Seconds, "Discovery, on 100 µs agents")
+        .with(
+            "madrigal discover",
+            Job::Discover(Swept).by(Ours, SlowAgents, Seconds),
+        )
+        .with("its SMPs × 100 µs ÷ 8", discovery_limit)
+        .target(0.8)
+        .with(
+            "ibnetdiscover -o 8",
+            ibnetdiscover(SlowAgents, &["-o", "8"]),
+        )
+        .target(3.5);
+    rows.add("slow-check", Seconds, "A check, on 100 µs agents")
+        .with("madrigal check", check(SlowAgents, Seconds))
+        .with("ibqueryerrors --skip-sl", ibqueryerrors_verdict)
+        .target(5.0);
+    rows.add("slow-check-smps", Smps, "Its SMPs")
+        .with("madrigal check", check(SlowAgents, Smps))
+        .with("its budget on Selene", |_| Ok(58_000.0))
+        .target(1.0);
+    rows.add("slow-dead", Seconds, "A check, with 1% of the hosts dead")
+        .with("madrigal check", check(DeadHosts, Seconds))
+        .with("healthy, plus 5 s", |lab| {
+            Ok(check(SlowAgents, Seconds)(lab)? + DEAD_NODES_SECONDS)
+        })
+        .target(1.0);
+    rows.add(
+        "slow-export-quiet",
+        Smps,
+        "The exporter's SMPs in a sweep of a quiet fabric",
+    )
+    .with("madrigal export", export::quiet_smps)
+    .with("one for each switch", switches)
+    .target(1.0);
+    for (name, unit, budget) in [
+        ("slow-export-change-time", Seconds, 10.0),
+        ("slow-export-change-smps", Smps, 500.0),
+    ] {
+        rows.add(
+            name,
+            unit,
+            "The exporter, until it shows that a link is down",
+        )
+        .with("madrigal export", export::after_a_change(unit))
+        .with("its budget", move |_| Ok(budget))
+        .target(1.0);
+    }
 }
 
 fn counters() -> impl Measure {
@@ -158,8 +210,8 @@ fn other_clients(rows: &mut Rows) {
         .with("on ibsim", madrate(Ibsim, 64))
         .target(15.0);
     rows.add("stock-discover", Seconds, "ibnetdiscover")
-        .with("on our simulator", ibnetdiscover(OURS))
-        .with("on ibsim", ibnetdiscover(Ibsim))
+        .with("on our simulator", ibnetdiscover(OURS, &[]))
+        .with("on ibsim", ibnetdiscover(Ibsim, &[]))
         .target(4.0);
     rows.add("stock-opensm", Seconds, "opensm --once on fat-tree:648")
         .with("on our simulator", starting::opensm(OURS))

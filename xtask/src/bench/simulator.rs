@@ -10,7 +10,7 @@ use madrigal_test_support::{Ibsim, OpenSm};
 use tempfile::TempDir;
 
 use super::fabric::Fabric;
-use super::process::{Running, TIME_LIMIT, finish};
+use super::process::{Finished, Running, TIME_LIMIT, finish};
 
 pub enum Simulator {
     Ibsim(Ibsim),
@@ -70,10 +70,17 @@ impl Simulator {
     }
 
     /// Runs `sim ctl`.
-    pub fn control(&self, words: &[&str]) -> Result<()> {
+    pub fn control(&self, words: &[&str]) -> Result<Finished> {
         let Simulator::Ours(.., madrigal) = self else {
             bail!("ibsim has no `sim ctl`");
         };
-        finish(self.command(madrigal).args(["sim", "ctl"]).args(words)).map(drop)
+        finish(self.command(madrigal).args(["sim", "ctl"]).args(words))
+    }
+
+    /// What `work` gives, and the SMPs that are sent meanwhile.
+    pub fn counting_smps<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+        let smps = || self.control(&["stats"])?.figure("smps");
+        let (before, result) = (smps()?, work()?);
+        Ok((result, smps()? - before))
     }
 }
