@@ -2,7 +2,7 @@
 //!
 //! A [`Provider`] opens a [`Device`], and a [`Gsi`] on its [`Port`] routes management datagrams
 //! (MADs) to a [`Client`] or an [`Agent`]. [`SmpClient`], [`PerfClient`], [`BaseboardClient`],
-//! [`VendorClient`] and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole
+//! [`VendorClient`], [`RegisterClient`] and [`SaClient`] make the usual requests of one node, and [`sweep`] of a whole
 //! fabric. [`snapshot`] records a fabric, [`health`] judges it, and [`monitor`] watches it. A
 //! [`Simulator`] lets all of it run without hardware.
 //!
@@ -25,8 +25,8 @@
 
 pub use madrigal_classes::{
     BaseboardAgent, BaseboardClient, ClassError, ClassErrorKind, CounterReading, CounterSource,
-    CounterTable, PerfAgent, PerfClient, SaClient, SaError, SmpClient, Subscription, VendorAgent,
-    VendorClient, VpdProbe,
+    CounterTable, PerfAgent, PerfClient, RegisterAgent, RegisterClient, RegisterRefusal, SaClient,
+    SaError, SmpClient, Subscription, VendorAgent, VendorClient, VpdProbe,
 };
 pub use madrigal_device::{
     Address, Datagram, Device, DeviceError, DeviceInfo, Grh, LinkLayer, Port, PortAttributes,
@@ -48,17 +48,17 @@ pub mod wire {
     //! The byte layouts of attributes and records, and the values of their fields.
 
     pub use madrigal_wire::{
-        Attribute, BKeyInfo, ChassisRecord, ClassPortInfo, Completion, ComponentMask, CrAttribute,
-        Dialect, DirectedRoute, FirmwareVersion, ForwardingRecord, GeneralInfo, GuidInfo,
-        GuidInfoRecord, InformInfo, InformInfoRecord, Kind, Layout, LinearForwardingBlock,
-        LinkRecord, LinkSpeed, LinkWidth, MELLANOX_OUI, MlnxExtPortInfo, ModuleRecord,
-        MulticastForwardingBlock, NodeDescription, NodeInfo, NodeRecord, NodeType, Notice,
-        PKeyBlock, PKeyRecord, PathRate, PathRecord, PerfCapabilities, PhysicalState,
-        PortCapabilities, PortCounters, PortCountersExtended, PortInfo, PortInfoRecord, PortState,
-        Query, Record, RmppStatus, SaHeader, SaStatus, SerialNumber, ServiceName, ServiceRecord,
-        SlToVlTable, SmInfo, SmInfoRecord, SwitchInfo, SwitchInfoRecord, TableError, UnknownName,
-        VlArbitrationBlock, VpdCommand, VpdDevice, VpdRecord, VpdReply, is_modern_device, layout,
-        printable,
+        Attribute, BKeyInfo, Bits, ChassisRecord, ClassPortInfo, Completion, ComponentMask,
+        CrAttribute, Dialect, DirectedRoute, FirmwareVersion, ForwardingRecord,
+        GeneralCapabilities, GeneralInfo, GuidInfo, GuidInfoRecord, InformInfo, InformInfoRecord,
+        Kind, Layout, LinearForwardingBlock, LinkRecord, LinkSpeed, LinkWidth, MELLANOX_OUI,
+        MlnxExtPortInfo, ModuleRecord, MulticastForwardingBlock, NodeDescription, NodeInfo,
+        NodeRecord, NodeType, Notice, PKeyBlock, PKeyRecord, PathRate, PathRecord,
+        PerfCapabilities, PhysicalState, PortCapabilities, PortCounters, PortCountersExtended,
+        PortInfo, PortInfoRecord, PortState, Query, Record, Register, RmppStatus, SaHeader,
+        SaStatus, SerialNumber, ServiceName, ServiceRecord, SlToVlTable, SmInfo, SmInfoRecord,
+        SwitchInfo, SwitchInfoRecord, TableError, UnknownName, VlArbitrationBlock, VpdCommand,
+        VpdDevice, VpdRecord, VpdReply, is_modern_device, layout, printable,
     };
 }
 
@@ -82,8 +82,8 @@ pub mod monitor {
     //! Watching a fabric: a [`Frame`] of every port's counters and rates after each sweep.
 
     pub use madrigal_sweep::monitor::{
-        DiscoveryStatus, End, Frame, Frames, LinkState, Measurement, Monitor, MonitorBuilder, Row,
-        Sample, Stop, Throughput, WatchedPort, WatchedPorts,
+        DiscoveryStatus, End, Examination, Frame, Frames, LinkState, Measurement, Monitor,
+        MonitorBuilder, Row, Sample, Stop, Throughput, WatchedPort, WatchedPorts,
     };
 }
 
@@ -93,8 +93,8 @@ pub mod snapshot {
     //! A [`Survey`] takes a [`Snapshot`], which can be saved and loaded.
 
     pub use madrigal_probes::{
-        Cause, Fact, Facts, Limit, Metric, OnChange, Period, Probe, Rate, RateSet, Scope, Type,
-        Value, probes::link::Link,
+        Cause, Codes, Fact, Facts, Limit, Metric, OnChange, Period, Probe, Rate, RateSet, Scope,
+        Type, Value, probes::link::Link,
     };
     pub use madrigal_snapshot::{
         Conditions, FactState, Filter, FilterError, Gap, Part, Place, Selection, Snapshot,

@@ -5,6 +5,8 @@ use std::fmt;
 use madrigal_gsi::{Destination, RequestError};
 use madrigal_wire::{AttributeId, Class, Completion, Mad};
 
+use crate::RegisterRefusal;
+
 /// Why an operation of a typed client failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -15,13 +17,15 @@ pub enum ClassErrorKind {
     OutcomeUnknown,
     /// A baseboard agent refused the command, for this reason.
     Refused(Completion),
+    /// The device does not give the access register, for this reason.
+    NoRegister(RegisterRefusal),
     /// The response does not hold what was asked for.
     Malformed(&'static str),
     /// The operation is impossible as it was given, and nothing was changed.
     Invalid(String),
 }
 
-/// A failed operation on counters, VPD, CR-space or a subnet management attribute.
+/// A failed operation on counters, VPD, registers or a subnet management attribute.
 #[derive(Clone, Debug)]
 pub struct ClassError(Box<Details>);
 
@@ -123,6 +127,7 @@ impl fmt::Display for ClassError {
                 f.write_str(": outcome unknown, the change may have been made")?
             }
             ClassErrorKind::Refused(completion) => write!(f, ": refused: {completion}")?,
+            ClassErrorKind::NoRegister(refusal) => write!(f, ": {refusal}")?,
             ClassErrorKind::Malformed(flaw) => write!(f, ": the response {flaw}")?,
             ClassErrorKind::Invalid(reason) => write!(f, ": {reason}")?,
         }

@@ -8,6 +8,7 @@ mod answering;
 mod baseboard;
 mod error;
 mod perf;
+mod register;
 mod sa;
 mod smp;
 mod vendor;
@@ -15,6 +16,9 @@ mod vendor;
 pub use baseboard::{BaseboardAgent, BaseboardClient, VpdProbe};
 pub use error::{ClassError, ClassErrorKind};
 pub use perf::{CounterReading, CounterSource, CounterTable, PerfAgent, PerfClient};
+pub use register::{
+    DeviceKind, RegisterAgent, RegisterClient, RegisterRefusal, RegisterRefusals, RegisterTransport,
+};
 pub use sa::{SaClient, SaError, Subscription};
 pub use smp::SmpClient;
 pub use vendor::{VendorAgent, VendorClient};

@@ -51,6 +51,7 @@ pub fn record(out: &mut Output, names: &[&str], record: &impl Serialize) -> io::
             Value::Null => {}
             Value::String(string) => text(out, string),
             Value::Number(number) => _ = out.put(number.to_string()),
+            // A list of numbers begins with its bracket, so no minus sign is taken for a formula.
             other => text(out, &other.to_string()),
         }
     }

@@ -24,7 +24,8 @@ pub fn columns<'a>(before: &[&'a str], after: &[&'a str]) -> Vec<&'a str> {
         "peer_description",
         "peer_port",
     ];
-    [before, &place, after].concat()
+    let signs = ["label", "peer_label", "cable_serial"];
+    [before, &place, after, &signs].concat()
 }
 
 /// For `value_parser`: one of these `kinds`, by its name.

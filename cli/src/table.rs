@@ -18,17 +18,24 @@ pub struct Table {
     /// Every row has all columns here, since tabwriter would start afresh after a short one.
     aligned: TabWriter<Vec<u8>>,
     last_cells: Vec<String>,
+    has_headings: bool,
 }
 
 impl Table {
     pub fn new(headings: &[&str]) -> Table {
-        let mut table = Table {
-            columns: headings.len(),
+        let mut table = Table::without_headings(headings.len());
+        table.row(&Vec::from_iter(headings.iter().map(|text| text as _)));
+        table.has_headings = true;
+        table
+    }
+
+    pub fn without_headings(columns: usize) -> Table {
+        Table {
+            columns,
             aligned: TabWriter::new(Vec::new()).minwidth(0).ansi(true),
             last_cells: Vec::new(),
-        };
-        table.row(&Vec::from_iter(headings.iter().map(|text| text as _)));
-        table
+            has_headings: false,
+        }
     }
 
     /// Adds a row. Text from the fabric must already be printable.
@@ -48,7 +55,7 @@ impl Table {
         let text = self.aligned.into_inner().map_err(io::Error::other)?;
         let text = String::from_utf8_lossy(&text);
         let rows = text.lines().zip(self.last_cells);
-        for (line, last) in rows.skip(usize::from(!out.is_terminal())) {
+        for (line, last) in rows.skip(usize::from(self.has_headings && !out.is_terminal())) {
             let (start, _) = line.rsplit_once(LAST_CELL).unwrap_or_default();
             out.put(start).put(last).end_line()?;
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use madrigal_classes::RegisterTransport;
 use madrigal_probes::{Fact, Rate, Value};
 use madrigal_wire::{Guid, Lid, PortState};
 
@@ -107,6 +108,15 @@ pub(crate) enum KeyKind {
     Performance,
 }
 
+/// Something of register access that a device's firmware may lack.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Feature {
+    Transport(RegisterTransport),
+    InfinibandPorts,
+    Microwatts,
+    Register(u16),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NodeCommand {
     LinkDown(u8),
@@ -117,6 +127,7 @@ pub(crate) enum NodeCommand {
     SetState(u8, PortState),
     SetLid(u8, Lid),
     SetGuid(Guid),
+    Withhold(Feature),
     Silence,
     SilenceServices,
     Busy(u32),

@@ -12,6 +12,7 @@ mod device;
 mod driver;
 mod error;
 mod fabric;
+mod hardware;
 mod identity;
 mod protocol;
 mod sa;

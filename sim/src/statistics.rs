@@ -59,6 +59,8 @@ statistics! {
     lid_routed_smps,
     /// The most SMPs that one client has had on their way or queued at once.
     peak_smps,
+    /// Requests for access registers.
+    register_requests,
     /// General-services requests that went on another service level than their path's.
     wrong_sl,
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use madrigal_probes::probes::firmware;
+use madrigal_classes::RegisterTransport;
+use madrigal_probes::probes::{firmware, label};
 use madrigal_probes::{Fact, Rate, Scope, Type};
 use madrigal_wire::{Guid, Lid, LinkSpeed, PortState, printable};
 
 use crate::ControlError;
 use crate::command::NodeCommand::*;
-use crate::command::{Chance, Command, KeyKind, NodeCommand, Processor, Span};
+use crate::command::{Chance, Command, Feature, KeyKind, NodeCommand, Processor, Span};
 
 type Parsed<T> = Result<T, ControlError>;
 
@@ -79,6 +80,11 @@ const COMMANDS: &[Syntax] = &[
         usage: "set-firmware NODE VERSION",
         meaning: "Set a node's firmware version, such as 20.31.1014",
         parse: |words| set_fact(words, 0, &firmware::FIRMWARE, words[1]),
+    },
+    Syntax {
+        usage: "withhold NODE FEATURE",
+        meaning: "Take away blocks, vendor-tlv, smp-tlv, ib-ports, microwatts or a register by id",
+        parse: |words| on(words, Withhold(feature(words[1])?)),
     },
     Syntax {
         usage: "silence NODE",
@@ -276,6 +282,20 @@ fn state(word: &str) -> Parsed<PortState> {
     }
 }
 
+fn feature(word: &str) -> Parsed<Feature> {
+    Ok(match word.to_ascii_lowercase().as_str() {
+        "blocks" => Feature::Transport(RegisterTransport::Blocks),
+        "vendor-tlv" => Feature::Transport(RegisterTransport::VendorTlv),
+        "smp-tlv" => Feature::Transport(RegisterTransport::SmpTlv),
+        "ib-ports" => Feature::InfinibandPorts,
+        "microwatts" => Feature::Microwatts,
+        id => Feature::Register(number(
+            id,
+            "blocks, vendor-tlv, smp-tlv, ib-ports, microwatts or a register's id",
+        )?),
+    })
+}
+
 fn key_kind(word: &str) -> Parsed<KeyKind> {
     match word.to_ascii_lowercase().as_str() {
         "m" => Ok(KeyKind::Management),
@@ -306,6 +326,10 @@ fn set_fact(words: &[&str], port: u8, fact: &'static Fact, word: &str) -> Parsed
     }
     let value = fact.value_type.parse(word);
     let value = value.ok_or_else(|| not_a(word, &fact.value_type.to_string()))?;
+    let is_part = |part: &str| part.parse::<u16>().is_ok_and(|it| (1..1024).contains(&it));
+    if *fact == label::LABEL && !word.splitn(3, '/').all(is_part) {
+        return Err(not_a(word, "a label such as 12, 6/2 or 1/6/2"));
+    }
     on(words, SetFact(port, fact, value))
 }
 

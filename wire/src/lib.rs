@@ -46,7 +46,8 @@ pub use smp::{
 pub use status::Status;
 pub use text::{UnknownName, printable};
 pub use vendor::{
-    CrAccess, CrAttribute, CrMode, CrWords, GeneralInfo, MELLANOX_OUI, is_modern_device,
+    Bits, CrAccess, CrAttribute, CrMode, CrWords, GeneralCapabilities, GeneralInfo, MELLANOX_OUI,
+    Register, is_modern_device,
 };
 
 /// What the expansion of [`layout!`] names, so that its users need depend on none of it.

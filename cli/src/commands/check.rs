@@ -74,7 +74,7 @@ pub fn examine(
 ) -> Result<(Snapshot, Report)> {
     let filter = sweep.filter.filter();
     let check = check.filter(filter.clone());
-    let snapshot = context.survey(found, |it| it.filter(filter).facts(|it| check.needs(it)))?;
+    let snapshot = context.survey(found, |it| it.filter(filter).facts(|it| check.uses(it)))?;
     let report = check.run(&snapshot);
     Ok((snapshot, report))
 }

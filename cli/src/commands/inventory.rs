@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use madrigal::Guid;
-use madrigal::snapshot::{Cause, Place, Reading, Scope, Survey};
+use madrigal::snapshot::{Cause, Fact, Place, Reading, Survey};
 use madrigal::sweep::Problem;
 use madrigal::topology::Node;
 use serde::Serialize;
@@ -20,7 +20,7 @@ use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::table::{OrDash, Table, print_rows};
 
-/// Read every node's serial number and firmware version
+/// Read every node's serial number, part number, PSID and firmware version
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -33,7 +33,7 @@ pub struct Args {
     sweep: SweepOptions,
 }
 
-const COLUMNS: [&str; 7] = [
+const COLUMNS: [&str; 9] = [
     "guid",
     "lid",
     "description",
@@ -41,6 +41,8 @@ const COLUMNS: [&str; 7] = [
     "firmware",
     "device_id",
     "error",
+    "part_number",
+    "psid",
 ];
 /// The serial number, the firmware version, and the one that confirms who has answered.
 const ANSWERS_PER_NODE: usize = 3;
@@ -53,6 +55,8 @@ struct Row<'a> {
     serial: Option<String>,
     firmware: Option<String>,
     device_id: Option<u16>,
+    part_number: Option<String>,
+    psid: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
@@ -68,7 +72,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let nodes = topology.nodes().filter(|&node| chosen.has(node)).count();
     let bar = context.progress("Reading the inventory", ANSWERS_PER_NODE * nodes);
     let mut rows = Vec::with_capacity(nodes);
-    let survey = Survey::new(context.client()?).facts(|fact| fact.scope() == Scope::Node);
+    let survey = Survey::new(context.client()?).facts(|fact| COLUMNS.contains(&fact.name));
     let is_wanted = |place: Place| chosen.has(place.node());
     let mut barred = Barred::default();
     survey.stream(&topology, is_wanted, |place, reading| {
@@ -84,7 +88,16 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     });
     rows.extend(unknown);
     let failed = rows.iter().filter(|row| row.error.is_some()).count();
-    let headings = ["GUID", "LID", "DEVICE", "FIRMWARE", "SERIAL", "DESCRIPTION"];
+    let headings = [
+        "GUID",
+        "LID",
+        "DEVICE",
+        "FIRMWARE",
+        "SERIAL",
+        "PART",
+        "PSID",
+        "DESCRIPTION",
+    ];
     let palette = Palette::of(out);
     let add = |table: &mut Table, row: &Row| add_to_table(table, row, palette);
     print_rows(rows.iter(), format, out, (&headings, add), &COLUMNS)?;
@@ -98,6 +111,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
 
 /// Discovery was stopped before it knew all of the `unfinished` nodes.
 fn node_row<'a>(node: Node<'a>, reading: &Reading, unfinished: &HashSet<Guid>) -> Row<'a> {
+    let text = |name| Some(reading.facts.get(Fact::named(name)?)?.to_string());
     Row {
         guid: Some(node.guid()),
         lid: Some(node.lid().0),
@@ -105,6 +119,8 @@ fn node_row<'a>(node: Node<'a>, reading: &Reading, unfinished: &HashSet<Guid>) -
         serial: reading.facts.serial().map(|serial| serial.to_string()),
         firmware: reading.facts.firmware().map(|version| version.to_string()),
         device_id: Some(node.device_id()),
+        part_number: text("part_number"),
+        psid: text("psid"),
         error: reading.errors().next().map(|error| match error.cause() {
             Cause::NoLid if unfinished.contains(&node.guid()) => {
                 "cancelled before its LID was known".to_owned()
@@ -124,6 +140,8 @@ fn add_to_table(table: &mut Table, row: &Row, palette: Palette) {
         &OrDash(row.device_id.map(|id| format!("{id:#06x}"))),
         &OrDash(row.firmware.as_ref()),
         &OrDash(row.serial.as_ref()),
+        &OrDash(row.part_number.as_ref()),
+        &OrDash(row.psid.as_ref()),
         &format_args!("{}{error}", OrDash(row.description.as_ref())),
     ]);
 }

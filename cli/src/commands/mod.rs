@@ -10,10 +10,12 @@ mod diff;
 mod discover;
 mod export;
 mod inventory;
+mod links;
 mod listen;
 mod one_node;
 mod reset;
 mod sa;
+mod show;
 mod sim;
 mod snapshot;
 mod sweep_options;
@@ -30,6 +32,8 @@ pub enum Command {
     Discover(discover::Args),
     Inventory(inventory::Args),
     Counters(counters::Args),
+    Links(links::Args),
+    Show(show::Args),
     Check(check::Args),
     Snapshot(snapshot::Args),
     Diff(diff::Args),
@@ -51,6 +55,8 @@ impl Command {
             Command::Discover(args) => discover::run(args, context, out),
             Command::Inventory(args) => inventory::run(args, context, out),
             Command::Counters(args) => counters::run(args, context, out),
+            Command::Links(args) => links::run(args, context, out),
+            Command::Show(args) => show::run(args, context, out),
             Command::Check(args) => check::run(args, context, out),
             Command::Snapshot(args) => snapshot::run(args, context, out),
             Command::Diff(args) => diff::run(args, context, out),

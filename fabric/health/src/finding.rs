@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use madrigal_probes::probes::{cable, label};
 use madrigal_probes::{Fact, Severity};
-use madrigal_snapshot::Place;
+use madrigal_snapshot::{Place, Snapshot};
 use madrigal_topology::{Port, Topology};
 use madrigal_wire::Guid;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,9 @@ pub struct Finding<Detail = Judged> {
     pub location: Location,
     /// The name of the counter, if it is about one.
     pub counter: Option<String>,
+    /// The name of the fact, counter or not, if it is about one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fact: Option<String>,
     /// What the message says, for programs.
     #[serde(flatten)]
     pub detail: Detail,
@@ -72,6 +76,15 @@ pub struct Location {
     pub peer_description: Option<String>,
     /// The second port's number.
     pub peer_port: Option<u8>,
+    /// What the front panel calls the port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// What its own front panel calls the second port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer_label: Option<String>,
+    /// The serial number of the cable or module in the port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cable_serial: Option<String>,
 }
 
 impl Location {
@@ -83,7 +96,24 @@ impl Location {
             peer_guid: peer.map(|port| port.node().guid()),
             peer_description: peer.map(|port| port.node().description().into()),
             peer_port: peer.map(Port::number),
+            label: None,
+            peer_label: None,
+            cable_serial: None,
         }
+    }
+
+    /// Adds what someone needs who walks to it, as far as `snapshot` has that.
+    pub(crate) fn add_signs(&mut self, snapshot: &Snapshot) {
+        let topology = snapshot.topology();
+        let (near, far) = (
+            self.place(topology).and_then(Place::port),
+            self.peer(topology),
+        );
+        let text = |port: Option<Port>, fact| Some(snapshot.facts(port?).get(fact)?.to_string());
+        let add = |own: &mut Option<String>, text| *own = own.take().or(text);
+        add(&mut self.label, text(near, &label::LABEL));
+        add(&mut self.peer_label, text(far, &label::LABEL));
+        add(&mut self.cable_serial, text(near, &cable::SERIAL));
     }
 
     /// The node or port, if `topology` has it.
@@ -106,6 +136,7 @@ impl<Detail> Finding<Detail> {
             kind,
             location: Location::new(place, place.peer()),
             counter: None,
+            fact: None,
             detail,
             message,
         }
@@ -114,6 +145,7 @@ impl<Detail> Finding<Detail> {
     pub(crate) fn of_fact(mut self, fact: &Fact) -> Self {
         let is_counter = fact.value_type == madrigal_probes::Type::Count;
         self.counter = is_counter.then(|| fact.name.into());
+        self.fact = Some(fact.name.into());
         self
     }
 
@@ -128,6 +160,9 @@ impl<Detail> Finding<Detail> {
             let at = &self.location;
             write!(f, "{} \"{}\"", at.guid, at.description)?;
             at.port.map_or(Ok(()), |port| write!(f, " port {port}"))?;
+            at.label
+                .iter()
+                .try_for_each(|it| write!(f, " (label {it})"))?;
             if let (Some(guid), Some(name), Some(port)) =
                 (at.peer_guid, &at.peer_description, at.peer_port)
             {
@@ -137,8 +172,13 @@ impl<Detail> Finding<Detail> {
                     "<->"
                 };
                 write!(f, " {joint} {guid} \"{name}\" port {port}")?;
+                at.peer_label
+                    .iter()
+                    .try_for_each(|it| write!(f, " (label {it})"))?;
             }
-            Ok(())
+            at.cable_serial
+                .iter()
+                .try_for_each(|it| write!(f, ", cable {it}"))
         })
     }
 }

@@ -41,7 +41,7 @@ kinds! {
     DEGRADED = "degraded", Error;
     /// A counter is over its threshold, or has stopped at its maximum.
     ERRORS = "errors", Error;
-    /// A node's firmware is not that of most nodes of its model.
+    /// A node's firmware is not that of most nodes of its model and PSID.
     MIXED_FIRMWARE = "mixed_firmware", Warning;
     /// Management datagrams are lost on the way.
     LOSS = "loss", Warning;
@@ -58,6 +58,8 @@ kinds! {
     NODE_NEW = "node_new", Warning;
     /// A node answers again.
     NODE_ANSWERS = "node_answers", Warning;
+    /// A node has started anew.
+    NODE_REBOOTED = "node_rebooted", Warning;
     /// A cable is no longer there.
     CABLE_GONE = "cable_gone", Warning;
     /// An end of a cable is in another port.
@@ -101,6 +103,7 @@ impl Kind {
             Kind::NODE_REPLACED,
             Kind::NODE_NEW,
             Kind::NODE_ANSWERS,
+            Kind::NODE_REBOOTED,
             Kind::CABLE_GONE,
             Kind::CABLE_MOVED,
             Kind::CABLE_ADDED,
@@ -109,7 +112,7 @@ impl Kind {
             Kind::ERRORS_GROWN,
         ];
         let of_facts = Fact::all().filter_map(|fact| match fact.on_change {
-            OnChange::Report(name) => Some(Kind::of_change(name)),
+            OnChange::Report(name) | OnChange::Tenfold(name) => Some(Kind::of_change(name)),
             _ => None,
         });
         extend(&mut kinds, of_facts);

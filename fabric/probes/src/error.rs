@@ -19,7 +19,7 @@ pub enum TargetError {
     /// A request failed. A silent node's other ports carry the same error.
     #[error(transparent)]
     Request(#[from] RequestError),
-    /// Its VPD could not be read.
+    /// Its VPD, or one of its registers, could not be read.
     #[error(transparent)]
     Vpd(#[from] ClassError),
     /// It was not asked, or its answers were thrown away, for this cause.

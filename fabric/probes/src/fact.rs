@@ -1,10 +1,14 @@
 //! A row of the table of facts.
 
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use madrigal_topology::{Node, Port};
 use madrigal_wire::Counter;
 use serde::{Deserialize, Serialize};
 
 use crate::probes::counters;
-use crate::{Probe, Type};
+use crate::{Facts, Probe, Type};
 
 /// Something that can be known of a node or a port, and what is done with it.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +50,8 @@ pub enum Scope {
 pub enum Period {
     /// All the time, so a monitor reads it in every sweep.
     Always,
+    /// All the time, but it is worth reading only about once a minute.
+    Slowly,
     /// When a link goes down or comes up.
     WithLink,
     /// When hardware or firmware is replaced.
@@ -67,7 +73,7 @@ pub struct Metric {
 }
 
 /// The most that a fact may show.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Limit {
     /// The greatest healthy value.
@@ -76,6 +82,10 @@ pub struct Limit {
     pub kind: &'static str,
     /// How bad that is.
     pub severity: Severity,
+    /// The fact in which a device gives its own high level, or its low and its high. Those come first.
+    pub levels: Option<&'static str>,
+    /// Whether any value is all right at this node or port.
+    pub is_excused: fn(Node, Option<Port>, &Facts) -> bool,
 }
 
 /// How bad a finding is, from the worst.
@@ -103,6 +113,10 @@ pub enum OnChange {
     Replaced,
     /// A change of this kind.
     Report(&'static str),
+    /// A change of this kind, if it has grown tenfold.
+    Tenfold(&'static str),
+    /// It is the time since the node started, which may have been since then.
+    Restarted,
 }
 
 impl Fact {
@@ -121,6 +135,11 @@ impl Fact {
         }
     }
 
+    pub(crate) const fn with_metric(mut self, name: &'static str, help: &'static str) -> Fact {
+        self.metric = Some(Metric::new(name, help));
+        self
+    }
+
     /// Every fact that this version can read, in the order in which they are shown.
     pub fn all() -> impl Iterator<Item = &'static Fact> + Clone {
         Probe::all().flat_map(|probe| probe.facts)
@@ -128,7 +147,8 @@ impl Fact {
 
     /// The fact that has this name, in any letter case.
     pub fn named(name: &str) -> Option<&'static Fact> {
-        Fact::all().find(|fact| fact.name.eq_ignore_ascii_case(name))
+        let exact = BY_NAME.get(name).map(|it| it.fact);
+        exact.or_else(|| Fact::all().find(|fact| fact.name.eq_ignore_ascii_case(name)))
     }
 
     /// The fact that is this standard counter.
@@ -148,11 +168,34 @@ impl Fact {
 
     /// The probe that reads it.
     pub fn probe(&self) -> &'static Probe {
-        let declares = |probe: &&Probe| probe.facts.contains(self);
-        let probe = Probe::all().find(declares);
-        probe.expect("only probes can make facts")
+        BY_NAME[self.name].probe
+    }
+
+    /// Its place in [`Fact::all`].
+    #[inline]
+    pub(crate) fn index(&self) -> u8 {
+        BY_NAME[self.name].index
+    }
+
+    #[inline]
+    pub(crate) fn at(index: u8) -> &'static Fact {
+        static ALL: LazyLock<Vec<&Fact>> = LazyLock::new(|| Fact::all().collect());
+        ALL[usize::from(index)]
     }
 }
+
+struct Entry {
+    fact: &'static Fact,
+    probe: &'static Probe,
+    index: u8,
+}
+
+static BY_NAME: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
+    let facts = Probe::all().flat_map(|probe| probe.facts.iter().map(move |fact| (fact, probe)));
+    let entry =
+        |((fact, probe), index): ((&'static Fact, _), _)| (fact.name, Entry { fact, probe, index });
+    facts.zip(0..).map(entry).collect()
+});
 
 /// No two facts have one name.
 impl PartialEq for Fact {
@@ -173,13 +216,19 @@ impl Metric {
 }
 
 impl Limit {
-    /// The limit on a count of errors.
-    pub const fn errors(most: f64) -> Limit {
+    pub(crate) const fn new(most: f64, kind: &'static str, severity: Severity) -> Limit {
         Limit {
             most,
-            kind: "errors",
-            severity: Severity::Error,
+            kind,
+            severity,
+            levels: None,
+            is_excused: |_, _, _| false,
         }
+    }
+
+    /// The limit on a count of errors.
+    pub const fn errors(most: f64) -> Limit {
+        Limit::new(most, "errors", Severity::Error)
     }
 }
 

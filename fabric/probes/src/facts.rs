@@ -1,7 +1,7 @@
 //! What is known of one node or port.
 
 use madrigal_classes::CounterReading;
-use madrigal_wire::CounterSet;
+use madrigal_wire::{Counter, CounterSet, Register};
 use serde::{Serialize, Serializer};
 
 use crate::{Fact, Probe, Value};
@@ -11,7 +11,8 @@ use crate::{Fact, Probe, Value};
 pub struct Facts {
     /// The standard counters are read far more often than the rest, so they are kept in an array.
     counters: CounterReading,
-    others: Vec<(&'static str, Value)>,
+    /// By their places in [`Fact::all`], in that order.
+    others: Vec<(u8, Value)>,
 }
 
 impl Facts {
@@ -20,7 +21,40 @@ impl Facts {
     pub fn get(&self, fact: &Fact) -> Option<Value> {
         match fact.counter {
             Some(counter) => self.counters.get(counter).map(Value::Count),
-            None => self.position(fact).map(|at| self.others[at].1.clone()),
+            None if self.others.is_empty() => None,
+            None => self
+                .position(fact.index())
+                .ok()
+                .map(|at| self.others[at].1.clone()),
+        }
+    }
+
+    /// The value of `fact`, if it is known and is [a number](Value::as_number).
+    pub fn number(&self, fact: &Fact) -> Option<f64> {
+        self.get(fact)?.as_number()
+    }
+
+    /// The numbers of a fact that is a list. There are none if it is not known.
+    pub fn numbers(&self, fact: &Fact) -> Vec<f64> {
+        let value = self.get(fact);
+        value
+            .iter()
+            .flat_map(Value::items)
+            .filter_map(Value::as_number)
+            .collect()
+    }
+
+    /// Sets a fact to a device's text, unless that is empty.
+    pub(crate) fn set_text(&mut self, fact: &Fact, text: &[u8]) {
+        if text.first().is_some_and(|&byte| byte != 0) {
+            self.set(fact, Value::text(text));
+        }
+    }
+
+    /// Copies the text of `fact`, if it is known, to the byte `offset` of a register.
+    pub(crate) fn put_text(&self, fact: &Fact, register: &mut Register, offset: usize) {
+        if let Some(Value::Text(text)) = self.get(fact) {
+            register.put(offset, &text);
         }
     }
 
@@ -33,24 +67,37 @@ impl Facts {
         if fact.maximum.is_some() && count > fact.maximum {
             return false;
         }
-        match self.position(fact) {
-            Some(at) => self.others[at].1 = value,
-            None => self.others.push((fact.name, value)),
-        }
+        self.insert(fact.index(), value);
         true
+    }
+
+    fn insert(&mut self, index: u8, value: Value) {
+        match self.position(index) {
+            Ok(at) => self.others[at].1 = value,
+            Err(at) => self.others.insert(at, (index, value)),
+        }
     }
 
     /// Each known fact with its value, in the order of [`Fact::all`].
     pub fn iter(&self) -> impl Iterator<Item = (&'static Fact, Value)> {
-        Fact::all().filter_map(|fact| Some((fact, self.get(fact)?)))
+        let counters = self
+            .counters
+            .iter()
+            .map(|(it, count)| (Fact::of_counter(it), Value::Count(count)));
+        let first_counter = Fact::of_counter(Counter::ALL[0]).index();
+        let before = self.others.partition_point(|it| it.0 < first_counter);
+        self.others()
+            .take(before)
+            .chain(counters)
+            .chain(self.others().skip(before))
     }
 
     /// Like [`iter`](Self::iter), without the standard counters.
     #[inline]
     pub fn others(&self) -> impl Iterator<Item = (&'static Fact, Value)> {
-        let known = Fact::all().filter(|fact| fact.counter.is_none());
-        let known = known.filter_map(|fact| Some((fact, self.get(fact)?)));
-        known.take(self.others.len())
+        self.others
+            .iter()
+            .map(|(index, value)| (Fact::at(*index), value.clone()))
     }
 
     /// Whether `fact` is a count that has stopped at its maximum.
@@ -89,8 +136,9 @@ impl Facts {
         if let Some(counters) = newer.counters() {
             self.counters = counters.clone();
         }
-        for (fact, value) in newer.others() {
-            self.set(fact, value);
+        self.others.reserve_exact(newer.others.len());
+        for (index, value) in &newer.others {
+            self.insert(*index, value.clone());
         }
     }
 
@@ -99,12 +147,17 @@ impl Facts {
         if probe.facts.iter().any(|fact| fact.counter.is_some()) {
             self.counters = CounterReading::default();
         }
-        let is_its = |name| probe.facts.iter().any(|fact| fact.name == name);
-        self.others.retain(|&(name, _)| !is_its(name));
+        self.others
+            .retain(|it| !probe.facts.contains(Fact::at(it.0)));
     }
 
-    fn position(&self, fact: &Fact) -> Option<usize> {
-        self.others.iter().position(|(name, _)| *name == fact.name)
+    /// Whether any fact of `probe` is known.
+    pub fn has_any_of(&self, probe: &Probe) -> bool {
+        probe.facts.iter().any(|fact| self.get(fact).is_some())
+    }
+
+    fn position(&self, index: u8) -> Result<usize, usize> {
+        self.others.binary_search_by_key(&index, |it| it.0)
     }
 }
 

@@ -10,14 +10,18 @@
 mod error;
 mod fact;
 mod facts;
+mod model;
 mod probe;
 pub mod probes;
 mod rates;
+mod registers;
 mod value;
 
 pub use error::{Cause, TargetError};
 pub use fact::{Fact, Limit, Metric, OnChange, Period, Scope, Severity};
 pub use facts::Facts;
-pub use probe::{Answer, Memory, Model, Next, Probe, Subject, Visit};
+pub use model::Model;
+pub use probe::{Answer, Memory, Next, Probe, ProbeSet, Subject, Visit};
 pub use rates::{Rate, RateSet};
-pub use value::{Type, Value, by_name_or_number};
+pub use registers::INFINIBAND_PORT;
+pub use value::{Codes, Type, Value, by_name_or_number};

@@ -4,10 +4,10 @@ use std::any::Any;
 
 use madrigal_gsi::{Destination, Request, RequestError, Response};
 use madrigal_topology::{Node, Port};
-use madrigal_wire::{LinkSpeed, Mad};
+use madrigal_wire::{LinkSpeed, Mad, Register};
 use smallvec::SmallVec;
 
-use crate::{Fact, Facts, Period, Scope, TargetError, probes};
+use crate::{Fact, Facts, Model, Period, Rate, Scope, TargetError, probes};
 
 /// What came of one request.
 pub type Answer<'a> = Result<&'a Response, RequestError>;
@@ -32,23 +32,30 @@ pub struct Probe {
     pub period: Period,
     /// Whether it asks by directed route, and not by LID.
     pub is_directed: bool,
+    /// Whether it asks the device's firmware, by the vendor's class. All such probes together have two
+    /// requests at a device at once.
+    pub is_vendor: bool,
     /// Whether it waits for the other probes, because `applies` looks at their facts.
     pub is_follow_up: bool,
     /// Whether a fabric cannot be called healthy while its facts are unknown.
     pub decides_health: bool,
+    /// Whether such a node or port can have its facts at all.
+    pub is_offered: fn(&Subject) -> bool,
     /// Whether to ask this node or port, given what is known of it.
     pub applies: fn(&Subject, &Facts) -> bool,
     /// Chooses the first step.
-    pub start: fn(&mut Visit) -> Next,
+    pub start: fn(&mut Visit) -> Result<Next, TargetError>,
     /// Makes the request of a step, given its destination, the port's number and the step.
-    pub request: fn(Destination, u8, u8) -> Request,
+    pub request: fn(Destination, u8, u32) -> Request,
     /// Turns the answer to a step into facts, and chooses the next step.
-    pub absorb: fn(&mut Visit, u8, Answer) -> Result<Next, TargetError>,
+    pub absorb: fn(&mut Visit, u32, Answer) -> Result<Next, TargetError>,
     /// For the simulator: if a request is this probe's, the port that it is about, or 0 for the node.
     pub recognise: fn(&Mad) -> Option<u8>,
     /// For the simulator: fills in the response to such a request from the facts, or changes them
     /// for a Set. There is none where the simulator has a whole agent of the class.
     pub serve: Option<fn(&mut Mad, &mut Facts)>,
+    /// For the simulator: if an access register is this probe's, fills it in from the facts.
+    pub fill: Option<fn(&mut Register, &Facts) -> bool>,
 }
 
 impl Probe {
@@ -65,7 +72,10 @@ impl Probe {
     /// Whether it has anything to ask of `subject`.
     #[inline]
     pub fn is_for(&self, subject: &Subject, known: &Facts) -> bool {
-        self.scope == subject.scope && (self.applies)(subject, known)
+        self.scope == subject.scope
+            && (self.is_offered)(subject)
+            && (self.applies)(subject, known)
+            && !subject.skipped.contains(self)
     }
 }
 
@@ -75,48 +85,46 @@ impl PartialEq for Probe {
     }
 }
 
+/// Some of [all the probes](Probe::all).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, derive_more::BitOr)]
+pub struct ProbeSet(u32);
+
+impl ProbeSet {
+    /// Those that are `wanted`.
+    pub fn of(wanted: impl Fn(&'static Probe) -> bool) -> ProbeSet {
+        const { assert!(probes::ALL.len() <= u32::BITS as usize) };
+        let bits = Probe::all()
+            .zip(0..)
+            .map(|(it, bit)| u32::from(wanted(it)) << bit);
+        ProbeSet(bits.sum())
+    }
+
+    /// Whether `probe` is one of them.
+    #[inline]
+    pub fn contains(self, probe: &Probe) -> bool {
+        self.0 != 0
+            && Probe::all()
+                .zip(0..)
+                .any(|(it, bit)| it == probe && self.0 >> bit & 1 == 1)
+    }
+}
+
 /// What a probe does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
     /// It sends the request of this step.
-    Ask(u8),
+    Ask(u32),
     /// Likewise, for something that the node's other ports need too. They wait for the answer, and
     /// fail if it does. Only `start` may choose this.
-    AskForAll(u8),
+    AskForAll(u32),
     /// It sends two requests at once. Whichever is unanswered when it is done is abandoned.
-    AskBoth(u8, u8),
+    AskBoth(u32, u32),
     /// It waits for the other of two answers.
     Wait,
     /// It has set all the facts that the device offers.
     Done,
-}
-
-/// What kind of device a node is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Model {
-    /// The maker's OUI.
-    pub vendor_id: u32,
-    /// The maker's number for the chip.
-    pub device_id: u16,
-    /// Whether it is a switch.
-    pub is_switch: bool,
-}
-
-impl From<Node<'_>> for Model {
-    fn from(node: Node) -> Model {
-        Model {
-            vendor_id: node.vendor_id(),
-            device_id: node.device_id(),
-            is_switch: node.is_switch(),
-        }
-    }
-}
-
-impl Model {
-    /// Whether it is a ConnectX-4, a Switch-IB or later, and so should have no baseboard agent.
-    pub fn is_modern(self) -> bool {
-        madrigal_wire::is_modern_device(self.vendor_id, self.device_id)
-    }
+    /// Likewise, but it has left out a value that cannot be true, which is unknown.
+    Impossible,
 }
 
 /// The node or port that is read.
@@ -130,27 +138,50 @@ pub struct Subject {
     pub has_link: bool,
     /// The speed of that link.
     pub speed: LinkSpeed,
+    /// Its lanes, or 0.
+    pub lanes: u8,
+    /// Whether it is a switch, or a switch's port.
+    pub is_switch: bool,
+    /// Whether it should have access registers.
+    pub has_registers: bool,
+    /// The probes that are not wanted of it.
+    pub skipped: ProbeSet,
 }
 
 impl Subject {
-    /// The node itself.
-    pub const NODE: Subject = Subject {
-        scope: Scope::Node,
-        port: 0,
-        has_link: false,
-        speed: LinkSpeed::Unknown,
-    };
+    /// A port of a node of this `model`, with a link of this `rate` or with none.
+    #[inline]
+    pub fn port(model: Model, port: u8, rate: Option<Rate>) -> Subject {
+        Subject {
+            scope: Scope::Port,
+            port,
+            has_link: rate.is_some(),
+            speed: rate.map_or(LinkSpeed::Unknown, |it| it.speed),
+            lanes: rate.and_then(|it| it.width.lanes()).unwrap_or(0),
+            is_switch: model.is_switch,
+            has_registers: model.has_registers() && (1..=model.physical_ports()).contains(&port),
+            skipped: ProbeSet::default(),
+        }
+    }
+}
+
+impl From<Node<'_>> for Subject {
+    #[inline]
+    fn from(node: Node) -> Subject {
+        let model = Model::from(node);
+        Subject {
+            scope: Scope::Node,
+            has_registers: model.has_registers(),
+            ..Subject::port(model, 0, None)
+        }
+    }
 }
 
 impl From<Port<'_>> for Subject {
     #[inline]
     fn from(port: Port) -> Subject {
-        Subject {
-            scope: Scope::Port,
-            port: port.number(),
-            has_link: port.has_link(),
-            speed: port.speed(),
-        }
+        let rate = port.has_link().then(|| Rate::of(port));
+        Subject::port(port.node().into(), port.number(), rate)
     }
 }
 
@@ -164,6 +195,10 @@ pub struct Visit<'a> {
     pub facts: &'a mut Facts,
     /// What the probes have learnt of the node.
     pub memory: &'a mut Memory,
+    /// What they have learnt of all nodes of some model.
+    pub common: &'a mut Memory,
+    /// Whether a probe that asks by LID may resort to an SMP.
+    pub may_send_smps: bool,
 }
 
 /// What probes keep of one switch or adapter port, so that they ask nothing twice. It lasts from

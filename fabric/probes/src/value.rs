@@ -27,6 +27,10 @@ pub enum Value {
     PhysicalState(PhysicalState),
     /// Widths and speeds.
     Rates(RateSet),
+    /// A device's number for something, such as a FEC mode. It prints as its name, or as `unknown (N)`.
+    Code(u16, &'static Codes),
+    /// A value for each lane, fan or the like. It prints with commas, and serializes as a list.
+    List(Arc<[Value]>),
     /// Anything else that a later version has put in a snapshot.
     Json(Arc<serde_json::Value>),
 }
@@ -56,6 +60,46 @@ pub enum Type {
     /// [`Value::Rates`].
     #[display("a list of widths and speeds")]
     Rates,
+    /// [`Value::Code`].
+    #[display("a number or one of: {_0}")]
+    Code(&'static Codes),
+    /// [`Value::List`]: the type of its items, what each is about, and how many there may be.
+    #[display("{_0} for each {_1}, up to {_2} of them with commas between")]
+    List(&'static Type, &'static str, usize),
+}
+
+/// The names of a fact's codes. It prints as a list of them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Codes(pub &'static [(u16, &'static str)]);
+
+impl Codes {
+    /// The value that has this `code`, with a name or without.
+    pub fn value(&'static self, code: u16) -> Value {
+        Value::Code(code, self)
+    }
+
+    fn parse(&'static self, text: &str) -> Option<Value> {
+        let named = self.0.iter().find(|it| it.1.eq_ignore_ascii_case(text));
+        let number = text
+            .strip_prefix("unknown (")
+            .and_then(|it| it.strip_suffix(')'));
+        let code = named
+            .map(|it| it.0)
+            .or_else(|| number.unwrap_or(text).parse().ok());
+        code.map(|code| self.value(code))
+    }
+}
+
+impl fmt::Display for Codes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(|it| it.1)).join("; "))
+    }
+}
+
+impl FromIterator<Value> for Value {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Value {
+        Value::List(items.into_iter().collect())
+    }
 }
 
 impl Value {
@@ -73,11 +117,20 @@ impl Value {
         }
     }
 
-    /// The value, if it is a count or a measurement.
+    /// The items of a list, or else the value alone.
+    pub fn items(&self) -> &[Value] {
+        match self {
+            Value::List(items) => items,
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    /// The value, if it is a count, a measurement or a code.
     pub fn as_number(&self) -> Option<f64> {
         match *self {
             Value::Count(count) => Some(count as f64),
             Value::Number(number) => Some(number),
+            Value::Code(code, _) => Some(code.into()),
             _ => None,
         }
     }
@@ -107,6 +160,9 @@ impl Type {
                 by_name_or_number(text, PhysicalState::name).map(Value::PhysicalState)
             }
             Type::Rates => text.parse().ok().map(Value::Rates),
+            Type::Code(codes) => codes.parse(text),
+            Type::List(_, _, most) if text.split(',').count() > most => None,
+            Type::List(item, ..) => text.split(',').map(|it| item.parse(it.trim())).collect(),
         }
     }
 }
@@ -140,6 +196,13 @@ impl fmt::Display for Value {
             Value::PhysicalState(state) if state.name().is_none() => u8::from(*state).fmt(f),
             Value::PhysicalState(state) => state.fmt(f),
             Value::Rates(rates) => rates.fmt(f),
+            Value::Code(code, codes) => match codes.0.iter().find(|it| it.0 == *code) {
+                Some((_, name)) => f.pad(name),
+                None => write!(f, "unknown ({code})"),
+            },
+            Value::List(items) => {
+                f.pad(&Vec::from_iter(items.iter().map(Value::to_string)).join(","))
+            }
             Value::Json(json) => f.pad(&printable(json.to_string().as_bytes())),
         }
     }
@@ -151,6 +214,7 @@ impl Serialize for Value {
             Value::Count(count) => serializer.serialize_u64(*count),
             Value::Number(number) => serializer.serialize_f64(*number),
             Value::Json(json) => json.serialize(serializer),
+            Value::List(items) => serializer.collect_seq(items.iter()),
             other => serializer.collect_str(other),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use madrigal_topology::{FindError, Node, Topology};
+use madrigal_topology::{FindError, Node, Port, Topology};
 
 use crate::{Gap, Place};
 
@@ -94,6 +94,12 @@ impl Selection {
     #[inline]
     pub fn has(&self, node: Node) -> bool {
         (self.chosen.as_ref()).is_none_or(|chosen| chosen[node.id().index()])
+    }
+
+    /// Whether `port` has passed.
+    #[inline]
+    pub fn has_port(&self, port: Port) -> bool {
+        self.has(port.node())
     }
 
     /// Whether there is no filter.

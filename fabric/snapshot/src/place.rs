@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use madrigal_probes::Subject;
 use madrigal_topology::{Node, Port, Topology};
 
 use crate::{Gap, Selection};
@@ -16,6 +17,14 @@ pub enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
+    /// Every node of `topology`, each followed by its ports.
+    pub fn all(topology: &'a Topology) -> impl Iterator<Item = Place<'a>> {
+        topology.nodes().flat_map(|node| {
+            let ports = node.port(0).into_iter().chain(node.ports());
+            std::iter::once(node.into()).chain(ports.map(Place::Port))
+        })
+    }
+
     /// Where `gap` is. It must be of a snapshot with this `topology`.
     pub fn of_gap(topology: &'a Topology, gap: &Gap) -> Place<'a> {
         let node = topology.node(gap.node);
@@ -43,6 +52,13 @@ impl<'a> Place<'a> {
             Place::Node(_) => None,
             Place::Port(port) => Some(port),
         }
+    }
+
+    /// What probes are told of it.
+    #[inline]
+    pub fn subject(self) -> Subject {
+        self.port()
+            .map_or_else(|| self.node().into(), Subject::from)
     }
 
     /// The other end of the port's cable.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use madrigal_probes::{Cause, Fact, Facts, Probe, Subject, Value};
+use madrigal_probes::{Cause, Fact, Facts, Probe, Value};
 use madrigal_topology::{NameMap, Node, Topology, Warning};
 use serde_json::{Map, Value as Json};
 
@@ -100,6 +100,11 @@ impl Snapshot {
         self.0.taken.as_deref()
     }
 
+    /// The same, as a time.
+    pub fn time(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(self.taken()?).ok()
+    }
+
     /// How its sweep went.
     pub fn conditions(&self) -> Conditions {
         self.0.conditions
@@ -126,7 +131,10 @@ impl Snapshot {
             let is_here = gap.port == port.map(|port| port.number());
             gap.part == Part::Facts || (is_here && gap.part == probe.into())
         };
-        let subject = port.map_or(Subject::NODE, Subject::from);
+        let subject = place.subject();
+        if !(probe.is_offered)(&subject) {
+            return FactState::NotOffered;
+        }
         let was_asked = self.has_run(probe) && probe.is_for(&subject, self.facts(place));
         match self.gaps_of(place.node()).iter().find(covers) {
             Some(gap) => FactState::Unknown(gap.cause.clone()),
@@ -152,10 +160,7 @@ impl Snapshot {
 
     /// Every node, each followed by its ports.
     pub fn places(&self) -> impl Iterator<Item = Place<'_>> {
-        self.topology().nodes().flat_map(|node| {
-            let ports = node.port(0).into_iter().chain(node.ports());
-            std::iter::once(node.into()).chain(ports.map(Place::Port))
-        })
+        Place::all(self.topology())
     }
 
     /// What could not be learnt, in the order of the nodes.
@@ -205,7 +210,9 @@ impl Snapshot {
         let contents = self.contents();
         let (topology, records) = (&contents.topology, &mut contents.records);
         let gaps = read(topology, &mut |place, facts| {
-            record_mut(topology, records, place).facts.merge(facts)
+            if *facts != Facts::default() {
+                record_mut(topology, records, place).facts.merge(facts);
+            }
         })?;
         let names = probes.iter().map(|it| it.name.into());
         contents.probes.extend(names);

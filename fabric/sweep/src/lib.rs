@@ -12,6 +12,7 @@ mod loss;
 pub mod monitor;
 mod progress;
 mod reach;
+mod revision;
 mod routes;
 mod rows;
 mod scheduler;

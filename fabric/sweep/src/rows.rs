@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use madrigal_classes::CounterReading;
 use madrigal_gsi::{Client, RequestError};
 use madrigal_probes::probes::{counters, firmware, serial};
-use madrigal_probes::{Probe, TargetError};
+use madrigal_probes::{Probe, ProbeSet, TargetError};
 use madrigal_snapshot::Place;
 use madrigal_topology::{Node, NodeId, Port, PortId, Topology};
 use madrigal_wire::{FirmwareVersion, SerialNumber};
@@ -106,7 +106,7 @@ impl CounterSweep {
         };
         self.scheduler.take_if(|(start, _)| *start != origin);
         let (_, scheduler) = self.scheduler.get_or_insert_with(|| {
-            let wanted = |place: Place| place.port().is_some_and(|it| wanted[it.id().index()]);
+            let wanted = |place: Place| wanted[place.port()?.id().index()].then(ProbeSet::default);
             let probes = vec![&EVERY_PORT];
             let reach = Reach::learn(client, topology, origin);
             let scheduler = Scheduler::of_places(topology, (origin, &reach), false, probes, wanted);
@@ -129,7 +129,7 @@ impl CounterSweep {
 pub struct InventoryRow {
     /// The node, in the topology that was swept.
     pub node: NodeId,
-    /// The serial number in its VPD.
+    /// The serial number in its registers or its VPD.
     pub serial: Option<SerialNumber>,
     /// Its firmware, from GeneralInfo where it has that, and otherwise from its VPD.
     pub firmware: Option<FirmwareVersion>,
@@ -164,7 +164,7 @@ pub fn inventory_of(
     let probes = vec![&serial::PROBE, &firmware::PROBE];
     let reach = Reach::learn(client, topology, origin);
     let mut scheduler = Scheduler::of_places(topology, (origin, &reach), false, probes, |it| {
-        wanted(it.node())
+        wanted(it.node()).then(ProbeSet::default)
     });
     scheduler.run_once(client, topology, |place, reading, _| {
         rows.push(InventoryRow {

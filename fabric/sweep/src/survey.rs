@@ -7,16 +7,18 @@ use std::time::SystemTime;
 
 use foldhash::HashSet;
 use madrigal_gsi::{Client, RequestError, Via};
+use madrigal_probes::probes::firmware;
 use madrigal_probes::probes::link::{self, needs_vendor_attribute};
-use madrigal_probes::{Cause, Fact, Facts, Model, Probe};
-use madrigal_snapshot::{Filter, Gap, Part, Place, Snapshot};
-use madrigal_topology::{Port, PortId, Topology};
+use madrigal_probes::{Cause, Fact, Facts, Probe, ProbeSet};
+use madrigal_snapshot::{Filter, Gap, Part, Place, Selection, Snapshot};
+use madrigal_topology::{Node, Port, PortId, Topology};
 use madrigal_wire::PortState;
 
 use crate::discovery::{PortStates, Search};
 use crate::loss::Loss;
 use crate::progress::Observer;
 use crate::reach::Reach;
+use crate::revision::Revision;
 use crate::scheduler::{Reading, Scheduler};
 use crate::{Discovery, Progress, Stage, SweepError};
 
@@ -42,6 +44,8 @@ pub struct Survey {
     filter: Filter,
     probes: Vec<&'static Probe>,
     observer: Observer,
+    is_alone: bool,
+    is_in_background: bool,
 }
 
 impl Survey {
@@ -52,6 +56,8 @@ impl Survey {
             filter: Filter::default(),
             probes: Probe::all().collect(),
             observer: Observer::default(),
+            is_alone: false,
+            is_in_background: false,
         }
     }
 
@@ -60,6 +66,19 @@ impl Survey {
     #[must_use]
     pub fn filter(mut self, filter: Filter) -> Survey {
         self.filter = filter;
+        self
+    }
+
+    /// Reads nothing of the nodes that do not pass the filter, but for the states of their links.
+    #[must_use]
+    pub fn alone(mut self) -> Survey {
+        self.is_alone = true;
+        self
+    }
+
+    /// Leaves a slow node alone for a while, whenever another is asking it too.
+    pub(crate) fn in_background(mut self) -> Survey {
+        self.is_in_background = true;
         self
     }
 
@@ -121,22 +140,58 @@ impl Survey {
     /// # Errors
     ///
     /// If the local port fails, or if the filter does not fit the fabric.
-    pub fn complete(&self, mut found: Discovery) -> Result<Snapshot, SweepError> {
+    pub fn complete(&self, found: Discovery) -> Result<Snapshot, SweepError> {
+        let chosen = self.filter.select(&found.topology)?;
+        self.revise(found, &chosen, None, None)
+    }
+
+    /// Like [`complete`](Self::complete), but keeps what still holds of an earlier snapshot.
+    pub(crate) fn revise(
+        &self,
+        mut found: Discovery,
+        chosen: &Selection,
+        reach: Option<&Reach>,
+        revision: Option<&Revision>,
+    ) -> Result<Snapshot, SweepError> {
         let (states, loss) = (std::mem::take(&mut found.states), found.loss);
         let mut snapshot = Snapshot::from(found);
-        let chosen = self.filter.select(snapshot.topology())?;
+        snapshot.set_taken(SystemTime::now());
         let (directed, routed) = self.probes.iter().partition(|probe| probe.is_directed);
-        self.read_links(&mut snapshot, directed, states, loss)?;
+        self.read_links(&mut snapshot, directed, (&states, revision), loss)?;
 
+        let model = |node: Node| (node.vendor_id(), node.device_id());
         let (models, left_out): (Vec<_>, Vec<_>) =
             snapshot.topology().nodes().partition(|&it| chosen.has(it));
-        let models: HashSet<Model> = models.into_iter().map(Model::from).collect();
+        let models: HashSet<_> = models.into_iter().map(model).collect();
         let left_out = left_out.into_iter();
         let left_out =
             Vec::from_iter(left_out.map(|it| Gap::new(it, Part::Facts, Cause::NotAsked)));
-        let is_wanted = |place: Place| match place {
-            Place::Node(node) => models.contains(&node.into()),
-            Place::Port(_) => place.touches(&chosen),
+        let kept = |place: Place| {
+            let old = revision?.unchanged(place, &states)?;
+            Some((old, revision?.kept(old)))
+        };
+        if let Some(revision) = revision {
+            snapshot.add(&[], |topology, record| {
+                let mut gaps = Vec::new();
+                for place in Place::all(topology) {
+                    if let Some((old, kept)) = kept(place) {
+                        record(place, &revision.carry((old, place), kept, &mut gaps));
+                    }
+                }
+                Ok::<_, SweepError>(gaps)
+            })?;
+        }
+        let but_firmware = ProbeSet::of(|probe| *probe != firmware::PROBE);
+        let skipped = |place: Place| {
+            let kept = || kept(place).map_or_else(ProbeSet::default, |it| it.1);
+            match place {
+                Place::Node(node) if chosen.has(node) => Some(kept()),
+                Place::Port(port) if self.is_alone => chosen.has_port(port).then(kept),
+                Place::Port(_) => place.touches(chosen).then(kept),
+                Place::Node(node) => {
+                    (!self.is_alone && models.contains(&model(node))).then(|| kept() | but_firmware)
+                }
+            }
         };
         let in_service = match self.client.gsi().ports()[0].check_routed() {
             Ok(()) => in_service(&snapshot),
@@ -147,8 +202,9 @@ impl Survey {
             probes: routed,
             in_service: Some(&in_service),
             loss: Some(loss),
+            reach,
         };
-        self.read(&mut snapshot, pass, is_wanted)?;
+        self.read(&mut snapshot, pass, skipped)?;
         snapshot.add_gaps(left_out);
         let mut conditions = snapshot.conditions();
         conditions.loss = conditions.loss.max(loss.share(self.client.gsi()));
@@ -161,7 +217,7 @@ impl Survey {
         &self,
         snapshot: &mut Snapshot,
         probes: Vec<&'static Probe>,
-        states: PortStates,
+        (states, revision): (&PortStates, Option<&Revision>),
         loss: Loss,
     ) -> Result<(), SweepError> {
         if probes.is_empty() {
@@ -172,9 +228,13 @@ impl Survey {
         let lacks_fdr10 = |port: Port| {
             options.allows_vendor_smps() && needs_vendor_attribute(&port.into(), port.node().into())
         };
+        let earlier = |port: Port| {
+            let old = revision?.unchanged(port.into(), states)?;
+            revision?.earlier.facts(old).link()
+        };
         // An adapter's port is reached only through its own cable.
         let is_lacking = |port: Port| match states.link(port) {
-            Some(_) => may_ask && lacks_fdr10(port),
+            Some(_) => may_ask && lacks_fdr10(port) && earlier(port).is_none(),
             None => port.node().is_switch() || port.has_link(),
         };
         snapshot.add(&[], |topology, record| {
@@ -182,7 +242,12 @@ impl Survey {
             for port in topology.nodes().flat_map(|node| node.ports()) {
                 match (states.link(port), is_lacking(port)) {
                     (Some(link), false) => {
-                        facts.set_link(link);
+                        facts.set_link(
+                            lacks_fdr10(port)
+                                .then(|| earlier(port))
+                                .flatten()
+                                .unwrap_or(link),
+                        );
                         record(Place::Port(port), &facts);
                     }
                     (_, true) if !may_ask => {
@@ -198,9 +263,10 @@ impl Survey {
             probes,
             in_service: None,
             loss: Some(loss),
+            reach: None,
         };
         self.read(snapshot, pass, |place| {
-            may_ask && place.port().is_some_and(is_lacking)
+            (may_ask && place.port().is_some_and(is_lacking)).then(ProbeSet::default)
         })
     }
 
@@ -214,7 +280,7 @@ impl Survey {
     pub fn stream(
         &self,
         topology: &Topology,
-        wanted: impl FnMut(Place) -> bool,
+        mut wanted: impl FnMut(Place) -> bool,
         each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
         let routed = self.probes.iter().copied().filter(|it| !it.is_directed);
@@ -223,15 +289,21 @@ impl Survey {
             probes: routed.collect(),
             in_service: None,
             loss: None,
+            reach: None,
         };
-        self.sweep(topology, pass, wanted, each)
+        self.sweep(
+            topology,
+            pass,
+            |it| wanted(it).then(ProbeSet::default),
+            each,
+        )
     }
 
     fn read(
         &self,
         snapshot: &mut Snapshot,
         pass: Pass,
-        wanted: impl FnMut(Place) -> bool,
+        wanted: impl FnMut(Place) -> Option<ProbeSet>,
     ) -> Result<(), SweepError> {
         let added = snapshot.add(&pass.probes.clone(), |topology, record| {
             let mut gaps = Vec::new();
@@ -250,7 +322,7 @@ impl Survey {
         &self,
         topology: &Topology,
         pass: Pass,
-        wanted: impl FnMut(Place) -> bool,
+        wanted: impl FnMut(Place) -> Option<ProbeSet>,
         mut each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
         let Some(origin) = topology.origin() else {
@@ -259,7 +331,8 @@ impl Survey {
         let (stage, origin) = (pass.stage, origin.id());
         let is_in_service = pass.in_service.is_none_or(|it| !it.is_empty());
         let reach = match stage == Stage::Facts && is_in_service && !pass.probes.is_empty() {
-            true => Reach::learn(&self.client, topology, origin),
+            true => (pass.reach.cloned())
+                .unwrap_or_else(|| Reach::learn(&self.client, topology, origin)),
             false => Reach::default(),
         };
         let mut scheduler =
@@ -274,6 +347,7 @@ impl Survey {
                 }
             });
         }
+        scheduler.yields = self.is_in_background;
         let (total, mut reported) = (Some(scheduler.len()), 0);
         self.observer.report(stage, 0, total);
         scheduler.run_once(&self.client, topology, |place, reading, done| {
@@ -292,6 +366,8 @@ struct Pass<'a> {
     /// The end ports that general services reach, if that is known.
     in_service: Option<&'a HashSet<PortId>>,
     loss: Option<Loss>,
+    /// Which ports the partition reaches, if that is known.
+    reach: Option<&'a Reach>,
 }
 
 impl fmt::Debug for Survey {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
-use madrigal::{BaseboardClient, Client, Pending, SaClient, VendorClient};
+use madrigal::{BaseboardClient, Client, Pending, RegisterClient, SaClient, VendorClient};
 use zerocopy::FromZeros;
 
 use super::gate::Gate;
@@ -26,6 +26,7 @@ pub struct Requester {
     pub client: Client,
     pub baseboard: BaseboardClient,
     pub vendor: VendorClient,
+    pub registers: RegisterClient,
     pub sm_key: u64,
     submitted: Arc<Submitted>,
     pub dispatcher: Arc<Dispatcher>,
@@ -106,6 +107,7 @@ pub extern "C" fn mdg_client_new(
         Ok(Arc::new(Requester {
             baseboard: BaseboardClient::new(&client).with_key(options.b_key),
             vendor: VendorClient::new(&client).with_key(options.vendor_key),
+            registers: RegisterClient::new(&client).with_key(options.vendor_key),
             sm_key: options.sm_key,
             submitted: Arc::default(),
             client,

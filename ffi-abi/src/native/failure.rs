@@ -116,7 +116,7 @@ impl Coded for ClassError {
     fn code(&self) -> mdg_result {
         match self.kind() {
             ClassErrorKind::OutcomeUnknown => MDG_ERROR_OUTCOME_UNKNOWN,
-            ClassErrorKind::Refused(_) => MDG_ERROR_REFUSED,
+            ClassErrorKind::Refused(_) | ClassErrorKind::NoRegister(_) => MDG_ERROR_REFUSED,
             ClassErrorKind::Malformed(_) => MDG_ERROR_PROTOCOL,
             ClassErrorKind::Invalid(_) => MDG_ERROR_INVALID,
             _ => self.request().map_or(MDG_ERROR_OTHER, Coded::code),

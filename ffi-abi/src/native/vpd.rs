@@ -1,6 +1,6 @@
-//! Vital product data and configuration registers.
+//! Vital product data, configuration registers and access registers.
 
-use madrigal::wire::VpdDevice;
+use madrigal::wire::{Register, VpdDevice};
 
 use super::client::mdg_client;
 use super::mad::{destination, mdg_address};
@@ -46,6 +46,32 @@ pub extern "C" fn mdg_vpd_write(
         let bytes = bytes.array(length, "bytes")?;
         let device = VpdDevice(selector);
         Ok(requester.baseboard.write(to, device, offset, bytes)?)
+    })
+}
+
+/// Reads the first `length` bytes, up to 3,520, of an access register of an NVIDIA device. `query`
+/// has the first `query_length` of them: the index fields, and otherwise zeros. A query that would
+/// clear or change anything is MDG_ERROR_INVALID, and is not sent.
+///
+/// Ownership: nothing is kept. Threads: any; it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn mdg_register_read(
+    client: *mut mdg_client,
+    to: In<mdg_address>,
+    id: u16,
+    query: In<u8>,
+    query_length: usize,
+    bytes: Out<u8>,
+    length: usize,
+) -> mdg_result {
+    call(|| {
+        let (to, requester) = (destination(&to)?, client.get()?);
+        // One byte over the limit is refused like any more.
+        let mut register = Register::new(id, length.min(3521));
+        register.put(0, query.array(query_length, "query")?);
+        let bytes = bytes.array(length, "bytes")?;
+        bytes.write_copy_of_slice(requester.registers.read(to, &register)?.bytes());
+        Ok(())
     })
 }
 

@@ -4,10 +4,12 @@ use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use madrigal_classes::{BaseboardAgent, CounterSource, CounterTable, PerfAgent, VendorAgent};
+use madrigal_classes::{
+    BaseboardAgent, CounterSource, CounterTable, PerfAgent, RegisterTransport, VendorAgent,
+};
 use madrigal_gsi::{Agent, Verdict};
 use madrigal_probes::probes::{firmware, serial};
-use madrigal_probes::{Fact, Value};
+use madrigal_probes::{Fact, Model, Value};
 use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::{
     Attribute, AttributeId, Class, Counter, CounterSet, FirmwareVersion, Mad, PortCounters,
@@ -55,6 +57,14 @@ impl AgentTable {
     pub fn firmware(&self, node: Node) -> FirmwareVersion {
         let set = self.get(node.id()).and_then(|agents| agents.firmware);
         set.unwrap_or_else(|| firmware(node.device_id()))
+    }
+
+    /// What the LinkDownedCounter of `port` shows.
+    pub fn link_downs(&self, port: Port) -> u64 {
+        let counts = self
+            .get(port.node().id())
+            .map(|it| it.performance.source().read(port.number()));
+        counts.map_or(0, |counts| counts[Counter::LinkDownedCounter.index()])
     }
 
     pub fn add_counts(&mut self, port: Port, counts: impl IntoIterator<Item = (Counter, u64)>) {
@@ -153,6 +163,14 @@ impl NodeAgents {
                 self.performance.source_mut().set(port, counter, count);
             }
             (_, Value::Text(text)) if *fact == serial::SERIAL => {
+                // One that the register cannot hold is told by a baseboard agent.
+                let fits = Model::from(node).has_registers()
+                    && (1..=serial::REGISTER_BYTES).contains(&text.len());
+                self.facts
+                    .set(port, fact, Value::text(if fits { &text } else { b"" }));
+                if fits {
+                    return;
+                }
                 self.store::<SerialNumber>(node, &[0; SerialNumber::SIZE]);
                 self.store::<SerialNumber>(node, &text);
             }
@@ -208,6 +226,9 @@ impl NodeAgents {
                 .baseboard
                 .get_or_insert_with(|| baseboard(node))
                 .answer(mad),
+            _ if RegisterTransport::of(mad).is_some() && Model::from(node).has_registers() => {
+                Verdict::Pass
+            }
             Class::VENDOR_09 | Class::VENDOR_0A => {
                 self.vendor.get_or_insert_with(|| vendor(node)).answer(mad)
             }

@@ -117,7 +117,13 @@ impl Fabric {
             self.statistics.key_violations += 1;
             return Verdict::Ignore;
         }
-        agents.answer(node, mad)
+        match agents.answer(node, mad) {
+            Verdict::Pass => self.answer_register(id, mad),
+            verdict => {
+                self.complete_general_info(node, mad);
+                verdict
+            }
+        }
     }
 
     fn ask_subnet_agent(&mut self, entry: PortId, datagram: &mut Datagram) -> Verdict {
@@ -131,6 +137,9 @@ impl Fabric {
         if !self.subnet.check_key(entry, mad, self.now) {
             self.report_bad_key(self.subnet.end_port(entry), datagram);
             return Verdict::Ignore;
+        }
+        if self.answer_register(self.subnet.node(entry), mad) == Verdict::Reply {
+            return Verdict::Reply;
         }
         self.subnet.answer(entry, mad);
         self.settle();

@@ -1,8 +1,8 @@
 //! Carries out commands.
 
 use madrigal_gsi::Agent;
-use madrigal_probes::Scope;
-use madrigal_probes::probes::link;
+use madrigal_probes::probes::{fans, link};
+use madrigal_probes::{Fact, Scope, Value};
 use madrigal_topology::NodeId;
 use madrigal_wire::Class;
 
@@ -88,10 +88,7 @@ impl Fabric {
                 if let Some(port) = port.transpose()?.filter(|_| *fact.probe() == link::PROBE) {
                     self.subnet.set_link_fact(port, fact, value);
                 } else {
-                    let node = self.subnet.topology().node(node);
-                    self.agents
-                        .get_or_make(node)
-                        .set_fact(node, number, fact, value.clone());
+                    self.set_fact(node, number, fact, value);
                 }
             }
             NodeCommand::SetRate(number, rate) => self.subnet.set_rate(cable(number)?, rate),
@@ -103,6 +100,10 @@ impl Fabric {
                 self.subnet.force_lid(port, lid);
             }
             NodeCommand::SetGuid(guid) => self.subnet.claim_guid(node, guid),
+            NodeCommand::Withhold(feature) => {
+                let lacking = &mut self.agents_mut(node).facts.lacking;
+                lacking.extend(Some(feature).filter(|it| !lacking.contains(it)));
+            }
             NodeCommand::Silence | NodeCommand::SilenceServices => {
                 self.faults.may_silence = true;
                 let faults = &mut self.agents_mut(node).faults;
@@ -137,6 +138,40 @@ impl Fabric {
             }
         }
         Ok(())
+    }
+
+    /// One value for a list sets all its lanes or fans.
+    fn set_fact(&mut self, node: NodeId, port: u8, fact: &Fact, value: &Value) {
+        /// A switch holds a fan below this to be too slow.
+        const SLOWEST_FAN: f64 = 2000.0;
+        let node = self.subnet.topology().node(node);
+        self.agents
+            .get_or_make(node)
+            .set_fact(node, port, fact, value.clone());
+        let mut value = value.clone();
+        if let Value::List(items) = &value
+            && let [item] = &items[..]
+        {
+            let facts = &self.agents.get_or_make(node).facts;
+            let length = super::facts::usual(node, port, Some(&facts.of(node, port)))
+                .numbers(fact)
+                .len();
+            value = std::iter::repeat_n(item.clone(), length.max(1)).collect();
+        }
+        let agents = self.agents.get_or_make(node);
+        if *fact == fans::RPM {
+            let state = |rpm: &Value| {
+                fans::STATE_NAMES
+                    .value(fans::TOO_SLOW * u16::from(rpm.as_number() < Some(SLOWEST_FAN)))
+            };
+            agents.set_fact(
+                node,
+                port,
+                &fans::STATES,
+                value.items().iter().map(state).collect(),
+            );
+        }
+        agents.set_fact(node, port, fact, value);
     }
 
     fn heal(&mut self) {

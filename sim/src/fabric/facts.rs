@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use madrigal_gsi::Verdict;
-use madrigal_probes::{Fact, Facts, Probe, Scope, Type, Value};
+use madrigal_probes::probes::optics;
+use madrigal_probes::{Fact, Facts, Probe, ProbeSet, Scope, Type, Value};
 use madrigal_topology::Node;
 use madrigal_wire::{Class, Kind, Mad, Method, PortCounters, Status};
+
+use crate::command::Feature;
+use crate::hardware;
 
 #[derive(Default)]
 pub(super) struct NodeFacts {
@@ -13,6 +17,19 @@ pub(super) struct NodeFacts {
     known: BTreeMap<u8, Facts>,
     /// The requests that get this status in place of an answer, or with none are ignored.
     withheld: Vec<(&'static Probe, u8, Option<Status>)>,
+    /// The probes whose facts are a snapshot's, so that none of them is made up.
+    pub replayed: ProbeSet,
+    pub lacking: Vec<Feature>,
+}
+
+/// What a port would say, or with port 0 the node, but for the facts that have been `set`.
+pub(super) fn usual(node: Node, port: u8, set: Option<&Facts>) -> Facts {
+    let measured = [optics::TEMPERATURE, optics::RECEIVED, optics::SENT];
+    let is_optical = set.is_some_and(|set| measured.iter().any(|it| set.get(it).is_some()));
+    match node.port(port).filter(|_| port != 0) {
+        Some(port) => hardware::of_port(port, is_optical),
+        None => hardware::of_node(node),
+    }
 }
 
 impl NodeFacts {
@@ -22,6 +39,30 @@ impl NodeFacts {
 
     pub fn set(&mut self, port: u8, fact: &Fact, value: Value) {
         self.known.entry(port).or_default().set(fact, value);
+    }
+
+    /// All the facts of a port, or with port 0 of the node.
+    pub fn of(&self, node: Node, port: u8) -> Facts {
+        let set = self.known.get(&port);
+        let mut facts = usual(node, port, set);
+        Probe::all()
+            .filter(|it| self.is_replayed(it))
+            .for_each(|it| facts.forget(it));
+        set.into_iter().for_each(|set| facts.merge(set));
+        facts
+    }
+
+    pub fn is_replayed(&self, probe: &Probe) -> bool {
+        self.replayed.contains(probe)
+    }
+
+    /// How the requests of `probe` fail, if they do.
+    pub fn withheld(&self, probe: &Probe, port: u8) -> Option<Option<Status>> {
+        let found = self
+            .withheld
+            .iter()
+            .find(|it| (it.0, it.1) == (probe, port));
+        found.map(|it| it.2)
     }
 
     pub fn withhold(&mut self, probe: &'static Probe, port: u8, status: Option<Status>) {

@@ -16,6 +16,8 @@ mod faults;
 mod listeners;
 mod manager;
 mod pairs;
+mod port_registers;
+mod registers;
 mod replay;
 mod script;
 mod smps;

@@ -1,8 +1,8 @@
 //! Making a fabric answer as the one in a snapshot did.
 
 use foldhash::HashMap;
-use madrigal_probes::probes::counters;
-use madrigal_probes::{Cause, Probe, Rate};
+use madrigal_probes::probes::{advice, cable, counters, last_down};
+use madrigal_probes::{Cause, Probe, ProbeSet, Rate};
 use madrigal_snapshot::{FactState, Gap, Part, Place, Snapshot};
 use madrigal_topology::{BuildError, Node, NodeSpec, Port, Topology, TopologyBuilder};
 use madrigal_wire::{Guid, NodeType, PerfCapabilities, Status};
@@ -88,6 +88,7 @@ fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
             .chain(node.ports().map(Place::Port))
     };
     let number = |place: Place| place.port().map_or(0, Port::number);
+    agents.facts.replayed = ProbeSet::of(|probe| snapshot.has_run(probe));
     let mut has_answered = false;
     for place in places() {
         let facts = snapshot.facts(place);
@@ -98,7 +99,7 @@ fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
         }
         for (fact, value) in facts.iter().filter(|(fact, _)| !fact.probe().is_directed) {
             has_answered = true;
-            if value.as_count() != Some(0) {
+            if fact.counter.is_none() || value.as_count() != Some(0) {
                 agents.set_fact(node, number(place), fact, value);
             }
         }
@@ -112,7 +113,16 @@ fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
     // Requests fail as they failed then. Those that were never made get the usual answers.
     for (place, probe) in places().flat_map(|place| Probe::all().map(move |it| (place, it))) {
         let status = match snapshot.fact(place, probe.facts[0].name) {
-            _ if probe.is_directed => continue,
+            _ if probe.is_directed || snapshot.facts(place).has_any_of(probe) => continue,
+            _ if probe.scope != place.subject().scope || !(probe.is_offered)(&place.subject()) => {
+                continue;
+            }
+            // For these, a device that has nothing to say answers with zeros.
+            FactState::NotOffered
+                if [&cable::PROBE, &last_down::PROBE, &advice::PROBE].contains(&probe) =>
+            {
+                continue;
+            }
             FactState::NotOffered => Some(Status::UNSUPPORTED_ATTRIBUTE),
             FactState::Unknown(Cause::Failed(_)) => Some(Status::INVALID_VALUE),
             FactState::Unknown(Cause::Silent) => None,

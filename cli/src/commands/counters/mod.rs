@@ -76,7 +76,11 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     }
     let stop = monitor::stop_on_signal()?;
     let monitor = args.discovery.monitor(context, &args.sweep.filter)?;
-    let monitor = monitor.interval(args.interval).stopped_by(&stop).start()?;
+    let monitor = monitor
+        .interval(args.interval)
+        .check(None)
+        .stopped_by(&stop)
+        .start()?;
     rates::stream(monitor, args.count, format, out)
 }
 

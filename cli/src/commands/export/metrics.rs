@@ -11,6 +11,7 @@ use std::time::{Instant, SystemTime};
 use madrigal::monitor::{Frame, LinkState, Sample, WatchedPort};
 use madrigal::snapshot::{Cause, Fact, Metric, Period, Value};
 
+use super::examination;
 use super::labels::{INFO, Labels, PortLabels};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -18,6 +19,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy)]
 pub struct Style {
     pub has_zero_errors: bool,
+    pub has_all_lanes: bool,
     /// An age is of no use in a file, which is read at some later time.
     pub has_ages: bool,
 }
@@ -45,7 +47,18 @@ impl Page {
             writer.facts()?;
             writer.errors()?;
         }
-        writer.flush()
+        writer.flush()?;
+        let Some(examined) = &self.frame.examination else {
+            return Ok(());
+        };
+        let mut out = io::BufWriter::with_capacity(BUFFER_BYTES, out);
+        examination::write(
+            examined,
+            &self.frame.ports,
+            self.style.has_all_lanes,
+            &mut out,
+        )?;
+        out.into_inner().map(drop).map_err(io::Error::from)
     }
 
     fn ports(&self) -> impl Iterator<Item = (&PortLabels, (&WatchedPort, &Sample))> {
@@ -207,9 +220,7 @@ impl Writer<'_> {
     }
 
     fn family(&mut self, name: &str, help: &str) -> io::Result<()> {
-        let is_total = name.ends_with("_total");
-        let kind = if is_total { "counter" } else { "gauge" };
-        writeln!(self.buffer, "# HELP {name} {help}\n# TYPE {name} {kind}")
+        family(&mut self.buffer, name, help)
     }
 
     fn single(&mut self, name: &str, help: &str, value: impl Display) -> io::Result<()> {
@@ -281,6 +292,16 @@ impl Writer<'_> {
         self.buffer.clear();
         Ok(())
     }
+}
+
+/// The lines that stand before the series of one metric.
+pub fn family(out: &mut dyn Write, name: &str, help: &str) -> io::Result<()> {
+    let kind = if name.ends_with("_total") {
+        "counter"
+    } else {
+        "gauge"
+    };
+    writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}")
 }
 
 fn unix_time(time: SystemTime) -> f64 {

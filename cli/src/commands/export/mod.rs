@@ -2,6 +2,7 @@
 
 mod body;
 mod connections;
+mod examination;
 mod http;
 mod labels;
 mod metrics;
@@ -27,7 +28,7 @@ use metrics::{Page, Style};
 
 const DEFAULT_PORT: u16 = 9684;
 
-/// Serve every port's counters as Prometheus metrics, until signalled
+/// Serve every port's counters, optics and findings as Prometheus metrics, until signalled
 #[derive(clap::Args)]
 #[command(after_help = "\
 It sweeps in the background and resets no counter. A scrape gets the last sweep at once.
@@ -53,6 +54,9 @@ pub struct Args {
     /// Give a series to each error counter even while it is 0, which doubles the metrics
     #[arg(long)]
     zero_errors: bool,
+    /// Give a series to each lane's optical power, and not only on ports that have a finding
+    #[arg(long)]
+    lanes: bool,
     #[command(flatten)]
     discovery: DiscoveryOptions,
     #[command(flatten)]
@@ -89,6 +93,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     }
     let style = Style {
         has_zero_errors: args.zero_errors,
+        has_all_lanes: args.lanes,
         has_ages: args.textfile.is_none(),
     };
     let monitor = monitor.interval(args.interval).stopped_by(&stop).start()?;
@@ -113,9 +118,9 @@ fn pages(monitor: Monitor, style: Style) -> impl Iterator<Item = Page> {
     let (mut warnings, mut labels) = (Warnings::default(), None::<Arc<Labels>>);
     monitor.map(move |frame| {
         warnings.tell(&frame);
-        labels.take_if(|labels| !labels.are_of(&frame.ports));
+        labels.take_if(|labels| !labels.are_of(&frame));
         Page {
-            labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame.ports).into())),
+            labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame).into())),
             frame,
             style,
         }

@@ -1,6 +1,6 @@
 //! Drawing both ends of one link, side by side.
 
-use madrigal::snapshot::Fact;
+use madrigal::snapshot::{Fact, Period, Scope};
 use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
@@ -19,20 +19,28 @@ pub fn draw(canvas: &mut ratatui::Frame, area: Rect, cable: Cable, paint: Style)
     let each_way = |bytes| format!(", {}bit/s each way", bits(bytes as f32));
     let capacity = port.capacity().map_or(String::new(), each_way);
     let rate = format!("   {} {}{capacity}: ", port.width, port.speed);
-    let lines = vec![
+    let mut lines = vec![
         Line::default(),
         end_line("1", Some(&port.end), sides[0]),
         end_line("2", port.peer.as_ref(), sides[1]),
-        Line::from_iter([rate.into(), Span::styled(cable.health().to_string(), paint)]),
+        Line::from_iter([rate.into(), Span::styled(cable.state(), paint)]),
     ];
+    lines.extend(
+        cable
+            .findings()
+            .map(|it| Line::styled(format!("   {}", it.message), paint)),
+    );
     let height = |line: &Line| (line.width() as u16).div_ceil(area.width.max(1)).max(1);
     let heights = [Length(lines.iter().map(height).sum::<u16>() + 1), Fill(1)];
     let [title, figures] = Layout::vertical(heights).areas(area);
     canvas.render_widget(Paragraph::new(lines).wrap(Wrap { trim: false }), title);
 
     let headings = Row::new(["", "END 1", "END 2"]).bold().underlined();
-    let widths = [Length(29), Max(40), Max(40)];
-    canvas.render_widget(Table::new(rows(sides), widths).header(headings), figures);
+    let widths = [Length(32), Max(40), Max(40)];
+    canvas.render_widget(
+        Table::new(rows(sides).into_iter().chain(slow_rows(cable)), widths).header(headings),
+        figures,
+    );
 }
 
 fn end_line(number: &str, end: Option<&End>, side: Side) -> Line<'static> {
@@ -90,6 +98,25 @@ fn rows(sides: [Side; 2]) -> Vec<Row<'static>> {
     let telling = Fact::all().filter(is_telling);
     rows.extend(telling.map(|fact| row(fact.name, &|sample| value(sample, fact))));
     rows
+}
+
+/// The cable and the physical layer. A link's own state and rates stand above.
+fn slow_rows(cable: Cable) -> impl Iterator<Item = Row<'static>> {
+    let ends = [Some(&cable.port.end), cable.port.peer.as_ref()].map(|end| cable.slow_facts(end?));
+    let is_slow = |it: &&Fact| {
+        it.scope() == Scope::Port && it.period() != Period::Always && !it.probe().is_directed
+    };
+    Fact::all().filter(is_slow).filter_map(move |fact| {
+        let values = ends.map(|facts| facts?.get(fact));
+        let is_known = values.iter().any(Option::is_some);
+        is_known.then(|| {
+            Row::new(
+                [fact.name.into()]
+                    .into_iter()
+                    .chain(values.map(|it| OrDash(it).to_string())),
+            )
+        })
+    })
 }
 
 fn value(sample: &Sample, fact: &Fact) -> Option<String> {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::ValueEnum;
 use derive_more::Display;
 use madrigal::Guid;
-use madrigal::snapshot::Cause;
+use madrigal::health::{Finding, Kind};
+use madrigal::snapshot::{Cause, Facts};
 use madrigal::wire::NodeType;
 
 use madrigal::monitor::{End, Frame, LinkState, Sample, Throughput, WatchedPort};
@@ -24,6 +25,8 @@ pub enum Health {
     Down,
     Silent,
     Errors,
+    /// `check` finds something else at it.
+    Faulty,
     /// Neither end can be reached, or one may not be asked.
     Unknown,
     /// A counter has stopped at its maximum, so it hides what happens.
@@ -161,6 +164,30 @@ impl<'a> Cable<'a> {
         counts.fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 
+    /// What `check` finds at either end, the worst first. What each sweep sees for itself is left out.
+    pub fn findings(self) -> impl Iterator<Item = &'a Finding> {
+        let all = self
+            .frame
+            .examination
+            .iter()
+            .flat_map(move |it| it.findings_at(self.key()));
+        all.filter(|it| ![Kind::SILENT, Kind::UNEXAMINED].contains(&it.kind))
+    }
+
+    /// The slow facts of one of its ends.
+    pub fn slow_facts(self, end: &End) -> Option<&'a Facts> {
+        let examined = self.frame.examination.as_ref()?;
+        Some(examined.snapshot.facts(examined.place(end.key())?))
+    }
+
+    /// Its health in a word, which for a finding is the kind.
+    pub fn state(self) -> String {
+        match (self.health(), self.findings().next()) {
+            (Health::Faulty, Some(finding)) => finding.kind.to_string(),
+            (health, _) => health.to_string(),
+        }
+    }
+
     pub fn health(self) -> Health {
         let any = |holds: &dyn Fn(&Sample) -> bool| self.samples().any(holds);
         let is_barred = |it: &Sample| matches!(it.failure, Some(Cause::Partition | Cause::Key));
@@ -173,6 +200,7 @@ impl<'a> Cable<'a> {
             None if !any(&|it| it.failure.is_none()) => Health::Unknown,
             _ if is_failing || self.port.peer.is_none() => Health::Silent,
             _ if any(&|it| it.last_error().is_some_and(is_recent)) => Health::Errors,
+            _ if self.findings().next().is_some() => Health::Faulty,
             _ if any(&|it| it.current().is_some_and(|it| !it.saturated.is_empty())) => {
                 Health::Maxed
             }
@@ -189,7 +217,7 @@ impl<'a> Cable<'a> {
                     || (word.starts_with("0x") && end.guid.to_string().starts_with(word))
             };
             let mut ends = [&self.port.end].into_iter().chain(&self.port.peer);
-            word == self.health().to_string() || ends.any(has_word)
+            [self.state(), self.health().to_string()].contains(&word.into()) || ends.any(has_word)
         })
     }
 }

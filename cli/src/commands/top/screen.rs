@@ -73,7 +73,7 @@ fn paint(view: &View, health: Health) -> Style {
         Health::Good => return Style::new(),
         _ if !view.has_colour => return Style::new().bold(),
         Health::Down | Health::Silent => Color::Red,
-        Health::Errors => Color::Yellow,
+        Health::Errors | Health::Faulty => Color::Yellow,
         Health::Unknown | Health::Maxed => Color::Cyan,
     };
     Style::new().fg(colour).bold()
@@ -83,7 +83,7 @@ fn summary_line(view: &View) -> Line<'static> {
     use Health::*;
     let links: usize = view.totals.iter().sum();
     let mut line = Line::from(format!("{links} links:").bold());
-    for health in [Down, Silent, Errors, Unknown, Maxed, Good] {
+    for health in [Down, Silent, Errors, Faulty, Unknown, Maxed, Good] {
         if let count @ 1.. = view.totals[health as usize] {
             let with = if health == Errors { "with " } else { "" };
             let text = format!("  {count} {with}{health}");
@@ -104,6 +104,21 @@ fn status_line(view: &View, frame: &Frame) -> Line<'static> {
     }
     if let Some(reason) = &frame.discovery.error {
         return Line::styled(format!("Links are as they last were: {reason}"), alarm);
+    }
+    let mut of_nodes = frame
+        .examination
+        .iter()
+        .flat_map(|it| &it.findings)
+        .filter(|it| it.location.port.is_none());
+    if let Some(first) = of_nodes.next().filter(|_| view.filter.is_empty()) {
+        let more = Some(of_nodes.count())
+            .filter(|&it| it != 0)
+            .map(|it| format!(" (and {it} more)"));
+        let (name, more) = (&first.location.description, more.unwrap_or_default());
+        return Line::styled(
+            format!("{}: {name}: {}{more}", first.kind, first.message),
+            alarm,
+        );
     }
     let mut text = format!("By {}", view.order);
     if !view.filter.is_empty() {
@@ -145,7 +160,13 @@ fn key_line(view: &View) -> Line<'_> {
 fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame) {
     let is_shown = |it: &&Column| area.width >= it.from_width || it.order == Some(view.order);
     let columns: Vec<&Column> = COLUMNS.iter().filter(is_shown).collect();
-    let figures = columns.iter().map(|it| it.width + 1).sum::<u16>() + STATE_WIDTH + 1;
+    let kinds = frame
+        .examination
+        .iter()
+        .flat_map(|it| &it.findings)
+        .map(|it| it.kind.name().len() as u16);
+    let state_width = kinds.fold(STATE_WIDTH, u16::max);
+    let figures = columns.iter().map(|it| it.width + 1).sum::<u16>() + state_width + 1;
     let room = area.width.saturating_sub(figures + 2) / 2;
     let end_width = view.end_width.min(room);
 
@@ -159,7 +180,7 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
         let ends = [Some(&cable.port.end), cable.port.peer.as_ref()];
         let cell = |column: &&Column| (column.cell)(cable).unwrap_or_else(|| "-".into());
         row(
-            Line::styled(health.to_string(), paint(view, health)),
+            Line::styled(cable.state(), paint(view, health)),
             ends.map(|end| end.map_or("?".into(), |end| end_text(end, room))),
             columns.iter().map(cell).collect(),
         )
@@ -175,7 +196,7 @@ fn draw_list(canvas: &mut ratatui::Frame, area: Rect, view: &View, frame: &Frame
     });
     let headings = columns.iter().map(|it| it.heading.into()).collect();
     let headings = row("STATE".into(), ["FROM".into(), "TO".into()], headings);
-    let widths = [STATE_WIDTH, end_width + 1, end_width].into_iter();
+    let widths = [state_width, end_width + 1, end_width].into_iter();
     let table = Table::new(rows, widths.chain(columns.iter().map(|it| it.width)));
     canvas.render_widget(table.header(headings.bold().underlined()), area);
 }

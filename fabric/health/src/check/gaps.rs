@@ -75,17 +75,20 @@ fn unknown_peer(topology: &Topology, gap: &Gap) -> Finding {
 
 /// The `gaps` have one node and one cause.
 fn unanswered(topology: &Topology, gaps: &[&Gap]) -> Finding {
-    let parts = BTreeSet::from_iter(gaps.iter().map(|gap| &gap.part));
+    // Some healthy nodes drop the requests of a class that they lack.
+    let is_vendors = |gap: &&Gap| gap.part.probe().is_some_and(|it| it.is_vendor);
+    let is_silent = gaps[0].cause == Cause::Silent && !gaps.iter().all(is_vendors);
+    let is_told =
+        |gap: &&&Gap| !is_silent || !is_vendors(gap) || gap.part.probe() == Some(&firmware::PROBE);
+    let parts = BTreeSet::from_iter(gaps.iter().filter(is_told).map(|gap| &gap.part));
     let parts = Vec::from_iter(parts.into_iter().map(Part::to_string)).join(", ");
     let mut at_ports = gaps.iter().filter(|gap| gap.port.is_some());
     let place = match at_ports.next() {
         Some(first) if at_ports.all(|gap| gap.port == first.port) => Place::of_gap(topology, first),
         _ => Place::to_find(topology.node(gaps[0].node)),
     };
-    // Some healthy nodes drop the requests of a class that they lack.
-    let is_of_firmware = |gap: &&Gap| gap.part.probe() == Some(&firmware::PROBE);
     let cause = &gaps[0].cause;
-    if *cause == Cause::Silent && !gaps.iter().all(is_of_firmware) {
+    if is_silent {
         return Finding::new(Kind::SILENT, place, format!("no answer for its {parts}"));
     }
     let message = format!("cannot read its {parts}: {cause}");

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use madrigal_probes::{Fact, Limit, OnChange, Type, Value};
+use madrigal_probes::{Fact, Facts, Limit, OnChange, Scope, Type, Value};
 use madrigal_snapshot::{Place, Snapshot};
 use madrigal_wire::printable;
 
@@ -29,7 +29,10 @@ impl FromStr for Threshold {
         let wrong_form = || ThresholdError("give it as NAME=N or NAME=off".into());
         let (name, most) = text.split_once('=').ok_or_else(wrong_form)?;
         let (name, most) = (name.trim(), most.trim());
-        let is_number = |fact: &&Fact| matches!(fact.value_type, Type::Count | Type::Number);
+        let is_number = |fact: &&Fact| {
+            matches!(fact.value_type, Type::Count | Type::Number)
+                || (fact.limit.is_some() && most == "off")
+        };
         let fact = Fact::named(name).filter(is_number);
         if fact.is_none() && name != "errors" {
             let names = Vec::from_iter(Fact::all().filter(is_number).map(|fact| fact.name));
@@ -60,40 +63,89 @@ impl Threshold {
     }
 }
 
-pub(super) fn examine(snapshot: &Snapshot, thresholds: &[Threshold]) -> Vec<Weighed> {
+pub(super) fn examine<'a>(snapshot: &'a Snapshot, thresholds: &[Threshold]) -> Vec<Weighed> {
     let limit = |fact: &'static Fact| {
         let mut limit = fact.limit.unwrap_or(Limit::errors(0.0));
-        limit.most = match thresholds.iter().rfind(|it| it.covers(fact)) {
-            Some(threshold) => threshold.most?,
-            None => fact.limit?.most,
-        };
+        match thresholds.iter().rfind(|it| it.covers(fact)) {
+            Some(threshold) => {
+                (limit.most, limit.levels) = (threshold.most?, None);
+                limit.is_excused = |_, _, _| false;
+            }
+            None => _ = fact.limit?,
+        }
         Some((fact, limit))
     };
     let limits = Vec::from_iter(Fact::all().filter_map(limit));
-    let excesses = |place| {
-        limits
+    let (of_nodes, of_ports): (Vec<_>, Vec<_>) = limits
+        .into_iter()
+        .partition(|it| it.0.scope() == Scope::Node);
+    let excesses = |place: Place<'a>| {
+        place
+            .port()
+            .map_or(&of_nodes, |_| &of_ports)
             .iter()
             .filter_map(move |it| excess(snapshot, place, it.0, it.1))
     };
     snapshot.places().flat_map(excesses).collect()
 }
 
+/// The least and the most that are healthy, and whether those are the device's own.
+fn range(limit: Limit, facts: &Facts) -> (f64, f64, bool) {
+    let levels = limit.levels.and_then(Fact::named);
+    match levels.map(|it| facts.numbers(it)).as_deref() {
+        Some(&[least, most]) => (least, most, true),
+        Some(&[most]) => (f64::NEG_INFINITY, most, true),
+        _ => (f64::NEG_INFINITY, limit.most, false),
+    }
+}
+
 fn excess(snapshot: &Snapshot, place: Place, fact: &Fact, limit: Limit) -> Option<Weighed> {
     let (facts, name) = (snapshot.facts(place), fact.name);
-    let value = facts.get(fact)?;
-    let number = value.as_number()?;
-    let most = match value {
-        Value::Count(_) => Value::Count(limit.most as u64),
-        _ => Value::Number(limit.most),
+    let value = facts.get(fact).filter(|it| it.as_count() != Some(0))?;
+    let (least, most, is_own) = range(limit, facts);
+    let beyond = |item: &Value| {
+        item.as_number()
+            .map_or(0.0, |it| (it - most).max(least - it))
     };
-    let message = if number != 0.0 && facts.is_saturated(fact) {
-        format!("{name} has stopped at its maximum, {value}")
-    } else if number > limit.most {
-        format!("{name} is {value}, over {most}")
-    } else {
+    let bad = value
+        .items()
+        .iter()
+        .zip(1..)
+        .filter(|it| beyond(it.0) > 0.0 || facts.is_saturated(fact));
+    let (worst, position) = bad
+        .clone()
+        .min_by(|a, b| beyond(b.0).total_cmp(&beyond(a.0)))?;
+    if (limit.is_excused)(place.node(), place.port(), facts) {
         return None;
+    }
+    let number = worst.as_number()?;
+    let (side, level) = if number < least {
+        ("under", least)
+    } else {
+        ("over", most)
     };
+    let level = match worst {
+        Value::Count(_) => Value::Count(level as u64),
+        Value::Code(_, codes) => codes.value(0),
+        _ => Value::Number(level),
+    };
+    let whose = if is_own { "its own level of " } else { "" };
+    let mut message = match (fact.value_type, worst) {
+        _ if facts.is_saturated(fact) => format!("{name} has stopped at its maximum, {value}"),
+        (Type::List(_, member, _), Value::Code(..)) => format!("{member} {position}: {worst}"),
+        (Type::List(_, member, _), _) => {
+            format!("{name} is {worst} on {member} {position}, {side} {whose}{level}")
+        }
+        _ => format!("{name} is {value}, {side} {whose}{level}"),
+    };
+    if let more @ 1.. = bad.count() - 1 {
+        message += &format!(" (and {more} more)");
+    }
     let finding = Finding::new(Kind::of_limit(limit), place, message).of_fact(fact);
-    let scale = if limit.most > 0.0 { limit.most } else { 1.0 };
-    Some((finding.found(value, most), number / scale))
+    let weight = if is_own {
+        beyond(worst)
+    } else {
+        number / if most > 0.0 { most } else { 1.0 }
+    };
+    Some((finding.found(worst, level), weight))
 }

@@ -7,7 +7,7 @@ mod limits;
 mod links;
 mod planes;
 
-use madrigal_probes::probes::firmware::FIRMWARE;
+use madrigal_probes::probes::{advice, firmware as identity, label, last_down};
 use madrigal_probes::{Fact, Probe};
 use madrigal_snapshot::{Filter, Gap, Part, Selection, Snapshot};
 use serde::{Deserialize, Serialize};
@@ -82,9 +82,19 @@ impl Check {
 
     /// Whether the verdict depends on `fact`, so that a snapshot without it is incomplete.
     pub fn needs(&self, fact: &Fact) -> bool {
-        let is_ignored = *fact == FIRMWARE && self.ignored.contains(&Kind::MIXED_FIRMWARE);
+        let kind = match fact.probe().facts.iter().find_map(|it| it.limit) {
+            _ if *fact.probe() == identity::PROBE => Some(Kind::MIXED_FIRMWARE),
+            Some(limit) if fact.probe().is_vendor => Some(Kind::of_limit(limit)),
+            _ => None,
+        };
+        let is_ignored = kind.is_some_and(|it| self.ignored.contains(&it));
         let has_threshold = self.thresholds.iter().any(|it| it.names(fact));
         (fact.probe().decides_health && !is_ignored) || has_threshold
+    }
+
+    /// Whether `fact` is worth reading for a verdict: it is [needed](Self::needs), or findings tell it.
+    pub fn uses(&self, fact: &Fact) -> bool {
+        self.needs(fact) || [label::LABEL, last_down::REASON, advice::ADVICE].contains(fact)
     }
 
     /// Judges `snapshot`.
@@ -109,11 +119,21 @@ impl Check {
         findings.extend(firmware::examine(snapshot).into_iter().map(|it| (it, 0.0)));
         findings
             .retain(|(it, _)| !self.ignored.contains(&it.kind) && concerns(it, snapshot, &chosen));
+        findings
+            .iter_mut()
+            .for_each(|(finding, _)| explain(finding, snapshot));
         let kinds = Kind::of_findings();
         let rank = |finding: &Finding| kinds.iter().position(|&kind| kind == finding.kind);
         findings.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then(b.1.total_cmp(&a.1)));
 
-        let unread = needed.iter().find(|probe| !snapshot.has_run(probe));
+        let is_offered = |probe: &Probe| {
+            snapshot
+                .places()
+                .any(|it| (probe.is_offered)(&it.subject()))
+        };
+        let unread = needed
+            .iter()
+            .find(|probe| !snapshot.has_run(probe) && is_offered(probe));
         let unread = unread.map(|probe| format!("the {}, which the snapshot lacks", probe.noun));
         let is_empty = !topology.nodes().any(|node| chosen.has(node));
         let unchosen = is_empty.then(|| "any node, since none passes the filter".into());
@@ -131,6 +151,32 @@ impl Check {
     pub async fn run_async(&self, snapshot: &Snapshot) -> Report {
         let (check, snapshot) = (self.clone(), snapshot.clone());
         blocking::unblock(move || check.run(&snapshot)).await
+    }
+}
+
+/// Adds where to find a port, and for a fault of its link what the device itself says.
+fn explain(finding: &mut Finding, snapshot: &Snapshot) {
+    finding.location.add_signs(snapshot);
+    let is_of_link = [
+        "errors",
+        "bit_errors",
+        "optics",
+        "degraded",
+        "not_active",
+        "link_lost",
+    ]
+    .contains(&finding.kind.name());
+    let place = finding
+        .location
+        .place(snapshot.topology())
+        .filter(|_| is_of_link);
+    for (fact, words) in [
+        (&last_down::REASON, "last down"),
+        (&advice::ADVICE, "the device says"),
+    ] {
+        if let Some(value) = place.and_then(|it| snapshot.facts(it).get(fact)) {
+            finding.message += &format!("; {words}: {value}");
+        }
     }
 }
 

@@ -137,9 +137,15 @@ pub(super) fn altered(view: View) -> Vec<Change> {
         // New hardware brings its own counts, and the link went down to let it in.
         if !(0..2).any(|end| is_replaced(view, old[end].node(), new[end].node())) {
             let ends = if a.id() == b.id() { 0..1 } else { 0..2 };
-            changes.extend(
+            let mut found = Vec::from_iter(
                 ends.flat_map(|end| facts::changed(view, old[end].into(), new[end].into())),
             );
+            // So does a new cable, and both its ends have the same serial number.
+            if found.iter().any(|it| it.kind.name() == "cable_replaced") {
+                found.retain(|it| it.kind.name() == "cable_replaced");
+                found.dedup_by(|a, b| a.detail == b.detail);
+            }
+            changes.extend(found);
         }
     }
     changes

@@ -7,6 +7,9 @@ use madrigal_topology::Node;
 use super::View;
 use crate::{Change, Kind};
 
+/// A rate with no errors counts as this, so that a single error in days is no change.
+const LEAST_RATE: f64 = 1e-15;
+
 /// The changes of one node's or port's facts. The view is from the new fabric.
 pub(super) fn changed(view: View, old: Place, new: Place) -> Vec<Change> {
     let before = view.there.snapshot.facts(old);
@@ -21,12 +24,33 @@ pub(super) fn changed(view: View, old: Place, new: Place) -> Vec<Change> {
                 let message = format!("{} {is}, was {was}", fact.name);
                 (Kind::of_change(kind), message)
             }
+            OnChange::Tenfold(kind) => {
+                let least = 10.0 * was.as_ref()?.as_number()?.max(LEAST_RATE);
+                // Ten times 3e-9 is not quite 3e-8.
+                (is.as_number()? >= least * 0.999).then_some(())?;
+                (
+                    Kind::of_change(kind),
+                    format!("{} {is}, was {}", fact.name, was.as_ref()?),
+                )
+            }
+            OnChange::Restarted => (Kind::NODE_REBOOTED, restart(view, was.as_ref()?, &is)?),
             _ => return None,
         };
         let change = Change::of(kind, place, message);
         Some(change.of_fact(fact).between(was, is))
     };
     after.iter().filter_map(change).collect()
+}
+
+/// A node has started anew if its uptime has fallen, or is shorter than the time between the snapshots.
+fn restart(view: View, was: &Value, is: &Value) -> Option<String> {
+    let (was, is) = (was.as_count()?, is.as_count()?);
+    let between = match (view.there.snapshot.time(), view.here.snapshot.time()) {
+        (Some(old), Some(new)) => new.duration_since(old).ok()?.as_secs(),
+        _ => 0,
+    };
+    // An uptime that stands still is a replay's.
+    (is != was && is < was.max(between)).then(|| format!("up for {is} s, and was up for {was} s"))
 }
 
 fn growth(fact: &Fact, before: &Facts, after: &Facts) -> Option<String> {

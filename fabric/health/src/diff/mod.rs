@@ -78,6 +78,10 @@ impl Diff {
         changes.extend(cables::moved(forward, backward));
         changes.extend(cables::altered(backward));
         changes.retain(|change| !self.ignored.contains(&change.kind));
+        for change in &mut changes {
+            change.location.add_signs(new.snapshot);
+            change.location.add_signs(old.snapshot);
+        }
         let kinds = Kind::of_changes();
         changes.sort_by_key(|change| kinds.iter().position(|&kind| kind == change.kind));
 

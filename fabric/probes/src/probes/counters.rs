@@ -21,14 +21,17 @@ pub static PROBE: Probe = Probe {
     scope: Scope::Port,
     period: Period::Always,
     is_directed: false,
+    is_vendor: false,
     is_follow_up: false,
     decides_health: true,
+    is_offered: |_| true,
     applies: |port, _| port.has_link,
-    start,
+    start: |visit| Ok(start(visit)),
     request,
     absorb,
     recognise,
     serve: None,
+    fill: None,
 };
 
 static FACTS: [Fact; Counter::COUNT] = {
@@ -93,9 +96,9 @@ const fn most_errors(counter: Counter) -> f64 {
     }
 }
 
-const CAPABILITIES: u8 = 0;
-const NARROW: u8 = 1;
-const WIDE: u8 = 2;
+const CAPABILITIES: u32 = 0;
+const NARROW: u32 = 1;
+const WIDE: u32 = 2;
 
 fn start(visit: &mut Visit) -> Next {
     match *visit.memory.of::<Option<PerfCapabilities>>() {
@@ -118,7 +121,7 @@ fn next(reading: &CounterReading) -> Next {
     }
 }
 
-fn request(to: Destination, port: u8, step: u8) -> Request {
+fn request(to: Destination, port: u8, step: u32) -> Request {
     match step {
         CAPABILITIES => PerfClient::capabilities_request(to),
         NARROW => PerfClient::port_request::<PortCounters>(to, port),
@@ -126,7 +129,7 @@ fn request(to: Destination, port: u8, step: u8) -> Request {
     }
 }
 
-fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetError> {
+fn absorb(visit: &mut Visit, step: u32, answer: Answer) -> Result<Next, TargetError> {
     if step == CAPABILITIES {
         *visit.memory.of() = Some(PerfClient::capabilities_from(answer)?);
         return Ok(start(visit));

@@ -78,15 +78,18 @@ const fn probe<A: Details>(name: &'static str, noun: &'static str) -> Probe {
         scope: Scope::Port,
         period: Period::Always,
         is_directed: false,
+        is_vendor: false,
         is_follow_up: true,
         // The totals have the limits.
         decides_health: false,
+        is_offered: |_| true,
         applies: has_errors::<A>,
-        start: start::<A>,
+        start: |visit| Ok(start::<A>(visit)),
         request: request::<A>,
         absorb: absorb::<A>,
         recognise: recognise::<A>,
         serve: Some(serve::<A>),
+        fill: None,
     }
 }
 
@@ -108,11 +111,11 @@ fn start<A: Details>(visit: &mut Visit) -> Next {
     }
 }
 
-fn request<A: Details>(to: Destination, port: u8, _: u8) -> Request {
+fn request<A: Details>(to: Destination, port: u8, _: u32) -> Request {
     PerfClient::port_request::<A>(to, port)
 }
 
-fn absorb<A: Details>(visit: &mut Visit, _: u8, answer: Answer) -> Result<Next, TargetError> {
+fn absorb<A: Details>(visit: &mut Visit, _: u32, answer: Answer) -> Result<Next, TargetError> {
     if answer.as_ref().is_err_and(|error| error.is_refusal()) {
         *visit.memory.of() = Refused(Some(A::default()));
         return Ok(Next::Done);

@@ -32,14 +32,17 @@ pub static PROBE: Probe = Probe {
     scope: Scope::Port,
     period: Period::WithLink,
     is_directed: true,
+    is_vendor: false,
     is_follow_up: false,
     decides_health: true,
+    is_offered: |_| true,
     applies: |_, _| true,
-    start,
+    start: |visit| Ok(start(visit)),
     request,
     absorb,
     recognise: |_| None,
     serve: None,
+    fill: None,
 };
 
 /// The four facts of one end of a link, together.
@@ -108,9 +111,9 @@ impl Facts {
     }
 }
 
-const PORT_0: u8 = 0;
-const PORT: u8 = 1;
-const FDR10: u8 = 2;
+const PORT_0: u32 = 0;
+const PORT: u32 = 1;
+const FDR10: u32 = 2;
 
 #[derive(Default)]
 struct Memory {
@@ -128,7 +131,7 @@ fn start(visit: &mut Visit) -> Next {
     }
 }
 
-fn request(to: Destination, port: u8, step: u8) -> Request {
+fn request(to: Destination, port: u8, step: u32) -> Request {
     match step {
         PORT_0 => Request::get::<PortInfo>(to),
         PORT => Request::get::<PortInfo>(to).modifier(port.into()),
@@ -136,7 +139,7 @@ fn request(to: Destination, port: u8, step: u8) -> Request {
     }
 }
 
-fn absorb(visit: &mut Visit, step: u8, answer: Answer) -> Result<Next, TargetError> {
+fn absorb(visit: &mut Visit, step: u32, answer: Answer) -> Result<Next, TargetError> {
     let (port, memory) = (visit.subject, visit.memory.of::<Memory>());
     let (info, vendor) = if step == FDR10 {
         let place = memory.waiting.iter().position(|it| it.0 == port.port);

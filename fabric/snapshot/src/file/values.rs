@@ -108,6 +108,9 @@ pub(super) fn from_json(value_type: Type, json: &Json) -> Option<Value> {
         (_, Json::String(text)) => value_type.parse(text),
         (Type::Count, _) => json.as_u64().map(Value::Count),
         (Type::Number, _) => json.as_f64().map(Value::Number),
+        (Type::List(item, _, most), Json::Array(items)) if (1..=most).contains(&items.len()) => {
+            items.iter().map(|json| from_json(*item, json)).collect()
+        }
         _ => None,
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_channel::Receiver;
 use madrigal_gsi::Gsi;
+use madrigal_health::Check;
 use madrigal_provider::Provider;
 use madrigal_snapshot::Filter;
 use madrigal_topology::NameMap;
@@ -25,6 +26,7 @@ pub struct MonitorBuilder {
     pub(super) interval: Duration,
     pub(super) is_patient: bool,
     pub(super) discovery: DiscoverySettings,
+    pub(super) check: Option<Check>,
     pub(super) stop: Stop,
 }
 
@@ -52,6 +54,7 @@ impl Monitor {
                 forget: Duration::from_secs(7 * 24 * 3600),
                 uses_traps: true,
             },
+            check: Some(Check::default()),
             stop: Stop::default(),
         }
     }
@@ -89,7 +92,7 @@ impl MonitorBuilder {
         self
     }
 
-    /// Discovers the whole fabric this often. In between, it looks again wherever a trap or a sweep
+    /// Discovers the whole fabric and reads its slow facts this often. In between, it looks again wherever a trap or a sweep
     /// hints at a change. Default: 1 minute.
     pub fn rediscover(mut self, interval: Duration) -> MonitorBuilder {
         self.discovery.interval = interval.min(LONGEST);
@@ -106,6 +109,13 @@ impl MonitorBuilder {
     /// program on a port can take them.
     pub fn traps(mut self, uses_traps: bool) -> MonitorBuilder {
         self.discovery.uses_traps = uses_traps;
+        self
+    }
+
+    /// The rules by which a frame's [examination](Frame::examination) is made, which by default are the
+    /// usual ones. With none, only counters are read.
+    pub fn check(mut self, check: Option<Check>) -> MonitorBuilder {
+        self.check = check;
         self
     }
 

@@ -7,7 +7,9 @@ use madrigal_probes::{Cause, Facts};
 use madrigal_wire::{CounterSet, Guid};
 use serde::{Serialize, Serializer};
 
-use super::{DiscoveryStatus, LinkState, Sample, Throughput, WatchedPort, WatchedPorts};
+use super::{
+    DiscoveryStatus, Examination, LinkState, Sample, Throughput, WatchedPort, WatchedPorts,
+};
 use crate::SweepError;
 
 /// The fabric after one sweep. It serializes as `time`, `lost` and `ports`, each of which is a
@@ -35,6 +37,8 @@ pub struct Frame {
     pub sweep_duration: Duration,
     /// How the list of ports has been kept current.
     pub discovery: DiscoveryStatus,
+    /// The slow facts and the findings, once those have been read. Frames share one until the next.
+    pub examination: Option<Arc<Examination>>,
 }
 
 /// One port of a frame, in the form that it serializes in.
@@ -78,6 +82,7 @@ impl Frame {
             time: SystemTime::now(),
             sweep_duration: Duration::ZERO,
             discovery: DiscoveryStatus::default(),
+            examination: None,
         }
     }
 
@@ -131,6 +136,7 @@ impl Frame {
 
     pub(super) fn lose(&mut self, error: &SweepError) {
         self.lost = Some(error.to_string().into());
+        self.examination = None;
         self.is_key_refused = error.is_key_refused();
         for (port, sample) in self.ports.iter().zip(&mut self.samples) {
             sample.update(port, Err(Cause::Pending));
@@ -150,6 +156,7 @@ impl Frame {
             samples,
             lost: self.lost.clone(),
             discovery: self.discovery.clone(),
+            examination: self.examination.clone(),
             ..*self
         }
     }

@@ -1,9 +1,10 @@
 //! Watching a fabric: a [`Frame`] of every port's counters and rates after each sweep.
 //!
-//! A thread keeps the list of ports current by discovery. The sweeps run on the caller's thread, and
-//! never wait for that one.
+//! A thread keeps the list of ports current by discovery, and another reads the slow facts. The sweeps
+//! run on the caller's thread, and never wait for those.
 
 mod builder;
+mod examiner;
 mod frame;
 mod hints;
 mod ports;
@@ -23,6 +24,7 @@ use madrigal_gsi::{Gsi, Options};
 
 use crate::SweepError;
 pub use builder::{Frames, MonitorBuilder};
+pub use examiner::Examination;
 pub use frame::{Frame, Row};
 pub use ports::{End, LinkState, WatchedPort, WatchedPorts};
 pub use rediscovery::DiscoveryStatus;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use madrigal_probes::{Cause, Period, Probe, Scope, Subject};
+use madrigal_probes::{Cause, Period, Probe, Rate, Subject};
 use madrigal_topology::{Node, Port, PortId, Topology};
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth, NodeType};
 
@@ -137,11 +137,9 @@ impl WatchedPorts {
         let mut scheduler = Scheduler::new(probes.collect(), origin(&self.topology), &self.reach);
         scheduler.check_on_demand();
         for ports in self.chunk_by(|a, b| a.target == b.target) {
-            let subjects = ports.iter().map(|port| Subject {
-                scope: Scope::Port,
-                port: port.end.port,
-                has_link: true,
-                speed: port.speed,
+            let subjects = ports.iter().map(|it| {
+                let (width, speed) = (it.width, it.speed);
+                Subject::port(it.target.model, it.end.port, Some(Rate { width, speed }))
             });
             scheduler.add(subjects, || Target::clone(&ports[0].target));
         }

@@ -1,6 +1,7 @@
 //! Keeping the list of ports current, on a thread that no sweep waits for.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{self, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle, Thread};
@@ -13,6 +14,7 @@ use madrigal_topology::{Node, Topology};
 use madrigal_wire::{InformInfo, Notice, SmInfoRecord};
 
 use super::builder::DiscoverySettings;
+use super::examiner::Order;
 use super::hints::Hints;
 use super::{Frame, WatchedPorts};
 use crate::discovery::{Search, Suspects, ask_local_node};
@@ -87,6 +89,7 @@ impl Rediscovery {
         gsi: &Gsi,
         settings: &DiscoverySettings,
         frame: &Frame,
+        orders: Option<Sender<Order>>,
     ) -> Result<Self, SweepError> {
         let (shared, client) = (Arc::<Shared>::default(), gsi.client()?);
         let mut worker = Worker {
@@ -98,6 +101,8 @@ impl Rediscovery {
             ports: Arc::clone(&frame.ports),
             found: None,
             hints: Hints::default(),
+            flapped: Suspects::new(),
+            orders,
             status: DiscoveryStatus {
                 error: None,
                 via_sa: gsi.options().topology_source() == Via::Sa,
@@ -170,6 +175,9 @@ struct Worker {
     /// The last discovery, unless it is of no use to the next.
     found: Option<Discovery>,
     hints: Hints,
+    /// The ports at which sweeps have seen a change, since the examiner was last told.
+    flapped: Suspects,
+    orders: Option<Sender<Order>>,
     status: DiscoveryStatus,
 }
 
@@ -298,12 +306,25 @@ impl Worker {
             true => self.ports.reach.clone(),
             false => Reach::learn(&self.client, &topology, origin.id()),
         };
-        self.found = Some(found).filter(|_| !self.status.via_sa);
         settings.names.apply(&mut topology);
         let chosen = match self.status.count {
             0 => settings.filter.select(&topology)?,
             _ => settings.filter.matching(&topology),
         };
+        let flapped = std::mem::take(&mut self.flapped);
+        if let Some(orders) = &self.orders {
+            _ = orders.send(Order {
+                found: Discovery {
+                    topology: topology.clone(),
+                    ..found.clone()
+                },
+                reach: reach.clone(),
+                chosen: chosen.clone(),
+                flapped,
+                is_whole: suspects.is_none(),
+            });
+        }
+        self.found = Some(found).filter(|_| !self.status.via_sa);
         let concerned = problems.iter().filter(|it| it.concerns(&topology, &chosen));
         self.status.problems = concerned.count();
         let ports = (self.ports).revised(
@@ -337,7 +358,9 @@ impl Worker {
     }
 
     fn take_hints(&mut self, waker: &Waker) {
-        self.hints.add_suspects(&mut lock(&self.shared.suspects));
+        let mut suspects = std::mem::take(&mut *lock(&self.shared.suspects));
+        self.flapped.extend(&suspects);
+        self.hints.add_suspects(&mut suspects);
         let mut context = task::Context::from_waker(waker);
         while let Some(subscription) = &mut self.subscription {
             match subscription.poll_next(&mut context) {

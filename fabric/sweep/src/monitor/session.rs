@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use madrigal_gsi::{Client, Gsi};
 use madrigal_probes::Cause;
 
+use super::examiner::Examiner;
 use super::rediscovery::Rediscovery;
 use super::sweeper::Sweeper;
 use super::{Frame, MonitorBuilder, Stop};
@@ -18,10 +19,14 @@ use crate::SweepError;
 const QUIET: Duration = Duration::from_millis(50);
 /// How often a wait for dead nodes looks whether it should stop.
 const STOP_CHECK: Duration = Duration::from_millis(100);
+/// How long the first sweep waits for the first examination, unless it is patient.
+const FIRST_EXAMINATION: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
     sweeper: Sweeper,
     rediscovery: Rediscovery,
+    /// It comes after the thread that sends it orders, so that it can end when it is dropped.
+    examiner: Option<Examiner>,
     client: Client,
     /// There is none if a sweep waits for every answer.
     longest_quiet: Option<Duration>,
@@ -36,11 +41,27 @@ impl Session {
         gsi.ports()[0].check_routed()?;
         gsi.check_discovery()?;
         let client = gsi.client()?;
-        let rediscovery = Rediscovery::start(gsi, &settings.discovery, frame)?;
+        let check = settings
+            .check
+            .clone()
+            .map(|it| it.filter(settings.discovery.filter.clone()));
+        let (examiner, orders) = check
+            .map(|it| Examiner::start(gsi, it))
+            .transpose()?
+            .unzip();
+        let rediscovery = Rediscovery::start(gsi, &settings.discovery, frame, orders)?;
+        let start = Instant::now();
+        while examiner
+            .as_ref()
+            .is_some_and(|it| !it.has_tried(STOP_CHECK))
+            && (settings.is_patient || start.elapsed() < FIRST_EXAMINATION)
+            && !settings.stop.is_asked()
+        {}
         frame.adopt(rediscovery.latest());
         Ok(Session {
             sweeper: Sweeper::new(&client, frame, frame.discovery.duration),
             rediscovery,
+            examiner,
             client,
             longest_quiet: (!settings.is_patient).then_some(settings.interval / 2),
         })
@@ -75,6 +96,7 @@ impl Session {
                 break;
             }
         }
+        frame.examination = self.examiner.as_ref().and_then(Examiner::latest);
         frame.sweeps += 1;
         frame.is_key_refused = frame
             .samples

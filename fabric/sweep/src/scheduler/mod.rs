@@ -83,6 +83,8 @@ struct State {
 pub(crate) struct Scheduler {
     probes: Vec<&'static Probe>,
     conduct: Conduct,
+    /// What the probes have learnt of whole models.
+    common: Memory,
     trial: Trial,
     /// Since an earlier and a later time.
     losses: Option<[Loss; 2]>,
@@ -104,6 +106,8 @@ pub(crate) struct Scheduler {
     #[expect(clippy::vec_box, reason = "they move to and from the states")]
     spare_rounds: Vec<Box<Round>>,
     rounds_begun: u32,
+    /// Whether a single run lets targets rest, as a monitor does.
+    pub yields: bool,
 }
 
 impl Scheduler {
@@ -117,6 +121,7 @@ impl Scheduler {
                 is_reach_unsure: reach.is_unsure() && !is_directed,
                 ..Conduct::default()
             },
+            common: Memory::default(),
             trial: Trial::default(),
             losses: None,
             probes,
@@ -131,6 +136,7 @@ impl Scheduler {
             finished: Vec::new(),
             spare_rounds: Vec::new(),
             rounds_begun: 0,
+            yields: false,
         }
     }
 
@@ -428,6 +434,7 @@ impl Scheduler {
             index,
             target: &state.target,
             memory: &mut state.memory,
+            common: &mut self.common,
             is_confirmed: &mut state.is_confirmed,
             probes: &self.probes,
             barred: self.trial.barred,

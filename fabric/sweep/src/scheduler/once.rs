@@ -1,34 +1,37 @@
 //! One round of every target of a topology, with the readings in the topology's order.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use madrigal_gsi::{Batch, Client, Gsi, RequestError};
-use madrigal_probes::{Answer, Facts, Probe, Scope, Subject};
+use madrigal_probes::{Answer, Facts, Probe, ProbeSet, Scope, Subject};
 use madrigal_snapshot::Place;
 use madrigal_topology::{Port, PortId, Topology};
 
 use super::{Question, Reading, Scheduler, Target, Targets};
 use crate::job::{self, Job};
 use crate::reach::Reach;
+use crate::yielding::SLOW;
 
 impl Scheduler {
-    /// A scheduler for the `wanted` nodes and ports that one of the `probes` applies to. Their LIDs
-    /// are confirmed if the topology `is_fresh` from discovery.
+    /// A scheduler for the nodes and ports that one of the `probes` applies to. `wanted` gives the
+    /// probes to skip there, or nothing to leave the place out. LIDs are confirmed if the topology `is_fresh` from discovery.
     pub fn of_places(
         topology: &Topology,
         (origin, reach): (PortId, &Reach),
         is_fresh: bool,
         probes: Vec<&'static Probe>,
-        mut wanted: impl FnMut(Place) -> bool,
+        mut wanted: impl FnMut(Place) -> Option<ProbeSet>,
     ) -> Scheduler {
         let (targets, nothing) = (Targets::new(topology, origin, reach), Facts::default());
         let mut scheduler = Scheduler::new(probes.clone(), origin, reach);
         scheduler.conduct.is_fresh = is_fresh;
         scheduler.states.reserve(topology.node_count());
         let mut subject = |place: Place| {
-            let subject = place.port().map_or(Subject::NODE, Subject::from);
-            let applies = probes.iter().any(|probe| probe.is_for(&subject, &nothing));
-            (applies && wanted(place)).then_some(subject)
+            let applies = |it: &Subject| probes.iter().any(|probe| probe.is_for(it, &nothing));
+            let subject = Some(place.subject()).filter(applies)?;
+            let skipped = wanted(place)?;
+            Some(Subject { skipped, ..subject }).filter(applies)
         };
         for node in topology.nodes() {
             let main = node.main_port();
@@ -99,12 +102,21 @@ impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Job for Once<'_, F> {
     fn ask(&mut self, batch: &mut Batch<Question>) -> bool {
         self.scheduler.ask(self.topology, batch);
         self.deliver();
+        while self.scheduler.is_resting() {
+            self.scheduler.wake(Instant::now());
+            // An empty batch would end the job.
+            if self.scheduler.has_work() || !batch.is_empty() {
+                break;
+            }
+            std::thread::sleep(SLOW);
+        }
         self.scheduler.has_work()
     }
 
     #[inline]
     fn absorb(&mut self, question: Question, answer: Answer) {
-        self.scheduler.absorb(self.gsi, question, answer, None);
+        let now = self.scheduler.yields.then(Instant::now);
+        self.scheduler.absorb(self.gsi, question, answer, now);
         self.deliver();
     }
 

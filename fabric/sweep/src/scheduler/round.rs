@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use madrigal_gsi::RequestError;
-use madrigal_probes::probes::counters;
+use madrigal_probes::probes::{counters, serial};
 use madrigal_probes::{Answer, Cause, Facts, Memory, Next, Probe, Subject, TargetError, Visit};
+use madrigal_wire::{Attribute, GeneralInfo};
 
 use super::target::{Check, Target};
 use super::{Conduct, Reading};
@@ -15,6 +16,8 @@ use super::{Conduct, Reading};
 const WINDOW: u8 = 4;
 /// SMPs have no flow control, so a node gets fewer of them.
 const SMP_WINDOW: u8 = 2;
+/// The requests of all vendor probes together. A device's firmware answers those, one at a time.
+const VENDOR_WINDOW: u8 = 2;
 
 /// A request that is due, or in flight.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +41,7 @@ pub(super) enum Topic {
     Step {
         probe: u8,
         reading: u16,
-        step: u8,
+        step: u32,
     },
 }
 
@@ -52,13 +55,19 @@ enum Phase {
     Done,
 }
 
+/// The readings that a probe is working on. The vendor probes share one.
+#[derive(Clone, Copy, Debug, Default)]
+struct Window {
+    open: u8,
+    /// Whether the others wait for the one that is open.
+    is_blocked: bool,
+}
+
 /// How far one probe has got through the readings.
 #[derive(Clone, Copy, Debug, Default)]
 struct Cursor {
     next: u16,
-    open: u8,
-    /// Whether the others wait for the one that is open.
-    is_blocked: bool,
+    window: Window,
 }
 
 #[derive(Debug, Default)]
@@ -69,6 +78,7 @@ pub(super) struct Round {
     pub answers: u32,
     phase: Phase,
     cursors: Vec<Cursor>,
+    vendor_window: Window,
     /// The checks, and the probes of single readings, that have begun and not ended.
     open: usize,
     /// Its questions that are due or in flight.
@@ -91,6 +101,7 @@ pub(super) struct Work<'a> {
     pub index: u32,
     pub target: &'a Target,
     pub memory: &'a mut Memory,
+    pub common: &'a mut Memory,
     /// Whether the target had its LID when it was last checked.
     pub is_confirmed: &'a mut bool,
     pub probes: &'a [&'static Probe],
@@ -110,10 +121,17 @@ impl Round {
     /// The probes that got no answer, as bits.
     pub fn ignored(&self, probes: &[&'static Probe]) -> u64 {
         let is_silent = |error: &TargetError| error.cause() == Cause::Silent;
-        let is_ignored = |probe| {
-            self.readings
-                .iter()
-                .any(|it| it.error(probe).is_some_and(is_silent))
+        let mut failures = self.readings.iter().flat_map(|it| &it.failures);
+        // Without GeneralInfo no register is asked for, also of those that this node lacks.
+        let lacks_key = failures.any(|(_, error)| {
+            matches!(error, TargetError::Request(it) if it.is_silence() && it.attribute() == GeneralInfo::ID)
+        });
+        let is_ignored = |probe: &Probe| {
+            (lacks_key && probe.is_vendor && *probe != serial::PROBE)
+                || self
+                    .readings
+                    .iter()
+                    .any(|it| it.error(probe).is_some_and(is_silent))
         };
         let bits = probes.iter().enumerate();
         bits.map(|(index, probe)| u64::from(is_ignored(probe)) << index)
@@ -154,6 +172,7 @@ impl Work<'_> {
             .extend(subjects.iter().map(|&it| Reading::new(it)));
         round.cursors.clear();
         round.cursors.resize(self.probes.len(), Cursor::default());
+        round.vendor_window = Window::default();
         round.number = number;
         round.answers = 0;
         (round.open, round.pending) = (0, 0);
@@ -205,8 +224,7 @@ impl Work<'_> {
                     let timing = &mut self.round.readings[usize::from(reading)].timing;
                     *timing = Some((now, response.elapsed()));
                 }
-                let cursor = &mut self.round.cursors[usize::from(index)];
-                let was_for_all = std::mem::take(&mut cursor.is_blocked);
+                let was_for_all = std::mem::take(&mut self.window(index).is_blocked);
                 match (probe.absorb)(&mut self.visit(reading), step, answer) {
                     Ok(next) => self.follow(index, reading, next),
                     Err(error) => self.fail(index, reading, &error, is_silent || was_for_all),
@@ -266,28 +284,59 @@ impl Work<'_> {
         }
     }
 
-    /// Starts a probe on further readings, until its window is full.
+    #[inline]
+    fn window(&mut self, index: u8) -> &mut Window {
+        match self.probes[usize::from(index)].is_vendor {
+            true => &mut self.round.vendor_window,
+            false => &mut self.round.cursors[usize::from(index)].window,
+        }
+    }
+
+    /// Fills the window of a probe, which may be that of all vendor probes.
     #[inline]
     fn fill(&mut self, index: u8) {
         let probe = self.probes[usize::from(index)];
-        let window = match self.conduct.is_directed {
+        let most = match self.conduct.is_directed {
             _ if self.is_slow || self.round.is_gentle => 1,
+            _ if probe.is_vendor => VENDOR_WINDOW,
             true => SMP_WINDOW,
             false => WINDOW,
         };
-        while let cursor = &mut self.round.cursors[usize::from(index)]
-            && cursor.open < window
-            && !cursor.is_blocked
+        if !probe.is_vendor {
+            return self.start_readings(index, most);
+        }
+        for (index, other) in self.probes.iter().enumerate() {
+            if other.is_vendor
+                && other.is_follow_up == probe.is_follow_up
+                && self.barred >> index & 1 == 0
+            {
+                self.start_readings(index as u8, most);
+            }
+        }
+    }
+
+    /// Starts a probe on further readings, until its window has the `most` that it may.
+    #[inline]
+    fn start_readings(&mut self, index: u8, most: u8) {
+        let probe = self.probes[usize::from(index)];
+        while let Window {
+            open,
+            is_blocked: false,
+        } = *self.window(index)
+            && open < most
+            && let cursor = &mut self.round.cursors[usize::from(index)]
             && let Some(reading) = self.round.readings.get_mut(usize::from(cursor.next))
         {
             let at = cursor.next;
             cursor.next += 1;
             if probe.is_for(&reading.subject, &reading.facts) {
                 reading.busy |= 1 << index;
-                cursor.open += 1;
+                self.window(index).open += 1;
                 self.round.open += 1;
-                let next = (probe.start)(&mut self.visit(at));
-                self.follow(index, at, next);
+                match (probe.start)(&mut self.visit(at)) {
+                    Ok(next) => self.follow(index, at, next),
+                    Err(error) => self.fail(index, at, &error, true),
+                }
             }
         }
     }
@@ -302,7 +351,7 @@ impl Work<'_> {
         match next {
             Next::Ask(step) => self.ask(topic(step)),
             Next::AskForAll(step) => {
-                self.round.cursors[usize::from(probe)].is_blocked = true;
+                self.window(probe).is_blocked = true;
                 self.ask(topic(step));
             }
             Next::AskBoth(first, second) => {
@@ -310,9 +359,17 @@ impl Work<'_> {
                 self.ask(topic(second));
             }
             Next::Wait => {}
+            Next::Impossible => {
+                let cause = Cause::Failed("the device gives an impossible value".into());
+                let failure = (self.probes[usize::from(probe)], TargetError::Other(cause));
+                self.round.readings[usize::from(reading)]
+                    .failures
+                    .push(failure);
+                self.follow(probe, reading, Next::Done);
+            }
             Next::Done => {
                 self.round.readings[usize::from(reading)].busy &= !(1 << probe);
-                self.round.cursors[usize::from(probe)].open -= 1;
+                self.window(probe).open -= 1;
                 self.round.open -= 1;
             }
         }
@@ -389,6 +446,8 @@ impl Work<'_> {
             model: self.target.model,
             facts: &mut reading.facts,
             memory: self.memory,
+            common: self.common,
+            may_send_smps: self.conduct.administrator.is_none(),
         }
     }
 }
