@@ -167,7 +167,7 @@ fn add_cable(
                 (&optics::SENT, power(0)),
                 (&optics::TEMPERATURE_LEVELS, numbers([-10.0, 80.0])),
                 (&optics::RECEIVED_LEVELS, numbers([-10.0, 6.0])),
-                (&optics::SENT_LEVELS, numbers([-8.0, 6.0])),
+                (&optics::SENT_LEVELS, numbers([-6.0, 6.0])),
             ],
         );
     }

@@ -3,6 +3,7 @@
 mod baseboard;
 mod own;
 mod perf;
+mod register;
 mod smp;
 mod vendor;
 

@@ -135,7 +135,7 @@ fn print(shown: &Shown, node: Node, port: Option<Port>, out: &mut Output) -> io:
     if let Some(port) = port.filter(|it| it.has_link()) {
         table.row(&[&"rate", &Rate::of(port)]);
     }
-    for fact in Fact::all() {
+    for fact in Fact::all().filter(|it| it.scope() == title.subject().scope) {
         match (shown.facts.get(fact), shown.unknown.get(fact.name)) {
             (Some(value), _) if fact.counter.is_some() && value.as_count() == Some(0) => {}
             (Some(value), _) => table.row(&[&fact.name, &value]),

@@ -49,6 +49,24 @@ const COUNTERS: [(Counter, &str); 16] = [
     (Counter::PortRcvPkts, "portrcvpkts"),
 ];
 
+/// The requests in a capture, in which each record ends with its MAD and two checksums.
+pub fn requests(capture: &Path) -> Vec<madrigal::Mad> {
+    let (bytes, mut mads) = (std::fs::read(capture).unwrap(), Vec::new());
+    let mut rest = &bytes[24..];
+    while let Some((header, records)) = rest.split_first_chunk::<16>() {
+        let length = u32::from_le_bytes(header[8..12].try_into().unwrap());
+        let record;
+        (record, rest) = records.split_at(length as usize);
+        mads.push(madrigal::Mad::from_bytes(
+            *record[..record.len() - 6].last_chunk().unwrap(),
+        ));
+    }
+    assert!(mads.iter().all(|mad| mad.base_version() == 1));
+    // The acknowledgements of a table ask for nothing.
+    mads.retain(|mad| !mad.method().has_response_bit());
+    mads
+}
+
 type Rows = BTreeSet<Vec<u64>>;
 
 fn number(text: &str) -> u64 {

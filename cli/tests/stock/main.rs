@@ -15,6 +15,7 @@ mod load;
 mod manager;
 mod manners;
 mod redirect;
+mod registers;
 mod renumbering;
 mod run;
 mod secured;

@@ -2534,6 +2534,21 @@ mdg_result mdg_vpd_write(struct mdg_client *client,
                          size_t length);
 
 /**
+ * Reads the first `length` bytes, up to 3,520, of an access register of an NVIDIA device. `query`
+ * has the first `query_length` of them: the index fields, and otherwise zeros. A query that would
+ * clear or change anything is MDG_ERROR_INVALID, and is not sent.
+ *
+ * Ownership: nothing is kept. Threads: any; it blocks.
+ */
+mdg_result mdg_register_read(struct mdg_client *client,
+                             const struct mdg_address *to,
+                             uint16_t id,
+                             const uint8_t *query,
+                             size_t query_length,
+                             uint8_t *bytes,
+                             size_t length);
+
+/**
  * Reads `count` consecutive configuration registers (CR-space) of a Mellanox device.
  * Addresses are multiples of 4.
  *

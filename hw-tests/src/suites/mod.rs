@@ -9,6 +9,7 @@ mod inferred;
 mod own_class;
 mod own_suite;
 mod rate;
+mod registers;
 pub mod removal;
 mod rmpp;
 mod timeouts;
@@ -25,6 +26,7 @@ pub const SUITES: &[Suite] = &[
     rmpp::SUITE,
     fabric::SUITE,
     inferred::SUITE,
+    registers::SUITE,
     removal::SUITE,
     bypass::SUITE,
     c_verbs::SUITE,

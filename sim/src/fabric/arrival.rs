@@ -138,7 +138,7 @@ impl Fabric {
             self.report_bad_key(self.subnet.end_port(entry), datagram);
             return Verdict::Ignore;
         }
-        if self.answer_register(self.subnet.node(entry), mad) == Verdict::Reply {
+        if self.answer_vendor_smp(self.subnet.node(entry), mad) == Verdict::Reply {
             return Verdict::Reply;
         }
         self.subnet.answer(entry, mad);

@@ -8,11 +8,14 @@ use madrigal_probes::probes::{
 use madrigal_probes::{Facts, INFINIBAND_PORT, Model, Probe, Scope, Value};
 use madrigal_topology::{Node, NodeId};
 use madrigal_wire::{
-    Attribute, Class, GeneralCapabilities, GeneralInfo, Mad, PhysicalState, Register, Status,
+    Attribute, AttributeId, Class, GeneralCapabilities, GeneralInfo, Mad, PhysicalState, Register,
+    Status,
 };
 
 use super::{Fabric, port_registers};
 use crate::command::Feature;
+
+pub(super) const CR_SPACE_BY_SMP: AttributeId = AttributeId(0xff50);
 
 /// The codes of the reasons for which the simulator's own links go down.
 const UNPLUGGED: u16 = 23;
@@ -75,6 +78,22 @@ impl Fabric {
             capabilities.set_register_blocks(has(RegisterTransport::Blocks));
             capabilities.set_register_tlvs(has(RegisterTransport::VendorTlv));
         }
+    }
+
+    /// Answers an SMP if it is for an access register, or for the CR-space that mstflint reads before one.
+    pub(super) fn answer_vendor_smp(&mut self, id: NodeId, mad: &mut Mad) -> Verdict {
+        // In class 0x0A the words lie at byte 32.
+        let (node, words) = (self.subnet.topology().node(id), 72..128);
+        if mad.attribute_id() != CR_SPACE_BY_SMP || !Model::from(node).has_registers() {
+            return self.answer_register(id, mad);
+        }
+        let mut twin = Mad::new(Class::VENDOR_0A, mad.method(), AttributeId(0x50));
+        twin.set_modifier(mad.modifier());
+        twin.bytes_mut()[32..][..words.len()].copy_from_slice(&mad.bytes()[words.clone()]);
+        let verdict = self.agents.get_or_make(node).answer(node, &mut twin);
+        mad.bytes_mut()[words.clone()].copy_from_slice(&twin.bytes()[32..][..words.len()]);
+        mad.make_response(twin.status());
+        verdict
     }
 
     /// Answers a request if it is for an access register, and the node has those.

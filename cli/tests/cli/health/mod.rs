@@ -3,6 +3,7 @@
 mod check;
 mod diff;
 mod hostile;
+mod physical;
 mod pictures;
 mod snapshot;
 mod wiring;

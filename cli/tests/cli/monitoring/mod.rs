@@ -8,3 +8,5 @@ mod prometheus;
 mod support;
 mod top;
 mod watch;
+
+pub use prometheus::check_metrics;

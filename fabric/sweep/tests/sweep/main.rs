@@ -6,6 +6,7 @@ mod counters;
 mod discovery;
 mod identity;
 mod inventory;
+mod registers;
 
 use std::time::Duration;
 

@@ -33,6 +33,25 @@ static void cr_space(mdg_client *client)
 	EXPECT(mdg_cr_write(client, LID(9), 0x1000, written, 1), MDG_ERROR_OUTCOME_UNKNOWN);
 }
 
+static void access_registers(void)
+{
+	const uint8_t chip[4] = {0}, clearing[12] = {[8] = 0x40};
+	uint8_t read[32];
+	mdg_simulator *fabric;
+	mdg_client *client;
+
+	OK(mdg_simulator_new("rails:1", NULL, &fabric));
+	client = open_client(fabric);
+	CONTROL(fabric, "set-fact", "7", "0", "temperature_celsius", "61.5");
+	OK(mdg_register_read(client, LID(7), 0x900a, chip, sizeof chip, read, sizeof read));
+	CHECK(big_endian(read + 6, 2) == 492);
+	EXPECT(mdg_register_read(client, LID(7), 0x900a, clearing, sizeof clearing, read, sizeof read),
+	       MDG_ERROR_INVALID);
+	EXPECT(mdg_register_read(client, LID(7), 0x1234, chip, 0, read, 4), MDG_ERROR_REFUSED);
+	OK(mdg_client_release(client));
+	OK(mdg_simulator_release(fabric));
+}
+
 static void counters(mdg_simulator *fabric, mdg_client *client)
 {
 	mdg_counters read = MDG_INIT(mdg_counters);
@@ -105,6 +124,7 @@ int main(void)
 	CONTROL(fabric, "silence", "9");
 	vpd(client);
 	cr_space(client);
+	access_registers();
 	counters(fabric, client);
 	administrator(client);
 	OK(mdg_client_release(client));
