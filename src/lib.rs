@@ -72,8 +72,9 @@ pub mod health {
     //! Judging a [`Snapshot`](crate::snapshot::Snapshot), and comparing two. Nothing here sends a MAD.
 
     pub use madrigal_health::{
-        Change, Changed, Check, Comparison, Diff, Finding, Judged, Kind, Location, Report,
-        Threshold, ThresholdError, check, diff,
+        Accepted, Balance, Change, Changed, Check, Comparison, Diff, Ending, ExpectedFirmware,
+        Finding, Flaw, Hop, Judged, Kind, LinkPaths, Location, Report, RouteFault, RouteReport,
+        Routes, Threshold, ThresholdError, Tracer, Wanted, check, diff,
     };
     pub use madrigal_probes::Severity;
 }
@@ -82,8 +83,8 @@ pub mod monitor {
     //! Watching a fabric: a [`Frame`] of every port's counters and rates after each sweep.
 
     pub use madrigal_sweep::monitor::{
-        DiscoveryStatus, End, Examination, Frame, Frames, LinkState, Measurement, Monitor,
-        MonitorBuilder, Row, Sample, Stop, Throughput, WatchedPort, WatchedPorts,
+        DiscoveryStatus, End, Examination, Frame, Frames, KnownLinks, LinkState, Measurement,
+        Monitor, MonitorBuilder, Row, Sample, Stop, Throughput, WatchedPort, WatchedPorts,
     };
 }
 
@@ -97,7 +98,8 @@ pub mod snapshot {
         Type, Value, probes::link::Link,
     };
     pub use madrigal_snapshot::{
-        Conditions, FactState, Filter, FilterError, Gap, Part, Place, Selection, Snapshot,
+        Conditions, FactState, Filter, FilterError, Gap, HostList, HostListError, Part, Place,
+        Selection, Snapshot,
     };
     pub use madrigal_sweep::{Progress, Reading, Stage, Survey, SweepError};
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use madrigal_snapshot::Snapshot;
-use madrigal_topology::{LoadError, Topology};
+use madrigal_topology::{LoadError, Node, Port, Topology, TopologyBuilder};
+use madrigal_wire::{LinkSpeed, LinkWidth};
 
 use crate::command::{Chance, Command, Processor};
 use crate::fabric::{Fabric, with_stand_ins};
@@ -115,6 +116,9 @@ impl SimulatorBuilder {
         if topology.node_count() == 0 {
             return Err(StartError::Empty);
         }
+        if snapshot.is_none() {
+            topology = with_rates(topology);
+        }
         let subnet = if self.blank {
             Subnet::blank(topology)
         } else {
@@ -146,7 +150,28 @@ impl SimulatorBuilder {
     }
 }
 
-/// Gives every port a LID of its own, and warns of those that had another port's.
+/// A link whose rate the file does not state runs at 4xSDR, as in ibsim.
+fn with_rates(topology: Topology) -> Topology {
+    let is_unstated =
+        |it: &Port| (it.width(), it.speed()) == (LinkWidth::Unknown(0), LinkSpeed::Unknown);
+    let unstated = Vec::from_iter(
+        topology
+            .nodes()
+            .flat_map(Node::cabled_ports)
+            .filter(is_unstated)
+            .map(Port::id),
+    );
+    if unstated.is_empty() {
+        return topology;
+    }
+    let mut builder = TopologyBuilder::resume(topology);
+    for port in unstated {
+        builder.set_rate(port, LinkWidth::X4, LinkSpeed::Sdr);
+    }
+    builder.finish()
+}
+
+/// Gives every port a LID of its own, and warns of those that had another port's or none.
 fn assign_lids(topology: &mut Topology) -> Result<Vec<String>, StartError> {
     let changes = topology.assign_lids()?;
     let mut clashes = changes.iter().filter(|change| change.old.is_unicast());
@@ -160,6 +185,17 @@ fn assign_lids(topology: &mut Topology) -> Result<Vec<String>, StartError> {
     let mut warnings: Vec<_> = listed.collect();
     if let more @ 1.. = clashes.count() {
         warnings.push(format!("{more} more ports get a new LID"));
+    }
+    let mut lacking = changes.iter().filter(|change| !change.old.is_unicast());
+    if let Some(first) = lacking.next() {
+        let others = Some(lacking.count())
+            .filter(|&it| it != 0)
+            .map(|it| format!(", and so do {it} more ports"));
+        warnings.push(format!(
+            "{} has no LID, and gets an invented one{}",
+            topology.port(first.port),
+            others.unwrap_or_default()
+        ));
     }
     Ok(warnings)
 }

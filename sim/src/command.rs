@@ -127,6 +127,8 @@ pub(crate) enum NodeCommand {
     SetState(u8, PortState),
     SetLid(u8, Lid),
     SetGuid(Guid),
+    /// The outgoing port for a LID.
+    SetRoute(Lid, u8),
     Withhold(Feature),
     Silence,
     SilenceServices,

@@ -72,6 +72,14 @@ const COMMANDS: &[Syntax] = &[
         },
     },
     Syntax {
+        usage: "set-route SWITCH LID PORT",
+        meaning: "Change one forwarding entry, until the fabric is routed again; 255 is none",
+        parse: |words| match Lid(number(words[1], "a LID")?) {
+            lid if lid.is_unicast() => on(words, SetRoute(lid, port(words[2])?)),
+            _ => Err(not_a(words[1], "a unicast LID")),
+        },
+    },
+    Syntax {
         usage: "set-guid NODE GUID",
         meaning: "Make a node give this node GUID, which may be another's",
         parse: |words| on(words, SetGuid(Guid(number(words[1], "a GUID")?))),

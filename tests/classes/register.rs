@@ -36,7 +36,7 @@ fn a_device_without_blocks_is_read_by_one_tlv_and_then_by_the_other() {
     control(&sim, "set-fact 9 0 serial MT2109X");
     for withheld in ["microwatts", "blocks", "vendor-tlv"] {
         control(&sim, &format!("withhold 9 {withheld}"));
-        let smps = sim.statistics().smps;
+        let smps = sim.statistics().unwrap().smps;
         let serial = registers
             .read(NODE, &Register::new(Register::MSGI, 24))
             .unwrap();
@@ -45,7 +45,7 @@ fn a_device_without_blocks_is_read_by_one_tlv_and_then_by_the_other() {
             (&b"MT2109X"[..], 24)
         );
         assert_eq!(
-            sim.statistics().smps - smps,
+            sim.statistics().unwrap().smps - smps,
             u64::from(withheld == "vendor-tlv")
         );
     }
@@ -88,7 +88,7 @@ fn a_refusal_is_remembered_for_the_model_and_its_firmware() {
             refusal(registers.read(Lid(lid), &query)),
             RegisterRefusal::Register
         );
-        requests.push(sim.statistics().register_requests);
+        requests.push(sim.statistics().unwrap().register_requests);
     }
     assert_eq!(requests, [1, 1, 2]);
 }
@@ -100,7 +100,7 @@ fn no_query_that_would_change_something_is_sent() {
     let eeprom = |page: u32, address: u32| {
         with(Register::MCIA, 4, 0x50 << 24 | page << 16 | address).with(Bits::half(8, 1), 2)
     };
-    let before = sim.statistics().sent;
+    let before = sim.statistics().unwrap().sent;
     for query in [
         with(Register::PPCNT, 4, 1 << 31),
         with(Register::MTMP, 8, 1 << 30),
@@ -116,7 +116,7 @@ fn no_query_that_would_change_something_is_sent() {
         let error = RegisterClient::new(&client).read(NODE, &query).unwrap_err();
         assert!(error.to_string().contains("this query would"), "{error}");
     }
-    assert_eq!(sim.statistics().sent, before);
+    assert_eq!(sim.statistics().unwrap().sent, before);
     assert_eq!(
         [eeprom(0, 1), eeprom(0, 22), eeprom(17, 154)].map(|it| it.side_effect()),
         [None; 3]

@@ -47,6 +47,9 @@ pub struct Judged {
     pub found: Value,
     /// What was expected, or the most that is allowed.
     pub expected: Value,
+    /// Whether it is a count that grew between two samples.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub growing: bool,
 }
 
 /// The figures of a [`Change`]. Those that it does not have are null.
@@ -88,7 +91,11 @@ pub struct Location {
 }
 
 impl Location {
-    fn new(place: Place, peer: Option<Port>) -> Location {
+    pub(crate) fn of(place: Place) -> Location {
+        Location::new(place, place.peer())
+    }
+
+    pub(crate) fn new(place: Place, peer: Option<Port>) -> Location {
         Location {
             guid: place.node().guid(),
             description: place.node().description().into(),
@@ -134,7 +141,7 @@ impl<Detail> Finding<Detail> {
     fn with(kind: Kind, place: Place, message: String, detail: Detail) -> Self {
         Finding {
             kind,
-            location: Location::new(place, place.peer()),
+            location: Location::of(place),
             counter: None,
             fact: None,
             detail,
@@ -149,9 +156,9 @@ impl<Detail> Finding<Detail> {
         self
     }
 
-    /// Whether its two ports are two owners of one address, and not the ends of a cable.
+    /// Whether its two ports are two owners of one address or role, and not the ends of a cable.
     pub fn is_of_two_owners(&self) -> bool {
-        [Kind::DUPLICATE_GUID, Kind::DUPLICATE_LID].contains(&self.kind)
+        [Kind::DUPLICATE_GUID, Kind::DUPLICATE_LID, Kind::TWO_MASTERS].contains(&self.kind)
     }
 
     /// Where it is, in words.
@@ -193,6 +200,7 @@ impl Finding {
             severity: kind.severity(),
             found: Value::Null,
             expected: Value::Null,
+            growing: false,
         };
         Finding::with(kind, place.into(), message.into(), detail)
     }

@@ -35,6 +35,24 @@ kinds! {
     NOT_ACTIVE = "not_active", Critical;
     /// An Active port has no LID.
     NO_LID = "no_lid", Critical;
+    /// No subnet manager is the master.
+    NO_MANAGER = "no_manager", Critical;
+    /// Two subnet managers are.
+    TWO_MASTERS = "two_masters", Critical;
+    /// A forwarding table cuts hosts apart.
+    UNREACHABLE = "unreachable", Critical;
+    /// The forwarding tables send packets round in a circle.
+    ROUTE_LOOP = "route_loop", Critical;
+    /// The routes can deadlock.
+    CREDIT_LOOP = "credit_loop", Error;
+    /// A port that has had a link has none.
+    LINK_LOST = "link_lost", Error;
+    /// Ports take another port for the master's.
+    OTHER_MANAGER = "other_manager", Error;
+    /// A port that has had a link is disabled.
+    PORT_DISABLED = "port_disabled", Warning;
+    /// A link is slower than its parallel cables, or than its like.
+    SLOWER_THAN_PEERS = "slower_than_peers", Warning;
     /// A plane of an aggregated port has no link, though another has.
     PLANE_MISSING = "plane_missing", Error;
     /// A link is narrower or slower than both its ends support.
@@ -72,6 +90,12 @@ kinds! {
     LINK_IMPROVED = "link_improved", Warning;
     /// An error counter has grown.
     ERRORS_GROWN = "errors_grown", Warning;
+    /// A subnet manager has come or gone, or has another state or priority.
+    MANAGER_CHANGED = "manager_changed", Warning;
+    /// Entries of a forwarding table have begun to cut hosts apart.
+    ROUTE_BROKEN = "route_broken", Warning;
+    /// They no longer do.
+    ROUTE_MENDED = "route_mended", Warning;
     /// A node has another description.
     NODE_RENAMED = "node_renamed", Warning;
 }
@@ -85,8 +109,17 @@ impl Kind {
             Kind::SILENT,
             Kind::NOT_ACTIVE,
             Kind::NO_LID,
+            Kind::NO_MANAGER,
+            Kind::TWO_MASTERS,
+            Kind::UNREACHABLE,
+            Kind::ROUTE_LOOP,
+            Kind::LINK_LOST,
+            Kind::CREDIT_LOOP,
+            Kind::OTHER_MANAGER,
             Kind::PLANE_MISSING,
             Kind::DEGRADED,
+            Kind::SLOWER_THAN_PEERS,
+            Kind::PORT_DISABLED,
         ];
         let of_facts = Fact::all().filter_map(|fact| fact.limit);
         extend(&mut kinds, of_facts.map(Kind::of_limit));
@@ -110,6 +143,9 @@ impl Kind {
             Kind::LINK_DEGRADED,
             Kind::LINK_IMPROVED,
             Kind::ERRORS_GROWN,
+            Kind::MANAGER_CHANGED,
+            Kind::ROUTE_BROKEN,
+            Kind::ROUTE_MENDED,
         ];
         let of_facts = Fact::all().filter_map(|fact| match fact.on_change {
             OnChange::Report(name) | OnChange::Tenfold(name) => Some(Kind::of_change(name)),

@@ -66,6 +66,12 @@ pub enum Cause {
     /// No directed route leads to it, so nothing can confirm who answers at its LID.
     #[display("no directed route leads to it, to confirm who has its LID")]
     NoRoute,
+    /// The forwarding tables do not carry a request there, or its answer back.
+    #[display("the forwarding tables do not lead there and back")]
+    NoPath,
+    /// It was read twice, and had changed in between.
+    #[display("the fabric changed while it was read")]
+    Changing,
     /// The port's link is down.
     #[display("its link is down")]
     LinkDown,

@@ -44,6 +44,19 @@ impl Facts {
             .collect()
     }
 
+    /// The bytes of a fact that is a table, if it is known.
+    pub fn table(&self, fact: &Fact) -> Option<&[u8]> {
+        match &self.others[self.position(fact.index()).ok()?].1 {
+            Value::Table(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// Sets a fact that is a table.
+    pub fn set_table(&mut self, fact: &Fact, bytes: &[u8]) {
+        self.set(fact, Value::Table(bytes.into()));
+    }
+
     /// Sets a fact to a device's text, unless that is empty.
     pub(crate) fn set_text(&mut self, fact: &Fact, text: &[u8]) {
         if text.first().is_some_and(|&byte| byte != 0) {
@@ -123,6 +136,13 @@ impl Facts {
     #[inline]
     pub fn counters(&self) -> Option<&CounterReading> {
         Some(&self.counters).filter(|counters| !counters.is_empty())
+    }
+
+    /// Each standard error counter that is not 0, with its count.
+    pub fn errors(&self) -> impl Iterator<Item = (Counter, u64)> {
+        self.counters
+            .iter()
+            .filter(|&(counter, count)| count != 0 && CounterSet::ERRORS.contains(counter))
     }
 
     /// The standard counters, to change.

@@ -58,7 +58,42 @@ pub struct Probe {
     pub fill: Option<fn(&mut Register, &Facts) -> bool>,
 }
 
+/// A probe's `start`, `request` and `absorb`.
+type Steps = (
+    fn(&mut Visit) -> Result<Next, TargetError>,
+    fn(Destination, u8, u32) -> Request,
+    fn(&mut Visit, u32, Answer) -> Result<Next, TargetError>,
+);
+
 impl Probe {
+    /// A probe that asks every node or port by directed route.
+    pub(crate) const fn directed(
+        [name, noun]: [&'static str; 2],
+        facts: &'static [Fact],
+        scope: Scope,
+        (start, request, absorb): Steps,
+    ) -> Probe {
+        Probe {
+            name,
+            noun,
+            facts,
+            scope,
+            period: Period::WithLink,
+            is_directed: true,
+            is_vendor: false,
+            is_follow_up: false,
+            decides_health: false,
+            is_offered: |_| true,
+            applies: |_, _| true,
+            start,
+            request,
+            absorb,
+            recognise: |_| None,
+            serve: None,
+            fill: None,
+        }
+    }
+
     /// Every probe.
     pub fn all() -> impl Iterator<Item = &'static Probe> + Clone {
         probes::ALL.iter().copied()
@@ -142,6 +177,8 @@ pub struct Subject {
     pub lanes: u8,
     /// Whether it is a switch, or a switch's port.
     pub is_switch: bool,
+    /// Whether it is a switch's port 0 that has counters.
+    pub is_enhanced: bool,
     /// Whether it should have access registers.
     pub has_registers: bool,
     /// The probes that are not wanted of it.
@@ -159,8 +196,18 @@ impl Subject {
             speed: rate.map_or(LinkSpeed::Unknown, |it| it.speed),
             lanes: rate.and_then(|it| it.width.lanes()).unwrap_or(0),
             is_switch: model.is_switch,
+            is_enhanced: false,
             has_registers: model.has_registers() && (1..=model.physical_ports()).contains(&port),
             skipped: ProbeSet::default(),
+        }
+    }
+
+    /// Whether it is a port with an address: a switch's port 0, or an adapter's port that has a link.
+    pub fn is_end_port(&self) -> bool {
+        if self.is_switch {
+            self.port == 0
+        } else {
+            self.has_link
         }
     }
 }
@@ -181,7 +228,10 @@ impl From<Port<'_>> for Subject {
     #[inline]
     fn from(port: Port) -> Subject {
         let rate = port.has_link().then(|| Rate::of(port));
-        Subject::port(port.node().into(), port.number(), rate)
+        Subject {
+            is_enhanced: port.number() == 0 && port.node().enhanced_port0(),
+            ..Subject::port(port.node().into(), port.number(), rate)
+        }
     }
 }
 

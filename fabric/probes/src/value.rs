@@ -31,6 +31,10 @@ pub enum Value {
     Code(u16, &'static Codes),
     /// A value for each lane, fan or the like. It prints with commas, and serializes as a list.
     List(Arc<[Value]>),
+    /// A partition key. It prints in hex.
+    PKey(u16),
+    /// One of a switch's or a manager's tables, a byte for each entry. It prints as its length.
+    Table(Arc<[u8]>),
     /// Anything else that a later version has put in a snapshot.
     Json(Arc<serde_json::Value>),
 }
@@ -66,6 +70,12 @@ pub enum Type {
     /// [`Value::List`]: the type of its items, what each is about, and how many there may be.
     #[display("{_0} for each {_1}, up to {_2} of them with commas between")]
     List(&'static Type, &'static str, usize),
+    /// [`Value::PKey`].
+    #[display("a P_Key such as 0xffff")]
+    PKey,
+    /// [`Value::Table`], of at most so many bytes.
+    #[display("a table of at most {_0} bytes, as a snapshot holds it")]
+    Table(usize),
 }
 
 /// The names of a fact's codes. It prints as a list of them.
@@ -125,12 +135,12 @@ impl Value {
         }
     }
 
-    /// The value, if it is a count, a measurement or a code.
+    /// The value, if it is a count, a measurement, a code or a key.
     pub fn as_number(&self) -> Option<f64> {
         match *self {
             Value::Count(count) => Some(count as f64),
             Value::Number(number) => Some(number),
-            Value::Code(code, _) => Some(code.into()),
+            Value::Code(code, _) | Value::PKey(code) => Some(code.into()),
             _ => None,
         }
     }
@@ -161,6 +171,13 @@ impl Type {
             }
             Type::Rates => text.parse().ok().map(Value::Rates),
             Type::Code(codes) => codes.parse(text),
+            Type::PKey => Type::Count
+                .parse(text)?
+                .as_count()?
+                .try_into()
+                .ok()
+                .map(Value::PKey),
+            Type::Table(_) => None,
             Type::List(_, _, most) if text.split(',').count() > most => None,
             Type::List(item, ..) => text.split(',').map(|it| item.parse(it.trim())).collect(),
         }
@@ -203,6 +220,8 @@ impl fmt::Display for Value {
             Value::List(items) => {
                 f.pad(&Vec::from_iter(items.iter().map(Value::to_string)).join(","))
             }
+            Value::PKey(key) => write!(f, "{key:#06x}"),
+            Value::Table(bytes) => write!(f, "{} entries", bytes.len()),
             Value::Json(json) => f.pad(&printable(json.to_string().as_bytes())),
         }
     }

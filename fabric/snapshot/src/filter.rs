@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use madrigal_topology::{FindError, Node, Port, Topology};
 
-use crate::{Gap, Place};
+use crate::hosts::on_paths;
+use crate::{Gap, HostList, Place};
 
 type Test = dyn Fn(Node) -> bool + Send + Sync;
 
@@ -12,6 +13,7 @@ type Test = dyn Fn(Node) -> bool + Send + Sync;
 #[derive(Clone, Default, derive_more::Debug)]
 pub struct Filter {
     names: Vec<String>,
+    hosts: Option<HostList>,
     #[debug(skip)]
     tests: Vec<Arc<Test>>,
 }
@@ -26,6 +28,9 @@ pub enum FilterError {
     /// None of the fabric's nodes, of which there are so many, passes it.
     #[error("none of the {0} nodes passes the filter")]
     Empty(usize),
+    /// No adapter has the name of this host, nor of so many more in its list.
+    #[error("no adapter is named for the host \"{}\"{}", madrigal_wire::printable(.0.as_bytes()), match .1 { 0 => String::new(), more => format!(", nor for {more} more") })]
+    Host(String, usize),
 }
 
 /// The nodes of one topology that pass a [`Filter`].
@@ -33,6 +38,8 @@ pub enum FilterError {
 pub struct Selection {
     /// By node. There is none if there is no filter.
     chosen: Option<Vec<bool>>,
+    /// By port, if only some ports of those nodes have passed.
+    ports: Option<Vec<bool>>,
     /// Whether the filter names its nodes and all were found, so that no unknown node can pass.
     is_closed: bool,
 }
@@ -43,6 +50,21 @@ impl Filter {
     pub fn nodes(mut self, names: impl IntoIterator<Item: Into<String>>) -> Filter {
         self.names.extend(names.into_iter().map(Into::into));
         self
+    }
+
+    /// Lets only these hosts pass, and each link on a shortest path between two of them, with its switches. A
+    /// switch may route adaptively, so any of those links may carry their traffic.
+    #[must_use]
+    pub fn hosts(mut self, hosts: HostList) -> Filter {
+        self.hosts = Some(hosts);
+        self
+    }
+
+    /// Those of its [hosts](Self::hosts) that `topology` lacks.
+    pub fn missing_hosts(&self, topology: &Topology) -> Vec<&str> {
+        self.hosts
+            .as_ref()
+            .map_or(Vec::new(), |it| it.find(topology).1)
     }
 
     /// Lets a node pass only if it passes `test` too.
@@ -56,21 +78,24 @@ impl Filter {
     ///
     /// # Errors
     ///
-    /// If a named node is not there, or if no node passes.
+    /// If a named node is not there, or if no node passes. A host that is down is no error while another is there.
     pub fn select(&self, topology: &Topology) -> Result<Selection, FilterError> {
         for name in &self.names {
             topology.find(name)?;
         }
         let selection = self.matching(topology);
         if !topology.nodes().any(|node| selection.has(node)) {
-            return Err(FilterError::Empty(topology.node_count()));
+            return Err(match self.missing_hosts(topology)[..] {
+                [first, ref others @ ..] => FilterError::Host(first.into(), others.len()),
+                [] => FilterError::Empty(topology.node_count()),
+            });
         }
         Ok(selection)
     }
 
     /// Like [`select`](Self::select), for a fabric from which nodes may have gone.
     pub fn matching(&self, topology: &Topology) -> Selection {
-        if self.names.is_empty() && self.tests.is_empty() {
+        if self.names.is_empty() && self.tests.is_empty() && self.hosts.is_none() {
             return Selection::default();
         }
         let mut chosen = vec![self.names.is_empty(); topology.node_count()];
@@ -81,11 +106,22 @@ impl Filter {
                 Err(_) => is_closed = false,
             }
         }
+        let ports = self
+            .hosts
+            .as_ref()
+            .map(|hosts| on_paths(topology, &hosts.find(topology).0));
         for (node, chosen) in topology.nodes().zip(&mut chosen) {
-            *chosen = *chosen && self.tests.iter().all(|test| test(node));
+            let is_used = |ports: &Vec<bool>| node.ports().any(|port| ports[port.id().index()]);
+            *chosen = *chosen
+                && ports.as_ref().is_none_or(is_used)
+                && self.tests.iter().all(|test| test(node));
         }
         let chosen = Some(chosen);
-        Selection { chosen, is_closed }
+        Selection {
+            chosen,
+            ports,
+            is_closed,
+        }
     }
 }
 
@@ -99,7 +135,7 @@ impl Selection {
     /// Whether `port` has passed.
     #[inline]
     pub fn has_port(&self, port: Port) -> bool {
-        self.has(port.node())
+        self.has(port.node()) && (self.ports.as_ref()).is_none_or(|ports| ports[port.id().index()])
     }
 
     /// Whether there is no filter.

@@ -66,9 +66,14 @@ impl<'a> Place<'a> {
         self.port()?.peer()
     }
 
-    /// Whether its node is `chosen`, or the one at the other end of its cable.
+    /// Whether it is `chosen`, or the other end of its cable is.
     pub fn touches(self, chosen: &Selection) -> bool {
-        chosen.has(self.node()) || self.peer().is_some_and(|port| chosen.has(port.node()))
+        match self {
+            Place::Node(node) => chosen.has(node),
+            Place::Port(port) => {
+                chosen.has_port(port) || port.peer().is_some_and(|it| chosen.has_port(it))
+            }
+        }
     }
 }
 

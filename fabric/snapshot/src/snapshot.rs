@@ -135,7 +135,11 @@ impl Snapshot {
         if !(probe.is_offered)(&subject) {
             return FactState::NotOffered;
         }
-        let was_asked = self.has_run(probe) && probe.is_for(&subject, self.facts(place));
+        // Older snapshots lack the counters of the ports with no link.
+        let lacks_all = fact.counter.is_some() && self.facts(place).counters().is_none();
+        let was_asked = self.has_run(probe)
+            && probe.is_for(&subject, self.facts(place))
+            && (subject.has_link || !lacks_all);
         match self.gaps_of(place.node()).iter().find(covers) {
             Some(gap) => FactState::Unknown(gap.cause.clone()),
             None if was_asked || self.is_plan() => FactState::NotOffered,
@@ -155,6 +159,14 @@ impl Snapshot {
             let own = record.facts.iter().map(|(fact, value)| (fact.name, value));
             let foreign = record.foreign.iter();
             own.chain(foreign.map(|(name, json)| (name.as_str(), foreign_value(json))))
+        })
+    }
+
+    /// The node or port of its topology that has the GUID and the number of a `place` in another.
+    pub fn counterpart(&self, place: Place) -> Option<Place<'_>> {
+        let node = self.topology().node_by_guid(place.node().guid())?;
+        place.port().map_or(Some(node.into()), |it| {
+            node.port(it.number()).map(Place::Port)
         })
     }
 
@@ -214,10 +226,30 @@ impl Snapshot {
                 record_mut(topology, records, place).facts.merge(facts);
             }
         })?;
-        let names = probes.iter().map(|it| it.name.into());
-        contents.probes.extend(names);
+        for name in probes.iter().map(|it| it.name.into()) {
+            if !contents.probes.contains(&name) {
+                contents.probes.push(name);
+            }
+        }
         self.add_gaps(gaps);
         Ok(())
+    }
+
+    /// Forgets what `probe` has read, and leaves a gap with this `cause` in each place.
+    pub fn withdraw(&mut self, probe: &Probe, cause: &Cause) {
+        let Contents {
+            topology, records, ..
+        } = self.contents();
+        let mut gaps = Vec::new();
+        for place in Place::all(topology) {
+            if let Some(Some(record)) = records.get_mut(index(topology, place))
+                && record.facts.has_any_of(probe)
+            {
+                record.facts.forget(probe);
+                gaps.push(Gap::new(place, probe, cause.clone()));
+            }
+        }
+        self.add_gaps(gaps);
     }
 
     /// Records gaps at nodes and ports of its topology.

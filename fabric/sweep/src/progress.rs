@@ -20,7 +20,8 @@ pub struct Progress {
 pub enum Stage {
     /// Finding the nodes and cables.
     Discovery,
-    /// Reading the states of the links.
+    /// Reading by directed route: the states of the links, then the managers, the partitions and the forwarding tables.
+    /// Each of those is counted from 0.
     Links,
     /// Reading the counters and all other facts.
     Facts,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use madrigal_classes::{SaClient, SaError};
 use madrigal_gsi::{Client, Peer, Request, Via};
-use madrigal_topology::{PortId, Topology};
+use madrigal_topology::{Port, PortId, Topology};
 use madrigal_wire::{Lid, PathRecord, PortCapabilities, PortInfo};
 
 use crate::DirectedRoutes;
@@ -72,6 +72,42 @@ pub fn learn_path(client: &Client, lid: Lid) -> Result<bool, SaError> {
     let peer = path.map(|path| (lid, Peer::new(path.dgid().guid(), path.sl())));
     client.gsi().set_peers(0, peer);
     Ok(peer.is_some())
+}
+
+/// For each of the `sources`, the service level of its path to each LID, or 255 where it has none. It ends at the first
+/// that the administrator does not tell, and has none if the local port might be shown only some paths.
+pub(crate) fn levels_from(
+    client: &Client,
+    topology: &Topology,
+    sources: &[PortId],
+) -> Vec<(PortId, Vec<u8>)> {
+    const EVERY_LID: u8 = 127;
+    let is_told = |origin: Port| {
+        !sources.is_empty() && !is_restricted(client) && has_manager(client, topology, origin.id())
+    };
+    let sa = topology
+        .origin()
+        .filter(|&it| is_told(it))
+        .and_then(|_| SaClient::new(client).ok());
+    let levels = |&source: &PortId| {
+        let query = PathRecord::query()
+            .slid(topology.port(source).lid())
+            .path_count(EVERY_LID);
+        let paths = sa
+            .as_ref()?
+            .table(&query)
+            .ok()
+            .filter(|it| !it.is_empty())?;
+        let mut levels = vec![u8::MAX; usize::from(topology.max_lid().0) + 1];
+        for path in paths {
+            levels
+                .get_mut(usize::from(path.dlid().0))
+                .into_iter()
+                .for_each(|it| *it = path.sl());
+        }
+        Some((source, levels))
+    };
+    sources.iter().map_while(levels).collect()
 }
 
 /// Whether the partition may keep the local port from some others.

@@ -1,9 +1,11 @@
-//! Balanced shortest paths, worked out when they are first asked for.
+//! Balanced routes with no credit loop, worked out when they are first asked for.
 //!
-//! No forwarding table is stored. A switch's way to a LID is one of the cables to a neighbour
-//! that is nearer to the LID's switch, and neighbours differ in distance by at most 1, so the
-//! distance modulo 3 tells which they are. That is two bits for each pair of switches, filled by
-//! one breadth-first search for 64 destinations at a time.
+//! The switches are put in one order, by their distance from a leaf. A route goes towards the start of
+//! that order and then away from it, never back (up*/down*), so no circle of links can wait for each
+//! other. On a tree that leaves every shortest path.
+//!
+//! No forwarding table is stored, but only the length of the route from each switch to each other. One
+//! pass in each direction gives those for a group of destinations.
 
 use std::sync::OnceLock;
 
@@ -13,7 +15,7 @@ use madrigal_wire::Lid;
 use crate::{Node, NodeId, Port, PortId, Topology};
 
 const NO_SWITCH: u32 = u32::MAX;
-const GROUP: usize = u64::BITS as usize;
+const GROUP: usize = 32;
 
 /// Where a LID leaves the switches.
 #[derive(Clone, Copy)]
@@ -24,16 +26,17 @@ struct Exit {
     turn: u16,
 }
 
-/// One switch's distances to a group of destinations: bit `i` of the two words is 1 + the
-/// distance to destination `i` modulo 3, or 0 if there is no way.
-type Distances = [u64; 2];
+/// The hops from one switch to a group of destinations, with [`GOES_UP`] set if the route starts upwards.
+type Distances = [u16; GROUP];
+const GOES_UP: u16 = 0x8000;
+const NO_WAY: u16 = u16::MAX;
 
 /// The next hop of every switch for every LID of a [`Topology`], as a subnet manager would set
-/// them: shortest paths, with the LIDs spread evenly over paths of equal length.
+/// them: the shortest paths that make no credit loop, with the LIDs spread evenly over those.
 #[derive(derive_more::Debug)]
 #[debug("Routes {{ .. }}")]
 pub struct Routes {
-    /// For each node, its index among the switches.
+    /// For each node, its place in the order of the switches.
     switch_of: Vec<u32>,
     /// For each switch, where its cables to other switches start in the next two arrays.
     first_trunk: Vec<u32>,
@@ -43,6 +46,34 @@ pub struct Routes {
     /// The further exits of the LIDs of aggregated ports, one for each plane.
     plane_exits: HashMap<u16, Vec<Exit>>,
     groups: Vec<OnceLock<Box<[Distances]>>>,
+}
+
+/// The switches, outwards from one leaf in each part that `usable` cables join.
+fn order<'a>(topology: &'a Topology, usable: &impl Fn(PortId) -> bool) -> Vec<Node<'a>> {
+    let peers = |switch: Node<'a>| {
+        let cables = switch.ports().filter_map(|port| Some((port, port.peer()?)));
+        cables
+            .filter(|(near, far)| usable(near.id()) && usable(far.id()))
+            .map(|(_, far)| far.node())
+    };
+    let mut roots = Vec::from_iter(topology.nodes().filter(|node| node.is_switch()));
+    // A leaf that lacks an uplink would put that spine out of use. A spine may have a host or two.
+    roots.sort_by_cached_key(|&it| {
+        let trunks = peers(it).filter(|peer| peer.is_switch()).count();
+        (peers(it).count() - trunks <= 2, std::cmp::Reverse(trunks))
+    });
+    let (mut order, mut is_placed) = (Vec::new(), vec![false; topology.node_count()]);
+    let mut is_new =
+        |it: &Node| it.is_switch() && !std::mem::replace(&mut is_placed[it.id().index()], true);
+    let mut next = 0;
+    for root in roots {
+        order.extend(Some(root).filter(&mut is_new));
+        while let Some(&switch) = order.get(next) {
+            order.extend(peers(switch).filter(&mut is_new));
+            next += 1;
+        }
+    }
+    order
 }
 
 impl Routes {
@@ -56,7 +87,7 @@ impl Routes {
 
     /// Routes over the cables whose two ends are `usable`.
     pub fn over(topology: &Topology, usable: impl Fn(PortId) -> bool) -> Routes {
-        let switches: Vec<Node> = topology.nodes().filter(|node| node.is_switch()).collect();
+        let switches = order(topology, &usable);
         let mut routes = Routes {
             switch_of: vec![NO_SWITCH; topology.node_count()],
             first_trunk: vec![0],
@@ -150,63 +181,53 @@ impl Routes {
 
     /// Puts in `ports` the ports of `from` that lead nearer to `to`, and returns their number.
     fn shortest_ports(&self, from: u32, to: u32, ports: &mut [u8; 256]) -> u8 {
-        let (group, bit) = (to as usize / GROUP, to as usize % GROUP);
-        let distances = self.groups[group].get_or_init(|| self.search(group));
-        let code = |switch: u32| {
-            let [low, high] = distances[switch as usize];
-            (low >> bit & 1) | (high >> bit & 1) << 1
-        };
-        let nearer = match code(from) {
-            0 => return 0,
-            1 => 3,
-            own => own - 1,
-        };
+        let (group, lane) = (to as usize / GROUP, to as usize % GROUP);
+        let distances = self.groups[group].get_or_init(|| self.measure(group));
+        let own = distances[from as usize][lane];
         let trunks = self.trunks(from);
         let mut count = 0;
         let peers = &self.trunk_peer[trunks.clone()];
         for (&peer, &port) in peers.iter().zip(&self.trunk_port[trunks]) {
             ports[usize::from(count)] = port;
-            count += u8::from(code(peer) == nearer);
+            let distance = through(distances[peer as usize][lane], peer < from);
+            count += u8::from(own != NO_WAY && distance == own);
         }
         count
     }
 
-    /// Searches outwards from a group's destinations, with one bit of a word for each.
-    fn search(&self, group: usize) -> Box<[Distances]> {
+    /// A packet that has come down must go on down, so a switch that can do that always does.
+    fn measure(&self, group: usize) -> Box<[Distances]> {
         let switches = self.first_trunk.len() - 1;
-        let mut distances = vec![[0; 2]; switches].into_boxed_slice();
-        let mut arrived = vec![0u64; switches];
-        let mut touched = Vec::new();
-        let mut frontier: Vec<(u32, u64)> = (group * GROUP..switches)
-            .zip(0..GROUP)
-            .map(|(switch, bit)| (switch as u32, 1 << bit))
-            .collect();
-        let mut code = 1u8;
-        while !frontier.is_empty() {
-            for &(switch, bits) in &frontier {
-                let [low, high] = &mut distances[switch as usize];
-                *low |= bits * u64::from(code & 1);
-                *high |= bits * u64::from(code >> 1);
-                for &peer in &self.trunk_peer[self.trunks(switch)] {
-                    if arrived[peer as usize] == 0 {
-                        touched.push(peer);
-                    }
-                    arrived[peer as usize] |= bits;
+        let mut distances = vec![[NO_WAY; GROUP]; switches].into_boxed_slice();
+        for (own, lane) in distances[group * GROUP..].iter_mut().zip(0..GROUP) {
+            own[lane] = 0;
+        }
+        let downwards = (0..switches as u32).rev().map(|switch| (switch, false));
+        for (switch, is_up) in downwards.chain((0..switches as u32).map(|switch| (switch, true))) {
+            let mut own = distances[switch as usize];
+            let peers = self.trunk_peer[self.trunks(switch)].iter();
+            for &peer in peers.filter(|&&peer| (peer < switch) == is_up) {
+                for (own, theirs) in own.iter_mut().zip(distances[peer as usize]) {
+                    *own = (*own).min(through(theirs, is_up));
                 }
             }
-            frontier.clear();
-            frontier.extend(touched.drain(..).filter_map(|switch| {
-                let [low, high] = distances[switch as usize];
-                let new = std::mem::take(&mut arrived[switch as usize]) & !(low | high);
-                (new != 0).then_some((switch, new))
-            }));
-            code = code % 3 + 1;
+            distances[switch as usize] = own;
         }
         distances
     }
 
     fn trunks(&self, switch: u32) -> std::ops::Range<usize> {
         self.first_trunk[switch as usize] as usize..self.first_trunk[switch as usize + 1] as usize
+    }
+}
+
+/// The distance by way of a neighbour that has this `distance`, and that lies above or below.
+#[inline]
+fn through(distance: u16, is_up: bool) -> u16 {
+    match (is_up, distance & GOES_UP) {
+        (false, GOES_UP) => NO_WAY,
+        (false, _) => distance + 1,
+        (true, _) => (distance | GOES_UP).saturating_add(1),
     }
 }
 

@@ -144,6 +144,11 @@ impl Client {
         engine.finish(state);
     }
 
+    /// Whether it has been [stopped](Self::stop).
+    pub fn is_stopped(&self) -> bool {
+        self.engine().lock().halts[usize::from(self.id())] >= Halt::Stopped
+    }
+
     /// Whether [`stop`](Self::stop) has cancelled any request, rather than come after the last.
     pub fn was_cut_short(&self) -> bool {
         self.engine().lock().halts[usize::from(self.id())] == Halt::CutShort

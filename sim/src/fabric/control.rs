@@ -85,10 +85,14 @@ impl Fabric {
             NodeCommand::SetFact(number, fact, ref value) => {
                 let port =
                     (fact.scope() == Scope::Port).then(|| self.subnet.find_port(node, number));
-                if let Some(port) = port.transpose()?.filter(|_| *fact.probe() == link::PROBE) {
-                    self.subnet.set_link_fact(port, fact, value);
-                } else {
-                    self.set_fact(node, number, fact, value);
+                match port.transpose()? {
+                    Some(port) if *fact.probe() == link::PROBE => {
+                        self.subnet.set_link_fact(port, fact, value)
+                    }
+                    Some(port) if fact.probe().is_directed => {
+                        self.subnet.set_managed_fact(port, fact, value)
+                    }
+                    _ => self.set_fact(node, number, fact, value),
                 }
             }
             NodeCommand::SetRate(number, rate) => self.subnet.set_rate(cable(number)?, rate),
@@ -98,6 +102,13 @@ impl Fabric {
             NodeCommand::SetLid(number, lid) => {
                 let port = self.subnet.end_port(self.subnet.find_port(node, number)?);
                 self.subnet.force_lid(port, lid);
+            }
+            NodeCommand::SetRoute(lid, port) => {
+                let switch = self.subnet.topology().node(node);
+                if !switch.is_switch() {
+                    return Err(ControlError::Usage(format!("{switch} is not a switch")));
+                }
+                self.subnet.set_route(node, lid, port);
             }
             NodeCommand::SetGuid(guid) => self.subnet.claim_guid(node, guid),
             NodeCommand::Withhold(feature) => {

@@ -116,7 +116,7 @@ impl Manager {
     }
 }
 
-/// Answers SMInfo at the end port `port`, if the built-in subnet manager is there.
+/// Answers SMInfo at the end port `port`, if a subnet manager is there that is no client's.
 #[cold]
 pub(super) fn answer_sm_info(
     subnet: &Subnet,
@@ -124,7 +124,7 @@ pub(super) fn answer_sm_info(
     port: PortId,
     mad: &mut Mad,
 ) -> Verdict {
-    if mad.method() != Method::GET || !subnet.is_self_managed() || !subnet.is_manager_at(port) {
+    if mad.method() != Method::GET || subnet.own_manager(port).is_none() {
         return Verdict::Pass;
     }
     *mad.attribute_mut() = subnet.sm_info(port, now);

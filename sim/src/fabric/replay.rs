@@ -1,11 +1,11 @@
 //! Making a fabric answer as the one in a snapshot did.
 
 use foldhash::HashMap;
-use madrigal_probes::probes::{advice, cable, counters, last_down};
-use madrigal_probes::{Cause, Probe, ProbeSet, Rate};
+use madrigal_probes::probes::{advice, cable, counters, forwarding, last_down, link, manager};
+use madrigal_probes::{Cause, Fact, Probe, ProbeSet, Rate};
 use madrigal_snapshot::{FactState, Gap, Part, Place, Snapshot};
 use madrigal_topology::{BuildError, Node, NodeSpec, Port, Topology, TopologyBuilder};
-use madrigal_wire::{Guid, NodeType, PerfCapabilities, Status};
+use madrigal_wire::{Guid, Lid, NodeType, PerfCapabilities, Status};
 
 use super::Fabric;
 use super::agents::NodeAgents;
@@ -51,6 +51,65 @@ impl Fabric {
             }
         }
         self.subnet.reroute();
+        // A blank fabric leaves all that to its subnet manager.
+        if self.subnet.is_self_managed() {
+            self.replay_management(snapshot);
+            self.replay_tables(snapshot);
+        }
+    }
+
+    fn replay_management(&mut self, snapshot: &Snapshot) {
+        let ports = || snapshot.places().filter_map(Place::port);
+        if snapshot.has_run(&manager::PROBE) {
+            let master = ports().find(|&port| snapshot.facts(port).has_master());
+            // One that a gap hides is stood in for by the built-in one.
+            let may_hide =
+                |gap: &Gap| gap.is_in_topology() || gap.part.probe() == Some(&manager::PROBE);
+            if master.is_some() || !snapshot.gaps().iter().any(may_hide) {
+                self.subnet.place_manager(master.map(Port::id));
+            }
+        }
+        let has_master = ports().any(|port| snapshot.facts(port).has_master());
+        if snapshot.has_run(&forwarding::PATHS) {
+            self.subnet.forget_paths();
+        }
+        for port in ports() {
+            let is_managed = |fact: &Fact| fact.probe().is_directed && *fact.probe() != link::PROBE;
+            let facts = snapshot.facts(port).others().filter(|it| is_managed(it.0));
+            for (fact, value) in facts {
+                if *fact != manager::MASTER_LID || has_master || !self.subnet.is_self_managed() {
+                    self.subnet.set_managed_fact(port.id(), fact, &value);
+                }
+            }
+        }
+    }
+
+    /// The tables fit only each other, so they are taken all or none: none if one is missing, or leads through a switch
+    /// that did not say what it is.
+    fn replay_tables(&mut self, snapshot: &Snapshot) {
+        let topology = snapshot.topology();
+        let switches = topology.nodes().filter(|node| node.is_switch());
+        let table = |switch: Node| {
+            let table = snapshot.facts(switch).table(&forwarding::TABLE)?;
+            let is_unknown = |number: u8| {
+                switch
+                    .port(number)
+                    .is_some_and(|it| it.has_link() && !it.is_cabled())
+            };
+            let is_astray =
+                |(&number, lid)| is_unknown(number) && topology.port_by_lid(Lid(lid)).is_some();
+            (!table.iter().zip(0..).any(is_astray)).then_some((switch.id(), table))
+        };
+        for (switch, table) in switches
+            .map(table)
+            .collect::<Option<Vec<_>>>()
+            .unwrap_or_default()
+        {
+            self.subnet.set_table(switch, table);
+            for mapping in forwarding::Mapping::all(snapshot.facts(topology.node(switch))) {
+                self.subnet.set_mapping(switch, mapping);
+            }
+        }
     }
 
     fn replay_port(&mut self, snapshot: &Snapshot, port: Port) {
@@ -83,9 +142,12 @@ impl Fabric {
 
 fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
     let places = || {
-        [node.into()]
-            .into_iter()
-            .chain(node.ports().map(Place::Port))
+        [node.into()].into_iter().chain(
+            node.port(0)
+                .into_iter()
+                .chain(node.ports())
+                .map(Place::Port),
+        )
     };
     let number = |place: Place| place.port().map_or(0, Port::number);
     agents.facts.replayed = ProbeSet::of(|probe| snapshot.has_run(probe));

@@ -144,7 +144,7 @@ fn blank_path(
     path.set_hop_limit(asked(query, P::HOP_LIMIT, P::hop_limit).unwrap_or(0));
     path.set_traffic_class(asked(query, P::TRAFFIC_CLASS, P::traffic_class).unwrap_or(0));
     path.set_qos_class(asked(query, P::QOS_CLASS, P::qos_class).unwrap_or(0));
-    path.set_sl(asked(query, P::SL, P::sl).unwrap_or(subnet.path_sl(to)));
+    path.set_sl(asked(query, P::SL, P::sl).unwrap_or(subnet.level_between(from, to)?));
     path.set_mtu_selector(EXACTLY);
     path.set_rate_selector(EXACTLY);
     path.set_lifetime_selector(EXACTLY);

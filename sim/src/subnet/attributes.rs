@@ -84,12 +84,15 @@ impl Subnet {
         info
     }
 
-    /// What the built-in subnet manager at `port` says of itself.
+    /// What the subnet manager at `port` says of itself.
     pub fn sm_info(&self, port: PortId, now: Duration) -> SmInfo {
-        let mut info = SmInfo::default();
+        let mut info = self.own_manager(port).unwrap_or_else(|| {
+            let mut info = SmInfo::default();
+            info.set_state(MASTER);
+            info
+        });
         info.set_guid(self.topology.port(port).guid());
         info.set_activity_count(now.as_secs() as u32);
-        info.set_state(MASTER);
         info
     }
 
@@ -144,7 +147,7 @@ impl Subnet {
         } else {
             can = can | Can::CLIENT_REREGISTRATION;
         }
-        if self.self_managed && self.manager == Some(port) {
+        if (self.self_managed && self.manager == Some(port)) || self.has_told_manager(port) {
             can | Can::IS_SM
         } else {
             can

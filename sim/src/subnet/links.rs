@@ -130,6 +130,7 @@ impl Subnet {
                 ends.is_some_and(|ends| !joins_switches(ends) || ends.into_iter().all(is_active))
             };
             self.routes = Some(Routes::over(&self.topology, is_usable));
+            self.clear_tables();
             self.walks.forget();
         }
     }

@@ -6,6 +6,7 @@ mod defects;
 mod directed;
 mod forwarding;
 mod links;
+mod managed;
 mod names;
 mod partitions;
 mod planes;
@@ -102,6 +103,7 @@ pub(crate) struct Subnet {
     claimed_guids: BTreeMap<NodeId, Guid>,
     /// The service levels of the paths to nodes, where that is not 0.
     path_sls: BTreeMap<NodeId, u8>,
+    managed: managed::Managed,
     /// Whether any port is a plane of an aggregated port.
     has_planes: bool,
     walks: Walks,
@@ -145,6 +147,7 @@ impl Subnet {
             switch_count: topology.nodes().filter(|node| node.is_switch()).count(),
             has_planes,
             path_sls: BTreeMap::new(),
+            managed: Default::default(),
             slots,
             topology,
             routes: None,

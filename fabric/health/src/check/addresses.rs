@@ -10,6 +10,12 @@ use crate::{Finding, Kind};
 pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
     let topology = snapshot.topology();
     let mut findings = Vec::new();
+    // A file that gives most ports their LIDs was written by a tool, and not by hand.
+    let (with_lid, without): (Vec<_>, Vec<_>) = topology
+        .nodes()
+        .flat_map(end_ports)
+        .partition(|it| it.lid().is_unicast());
+    let is_captured = snapshot.is_plan() && with_lid.len() > without.len();
     for (later, first) in topology.lid_clashes() {
         let lid = later.lid().max(first.lid());
         let message = format!("two ports have LID {lid}");
@@ -24,13 +30,21 @@ pub(super) fn examine(snapshot: &Snapshot) -> Vec<Finding> {
             let finding = Finding::of_two(Kind::DUPLICATE_GUID, first, port, message);
             findings.push(finding.found(port.guid(), ()));
         }
-        if !port.lid().is_unicast() && should_have_lid(snapshot, port) {
+        if !port.lid().is_unicast() && (is_captured || should_have_lid(snapshot, port)) {
             let place = if port.is_cabled() {
                 Place::Port(port)
             } else {
                 Place::Node(port.node())
             };
-            let finding = Finding::new(Kind::NO_LID, place, "Active, but with no usable LID");
+            let finding = Finding::new(
+                Kind::NO_LID,
+                place,
+                if is_captured {
+                    "has a link, but no usable LID"
+                } else {
+                    "Active, but with no usable LID"
+                },
+            );
             findings.push(finding.found(port.lid().0, ()));
         }
     }

@@ -8,6 +8,7 @@ use madrigal_snapshot::{Gap, Part, Place, Snapshot};
 use madrigal_topology::Topology;
 
 use super::Weighed;
+use super::managers::is_of_manager;
 use crate::{Finding, Kind};
 
 /// One finding for each unknown peer, and one for each node and cause. A missing or shared LID,
@@ -19,7 +20,13 @@ pub(super) fn examine(topology: &Topology, gaps: &[&Gap]) -> Vec<Weighed> {
     let mut by_node: BTreeMap<_, Vec<&Gap>> = BTreeMap::new();
     for gap in gaps {
         match (&gap.part, &gap.cause) {
-            (_, Stopped | NotAsked | NoLid | SharedLid | Inactive | Lost | Partition | Key) => {}
+            (
+                _,
+                Stopped | NotAsked | NoLid | SharedLid | Inactive | Lost | Partition | Key
+                | Changing,
+            ) => {}
+            // The routes between hosts have findings of their own.
+            (_, NoPath) if !topology.node(gap.node).is_switch() => {}
             // A plane that the local port lacks hides the same plane of every other port.
             (Part::Peer, NoRoute) => {}
             // An unknown node may hide many more, so it comes before those that are known.
@@ -75,8 +82,9 @@ fn unknown_peer(topology: &Topology, gap: &Gap) -> Finding {
 
 /// The `gaps` have one node and one cause.
 fn unanswered(topology: &Topology, gaps: &[&Gap]) -> Finding {
-    // Some healthy nodes drop the requests of a class that they lack.
-    let is_vendors = |gap: &&Gap| gap.part.probe().is_some_and(|it| it.is_vendor);
+    // Some healthy nodes drop the requests of a class that they lack, and a manager is only a program.
+    let is_vendors =
+        |gap: &&Gap| gap.part.probe().is_some_and(|it| it.is_vendor) || is_of_manager(gap);
     let is_silent = gaps[0].cause == Cause::Silent && !gaps.iter().all(is_vendors);
     let is_told =
         |gap: &&&Gap| !is_silent || !is_vendors(gap) || gap.part.probe() == Some(&firmware::PROBE);

@@ -63,17 +63,32 @@ impl Threshold {
     }
 }
 
-pub(super) fn examine<'a>(snapshot: &'a Snapshot, thresholds: &[Threshold]) -> Vec<Weighed> {
+/// The other snapshots that counts are compared with.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Samples {
+    pub baseline: Option<Snapshot>,
+    pub second: Option<Snapshot>,
+}
+
+/// One fact's limit, and whether the user has set it.
+type Rule = (&'static Fact, Limit, bool);
+
+pub(super) fn examine<'a>(
+    snapshot: &'a Snapshot,
+    thresholds: &[Threshold],
+    samples: &Samples,
+) -> Vec<Weighed> {
     let limit = |fact: &'static Fact| {
         let mut limit = fact.limit.unwrap_or(Limit::errors(0.0));
-        match thresholds.iter().rfind(|it| it.covers(fact)) {
+        let threshold = thresholds.iter().rfind(|it| it.covers(fact));
+        match threshold {
             Some(threshold) => {
                 (limit.most, limit.levels) = (threshold.most?, None);
                 limit.is_excused = |_, _, _| false;
             }
             None => _ = fact.limit?,
         }
-        Some((fact, limit))
+        Some((fact, limit, threshold.is_some()))
     };
     let limits = Vec::from_iter(Fact::all().filter_map(limit));
     let (of_nodes, of_ports): (Vec<_>, Vec<_>) = limits
@@ -84,9 +99,65 @@ pub(super) fn examine<'a>(snapshot: &'a Snapshot, thresholds: &[Threshold]) -> V
             .port()
             .map_or(&of_nodes, |_| &of_ports)
             .iter()
-            .filter_map(move |it| excess(snapshot, place, it.0, it.1))
+            .filter_map(move |it| match it.0.value_type {
+                Type::Count => count_excess(snapshot, samples, place, *it),
+                _ => excess(snapshot, place, it.0, it.1),
+            })
     };
     snapshot.places().flat_map(excesses).collect()
+}
+
+/// A counter that still grows ranks before all old totals.
+const GROWING: f64 = 1e30;
+/// The counters with such a limit count a link's own errors, which a sound link has next to never.
+const STRICT: f64 = 10.0;
+
+fn count_excess(
+    snapshot: &Snapshot,
+    samples: &Samples,
+    place: Place,
+    (fact, limit, is_set): Rule,
+) -> Option<Weighed> {
+    let (facts, name, most) = (snapshot.facts(place), fact.name, limit.most as u64);
+    let count = facts.get(fact)?.as_count().filter(|&it| it != 0)?;
+    // The errors of a link that is gone are in its own finding.
+    if place
+        .port()
+        .is_some_and(|it| it.number() != 0 && !it.has_link())
+        || (limit.is_excused)(place.node(), place.port(), facts)
+    {
+        return None;
+    }
+    let sample = |other: &Option<Snapshot>| {
+        let other = other.as_ref()?;
+        other.facts(other.counterpart(place)?).get(fact)?.as_count()
+    };
+    // A count that has fallen was reset, so all of it is new.
+    let before = sample(&samples.baseline).filter(|&it| it <= count);
+    let (new, growth) = (
+        count - before.unwrap_or(0),
+        sample(&samples.second).map_or(0, |it| it.saturating_sub(count)),
+    );
+    let mut message = match before {
+        _ if facts.is_saturated(fact) => format!("{name} has stopped at its maximum, {count}"),
+        Some(1..) if new > most => {
+            format!("{name} has grown by {new} since the baseline, over {most}")
+        }
+        _ if new > most => format!("{name} is {count}, over {most}"),
+        _ if growth != 0 && !is_set && limit.most <= STRICT => format!("{name} is {count}"),
+        _ => return None,
+    };
+    if growth != 0 {
+        message += &format!(", and still grows: by {growth} while it was checked");
+    }
+    let mut finding = Finding::new(Kind::of_limit(limit), place, message)
+        .of_fact(fact)
+        .found(new, most);
+    finding.detail.growing = growth != 0;
+    Some((
+        finding,
+        (growth as f64 * GROWING + new as f64) / limit.most.max(1.0),
+    ))
 }
 
 /// The least and the most that are healthy, and whether those are the device's own.
@@ -101,7 +172,7 @@ fn range(limit: Limit, facts: &Facts) -> (f64, f64, bool) {
 
 fn excess(snapshot: &Snapshot, place: Place, fact: &Fact, limit: Limit) -> Option<Weighed> {
     let (facts, name) = (snapshot.facts(place), fact.name);
-    let value = facts.get(fact).filter(|it| it.as_count() != Some(0))?;
+    let value = facts.get(fact)?;
     let (least, most, is_own) = range(limit, facts);
     let beyond = |item: &Value| {
         item.as_number()
@@ -111,7 +182,7 @@ fn excess(snapshot: &Snapshot, place: Place, fact: &Fact, limit: Limit) -> Optio
         .items()
         .iter()
         .zip(1..)
-        .filter(|it| beyond(it.0) > 0.0 || facts.is_saturated(fact));
+        .filter(|it| beyond(it.0) > 0.0);
     let (worst, position) = bad
         .clone()
         .min_by(|a, b| beyond(b.0).total_cmp(&beyond(a.0)))?;
@@ -125,13 +196,11 @@ fn excess(snapshot: &Snapshot, place: Place, fact: &Fact, limit: Limit) -> Optio
         ("over", most)
     };
     let level = match worst {
-        Value::Count(_) => Value::Count(level as u64),
         Value::Code(_, codes) => codes.value(0),
         _ => Value::Number(level),
     };
     let whose = if is_own { "its own level of " } else { "" };
     let mut message = match (fact.value_type, worst) {
-        _ if facts.is_saturated(fact) => format!("{name} has stopped at its maximum, {value}"),
         (Type::List(_, member, _), Value::Code(..)) => format!("{member} {position}: {worst}"),
         (Type::List(_, member, _), _) => {
             format!("{name} is {worst} on {member} {position}, {side} {whose}{level}")

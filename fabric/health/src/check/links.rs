@@ -1,6 +1,5 @@
-//! Links that are stuck before Active, or below what both ends support.
+//! Links that are stuck before Active.
 
-use madrigal_probes::Rate;
 use madrigal_probes::probes::link::Link;
 use madrigal_snapshot::Snapshot;
 use madrigal_topology::{Node, Port};
@@ -18,14 +17,11 @@ pub(super) fn examine(snapshot: &Snapshot) -> Vec<Weighed> {
         findings.truncate(1);
         findings[0].0.message += ", and no port is Active; is a subnet manager running?";
     }
-    let links = topology.links();
-    findings.extend(links.filter_map(|(near, far)| degraded(snapshot, near, far)));
     findings
 }
 
 pub(super) fn is_active(snapshot: &Snapshot, port: Port) -> bool {
-    let link = snapshot.facts(port).link();
-    link.is_some_and(|link| link.state == PortState::Active)
+    snapshot.facts(port).state() == Some(PortState::Active)
 }
 
 /// Of a cable's two ends, only the one that is further behind has a finding.
@@ -50,19 +46,4 @@ fn stuck_in(link: Link, was_up: bool) -> Option<String> {
         (PortState::Down, physical) => Some(physical.to_string()),
         (state, _) => Some(state.to_string()),
     }
-}
-
-fn degraded(snapshot: &Snapshot, near: Port, far: Port) -> Option<Weighed> {
-    let (a, b) = (snapshot.facts(near).link()?, snapshot.facts(far).link()?);
-    let best = (a.supported & b.supported).best();
-    let allowed = (a.enabled & b.enabled).best();
-    let rates = [near, far].map(Rate::of);
-    let rate = rates.into_iter().find(|rate| rate.falls_short_of(best))?;
-    let mut message = format!("runs at {rate}, though both ends support {best}");
-    if allowed.falls_short_of(best) {
-        message += &format!("; its settings allow only {allowed}");
-    }
-    let finding = Finding::new(Kind::DEGRADED, near, message);
-    let finding = finding.found(rate.to_string(), best.to_string());
-    Some((finding, best.gigabits() / rate.gigabits().max(1.0)))
 }

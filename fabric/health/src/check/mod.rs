@@ -1,18 +1,26 @@
 //! What is wrong with a fabric.
 
+mod accepted;
 mod addresses;
+mod coverage;
 mod firmware;
 mod gaps;
 mod limits;
 mod links;
+mod lost;
+mod managers;
 mod planes;
+mod rates;
 
-use madrigal_probes::probes::{advice, firmware as identity, label, last_down};
-use madrigal_probes::{Fact, Probe};
-use madrigal_snapshot::{Filter, Gap, Part, Selection, Snapshot};
+use madrigal_probes::probes::{advice, firmware as identity, forwarding, label, last_down};
+use madrigal_probes::{Fact, Probe, Rate};
+use madrigal_snapshot::{Filter, Gap, Part, Place, Selection, Snapshot};
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Kind};
+use crate::{Finding, Kind, Routes};
+pub use accepted::Accepted;
+pub use firmware::ExpectedFirmware;
+use limits::Samples;
 pub use limits::{Threshold, ThresholdError};
 
 /// A finding, and how bad it is among those of its kind.
@@ -22,18 +30,28 @@ type Weighed = (Finding, f64);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Whether everything was examined, and nothing was found.
+    /// Whether it is complete, and nothing was found.
     pub healthy: bool,
-    /// Whether everything was examined.
+    /// Whether everything that the verdict covers was examined.
     pub complete: bool,
     /// Something that could not be examined, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unexamined: Option<String>,
+    /// The probes whose facts the verdict does not cover, because they were skipped or a file cannot show them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_covered: Vec<String>,
+    /// How many findings were left out as [accepted](Check::accept).
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub accepted: usize,
     /// Whether it rests on the subnet manager's view of the topology and the links.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub via_sa: bool,
     /// What is wrong, the worst first.
     pub findings: Vec<Finding>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Judges a snapshot by the default rules.
@@ -59,6 +77,13 @@ pub struct Check {
     thresholds: Vec<Threshold>,
     ignored: Vec<Kind>,
     filter: Filter,
+    accepted: Accepted,
+    rates: Vec<Rate>,
+    firmware: Vec<ExpectedFirmware>,
+    samples: Samples,
+    skips_routes: bool,
+    is_one_lane: bool,
+    is_as_it_stands: bool,
 }
 
 impl Check {
@@ -80,9 +105,59 @@ impl Check {
         self
     }
 
+    /// Leaves out these findings, and no others of their kinds.
+    pub fn accept(mut self, accepted: Accepted) -> Check {
+        self.accepted = accepted;
+        self
+    }
+
+    /// Takes a link at this rate for sound, and one below all such rates for degraded.
+    pub fn expect_rate(mut self, rate: Rate) -> Check {
+        self.rates.push(rate);
+        self
+    }
+
+    /// Compares firmware with this version, and not with that of most nodes.
+    pub fn expect_firmware(mut self, firmware: ExpectedFirmware) -> Check {
+        self.firmware.push(firmware);
+        self
+    }
+
+    /// Judges counters by their growth since `baseline`, and misses only the links that it had or that have gone down since.
+    pub fn baseline(mut self, baseline: Snapshot) -> Check {
+        self.samples.baseline = Some(baseline);
+        self
+    }
+
+    /// Tells the errors that still grow, by a `sample` of the counters from a moment later.
+    pub fn second_sample(mut self, sample: Snapshot) -> Check {
+        self.samples.second = Some(sample);
+        self
+    }
+
+    /// Does without the forwarding tables. The report says so.
+    pub fn skip_routes(mut self) -> Check {
+        self.skips_routes = true;
+        self
+    }
+
+    /// As [`Routes::one_lane`].
+    pub fn one_lane(mut self, is_one_lane: bool) -> Check {
+        self.is_one_lane = is_one_lane;
+        self
+    }
+
+    /// Lists a kind of fact that the snapshot was taken without as [not covered](Report::not_covered), and does not call the
+    /// verdict incomplete for it. A [plan](Snapshot::plan) is always judged so.
+    pub fn as_it_stands(mut self) -> Check {
+        self.is_as_it_stands = true;
+        self
+    }
+
     /// Whether the verdict depends on `fact`, so that a snapshot without it is incomplete.
     pub fn needs(&self, fact: &Fact) -> bool {
         let kind = match fact.probe().facts.iter().find_map(|it| it.limit) {
+            _ if *fact.probe() == forwarding::PROBE => return !self.skips_routes,
             _ if *fact.probe() == identity::PROBE => Some(Kind::MIXED_FIRMWARE),
             Some(limit) if fact.probe().is_vendor => Some(Kind::of_limit(limit)),
             _ => None,
@@ -94,7 +169,11 @@ impl Check {
 
     /// Whether `fact` is worth reading for a verdict: it is [needed](Self::needs), or findings tell it.
     pub fn uses(&self, fact: &Fact) -> bool {
-        self.needs(fact) || [label::LABEL, last_down::REASON, advice::ADVICE].contains(fact)
+        let decides_loops = !(self.skips_routes || self.is_one_lane)
+            && [forwarding::SL_TO_VL, forwarding::PATH_SLS].contains(fact);
+        self.needs(fact)
+            || decides_loops
+            || [label::LABEL, last_down::REASON, advice::ADVICE].contains(fact)
     }
 
     /// Judges `snapshot`.
@@ -110,40 +189,67 @@ impl Check {
         let gaps = snapshot.gaps().iter().filter(matters);
         let gaps = Vec::from_iter(gaps.filter(|gap| chosen.is_affected_by(topology, gap)));
 
+        let has_routes = !self.skips_routes && snapshot.has_run(&forwarding::PROBE);
+        let routes = has_routes.then(|| {
+            Routes::default()
+                .one_lane(self.is_one_lane)
+                .run_on(snapshot, &chosen)
+        });
+        let route_doubt = routes
+            .as_ref()
+            .and_then(|it| it.doubt(!self.ignored.contains(&Kind::CREDIT_LOOP)));
+        let (of_firmware, stray_firmware) = firmware::examine(snapshot, &self.firmware);
+        let local = lost::local(snapshot);
+        let blindness = local
+            .as_ref()
+            .map(|_| "anything behind the local port".to_owned());
+
         let mut findings = gaps::examine(topology, &gaps);
         findings.extend(addresses::examine(snapshot).into_iter().map(|it| (it, 0.0)));
         findings.extend(gaps::loss(snapshot));
         findings.extend(planes::examine(snapshot).map(|it| (it, 0.0)));
         findings.extend(links::examine(snapshot));
-        findings.extend(limits::examine(snapshot, &self.thresholds));
-        findings.extend(firmware::examine(snapshot).into_iter().map(|it| (it, 0.0)));
-        findings
-            .retain(|(it, _)| !self.ignored.contains(&it.kind) && concerns(it, snapshot, &chosen));
-        findings
-            .iter_mut()
-            .for_each(|(finding, _)| explain(finding, snapshot));
+        findings.extend(lost::examine(snapshot, self.samples.baseline.as_ref()));
+        findings.extend(rates::examine(snapshot, &self.rates));
+        findings.extend(limits::examine(snapshot, &self.thresholds, &self.samples));
+        let of_routes = routes.into_iter().flat_map(|it| it.findings);
+        findings.extend(
+            of_routes
+                .chain(managers::examine(snapshot))
+                .chain(of_firmware)
+                .map(|it| (it, 0.0)),
+        );
+        findings.retain(|(it, _)| concerns(it, snapshot, &chosen));
         let kinds = Kind::of_findings();
         let rank = |finding: &Finding| kinds.iter().position(|&kind| kind == finding.kind);
         findings.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then(b.1.total_cmp(&a.1)));
+        let findings = local.into_iter().chain(findings.into_iter().map(|it| it.0));
+        let findings = findings.filter(|it| !self.ignored.contains(&it.kind));
+        let (accepted, mut findings): (Vec<_>, Vec<_>) =
+            findings.partition(self.accepted.matcher(topology));
+        findings.iter_mut().for_each(|it| explain(it, snapshot));
 
-        let is_offered = |probe: &Probe| {
-            snapshot
-                .places()
-                .any(|it| (probe.is_offered)(&it.subject()))
-        };
-        let unread = needed
-            .iter()
-            .find(|probe| !snapshot.has_run(probe) && is_offered(probe));
-        let unread = unread.map(|probe| format!("the {}, which the snapshot lacks", probe.noun));
-        let is_empty = !topology.nodes().any(|node| chosen.has(node));
-        let unchosen = is_empty.then(|| "any node, since none passes the filter".into());
-        let unexamined = gaps::summary(snapshot, &gaps).or(unread).or(unchosen);
+        let (not_covered, unread) = self.coverage(snapshot, &chosen, &needed);
+        let stray_firmware =
+            stray_firmware.filter(|_| chosen.is_all() && snapshot.has_run(&identity::PROBE));
+        let unexamined = (blindness
+            .or_else(|| gaps::summary(snapshot, &gaps))
+            .or(unread)
+            .or(route_doubt))
+        .or_else(|| {
+            Some(format!(
+                "the expected firmware {}, which is for none of the nodes",
+                stray_firmware?
+            ))
+        });
         Report {
             healthy: unexamined.is_none() && findings.is_empty(),
             complete: unexamined.is_none(),
             unexamined,
+            not_covered,
+            accepted: accepted.len(),
             via_sa: snapshot.conditions().via_sa,
-            findings: findings.into_iter().map(|(finding, _)| finding).collect(),
+            findings,
         }
     }
 
@@ -164,6 +270,7 @@ fn explain(finding: &mut Finding, snapshot: &Snapshot) {
         "degraded",
         "not_active",
         "link_lost",
+        "slower_than_peers",
     ]
     .contains(&finding.kind.name());
     let place = finding
@@ -184,11 +291,17 @@ fn concerns(finding: &Finding, snapshot: &Snapshot, chosen: &Selection) -> bool 
     let (at, topology) = (&finding.location, snapshot.topology());
     let place = at.place(topology).expect("it was found in this topology");
     let hides_peer = (place.port()).is_some_and(|it| it.has_link() && !it.is_cabled());
-    let is_peer_chosen = at.peer(topology).is_some_and(|it| chosen.has(it.node()));
+    let is_peer_chosen = at.peer(topology).is_some_and(|it| chosen.has_port(it));
     match finding.kind {
         // The cable only says where to find the node.
         Kind::MIXED_FIRMWARE => chosen.has(place.node()),
-        Kind::LOSS => true,
-        _ => chosen.has(place.node()) || is_peer_chosen || (hides_peer && chosen.may_grow()),
+        // These concern every node, or were looked for among the chosen ones alone.
+        Kind::LOSS
+        | Kind::NO_MANAGER
+        | Kind::TWO_MASTERS
+        | Kind::UNREACHABLE
+        | Kind::ROUTE_LOOP
+        | Kind::CREDIT_LOOP => true,
+        _ => Place::touches(place, chosen) || is_peer_chosen || (hides_peer && chosen.may_grow()),
     }
 }

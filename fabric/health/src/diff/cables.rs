@@ -6,17 +6,11 @@ use std::fmt::Display;
 use madrigal_probes::Rate;
 use madrigal_snapshot::Place;
 use madrigal_topology::{Port, PortId};
-use madrigal_wire::{LinkSpeed, LinkWidth, PortState};
+use madrigal_wire::PortState;
 
 use super::nodes::is_replaced;
 use super::{Side, View, facts};
 use crate::{Change, Kind};
-
-/// What a topology file's link runs at when the file does not say.
-const UNSTATED: Rate = Rate {
-    width: LinkWidth::X4,
-    speed: LinkSpeed::Sdr,
-};
 
 type Cable<'a> = [Port<'a>; 2];
 
@@ -132,7 +126,7 @@ pub(super) fn altered(view: View) -> Vec<Change> {
             continue;
         };
         let new = [a, b];
-        changes.extend(rate_changed(view, old, new));
+        changes.extend(rate_changed(old, new));
         changes.extend(state_changed(view, old, new));
         // New hardware brings its own counts, and the link went down to let it in.
         if !(0..2).any(|end| is_replaced(view, old[end].node(), new[end].node())) {
@@ -151,14 +145,9 @@ pub(super) fn altered(view: View) -> Vec<Change> {
     changes
 }
 
-fn rate_changed(view: View, old: Cable, new: Cable) -> Option<Change> {
-    let stated = |side: &Side, port| {
-        Some(Rate::of(port)).filter(|&rate| !side.is_plan() || rate != UNSTATED)
-    };
-    let rates = |end: usize| Some((Rate::of(old[end]), stated(view.here, new[end])?));
-    let rates = (0..2)
-        .filter(|&end| stated(view.there, old[end]).is_some())
-        .filter_map(rates);
+/// A rate that a file does not state is neither short of another nor above it.
+fn rate_changed(old: Cable, new: Cable) -> Option<Change> {
+    let rates = (0..2).map(|end| (Rate::of(old[end]), Rate::of(new[end])));
     let fell = rates.clone().find(|(was, is)| is.falls_short_of(*was));
     let rose = || rates.clone().find(|(was, is)| was.falls_short_of(*is));
     let (was, is) = fell.or_else(rose)?;

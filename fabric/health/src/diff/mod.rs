@@ -5,6 +5,7 @@ mod cables;
 mod facts;
 mod matching;
 mod nodes;
+mod services;
 
 use madrigal_probes::Cause;
 use madrigal_snapshot::{Filter, Gap, Place, Selection, Snapshot};
@@ -18,7 +19,7 @@ use matching::{Counterparts, Matching};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Whether all that either snapshot knows could be compared.
+    /// Whether no gap, and no counter that has stopped, may hide a change.
     pub complete: bool,
     /// How many gaps both snapshots have.
     pub common_gaps: usize,
@@ -77,6 +78,7 @@ impl Diff {
         changes.extend(nodes::altered(backward, matching.trusts_guids));
         changes.extend(cables::moved(forward, backward));
         changes.extend(cables::altered(backward));
+        changes.extend(services::changed(backward));
         changes.retain(|change| !self.ignored.contains(&change.kind));
         for change in &mut changes {
             change.location.add_signs(new.snapshot);
@@ -91,7 +93,8 @@ impl Diff {
                 .map(move |gap| is_in_both(view, gap))
         });
         Comparison {
-            complete: gaps.clone().all(|is_common| is_common),
+            complete: gaps.clone().next().is_none()
+                && (self.ignored.contains(&Kind::ERRORS_GROWN) || !hides_growth(backward)),
             common_gaps: gaps.filter(|&is_common| is_common).count().div_ceil(2),
             changes,
         }
@@ -165,6 +168,24 @@ fn hinders(view: View, gap: &Gap) -> bool {
         return view.concerns(place) || view.here.chosen.may_grow();
     }
     !view.there.is_plan() && view.concerns(place) && view.node_there(place.node()).is_some()
+}
+
+/// Whether an error counter is at its maximum in both.
+fn hides_growth(view: View) -> bool {
+    let ports = view.here.topology.nodes().flat_map(Node::ports);
+    ports
+        .filter(|&it| it.has_link() && view.concerns(it.into()))
+        .any(|port| {
+            let was_so = |fact| {
+                view.port_there(port)
+                    .is_some_and(|old| view.there.snapshot.facts(old).is_saturated(fact))
+            };
+            view.here
+                .snapshot
+                .facts(port)
+                .saturated()
+                .any(|fact| fact.limit.is_some() && was_so(fact))
+        })
 }
 
 fn is_in_both(view: View, gap: &Gap) -> bool {

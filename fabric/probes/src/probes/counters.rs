@@ -13,7 +13,7 @@ use crate::{
 /// The data counters count words.
 pub const BYTES_PER_WORD: u64 = 4;
 
-/// Reads the counters of a port that has a link, and resets none.
+/// Reads the counters of a port, and resets none. Of an adapter, only the ports that have a link can be asked.
 pub static PROBE: Probe = Probe {
     name: "counters",
     noun: "counters",
@@ -24,8 +24,8 @@ pub static PROBE: Probe = Probe {
     is_vendor: false,
     is_follow_up: false,
     decides_health: true,
-    is_offered: |_| true,
-    applies: |port, _| port.has_link,
+    is_offered: |port| port.port != 0 || port.is_enhanced,
+    applies: |port, _| port.has_link || port.is_switch,
     start: |visit| Ok(start(visit)),
     request,
     absorb,
@@ -85,9 +85,9 @@ const fn fact(counter: Counter) -> Fact {
 const fn most_errors(counter: Counter) -> f64 {
     match counter {
         // A few of these come with every reboot or pulled cable. More point to the link itself.
+        Counter::LinkDownedCounter => 9.0,
         Counter::SymbolErrorCounter
         | Counter::LinkErrorRecoveryCounter
-        | Counter::LinkDownedCounter
         | Counter::PortRcvErrors
         | Counter::LocalLinkIntegrityErrors
         | Counter::ExcessiveBufferOverrunErrors => 10.0,
@@ -135,6 +135,11 @@ fn absorb(visit: &mut Visit, step: u32, answer: Answer) -> Result<Next, TargetEr
         return Ok(start(visit));
     }
     let reading = visit.facts.counters_mut();
+    // Some agents have nothing to say of a port with no link.
+    if !visit.subject.has_link && answer.as_ref().is_err_and(|it| it.is_refusal()) {
+        *reading = CounterReading::default();
+        return Ok(Next::Done);
+    }
     reading.absorb(answer?);
     Ok(next(reading))
 }

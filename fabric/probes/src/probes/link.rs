@@ -6,8 +6,8 @@ use madrigal_wire::{
 };
 
 use crate::{
-    Answer, Fact, Facts, Model, Next, Period, Probe, RateSet, Scope, Subject, TargetError, Type,
-    Value, Visit,
+    Answer, Fact, Facts, Model, Next, Probe, RateSet, Scope, Subject, TargetError, Type, Value,
+    Visit,
 };
 
 /// Who builds on Mellanox's chips: Mellanox, Voltaire and Bull; and 0, as in simulators. To
@@ -15,34 +15,28 @@ use crate::{
 pub const MELLANOX_CHIP_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
 
 const FACTS: [Fact; 4] = [
-    Fact::new("state", Type::State),
+    STATE,
     Fact::new("physical_state", Type::PhysicalState),
     Fact::new("supported", Type::Rates),
     ENABLED,
 ];
+
+/// A port's logical state.
+pub const STATE: Fact = Fact::new("state", Type::State);
 
 /// The rates that a port is allowed, of those that it supports.
 pub const ENABLED: Fact = Fact::new("enabled", Type::Rates);
 
 /// Asks by directed route, so it needs no subnet manager.
 pub static PROBE: Probe = Probe {
-    name: "link",
-    noun: "link state",
-    facts: &FACTS,
-    scope: Scope::Port,
-    period: Period::WithLink,
-    is_directed: true,
-    is_vendor: false,
-    is_follow_up: false,
     decides_health: true,
-    is_offered: |_| true,
-    applies: |_, _| true,
-    start: |visit| Ok(start(visit)),
-    request,
-    absorb,
-    recognise: |_| None,
-    serve: None,
-    fill: None,
+    is_offered: |port| port.port != 0,
+    ..Probe::directed(
+        ["link", "link state"],
+        &FACTS,
+        Scope::Port,
+        (|visit| Ok(start(visit)), request, absorb),
+    )
 };
 
 /// The four facts of one end of a link, together.
@@ -89,6 +83,14 @@ impl Facts {
         ];
         for (fact, value) in FACTS.iter().zip(values) {
             self.set(fact, value);
+        }
+    }
+
+    /// Its logical state alone.
+    pub fn state(&self) -> Option<PortState> {
+        match self.get(&STATE)? {
+            Value::State(state) => Some(state),
+            _ => None,
         }
     }
 

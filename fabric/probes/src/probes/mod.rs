@@ -10,10 +10,13 @@ pub mod error_details;
 pub mod fans;
 pub mod fec;
 pub mod firmware;
+pub mod forwarding;
 pub mod label;
 pub mod last_down;
 pub mod link;
+pub mod manager;
 pub mod optics;
+pub mod partitions;
 pub mod power_supplies;
 pub mod retransmissions;
 pub mod serial;
@@ -36,4 +39,9 @@ pub(crate) const ALL: &[&Probe] = &[
     &counters::PROBE,
     &error_details::RECEIVE,
     &error_details::DISCARD,
+    &manager::PROBE,
+    &partitions::PROBE,
+    &forwarding::PROBE,
+    &forwarding::LANES,
+    &forwarding::PATHS,
 ];

@@ -14,6 +14,8 @@ const VERSION: u64 = 2;
 
 /// Bytes in a snapshot file, once it is unpacked.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Bytes in all the tables of a snapshot file, once they are unpacked.
+pub const MAX_TABLE_BYTES: usize = 1 << 30;
 /// Gaps in a snapshot file.
 pub const MAX_GAPS: usize = 1 << 22;
 

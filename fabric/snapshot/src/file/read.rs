@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use madrigal_classes::CounterReading;
-use madrigal_probes::{Fact, Scope};
+use madrigal_probes::{Fact, Scope, Value};
 use madrigal_topology::{LoadError, NodeId, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, printable};
 use serde::{Deserialize, Deserializer, de};
@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 
 use super::records::{Document, End, GapRecord, NodeRecord, PortRecord};
 use super::values::{Collect, bytes_from_json, collect, from_json};
-use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, VERSION, too_large, version_1};
+use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, MAX_TABLE_BYTES, VERSION, too_large, version_1};
 use crate::snapshot::{Contents, Record, record_mut};
 use crate::{Gap, Part, Place, Snapshot};
 
@@ -117,6 +117,7 @@ struct Nodes {
     of_nodes: Vec<(NodeId, Box<Record>)>,
     /// One for each port that the file lists.
     of_ports: Vec<(PortId, Box<Record>)>,
+    table_bytes: usize,
 }
 
 impl Collect for Nodes {
@@ -147,7 +148,7 @@ impl Nodes {
         let node = self.builder.add_node(spec).map_err(|e| e.to_string())?;
         self.builder.set_description(node, &description);
         self.builder.set_enhanced_port0(node, record.enhanced_port0);
-        let facts = facts(Scope::Node, None, record.facts)?;
+        let facts = self.facts(Scope::Node, None, record.facts)?;
         self.of_nodes.push((node, facts));
         for port in record.ports {
             let number = port.port;
@@ -174,7 +175,7 @@ impl Nodes {
         let speed = record.speed.map_or(LinkSpeed::Unknown, |speed| speed.0);
         self.builder.set_rate(id, width, speed);
         self.cables.extend(record.peer.map(|peer| (id, peer)));
-        let facts = facts(Scope::Port, record.capabilities, record.facts)?;
+        let facts = self.facts(Scope::Port, record.capabilities, record.facts)?;
         self.of_ports.push((id, facts));
         Ok(())
     }
@@ -194,29 +195,38 @@ impl Nodes {
         }
         Ok(())
     }
-}
 
-fn facts(
-    scope: Scope,
-    capabilities: Option<u64>,
-    by_name: Map<String, Json>,
-) -> Result<Box<Record>, String> {
-    let mut record = Box::<Record>::default();
-    if let Some(capabilities) = capabilities {
-        *record.facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
-    }
-    for (name, json) in by_name {
-        let Some(fact) = Fact::named(&name).filter(|fact| fact.scope() == scope) else {
-            record.foreign.insert(name, json);
-            continue;
-        };
-        let wrong = || format!("its {name} is not {}", fact.value_type);
-        let value = from_json(fact.value_type, &json).ok_or_else(wrong)?;
-        if !record.facts.set(fact, value.clone()) {
-            return Err(format!("on this port, {name} cannot be {value}"));
+    fn facts(
+        &mut self,
+        scope: Scope,
+        capabilities: Option<u64>,
+        by_name: Map<String, Json>,
+    ) -> Result<Box<Record>, String> {
+        let mut record = Box::<Record>::default();
+        if let Some(capabilities) = capabilities {
+            *record.facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
         }
+        for (name, json) in by_name {
+            let Some(fact) = Fact::named(&name).filter(|fact| fact.scope() == scope) else {
+                record.foreign.insert(name, json);
+                continue;
+            };
+            let wrong = || format!("its {name} is not {}", fact.value_type);
+            let value = from_json(fact.value_type, &json).ok_or_else(wrong)?;
+            if let Value::Table(bytes) = &value {
+                self.table_bytes += bytes.len();
+                if self.table_bytes > MAX_TABLE_BYTES {
+                    return Err(format!(
+                        "its tables unpack to more than the limit of {MAX_TABLE_BYTES} bytes"
+                    ));
+                }
+            }
+            if !record.facts.set(fact, value.clone()) {
+                return Err(format!("on this port, {name} cannot be {value}"));
+            }
+        }
+        Ok(record)
     }
-    Ok(record)
 }
 
 impl Unchecked {

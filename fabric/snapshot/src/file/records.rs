@@ -113,7 +113,7 @@ pub(super) enum CauseRecord {
     Word(Cow<'static, str>),
 }
 
-const CAUSES: [(Cause, &str); 13] = [
+const CAUSES: [(Cause, &str); 15] = [
     (Cause::Silent, "silent"),
     (Cause::Lost, "lost"),
     (Cause::Partition, "partition"),
@@ -124,6 +124,8 @@ const CAUSES: [(Cause, &str); 13] = [
     (Cause::Inactive, "inactive"),
     (Cause::Moved, "moved"),
     (Cause::NoRoute, "no_route"),
+    (Cause::NoPath, "no_path"),
+    (Cause::Changing, "changing"),
     (Cause::LinkDown, "link_down"),
     (Cause::Pending, "pending"),
     (Cause::NotAsked, "not_asked"),

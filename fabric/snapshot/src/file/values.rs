@@ -1,8 +1,13 @@
 //! How single values stand in the file.
 
 use std::fmt;
+use std::io::{Read, Write};
 use std::marker::PhantomData;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::bufread::ZlibDecoder;
+use flate2::write::ZlibEncoder;
 use madrigal_probes::{Type, Value, by_name_or_number};
 use madrigal_wire::{LinkSpeed, LinkWidth, NodeType, printable};
 use serde::de::{self, SeqAccess, Visitor};
@@ -95,8 +100,25 @@ pub(super) fn to_json(value: &Value) -> Json {
     match value {
         Value::Text(bytes) => bytes_to_json(bytes),
         Value::Count(count) if count >> f64::MANTISSA_DIGITS != 0 => count.to_string().into(),
+        Value::Table(bytes) => pack(bytes).expect("memory can be written").into(),
         other => json!(other),
     }
+}
+
+/// A table is packed by zlib, in base 64.
+fn pack(bytes: &[u8]) -> std::io::Result<String> {
+    let mut packer = ZlibEncoder::new(Vec::new(), Compression::fast());
+    packer.write_all(bytes)?;
+    Ok(BASE64_STANDARD.encode(packer.finish()?))
+}
+
+fn unpack(text: &str, most: usize) -> Option<Value> {
+    let (packed, mut bytes) = (BASE64_STANDARD.decode(text).ok()?, Vec::new());
+    ZlibDecoder::new(&packed[..])
+        .take(most as u64 + 1)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    (bytes.len() <= most).then(|| Value::Table(bytes.into()))
 }
 
 pub(super) fn from_json(value_type: Type, json: &Json) -> Option<Value> {
@@ -105,6 +127,7 @@ pub(super) fn from_json(value_type: Type, json: &Json) -> Option<Value> {
             let bytes = bytes_from_json(json).filter(|bytes| bytes.len() <= most);
             bytes.map(|bytes| Value::text(&bytes))
         }
+        (Type::Table(most), Json::String(text)) => unpack(text, most),
         (_, Json::String(text)) => value_type.parse(text),
         (Type::Count, _) => json.as_u64().map(Value::Count),
         (Type::Number, _) => json.as_f64().map(Value::Number),

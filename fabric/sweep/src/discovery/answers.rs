@@ -235,6 +235,7 @@ impl Explorer {
         if number == 0 || !on_switch {
             self.builder.set_lid(id, info.lid(), info.lmc());
             self.nodes[node.index()].capabilities = Some(info.capabilities());
+            self.note(id).manager = Some(info.into());
             self.tries.is_guarded |= info.m_key_protect_bits() >= FULL_PROTECTION;
         }
         if number == 0 {

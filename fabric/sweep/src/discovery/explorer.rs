@@ -14,7 +14,9 @@ use super::paths::Paths;
 use super::questions::{Asked, Question};
 use super::silence::Tries;
 use super::turns::Turns;
-use super::{Discovery, DiscoveryError, PortStates, Problem, ProblemKind, Suspects, answers};
+use super::{
+    Discovery, DiscoveryError, PortStates, Problem, ProblemKind, SeenManager, Suspects, answers,
+};
 use crate::loss::Loss;
 use crate::progress::Observer;
 
@@ -41,6 +43,7 @@ pub(super) struct NodeNote {
 pub(super) struct PortNote {
     /// What its own PortInfo last said.
     pub link: Option<Link>,
+    pub manager: Option<SeenManager>,
     /// Whether its cable has been crossed from this end.
     pub is_crossed: bool,
     /// Whether a question about its state is in flight, on account of a route through it.
@@ -161,13 +164,19 @@ impl Explorer {
         explorer
             .nodes
             .extend(earlier.states.capabilities.iter().map(known));
-        explorer
-            .ports
-            .extend(earlier.states.links.iter().map(|&link| PortNote {
-                link,
-                is_crossed: link.is_some_and(is_up),
-                ..PortNote::default()
-            }));
+        explorer.ports.extend(
+            earlier
+                .states
+                .links
+                .iter()
+                .zip(&earlier.states.managers)
+                .map(|(&link, &manager)| PortNote {
+                    link,
+                    manager,
+                    is_crossed: link.is_some_and(is_up),
+                    ..PortNote::default()
+                }),
+        );
         explorer.turns.wake(topology.node_count() - 1);
         (explorer.is_resumed, explorer.tries.has_met_adapter) = (true, true);
         let trusted = earlier
@@ -286,15 +295,13 @@ impl Explorer {
         let first_ports = Vec::from_iter(found.nodes().map(|it| (it.guid(), first_port(it))));
 
         let topology = self.builder.finish_connected();
-        let mut states = PortStates {
-            links: vec![None; topology.port_slots()],
-            capabilities: vec![None; topology.node_count()],
-        };
+        let mut states = PortStates::new(&topology);
         for ((guid, first), note) in first_ports.into_iter().zip(&self.nodes) {
             if let (Some(node), Some(_)) = (topology.node_by_guid(guid), note.capabilities) {
                 states.capabilities[node.id().index()] = note.capabilities;
-                for (port, note) in node.ports().zip(&self.ports[first..]) {
+                for (port, note) in all_ports(node).zip(&self.ports[first..]) {
                     states.links[port.id().index()] = note.link;
+                    states.managers[port.id().index()] = note.manager;
                 }
             }
         }
@@ -313,6 +320,10 @@ impl Explorer {
     }
 }
 
+fn all_ports(node: Node<'_>) -> impl Iterator<Item = Port<'_>> {
+    node.port(0).into_iter().chain(node.ports())
+}
+
 fn first_port(node: Node) -> usize {
-    node.ports().next().map_or(0, |port| port.id().index())
+    all_ports(node).next().map_or(0, |port| port.id().index())
 }

@@ -28,7 +28,7 @@ use madrigal_gsi::{Client, Destination, Request, RequestError, Via};
 use madrigal_probes::probes::link::Link;
 use madrigal_snapshot::{Conditions, Snapshot};
 use madrigal_topology::{Port, Topology};
-use madrigal_wire::{Guid, NodeInfo, PortCapabilities};
+use madrigal_wire::{Guid, Lid, NodeInfo, PortCapabilities, PortInfo};
 
 use crate::job;
 use crate::loss::Loss;
@@ -56,11 +56,42 @@ pub struct Discovery {
 pub(crate) struct PortStates {
     /// By port.
     links: Vec<Option<Link>>,
+    /// By port, for the end ports.
+    managers: Vec<Option<SeenManager>>,
     /// By node.
     capabilities: Vec<Option<PortCapabilities>>,
 }
 
+/// What an end port says of subnet managers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeenManager {
+    pub master: Lid,
+    /// Whether one runs on the port itself.
+    pub is_here: bool,
+}
+
+impl From<&PortInfo> for SeenManager {
+    fn from(info: &PortInfo) -> SeenManager {
+        SeenManager {
+            master: info.sm_lid(),
+            is_here: info.capabilities().contains(PortCapabilities::IS_SM),
+        }
+    }
+}
+
 impl PortStates {
+    fn new(topology: &Topology) -> PortStates {
+        PortStates {
+            links: vec![None; topology.port_slots()],
+            managers: vec![None; topology.port_slots()],
+            capabilities: vec![None; topology.node_count()],
+        }
+    }
+
+    pub fn manager(&self, port: Port) -> Option<SeenManager> {
+        *self.managers.get(port.id().index())?
+    }
+
     pub fn link(&self, port: Port) -> Option<Link> {
         *self.links.get(port.id().index())?
     }

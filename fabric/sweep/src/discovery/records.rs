@@ -197,16 +197,12 @@ impl Join {
 
     fn finish(mut self, unknown: &Cause, loss: Loss) -> Discovery {
         let topology = self.builder.finish_in_cable_order();
-        let mut states = PortStates {
-            links: vec![None; topology.port_slots()],
-            capabilities: vec![None; topology.node_count()],
-        };
+        let mut states = PortStates::new(&topology);
         let (mut problems, mut rates) = (Vec::new(), Vec::<(PortId, _, _)>::new());
         for port in topology.nodes().flat_map(|node| node.ports()) {
-            let capabilities = self
-                .infos
-                .get(&key(port.end_port()))
-                .map(PortInfo::capabilities);
+            let own = self.infos.get(&key(port.end_port()));
+            states.managers[port.end_port().id().index()] = own.map(Into::into);
+            let capabilities = own.map(PortInfo::capabilities);
             let (node, number) = key(port);
             let kind = match self.infos.get(&key(port)).zip(capabilities) {
                 Some((info, capabilities)) => {

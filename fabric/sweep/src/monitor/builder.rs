@@ -11,7 +11,7 @@ use madrigal_provider::Provider;
 use madrigal_snapshot::Filter;
 use madrigal_topology::NameMap;
 
-use super::{Frame, Monitor, Stop};
+use super::{Frame, KnownLinks, Monitor, Stop};
 use crate::SweepError;
 
 /// Every time is cut to this, so that no sum of times can overflow.
@@ -37,6 +37,7 @@ pub(super) struct DiscoverySettings {
     pub interval: Duration,
     pub forget: Duration,
     pub uses_traps: bool,
+    pub known: Arc<KnownLinks>,
 }
 
 impl Monitor {
@@ -53,6 +54,7 @@ impl Monitor {
                 interval: Duration::from_secs(60),
                 forget: Duration::from_secs(7 * 24 * 3600),
                 uses_traps: true,
+                known: Arc::default(),
             },
             check: Some(Check::default()),
             stop: Stop::default(),
@@ -105,6 +107,12 @@ impl MonitorBuilder {
         self
     }
 
+    /// Begins with the ports that an earlier monitor has watched, so that a link that is down by now still has its peer.
+    pub fn knowing(mut self, known: KnownLinks) -> MonitorBuilder {
+        self.discovery.known = known.into();
+        self
+    }
+
     /// Whether to subscribe to the subnet administrator's reports, which it does by default. Only one
     /// program on a port can take them.
     pub fn traps(mut self, uses_traps: bool) -> MonitorBuilder {
@@ -113,7 +121,7 @@ impl MonitorBuilder {
     }
 
     /// The rules by which a frame's [examination](Frame::examination) is made, which by default are the
-    /// usual ones. With none, only counters are read.
+    /// usual ones. It reads no forwarding table. With none, only counters are read.
     pub fn check(mut self, check: Option<Check>) -> MonitorBuilder {
         self.check = check;
         self

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use madrigal_device::lock;
 use madrigal_gsi::{Client, Gsi};
 use madrigal_health::{Check, Finding};
+use madrigal_probes::Type;
 use madrigal_snapshot::{Place, Selection, Snapshot};
 use madrigal_wire::Guid;
 
@@ -82,7 +83,14 @@ impl Examiner {
     pub fn start(gsi: &Gsi, check: Check) -> Result<(Examiner, Sender<Order>), SweepError> {
         let (latest, client) = (Arc::<Latest>::default(), gsi.client()?);
         let (sender, orders) = mpsc::channel();
-        let (survey, results) = (Survey::new(&client).in_background(), Arc::clone(&latest));
+        // The tables are as many SMPs as all the rest, so they are left to a check that someone asks for.
+        let check = check.skip_routes();
+        let (survey, results) = (
+            Survey::new(&client)
+                .in_background()
+                .facts(|it| !matches!(it.value_type, Type::Table(_))),
+            Arc::clone(&latest),
+        );
         let thread = thread::Builder::new().name("examination".into());
         let thread = thread.spawn(move || run(&survey, &check, &orders, &results));
         let thread = Some(thread.map_err(SweepError::Thread)?);

@@ -7,6 +7,7 @@ mod builder;
 mod examiner;
 mod frame;
 mod hints;
+mod known;
 mod ports;
 mod rediscovery;
 mod sample;
@@ -26,6 +27,7 @@ use crate::SweepError;
 pub use builder::{Frames, MonitorBuilder};
 pub use examiner::Examination;
 pub use frame::{Frame, Row};
+pub use known::KnownLinks;
 pub use ports::{End, LinkState, WatchedPort, WatchedPorts};
 pub use rediscovery::DiscoveryStatus;
 pub use sample::Sample;
@@ -77,10 +79,12 @@ impl Monitor {
             None => Gsi::open(&settings.provider.default_port()?)?,
         };
         let (port, mut frame) = (&gsi.ports()[0], Frame::new());
+        let session = Session::open(&gsi, &settings, &mut frame)?;
+        settings.discovery.known = Arc::default();
         Ok(Monitor {
             local_port: (port.device().name().into(), port.number()),
             options: gsi.options(),
-            session: Some(Session::open(&gsi, &settings, &mut frame)?),
+            session: Some(session),
             settings,
             frame,
             published: Vec::new(),

@@ -61,7 +61,7 @@ pub struct WatchedPort {
     pub speed: LinkSpeed,
     /// The ports of a switch share it.
     pub(super) target: Arc<Target>,
-    missing_since: Option<Instant>,
+    pub(super) missing_since: Option<Instant>,
 }
 
 impl WatchedPort {
@@ -105,16 +105,15 @@ impl WatchedPorts {
         &self,
         (topology, reach): (Topology, Reach),
         problems: &[Problem],
-        wanted: impl Fn(Node) -> bool,
+        wanted: impl Fn(Port) -> bool,
         memory: Duration,
     ) -> WatchedPorts {
         let found = Found::new(&topology, &reach, problems, self);
         let mut ports = Vec::with_capacity(2 * topology.link_count());
         for node in topology.nodes() {
-            let is_wanted = wanted(node);
             for port in node.ports().filter(|port| port.has_link()) {
                 let old = self.position((node.guid(), port.number()));
-                if is_wanted || old.is_some() {
+                if wanted(port) || old.is_some() {
                     ports.push(found.linked(port, old.map(|it| &self[it])));
                 }
             }

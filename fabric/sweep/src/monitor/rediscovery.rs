@@ -327,11 +327,22 @@ impl Worker {
         self.found = Some(found).filter(|_| !self.status.via_sa);
         let concerned = problems.iter().filter(|it| it.concerns(&topology, &chosen));
         self.status.problems = concerned.count();
+        if self.status.count == 0 {
+            let known = std::mem::take(&mut self.settings.known);
+            self.ports = known
+                .first_ports(
+                    &self.client,
+                    (&topology, &reach),
+                    &chosen,
+                    self.settings.forget,
+                )
+                .into();
+        }
         let ports = (self.ports).revised(
             (topology, reach),
             &problems,
-            |it| chosen.has(it),
-            settings.forget,
+            |it| chosen.has_port(it),
+            self.settings.forget,
         );
         if self.status.count == 0 || *ports != **self.ports {
             self.ports = Arc::new(ports);

@@ -41,6 +41,8 @@ use trial::Trial;
 /// No round begins while so many directed requests await their first answer. SMPs are slower than
 /// the rest, so the readings of the whole fabric would otherwise wait in memory for their checks.
 const MAX_DIRECTED: usize = 32;
+/// The same, for probes by directed route that nobody is waiting for. It is the pace of such a discovery.
+const MAX_IN_BACKGROUND: usize = 2;
 
 /// What is the same for all targets.
 #[derive(Debug, Default)]
@@ -84,7 +86,7 @@ pub(crate) struct Scheduler {
     probes: Vec<&'static Probe>,
     conduct: Conduct,
     /// What the probes have learnt of whole models.
-    common: Memory,
+    pub common: Memory,
     trial: Trial,
     /// Since an earlier and a later time.
     losses: Option<[Loss; 2]>,
@@ -212,7 +214,12 @@ impl Scheduler {
 
     #[inline]
     fn may_begin(&self, target: u32) -> bool {
-        self.directed < MAX_DIRECTED && (!self.trial.is_on() || self.trial.includes(target))
+        let most = if self.yields && self.conduct.is_directed {
+            MAX_IN_BACKGROUND
+        } else {
+            MAX_DIRECTED
+        };
+        self.directed < most && (!self.trial.is_on() || self.trial.includes(target))
     }
 
     /// Whether [`ask`](Self::ask) has something to do.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use madrigal_gsi::{Batch, Client, Gsi, RequestError};
-use madrigal_probes::{Answer, Facts, Probe, ProbeSet, Scope, Subject};
+use madrigal_probes::{Answer, Facts, Memory, Probe, ProbeSet, Scope, Subject};
 use madrigal_snapshot::Place;
 use madrigal_topology::{Port, PortId, Topology};
 
@@ -36,7 +36,7 @@ impl Scheduler {
         for node in topology.nodes() {
             let main = node.main_port();
             if node.is_switch() {
-                let places = [node.into()]
+                let places = [node.into(), main.into()]
                     .into_iter()
                     .chain(node.ports().map(Place::Port));
                 scheduler.add(places.filter_map(&mut subject), || targets.of(main));
@@ -51,12 +51,16 @@ impl Scheduler {
         scheduler
     }
 
-    /// Lets `change` adjust each target, given its end port in `topology`.
-    pub fn adjust(&mut self, topology: &Topology, mut change: impl FnMut(&mut Target, Port)) {
+    /// Lets `change` adjust each target and its memory, given its end port in `topology`.
+    pub fn adjust(
+        &mut self,
+        topology: &Topology,
+        mut change: impl FnMut(&mut Target, &mut Memory, Port),
+    ) {
         for state in &mut self.states {
             let node = topology.node_by_guid(state.target.node_guid);
             if let Some(port) = node.and_then(|node| node.port(state.target.port)) {
-                change(&mut state.target, port);
+                change(&mut state.target, &mut state.memory, port);
             }
         }
     }

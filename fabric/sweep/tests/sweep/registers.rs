@@ -173,7 +173,7 @@ fn a_device_gets_two_register_requests_at_once_and_six_for_a_port() {
         .take()
         .unwrap();
     let ports: usize = snapshot.topology().nodes().map(|it| it.ports().len()).sum();
-    let counts = sim.statistics();
+    let counts = sim.statistics().unwrap();
     assert_eq!((counts.overflowed, snapshot.gaps()), (0, &[][..]));
     assert!(
         (4 * ports..=6 * ports).contains(&(counts.register_requests as usize)),

@@ -77,8 +77,17 @@ impl Masks {
         }
     }
 
-    /// The best rate that both ends allow. An end that says nothing follows the other.
+    /// The best rate that both ends allow. An end that says nothing follows the other, and if neither says
+    /// anything the rate is unknown.
     pub fn best_with(self, other: Masks) -> Result<Rate, &'static str> {
+        if let Masks {
+            width: 0,
+            speed: 0,
+            extended: None,
+        } = self.or(other)
+        {
+            return Ok((LinkWidth::Unknown(0), LinkSpeed::Unknown));
+        }
         let default = Masks {
             width: LinkWidth::X4.into(),
             speed: 1,

@@ -1,6 +1,6 @@
-//! Routes are shortest paths, and balanced.
+//! Routes reach everything, make no credit loop, and are balanced.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use madrigal_topology::{Node, NodeSpec, Port, Routes, Topology, TopologyBuilder, fat_tree};
 use madrigal_wire::{Guid, Lid, NodeType};
@@ -42,7 +42,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(24))]
 
     #[test]
-    fn every_route_is_a_shortest_path(cables in prop::collection::vec((0..70usize, 0..70usize), 40..120)) {
+    fn routes_reach_all_that_cables_join_and_no_links_wait_in_a_circle(cables in prop::collection::vec((0..70usize, 0..70usize), 40..120)) {
         let mut builder = TopologyBuilder::new();
         let switches: Vec<_> = (1..=70)
             .map(|guid| builder.add_node(NodeSpec::new(NodeType::Switch, Guid(guid), 240)).unwrap())
@@ -55,9 +55,36 @@ proptest! {
         let mut fabric = builder.finish();
         fabric.assign_lids().unwrap();
         let routes = Routes::new(&fabric);
-        for from in fabric.nodes().step_by(7) {
-            let hops = fabric.nodes().map(|to| walk(&routes, from, to.lid()).map(|exits| exits.len()));
-            prop_assert_eq!(hops.collect::<Vec<_>>(), distances(&fabric, from));
+        let mut waits = HashSet::new();
+        for from in fabric.nodes() {
+            for (to, distance) in fabric.nodes().zip(distances(&fabric, from)) {
+                let exits = walk(&routes, from, to.lid());
+                prop_assert_eq!(exits.is_some(), distance.is_some());
+                waits.extend(exits.unwrap_or_default().windows(2).map(|it| (it[0].id(), it[1].id())));
+            }
+        }
+        while !waits.is_empty() {
+            let (waiting, before) = (HashSet::<_>::from_iter(waits.iter().map(|it| it.0)), waits.len());
+            waits.retain(|it| waiting.contains(&it.1));
+            prop_assert!(waits.len() < before, "a credit loop");
+        }
+    }
+}
+
+#[test]
+fn on_a_tree_each_route_to_a_host_is_a_shortest_path() {
+    let tree = fat_tree(700).unwrap();
+    let routes = Routes::new(&tree);
+    for leaf in tree
+        .nodes()
+        .filter(|it| it.description().starts_with("leaf"))
+    {
+        for (to, distance) in tree
+            .nodes()
+            .zip(distances(&tree, leaf))
+            .filter(|it| !it.0.is_switch())
+        {
+            assert_eq!(walk(&routes, leaf, to.lid()).map(|it| it.len()), distance);
         }
     }
 }

@@ -1,26 +1,33 @@
 //! Taking a snapshot of a live fabric.
 
+mod links;
+mod management;
+mod pass;
+mod routes;
+
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashSet;
 use madrigal_gsi::{Client, RequestError, Via};
-use madrigal_probes::probes::firmware;
-use madrigal_probes::probes::link::{self, needs_vendor_attribute};
-use madrigal_probes::{Cause, Fact, Facts, Probe, ProbeSet};
+use madrigal_probes::probes::{counters, firmware, forwarding, link};
+use madrigal_probes::{Cause, Fact, Probe, ProbeSet};
 use madrigal_snapshot::{Filter, Gap, Part, Place, Selection, Snapshot};
-use madrigal_topology::{Node, Port, PortId, Topology};
-use madrigal_wire::PortState;
+use madrigal_topology::{Node, Topology};
+use madrigal_wire::Lid;
 
-use crate::discovery::{PortStates, Search};
-use crate::loss::Loss;
+use crate::discovery::Search;
 use crate::progress::Observer;
 use crate::reach::Reach;
 use crate::revision::Revision;
 use crate::scheduler::{Reading, Scheduler};
-use crate::{Discovery, Progress, Stage, SweepError};
+use crate::{Discovery, Progress, SweepError};
+use pass::Pass;
+
+/// How often a pause looks whether the client has been stopped.
+const STOP_CHECK: Duration = Duration::from_millis(10);
 
 /// Takes snapshots of a live fabric. It only reads.
 ///
@@ -44,6 +51,7 @@ pub struct Survey {
     filter: Filter,
     probes: Vec<&'static Probe>,
     observer: Observer,
+    destinations: Option<Vec<Lid>>,
     is_alone: bool,
     is_in_background: bool,
 }
@@ -56,6 +64,7 @@ impl Survey {
             filter: Filter::default(),
             probes: Probe::all().collect(),
             observer: Observer::default(),
+            destinations: None,
             is_alone: false,
             is_in_background: false,
         }
@@ -76,6 +85,14 @@ impl Survey {
         self
     }
 
+    /// Of the forwarding tables, reads only the blocks that hold these LIDs. The other entries read as empty, so the
+    /// snapshot is of use only for [tracing](madrigal_health::Tracer) paths to them.
+    #[must_use]
+    pub fn routes_to(mut self, lids: impl IntoIterator<Item = Lid>) -> Survey {
+        self.destinations = Some(lids.into_iter().collect());
+        self
+    }
+
     /// Leaves a slow node alone for a while, whenever another is asking it too.
     pub(crate) fn in_background(mut self) -> Survey {
         self.is_in_background = true;
@@ -89,7 +106,12 @@ impl Survey {
             .filter(|it| wanted(it))
             .flat_map(|it| it.part_of);
         let totals = Vec::from_iter(totals.copied().map(Fact::of_counter));
-        let is_needed = |fact| wanted(fact) || totals.contains(&fact);
+        // Only an Active link is part of a route.
+        let is_needed = |fact| {
+            wanted(fact)
+                || totals.contains(&fact)
+                || (*fact == link::STATE && wanted(&forwarding::TABLE))
+        };
         self.probes.retain(|it| it.facts.iter().any(is_needed));
         self
     }
@@ -156,8 +178,10 @@ impl Survey {
         let (states, loss) = (std::mem::take(&mut found.states), found.loss);
         let mut snapshot = Snapshot::from(found);
         snapshot.set_taken(SystemTime::now());
-        let (directed, routed) = self.probes.iter().partition(|probe| probe.is_directed);
-        self.read_links(&mut snapshot, directed, (&states, revision), loss)?;
+        self.read_links(&mut snapshot, (&states, revision), loss)?;
+        self.read_managers(&mut snapshot, &states, loss)?;
+        self.read_partitions(&mut snapshot, chosen, (&states, revision), loss)?;
+        self.read_routes(&mut snapshot, chosen, loss)?;
 
         let model = |node: Node| (node.vendor_id(), node.device_id());
         let (models, left_out): (Vec<_>, Vec<_>) =
@@ -194,15 +218,24 @@ impl Survey {
             }
         };
         let in_service = match self.client.gsi().ports()[0].check_routed() {
-            Ok(()) => in_service(&snapshot),
+            Ok(()) => links::in_service(&snapshot),
             Err(_) => HashSet::default(),
         };
+        let (cut_off, nowhere) = (self.cut_off(&snapshot), Reach::default());
+        let prepare = |scheduler: &mut Scheduler, topology: &Topology| {
+            scheduler.adjust(topology, |target, _, port| {
+                if !in_service.contains(&port.id()) {
+                    target.obstacle = Some(Cause::Inactive);
+                } else if cut_off.contains(&port.id()) {
+                    target.obstacle.get_or_insert(Cause::NoPath);
+                }
+            });
+        };
         let pass = Pass {
-            stage: Stage::Facts,
-            probes: routed,
-            in_service: Some(&in_service),
+            probes: self.routed_probes(),
             loss: Some(loss),
-            reach,
+            reach: reach.or(in_service.is_empty().then_some(&nowhere)),
+            prepare: &prepare,
         };
         self.read(&mut snapshot, pass, skipped)?;
         snapshot.add_gaps(left_out);
@@ -212,62 +245,58 @@ impl Survey {
         Ok(snapshot)
     }
 
-    /// Discovery has seen the states of nearly all links, and only the others are asked.
-    fn read_links(
+    /// After a `pause`, reads the counters again of the ports that have errors in a snapshot that it has just taken.
+    /// That is the [second sample](madrigal_health::Check::second_sample) of a check. If none has any, or the client is
+    /// stopped, there is none, and no pause.
+    ///
+    /// # Errors
+    ///
+    /// Only if the local port fails.
+    pub fn resample(
         &self,
-        snapshot: &mut Snapshot,
-        probes: Vec<&'static Probe>,
-        (states, revision): (&PortStates, Option<&Revision>),
-        loss: Loss,
-    ) -> Result<(), SweepError> {
-        if probes.is_empty() {
-            return Ok(());
+        snapshot: &Snapshot,
+        pause: Duration,
+    ) -> Result<Option<Snapshot>, SweepError> {
+        let has_errors = |place: Place| {
+            let subject = place.subject();
+            (subject.has_link || subject.is_enhanced)
+                && snapshot.facts(place).errors().next().is_some()
+        };
+        if !snapshot.places().any(has_errors) {
+            return Ok(None);
         }
-        let options = self.client.gsi().options();
-        let may_ask = options.topology_source() == Via::Smp;
-        let lacks_fdr10 = |port: Port| {
-            options.allows_vendor_smps() && needs_vendor_attribute(&port.into(), port.node().into())
-        };
-        let earlier = |port: Port| {
-            let old = revision?.unchanged(port.into(), states)?;
-            revision?.earlier.facts(old).link()
-        };
-        // An adapter's port is reached only through its own cable.
-        let is_lacking = |port: Port| match states.link(port) {
-            Some(_) => may_ask && lacks_fdr10(port) && earlier(port).is_none(),
-            None => port.node().is_switch() || port.has_link(),
-        };
-        snapshot.add(&[], |topology, record| {
-            let (mut facts, mut gaps) = (Facts::default(), Vec::new());
-            for port in topology.nodes().flat_map(|node| node.ports()) {
-                match (states.link(port), is_lacking(port)) {
-                    (Some(link), false) => {
-                        facts.set_link(
-                            lacks_fdr10(port)
-                                .then(|| earlier(port))
-                                .flatten()
-                                .unwrap_or(link),
-                        );
-                        record(Place::Port(port), &facts);
-                    }
-                    (_, true) if !may_ask => {
-                        gaps.push(Gap::new(port, &link::PROBE, Cause::NotAsked))
-                    }
-                    _ => {}
-                }
-            }
-            Ok::<_, SweepError>(gaps)
-        })?;
+        let start = Instant::now();
+        while start.elapsed() < pause && !self.client.is_stopped() {
+            std::thread::sleep(STOP_CHECK);
+        }
+        if self.client.is_stopped() {
+            return Ok(None);
+        }
+        let (mut sample, reach) = (Snapshot::new(snapshot.topology().clone()), Reach::default());
         let pass = Pass {
-            stage: Stage::Links,
-            probes,
-            in_service: None,
-            loss: Some(loss),
-            reach: None,
+            reach: Some(&reach),
+            ..Pass::new(vec![&counters::PROBE])
         };
-        self.read(snapshot, pass, |place| {
-            (may_ask && place.port().is_some_and(is_lacking)).then(ProbeSet::default)
-        })
+        self.read(&mut sample, pass, |it| {
+            has_errors(it).then(ProbeSet::default)
+        })?;
+        Ok(Some(sample))
+    }
+
+    fn wants(&self, probe: &Probe) -> bool {
+        self.probes.contains(&probe)
+    }
+
+    fn routed_probes(&self) -> Vec<&'static Probe> {
+        self.probes
+            .iter()
+            .copied()
+            .filter(|it| !it.is_directed)
+            .collect()
+    }
+
+    fn may_send_smps(&self) -> bool {
+        self.client.gsi().options().topology_source() == Via::Smp
     }
 
     /// Reads the `wanted` nodes and ports of a fabric that the client's port has just discovered, and
@@ -283,14 +312,7 @@ impl Survey {
         mut wanted: impl FnMut(Place) -> bool,
         each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
     ) -> Result<(), RequestError> {
-        let routed = self.probes.iter().copied().filter(|it| !it.is_directed);
-        let pass = Pass {
-            stage: Stage::Facts,
-            probes: routed.collect(),
-            in_service: None,
-            loss: None,
-            reach: None,
-        };
+        let pass = Pass::new(self.routed_probes());
         self.sweep(
             topology,
             pass,
@@ -298,76 +320,6 @@ impl Survey {
             each,
         )
     }
-
-    fn read(
-        &self,
-        snapshot: &mut Snapshot,
-        pass: Pass,
-        wanted: impl FnMut(Place) -> Option<ProbeSet>,
-    ) -> Result<(), SweepError> {
-        let added = snapshot.add(&pass.probes.clone(), |topology, record| {
-            let mut gaps = Vec::new();
-            self.sweep(topology, pass, wanted, |place, reading| {
-                record(place, &reading.facts);
-                let failures = reading.failures.iter();
-                gaps.extend(failures.map(|(probe, error)| Gap::new(place, *probe, error.cause())));
-                ControlFlow::Continue(())
-            })?;
-            Ok(gaps)
-        });
-        added.map_err(SweepError::Request)
-    }
-
-    fn sweep(
-        &self,
-        topology: &Topology,
-        pass: Pass,
-        wanted: impl FnMut(Place) -> Option<ProbeSet>,
-        mut each: impl FnMut(Place, &Reading) -> ControlFlow<()>,
-    ) -> Result<(), RequestError> {
-        let Some(origin) = topology.origin() else {
-            return Ok(());
-        };
-        let (stage, origin) = (pass.stage, origin.id());
-        let is_in_service = pass.in_service.is_none_or(|it| !it.is_empty());
-        let reach = match stage == Stage::Facts && is_in_service && !pass.probes.is_empty() {
-            true => (pass.reach.cloned())
-                .unwrap_or_else(|| Reach::learn(&self.client, topology, origin)),
-            false => Reach::default(),
-        };
-        let mut scheduler =
-            Scheduler::of_places(topology, (origin, &reach), true, pass.probes, wanted);
-        pass.loss
-            .into_iter()
-            .for_each(|loss| scheduler.set_loss(loss));
-        if let Some(in_service) = pass.in_service {
-            scheduler.adjust(topology, |target, port| {
-                if !in_service.contains(&port.id()) {
-                    target.obstacle = Some(Cause::Inactive);
-                }
-            });
-        }
-        scheduler.yields = self.is_in_background;
-        let (total, mut reported) = (Some(scheduler.len()), 0);
-        self.observer.report(stage, 0, total);
-        scheduler.run_once(&self.client, topology, |place, reading, done| {
-            if std::mem::replace(&mut reported, done) != done {
-                self.observer.report(stage, done, total);
-            }
-            each(place, reading)
-        })
-    }
-}
-
-/// One run of the scheduler.
-struct Pass<'a> {
-    stage: Stage,
-    probes: Vec<&'static Probe>,
-    /// The end ports that general services reach, if that is known.
-    in_service: Option<&'a HashSet<PortId>>,
-    loss: Option<Loss>,
-    /// Which ports the partition reaches, if that is known.
-    reach: Option<&'a Reach>,
 }
 
 impl fmt::Debug for Survey {
@@ -375,35 +327,4 @@ impl fmt::Debug for Survey {
         let mut survey = f.debug_struct("Survey");
         survey.field("filter", &self.filter).finish_non_exhaustive()
     }
-}
-
-/// The end ports that general services reach: those joined to the origin by Active links.
-fn in_service(snapshot: &Snapshot) -> HashSet<PortId> {
-    let is_active = |port: Port| {
-        let link = snapshot.facts(port).link();
-        link.is_none_or(|link| link.state == PortState::Active)
-    };
-    let mut frontier = Vec::from_iter(
-        snapshot
-            .topology()
-            .origin()
-            .into_iter()
-            .flat_map(Port::planes),
-    );
-    let mut reached: HashSet<_> = frontier.iter().map(|port| port.id()).collect();
-    let own = frontier.first().map(|port| port.node().id());
-    while let Some(port) = frontier.pop() {
-        // An aggregated port answers for all its planes, but passes nothing from one to another.
-        reached.extend(port.planes().map(Port::id));
-        let exits = port
-            .node()
-            .ports()
-            .filter(|it| it.node().is_switch() || Some(it.node().id()) == own);
-        for exit in exits.filter(|&exit| exit.end_port().id() == port.id() && is_active(exit)) {
-            let next = exit.peer().filter(|&peer| is_active(peer));
-            let next = next.map(Port::end_port);
-            frontier.extend(next.filter(|next| reached.insert(next.id())));
-        }
-    }
-    reached
 }
