@@ -1,53 +1,58 @@
 //! Loading whatever a user names as a fabric, and saving a snapshot.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use flate2::Compression;
-use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use madrigal_topology::{LoadError, Loaded, decode_text, read_stream};
+use madrigal_topology::{
+    Columns, LoadError, Loaded, decode_text, open_source, read_file, read_stream, unpacked,
+};
 
 use crate::file::{MAX_FILE_BYTES, is_snapshot, too_large};
 use crate::{Snapshot, replace};
 
 /// How much of a file is read to tell its kind.
 const OPENING_BYTES: u64 = 4096;
-/// No text begins with this byte, and every file of gzip does.
-const GZIP_START: u8 = 0x1f;
 
 impl Snapshot {
-    /// Loads a snapshot of any version; or as a [plan](Self::plan), a topology file or a generator such
-    /// as `fat-tree:HOSTS`. A file is told by its content, and may be gzipped or a pipe.
+    /// Loads a snapshot of any version; or as a [plan](Self::plan), a topology file, a dump, a cabling
+    /// plan or a generator such as `fat-tree:HOSTS`. A file is told by its content, and may be gzipped
+    /// or a pipe. `-` is standard input.
     ///
     /// # Errors
     ///
     /// If the file cannot be read, is damaged, is past a limit, or is of a later version.
     pub fn load(source: impl AsRef<OsStr>) -> Result<Snapshot, LoadError> {
+        Snapshot::load_with(source, None)
+    }
+
+    /// Like [`load`](Self::load). A cabling plan may have these `columns` in place of the usual.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`load`](Self::load).
+    pub fn load_with(
+        source: impl AsRef<OsStr>,
+        columns: Option<&Columns>,
+    ) -> Result<Snapshot, LoadError> {
         let path = Path::new(source.as_ref());
-        let Ok(file) = File::open(path) else {
+        let Ok(file) = open_source(path) else {
             return madrigal_topology::load(path).map(Snapshot::from);
         };
         let unreadable = |error| LoadError::new(path, 0, format!("cannot read the file: {error}"));
         let about = file.metadata().map_err(unreadable)?;
-        let mut file = BufReader::new(file);
-        let is_packed = file.fill_buf().map_err(unreadable)?.first() == Some(&GZIP_START);
-        let unpacked: Box<dyn Read> = if is_packed {
-            Box::new(MultiGzDecoder::new(file))
-        } else {
-            Box::new(file)
-        };
+        let unpacked = unpacked(path, file)?;
         let (mut input, mut text) = (decode_text(unpacked), Vec::new());
         let mut read = |text: &mut Vec<u8>, most| input.by_ref().take(most).read_to_end(text);
         read(&mut text, OPENING_BYTES).map_err(unreadable)?;
         if !is_snapshot(&text) {
             // Only a file that is opened by its name can include others.
-            let loaded = if about.is_file() && !is_packed {
-                madrigal_topology::load(path)
+            let loaded = if about.is_file() && path != Path::new("-") {
+                read_file(path, columns)
             } else {
-                read_stream(path, text.chain(input))
+                read_stream(path, text.chain(input), columns)
             };
             return loaded.map(Snapshot::from);
         }

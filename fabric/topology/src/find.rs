@@ -5,7 +5,7 @@ use std::fmt::Write;
 use madrigal_wire::{Guid, Lid, printable};
 
 use crate::read::hex_digits;
-use crate::{Node, Port, Topology};
+use crate::{Node, Port, ShortName, Topology};
 
 /// How many of several matching nodes an error lists.
 const LISTED: usize = 4;
@@ -54,8 +54,8 @@ pub enum FindError {
 }
 
 impl Topology {
-    /// The node that `name` means: a LID, a node or port GUID, or a description that only one
-    /// node has. See [`NodeName`].
+    /// The node that `name` means: a LID, a node or port GUID, or a description or
+    /// [short name](Node::short_name) that only one node has. See [`NodeName`].
     ///
     /// # Errors
     /// If no node has this name, or several have.
@@ -85,8 +85,72 @@ impl Topology {
         };
         match found {
             Some(port) => Ok(port),
-            None => self.only_described(name)?.ok_or(FindError::NotFound(what)),
+            None => match self.only_described(name)? {
+                Some(port) => Ok(port),
+                None => self.only_called(name, what),
+            },
         }
+    }
+
+    /// Like [`find`](Self::find), but a host's name means all its adapters, and a director's all
+    /// its chips.
+    ///
+    /// # Errors
+    /// If no node has this name, or several have it as their description.
+    pub fn find_all(&self, name: &str) -> Result<Vec<Node<'_>>, FindError> {
+        match self.find(name) {
+            Err(FindError::Ambiguous(_)) if self.only_described(name).is_ok() => {
+                Ok(self.called(name))
+            }
+            found => found.map(|node| vec![node]),
+        }
+    }
+
+    /// The nodes that have `name` as their short name or as that of their system, in any case.
+    fn called(&self, name: &str) -> Vec<Node<'_>> {
+        let name = name.trim();
+        let is_it = |text: &str| !name.is_empty() && text.eq_ignore_ascii_case(name);
+        let is_called = |node: &Node| {
+            let is_short = |it: ShortName| {
+                let is_host = !node.is_switch() && is_it(it.host());
+                let may_be_whole = name.len() == it.system.len() + 1 + it.part.len();
+                is_it(it.system) || is_host || (may_be_whole && is_it(&it.to_string()))
+            };
+            node.short_name().is_some_and(is_short) || is_it(node.description().trim())
+        };
+        self.nodes().filter(is_called).collect()
+    }
+
+    fn only_called(&self, name: &str, what: String) -> Result<Port<'_>, FindError> {
+        match &self.called(name)[..] {
+            [] => Err(FindError::NotFound(match self.nearest_name(name) {
+                Some(near) => format!("{what}; did you mean \"{near}\"?"),
+                None => what,
+            })),
+            [only] => Ok(only.main_port()),
+            several => {
+                let names = several.iter().take(LISTED).map(|node| format!("{node}"));
+                let (count, names) = (several.len(), Vec::from_iter(names).join(", "));
+                let more = if count > LISTED { " and more" } else { "" };
+                let name = printable(name.as_bytes());
+                let message = format!("{count} nodes are called \"{name}\": {names}{more}");
+                Err(FindError::Ambiguous(message))
+            }
+        }
+    }
+
+    /// The name that `name` is at most a slip or two of the hand away from.
+    fn nearest_name(&self, name: &str) -> Option<String> {
+        if !matches!(NodeName::parse(name), NodeName::Description(_)) {
+            return None;
+        }
+        let (name, most) = (name.to_lowercase(), (name.len() / 3).min(2));
+        let names = self.nodes().filter_map(Node::short_name);
+        let names = names.flat_map(|it| [it.system.to_owned(), it.to_string()]);
+        let near = names.filter(|known| known.len().abs_diff(name.len()) <= most);
+        let scored = near.map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known));
+        let (distance, known) = scored.min()?;
+        (distance <= most).then_some(known)
     }
 
     /// Descriptions often end in spaces that nobody sees, so those count only to break a tie.

@@ -1,10 +1,11 @@
 //! The graph's storage and its lookups.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth};
 
+use crate::read::Planned;
 use crate::{NameMap, Node, NodeSpec, Port};
 
 macro_rules! dense_id {
@@ -85,6 +86,7 @@ pub struct Topology {
     pub(crate) ports: Vec<PortData>,
     pub(crate) descriptions: Vec<u8>,
     pub(crate) names: NameMap,
+    pub(crate) planned: Option<Arc<Planned>>,
     pub(crate) origin: Option<PortId>,
     pub(crate) link_count: usize,
     pub(crate) by_guid: HashMap<Guid, NodeId>,

@@ -15,6 +15,7 @@ mod description;
 mod find;
 mod generate;
 mod graph;
+mod levels;
 mod lids;
 pub mod limits;
 mod name_map;
@@ -22,6 +23,8 @@ mod planes;
 mod read;
 mod renumber;
 mod routes;
+mod short_name;
+mod slurm;
 mod source;
 mod text;
 mod view;
@@ -32,12 +35,15 @@ pub use description::name_and_chip;
 pub use find::{FindError, NodeName};
 pub use generate::{FatTreeError, fat_tree};
 pub use graph::{NodeId, PortId, Topology};
+pub use levels::Levels;
 pub use lids::{LidChange, OutOfLids};
 pub use name_map::NameMap;
 pub use read::{
-    LoadError, Loaded, Warning, decode_text, each_line, excerpt, files_of, open_text, parse,
-    read_stream,
+    Columns, ColumnsError, Fitted, ForwardingDump, LoadError, Loaded, Warning, decode_text,
+    each_line, excerpt, files_of, load_tables, open_source, open_text, parse, parse_tables,
+    read_file, read_stream, unpacked,
 };
 pub use routes::Routes;
+pub use short_name::{ShortName, natural_order};
 pub use source::load;
 pub use view::{Node, Port};

@@ -19,6 +19,16 @@ pub const MAX_MAPPED_NAMES: usize = 1 << 18;
 pub const MAX_INCLUDE_DEPTH: usize = 16;
 /// `include` lines followed in all.
 pub const MAX_INCLUDES: usize = 1 << 14;
+/// Rows above the headings of a plan, not counting empty ones.
+pub const MAX_TITLE_ROWS: usize = 100;
+/// The columns of a plan that are looked at.
+pub const MAX_COLUMNS: usize = 256;
+/// Sheets in a workbook.
+pub const MAX_SHEETS: usize = 256;
+/// Bytes in a dump of forwarding tables, which has a line for each switch and LID.
+pub const MAX_TABLES_BYTES: u64 = 4 << 30;
+/// Entries in all the tables of such a dump, each of which reaches to its highest LID.
+pub const MAX_TABLE_ENTRIES: usize = 1 << 28;
 /// Hosts in a generated fat tree: with their switches they take the 49,151 unicast LIDs.
 pub const MAX_FAT_TREE_HOSTS: usize = 48_054;
 /// Hosts in a generated dragonfly, which leave LIDs for their switches.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::num::IntErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -94,13 +95,8 @@ fn entry(line: &[u8]) -> Result<(Guid, &[u8]), String> {
         format!("{line} does not start with a GUID; write a line as 0x0002c903007b78b0 \"name\"")
     })?;
     let name = match rest.trim_ascii() {
-        [b'"', quoted @ ..] => {
-            let end = memchr::memchr(b'"', quoted).ok_or("the name lacks its closing quote")?;
-            match quoted[end + 1..].trim_ascii() {
-                [] | [b'#', ..] => &quoted[..end],
-                more => return Err(format!("{} follows the name", excerpt(more))),
-            }
-        }
+        // As in the stock tools, the closing quote may be missing, and any note may follow it.
+        [b'"', quoted @ ..] => &quoted[..memchr::memchr(b'"', quoted).unwrap_or(quoted.len())],
         bare => bare[..memchr::memchr(b'#', bare).unwrap_or(bare.len())].trim_ascii(),
     };
     if name.len() > MAX_NAME_BYTES {
@@ -115,15 +111,20 @@ fn entry(line: &[u8]) -> Result<(Guid, &[u8]), String> {
 }
 
 /// Hex after `0x` or in groups with colons, or decimal. The stock tools take a leading zero for
-/// octal, which nobody means, so 16 such digits are hex.
+/// octal, which nobody means of 16 digits, so those are hex. They take too large a number for the
+/// largest.
 fn guid(word: &[u8]) -> Option<Guid> {
-    let word = str::from_utf8(word).ok()?.to_ascii_lowercase();
+    let word = str::from_utf8(word.strip_prefix(b"+").unwrap_or(word)).ok()?;
+    let word = word.to_ascii_lowercase();
     let (digits, radix) = match word.strip_prefix("0x") {
         Some(digits) => (digits.to_owned(), 16),
         None if word.split(':').map(str::len).eq([4; 4]) => (word.replace(':', ""), 16),
         None if !word.starts_with('0') && word.bytes().all(|b| b.is_ascii_digit()) => (word, 10),
         None if word.len() == 16 => (word, 16),
-        None => return None,
+        None => (word, 8),
     };
-    u64::from_str_radix(&digits, radix).ok().map(Guid)
+    match u64::from_str_radix(&digits, radix) {
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Some(Guid(u64::MAX)),
+        number => number.ok().map(Guid),
+    }
 }

@@ -8,7 +8,8 @@ use crate::read::read_file;
 use crate::{LoadError, Loaded};
 
 /// Loads `source`, which is `fat-tree:HOSTS`, `dragonfly:HOSTS`, `rails:SERVERS`, `xdr:HOSTS`, or
-/// the path of a topology file or a port list.
+/// the path of a topology file, a dump or a cabling plan. A file may be gzipped, and `-` is
+/// standard input.
 ///
 /// # Errors
 /// If the size is out of range, the file cannot be read, or as for [`parse`](crate::parse).
@@ -22,7 +23,7 @@ pub fn load(source: impl AsRef<OsStr>) -> Result<Loaded, LoadError> {
         "dragonfly" if !path.exists() => dragonfly(size),
         "rails" if !path.exists() => rails(size),
         "xdr" if !path.exists() => xdr(size),
-        _ => return read_file(path),
+        _ => return read_file(path, None),
     };
     Ok(Loaded {
         topology: generated.map_err(|cause| LoadError::new(path, 0, cause))?,

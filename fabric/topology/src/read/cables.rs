@@ -5,13 +5,13 @@ use std::fmt::Display;
 use foldhash::{HashMap, HashMapExt};
 use madrigal_wire::{Guid, Lid, NodeType};
 
-use crate::{BuildError, Port, PortId, Topology};
+use crate::{BuildError, Node, Port, PortId, ShortName, Topology};
 
 use super::names::Meaning;
 use super::rate::{Masks, Rate};
 use super::records::Records;
 use super::report::{Place, Report, excerpt};
-use super::{LoadError, Loaded};
+use super::{LoadError, Loaded, NO_HEADINGS};
 
 #[derive(Clone, Copy)]
 pub(super) enum Peer {
@@ -40,6 +40,8 @@ impl Records {
         } else if self.headers.is_empty() {
             return Err(self.no_nodes());
         }
+        self.skipped = None;
+        self.declare_hosts()?;
         for index in 0..self.ends.len() {
             let end = self.ends[index];
             self.join(&end)
@@ -55,8 +57,11 @@ impl Records {
 
     fn no_nodes(&self) -> LoadError {
         let cause = "there are no nodes, such as `Switch 36 \"name\"`: expected what `ibnetdiscover` prints";
+        let plan = format!(". A plan needs {NO_HEADINGS}");
         match &self.skipped {
-            Some((at, text, _)) => self.report.error(*at, format!("{cause}, but found {text}")),
+            Some((at, text, _)) => self
+                .report
+                .error(*at, format!("{cause}, but found {text}{plan}")),
             None => self.report.error(Place::default(), cause),
         }
     }
@@ -138,6 +143,9 @@ impl Records {
     #[cold]
     fn one_ended(&mut self, end: &End, far: PortId) -> Result<(), String> {
         let far = self.builder.topology().port(far);
+        if far.node().id().index() >= self.declared {
+            return Ok(());
+        }
         let record = self.report.refer(end.place, self.place_of(far));
         let cause =
             format!("this cable's other end, {far}, is not listed in its record at {record}");
@@ -232,7 +240,20 @@ fn warn_of_unreachable(topology: &Topology, headers: &[Place], report: &mut Repo
     let Some(origin) = topology.origin() else {
         return;
     };
-    let reached = topology.reachable_from(origin.id());
+    // A client may attach at any port of the origin's adapter.
+    let mut reached = topology.reachable_from(origin.id());
+    for port in origin.node().cabled_ports() {
+        if port
+            .peer()
+            .is_some_and(|it| !reached[it.node().id().index()])
+        {
+            let more = topology.reachable_from(port.id());
+            reached
+                .iter_mut()
+                .zip(more)
+                .for_each(|(is, more)| *is |= more);
+        }
+    }
     let mut lost = topology.nodes().filter(|node| !reached[node.id().index()]);
     if let Some(first) = lost.next() {
         let others = match lost.count() {
@@ -240,7 +261,17 @@ fn warn_of_unreachable(topology: &Topology, headers: &[Place], report: &mut Repo
             1 => " and 1 other node".into(),
             count => format!(" and {count} other nodes"),
         };
-        let cause = format_args!("{first}{others} cannot be reached from {origin}");
+        let lacks_spines = topology.is_cabling_plan()
+            && topology
+                .nodes()
+                .filter_map(Node::short_name)
+                .any(ShortName::is_on_blade);
+        let why = if lacks_spines {
+            " if the plan is simulated, since it has no cables inside a director"
+        } else {
+            ""
+        };
+        let cause = format_args!("{first}{others} cannot be reached from {origin}{why}");
         report.warn_always(headers[first.id().index()], cause);
     }
 }

@@ -20,8 +20,8 @@ pub(super) enum InputError {
     Io(#[from] io::Error),
     #[error("the line is longer than the limit of {} KiB", MAX_LINE_BYTES >> 10)]
     LongLine,
-    #[error("the input is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
-    TooLarge,
+    #[error("the input is larger than the limit of {} MiB", .0 >> 20)]
+    TooLarge(u64),
     #[error("the input has more than the limit of {MAX_LINES} lines")]
     TooManyLines,
     #[error("the file is compressed; unpack it first")]
@@ -29,16 +29,37 @@ pub(super) enum InputError {
 }
 
 /// What has been read of a file and all that it includes.
-#[derive(Default)]
 pub(super) struct Budget {
     bytes: u64,
-    lines: u32,
+    lines: u64,
+    most_bytes: u64,
+    most_lines: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Budget {
+        Budget {
+            most_lines: MAX_LINES.into(),
+            ..Budget::of_bytes(MAX_FILE_BYTES)
+        }
+    }
 }
 
 impl Budget {
+    /// A budget with no limit on lines.
+    pub fn of_bytes(most_bytes: u64) -> Budget {
+        Budget {
+            bytes: 0,
+            lines: 0,
+            most_bytes,
+            most_lines: u64::MAX,
+        }
+    }
+
     pub fn check(&self, more_bytes: u64) -> Result<(), InputError> {
-        let fits = self.bytes.saturating_add(more_bytes) <= MAX_FILE_BYTES;
-        fits.then_some(()).ok_or(InputError::TooLarge)
+        let fits = self.bytes.saturating_add(more_bytes) <= self.most_bytes;
+        fits.then_some(())
+            .ok_or(InputError::TooLarge(self.most_bytes))
     }
 }
 
@@ -96,7 +117,7 @@ impl<'a> Lines<'a> {
         budget.lines += 1;
         if length > MAX_LINE_BYTES {
             return Err(InputError::LongLine);
-        } else if budget.lines > MAX_LINES {
+        } else if budget.lines > budget.most_lines {
             return Err(InputError::TooManyLines);
         }
         let line = &self.buffer[self.start..][..length];

@@ -1,34 +1,47 @@
-//! The reader of `ibnetdiscover` files and of ibsim's dialect of them.
+//! The readers of files. `format` tells a dump or a plan, which have readers of their own, from a
+//! file of `ibnetdiscover` or in ibsim's dialect, which is read here.
 //!
 //! `lines` cuts the input up, `syntax` tells each line's kind and `fields` and `notes` take it
 //! apart. `records` adds the nodes and notes each port line; once all nodes are known, `cables`
 //! joins them. `port_list` reads what `ibnetdiscover -p` prints.
 
 mod cables;
+mod dumps;
 mod fields;
+mod format;
+mod input;
 mod lines;
 mod names;
 mod notes;
 mod plain;
+mod plan;
 mod port_list;
 mod rate;
 mod records;
 mod report;
+mod rows;
 mod scan;
 mod settings;
 mod syntax;
+mod undeclared;
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::Topology;
-use crate::limits::{MAX_INCLUDE_DEPTH, MAX_INCLUDES};
+use crate::limits::{MAX_FILE_BYTES, MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 
+pub use dumps::{ForwardingDump, load_tables, parse_tables};
+use format::{Format, OPENING_BYTES, has_records};
+pub use input::{open_source, unpacked};
 pub use lines::decode_text;
-use lines::{Budget, Lines, split_at_returns};
+use lines::{Budget, InputError, Lines, split_at_returns};
 pub use plain::{each_line, open_text};
+pub(crate) use plan::Planned;
+pub use plan::{Columns, ColumnsError, Fitted};
 use port_list::PortList;
 use records::Records;
 use report::Place;
@@ -36,6 +49,9 @@ pub use report::{LoadError, Warning, excerpt};
 use scan::Scanner;
 pub(crate) use scan::hex_digits;
 use syntax::{Statement, classify};
+
+const NO_HEADINGS: &str = "headings such as `Source Device`, `Source Port`, `Dest Device` and \
+    `Dest Port`; give others to `madrigal diff --columns`";
 
 /// A fabric, with what was odd about its source.
 #[derive(Clone, Debug)]
@@ -47,7 +63,7 @@ pub struct Loaded {
     pub warnings: Vec<Warning>,
 }
 
-/// Reads the text of a topology file. Messages call it `name`.
+/// Reads the contents of a topology file, a dump or a cabling plan. Messages call it `name`.
 ///
 /// Since the text may come from anywhere, `include` lines are refused.
 ///
@@ -55,16 +71,19 @@ pub struct Loaded {
 /// If the text is no topology, contradicts itself, or passes a [limit](crate::limits).
 pub fn parse(name: impl AsRef<Path>, text: &[u8]) -> Result<Loaded, LoadError> {
     let mut reader = Reader::default();
-    let start = reader.start_file(name.as_ref());
+    reader.start_file(name.as_ref());
     reader.records.expect_bytes(text.len() as u64);
-    reader.read(text, start)?;
-    reader.finish()
+    reader.read_any(text, None)
 }
 
-pub(crate) fn read_file(path: &Path) -> Result<Loaded, LoadError> {
-    let mut reader = Reader::default();
-    reader.read_path(path)?;
-    reader.finish()
+/// Reads the file at `path`. A cabling plan may have these `columns` in place of the usual.
+///
+/// # Errors
+/// As for [`load`](crate::load).
+pub fn read_file(path: &Path, columns: Option<&Columns>) -> Result<Loaded, LoadError> {
+    let (mut reader, file) = (Reader::default(), open_source(path)?);
+    reader.enter(path, &file)?;
+    reader.read_any(unpacked(path, file)?, columns)
 }
 
 /// `path`, and the files that it includes if it is a topology file. It reads them to find out.
@@ -72,19 +91,24 @@ pub fn files_of(path: impl AsRef<Path>) -> Vec<PathBuf> {
     let mut reader = Reader::default();
     // A reader stops at the first error, so what follows is never opened.
     let _ = reader.read_path(path.as_ref());
-    reader.records.report.files
+    let mut files = reader.records.report.files;
+    files.resize(files.len().max(1), path.as_ref().into());
+    files
 }
 
-/// Reads the topology file at `path` from `input`, for a pipe that cannot be opened again.
+/// Reads the file at `path` from `input`, for a pipe that cannot be opened again.
 ///
 /// # Errors
 /// As for [`load`](crate::load).
-pub fn read_stream(path: &Path, input: impl Read) -> Result<Loaded, LoadError> {
+pub fn read_stream(
+    path: &Path,
+    input: impl Read,
+    columns: Option<&Columns>,
+) -> Result<Loaded, LoadError> {
     let mut reader = Reader::default();
-    let start = reader.start_file(path);
+    reader.start_file(path);
     reader.open.push(path.to_owned());
-    reader.read(input, start)?;
-    reader.finish()
+    reader.read_any(input, columns)
 }
 
 #[derive(Default)]
@@ -115,17 +139,46 @@ impl Reader {
         self.records.report.error(place, cause)
     }
 
-    fn read_path(&mut self, path: &Path) -> Result<(), LoadError> {
+    /// Notes that `file` is being read, unless it is too large.
+    fn enter(&mut self, path: &Path, file: &File) -> Result<Place, LoadError> {
         let start = self.start_file(path);
-        let file = open_text(path)?;
         let size = file.metadata().map_err(|e| self.error(start, e))?.len();
         self.budget.check(size).map_err(|e| self.error(start, e))?;
         self.records.expect_bytes(size);
         self.open
             .push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        Ok(start)
+    }
+
+    fn read_path(&mut self, path: &Path) -> Result<(), LoadError> {
+        let file = open_text(path)?;
+        let start = self.enter(path, &file)?;
         self.read(file, start)?;
         self.open.pop();
         Ok(())
+    }
+
+    /// Reads the first file, in whatever format it is.
+    fn read_any(
+        mut self,
+        input: impl Read,
+        columns: Option<&Columns>,
+    ) -> Result<Loaded, LoadError> {
+        let (start, mut input, mut text) = (Place::default(), decode_text(input), Vec::new());
+        let mut take = |text: &mut Vec<u8>, most| {
+            let read = input.by_ref().take(most).read_to_end(text);
+            read.map_err(InputError::from)?;
+            Budget::default().check(text.len() as u64)
+        };
+        take(&mut text, OPENING_BYTES).map_err(|e| self.error(start, e))?;
+        if let Some(format) = Format::of(&text, columns) {
+            take(&mut text, MAX_FILE_BYTES).map_err(|e| self.error(start, e))?;
+            if !(format.is_text() && has_records(&text)) {
+                return format.read(&text, columns, self.records.report);
+            }
+        }
+        self.read(text.chain(input), start)?;
+        self.finish()
     }
 
     fn read(&mut self, input: impl Read, mut place: Place) -> Result<(), LoadError> {

@@ -28,10 +28,22 @@ pub fn each_line(
     input: impl Read,
     mut each: impl FnMut(u32, &[u8]) -> Result<(), String>,
 ) -> Result<(), LoadError> {
-    let mut budget = Budget::default();
+    each_line_within(Budget::default(), name, input, |number, text| match text {
+        [b'#', ..] => Ok(()),
+        _ => each(number, text),
+    })
+}
+
+/// Like [`each_line`], but with the comments.
+pub(super) fn each_line_within(
+    mut budget: Budget,
+    name: &Path,
+    input: impl Read,
+    mut each: impl FnMut(u32, &[u8]) -> Result<(), String>,
+) -> Result<(), LoadError> {
     let mut lines = Lines::new(input, &mut budget)
         .map_err(|error| LoadError::new(name, 0, error.to_string()))?;
-    for number in 1.. {
+    for number in 1..=u32::MAX {
         let fail = |cause| LoadError::new(name, number, cause);
         let line = match lines.next(&mut budget) {
             Ok(Some((line, _))) => with_plain_spaces(line),
@@ -39,7 +51,7 @@ pub fn each_line(
             Err(error) => return Err(fail(error.to_string())),
         };
         for text in line.split(|&byte| byte == b'\r').map(<[u8]>::trim_ascii) {
-            if !matches!(text, [] | [b'#', ..]) {
+            if !text.is_empty() {
                 each(number, text).map_err(fail)?;
             }
         }

@@ -26,6 +26,8 @@ pub(super) struct Records {
     pub names: Names,
     /// The header line of each node.
     pub headers: Vec<Place>,
+    /// How many nodes have a record of their own.
+    pub declared: usize,
     pub ends: Vec<End>,
     /// For each port, its line's index in `ends` plus 1, or 0.
     pub listed: Vec<u32>,

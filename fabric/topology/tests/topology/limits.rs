@@ -18,7 +18,7 @@ fn a_file_holds_256_mib() {
     let mut text = comment.repeat((256 << 20) / comment.len());
     text.replace_range(..=NODE.len(), &format!("{NODE}#"));
     assert_eq!(load(&text).topology.node_count(), 1);
-    let error = read_stream(Path::new("f"), text.as_bytes().chain(&b"\n"[..])).unwrap_err();
+    let error = read_stream(Path::new("f"), text.as_bytes().chain(&b"\n"[..]), None).unwrap_err();
     assert!(error.cause().contains("limit of 256 MiB"), "{error}");
 
     let folder = tempfile::tempdir().unwrap();

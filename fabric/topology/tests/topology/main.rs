@@ -2,12 +2,18 @@
 
 mod damaged;
 mod dialects;
+mod dumps;
 mod generated;
+mod levels;
 mod limits;
 mod lookups;
 mod name_maps;
+mod plan_limits;
+mod plans;
 mod port_lists;
 mod routes;
+mod short_names;
+mod workbooks;
 mod writer;
 
 use madrigal_topology::{Loaded, Topology};
@@ -45,4 +51,37 @@ fn edited(old: &str, new: &str) -> String {
 fn rate(topology: &Topology, node: &str, port: u8) -> String {
     let port = topology.find(node).unwrap().port(port).unwrap();
     format!("{}{}", port.width(), port.speed())
+}
+
+/// Each cable as `NAME[PORT] NAME[PORT]`, with a switch's name in angle brackets, sorted.
+fn cables(topology: &Topology) -> Vec<String> {
+    let end = |port: madrigal_topology::Port| match port.node() {
+        node if node.is_switch() => format!("<{}>[{}]", node.description(), port.number()),
+        node => format!("{}[{}]", node.description(), port.number()),
+    };
+    let cable = |(a, b)| {
+        let mut ends = [end(a), end(b)];
+        ends.sort();
+        ends.join(" ")
+    };
+    let mut cables = Vec::from_iter(topology.links().map(cable));
+    cables.sort();
+    cables
+}
+
+#[track_caller]
+fn error_of(text: impl AsRef<[u8]>) -> String {
+    let loaded = madrigal_topology::parse("f", text.as_ref());
+    loaded.unwrap_err().to_string()
+}
+
+#[track_caller]
+fn assert_fails(text: impl AsRef<[u8]>, start: &str) {
+    let error = error_of(text);
+    assert!(error.starts_with(start), "{error}");
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    let units = "\u{feff}".encode_utf16().chain(text.encode_utf16());
+    units.flat_map(u16::to_le_bytes).collect()
 }

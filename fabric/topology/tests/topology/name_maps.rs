@@ -24,6 +24,8 @@ fn every_spelling_gives_the_name() {
         "0xaa10\"rack  7\"",
         "0xaa10 rack  7 # bare",
         "43536 \"rack  7\"",
+        "0125020 \"rack  7\" in row 2, \"top\"",
+        "0x1ffffffffffffffff \"none\"\n+0xaa10 \"rack  7",
         "000000000000aa10 \"rack  7\"",
         "0000:0000:0000:aa10 \"rack  7\"",
         "0xaa10\n0xaa10 \"rack  7\"\n0xaa10 \"later\"",
@@ -41,10 +43,7 @@ fn every_spelling_gives_the_name() {
 fn a_bad_line_is_named() {
     for (line, cause) in [
         ("leaf 0xaa10", "does not start with a GUID"),
-        ("0x1ffffffffffffffff \"a\"", "does not start with a GUID"),
-        ("0123 \"a\"", "does not start with a GUID"),
-        ("0xaa10 \"open", "closing quote"),
-        ("0xaa10 \"a\" b", "`b` follows"),
+        ("0189 \"a\"", "does not start with a GUID"),
         ("0xaa10 \"a\0b\"", "zero byte"),
     ] {
         let error = NameMap::parse("f", format!("# names\n{line}").as_bytes()).unwrap_err();

@@ -94,7 +94,7 @@ fn a_damaged_list_is_refused_at_its_line() {
 
 #[test]
 fn a_list_loads_from_a_pipe() {
-    let piped = read_stream("f".as_ref(), LIST.as_bytes()).unwrap();
+    let piped = read_stream("f".as_ref(), LIST.as_bytes(), None).unwrap();
     assert_eq!(written(&piped.topology), written(&listed(LIST)));
 }
 

@@ -18,6 +18,11 @@ use crate::{BuildError, NodeSpec, PortId, TopologyBuilder};
 use row::Row;
 pub(super) use row::is_row;
 
+/// Whether `text` is a whole row, and does not only start like one.
+pub(super) fn is_sound_row(text: &[u8]) -> bool {
+    is_row(text) && Row::parse(text, Place::default()).is_ok()
+}
+
 type Failure = (Place, String);
 /// A description, and the rows of the node that has it.
 type ListedNode<'a> = (&'a [u8], Vec<&'a Row>);
