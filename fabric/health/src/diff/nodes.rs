@@ -1,21 +1,26 @@
 //! Nodes that have come, gone or changed.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use madrigal_probes::Cause;
 use madrigal_probes::probes::counters;
 use madrigal_snapshot::{Gap, Part, Place};
 use madrigal_topology::{Node, Port};
 
-use super::matching::{has_real_guid, short_name};
-use super::{Side, View, facts};
+use super::matching::{has_real_guid, share_a_guid};
+use super::{Side, View, facts, names, plan};
 use crate::{Change, Kind};
 
 /// The nodes that are here and not there, as the first kind; or as the second, if they are hidden
 /// behind links that are up. A node that is reached only through such a one goes with it.
 pub(super) fn lost(view: View, kinds: [Kind; 2]) -> Vec<Change> {
     let mut is_named: Vec<bool> = view.counterparts.iter().map(Option::is_some).collect();
-    let is_lost = |node: &Node| view.node_there(*node).is_none();
+    let is_built_in = plan::built_in(view);
+    for node in view.here.topology.nodes() {
+        let is_named = &mut is_named[node.id().index()];
+        *is_named = *is_named || is_built_in(node);
+    }
+    let is_accounted_for = is_named.clone();
+    let is_lost = |node: &Node| !is_accounted_for[node.id().index()];
     let lost = || view.here.topology.nodes().filter(is_lost);
     let at_the_edge = lost().filter(|&node| ties(view, node).next().is_some());
     for node in at_the_edge.clone() {
@@ -55,6 +60,7 @@ fn describe(view: View, group: &[Node], [absent, hidden]: [Kind; 2]) -> Option<C
     let what = match (gap, absent == Kind::NODE_GONE) {
         // Nobody looked, so it may well be there.
         (Some(gap), _) if gap.part == Part::Topology || gap.cause == Cause::Stopped => return None,
+        (Some(_), _) if view.there.is_plan() => return None,
         (None, true) => "gone".into(),
         (None, false) => "new".into(),
         (Some(it), true) => format!("its link is up, but it cannot be identified ({})", it.cause),
@@ -70,13 +76,10 @@ fn describe(view: View, group: &[Node], [absent, hidden]: [Kind; 2]) -> Option<C
 
 /// What has become of the nodes that are in both. The view is from the new fabric.
 pub(super) fn altered(view: View, trusts_guids: bool) -> Vec<Change> {
-    let mut namesakes: HashMap<_, usize> = HashMap::new();
-    let live = [view.here, view.there]
-        .into_iter()
-        .filter(|it| !it.is_plan());
-    for node in live.flat_map(|side| side.topology.nodes()) {
-        *namesakes.entry(node.description_bytes()).or_default() += 1;
-    }
+    let (is_default_here, is_default_there) = (is_default(view.here), is_default(view.there));
+    let has_plan = view.here.is_plan() || view.there.is_plan();
+    let has_short_names =
+        view.here.topology.is_cabling_plan() || view.there.topology.is_cabling_plan();
     let mut changes = Vec::new();
     let is_wanted = |node: &Node| view.concerns(Place::to_find(*node));
     for new in view.here.topology.nodes().filter(is_wanted) {
@@ -88,26 +91,44 @@ pub(super) fn altered(view: View, trusts_guids: bool) -> Vec<Change> {
             changes.push(change);
             continue;
         }
-        // A plan's own name for a node is no match for a maker's default, which many nodes share.
-        let is_default = |node: Node| namesakes.get(node.description_bytes()) > Some(&1);
-        let is_as_planned = (view.here.is_plan() || view.there.is_plan())
-            && !is_identified
-            && (short_name(old) == short_name(new) || is_default(old) || is_default(new));
-        changes.extend(renamed(view, old, new).filter(|_| !is_as_planned));
+        // A plan's own name for a node is no match for a maker's default.
+        let is_as_planned = || {
+            (has_short_names || (has_plan && !is_identified))
+                && (names::agree(old, new) || is_default_there(old) || is_default_here(new))
+        };
+        if old.description_bytes() != new.description_bytes() && !is_as_planned() {
+            changes.extend(renamed(view, old, new));
+        }
         changes.extend(facts::changed(view, old.into(), new.into()));
         changes.extend(services(view, old, new));
     }
     changes
 }
 
+/// A test for the nodes of `side` that nobody has named. Switches that share a description have
+/// their maker's, but hosts that do are a fault.
+fn is_default<'a>(side: &Side<'a>) -> impl Fn(Node<'a>) -> bool {
+    let mut namesakes: HashMap<_, usize> = HashMap::default();
+    for switch in side.topology.nodes().filter(|node| node.is_switch()) {
+        *namesakes.entry(switch.description()).or_default() += 1;
+    }
+    move |node| node.is_nameless() || (node.is_switch() && namesakes[&node.description()] > 1)
+}
+
+/// A file may lack node GUIDs, so there those of the ports count too.
+fn has_same_guid(view: View, old: Node, new: Node) -> bool {
+    let has_plan = view.here.is_plan() || view.there.is_plan();
+    old.guid() == new.guid() || (has_plan && share_a_guid(old, new))
+}
+
 /// Whether these two, which stand in one place, are different hardware.
 pub(super) fn is_replaced(view: View, old: Node, new: Node) -> bool {
-    old.guid() != new.guid() || facts::other_hardware(view, old, new).is_some()
+    !has_same_guid(view, old, new) || facts::other_hardware(view, old, new).is_some()
 }
 
 fn replaced(view: View, old: Node, new: Node, is_identified: bool) -> Option<Change> {
     let place = Place::to_find(new);
-    if old.guid() != new.guid() {
+    if !has_same_guid(view, old, new) {
         let change = Change::of(Kind::NODE_REPLACED, place, format!("in place of {old}"));
         return is_identified.then(|| change.between(old.guid(), new.guid()));
     }
@@ -120,13 +141,13 @@ fn replaced(view: View, old: Node, new: Node, is_identified: bool) -> Option<Cha
 fn renamed(view: View, old: Node, new: Node) -> Option<Change> {
     let is_known = |side: &Side, node| !side.gaps(node).any(|gap| gap.part == Part::Topology);
     let own = |node: Node| madrigal_wire::printable(node.description_bytes()).into_owned();
-    // A topology file may have been written with the name map that is in use.
-    let is_same = |old: Node| {
-        old.description_bytes() == new.description_bytes()
-            || (view.there.is_plan() && own(old) == new.description())
-            || (view.here.is_plan() && own(new) == old.description())
+    // A file may have been written with the name map that is in use, or without outer spaces.
+    let is_as_written = |written: Node, other: Node| {
+        [own(other).trim(), other.description().trim()].contains(&own(written).trim())
     };
-    if is_same(old) || !is_known(view.there, old) || !is_known(view.here, new) {
+    let is_same = (view.there.is_plan() && is_as_written(old, new))
+        || (view.here.is_plan() && is_as_written(new, old));
+    if is_same || !is_known(view.there, old) || !is_known(view.here, new) {
         return None;
     }
     let message = format!("described as \"{}\", was \"{}\"", own(new), own(old));
