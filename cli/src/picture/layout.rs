@@ -2,11 +2,11 @@
 
 use std::f64::consts::TAU;
 
+use madrigal::topology::natural_order;
 use unicode_width::UnicodeWidthStr;
 
 use super::Unit;
 use super::levels::{Group, tiers};
-use super::text::natural_order;
 
 /// The most boxes in one row. A fabric with more is drawn in blocks.
 const LONGEST_ROW: usize = 40;

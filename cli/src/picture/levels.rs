@@ -1,12 +1,11 @@
-//! Finding the tree in a fabric: which switches are leaves, and which belong together.
+//! Which switches of a level belong together, and their order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::text::natural_order;
-use super::{Unit, is_host, peers};
+use madrigal::topology::natural_order;
 
-/// A switch with a few hosts is no leaf beside one that has this many times more.
-const LEAF_RATIO: usize = 4;
+use super::Unit;
+
 /// Fewer switches read well in a row, however they are joined.
 const SMALLEST_MESH: usize = 5;
 
@@ -46,46 +45,11 @@ pub fn tiers(units: &[Unit]) -> Option<Vec<Vec<Group>>> {
     Some(tiers)
 }
 
-/// Each unit's distance from the nearest leaf.
+/// Each unit's level, counting only those that a filter has left.
 fn levels(units: &[Unit]) -> Vec<usize> {
-    let hosts = |unit: &Unit| peers(unit.node).filter(|&peer| is_host(peer)).count();
-    let hosts: Vec<usize> = units.iter().map(hosts).collect();
-    let is_busy = |unit: usize| {
-        let dwarfs_it = |other: usize| hosts[other] >= LEAF_RATIO * hosts[unit];
-        let mut neighbours = units[unit].neighbours();
-        hosts[unit] > 0 && !(neighbours.len() > 1 && neighbours.any(dwarfs_it))
-    };
-    let busy: Vec<bool> = (0..units.len()).map(is_busy).collect();
-    // The leaf of an empty rack is a dead end, or has no neighbour that another leaf lacks.
-    let is_empty_leaf = |unit: usize| {
-        let own = || units[unit].neighbours();
-        let covers = |other: usize| own().all(|it| units[other].neighbours.contains_key(&it));
-        let mut siblings = own().take(1).flat_map(|it| units[it].neighbours());
-        let is_dead_end = own().len() == 1 && own().all(|it| units[it].neighbours.len() > 1);
-        !own().any(|it| busy[it]) && (is_dead_end || siblings.any(|it| busy[it] && covers(it)))
-    };
-    let mut levels = vec![None; units.len()];
-    let leaves = (0..units.len()).filter(|&unit| busy[unit] || is_empty_leaf(unit));
-    assign_levels(units, &mut levels, leaves.collect());
-    for unit in 0..units.len() {
-        if levels[unit].is_none() {
-            assign_levels(units, &mut levels, [unit].into());
-        }
-    }
-    levels.into_iter().flatten().collect()
-}
-
-/// Gives level 0 to the units in `queue`, and to each other that they reach its distance.
-fn assign_levels(units: &[Unit], levels: &mut [Option<usize>], mut queue: VecDeque<usize>) {
-    queue.iter().for_each(|&leaf| levels[leaf] = Some(0));
-    while let Some(unit) = queue.pop_front() {
-        for next in units[unit].neighbours() {
-            if levels[next].is_none() {
-                levels[next] = levels[unit].map(|level| level + 1);
-                queue.push_back(next);
-            }
-        }
-    }
+    let shown = Vec::from_iter(BTreeSet::from_iter(units.iter().map(|unit| unit.level)));
+    let rank = |unit: &Unit| shown.partition_point(|&level| level < unit.level);
+    units.iter().map(rank).collect()
 }
 
 /// The units of `level` that are joined by way of the level below; for leaves, the one above.

@@ -10,11 +10,12 @@ mod text;
 use std::collections::BTreeMap;
 
 use madrigal::health::{Finding, Severity};
-use madrigal::snapshot::Place;
+use madrigal::snapshot::{Place, Snapshot};
 use madrigal::topology::{Node, Port, Topology};
 
 use crate::report::counted;
 use layout::{Layout, Style};
+use text::Names;
 
 /// The findings that get a number in the picture, and a line under it.
 const NUMBERED: usize = 20;
@@ -23,6 +24,8 @@ const NUMBERED: usize = 20;
 struct Unit<'a> {
     node: Node<'a>,
     label: String,
+    /// From 0 for a leaf.
+    level: usize,
     /// Its ports that lead to a host, or to a node that did not say what it is.
     host_ports: Vec<Port<'a>>,
     /// The other units that it has cables to, and how many to each.
@@ -51,6 +54,8 @@ impl Spot {
 
 pub struct Picture<'a> {
     topology: &'a Topology,
+    taken: Option<&'a str>,
+    names: Names,
     /// By node.
     is_shown: &'a [bool],
     units: Vec<Unit<'a>>,
@@ -61,17 +66,10 @@ pub struct Picture<'a> {
     layout: Layout,
 }
 
-/// The reduction engine inside a SHARP switch shows as an adapter, but is no host.
-fn is_host(node: Node) -> bool {
-    const AGGREGATION_NODE: u16 = 0xcf09;
-    !node.is_switch()
-        && node.device_id() != AGGREGATION_NODE
-        && !node.description_bytes().ends_with(b"Aggregation Node")
-}
-
 impl<'a> Picture<'a> {
     /// `is_shown` is by node, and the worst of the `findings` come first.
-    pub fn new(topology: &'a Topology, is_shown: &'a [bool], findings: &'a [Finding]) -> Self {
+    pub fn new(snapshot: &'a Snapshot, is_shown: &'a [bool], findings: &'a [Finding]) -> Self {
+        let (topology, levels) = (snapshot.topology(), snapshot.topology().levels());
         let shown = |node: &Node| is_shown[node.id().index()];
         let is_shown_switch = |node: Node| node.is_switch() && shown(&node);
         let has_box = |node: &Node| node.is_switch() || !peers(*node).any(is_shown_switch);
@@ -80,10 +78,11 @@ impl<'a> Picture<'a> {
         for (index, node) in nodes.iter().enumerate() {
             unit_of[node.id().index()] = Some(index);
         }
+        let names = Names::of(topology);
         let unit = |node: Node<'a>| {
             let is_folded = |port: Port| {
                 let peer = port.node();
-                shown(&peer) && is_host(peer) && unit_of[peer.id().index()].is_none()
+                shown(&peer) && peer.is_host() && unit_of[peer.id().index()].is_none()
             };
             let leads_to_host = |port: &Port| port.peer().map_or(port.has_link(), is_folded);
             let mut neighbours = BTreeMap::new();
@@ -93,7 +92,8 @@ impl<'a> Picture<'a> {
             }
             Unit {
                 node,
-                label: text::label(node),
+                label: names.label(node),
+                level: levels.of(node),
                 host_ports: node.ports().filter(leads_to_host).collect(),
                 neighbours,
             }
@@ -102,6 +102,8 @@ impl<'a> Picture<'a> {
         let mut picture = Picture {
             layout: Layout::new(&units),
             topology,
+            taken: snapshot.taken(),
+            names,
             is_shown,
             units,
             unit_of,
@@ -130,7 +132,7 @@ impl<'a> Picture<'a> {
     /// Where a finding is, without the GUIDs.
     fn place(&self, finding: &Finding) -> String {
         let (place, other) = self.ends(finding);
-        let mut words = text::name(place.node());
+        let mut words = self.names.name(place.node());
         if let Some(port) = place.port() {
             words += &format!(" port {}", port.number());
         }
@@ -140,7 +142,7 @@ impl<'a> Picture<'a> {
             } else {
                 "↔"
             };
-            let name = text::name(other.node());
+            let name = self.names.name(other.node());
             words += &format!(" {joint} {name} port {}", other.number());
         }
         words
@@ -148,7 +150,11 @@ impl<'a> Picture<'a> {
 
     fn spot(&self, finding: &Finding) -> Option<Spot> {
         let (place, _) = self.ends(finding);
-        let (node, port) = (place.node(), place.port());
+        // A host has no box, and is marked at its cable.
+        let (node, port) = (
+            place.node(),
+            place.port().or(Place::to_find(place.node()).port()),
+        );
         let ends = [port, port.and_then(Port::peer)];
         let host = ends.iter().flatten().find_map(|end| {
             let unit = self.unit_of(end.node())?;
@@ -199,11 +205,15 @@ impl<'a> Picture<'a> {
         let links = links.filter(|(a, b)| self.is_shown(a.node()) && self.is_shown(b.node()));
         let counts = [
             (nodes().filter(|node| node.is_switch()).count(), "switch"),
-            (nodes().filter(|&it| is_host(it)).count(), "host adapter"),
+            (nodes().filter(|it| it.is_host()).count(), "host adapter"),
             (links.count(), "link"),
             (self.marks.len(), "problem"),
         ];
-        counts.map(|(count, noun)| counted(count, noun)).join(", ")
+        let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+        match self.taken {
+            Some(time) => format!("{counts}, at {time}"),
+            None => counts,
+        }
     }
 }
 

@@ -5,6 +5,8 @@ const fabric = JSON.parse(byId("data").textContent);
 const view = byId("view");
 const boxes = fabric.units.map((_, unit) => byId("u" + unit));
 const LISTED = 200;
+// The least scale at which a label of 12 pixels can be read.
+const READABLE = 0.7;
 const whole = [0, 0, fabric.width, fabric.height];
 let frame;
 
@@ -31,6 +33,18 @@ function fitUnits(units) {
 function zoom(factor, x = frame[0] + frame[2] / 2, y = frame[1] + frame[3] / 2) {
   factor = Math.min(Math.max(factor, 150 / frame[2]), (4 * fabric.width) / frame[2]);
   setFrame([x - (x - frame[0]) * factor, y - (y - frame[1]) * factor, frame[2] * factor, frame[3] * factor]);
+}
+
+// Shows all, unless no label could then be read. Then it starts at the worst problem, or a leaf.
+function openReadably() {
+  fit([whole]);
+  const [width, height] = [view.clientWidth / READABLE, view.clientHeight / READABLE];
+  if (!fabric.units.length || !width || (frame[2] <= width && frame[3] <= height)) return;
+  const lowest = fabric.units.reduce((a, b) => (b[1][1] > a[1][1] ? b : a));
+  const [x, y] = (fabric.units[fabric.problems[0]?.units[0]] ?? lowest)[1];
+  const within = (middle, size, start, all) =>
+    size >= all ? start + (all - size) / 2 : Math.min(Math.max(middle - size / 2, start), start + all - size);
+  setFrame([within(x, width, frame[0], frame[2]), within(y, height, frame[1], frame[3]), width, height]);
 }
 
 function element(tag, text) {
@@ -164,6 +178,6 @@ window.onkeydown = (event) => {
 view.querySelector("path.bad, .unit").before(byId("own"));
 byId("summary").textContent = fabric.summary;
 if (fabric.problems.length) list("problems", [element("h2", "Problems, the worst first")], fabric.problems, problemEntry);
-fit([whole]);
+openReadably();
 byId("search").value = new URLSearchParams(location.hash.slice(1)).get("find") ?? "";
 showMatches();

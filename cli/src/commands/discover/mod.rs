@@ -3,16 +3,20 @@
 mod lists;
 mod part;
 
+use std::time::SystemTime;
+
 use anyhow::Result;
 use madrigal::health::{Check, Kind, Threshold};
 use madrigal::snapshot::{Cause, Selection};
 use madrigal::sweep::{Discovery, Problem};
+use madrigal::topology::Topology;
 
 use super::sweep_options::SweepOptions;
 use crate::context::Context;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::picture::Picture;
+use crate::report::counted;
 use crate::{access, csv};
 
 /// The most problems that standard error is given.
@@ -27,12 +31,13 @@ Examples:
   madrigal discover > fabric.topo
   madrigal discover --format html > fabric.html   With search and zoom
   madrigal discover --format svg --node leaf007   One switch and its neighbours
+  madrigal discover --format slurm --match '^gpu' > topology.conf
   madrigal discover --csv > cables.csv
   madrigal discover --json | jq '.links[] | select(.width != \"4x\")'")]
 pub struct Args {
-    /// Draw a picture
+    /// Draw a picture, or write Slurm's topology.conf
     #[arg(long, conflicts_with = "csv")]
-    format: Option<Drawing>,
+    format: Option<Format>,
     /// For a picture, as for `check`
     #[arg(
         long,
@@ -46,28 +51,40 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Drawing {
+enum Format {
     Svg,
     Dot,
     Html,
+    Slurm,
 }
+
+type Write = fn(&Picture, &mut Output) -> std::io::Result<()>;
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     match (args.format, format) {
-        (None, _) => context.watch_discovery(&args.sweep.limits)?,
+        (None, _) | (Some(Format::Slurm), csv::Format::Text) => {
+            context.watch_discovery(&args.sweep.limits)?
+        }
         (Some(_), csv::Format::Text) => context.watch(&args.sweep.limits)?,
         (Some(_), _) => Err(UsageError("give only one of --format and --json".into()))?,
     }
     let mut found = context.discover()?;
     let chosen = args.sweep.narrow(&mut found)?;
-    if let Some(drawing) = args.format {
-        return draw(drawing, found, &chosen, &args, context, out);
+    let write: Option<Write> = match args.format {
+        Some(Format::Svg) => Some(|picture, out| picture.write_svg(out)),
+        Some(Format::Dot) => Some(|picture, out| picture.write_dot(out)),
+        Some(Format::Html) => Some(|picture, out| picture.write_html(out)),
+        Some(Format::Slurm) | None => None,
+    };
+    if let Some(write) = write {
+        return draw(write, found, &chosen, &args, context, out);
     }
     access::note_loss(found.conditions);
     match format {
         csv::Format::Json => lists::print_json(&found, &chosen, out)?,
         csv::Format::Csv => lists::print_csv(&found.topology, &chosen, out)?,
+        csv::Format::Text if args.format.is_some() => print_slurm(&found.topology, &chosen, out)?,
         csv::Format::Text if chosen.is_all() => found.topology.write_ibnetdiscover(&mut *out)?,
         csv::Format::Text => {
             let members = part::members(&found.topology, &args.sweep.filter, &chosen);
@@ -79,8 +96,19 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     Ok(report_problems(&found.problems))
 }
 
+fn print_slurm(topology: &Topology, chosen: &Selection, out: &mut Output) -> Result<()> {
+    let left_out = topology.write_slurm(|node| chosen.has(node), out)?;
+    if let Some(first) = left_out.first() {
+        let count = counted(left_out.len(), "adapter");
+        note(format_args!(
+            "warning: left out {count} with no host's name, such as {first}"
+        ));
+    }
+    Ok(())
+}
+
 fn draw(
-    drawing: Drawing,
+    write: Write,
     found: Discovery,
     chosen: &Selection,
     args: &Args,
@@ -90,13 +118,11 @@ fn draw(
     let members = part::members(&found.topology, &args.sweep.filter, chosen);
     let check = Check::default().ignore(Kind::MIXED_FIRMWARE);
     let check = args.threshold.iter().copied().fold(check, Check::threshold);
-    let (snapshot, report) = super::check::examine(check, &args.sweep, found, context)?;
-    let picture = Picture::new(snapshot.topology(), &members, &report.findings);
-    match drawing {
-        Drawing::Svg => picture.write_svg(out)?,
-        Drawing::Dot => picture.write_dot(out)?,
-        Drawing::Html => picture.write_html(out)?,
-    }
+    let began = SystemTime::now();
+    let (mut snapshot, report) = super::check::examine(check, &args.sweep, found, context)?;
+    snapshot.set_taken(began);
+    let picture = Picture::new(&snapshot, &members, &report.findings);
+    write(&picture, out)?;
     if report.complete {
         return Ok(Outcome::Done);
     }
