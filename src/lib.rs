@@ -125,9 +125,10 @@ pub mod topology {
     //! A fabric as a graph, loaded from a file, generated or discovered.
 
     pub use madrigal_topology::{
-        BuildError, FatTreeError, FindError, LidChange, LoadError, Loaded, NameMap, Node, NodeId,
-        NodeName, NodeSpec, OutOfLids, Port, PortId, Topology, TopologyBuilder, Warning, fat_tree,
-        files_of, load, name_and_chip, parse,
+        BuildError, Columns, ColumnsError, FatTreeError, FindError, Fitted, ForwardingDump, Levels,
+        LidChange, LoadError, Loaded, NameMap, Node, NodeId, NodeName, NodeSpec, OutOfLids, Port,
+        PortId, ShortName, Topology, TopologyBuilder, Warning, fat_tree, files_of, load,
+        load_tables, name_and_chip, natural_order, parse, parse_tables,
     };
 }
 

@@ -10,7 +10,7 @@ use crate::output::type_name;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct FilterOptions {
-    /// Only this node: a LID, a GUID or a unique description (may be repeated)
+    /// Only this node: a LID, a GUID, a description or a short name; a host's means all its adapters (may be repeated)
     #[arg(long = "node", value_name = "NODE", help_heading = "Filter")]
     only_nodes: Vec<String>,
     /// Only nodes of these types

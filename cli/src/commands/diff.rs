@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 
 use anyhow::Result;
-use madrigal::health::{Change, Diff, Kind};
+use madrigal::health::{Change, Comparison, Diff, Kind};
 use madrigal::snapshot::Snapshot;
+use madrigal::topology::Columns;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
@@ -20,15 +21,20 @@ use crate::table::Table;
 Examples:
   madrigal diff monday.json                       Against the live fabric
   madrigal diff monday.json friday.json
-  madrigal diff plan.topo                         A plan needs no real GUIDs
+  madrigal diff cabling.xlsx                      A plan needs no GUIDs
+  madrigal diff plan.csv --columns Von,Buchse,Nach,Buchse
+  iblinkinfo | madrigal diff monday.json -
   madrigal diff monday.json --ignore errors_grown --json
 
 Exit status: 0 no change, 4 something has changed, 3 a part could not be compared.")]
 pub struct Args {
-    /// A snapshot or a topology file
+    /// A snapshot, a topology file, a dump or a cabling plan; - is standard input
     old: OsString,
     /// Another [default: the live fabric]
     new: Option<OsString>,
+    /// The headings of a plan's columns, if they are unusual
+    #[arg(long, value_name = "DEVICE,PORT,DEVICE,PORT")]
+    columns: Option<Columns>,
     /// Leave out changes of these kinds
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of(Kind::of_changes()))]
     ignore: Vec<Kind>,
@@ -39,9 +45,9 @@ pub struct Args {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     out.outlive_reader();
-    let old = load(&args.old, context)?;
+    let old = load(&args.old, args.columns.as_ref(), context)?;
     let new = match &args.new {
-        Some(source) => load(source, context)?,
+        Some(source) => load(source, args.columns.as_ref(), context)?,
         // A plan has nothing but a topology to compare.
         None if old.is_plan() => {
             context.watch_discovery(&args.sweep.limits)?;
@@ -67,6 +73,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let table = (&["KIND", "CHANGE"][..], add);
     let fields = columns(&["kind"], &["counter", "old", "new", "message"]);
     print_report((&comparison, changes), format, out, table, &fields)?;
+    note_limits(&comparison);
     let doubt = match (comparison.complete, comparison.common_gaps) {
         (true, 0) => "",
         (true, _) => "; a part could be read in neither",
@@ -76,9 +83,33 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     Ok(verdict(comparison.complete, changes.len()))
 }
 
-fn load(source: &OsStr, context: &Context) -> Result<Snapshot> {
+/// Says what the comparison with a plan could not vouch for.
+fn note_limits(comparison: &Comparison) {
+    const ROWS_SHOWN: usize = 20;
+    if let count @ 1.. = comparison.matched_by_place {
+        let nodes = counted(count, "node");
+        note(format_args!(
+            "{nodes} matched only by place, so a swap among them would not show"
+        ));
+    }
+    if let count @ 1.. = comparison.unplaced.len() {
+        note(format_args!(
+            "{} of the plan could not be placed:",
+            counted(count, "row")
+        ));
+        comparison.unplaced.iter().take(ROWS_SHOWN).for_each(note);
+        if count > ROWS_SHOWN {
+            note(format_args!(
+                "and {} more, which --json lists",
+                count - ROWS_SHOWN
+            ));
+        }
+    }
+}
+
+fn load(source: &OsStr, columns: Option<&Columns>, context: &Context) -> Result<Snapshot> {
     context.check_source(source)?;
-    let mut snapshot = Snapshot::load(source)?;
+    let mut snapshot = Snapshot::load_with(source, columns)?;
     for warning in snapshot.warnings() {
         note(format_args!("warning: {warning}"));
     }

@@ -79,7 +79,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     })?;
     drop(bar);
     let unknown = hidden.iter().map(|problem| Row {
-        error: Some(problem.to_string()),
+        error: Some(problem.describe(&topology)),
         ..Row::default()
     });
     rows.extend(unknown);

@@ -117,7 +117,7 @@ fn a_silent_node_gets_its_row_and_status_3() {
             .collect();
         assert_eq!(lines.len(), rows);
         assert!(
-            matches!(errors[..], [only] if only.starts_with("0x0200000200000050 port 3: ")),
+            matches!(errors[..], [only] if only.starts_with("0x0200000200000050 \"leaf001\" port 3: ")),
             "{errors:?}"
         );
     }

@@ -6,6 +6,7 @@
 mod administrator;
 mod conda;
 mod diagnostics;
+mod dumps;
 mod error_details;
 mod fabric;
 mod handover;
@@ -18,5 +19,6 @@ mod redirect;
 mod renumbering;
 mod run;
 mod secured;
+mod slurm;
 mod sources;
 mod vendor;

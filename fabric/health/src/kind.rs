@@ -43,6 +43,8 @@ kinds! {
     ERRORS = "errors", Error;
     /// A node's firmware is not that of most nodes of its model.
     MIXED_FIRMWARE = "mixed_firmware", Warning;
+    /// Cables break the pattern of the rest of the fabric.
+    MISWIRED = "miswired", Warning;
     /// Management datagrams are lost on the way.
     LOSS = "loss", Warning;
     /// Something could not be read.
@@ -88,6 +90,7 @@ impl Kind {
         ];
         let of_facts = Fact::all().filter_map(|fact| fact.limit);
         extend(&mut kinds, of_facts.map(Kind::of_limit));
+        kinds.push(Kind::MISWIRED);
         kinds.extend([Kind::MIXED_FIRMWARE, Kind::LOSS, Kind::UNEXAMINED]);
         kinds.sort_by_key(|kind| kind.severity);
         kinds

@@ -38,7 +38,8 @@ pub struct Selection {
 }
 
 impl Filter {
-    /// Lets only the named nodes pass. A name is a LID, a GUID or a unique description.
+    /// Lets only the named nodes pass. A name is a LID, a GUID, a unique description or a short
+    /// name. A host's name means all its adapters.
     #[must_use]
     pub fn nodes(mut self, names: impl IntoIterator<Item: Into<String>>) -> Filter {
         self.names.extend(names.into_iter().map(Into::into));
@@ -59,7 +60,7 @@ impl Filter {
     /// If a named node is not there, or if no node passes.
     pub fn select(&self, topology: &Topology) -> Result<Selection, FilterError> {
         for name in &self.names {
-            topology.find(name)?;
+            topology.find_all(name)?;
         }
         let selection = self.matching(topology);
         if !topology.nodes().any(|node| selection.has(node)) {
@@ -76,8 +77,8 @@ impl Filter {
         let mut chosen = vec![self.names.is_empty(); topology.node_count()];
         let mut is_closed = !self.names.is_empty();
         for name in &self.names {
-            match topology.find(name) {
-                Ok(node) => chosen[node.id().index()] = true,
+            match topology.find_all(name) {
+                Ok(nodes) => nodes.iter().for_each(|it| chosen[it.id().index()] = true),
                 Err(_) => is_closed = false,
             }
         }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod control;
+mod formats;
 mod input;
 mod names;
 mod relay;
@@ -41,6 +42,9 @@ pub const TARGETS: &[Target] = &[
     rmpp::TARGET,
     control::TARGET,
     topology::TARGET,
+    formats::DUMPS,
+    formats::PLANS,
+    formats::TABLES,
     names::TARGET,
     snapshot::TARGET,
     scenario::TARGET,

@@ -25,7 +25,7 @@ const PORT_LIST: &str = "\
     SW 1 2 0x0000000000000010 1x SDR - RT 9 2 0x0000000000000051 ( 'leaf' - 'gate' )\n\
     SW 1 1 0x0000000000000010 ?? undefined (0) 'leaf'\n";
 
-fn check(input: &[u8]) {
+pub fn check(input: &[u8]) {
     match parse("input", input) {
         Err(error) => assert_printable(error),
         Ok(loaded) => {

@@ -8,6 +8,7 @@ mod export;
 mod fabric;
 mod lab;
 mod manners;
+mod plans;
 mod process;
 mod report;
 mod row;

@@ -29,6 +29,7 @@ pub fn all(has_other_build: bool) -> Vec<Row> {
     slow_agents(&mut rows);
     simulator(&mut rows);
     growth(&mut rows);
+    super::plans::add(&mut rows);
     other_clients(&mut rows);
     exporter(&mut rows);
     fast_paths(&mut rows);

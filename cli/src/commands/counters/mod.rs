@@ -117,7 +117,7 @@ fn sweep(args: &Args, format: Format, context: &Context, out: &mut Output) -> Re
     let (hidden, others): (Vec<Problem>, _) =
         found.problems.into_iter().partition(Problem::hides_peer);
     for problem in &hidden {
-        printer.unknown_port(problem, out)?;
+        printer.unknown_port(problem.describe(&topology), out)?;
     }
     // On a terminal, the notes belong below the rows.
     out.flush()?;

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use madrigal::snapshot::{Fact, Facts, OnChange, Period, Reading};
-use madrigal::sweep::Problem;
 use madrigal::topology::{Port, PortId};
 use madrigal::{Counter, CounterReading, CounterSet};
 
@@ -212,13 +211,13 @@ impl Printer {
     }
 
     /// The row of a port that is known only by the link that leads to it.
-    pub fn unknown_port(&self, problem: &Problem, out: &mut Output) -> io::Result<()> {
+    pub fn unknown_port(&self, error: String, out: &mut Output) -> io::Result<()> {
         out.put(match self.format {
             Format::Json => "{\"guid\":null,\"lid\":null,\"port\":null,\"description\":null",
             Format::Csv => ",,,",
             Format::Text => "-",
         });
-        self.end_row(&Facts::default(), Some(problem.to_string()), out)
+        self.end_row(&Facts::default(), Some(error), out)
     }
 }
 

@@ -8,10 +8,11 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::task::{self, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use madrigal::wire::{InformInfo, Notice};
 use madrigal::{
-    AttributeId, Class, DeviceError, Disposition, Gsi, Registration, SaError, Status, Subscription,
+    AttributeId, Class, DeviceError, Disposition, Gsi, RegisterError, Registration, SaError,
+    Status, Subscription,
 };
 
 use crate::context::Context;
@@ -93,7 +94,11 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let classes = std::collections::BTreeSet::from_iter(args.classes).into_iter();
     let registrations = classes.map(|class| take_traps(gsi, Class(class), sender.clone()));
     let _registrations = registrations.collect::<Result<Vec<_>>>()?;
-    let subscribe = || anyhow::Ok(super::sa::connect(context)?.subscribe(&interests)?);
+    let subscribe = || {
+        super::sa::connect(context)?
+            .subscribe(&interests)
+            .map_err(with_remedy)
+    };
     let subscription = (!args.no_reports).then(subscribe).transpose();
     let mut sources = Sources {
         subscription: subscription.context("cannot subscribe")?,
@@ -193,6 +198,16 @@ impl Sources {
             warn_of(&missed, subscription);
             self.has_missed = true;
         }
+    }
+}
+
+fn with_remedy(error: SaError) -> anyhow::Error {
+    match error {
+        SaError::Register(RegisterError::Port(_)) => anyhow!(
+            "{error}. Only one program on a port can take them: start `export` or `top` with \
+             --no-traps, or listen on another port"
+        ),
+        other => other.into(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The records of the node that the user named.
 
 use anyhow::{Result, bail};
-use madrigal::topology::{NameMap, NodeName};
+use madrigal::topology::{NameMap, NodeName, NodeSpec, TopologyBuilder};
 use madrigal::wire::{LinkRecord, NodeDescription, NodeRecord, PortInfoRecord, Query, Record};
 use madrigal::{Lid, SaClient};
 
@@ -44,7 +44,29 @@ impl Finder<'_> {
         let is_renamed = |port: &NodeRecord| names.get(port.node_guid()).is_some();
         let (renamed, others): (Vec<_>, Vec<_>) = described.into_iter().partition(is_renamed);
         shown.extend(others);
-        Ok(if shown.is_empty() { renamed } else { shown })
+        match (shown.is_empty(), renamed.is_empty()) {
+            (false, _) => Ok(shown),
+            (true, false) => Ok(renamed),
+            (true, true) => self.called_for_short(name),
+        }
+    }
+
+    /// The administrator knows no short names, so they are sought among all its nodes.
+    fn called_for_short(&self, name: &str) -> Result<Vec<NodeRecord>> {
+        // Where a whole table cannot be had, the name is simply not known.
+        let mut ports = self.sa.nodes().unwrap_or_default();
+        let mut builder = TopologyBuilder::new();
+        for port in &ports {
+            let spec = NodeSpec::new(port.node_info().node_type(), port.node_guid(), 1);
+            if let Ok(node) = builder.add_node(spec) {
+                builder.set_description(node, port.description().raw());
+            }
+        }
+        let mut nodes = builder.finish();
+        self.names.apply(&mut nodes);
+        let found = nodes.find_all(name).unwrap_or_default();
+        ports.retain(|port| found.iter().any(|node| node.guid() == port.node_guid()));
+        Ok(ports)
     }
 
     /// A LID stays as it is given, since each of a port's LIDs has a path of its own.

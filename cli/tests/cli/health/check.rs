@@ -23,9 +23,9 @@ fn a_healthy_fabric_has_no_finding() {
         assert_eq!(run.stdout, "");
         assert!(run.stderr.contains("healthy: "), "{}", run.stderr);
     }
-    // Nor is a pulled cable one, or a count of traffic.
+    // Nor is a host's pulled cable one, or a count of traffic.
     let run = assert_finds(
-        &["link-down leaf002 20", "set-counter 3 1 PortXmitWait 99999"],
+        &["link-down leaf002 2", "set-counter 3 1 PortXmitWait 99999"],
         0,
         &[],
     );

@@ -3,7 +3,10 @@
 mod check;
 mod diff;
 mod hostile;
+mod miswired;
+mod names;
 mod pictures;
+mod plans;
 mod snapshot;
 mod wiring;
 
@@ -132,4 +135,12 @@ impl Scratch {
         );
         Some(run.stdout)
     }
+}
+
+/// The path of one of the small files beside these tests.
+fn sample(name: &str) -> String {
+    format!(
+        "{}/tests/cli/health/files/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    )
 }

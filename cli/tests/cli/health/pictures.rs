@@ -32,6 +32,8 @@ fn drawn(source: &str, format: &str) -> String {
 #[test]
 fn the_picture_in_the_manual_is_current() {
     let (path, svg) = (repository().join("docs/fabric.svg"), faulty("svg"));
+    let (before, time) = svg.split_once(", at 20").unwrap();
+    let svg = format!("{before}{}", &time[time.find('<').unwrap()..]);
     if std::env::var_os("MADRIGAL_REDRAW").is_some() {
         std::fs::write(&path, &svg).unwrap();
     }

@@ -6,6 +6,7 @@ mod gaps;
 mod limits;
 mod links;
 mod planes;
+mod wiring;
 
 use madrigal_probes::probes::firmware::FIRMWARE;
 use madrigal_probes::{Fact, Probe};
@@ -105,6 +106,7 @@ impl Check {
         findings.extend(gaps::loss(snapshot));
         findings.extend(planes::examine(snapshot).map(|it| (it, 0.0)));
         findings.extend(links::examine(snapshot));
+        findings.extend(wiring::examine(topology).into_iter().map(|it| (it, 0.0)));
         findings.extend(limits::examine(snapshot, &self.thresholds));
         findings.extend(firmware::examine(snapshot).into_iter().map(|it| (it, 0.0)));
         findings

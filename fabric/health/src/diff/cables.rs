@@ -9,7 +9,7 @@ use madrigal_topology::{Port, PortId};
 use madrigal_wire::{LinkSpeed, LinkWidth, PortState};
 
 use super::nodes::is_replaced;
-use super::{Side, View, facts};
+use super::{Side, View, facts, plan};
 use crate::{Change, Kind};
 
 /// What a topology file's link runs at when the file does not say.
@@ -48,6 +48,7 @@ pub(super) fn moved<'a>(forward: View<'_, 'a>, backward: View<'_, 'a>) -> Vec<Ch
     let (mut gone, mut added) = (missing(forward), missing(backward));
     let mut moves = Moves {
         forward,
+        backward,
         free: added.iter().flatten().map(|end| end.id()).collect(),
         changes: Vec::new(),
     };
@@ -77,6 +78,7 @@ pub(super) fn moved<'a>(forward: View<'_, 'a>, backward: View<'_, 'a>) -> Vec<Ch
 /// Explains cables that have gone by cables that were added.
 struct Moves<'s, 'a> {
     forward: View<'s, 'a>,
+    backward: View<'s, 'a>,
     /// The ends of the added cables that explain nothing yet.
     free: HashSet<PortId>,
     changes: Vec<Change>,
@@ -112,11 +114,21 @@ impl<'a> Moves<'_, 'a> {
         let ends = [now, now.peer().unwrap_or(now)];
         ends.iter().for_each(|end| _ = self.free.remove(&end.id()));
         let (before, after) = (Place::Port(fixed), Place::Port(now));
-        let message = if fixed.number() == now.number() {
-            format!("moved from {loose}")
-        } else {
-            format!("moved from {before}")
+        let wanted = |old: Port<'a>| match self.forward.port_there(old) {
+            Some(port) => plan::to_find(self.backward, port),
+            None => plan::to_find(self.forward, old),
         };
+        let is_in =
+            |&(is, was): &(Port, Port)| self.forward.port_there(was).map(Port::id) == Some(is.id());
+        let astray = ends.into_iter().zip([fixed, loose]).filter(|it| !is_in(it));
+        let order = |(is, was)| {
+            format!(
+                "the end in {} to {}",
+                plan::to_find(self.backward, is),
+                wanted(was)
+            )
+        };
+        let message = format!("move {}", Vec::from_iter(astray.map(order)).join(", and "));
         if self.forward.concerns(before) || after.touches(&self.forward.there.chosen) {
             let change = Change::of(Kind::CABLE_MOVED, after, message);
             self.changes.push(change.between_texts(before, after));

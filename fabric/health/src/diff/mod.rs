@@ -4,7 +4,10 @@
 mod cables;
 mod facts;
 mod matching;
+mod names;
 mod nodes;
+mod places;
+mod plan;
 
 use madrigal_probes::Cause;
 use madrigal_snapshot::{Filter, Gap, Place, Selection, Snapshot};
@@ -22,6 +25,12 @@ pub struct Comparison {
     pub complete: bool,
     /// How many gaps both snapshots have.
     pub common_gaps: usize,
+    /// How many nodes of a plan have no name or GUID to be found by, and were found by their place.
+    #[serde(default)]
+    pub matched_by_place: usize,
+    /// The rows of a cabling plan that could not be compared, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unplaced: Vec<String>,
     /// The changes, by kind.
     pub changes: Vec<Change>,
 }
@@ -64,6 +73,9 @@ impl Diff {
 
     /// Says what differs in `new` from `old`.
     pub fn run(&self, old: &Snapshot, new: &Snapshot) -> Comparison {
+        let mut unplaced = Vec::new();
+        let old = &plan::fitted(old, new, &mut unplaced);
+        let new = &plan::fitted(new, old, &mut unplaced);
         let [old, new] = [old, new].map(|snapshot| Side {
             snapshot,
             topology: snapshot.topology(),
@@ -78,6 +90,9 @@ impl Diff {
         changes.extend(cables::moved(forward, backward));
         changes.extend(cables::altered(backward));
         changes.retain(|change| !self.ignored.contains(&change.kind));
+        changes
+            .iter_mut()
+            .for_each(|it| plan::locate([forward, backward], it));
         let kinds = Kind::of_changes();
         changes.sort_by_key(|change| kinds.iter().position(|&kind| kind == change.kind));
 
@@ -87,8 +102,10 @@ impl Diff {
                 .map(move |gap| is_in_both(view, gap))
         });
         Comparison {
-            complete: gaps.clone().all(|is_common| is_common),
+            complete: unplaced.is_empty() && gaps.clone().all(|is_common| is_common),
             common_gaps: gaps.filter(|&is_common| is_common).count().div_ceil(2),
+            matched_by_place: matching.by_place,
+            unplaced,
             changes,
         }
     }

@@ -63,6 +63,15 @@ pub enum ProblemKind {
 }
 
 impl Problem {
+    /// It in words, with the name that its node has in `topology`.
+    pub fn describe(&self, topology: &Topology) -> String {
+        match (topology.node_by_guid(self.node), self.port) {
+            (Some(node), Some(port)) => format!("{node} port {port}: {}", self.kind),
+            (Some(node), None) => format!("{node}: {}", self.kind),
+            (None, _) => self.to_string(),
+        }
+    }
+
     /// Whether it stands for a node behind the port that is missing from the topology.
     pub fn hides_peer(&self) -> bool {
         !matches!(
