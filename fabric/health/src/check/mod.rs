@@ -11,6 +11,7 @@ mod lost;
 mod managers;
 mod planes;
 mod rates;
+mod wiring;
 
 use madrigal_probes::probes::{advice, firmware as identity, forwarding, label, last_down};
 use madrigal_probes::{Fact, Probe, Rate};
@@ -209,6 +210,7 @@ impl Check {
         findings.extend(gaps::loss(snapshot));
         findings.extend(planes::examine(snapshot).map(|it| (it, 0.0)));
         findings.extend(links::examine(snapshot));
+        findings.extend(wiring::examine(topology).into_iter().map(|it| (it, 0.0)));
         findings.extend(lost::examine(snapshot, self.samples.baseline.as_ref()));
         findings.extend(rates::examine(snapshot, &self.rates));
         findings.extend(limits::examine(snapshot, &self.thresholds, &self.samples));

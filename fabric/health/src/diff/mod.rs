@@ -4,7 +4,10 @@
 mod cables;
 mod facts;
 mod matching;
+mod names;
 mod nodes;
+mod places;
+mod plan;
 mod services;
 
 use madrigal_probes::Cause;
@@ -23,6 +26,12 @@ pub struct Comparison {
     pub complete: bool,
     /// How many gaps both snapshots have.
     pub common_gaps: usize,
+    /// How many nodes of a plan have no name or GUID to be found by, and were found by their place.
+    #[serde(default)]
+    pub matched_by_place: usize,
+    /// The rows of a cabling plan that could not be compared, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unplaced: Vec<String>,
     /// The changes, by kind.
     pub changes: Vec<Change>,
 }
@@ -65,6 +74,9 @@ impl Diff {
 
     /// Says what differs in `new` from `old`.
     pub fn run(&self, old: &Snapshot, new: &Snapshot) -> Comparison {
+        let mut unplaced = Vec::new();
+        let old = &plan::fitted(old, new, &mut unplaced);
+        let new = &plan::fitted(new, old, &mut unplaced);
         let [old, new] = [old, new].map(|snapshot| Side {
             snapshot,
             topology: snapshot.topology(),
@@ -81,6 +93,7 @@ impl Diff {
         changes.extend(services::changed(backward));
         changes.retain(|change| !self.ignored.contains(&change.kind));
         for change in &mut changes {
+            plan::locate([forward, backward], change);
             change.location.add_signs(new.snapshot);
             change.location.add_signs(old.snapshot);
         }
@@ -93,9 +106,11 @@ impl Diff {
                 .map(move |gap| is_in_both(view, gap))
         });
         Comparison {
-            complete: gaps.clone().next().is_none()
+            complete: unplaced.is_empty() && gaps.clone().next().is_none()
                 && (self.ignored.contains(&Kind::ERRORS_GROWN) || !hides_growth(backward)),
             common_gaps: gaps.filter(|&is_common| is_common).count().div_ceil(2),
+            matched_by_place: matching.by_place,
+            unplaced,
             changes,
         }
     }
