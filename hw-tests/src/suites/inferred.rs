@@ -51,15 +51,15 @@ fn seen(lab: &Lab) -> Result<Seen> {
         let mut spec = NodeSpec::new(NodeType::Ca, Guid(0x77), 1);
         (spec.vendor_id, spec.device_id) = (wire::MELLANOX_OUI, AGGREGATION_NODE);
         let node = builder.add_node(spec)?;
-        let last = builder
-            .topology()
-            .find("leaf001/U1")?
-            .ports()
-            .last()
-            .context("no port")?;
-        let ends = [last.id(), builder.topology().node(node).main_port().id()];
+        let leaf = builder.topology().find("leaf001/U1")?;
+        let free = leaf.ports().find(|port| !port.is_cabled());
+        let free = free.context("no free port")?;
+        let ends = [free.id(), builder.topology().node(node).main_port().id()];
         builder.set_port_guid(ends[1], Guid(0x78));
         builder.connect(ends[0], ends[1])?;
+        for end in ends {
+            builder.set_rate(end, wire::LinkWidth::X1, wire::LinkSpeed::Xdr);
+        }
         anyhow::Ok(Simulator::builder().start_topology(builder.finish())?)
     });
     let simulator = simulator.transpose()?;
