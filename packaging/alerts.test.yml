@@ -102,3 +102,67 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, counter: PortXmitData, guid: s, port: 1, node: leaf}
             exp_annotations: {summary: "PortXmitData of leaf port 1 is full, and counts nothing until it is reset."}
+
+  - name: one exporter of two stops
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_up{instance="compute"}', values: 1x30}
+      - {series: 'madrigal_up{instance="storage"}', values: 1x5 stale}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: MadrigalAbsent}
+      - eval_time: 12m
+        alertname: MadrigalAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: storage}
+            exp_annotations: {summary: storage is no longer being scraped.}
+
+  - name: errors count in the first minutes too, and a full PortXmitWait is nothing
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_port_info{guid="s",port="1",node="leaf",peer_node="host",peer_port="2"}', values: 1x20}
+      - {series: 'madrigal_port_up{guid="s",port="1"}', values: 1x20}
+      - {series: 'madrigal_port_errors_total{guid="s",port="1",counter="SymbolErrorCounter"}', values: _x3 60000x17}
+      - {series: 'madrigal_port_saturated{guid="s",port="1",counter="PortXmitWait"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: InfinibandCounterSaturated}
+      - eval_time: 5m
+        alertname: InfinibandLinkErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, counter: SymbolErrorCounter, guid: s, port: 1, node: leaf, peer_node: host, peer_port: 2}
+            exp_annotations: {summary: "SymbolErrorCounter grows at leaf port 1, which leads to host port 2."}
+
+  - name: each finding has one alert
+    interval: 1m
+    input_series:
+      - {series: 'madrigal_finding{kind="degraded",severity="error",node="leaf",port="7"}', values: 1x9}
+      - {series: 'madrigal_finding{kind="optics",severity="error",node="leaf",port="9",label="5/1",cable_serial="C1",fact="rx_power_dbm"}', values: 1x9}
+      - {series: 'madrigal_finding{kind="fan",severity="error",node="leaf",fact="fans"}', values: 1x9}
+      - {series: 'madrigal_finding{kind="no_manager",severity="critical",instance="compute"}', values: 1x9}
+      - {series: 'madrigal_finding{kind="duplicate_lid",severity="critical",node="host"}', values: 1x9}
+      - {series: 'madrigal_finding{kind="link_lost",severity="error",node="leaf",port="8"}', values: 1x9}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: InfinibandLinkDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: degraded, node: leaf, port: 7}
+            exp_annotations: {summary: A link is not at its full rate (degraded) at leaf port 7.}
+      - eval_time: 6m
+        alertname: InfinibandLinkSignal
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: optics, node: leaf, port: 9, label: 5/1, cable_serial: C1, fact: rx_power_dbm}
+            exp_annotations: {summary: "rx_power_dbm is out of bounds at leaf port 9 (label 5/1), cable C1."}
+      - eval_time: 6m
+        alertname: InfinibandHardware
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: fan, node: leaf, fact: fans}
+            exp_annotations: {summary: leaf has a problem with its fans.}
+      - eval_time: 6m
+        alertname: InfinibandSubnetManager
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: no_manager, instance: compute}
+            exp_annotations: {summary: The fabric of compute has no single master (no_manager). `madrigal managers` lists them.}
+      - eval_time: 6m
+        alertname: InfinibandFinding
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: duplicate_lid, node: host}
+            exp_annotations: {summary: "`madrigal check` finds duplicate_lid at host."}

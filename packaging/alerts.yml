@@ -1,22 +1,24 @@
-# Prometheus rules for `madrigal export`. An alert about a link comes once for each end.
+# Prometheus rules for `madrigal export`. An alert about a link's counters comes once for each end.
 groups:
   - name: madrigal
     rules:
       # An error counter has no series while it is 0, and increase() alone would miss its first
-      # step. So where the port was read but had no such series, all of the value is new.
+      # step. So if the port was read more often than it had the series, all of the value is new.
       - record: port_counter:madrigal_port_errors:increase15m
         expr: >-
-          (increase(madrigal_port_errors_total[15m]) and madrigal_port_errors_total offset 15m)
-          or (madrigal_port_errors_total and ignoring (counter) (madrigal_port_up offset 15m == 1))
+          (
+            madrigal_port_errors_total
+            and count_over_time(madrigal_port_errors_total[15m]) < ignoring (counter) group_left () sum_over_time(madrigal_port_up[15m])
+          )
           or increase(madrigal_port_errors_total[15m])
 
       - alert: MadrigalAbsent
-        expr: absent(madrigal_up)
+        expr: (max_over_time(madrigal_up[1d]) unless madrigal_up) or absent(max_over_time(madrigal_up[1d]))
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: No madrigal exporter is being scraped.
+          summary: "{{ with $labels.instance }}{{ . }} is no longer{{ else }}No madrigal exporter is{{ end }} being scraped."
 
       - alert: MadrigalFabricLost
         expr: madrigal_up == 0
@@ -60,7 +62,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The link from {{ $labels.node }} port {{ $labels.port }} to {{ $labels.peer_node }} port {{ $labels.peer_port }} is down."
+          summary: "The link from {{ $labels.node }} port {{ $labels.port }} {{ with $labels.peer_node }}to {{ . }} port {{ $labels.peer_port }} {{ end }}is down."
 
       - alert: InfinibandNodeSilent
         expr: >-
@@ -98,10 +100,61 @@ groups:
 
       - alert: InfinibandCounterSaturated
         expr: >-
-          madrigal_port_saturated
+          madrigal_port_saturated{counter!="PortXmitWait"}
           * on (job, instance, guid, port) group_left (node) madrigal_port_info
         for: 15m
         labels:
           severity: info
         annotations:
           summary: "{{ $labels.counter }} of {{ $labels.node }} port {{ $labels.port }} is full, and counts nothing until it is reset."
+
+      # The exporter judges the rest by the rules of `madrigal check`, with the options that it is given.
+      - alert: InfinibandLinkDegraded
+        expr: >-
+          madrigal_finding{kind=~"degraded|slower_than_peers|plane_missing|not_active"}
+        for: 2m
+        labels:
+          severity: '{{ if eq $labels.severity "critical" }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: >-
+            A link is not at its full rate ({{ $labels.kind }}) at {{ $labels.node }}{{ with $labels.port }} port {{ . }}{{ end }}{{ with $labels.label }} (label {{ . }}){{ end }}{{ with $labels.cable_serial }}, cable {{ . }}{{ end }}.
+
+      - alert: InfinibandLinkSignal
+        expr: >-
+          madrigal_finding{kind=~"bit_errors|optics"}
+        for: 2m
+        labels:
+          severity: '{{ if eq $labels.severity "critical" }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: >-
+            {{ $labels.fact }} is out of bounds at {{ $labels.node }}{{ with $labels.port }} port {{ . }}{{ end }}{{ with $labels.label }} (label {{ . }}){{ end }}{{ with $labels.cable_serial }}, cable {{ . }}{{ end }}.
+
+      - alert: InfinibandHardware
+        expr: >-
+          madrigal_finding{kind=~"temperature|fan|power_supply"}
+        for: 2m
+        labels:
+          severity: '{{ if eq $labels.severity "critical" }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: >-
+            {{ $labels.node }} has a problem with its {{ $labels.fact }}.
+
+      - alert: InfinibandSubnetManager
+        expr: >-
+          madrigal_finding{kind=~"no_manager|two_masters|other_manager"}
+        for: 2m
+        labels:
+          severity: '{{ if eq $labels.severity "critical" }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: >-
+            The fabric of {{ $labels.instance }} has no single master ({{ $labels.kind }}). `madrigal managers` lists them.
+
+      - alert: InfinibandFinding
+        expr: >-
+          madrigal_finding{kind!~"degraded|slower_than_peers|plane_missing|not_active|bit_errors|optics|temperature|fan|power_supply|no_manager|two_masters|other_manager|silent|unexamined|link_lost|port_disabled"}
+        for: 5m
+        labels:
+          severity: '{{ if eq $labels.severity "critical" }}critical{{ else }}warning{{ end }}'
+        annotations:
+          summary: >-
+            `madrigal check` finds {{ $labels.kind }} at {{ $labels.node }}{{ with $labels.port }} port {{ . }}{{ end }}{{ with $labels.label }} (label {{ . }}){{ end }}{{ with $labels.cable_serial }}, cable {{ . }}{{ end }}.

@@ -119,7 +119,7 @@ pub mod sweep {
 
     pub use madrigal_sweep::{
         CounterRow, CounterSweep, DirectedRoutes, Discovery, DiscoveryError, InventoryRow, Problem,
-        ProblemKind, TargetError, discover, inventory, inventory_of, learn_path,
+        ProblemKind, TargetError, discover, inventory, inventory_of, learn_path, reset_errors,
     };
 }
 

@@ -1,7 +1,7 @@
 //! The subnet management client.
 
 use madrigal_gsi::{Client, Destination, Request};
-use madrigal_wire::Attribute;
+use madrigal_wire::{Attribute, PhysicalState, PortInfo};
 
 use crate::ClassError;
 
@@ -62,6 +62,35 @@ impl SmpClient {
         value: &A,
     ) -> Result<A, ClassError> {
         self.exchange(Request::set(destination, value), modifier)
+    }
+
+    /// Disables a node's `port`, or with Polling lets its link train again. No other setting changes.
+    ///
+    /// # Errors
+    /// As for [`set`](Self::set). The answer is lost if the route crosses that link.
+    pub fn set_physical_state(
+        &self,
+        destination: impl Into<Destination>,
+        port: u8,
+        state: PhysicalState,
+    ) -> Result<(), ClassError> {
+        let destination = destination.into();
+        let mut info: PortInfo = self.get(destination, port.into())?;
+        // In these fields 0 means no change.
+        info.set_state(0.into());
+        info.set_link_down_default_state(0.into());
+        info.set_link_width_enabled(0);
+        info.set_link_speed_enabled(0);
+        info.set_link_speed_ext_enabled(0);
+        info.set_link_speed_ext2_enabled(0);
+        info.set_operational_vls(0);
+        info.set_client_reregister(false);
+        info.set_physical_state(state);
+        // A port takes a Set without this bit for that of an old manager, and turns its extended speeds off.
+        let has_extended_speeds = info.link_speed_ext_supported() != 0;
+        let modifier =
+            u32::from(port) | (PortInfo::MODIFIER_EXTENDED_SPEEDS * u32::from(has_extended_speeds));
+        self.set(destination, modifier, &info).map(drop)
     }
 
     fn exchange<A: Attribute>(&self, request: Request, modifier: u32) -> Result<A, ClassError> {

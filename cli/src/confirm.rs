@@ -38,10 +38,15 @@ impl Consent {
             NodeName::Lid(lid) => resolve::check_lid(context, lid).map(|()| found.to_string())?,
             _ => format!("\"{}\" ({found})", printable(node.as_bytes())),
         };
+        self.confirm(context, &change(&name))
+    }
+
+    /// Fails unless the user wants the `change`.
+    pub fn confirm(&self, context: &Context, change: &str) -> Result<()> {
         if self.yes || *context.fabric() != Fabric::Local || !io::stdin().is_terminal() {
             return Ok(());
         }
-        let question = format!("{} on the physical fabric? [y/N] ", change(&name));
+        let question = format!("{change} on the physical fabric? [y/N] ");
         show(&question).context("cannot ask on the terminal, so nothing was written")?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;

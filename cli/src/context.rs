@@ -1,14 +1,18 @@
 //! The fabric that the global options name, opened as far as a command needs it.
 
 use std::cell::{Cell, OnceCell};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use madrigal::snapshot::{Snapshot, Survey};
 use madrigal::sweep::{self, Discovery};
-use madrigal::topology::NameMap;
-use madrigal::{Client, DiagsConfig, DriverChoice, Gsi, Options, Port, Provider, Simulator};
+use madrigal::topology::{Columns, NameMap, NodeName};
+use madrigal::wire::PortState;
+use madrigal::{
+    Client, DiagsConfig, DriverChoice, Gsi, LinkLayer, Options, Port, Provider, Simulator,
+};
 
 use crate::drivers::PortDriver;
 use crate::options::{Fabric, GlobalOptions};
@@ -32,6 +36,7 @@ pub struct Context {
     names: NameMap,
     config: OnceCell<DiagsConfig>,
     owes_driver_note: Cell<bool>,
+    is_port_down: Cell<bool>,
     watch: OnceCell<Watch>,
     client: OnceCell<Client>,
     gsi: OnceCell<Gsi>,
@@ -55,6 +60,7 @@ impl Context {
             driver: options.driver()?.into(),
             names: names.unwrap_or_default(),
             owes_driver_note: options.verbose.into(),
+            is_port_down: false.into(),
             options,
             config: OnceCell::new(),
             watch: OnceCell::new(),
@@ -195,6 +201,57 @@ impl Context {
         Ok(port)
     }
 
+    /// If no port can be used, takes an InfiniBand port that is down in its place, and says so.
+    pub fn accept_down_port(&self) -> Result<bool> {
+        let Err(error) = self.port() else {
+            return Ok(false);
+        };
+        let (Ok(provider), Ok(config), false) = (
+            self.provider(),
+            self.config(),
+            self.options.access.is_via_sa(),
+        ) else {
+            return Err(error);
+        };
+        let wanted = self.options.device.as_deref().or(config.device.as_deref());
+        let number = self.options.port.or(config.port);
+        let entries = provider.devices().unwrap_or_default().into_iter();
+        let entries = entries.filter(|it| it.problem.is_none());
+        let devices = entries.filter_map(|it| provider.open_named(&it.name).ok());
+        let is_meant = |port: &Port| {
+            let is_named = |name, guid| {
+                name == port.device().name()
+                    || [port.device().guid(), guid]
+                        .map(NodeName::Guid)
+                        .contains(&NodeName::parse(name))
+            };
+            port.query().is_ok_and(|now| {
+                (now.link_layer, now.state, now.has_qp0)
+                    == (LinkLayer::InfiniBand, PortState::Down, true)
+                    && wanted.is_none_or(|name| is_named(name, now.guid))
+                    && number.is_none_or(|it| it == port.number())
+            })
+        };
+        let port = devices
+            .flat_map(|it| Vec::from_iter(it.ports()))
+            .find(is_meant)
+            .ok_or(error)?;
+        self.port.get_or_init(|| port);
+        self.is_port_down.set(true);
+        Ok(true)
+    }
+
+    /// Loads a fabric's file, whose nodes then go by their mapped names.
+    pub fn load(&self, source: &OsStr, columns: Option<&Columns>) -> Result<Snapshot> {
+        self.check_source(source)?;
+        let mut snapshot = Snapshot::load_with(source, columns)?;
+        for warning in snapshot.warnings() {
+            note(format_args!("warning: {warning}"));
+        }
+        snapshot.apply_names(self.names());
+        Ok(snapshot)
+    }
+
     pub fn gsi(&self) -> Result<&Gsi> {
         self.gsi_with(|options| options)
     }
@@ -250,11 +307,14 @@ impl Context {
 
     pub fn discover_unnamed(&self) -> Result<Discovery> {
         match (self.port(), self.simulator.get()) {
+            (Ok(_), _) if self.is_port_down.get() => {}
             (Ok(_), _) => self.gsi()?.check_discovery()?,
             // In a fresh simulation a port is down only if the file gives it no cable, and then
             // its node is the whole fabric.
             (Err(_), Some(simulator))
-                if self.options.device.is_none() && self.options.port.is_none() =>
+                if self.options.scenario.is_none()
+                    && self.options.device.is_none()
+                    && self.options.port.is_none() =>
             {
                 let port = simulator.port()?;
                 self.port.get_or_init(|| port);

@@ -18,6 +18,7 @@ mod picture;
 mod progress;
 mod report;
 mod resolve;
+mod rules;
 mod signals;
 mod table;
 #[cfg(test)]

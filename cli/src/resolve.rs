@@ -1,7 +1,8 @@
-//! Which LID a NODE stands for, if it stands for only one node.
+//! What a NODE and a PORT stand for, if that is only one.
 
-use anyhow::{Result, bail, ensure};
-use madrigal::sweep::{Problem, ProblemKind, learn_path};
+use anyhow::{Context as _, Result, bail, ensure};
+use madrigal::snapshot::{FactState, Snapshot};
+use madrigal::sweep::{Discovery, Problem, ProblemKind, learn_path};
 use madrigal::topology::{Node, NodeName, Port, Topology};
 use madrigal::{Guid, Lid, Peer};
 
@@ -43,8 +44,21 @@ fn find(context: &Context, node: &str) -> Result<(Lid, Option<Guid>)> {
             "warning: a part of the fabric could not be searched, as at {first}"
         ));
     }
-    let port = found.topology.find_port(node)?;
-    let (own, lid) = (port.node().guid(), port.lid());
+    let port = only_port(&found, node)?;
+    let lid = port.lid();
+    if !lid.is_unicast() {
+        bail!("{port} has no LID; is a subnet manager running?");
+    }
+    check_one_holder(&found.topology, lid).map(|()| (lid, Some(port.guid())))
+}
+
+/// The end port that `node` names, unless two claim that name.
+pub fn only_port<'a>(found: &'a Discovery, node: &str) -> Result<Port<'a>> {
+    let (port, name) = (found.topology.find_port(node)?, NodeName::parse(node));
+    if let NodeName::Lid(lid) = name {
+        return check_one_holder(&found.topology, lid).map(|()| port);
+    }
+    let own = port.node().guid();
     let named = match name {
         NodeName::Guid(guid) => guid,
         _ => own,
@@ -57,10 +71,21 @@ fn find(context: &Context, node: &str) -> Result<(Lid, Option<Guid>)> {
         !found.problems.iter().any(is_clone) && found.topology.nodes().filter(claims).count() < 2,
         "two nodes claim the GUID {named}, so either could be meant; name one by its LID"
     );
-    if !lid.is_unicast() {
-        bail!("{port} has no LID; is a subnet manager running?");
-    }
-    check_one_holder(&found.topology, lid).map(|()| (lid, Some(port.guid())))
+    Ok(port)
+}
+
+/// The port of `node` that has this number, or this label in `snapshot`.
+pub fn port_on<'a>(snapshot: &Snapshot, node: Node<'a>, name: &str) -> Result<Port<'a>> {
+    let has_label = |port: &Port| matches!(snapshot.fact(*port, "label"), FactState::Known(it) if it.to_string() == name);
+    let found = name
+        .parse()
+        .map_or_else(|_| node.ports().find(has_label), |it| node.port(it));
+    found.with_context(|| {
+        format!(
+            "{node} has no port {name:?}; its ports are 1 to {}",
+            node.port_count()
+        )
+    })
 }
 
 /// Refuses a LID that two ports hold. In a fabric that cannot be discovered it passes, since a

@@ -125,7 +125,8 @@ fn no_query_that_would_change_something_is_sent() {
 
 #[test]
 fn a_tlv_that_is_short_busy_or_of_another_register_is_an_error() {
-    let damages: [(fn(&mut Mad), &str); 4] = [
+    type Damage = fn(&mut Mad);
+    let damages: [(Damage, &str); 4] = [
         (|mad| mad.bytes_mut()[49] = 2, "is too short"),
         (|mad| mad.bytes_mut()[37] ^= 1, "names another register"),
         (|mad| mad.bytes_mut()[34] = 1, "stays busy"),

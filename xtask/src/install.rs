@@ -99,16 +99,23 @@ pub fn fill(tree: &Tree, built: &Path, prefix: &Path) -> Result<()> {
     add_monitoring(tree, prefix)
 }
 
-/// Installs the exporter's unit, rules and dashboard, for a command that runs from `prefix`.
+/// Installs the exporter's units, rules and dashboard, for a command that runs from `prefix`.
 fn add_monitoring(tree: &Tree, prefix: &Path) -> Result<()> {
-    const UNIT: &str = "madrigal-export.service";
     let folder = root().join("packaging");
     let program = prefix.join("bin/madrigal").display().to_string();
     // Systemd splits at spaces, and takes `%` for a specifier.
     let start = format!("ExecStart=\"{}\"", program.replace('%', "%%"));
-    let unit = std::fs::read_to_string(folder.join(UNIT))?;
-    let unit = unit.replace("ExecStart=/usr/bin/madrigal", &start);
-    tree.write(unit.as_bytes(), format!("lib/systemd/system/{UNIT}"), 0o644)?;
+    let template = std::fs::read_to_string(folder.join("madrigal-export@.service"))?;
+    // A site with one fabric needs no name for it.
+    let plain = template.replace("-%i", "").replace(" %i", "");
+    for (mark, unit) in [("@", template), ("", plain)] {
+        let unit = unit.replace("ExecStart=/usr/bin/madrigal", &start);
+        tree.write(
+            unit.as_bytes(),
+            format!("lib/systemd/system/madrigal-export{mark}.service"),
+            0o644,
+        )?;
+    }
     for name in ["alerts.yml", "dashboard.json"] {
         tree.copy(&folder.join(name), format!("share/madrigal/{name}"), 0o644)?;
     }

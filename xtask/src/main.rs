@@ -50,8 +50,10 @@ enum Task {
         #[arg(default_value = "few-bits")]
         bug: soak::Bug,
     },
-    /// Run 100 million transactions under every fault, and check each answer.
+    /// Run 100 million transactions under every fault, and check each answer. With no arguments, run `truth` first.
     Soak(soak::Arguments),
+    /// Check 10,000 random fabrics with planted faults, and judge each verdict.
+    Truth(soak::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -81,6 +83,7 @@ fn main() -> anyhow::Result<()> {
         Task::Install(options) => install::install(&options),
         Task::Limits(options) => limits::run(&options),
         Task::PlantBug { bug } => soak::catch(bug),
-        Task::Soak(arguments) => soak::run("soak", &arguments),
+        Task::Soak(arguments) => soak::soak(&arguments),
+        Task::Truth(arguments) => soak::run("truth", &arguments),
     }
 }

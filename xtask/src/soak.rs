@@ -1,13 +1,9 @@
-//! `cargo xtask soak` and `cargo xtask crashes`, which run `madrigal-soak`.
+//! `cargo xtask soak`, `truth` and `crashes`, which run `madrigal-soak`.
 
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
 use crate::workspace::{shell, target};
-
-/// Where responses are matched with requests, and the test of their TIDs there.
-const MATCHING: &str = "gsi/src/transactions/tids.rs";
-const RIGHT: &str = "(sent ^ got) & self.kept == 0";
 
 /// A bug for the soak to find.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -16,6 +12,31 @@ pub enum Bug {
     FewBits,
     /// Ignore how often the TIDs have wrapped. It takes a whole wrap to show.
     NoWrapCount,
+    /// Take a port that has lost its link only once for one that never had any. The truth test shows it.
+    FirstLoss,
+}
+
+impl Bug {
+    /// A file, its right text, and the wrong one.
+    fn edit(self) -> [&'static str; 3] {
+        let (matching, right) = (
+            "gsi/src/transactions/tids.rs",
+            "(sent ^ got) & self.kept == 0",
+        );
+        match self {
+            Bug::FewBits => [matching, right, "(sent ^ got) & self.kept & 0x7f_ffff == 0"],
+            Bug::NoWrapCount => [
+                matching,
+                right,
+                "(sent ^ got) & self.kept & 0xffff_ffff == 0",
+            ],
+            Bug::FirstLoss => [
+                "fabric/health/src/check/lost.rs",
+                "None => downs != 0.0",
+                "None => downs > 1.0",
+            ],
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -33,11 +54,19 @@ pub fn run(role: &str, Arguments { arguments }: &Arguments) -> Result<()> {
     Ok(soak.arg(role).args(arguments).run()?)
 }
 
+pub fn soak(arguments: &Arguments) -> Result<()> {
+    if arguments.arguments.is_empty() {
+        run("truth", arguments)?;
+    }
+    run("soak", arguments)
+}
+
 /// Succeeds if the soak catches `bug`. Only a copy of the source tree ever has it.
 pub fn catch(bug: Bug) -> Result<()> {
-    let (mask, profile, load, seeds) = match bug {
-        Bug::FewBits => (0x7f_ffff, "dev", "300000", 3),
-        Bug::NoWrapCount => (u32::MAX, "profiling", "20000000", 1),
+    let (profile, role, seeds) = match bug {
+        Bug::FewBits => ("dev", "soak --processes=1 --transactions=300000", 3),
+        Bug::NoWrapCount => ("profiling", "soak --processes=1 --transactions=20000000", 1),
+        Bug::FirstLoss => ("dev", "truth --fabrics=200", 1),
     };
     let (sh, folder) = (shell()?, target().join("planted"));
     let tree = folder.join("tree");
@@ -47,17 +76,18 @@ pub fn catch(bug: Bug) -> Result<()> {
         sh.write_file(tree.join(file), sh.read_binary_file(file)?)?;
     }
     sh.change_dir(tree);
-    let wrong = RIGHT.replace("==", &format!("& {mask:#x} =="));
-    sh.write_file(MATCHING, sh.read_file(MATCHING)?.replacen(RIGHT, &wrong, 1))?;
+    let [file, right, wrong] = bug.edit();
+    sh.write_file(file, sh.read_file(file)?.replacen(right, wrong, 1))?;
 
     sh.set_var("CARGO_TARGET_DIR", &folder);
     for seed in (1..=seeds).map(|seed| seed.to_string()) {
         let soak = cmd!(sh, "cargo run -q -p madrigal-soak --profile {profile}");
-        let soak = soak.args(["--", "soak"]);
-        let soak = soak.args(["--processes=1", "--transactions", load, "--seed", &seed]);
+        let soak = soak.arg("--").args(role.split(' ')).args(["--seed", &seed]);
         let output = soak.ignore_status().output()?;
         let errors = String::from_utf8_lossy(&output.stderr);
-        let caught = errors.lines().find(|line| line.starts_with("wrong answer"));
+        let caught = errors
+            .lines()
+            .find(|line| line.starts_with("wrong answer") || line.contains("wrong verdict"));
         let caught = caught.with_context(|| format!("the soak missed the bug: {errors}"))?;
         let has_failed = !output.status.success();
         ensure!(has_failed, "the soak passed despite: {caught}");
@@ -68,7 +98,18 @@ pub fn catch(bug: Bug) -> Result<()> {
 }
 
 #[test]
-fn the_bug_can_still_be_planted() {
-    let source = shell().unwrap().read_file(MATCHING).unwrap();
-    assert_eq!(source.matches(RIGHT).count(), 1, "bring RIGHT up to date");
+fn the_bugs_can_still_be_planted() {
+    for bug in <Bug as clap::ValueEnum>::value_variants() {
+        let [file, right, _] = bug.edit();
+        assert_eq!(
+            shell()
+                .unwrap()
+                .read_file(file)
+                .unwrap()
+                .matches(right)
+                .count(),
+            1,
+            "bring {right:?} up to date"
+        );
+    }
 }

@@ -1,18 +1,28 @@
 //! `madrigal check`.
 
+use std::ffi::OsString;
+use std::io;
+use std::time::Duration;
+
 use anyhow::Result;
-use madrigal::health::{Check, Finding, Kind, Report, Severity, Threshold};
-use madrigal::snapshot::{Filter, Place, Snapshot};
+use madrigal::health::{Check, Finding, Report, Severity};
+use madrigal::snapshot::{Filter, Place, Probe, Snapshot, Survey};
 use madrigal::sweep::Discovery;
 use madrigal::topology::Topology;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
 use crate::context::Context;
+use crate::csv::Format;
 use crate::outcome::Outcome;
 use crate::output::{Output, note};
-use crate::report::{columns, counted, one_of, print_report, verdict};
+use crate::report::{columns, counted, print_report, verdict};
+use crate::rules::RuleOptions;
 use crate::table::Table;
+use crate::watch::Limits;
+
+/// The time between the two samples of the ports that have errors.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Say what is wrong with the fabric, the worst first
 #[derive(clap::Args)]
@@ -21,33 +31,101 @@ By default a port may have 10 of each error of its own link, and 100 of each kin
 
 Examples:
   madrigal check
+  madrigal check --baseline monday.json           Only what has gone wrong since
+  madrigal check --hosts 'gpu[001-064]'           One job's hosts and links
+  madrigal check fabric.topo                      A file, as it stands
+  madrigal check --local --expect-ports 8 --expect-rate 4xNDR
   madrigal check --threshold SymbolErrorCounter=0 --threshold PortXmitDiscards=off
-  madrigal check --match '^rack12' --ignore mixed_firmware
   madrigal check --json | jq -r '.findings[] | select(.kind == \"degraded\") | .description'
 
 Exit status: 0 healthy, 4 something is wrong, 3 a part could not be examined.")]
 pub struct Args {
-    /// The most that a counter may show, or `off`; `errors` names all error counters (may be repeated)
-    #[arg(long, value_name = "NAME=N", value_delimiter = ',')]
-    threshold: Vec<Threshold>,
-    /// Leave out findings of these kinds
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = one_of(Kind::of_findings()))]
-    ignore: Vec<Kind>,
+    /// A snapshot, a topology file, a dump or a plan; - is standard input [default: the live fabric]
+    file: Option<OsString>,
+    /// Judge errors and lost links by what has happened since this snapshot
+    #[arg(long, value_name = "SNAPSHOT")]
+    baseline: Option<OsString>,
+    /// Leave the forwarding tables unread
+    #[arg(long, value_name = "PART", value_parser = ["routes"])]
+    skip: Option<String>,
+    /// Take all traffic to share one virtual lane, when looking for credit loops
+    #[arg(long)]
+    one_lane: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
     #[command(flatten)]
     sweep: SweepOptions,
 }
 
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
-    let format = args.sweep.csv.format(context)?;
+    let (format, filter) = (args.sweep.csv.format(context)?, args.sweep.filter.filter());
     out.outlive_reader();
-    context.watch(&args.sweep.limits)?;
-    let check = args
-        .ignore
-        .into_iter()
-        .fold(Check::default(), Check::ignore);
-    let check = args.threshold.into_iter().fold(check, Check::threshold);
-    let (snapshot, report) = examine(check, &args.sweep, context.discover()?, context)?;
+    let mut check = args
+        .rules
+        .check(context)?
+        .one_lane(args.one_lane)
+        .filter(filter.clone());
+    if args.skip.is_some() {
+        check = check.skip_routes();
+    }
+    if let Some(source) = &args.baseline {
+        check = check.baseline(context.load(source, None)?);
+    }
+    let (snapshot, report) = match &args.file {
+        Some(source) => {
+            let snapshot = context.load(source, None)?;
+            filter.select(snapshot.topology())?;
+            let report = check.as_it_stands().run(&snapshot);
+            (snapshot, report)
+        }
+        None => live(check, &args.sweep.limits, &filter, context)?,
+    };
+    print_findings(&report, &report.findings, format, out)?;
+    summarise(snapshot.topology(), &filter, &report);
+    Ok(verdict(report.complete, report.findings.len()))
+}
 
+fn live(
+    check: Check,
+    limits: &Limits,
+    filter: &Filter,
+    context: &Context,
+) -> Result<(Snapshot, Report)> {
+    context.watch(limits)?;
+    // Behind a port that is down there is nothing for a filter to find.
+    let filter = if context.accept_down_port()? {
+        &Filter::default()
+    } else {
+        filter
+    };
+    examine(check, filter, context.discover()?, context)
+}
+
+/// Reads what `check` needs of the nodes that pass the filter, and judges them.
+pub fn examine(
+    check: Check,
+    filter: &Filter,
+    found: Discovery,
+    context: &Context,
+) -> Result<(Snapshot, Report)> {
+    let mut check = check.filter(filter.clone());
+    let snapshot = context.survey(found, |it| {
+        it.filter(filter.clone()).facts(|it| check.uses(it))
+    })?;
+    if let Some(sample) = Survey::new(context.client()?).resample(&snapshot, PAUSE)? {
+        check = check.second_sample(sample);
+    }
+    let report = check.run(&snapshot);
+    Ok((snapshot, report))
+}
+
+/// Prints the `whole` report as JSON, or else its `findings`.
+pub fn print_findings(
+    whole: &impl serde::Serialize,
+    findings: &[Finding],
+    format: Format,
+    out: &mut Output,
+) -> io::Result<()> {
     let palette = Palette::of(out);
     let add = |table: &mut Table, finding: &Finding| {
         let severity = match finding.kind.severity() {
@@ -58,25 +136,11 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         table.row(&[&severity, &finding.kind, &format!("{place}: {message}")]);
     };
     let table = (&["SEVERITY", "KIND", "FINDING"][..], add);
-    let figures = ["counter", "found", "expected", "message"];
-    let fields = columns(&["severity", "kind"], &figures);
-    print_report((&report, &report.findings), format, out, table, &fields)?;
-    summarise(snapshot.topology(), &args.sweep.filter.filter(), &report);
-    Ok(verdict(report.complete, report.findings.len()))
-}
-
-/// Reads what `check` needs of the nodes that pass the filter, and judges them.
-pub fn examine(
-    check: Check,
-    sweep: &SweepOptions,
-    found: Discovery,
-    context: &Context,
-) -> Result<(Snapshot, Report)> {
-    let filter = sweep.filter.filter();
-    let check = check.filter(filter.clone());
-    let snapshot = context.survey(found, |it| it.filter(filter).facts(|it| check.uses(it)))?;
-    let report = check.run(&snapshot);
-    Ok((snapshot, report))
+    let fields = columns(
+        &["severity", "kind"],
+        &["counter", "found", "expected", "message"],
+    );
+    print_report((whole, findings), format, out, table, &fields)
 }
 
 fn summarise(topology: &Topology, filter: &Filter, report: &Report) {
@@ -85,12 +149,31 @@ fn summarise(topology: &Topology, filter: &Filter, report: &Report) {
     let links = topology.links().map(|(port, _)| Place::Port(port));
     let links = links.filter(|link| link.touches(&chosen)).count();
     let size = format!("{} and {}", counted(nodes, "node"), counted(links, "link"));
-    let found = counted(report.findings.len(), "finding");
-    let doubt = "a part could not be examined";
-    note(match (&report.unexamined, report.findings.len()) {
-        (None, 0) => format!("healthy: {size}"),
-        (None, _) => format!("{found} in {size}"),
-        // The cause may be no finding, lie outside the filter, or be of an ignored kind.
-        (Some(gap), _) => format!("{found} in {size}; {doubt}, such as {gap}"),
-    });
+    conclude(report, &size);
+}
+
+/// The last line, about a fabric or a host of this `size`.
+fn conclude(report: &Report, size: &str) {
+    let mut line = match report.findings.len() {
+        0 if report.complete => format!("healthy: {size}"),
+        count => format!("{} in {size}", counted(count, "finding")),
+    };
+    if report.accepted != 0 {
+        line += &format!(", besides {} accepted", report.accepted);
+    }
+    // The cause may be no finding, lie outside the filter, or be of an ignored kind.
+    if let Some(gap) = &report.unexamined {
+        line += &format!("; a part could not be examined, such as {gap}");
+    }
+    if !report.not_covered.is_empty() {
+        let noun = |name: &String| match Probe::named(name) {
+            Some(probe) if name != "routes" => probe.noun.into(),
+            _ => name.replace('_', " "),
+        };
+        line += &format!(
+            "; not covered: {}",
+            Vec::from_iter(report.not_covered.iter().map(noun)).join(", ")
+        );
+    }
+    note(line);
 }

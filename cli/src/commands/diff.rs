@@ -1,10 +1,9 @@
 //! `madrigal diff`.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
 use anyhow::Result;
 use madrigal::health::{Change, Comparison, Diff, Kind};
-use madrigal::snapshot::Snapshot;
 use madrigal::topology::Columns;
 
 use super::sweep_options::SweepOptions;
@@ -45,9 +44,9 @@ pub struct Args {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     out.outlive_reader();
-    let old = load(&args.old, args.columns.as_ref(), context)?;
+    let old = context.load(&args.old, args.columns.as_ref())?;
     let new = match &args.new {
-        Some(source) => load(source, args.columns.as_ref(), context)?,
+        Some(source) => context.load(source, args.columns.as_ref())?,
         // A plan has nothing but a topology to compare.
         None if old.is_plan() => {
             context.watch_discovery(&args.sweep.limits)?;
@@ -75,9 +74,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     print_report((&comparison, changes), format, out, table, &fields)?;
     note_limits(&comparison);
     let doubt = match (comparison.complete, comparison.common_gaps) {
-        (true, 0) => "",
-        (true, _) => "; a part could be read in neither",
-        _ => "; a part could not be compared",
+        (true, _) => "",
+        (false, 0) => "; a part could not be compared",
+        _ => "; a part could not be compared, since it could be read in neither",
     };
     note(format_args!("{}{doubt}", counted(changes.len(), "change")));
     Ok(verdict(comparison.complete, changes.len()))
@@ -105,14 +104,4 @@ fn note_limits(comparison: &Comparison) {
             ));
         }
     }
-}
-
-fn load(source: &OsStr, columns: Option<&Columns>, context: &Context) -> Result<Snapshot> {
-    context.check_source(source)?;
-    let mut snapshot = Snapshot::load_with(source, columns)?;
-    for warning in snapshot.warnings() {
-        note(format_args!("warning: {warning}"));
-    }
-    snapshot.apply_names(context.names());
-    Ok(snapshot)
 }

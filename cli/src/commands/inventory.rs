@@ -65,7 +65,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     context.watch(&args.sweep.limits)?;
     let mut found = context.discover_routed()?;
-    let (chosen, topology) = (args.sweep.narrow(&mut found)?, found.topology);
+    let (chosen, topology) = (args.sweep.filter.narrow(&mut found)?, found.topology);
     let (hidden, others): (Vec<_>, _) = found.problems.into_iter().partition(Problem::hides_peer);
     let unfinished = others.iter().filter(|problem| problem.is_cancelled());
     let unfinished: HashSet<Guid> = unfinished.map(|problem| problem.node).collect();

@@ -170,9 +170,14 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let format = args.sweep.csv.format(context)?;
     context.watch(&args.sweep.limits)?;
     let mut found = context.discover_routed()?;
-    let (chosen, filter) = (args.sweep.narrow(&mut found)?, args.sweep.filter.filter());
+    let (chosen, filter) = (
+        args.sweep.filter.narrow(&mut found)?,
+        args.sweep.filter.filter(),
+    );
     let problems = found.problems.clone();
-    let is_of_ports = |fact: &Fact| fact.scope() == Scope::Port;
+    let is_of_ports = |fact: &Fact| {
+        fact.scope() == Scope::Port && (!fact.probe().is_directed || fact.probe().name == "link")
+    };
     let snapshot = context.survey(found, |it| it.filter(filter).alone().facts(is_of_ports))?;
     let ports = snapshot.topology().nodes().flat_map(Node::ports);
     let ports = ports.filter(|&port| chosen.has_port(port) && is_listed(&snapshot, port));

@@ -12,8 +12,12 @@ mod export;
 mod inventory;
 mod links;
 mod listen;
+mod management;
 mod one_node;
+mod port;
 mod reset;
+mod route;
+mod routes;
 mod sa;
 mod show;
 mod sim;
@@ -35,6 +39,11 @@ pub enum Command {
     Links(links::Args),
     Show(show::Args),
     Check(check::Args),
+    Route(route::Args),
+    Routes(routes::Args),
+    Managers(management::Managers),
+    Partitions(management::Partitions),
+    Port(port::Args),
     Snapshot(snapshot::Args),
     Diff(diff::Args),
     Top(top::Args),
@@ -58,6 +67,11 @@ impl Command {
             Command::Links(args) => links::run(args, context, out),
             Command::Show(args) => show::run(args, context, out),
             Command::Check(args) => check::run(args, context, out),
+            Command::Route(args) => route::run(args, context, out),
+            Command::Routes(args) => routes::run(args, context, out),
+            Command::Managers(args) => management::managers(args, context, out),
+            Command::Partitions(args) => management::partitions(args, context, out),
+            Command::Port(args) => port::run(args, context, out),
             Command::Snapshot(args) => snapshot::run(args, context, out),
             Command::Diff(args) => diff::run(args, context, out),
             Command::Top(args) => top::run(args, context, out),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use anyhow::{Context as _, Result};
-use madrigal::snapshot::{Cause, Fact, FactState, Facts, Filter, Place, Rate, Snapshot};
+use anyhow::Result;
+use madrigal::snapshot::{Cause, Fact, FactState, Facts, Filter, Place, Rate};
 use madrigal::topology::{Node, Port};
 use serde::Serialize;
 
@@ -62,7 +62,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let node = snapshot.topology().node(id);
     let port = args
         .port
-        .map(|it| find_port(&snapshot, node, &it))
+        .map(|it| crate::resolve::port_on(&snapshot, node, &it))
         .transpose()?;
     let places = [Some(Place::Node(node)), port.map(Place::Port)];
     let (mut facts, mut unknown) = (Facts::default(), BTreeMap::new());
@@ -107,19 +107,6 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         snapshot.describe(gap)
     ));
     Ok(Outcome::Partial)
-}
-
-fn find_port<'a>(snapshot: &Snapshot, node: Node<'a>, name: &str) -> Result<Port<'a>> {
-    let has_label = |port: &Port| matches!(snapshot.fact(*port, "label"), FactState::Known(it) if it.to_string() == name);
-    let found = name
-        .parse()
-        .map_or_else(|_| node.ports().find(has_label), |it| node.port(it));
-    found.with_context(|| {
-        format!(
-            "{node} has no port {name:?}; its ports are 1 to {}",
-            node.port_count()
-        )
-    })
 }
 
 fn print(shown: &Shown, node: Node, port: Option<Port>, out: &mut Output) -> io::Result<()> {

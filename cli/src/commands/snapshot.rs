@@ -13,7 +13,7 @@ use crate::report::counted;
 use crate::watch::Limits;
 use crate::{files, signals};
 
-/// Save the fabric's topology, inventory and counters in one file
+/// Save the fabric's topology, routes, inventory and counters in one file
 #[derive(clap::Args)]
 #[command(after_help = "\
 FILE is replaced only once the new snapshot is whole. What did not answer is recorded too.
@@ -27,6 +27,9 @@ Examples:
 pub struct Args {
     /// Where to write it, gzipped if that ends in .gz; or - for standard output
     file: PathBuf,
+    /// Make up its names, GUIDs and serial numbers, so that it can be shown to others
+    #[arg(long)]
+    anonymize: bool,
     #[command(flatten)]
     limits: Limits,
 }
@@ -41,6 +44,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let mut snapshot = context.survey(context.discover_unnamed()?, |all| all)?;
     snapshot.set_taken(began);
     crate::access::note_loss(snapshot.conditions());
+    let mut named = snapshot.clone();
+    if args.anonymize {
+        snapshot.anonymize();
+    }
 
     if is_stdout {
         snapshot.write(out)?;
@@ -57,8 +64,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     } else {
         files::replace(&args.file, |file| snapshot.write_as(&args.file, file))?;
     }
-    snapshot.apply_names(context.names());
-    Ok(report_gaps(&snapshot))
+    drop(snapshot);
+    named.apply_names(context.names());
+    Ok(report_gaps(&named))
 }
 
 /// The number of nodes in the file at `path`, if `new` has gaps and under nine tenths as many.

@@ -1,9 +1,5 @@
 //! What the commands that sweep once and print rows share.
 
-use anyhow::Result;
-use madrigal::snapshot::Selection;
-use madrigal::sweep::Discovery;
-
 use crate::csv::CsvFlag;
 use crate::filter::FilterOptions;
 use crate::watch::Limits;
@@ -16,14 +12,4 @@ pub struct SweepOptions {
     pub limits: Limits,
     #[command(flatten)]
     pub filter: FilterOptions,
-}
-
-impl SweepOptions {
-    /// The nodes that pass the filter. Only the problems that concern them are left in `found`.
-    pub fn narrow(&self, found: &mut Discovery) -> Result<Selection> {
-        let (topology, problems) = (&found.topology, &mut found.problems);
-        let chosen = self.filter.filter().select(topology)?;
-        problems.retain(|problem| problem.concerns(topology, &chosen));
-        Ok(chosen)
-    }
 }

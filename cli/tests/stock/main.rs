@@ -18,6 +18,7 @@ mod manners;
 mod redirect;
 mod registers;
 mod renumbering;
+mod routes;
 mod run;
 mod secured;
 mod slurm;

@@ -15,6 +15,7 @@ mod probe;
 pub mod probes;
 mod rates;
 mod registers;
+mod reset;
 mod value;
 
 pub use error::{Cause, TargetError};
@@ -24,4 +25,5 @@ pub use model::Model;
 pub use probe::{Answer, Memory, Next, Probe, ProbeSet, Subject, Visit};
 pub use rates::{Rate, RateSet};
 pub use registers::INFINIBAND_PORT;
+pub use reset::RESET_ERRORS;
 pub use value::{Codes, Type, Value, by_name_or_number};

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod anonymous;
 mod conditions;
 mod file;
 mod filter;

@@ -1,11 +1,13 @@
 //! What is known of a fabric.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
+use madrigal_probes::probes::forwarding;
 use madrigal_probes::{Cause, Fact, Facts, Probe, Value};
-use madrigal_topology::{NameMap, Node, Topology, Warning};
+use madrigal_topology::{ForwardingDump, NameMap, Node, Topology, Warning};
 use serde_json::{Map, Value as Json};
 
 use crate::{Conditions, Gap, Part, Place};
@@ -233,6 +235,28 @@ impl Snapshot {
         }
         self.add_gaps(gaps);
         Ok(())
+    }
+
+    /// Gives its switches the forwarding tables of a `dump`, and says how many have one there.
+    pub fn set_tables(&mut self, dump: &ForwardingDump) -> usize {
+        let mut placed = 0;
+        let Ok(()) = self.add::<Infallible>(&[&forwarding::PROBE], |topology, record| {
+            for (guid, table) in dump {
+                if let Some(switch) = topology.node_by_guid(*guid).filter(|it| it.is_switch()) {
+                    let mut facts = Facts::default();
+                    facts.set_table(&forwarding::TABLE, table);
+                    record(switch.into(), &facts);
+                    placed += 1;
+                }
+            }
+            Ok(Vec::new())
+        });
+        placed
+    }
+
+    /// Whether the forwarding tables were read.
+    pub fn has_tables(&self) -> bool {
+        self.has_run(&forwarding::PROBE)
     }
 
     /// Forgets what `probe` has read, and leaves a gap with this `cause` in each place.

@@ -25,6 +25,6 @@ pub use madrigal_probes::TargetError;
 pub use progress::{Progress, Stage};
 pub use reach::learn_path;
 pub use routes::DirectedRoutes;
-pub use rows::{CounterRow, CounterSweep, InventoryRow, inventory, inventory_of};
+pub use rows::{CounterRow, CounterSweep, InventoryRow, inventory, inventory_of, reset_errors};
 pub use scheduler::Reading;
 pub use survey::Survey;

@@ -69,6 +69,30 @@ impl<'a> DirectedRoutes<'a> {
         DirectedRoutes::avoiding(topology, origin, &[])
     }
 
+    /// A route from `origin` to the node of `port` that does not cross that port's cable, if there is one. A local port has
+    /// none, since every other route starts there.
+    pub fn around(topology: &'a Topology, origin: PortId, port: PortId) -> Option<Destination> {
+        let (mut at, port) = (topology.port(origin), topology.port(port));
+        let cable = [port.id(), port.peer().unwrap_or(port).id()];
+        let routes = DirectedRoutes::avoiding(topology, origin, &cable);
+        if port.node().id() == at.node().id() {
+            return routes.to(origin).filter(|_| port.id() != origin);
+        }
+        let entries = port
+            .node()
+            .ports()
+            .filter(|it| it.is_cabled() && it.id() != port.id());
+        let hops = routes.hops(entries.min_by_key(|it| routes.hops(*it).is_none())?)?;
+        for &number in hops.iter() {
+            at = at
+                .node()
+                .port(number)
+                .filter(|it| !cable.contains(&it.id()))?
+                .peer()?;
+        }
+        Destination::directed(&hops)
+    }
+
     /// The routes leave by one of the `avoided` ports only where there is no other way.
     fn avoiding(topology: &'a Topology, origin: PortId, avoided: &[PortId]) -> DirectedRoutes<'a> {
         let origin = topology.port(origin).end_port();

@@ -1,11 +1,11 @@
-//! The counters or the inventory of a topology that may be old, as typed rows.
+//! Jobs on a topology that may be old, with typed results: counters, their reset, and the inventory.
 
 use std::ops::ControlFlow;
 
 use madrigal_classes::CounterReading;
 use madrigal_gsi::{Client, RequestError};
 use madrigal_probes::probes::{counters, firmware, serial};
-use madrigal_probes::{Probe, ProbeSet, TargetError};
+use madrigal_probes::{Probe, ProbeSet, RESET_ERRORS, TargetError};
 use madrigal_snapshot::Place;
 use madrigal_topology::{Node, NodeId, Port, PortId, Topology};
 use madrigal_wire::{FirmwareVersion, SerialNumber};
@@ -176,6 +176,42 @@ pub fn inventory_of(
         ControlFlow::Continue(())
     })?;
     Ok(rows)
+}
+
+/// Clears the error counters of these `ports` of `topology`, and the causes of their errors. A node is written to only once
+/// it has confirmed that it has the GUID and the LID that the topology gives it. Gives the ports that failed.
+///
+/// # Errors
+///
+/// Only if the local port fails.
+pub fn reset_errors(
+    client: &Client,
+    topology: &Topology,
+    ports: &[PortId],
+) -> Result<Vec<(PortId, TargetError)>, RequestError> {
+    let (wanted, mut failed) = (foldhash::HashSet::from_iter(ports), Vec::new());
+    let Some(origin) = local_port(client, topology) else {
+        return Ok(failed);
+    };
+    let wanted = |place: Place| wanted.contains(&place.port()?.id()).then(ProbeSet::default);
+    let reach = Reach::learn(client, topology, origin);
+    let mut scheduler = Scheduler::of_places(
+        topology,
+        (origin, &reach),
+        false,
+        vec![&RESET_ERRORS],
+        wanted,
+    );
+    scheduler.run_once(client, topology, |place, reading, _| {
+        failed.extend(
+            place
+                .port()
+                .map(Port::id)
+                .zip(reading.errors().next().cloned()),
+        );
+        ControlFlow::Continue(())
+    })?;
+    Ok(failed)
 }
 
 /// Where the client is in `topology`, which may have been seen from elsewhere. If it is nowhere, the

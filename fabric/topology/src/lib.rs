@@ -10,6 +10,7 @@
 
 #![forbid(unsafe_code)]
 
+mod anonymous;
 mod builder;
 mod description;
 mod find;

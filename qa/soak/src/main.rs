@@ -1,4 +1,4 @@
-//! Long runs under faults and crashes. Each is a supervisor, which starts this same program again
+//! Long runs under faults and crashes. All but the truth test have a supervisor, which starts this same program again
 //! as a simulator and as its clients.
 
 #![forbid(unsafe_code)]
@@ -11,6 +11,7 @@ mod footprint;
 mod question;
 mod soak;
 mod tally;
+mod truth;
 mod waiters;
 mod witness;
 mod worker;
@@ -23,6 +24,8 @@ enum Role {
     Soak(soak::Options),
     /// Kill and stop clients, and then simulators.
     Crashes(crashes::Options),
+    /// Check random fabrics with planted faults, and judge each verdict.
+    Truth(truth::Options),
     #[command(hide = true)]
     Fabric(fabric::Options),
     #[command(hide = true)]
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
     match Role::parse() {
         Role::Soak(options) => soak::run(&options),
         Role::Crashes(options) => crashes::run(&options),
+        Role::Truth(options) => truth::run(&options),
         Role::Fabric(options) => fabric::run(&options),
         Role::Worker(options) => worker::run(&options),
     }

@@ -91,7 +91,7 @@ fn links<'a>(
 ) -> impl Iterator<Item = (Port<'a>, Port<'a>)> {
     topology
         .links()
-        .filter(|(a, b)| chosen.has(a.node()) || chosen.has(b.node()))
+        .filter(|(a, b)| chosen.has_port(*a) || chosen.has_port(*b))
 }
 
 fn print_list(out: &mut Output, items: impl Iterator<Item: Serialize>) -> io::Result<()> {

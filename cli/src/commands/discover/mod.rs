@@ -6,7 +6,7 @@ mod part;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use madrigal::health::{Check, Kind, Threshold};
+use madrigal::health::Kind;
 use madrigal::snapshot::{Cause, Selection};
 use madrigal::sweep::{Discovery, Problem};
 use madrigal::topology::Topology;
@@ -17,6 +17,7 @@ use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::picture::Picture;
 use crate::report::counted;
+use crate::rules::RuleOptions;
 use crate::{access, csv};
 
 /// The most problems that standard error is given.
@@ -24,7 +25,7 @@ const PROBLEMS_SHOWN: usize = 100;
 
 /// Find every node and cable, and print them as ibnetdiscover does, or draw them
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(mut_group("rules", |group| group.requires("format")), after_help = "\
 A picture marks what `madrigal check` finds, but for mixed firmware.
 
 Examples:
@@ -38,14 +39,8 @@ pub struct Args {
     /// Draw a picture, or write Slurm's topology.conf
     #[arg(long, conflicts_with = "csv")]
     format: Option<Format>,
-    /// For a picture, as for `check`
-    #[arg(
-        long,
-        value_name = "NAME=N",
-        value_delimiter = ',',
-        requires = "format"
-    )]
-    threshold: Vec<Threshold>,
+    #[command(flatten)]
+    rules: RuleOptions,
     #[command(flatten)]
     sweep: SweepOptions,
 }
@@ -70,7 +65,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         (Some(_), _) => Err(UsageError("give only one of --format and --json".into()))?,
     }
     let mut found = context.discover()?;
-    let chosen = args.sweep.narrow(&mut found)?;
+    let chosen = args.sweep.filter.narrow(&mut found)?;
     let write: Option<Write> = match args.format {
         Some(Format::Svg) => Some(|picture, out| picture.write_svg(out)),
         Some(Format::Dot) => Some(|picture, out| picture.write_dot(out)),
@@ -116,10 +111,10 @@ fn draw(
     out: &mut Output,
 ) -> Result<Outcome> {
     let members = part::members(&found.topology, &args.sweep.filter, chosen);
-    let check = Check::default().ignore(Kind::MIXED_FIRMWARE);
-    let check = args.threshold.iter().copied().fold(check, Check::threshold);
+    let check = args.rules.check(context)?.ignore(Kind::MIXED_FIRMWARE);
     let began = SystemTime::now();
-    let (mut snapshot, report) = super::check::examine(check, &args.sweep, found, context)?;
+    let (mut snapshot, report) =
+        super::check::examine(check, &args.sweep.filter.filter(), found, context)?;
     snapshot.set_taken(began);
     let picture = Picture::new(&snapshot, &members, &report.findings);
     write(&picture, out)?;

@@ -7,10 +7,12 @@ use crate::filter::FilterOptions;
 use crate::picture::peers;
 
 /// By node, whether it is in the part: the `chosen` ones and, since a cable needs both of its
-/// ends, their neighbours of the types that the filter allows.
+/// ends, their neighbours of the types that the filter allows. A job has both ends already.
 pub fn members(topology: &Topology, filter: &FilterOptions, chosen: &Selection) -> Vec<bool> {
     let is_near = |node| peers(node).any(|peer| chosen.has(peer));
-    let is_member = |node| chosen.has(node) || (filter.allows_type_of(node) && is_near(node));
+    let is_member = |node| {
+        chosen.has(node) || (!filter.has_hosts() && filter.allows_type_of(node) && is_near(node))
+    };
     topology.nodes().map(is_member).collect()
 }
 

@@ -1,16 +1,19 @@
 //! The metrics of the slow facts, and of what is found in them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use madrigal::monitor::{Examination, WatchedPorts};
-use madrigal::snapshot::{Fact, Period, Place, Scope, Type, Value};
+use madrigal::snapshot::{Fact, Period, Place, Scope, Snapshot, Type, Value};
 
 use super::labels::{escaped, text_labels};
 use super::metrics::family;
+use crate::commands::management::{managers_of, membership};
 use crate::output::type_name;
 
 const NODE_INFO: &str = "madrigal_node_info";
+const MANAGER: &str = "madrigal_manager_info";
+const MEMBERS: &str = "madrigal_partition_members";
 const FINDING: &str = "madrigal_finding";
 const WEAKEST: &str = "madrigal_port_rx_power_min_dbm";
 
@@ -85,7 +88,37 @@ pub fn write(
             series(out, WEAKEST, place, format_args!(""), &Value::Number(least))?;
         }
     }
+    management(snapshot, out)?;
     findings(examined, out)
+}
+
+fn management(snapshot: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
+    family(out, MANAGER, "1 for each subnet manager.")?;
+    for (port, state, priority) in managers_of(snapshot) {
+        let more = format_args!(
+            ",node=\"{}\",state=\"{state}\",priority=\"{priority}\"",
+            escaped(&port.node().description())
+        );
+        series(out, MANAGER, port.into(), more, &Value::Count(1))?;
+    }
+    let mut members = BTreeMap::new();
+    for key in snapshot
+        .places()
+        .flat_map(|place| snapshot.facts(place).partitions())
+    {
+        *members.entry(membership(key)).or_insert(0) += 1;
+    }
+    family(
+        out,
+        MEMBERS,
+        "The watched end ports that belong to a partition.",
+    )?;
+    members.iter().try_for_each(|((key, kind), count)| {
+        writeln!(
+            out,
+            "{MEMBERS}{{pkey=\"{key:#06x}\",membership=\"{kind}\"}} {count}"
+        )
+    })
 }
 
 fn series(

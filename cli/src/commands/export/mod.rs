@@ -6,6 +6,7 @@ mod examination;
 mod http;
 mod labels;
 mod metrics;
+mod state;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
@@ -22,6 +23,7 @@ use crate::monitor::{self, DiscoveryOptions, Warnings};
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
+use crate::rules::RuleOptions;
 use crate::{files, signals};
 use labels::Labels;
 use metrics::{Page, Style};
@@ -57,6 +59,11 @@ pub struct Args {
     /// Give a series to each lane's optical power, and not only on ports that have a finding
     #[arg(long)]
     lanes: bool,
+    /// Keep the known links in this file, so that one that is down at the next start still has its peer
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    rules: RuleOptions,
     #[command(flatten)]
     discovery: DiscoveryOptions,
     #[command(flatten)]
@@ -77,9 +84,19 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if context.json() {
         return Err(UsageError("metrics have no JSON form; see `counters --watch`".into()).into());
     }
-    if let Some(path) = &args.textfile {
+    for path in args.textfile.iter().chain(&args.state) {
         context.check_output(path)?;
+        args.rules
+            .inputs()
+            .try_for_each(|input| files::refuse_if(files::is_same(path, input), path))?;
     }
+    if let Some((page, state)) = args.textfile.as_ref().zip(args.state.as_ref()) {
+        files::refuse_if(files::is_same(page, state), page)?;
+    }
+    let (check, known) = (
+        args.rules.check(context)?,
+        args.state.as_deref().map(state::load).transpose()?,
+    );
     let stop = monitor::stop_on_signal()?;
     let default = (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into();
     let address = args.listen.unwrap_or(default);
@@ -88,6 +105,9 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let is_server = args.textfile.is_none() && !args.once;
     let listener = is_server.then(listen).transpose()?;
     let mut monitor = args.discovery.monitor(context, &args.filter)?;
+    monitor = monitor
+        .check(Some(check))
+        .knowing(known.unwrap_or_default());
     if args.once {
         monitor = monitor.patient(true).traps(false);
     }
@@ -97,7 +117,7 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         has_ages: args.textfile.is_none(),
     };
     let monitor = monitor.interval(args.interval).stopped_by(&stop).start()?;
-    let mut pages = pages(monitor, style);
+    let mut pages = pages(monitor, style, args.state.map(state::Keeper::new));
     match (listener, args.textfile.as_deref()) {
         (Some(listener), _) => serve(listener, pages),
         (None, Some(path)) if !args.once => keep_writing(path, pages),
@@ -114,10 +134,15 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     }
 }
 
-fn pages(monitor: Monitor, style: Style) -> impl Iterator<Item = Page> {
+fn pages(
+    monitor: Monitor,
+    style: Style,
+    mut keeper: Option<state::Keeper>,
+) -> impl Iterator<Item = Page> {
     let (mut warnings, mut labels) = (Warnings::default(), None::<Arc<Labels>>);
     monitor.map(move |frame| {
         warnings.tell(&frame);
+        keeper.iter_mut().for_each(|it| it.keep(&frame));
         labels.take_if(|labels| !labels.are_of(&frame));
         Page {
             labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame).into())),

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use derive_more::Display;
-use madrigal::Guid;
 use madrigal::health::{Finding, Kind};
 use madrigal::snapshot::{Cause, Facts};
 use madrigal::wire::NodeType;
+use madrigal::{Counter, Guid};
 
-use madrigal::monitor::{End, Frame, LinkState, Sample, Throughput, WatchedPort};
+use madrigal::monitor::{End, Frame, LinkState, Measurement, Sample, Throughput, WatchedPort};
 
 /// For how long a link counts as failing after an error.
 const RECENT: Duration = Duration::from_secs(60);
@@ -193,6 +193,12 @@ impl<'a> Cable<'a> {
         let is_barred = |it: &Sample| matches!(it.failure, Some(Cause::Partition | Cause::Key));
         let is_failing =
             any(&|it| !(matches!(it.failure, None | Some(Cause::Pending)) || is_barred(it)));
+        // A narrow PortXmitWait fills within minutes on a sound link.
+        let is_maxed = |it: &Measurement| {
+            !it.saturated
+                .without(Counter::PortXmitWait.into())
+                .is_empty()
+        };
         let is_recent = |at| self.frame.swept_at - at < RECENT;
         match self.port.link {
             _ if self.frame.lost.is_some() => Health::Unknown,
@@ -201,9 +207,7 @@ impl<'a> Cable<'a> {
             _ if is_failing || self.port.peer.is_none() => Health::Silent,
             _ if any(&|it| it.last_error().is_some_and(is_recent)) => Health::Errors,
             _ if self.findings().next().is_some() => Health::Faulty,
-            _ if any(&|it| it.current().is_some_and(|it| !it.saturated.is_empty())) => {
-                Health::Maxed
-            }
+            _ if any(&|it| it.current().is_some_and(is_maxed)) => Health::Maxed,
             _ if any(&is_barred) => Health::Unknown,
             _ => Health::Good,
         }

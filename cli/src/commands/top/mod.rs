@@ -24,6 +24,7 @@ use crate::monitor::DiscoveryOptions;
 use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::Output;
+use crate::rules::RuleOptions;
 use links::Order;
 use terminal::Terminal;
 use view::{Reaction, View};
@@ -48,6 +49,8 @@ pub struct Args {
     #[arg(long, value_name = "ORDER", default_value = "trouble")]
     sort: Order,
     #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
     discovery: DiscoveryOptions,
     #[command(flatten)]
     filter: FilterOptions,
@@ -70,7 +73,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (sender, events) = mpsc::sync_channel(2);
     terminal::forward_signals(sender.clone())?;
     // Its warnings and notes belong on the ordinary screen.
-    let monitor = args.discovery.monitor(context, &args.filter)?;
+    let monitor = args
+        .discovery
+        .monitor(context, &args.filter)?
+        .check(Some(args.rules.check(context)?));
     let view = View {
         order: args.sort,
         interval: args.interval,

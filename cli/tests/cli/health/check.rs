@@ -23,12 +23,8 @@ fn a_healthy_fabric_has_no_finding() {
         assert_eq!(run.stdout, "");
         assert!(run.stderr.contains("healthy: "), "{}", run.stderr);
     }
-    // Nor is a host's pulled cable one, or a count of traffic.
-    let run = assert_finds(
-        &["link-down leaf002 2", "set-counter 3 1 PortXmitWait 99999"],
-        0,
-        &[],
-    );
+    // Nor is a count of waits one, even if it is full.
+    let run = assert_finds(&["set-counter 3 1 PortXmitWait 4294967295"], 0, &[]);
     assert_eq!(
         run.json_lines(),
         [json!({"healthy": true, "complete": true, "findings": []})]

@@ -1,14 +1,18 @@
 //! `check`, `snapshot`, `diff` and the pictures.
 
+mod acting;
 mod check;
 mod diff;
 mod hostile;
+mod management;
 mod miswired;
 mod names;
 mod physical;
 mod pictures;
 mod plans;
+mod routes;
 mod snapshot;
+mod verdicts;
 mod wiring;
 
 use std::process::Command;

@@ -295,6 +295,10 @@ fn no_command_that_reads_writes_or_clears_anything() {
         "show ndr".into(),
         "show gpu 1".into(),
         "check".into(),
+        "routes".into(),
+        "route origin gpu --interval 10ms".into(),
+        "managers".into(),
+        "partitions".into(),
         format!("snapshot {snapshot}"),
         format!("diff {snapshot}"),
         "export --once".into(),
@@ -348,4 +352,52 @@ fn no_command_that_reads_writes_or_clears_anything() {
         after["highest_temperature_celsius"],
         before["highest_temperature_celsius"]
     );
+}
+
+/// The manual's walk-through.
+#[test]
+fn a_dying_optic_is_told_at_each_stage_with_its_label_serial_and_reason() {
+    let daemon = planted(MODERN, &["set-fact ndr 9 cable_serial MT2314FT01234"]);
+    let stages: [(&[&str], &[&str], &str); 4] = [
+        (
+            &["set-fact ndr 9 rx_power_dbm -1.2,-11.5,-1.4,-1.1"],
+            &["optics"],
+            "-11.5 on lane 2, under its own level of -10.0",
+        ),
+        (
+            &["set-fact ndr 9 symbol_ber 4e-10"],
+            &["bit_errors", "optics"],
+            "symbol_ber is 4e-10, over 1e-12",
+        ),
+        (
+            &[
+                "set-counter ndr 9 LinkDownedCounter 14",
+                "set-fact ndr 9 last_down_reason 2",
+            ],
+            &["bit_errors", "errors", "optics"],
+            "LinkDownedCounter is 14, over 9; last down: high bit error rate",
+        ),
+        (
+            &["link-down ndr 9", "set-fact ndr 9 last_down_reason 5"],
+            &["link_lost"],
+            "LinkDownedCounter=15; last down: FEC sync lost",
+        ),
+    ];
+    for (faults, kinds, words) in stages {
+        faults.iter().for_each(|fault| plant(&daemon, fault));
+        let told = daemon.madrigal(&["check"]).exited(4).stdout;
+        let mut found = Vec::from_iter(
+            told.lines()
+                .filter_map(|line| line.split_whitespace().nth(1)),
+        );
+        found.sort_unstable();
+        assert_eq!(found, kinds, "{told}");
+        assert!(told.contains(words), "{told}");
+        assert!(
+            told.lines()
+                .all(|it| it.contains("\"ndr\" port 9 (label 5/1)")
+                    && it.contains("cable MT2314FT01234")),
+            "{told}"
+        );
+    }
 }

@@ -40,9 +40,9 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    fn scraping(exporter: &Exporter) -> Prometheus {
+    fn scraping(exporters: &[&Exporter]) -> Prometheus {
         let folder = tempfile::tempdir().unwrap();
-        let targets = json!([{"targets": [exporter.address]}]);
+        let targets = json!([{"targets": Vec::from_iter(exporters.iter().map(|it| it.address))}]);
         let config = json!({
             "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
             "rule_files": [shipped("alerts.yml")],
@@ -118,10 +118,16 @@ fn prometheus_sees_a_scenarios_faults_and_the_other_ports_keep_their_samples() {
     serve.args(["sim", "serve", TREE, "--traffic", "40", "--scenario"]);
     let daemon = Daemon::start_with(serve.arg(scenario.path()));
     let exporter = Exporter::start(&mut daemon.command(), &HASTY);
-    let prometheus = Prometheus::scraping(&exporter);
+    // Only present-day devices have optics and sensors.
+    let modern = Daemon::start("rails:1");
+    modern.ctl(&["set-rate", "gpu0001 mlx5_1", "1", "1xSDR"]);
+    let second = Exporter::start(&mut modern.command(), &HASTY);
+    let prometheus = Prometheus::scraping(&[&exporter, &second]);
+    prometheus.until(r#"ALERTS{alertname="InfinibandLinkDegraded",kind="degraded"}"#);
 
     let (unplugged, silent) = (host(3), host(30));
     // All at one instant. The switch's end of the pulled cable is still read, but does not move.
+    let own = format!(r#"{{instance="{}"}}"#, exporter.address);
     let facts = [
         format!(
             r#"madrigal_port_info{{node="leaf001",peer_guid="{unplugged}"}} and on (guid, port) madrigal_port_link_up == 0"#
@@ -130,7 +136,7 @@ fn prometheus_sees_a_scenarios_faults_and_the_other_ports_keep_their_samples() {
         format!(r#"madrigal_port_up{{guid="{silent}"}} == 0 and madrigal_port_link_up == 1"#),
         format!(r#"absent(madrigal_port_receive_bytes_total{{guid="{silent}"}})"#),
         format!(
-            "count(madrigal_port_up == 1 and madrigal_port_receive_bytes_total) == {PORTS} - 2"
+            "count(madrigal_port_up{own} == 1 and madrigal_port_receive_bytes_total) == {PORTS} - 2"
         ),
         format!(
             "count(madrigal_port_link_up == 1 and madrigal_port_up == 1 and irate(madrigal_port_receive_bytes_total[2s]) > 0) == {PORTS} - 3"
@@ -165,7 +171,7 @@ fn check_dashboard(prometheus: &Prometheus) {
         let query = panel["targets"][0]["expr"].as_str().unwrap();
         let query = query
             .replace("$instance", ".*")
-            .replace("$node", "leaf.*|host.*");
+            .replace("$node", "leaf.*|host.*|gpu.*");
         let series = prometheus.until(&query.replace("$__rate_interval", "1m"));
         let legend = panel["targets"][0]["legendFormat"].as_str().unwrap_or("");
         for (label, _) in legend.split("{{").filter_map(|it| it.split_once("}}")) {

@@ -106,7 +106,8 @@ impl Diff {
                 .map(move |gap| is_in_both(view, gap))
         });
         Comparison {
-            complete: unplaced.is_empty() && gaps.clone().next().is_none()
+            complete: unplaced.is_empty()
+                && gaps.clone().next().is_none()
                 && (self.ignored.contains(&Kind::ERRORS_GROWN) || !hides_growth(backward)),
             common_gaps: gaps.filter(|&is_common| is_common).count().div_ceil(2),
             matched_by_place: matching.by_place,

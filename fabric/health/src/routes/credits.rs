@@ -118,9 +118,16 @@ pub(super) fn examine(
     let mut unknown = Vec::new();
     for &source in &hosts {
         match snapshot.facts(source.port).table(&PATH_SLS) {
-            Some(levels) => lanes.add_paths(source, levels, &hosts),
+            Some(levels) => lanes.add_paths(source, Some(levels), &hosts),
             None => unknown.push(source.port.id()),
         }
+    }
+    let witnesses = (unknown.len() == hosts.len()).then(|| witnesses(graph, &suspect, &hosts));
+    for source in hosts
+        .iter()
+        .filter(|end| witnesses.iter().flatten().any(|&it| it == end.port.id()))
+    {
+        lanes.add_paths(source, None, &hosts);
     }
     if let Some((proven, _)) = circle(&lanes.waits) {
         return Verdict::Loop(proven);
@@ -128,8 +135,8 @@ pub(super) fn examine(
     if unknown.is_empty() && lanes.wanted.mappings.is_empty() {
         return Verdict::None;
     }
-    if unknown.len() == hosts.len() {
-        lanes.wanted.sources = witnesses(graph, &suspect, &hosts);
+    if let Some(witnesses) = witnesses {
+        lanes.wanted.sources = witnesses;
     } else if lanes.wanted.mappings.is_empty() && hosts.len() <= MAX_SOURCES {
         lanes.wanted.sources = unknown;
     }
@@ -200,11 +207,14 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    /// Adds the paths from `source`, whose service `levels` are by LID. One that has none is no path.
-    fn add_paths(&mut self, source: &End, levels: &[u8], hosts: &[&End]) {
+    /// Adds the paths from `source`, whose service `levels` are by LID. One that has none is no path. If they are not known,
+    /// only the links count on which all levels share a lane.
+    fn add_paths(&mut self, source: &End, levels: Option<&[u8]>, hosts: &[&End]) {
         for lid in hosts.iter().flat_map(|end| lids(end.port)) {
-            let Some(&level @ 0..16) = levels.get(usize::from(lid.0)) else {
-                continue;
+            let level = match levels.map(|it| it.get(usize::from(lid.0))) {
+                Some(Some(&level @ 0..16)) => Some(level),
+                Some(_) => continue,
+                None => None,
             };
             let steps = self.graph.walk(source.switch, lid);
             if !matches!(steps.last(), Some((_, Step::Arrives(_)))) {
@@ -223,7 +233,7 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    fn lane(&mut self, input: u8, exit: Port, level: u8) -> Option<Lane> {
+    fn lane(&mut self, input: u8, exit: Port, level: Option<u8>) -> Option<Lane> {
         self.tangled.get(&(exit.id(), 0))?;
         let Some(lanes) = self.mappings.get(&(input, exit.id())) else {
             self.wanted
@@ -233,7 +243,9 @@ impl<'a> Lanes<'a> {
                 .insert([input, exit.number()]);
             return None;
         };
+        let lane = lanes.get(level.unwrap_or(0).into());
+        let is_known = level.is_some() || (1..16).all(|it| lanes.get(it) == lane);
         // Lane 15 drops the packet.
-        Some((exit.id(), lanes.get(level.into()))).filter(|it| it.1 != 15)
+        (is_known && lane != 15).then_some((exit.id(), lane))
     }
 }

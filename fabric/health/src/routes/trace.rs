@@ -1,7 +1,7 @@
 //! The path from one end port to another.
 
 use madrigal_snapshot::{Selection, Snapshot};
-use madrigal_topology::{Node, Port};
+use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::Lid;
 
 use super::graph::{Flaw, Graph, Step};
@@ -24,8 +24,8 @@ pub struct Hop<'a> {
 pub enum Ending {
     /// At its destination.
     Arrives,
-    /// At an entry of its last node.
-    Fails(Flaw),
+    /// At an entry of this node.
+    Fails(NodeId, Flaw),
     /// At a table that is not known, or at a link whose other end is not.
     Unknown,
 }
@@ -77,19 +77,21 @@ impl<'a> Tracer<'a> {
             let ending = match from.peer() {
                 Some(peer) if owns(peer) => Ending::Arrives,
                 None if from.has_link() => Ending::Unknown,
-                _ => Ending::Fails(Flaw::NoLink(from.number())),
+                _ => Ending::Fails(from.node().id(), Flaw::NoLink(from.number())),
             };
             return (hops, ending);
         };
         let mut ending = Ending::Unknown;
         for (switch, step) in graph.walk(first, lid) {
+            let node = graph.switches[switch as usize].node;
             ending = match step {
-                Step::On(exit, _) => Ending::Fails(Flaw::Loop(graph.topology.port(exit).number())),
+                Step::On(exit, _) => {
+                    Ending::Fails(node.id(), Flaw::Loop(graph.topology.port(exit).number()))
+                }
                 Step::Arrives(_) => Ending::Arrives,
-                Step::Fails(flaw) => Ending::Fails(flaw),
+                Step::Fails(flaw) => Ending::Fails(node.id(), flaw),
                 Step::Unknown => Ending::Unknown,
             };
-            let node = graph.switches[switch as usize].node;
             leave(
                 &mut hops,
                 graph

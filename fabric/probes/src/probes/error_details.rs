@@ -115,6 +115,14 @@ fn request<A: Details>(to: Destination, port: u8, _: u32) -> Request {
     PerfClient::port_request::<A>(to, port)
 }
 
+/// The request of one of the two probes, with all its counters selected.
+pub(crate) fn select_all(probe: &Probe, to: Destination, port: u8) -> Request {
+    let mut request = (probe.request)(to, port, 0);
+    let selection: &mut PortRcvErrorDetails = request.mad_mut().data_as_mut();
+    selection.set_counter_select((1 << probe.facts.len()) - 1);
+    request
+}
+
 fn absorb<A: Details>(visit: &mut Visit, _: u32, answer: Answer) -> Result<Next, TargetError> {
     if answer.as_ref().is_err_and(|error| error.is_refusal()) {
         *visit.memory.of() = Refused(Some(A::default()));

@@ -67,7 +67,7 @@ pub struct Throughput {
 
 impl Measurement {
     #[inline]
-    pub(super) fn of(reading: &Reading, least_latency: Duration) -> Result<Measurement, Cause> {
+    pub(crate) fn of(reading: &Reading, least_latency: Duration) -> Result<Measurement, Cause> {
         match (reading.error(&counters::PROBE), reading.timing) {
             (Some(error), _) => Err(error.cause()),
             (None, Some((at, latency))) => Ok(Measurement::new(
@@ -157,7 +157,7 @@ impl Measurement {
     }
 
     /// The rates since `before`, on a link that carries `capacity` bytes a second.
-    pub(super) fn throughput(&self, before: &Measurement, capacity: Option<f64>) -> Throughput {
+    pub(crate) fn throughput(&self, before: &Measurement, capacity: Option<f64>) -> Throughput {
         // The others may have been reset with it, and have passed their old values since.
         let has_fallen = |counter| match self.pair(before, counter) {
             Some((old, new)) => new < old,

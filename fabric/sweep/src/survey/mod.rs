@@ -4,15 +4,16 @@ mod links;
 mod management;
 mod pass;
 mod routes;
+mod samples;
 
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
 use foldhash::HashSet;
 use madrigal_gsi::{Client, RequestError, Via};
-use madrigal_probes::probes::{counters, firmware, forwarding, link};
+use madrigal_probes::probes::{firmware, forwarding, link};
 use madrigal_probes::{Cause, Fact, Probe, ProbeSet};
 use madrigal_snapshot::{Filter, Gap, Part, Place, Selection, Snapshot};
 use madrigal_topology::{Node, Topology};
@@ -25,9 +26,6 @@ use crate::revision::Revision;
 use crate::scheduler::{Reading, Scheduler};
 use crate::{Discovery, Progress, SweepError};
 use pass::Pass;
-
-/// How often a pause looks whether the client has been stopped.
-const STOP_CHECK: Duration = Duration::from_millis(10);
 
 /// Takes snapshots of a live fabric. It only reads.
 ///
@@ -243,44 +241,6 @@ impl Survey {
         conditions.loss = conditions.loss.max(loss.share(self.client.gsi()));
         snapshot.set_conditions(conditions);
         Ok(snapshot)
-    }
-
-    /// After a `pause`, reads the counters again of the ports that have errors in a snapshot that it has just taken.
-    /// That is the [second sample](madrigal_health::Check::second_sample) of a check. If none has any, or the client is
-    /// stopped, there is none, and no pause.
-    ///
-    /// # Errors
-    ///
-    /// Only if the local port fails.
-    pub fn resample(
-        &self,
-        snapshot: &Snapshot,
-        pause: Duration,
-    ) -> Result<Option<Snapshot>, SweepError> {
-        let has_errors = |place: Place| {
-            let subject = place.subject();
-            (subject.has_link || subject.is_enhanced)
-                && snapshot.facts(place).errors().next().is_some()
-        };
-        if !snapshot.places().any(has_errors) {
-            return Ok(None);
-        }
-        let start = Instant::now();
-        while start.elapsed() < pause && !self.client.is_stopped() {
-            std::thread::sleep(STOP_CHECK);
-        }
-        if self.client.is_stopped() {
-            return Ok(None);
-        }
-        let (mut sample, reach) = (Snapshot::new(snapshot.topology().clone()), Reach::default());
-        let pass = Pass {
-            reach: Some(&reach),
-            ..Pass::new(vec![&counters::PROBE])
-        };
-        self.read(&mut sample, pass, |it| {
-            has_errors(it).then(ProbeSet::default)
-        })?;
-        Ok(Some(sample))
     }
 
     fn wants(&self, probe: &Probe) -> bool {

@@ -175,7 +175,7 @@ impl Survey {
         };
         let tracer = Tracer::new(snapshot);
         let fails =
-            |from: Port, to: Port| matches!(tracer.trace(from, to.lid()).1, Ending::Fails(_));
+            |from: Port, to: Port| matches!(tracer.trace(from, to.lid()).1, Ending::Fails(..));
         let ends = snapshot
             .places()
             .filter(|it| it.subject().is_end_port())

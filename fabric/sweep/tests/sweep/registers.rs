@@ -94,7 +94,10 @@ fn old_firmware_gives_whole_dbm_which_are_not_taken_for_microwatts() {
 #[test]
 fn a_refused_busy_or_absurd_register_costs_only_its_own_facts() {
     type Source = fn(&mut Register) -> Result<(), RegisterRefusal>;
-    let absurd: Source = |it| Ok(it.set(Bits::half(4, 1), 0x7000));
+    let absurd: Source = |it| {
+        it.set(Bits::half(4, 1), 0x7000);
+        Ok(())
+    };
     let failed = |why: &str| FactState::Unknown(Cause::Failed(why.into()));
     let usual = survey(&[ALONE]);
     let cases: [(Source, _); 4] = [
