@@ -27,6 +27,7 @@ mod units;
 mod verbose;
 mod watch;
 
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -60,8 +61,18 @@ struct Cli {
 fn main() -> ExitCode {
     outcome::exit_code(match manuals::requested() {
         Some(share) => manuals::write(Cli::command(), &share),
-        None => run(Cli::parse()),
+        None => run(Cli::parse_from(std::env::args_os().map(as_value))),
     })
+}
+
+/// The parser would take a list such as `-1.5,-3` for options. No option begins with a digit.
+fn as_value(argument: OsString) -> OsString {
+    match argument.as_encoded_bytes() {
+        [b'-', b'0'..=b'9', rest @ ..] if rest.contains(&b',') => {
+            [" ".into(), argument].join(OsStr::new(""))
+        }
+        _ => argument,
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<Outcome> {

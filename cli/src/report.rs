@@ -14,7 +14,7 @@ use crate::table::{Table, print_rows};
 /// The exit status when all was examined, and something was found.
 const FOUND: u8 = 4;
 
-/// The columns of CSV: those of a location among others.
+/// The columns of CSV: those of a cable's ends among others.
 pub fn columns<'a>(before: &[&'a str], after: &[&'a str]) -> Vec<&'a str> {
     let place = [
         "guid",
@@ -24,9 +24,11 @@ pub fn columns<'a>(before: &[&'a str], after: &[&'a str]) -> Vec<&'a str> {
         "peer_description",
         "peer_port",
     ];
-    let signs = ["label", "peer_label", "cable_serial"];
-    [before, &place, after, &signs].concat()
+    [before, &place, after].concat()
 }
+
+/// The last columns of a finding or a change.
+const SIGNS: [&str; 3] = ["label", "peer_label", "cable_serial"];
 
 /// For `value_parser`: one of these `kinds`, by its name.
 pub fn one_of(kinds: Vec<Kind>) -> impl TypedValueParser<Value = Kind> {
@@ -55,7 +57,7 @@ pub fn print_report<'r, D: Serialize>(
     match format {
         Format::Json => out.json_line(whole)?,
         Format::Text if rows.is_empty() => {}
-        _ => print_rows(rows.iter(), format, out, table, fields)?,
+        _ => print_rows(rows.iter(), format, out, table, &[fields, &SIGNS].concat())?,
     }
     // The summary on standard error comes after.
     out.flush()

@@ -57,6 +57,14 @@ sample sa services --json
 sample bench --window 4 --count 100 --json
 sample sim ctl stats --json
 sample snapshot before.json --json
+sample links --json --node 2
+sample show 2 --json
+sample show 2 1 --json
+sample route 1 2 --interval 1ms --json
+sample routes --json
+sample managers --json
+sample partitions --json --node 2
+sample port enable leaf001 2 --json
 # It prints nothing of its own, and to run anything it needs libibumad built.
 sample sim run
 

@@ -222,5 +222,5 @@ fn print_links<'a>(
         "TO",
     ];
     let fields = columns(&[], &["paths", "destinations", "collisions", "imbalance"]);
-    print_rows(links, format, out, (&headings, add), &fields[..10])
+    print_rows(links, format, out, (&headings, add), &fields)
 }

@@ -140,9 +140,10 @@ fn a_missing_plane_is_a_finding_and_the_others_are_no_duplicates() {
             .exited(4)
             .json_lines()
             .remove(0);
-        let [finding] = &report["findings"].as_array().unwrap()[..] else {
+        let [lost, finding] = &report["findings"].as_array().unwrap()[..] else {
             panic!("{report}")
         };
+        assert_eq!(lost["kind"], "link_lost");
         assert_eq!(
             (&finding["kind"], &finding["port"]),
             (&"plane_missing".into(), &3.into())
@@ -153,7 +154,7 @@ fn a_missing_plane_is_a_finding_and_the_others_are_no_duplicates() {
 
 #[test]
 fn check_asks_for_no_vpd_and_a_replay_keeps_a_modern_devices_serial_number() {
-    let daemon = Daemon::start("rails:2");
+    let daemon = Daemon::start("fat-tree:2");
     let capture = NamedTempFile::new().unwrap();
     let asks_for_vpd = |command| {
         daemon.madrigal(&[command, "--pcap", path(&capture)]).done();
@@ -165,8 +166,10 @@ fn check_asks_for_no_vpd_and_a_replay_keeps_a_modern_devices_serial_number() {
     };
     assert_eq!(["check", "inventory"].map(asks_for_vpd), [false, true]);
 
-    let mut snapshot = daemon.madrigal(&["snapshot", "-"]).done().stdout;
-    snapshot = snapshot.replace("\"firmware\":", "\"serial\":\"MT2401\",\"firmware\":");
+    let mut snapshot = madrigal(&["--sim", "rails:2", "snapshot", "-"])
+        .done()
+        .stdout;
+    snapshot = snapshot.replace("\"serial\":", "\"serial\":\"MT2401\",\"other\":");
     let rows = madrigal(&["--sim", path(&file(snapshot)), "inventory", "--json"])
         .done()
         .json_lines();

@@ -109,8 +109,8 @@ fn hostile_text_stays_text() {
     assert_eq!(
         run("inventory --node 2 --csv").stdout,
         format!(
-            "guid,lid,description,serial,firmware,device_id,error\n\
-             {HOST_2},2,{name},\"'+1\\x1b[2J\\x0a\"\"\",2.9.100,26428,\n"
+            "guid,lid,description,serial,firmware,device_id,error,part_number,psid\n\
+             {HOST_2},2,{name},\"'+1\\x1b[2J\\x0a\"\"\",2.9.100,26428,,,MADRIGAL\n"
         )
     );
     assert!(run("sa nodes 2 --csv").stdout.contains(name));

@@ -278,7 +278,7 @@ fn mstreg_reads_the_fans_and_the_labels_that_show_reads() {
     let part = |field| lab.words("lid-11", "PLLP -i local_port=119,lp_msb=0", field)[0];
     assert_eq!(
         lab.show("ndr 6")["label"],
-        format!("{}/{}", part("label_port"), part("ipil"))
+        format!("{}/{}", part("label_port"), part("ipil_num"))
     );
 }
 

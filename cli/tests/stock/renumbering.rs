@@ -63,7 +63,9 @@ fn no_finding_is_another_hosts() {
     let findings = report["findings"].as_array().unwrap();
     assert!(!findings.is_empty(), "{output}");
     assert!(
-        findings.iter().all(|it| it["kind"] == "unexamined"),
+        findings
+            .iter()
+            .all(|it| it["kind"] == "unexamined" || it["kind"] == "no_manager"),
         "{output}"
     );
 }

@@ -179,12 +179,23 @@ fn a_manager_that_has_ended_and_its_credit_loop_are_found() {
     let Some(fabric) = prepare(&["--blank", "dragonfly:72"]) else {
         return;
     };
-    fabric.run("opensm -Fopensm.conf --log_file opensm.log --once");
-    let findings = json_of(&fabric, "check")["findings"].take();
-    assert_eq!(
-        Vec::from_iter(findings.as_array().unwrap().iter().map(|it| &it["kind"])),
-        ["no_manager", "credit_loop"]
-    );
+    let kinds = || {
+        fabric.run("opensm -Fopensm.conf --log_file opensm.log --once");
+        let findings = json_of(&fabric, "check --timeout 100")["findings"].take();
+        Vec::from_iter(
+            findings
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["kind"].clone()),
+        )
+    };
+    assert_eq!(kinds(), ["no_manager"]);
+    // With every service level on one lane, the loop is sure even without the administrator.
+    let settings =
+        fabric.read("opensm.conf") + "qos TRUE\nqos_sl2vl 0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0\n";
+    std::fs::write(fabric.scratch().join("opensm.conf"), settings).unwrap();
+    assert_eq!(kinds(), ["no_manager", "credit_loop"]);
 }
 
 #[test]
@@ -198,7 +209,7 @@ fn opensms_view_has_the_same_managers_partitions_and_routes() {
     )
     .unwrap();
     let _opensm = bring_up(&fabric, " -P partitions --priority 9");
-    assert_has(&fabric.run("madrigal managers"), "master  9  1  ");
+    assert_has(&fabric.run("madrigal managers"), "master  9         1 ");
     assert_has(&fabric.run("madrigal partitions"), "0x0012  limited  7 ");
     for command in ["managers", "partitions", "routes"] {
         let rows = |via| {

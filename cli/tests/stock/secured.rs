@@ -62,7 +62,10 @@ fn with_the_m_key_every_sweep_works_and_without_it_the_remedies_are_named() {
         "--key-dir .",
         "--config ibdiag.conf",
     ] {
-        assert_has(&fabric.run(&format!("madrigal {way} check")), HEALTHY);
+        assert_has(
+            &fabric.run(&format!("madrigal {way} check --ignore no_manager")),
+            HEALTHY,
+        );
     }
     for command in [
         "discover",
@@ -173,7 +176,10 @@ fn a_limited_member_accuses_no_host() {
     );
     let mut opensm = bring_up(&fabric, " -P partitions");
     let check = |options: &str| {
-        let (status, output) = on_a_host(&fabric, &format!("madrigal check{options}"));
+        let (status, output) = on_a_host(
+            &fabric,
+            &format!("madrigal check --ignore no_manager{options}"),
+        );
         assert_eq!(
             (status, output.matches("limited membership").count()),
             (3, 1),

@@ -1,8 +1,8 @@
 //! A row of the table of facts.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
 use madrigal_topology::{Node, Port};
 use madrigal_wire::Counter;
 use serde::{Deserialize, Serialize};
@@ -190,7 +190,8 @@ struct Entry {
     index: u8,
 }
 
-static BY_NAME: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
+/// Valgrind would take a hash map that is never freed for a leak of the C program.
+static BY_NAME: LazyLock<BTreeMap<&str, Entry>> = LazyLock::new(|| {
     let facts = Probe::all().flat_map(|probe| probe.facts.iter().map(move |fact| (fact, probe)));
     let entry =
         |((fact, probe), index): ((&'static Fact, _), _)| (fact.name, Entry { fact, probe, index });

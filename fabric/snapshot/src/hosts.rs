@@ -175,7 +175,7 @@ fn a_list_expands_as_scontrol_expands_it() {
     );
     assert_eq!(
         names("r[1-2]n[9-10]b").unwrap(),
-        "r1n9b r2n9b r1n10b r2n10b"
+        "r1n9b r1n10b r2n9b r2n10b"
     );
     assert_eq!(
         ["a[1-65536]", "a[1-65536],b"].map(|it| names(it).is_some()),

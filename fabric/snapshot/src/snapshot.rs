@@ -276,6 +276,14 @@ impl Snapshot {
         self.add_gaps(gaps);
     }
 
+    /// Gives another `cause` to the gaps that are `meant`.
+    pub fn excuse(&mut self, is_meant: impl Fn(&Gap) -> bool, cause: &Cause) {
+        let gaps = self.contents().gaps.iter_mut();
+        gaps.filter(|gap| is_meant(gap))
+            .for_each(|gap| gap.cause = cause.clone());
+        self.add_gaps([]);
+    }
+
     /// Records gaps at nodes and ports of its topology.
     pub fn add_gaps(&mut self, gaps: impl IntoIterator<Item = Gap>) {
         let all = &mut self.contents().gaps;

@@ -141,8 +141,8 @@ fn a_fact_is_known_or_not_offered_or_unknown_for_a_cause() {
 #[test]
 fn what_a_later_version_has_added_is_kept() {
     let later = VERSION_2
-        .replacen(r#""facts":{"#, r#""facts":{"fan_rpm":[9000,0.1],"#, 1)
-        .replacen(r#"500,"#, r#"500,"cable_vendor":"\u001b[2J","#, 1)
+        .replacen(r#""facts":{"#, r#""facts":{"pump_rpm":[9000,0.1],"#, 1)
+        .replacen(r#"500,"#, r#"500,"cable_colour":"\u001b[2J","#, 1)
         .replacen(r#""counters"]"#, r#""counters","cable"]"#, 1)
         .replacen(r#""tables":{}"#, r#""tables":{"managers":[1]}"#, 1)
         .replacen(r#""part":"serial""#, r#""part":"sensors""#, 1);
@@ -161,8 +161,11 @@ fn what_a_later_version_has_added_is_kept() {
         FactState::Known(value) => value.to_string(),
         other => panic!("{other:?}"),
     };
-    assert_eq!(shown(snapshot.fact(origin.node(), "fan_rpm")), "[9000,0.1]");
-    assert_eq!(shown(snapshot.fact(origin, "cable_vendor")), r"\x1b[2J");
+    assert_eq!(
+        shown(snapshot.fact(origin.node(), "pump_rpm")),
+        "[9000,0.1]"
+    );
+    assert_eq!(shown(snapshot.fact(origin, "cable_colour")), r"\x1b[2J");
 
     let cause = VERSION_2.replacen(r#""inactive""#, r#""no_key""#, 1);
     let snapshot = parse("later.json", cause.as_bytes()).unwrap();

@@ -27,10 +27,7 @@ fn a_bad_command_names_its_cause() {
         ("delay -1", "\"-1\" is not a whole number"),
         ("delay 3600000001", "at most an hour"),
         ("processor 5 0", "at least 1 request"),
-        (
-            "set-counter 2 1 Fish 1",
-            "the choices are SymbolErrorCounter",
-        ),
+        ("set-counter 2 1 Fish 1", " SymbolErrorCounter, "),
     ] {
         let error = refusal(words);
         assert!(

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::wiring::Wiring;
 use super::{Scratch, TIMEOUT, TREE, briefly, planted, rows};
 use crate::daemon::Daemon;
-use crate::support::{BINARY, SITE};
+use crate::support::BINARY;
 use crate::{Run, command, madrigal};
 
 #[track_caller]
@@ -18,7 +18,7 @@ fn assert_finds(faults: &[&str], status: i32, expected: &[&str]) -> Run {
 
 #[test]
 fn a_healthy_fabric_has_no_finding() {
-    for source in ["fat-tree:700", SITE] {
+    for source in ["fat-tree:700", &super::sample("good.topo")] {
         let run = madrigal(&["--sim", source, "check"]).done();
         assert_eq!(run.stdout, "");
         assert!(run.stderr.contains("healthy: "), "{}", run.stderr);
@@ -69,7 +69,7 @@ fn extended_and_mellanox_speeds_are_compared_too() {
         ("4xFDR10", "4xQDR"),
         ("4xFDR", "4xFDR10"),
         ("4xHDR", "4xSDR"),
-        ("4xNDR", "2xNDR"),
+        ("4xNDR", "1xNDR"),
         ("4xXDR", "4xNDR"),
     ];
     let mut text = String::from("Switch 8 \"top\"\n");
@@ -113,10 +113,16 @@ fn a_stuck_link_is_one_finding_whatever_lies_behind_it() {
 }
 
 #[test]
-fn a_fabric_without_a_subnet_manager_is_one_finding() {
+fn a_fabric_without_a_subnet_manager_is_one_finding_for_all_its_links() {
     let daemon = Daemon::start_with(command().args(["sim", "serve", TREE, "--blank"]));
     let run = daemon.madrigal(&["check"]).exited(3);
-    assert_eq!(run.stdout.lines().count(), 1);
+    assert_eq!(
+        (
+            run.stdout.lines().count(),
+            run.stdout.matches("no_manager").count()
+        ),
+        (2, 1)
+    );
     assert!(
         run.stdout.contains("is a subnet manager running?"),
         "{}",
@@ -272,7 +278,7 @@ fn on_ibsim_the_slow_links_are_those_that_iblinkinfo_doubts() {
     let ours = rows(&Run::of(ibsim.command(BINARY).args([
         "check",
         "--json",
-        "--ignore=not_active",
+        "--ignore=not_active,no_manager,slower_than_peers",
     ])));
     assert!(theirs.len() >= 2, "{theirs:?}");
     assert_eq!(ours.len(), theirs.len(), "{ours:?} {theirs:?}");

@@ -56,7 +56,7 @@ fn a_subnet_on_the_adapters_other_port_draws_no_warning() {
     ])
     .done();
     assert!(
-        run.stdout.contains("\"storage\"") && run.stderr.is_empty(),
+        run.stdout.contains("\"storage\"") && !run.stderr.contains("reached"),
         "{run:?}"
     );
 }

@@ -127,7 +127,7 @@ fn a_jobs_view_has_every_link_between_its_hosts_and_no_other() {
     );
     assert_eq!(
         briefly(&daemon.madrigal(&["check", "--json", job]).exited(4)),
-        ["degraded leaf002/30 spine02/12"]
+        ["degraded spine02/12 leaf002/30"]
     );
     for command in ["links", "counters"] {
         assert_eq!(

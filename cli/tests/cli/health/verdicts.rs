@@ -190,7 +190,7 @@ fn ten_link_downs_and_a_slow_link_get_one_verdict_everywhere() {
     assert_eq!(
         check(&daemon, &[]),
         [
-            "degraded gpu0002 mlx5_1/1 leaf001-rail1/2",
+            "degraded leaf001-rail1/2 gpu0002 mlx5_1/1",
             "errors leaf001-rail2/2 gpu0002 mlx5_2/1"
         ]
     );
@@ -227,10 +227,10 @@ fn a_card_at_half_its_chips_rate_is_sound_unless_the_site_expects_more() {
     assert_eq!(check(&daemon, &[]), [""; 0]);
     assert_eq!(check(&daemon, &["--expect-rate=ndr"]).len(), 8);
     assert_eq!(check(&daemon, &["--expect-rate=4xNDR,2xndr"]), [""; 0]);
-    plant(&daemon, "set-rate leaf001-rail1 2 4xHDR");
+    plant(&daemon, "set-rate leaf001-rail1 2 2xNDR");
     assert_eq!(
         check(&daemon, &[]),
-        ["slower_than_peers gpu0002 mlx5_1/1 leaf001-rail1/2"]
+        ["slower_than_peers leaf001-rail1/2 gpu0002 mlx5_1/1"]
     );
     daemon.madrigal(&["check", "--expect-rate=fast"]).exited(2);
 }

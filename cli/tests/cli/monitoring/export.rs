@@ -73,7 +73,7 @@ fn a_trap_alone_brings_a_link_that_was_never_seen() {
     let daemon = Daemon::start(TREE);
     daemon.ctl(&["link-down", "leaf001", "3"]);
     let exporter = Exporter::start(&mut daemon.command(), &["--rediscover", "1h"]);
-    let before = exporter.until(|it| it.ports_read() == PORTS - 2);
+    let before = exporter.until(|it| it.ports_read() == PORTS - 1);
     assert_eq!(before.get("traps_subscribed"), Some(1.0));
     daemon.ctl(&["link-up", "leaf001", "3"]);
     exporter.until(|it| it.ports_read() == PORTS);
@@ -227,7 +227,11 @@ fn a_textfile_is_whole_whenever_it_is_read() {
         let Ok(text) = fs::read_to_string(&path) else {
             return false;
         };
-        assert!(text.ends_with("# TYPE madrigal_port_saturated gauge\n"));
+        assert!(
+            ["port_saturated", "finding"]
+                .iter()
+                .any(|last| text.ends_with(&format!("madrigal_{last} gauge\n")))
+        );
         Metrics::parse(&text).get("sweeps_total") > Some(10.0)
     });
     assert_eq!(exporter.end(), Some(0));
@@ -277,7 +281,7 @@ fn a_hostile_description_stays_inside_its_label() {
     let escaped = TAMED.replace('\\', r"\\").replace('"', "\\\"");
     assert_eq!(
         run.stdout.matches(&format!("node=\"{escaped}\",")).count(),
-        2,
+        3,
         "{}",
         run.stdout
     );

@@ -49,7 +49,8 @@ pub(crate) const fn probe<R: Reader>(
         is_follow_up: false,
         decides_health: false,
         is_offered: |subject| subject.has_registers,
-        applies: |_, _| true,
+        // An adapter is asked through the link of the port in question.
+        applies: |subject, _| subject.scope == Scope::Node || subject.has_link || subject.is_switch,
         start: start::<R>,
         request: request::<R>,
         absorb: absorb::<R>,

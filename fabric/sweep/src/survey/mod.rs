@@ -5,6 +5,7 @@ mod management;
 mod pass;
 mod routes;
 mod samples;
+mod silence;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -162,7 +163,9 @@ impl Survey {
     /// If the local port fails, or if the filter does not fit the fabric.
     pub fn complete(&self, found: Discovery) -> Result<Snapshot, SweepError> {
         let chosen = self.filter.select(&found.topology)?;
-        self.revise(found, &chosen, None, None)
+        let mut snapshot = self.revise(found, &chosen, None, None)?;
+        self.excuse_silence(&mut snapshot);
+        Ok(snapshot)
     }
 
     /// Like [`complete`](Self::complete), but keeps what still holds of an earlier snapshot.

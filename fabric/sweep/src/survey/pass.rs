@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use madrigal_gsi::RequestError;
+use madrigal_probes::probes::link;
 use madrigal_probes::{Probe, ProbeSet};
 use madrigal_snapshot::{Gap, Place, Snapshot};
 use madrigal_topology::Topology;
@@ -73,10 +74,15 @@ impl Survey {
             return Ok(());
         };
         let is_routed = pass.probes.iter().any(|it| !it.is_directed);
-        let stage = if is_routed || pass.probes.is_empty() {
-            Stage::Facts
-        } else {
-            Stage::Links
+        let stage = match pass.probes[..] {
+            [only] if *only == link::PROBE => Some(Stage::Links),
+            [_] if !is_routed => None,
+            _ => Some(Stage::Facts),
+        };
+        let report = |done, total| {
+            stage
+                .into_iter()
+                .for_each(|it| self.observer.report(it, done, total))
         };
         let reach = match pass.reach {
             None if is_routed => Reach::learn(&self.client, topology, origin),
@@ -90,10 +96,10 @@ impl Survey {
         (pass.prepare)(&mut scheduler, topology);
         scheduler.yields = self.is_in_background;
         let (total, mut reported) = (Some(scheduler.len()), 0);
-        self.observer.report(stage, 0, total);
+        report(0, total);
         scheduler.run_once(&self.client, topology, |place, reading, done| {
             if std::mem::replace(&mut reported, done) != done {
-                self.observer.report(stage, done, total);
+                report(done, total);
             }
             each(place, reading)
         })

@@ -154,7 +154,11 @@ fn the_administrator_gives_the_same_fabric_with_no_smp() {
         assert_eq!(records(by_sa.topology()), records(&bench.fabric));
         assert!(by_sa.conditions().via_sa && by_sa.gaps().is_empty());
         for (ours, theirs) in by_sa.places().zip(by_smp.places()) {
-            assert!(by_sa.known(ours).eq(by_smp.known(theirs)), "{ours}");
+            assert_eq!(
+                Vec::from_iter(by_sa.known(ours)),
+                Vec::from_iter(by_smp.known(theirs)),
+                "{ours}"
+            );
         }
     }
 }

@@ -179,7 +179,8 @@ fn a_survey_takes_one_smp_a_node_more_than_discovery() {
         job();
         bench.sim.statistics().unwrap().smps - before
     };
-    let more = smps(&|| drop(bench.survey())) - smps(&|| drop(bench.discovered()));
+    let survey = madrigal_sweep::Survey::new(&bench.client).facts(|it| !it.probe().is_directed);
+    let more = smps(&|| drop(survey.take())) - smps(&|| drop(bench.discovered()));
     // One more asks whether the subnet manager runs.
     assert_eq!(more, bench.fabric.node_count() as u64 + 1);
 }

@@ -73,7 +73,7 @@ fn finds_every_kind_of_node_cable_and_speed_from_every_node() {
 fn finds_fabrics_with_no_switch() {
     for text in [
         "Hca 2 \"a\"\n[2] \"b\" 4xFDR10\nHca 1 \"b\"\n[1] \"a\"[2]",
-        "Hca 2 \"a\"\n[1] \"a\"[2]\n[2] \"a\"[1]",
+        "Hca 2 \"a\"\n[1] \"a\"[2] 4xSDR\n[2] \"a\"[1]",
         "Hca 1 \"a\"",
     ] {
         let bench = Bench::of_text(text);

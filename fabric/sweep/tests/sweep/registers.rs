@@ -164,6 +164,7 @@ fn a_code_without_a_name_is_shown_as_unknown() {
 #[test]
 fn a_device_gets_two_register_requests_at_once_and_six_for_a_port() {
     let (sim, client) = fabric(&[]);
+    let found = madrigal_sweep::discover(&client).unwrap();
     sim.set_processor(Duration::from_millis(1), 2).unwrap();
     let mut options = client.gsi().options().smp_window(8, 1);
     options = options.timeout(Duration::from_secs(5));
@@ -173,7 +174,7 @@ fn a_device_gets_two_register_requests_at_once_and_six_for_a_port() {
         .unwrap();
     let snapshot = Survey::new(&client)
         .facts(|it| it.probe().is_vendor)
-        .take()
+        .complete(found)
         .unwrap();
     let ports: usize = snapshot.topology().nodes().map(|it| it.ports().len()).sum();
     let counts = sim.statistics().unwrap();

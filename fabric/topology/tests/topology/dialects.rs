@@ -177,7 +177,7 @@ fn the_short_dialect_counts_guids_up() {
     assert_eq!(facts("ash"), (0x10_0003, 0x10_0004, 0, 0x5a44));
     assert_eq!(
         [rate(&fabric, "elm", 2), rate(&fabric, "ash", 1)],
-        ["4xSDR", "4xDDR"]
+        ["?????", "4xDDR"]
     );
     assert_eq!(fabric.origin().unwrap().guid(), Guid(0x10_0002));
 

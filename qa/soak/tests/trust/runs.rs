@@ -23,3 +23,8 @@ fn clients_and_simulators_die_and_the_rest_go_on() {
     let report = run("crashes --count 60");
     assert!(report.contains(" killed=20 ") && report.contains("6 simulators killed"));
 }
+
+#[test]
+fn random_fabrics_with_planted_faults_get_true_verdicts() {
+    assert!(run("truth --fabrics 200").starts_with("200 fabrics with "));
+}
