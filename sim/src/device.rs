@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
 use madrigal_device::ring::{Channel, Doorbell, Handoff};
+use madrigal_device::sysfs::counter_file;
 use madrigal_device::verbs::backend::{self, EventSink};
 use madrigal_device::{DeviceError, DeviceInfo, PortAttributes};
-use madrigal_wire::{Gid, Guid, PortInfo};
+use madrigal_wire::{Counter, CounterSet, Gid, Guid, PortInfo};
 use serde::de::DeserializeOwned;
 use zerocopy::FromBytes;
 
 use crate::adapter::open_verbs;
-use crate::identity::{DEVICE_NAME, HARDWARE_REVISION};
+use crate::identity::HARDWARE_REVISION;
 use crate::protocol::{NodeReply, PortReply, Request, decode_reply, malformed, shown};
 
 /// A client's way to a simulator: a socket, or direct calls on virtual time. Whatever a
@@ -47,19 +48,30 @@ pub(crate) struct SimDevice {
     connect: Connect,
     /// The simulator's number for the node. A LID or a description may later mean another.
     node: u32,
+    pub name: String,
 }
 
 impl SimDevice {
-    /// The device of the named or the default node, and its preferred port.
-    pub fn attach(connect: Connect, name: Option<String>) -> Result<(SimDevice, u8), DeviceError> {
+    /// The devices in the server of the named or the default node, each with its preferred port.
+    /// That node is the first.
+    pub fn attach(
+        connect: Connect,
+        name: Option<String>,
+    ) -> Result<Vec<(SimDevice, u8)>, DeviceError> {
         let connection = connect()?;
-        let (node, port) = connection.call(Request::Attach(name))?;
-        let device = SimDevice {
-            connection,
-            connect,
-            node,
+        let (node, named_port) = connection.call(Request::Attach(name))?;
+        let mut host: Vec<(u32, u8, String)> = connection.call(Request::Host { node })?;
+        host.first_mut().ok_or_else(malformed)?.1 = named_port;
+        let device = |(node, port, name)| {
+            let device = SimDevice {
+                connection: connection.clone(),
+                connect: connect.clone(),
+                node,
+                name: shown(name),
+            };
+            (device, port)
         };
-        Ok((device, port))
+        Ok(host.into_iter().map(device).collect())
     }
 
     /// Whether the node's programs count as having CAP_NET_RAW.
@@ -90,40 +102,47 @@ impl SimDevice {
     }
 }
 
+pub(crate) fn device_info(name: String, node: NodeReply) -> DeviceInfo {
+    let mut info = DeviceInfo::new(name, "sim", Guid(node.guid));
+    info.node_type = node.node_type.into();
+    info.system_image_guid = Guid(node.system_guid);
+    info.description = shown(node.description);
+    info.vendor_id = node.vendor_id;
+    info.device_id = node.device_id;
+    info.hardware_revision = HARDWARE_REVISION.into();
+    info.firmware = shown(node.firmware);
+    info.port_count = node.port_count;
+    info
+}
+
+pub(crate) fn port_attributes(reply: PortReply) -> Result<PortAttributes, DeviceError> {
+    let info = PortInfo::read_from_bytes(&reply.info).map_err(|_| malformed())?;
+    let mut attributes = PortAttributes::new(Guid(reply.guid));
+    attributes.state = info.state();
+    attributes.physical_state = info.physical_state();
+    attributes.lid = info.lid();
+    attributes.lmc = info.lmc();
+    attributes.sm_lid = info.sm_lid();
+    attributes.sm_sl = info.sm_sl();
+    attributes.capability_mask = info.capability_mask();
+    attributes.has_qp0 = !reply.is_virtual_function;
+    attributes.needs_grh = reply.is_virtual_function;
+    if let Some((width, speed)) = reply.rate {
+        attributes.width = Some(width.into());
+        attributes.speed = Some(speed.parse().map_err(|_| malformed())?);
+    }
+    Ok(attributes)
+}
+
 impl DeviceDriver for SimDevice {
     fn query(&self) -> Result<DeviceInfo, DeviceError> {
         let node: NodeReply = self.connection.call(Request::Node { node: self.node })?;
-        let mut info = DeviceInfo::new(DEVICE_NAME.into(), "sim", Guid(node.guid));
-        info.node_type = node.node_type.into();
-        info.system_image_guid = Guid(node.system_guid);
-        info.description = shown(node.description);
-        info.vendor_id = node.vendor_id;
-        info.device_id = node.device_id;
-        info.hardware_revision = HARDWARE_REVISION.into();
-        info.firmware = shown(node.firmware);
-        info.port_count = node.port_count;
-        Ok(info)
+        Ok(device_info(self.name.clone(), node))
     }
 
     fn query_port(&self, port: u8) -> Result<PortAttributes, DeviceError> {
         let node = self.node;
-        let reply: PortReply = self.connection.call(Request::Port { node, port })?;
-        let info = PortInfo::read_from_bytes(&reply.info).map_err(|_| malformed())?;
-        let mut attributes = PortAttributes::new(Guid(reply.guid));
-        attributes.state = info.state();
-        attributes.physical_state = info.physical_state();
-        attributes.lid = info.lid();
-        attributes.lmc = info.lmc();
-        attributes.sm_lid = info.sm_lid();
-        attributes.sm_sl = info.sm_sl();
-        attributes.capability_mask = info.capability_mask();
-        attributes.has_qp0 = !reply.is_virtual_function;
-        attributes.needs_grh = reply.is_virtual_function;
-        if let Some((width, speed)) = reply.rate {
-            attributes.width = Some(width.into());
-            attributes.speed = Some(speed.parse().map_err(|_| malformed())?);
-        }
-        Ok(attributes)
+        port_attributes(self.connection.call(Request::Port { node, port })?)
     }
 
     fn gids(&self, port: u8) -> Result<Vec<Gid>, DeviceError> {
@@ -135,6 +154,13 @@ impl DeviceDriver for SimDevice {
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
         let node = self.node;
         self.connection.call(Request::Pkeys { node, port })
+    }
+
+    fn counters(&self, port: u8, wanted: CounterSet) -> Result<Vec<(Counter, u64)>, DeviceError> {
+        let node = self.node;
+        let all: [u64; Counter::COUNT] = self.connection.call(Request::Counters { node, port })?;
+        let offered = wanted.iter().filter(|&it| counter_file(it).is_some());
+        Ok(offered.map(|it| (it, all[it.index()])).collect())
     }
 
     fn planes(&self, port: u8) -> Result<Vec<u8>, DeviceError> {

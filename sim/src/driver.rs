@@ -1,4 +1,4 @@
-//! A node of a simulator, as a source of devices.
+//! The server of a simulated node, as a source of devices.
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -8,10 +8,11 @@ use madrigal_device::driver::{DeviceDriver, Driver, Found, open_device};
 use madrigal_device::{DeviceError, Port};
 
 use crate::device::{Connect, SimDevice};
+use crate::identity::DEVICE_NAME;
 use crate::socket::Client;
 
-/// One node of a simulator, from which a `Provider` is made. It keeps a
-/// [`Simulator`](crate::Simulator) of this process alive.
+/// One node of a simulator, from which a `Provider` is made. That lists the node first, and then
+/// the other adapters of its server. It keeps a [`Simulator`](crate::Simulator) of this process alive.
 ///
 /// ```
 /// # use madrigal_sim::SimulatedNode;
@@ -23,7 +24,7 @@ use crate::socket::Client;
 pub struct SimulatedNode {
     connect: Connect,
     /// `None` for the simulator's default node.
-    name: Option<String>,
+    pub(crate) name: Option<String>,
     is_like_an_adapter: bool,
 }
 
@@ -44,7 +45,7 @@ impl SimulatedNode {
         SimulatedNode::new(Arc::new(move || Ok(Arc::new(Client::connect(&socket)?))))
     }
 
-    /// Another node of the same simulator, by its LID, GUID or description.
+    /// Another node of the same simulator, by its LID, GUID or description, or its server's name.
     #[must_use]
     pub fn named(mut self, node: impl Display) -> SimulatedNode {
         self.name = Some(node.to_string());
@@ -63,6 +64,10 @@ impl SimulatedNode {
         let (driver, number) = attach(&self)?;
         open_device(driver, None, Arc::new(self))?.port(number)
     }
+
+    fn host(&self) -> Result<Vec<(SimDevice, u8)>, DeviceError> {
+        SimDevice::attach(self.connect.clone(), self.name.clone())
+    }
 }
 
 /// Opens a node's device without listing it first. Also gives the port that the node was named
@@ -71,28 +76,60 @@ impl SimulatedNode {
 /// # Errors
 /// The simulator cannot be reached, or the name does not lead to one node.
 pub fn attach(node: &SimulatedNode) -> Result<(Box<dyn DeviceDriver>, u8), DeviceError> {
-    let (device, port) = SimDevice::attach(node.connect.clone(), node.name.clone())?;
-    Ok((Box::new(device), port))
+    attach_device(node, DEVICE_NAME)
+}
+
+/// Like [`attach`], for the device called `name` in the node's server.
+///
+/// # Errors
+/// As for [`attach`], or the server has no such device.
+pub fn attach_device(
+    node: &SimulatedNode,
+    name: &str,
+) -> Result<(Box<dyn DeviceDriver>, u8), DeviceError> {
+    let mut host = node.host()?.into_iter();
+    match host.find(|(it, _)| name == DEVICE_NAME || name == it.name) {
+        Some((device, port)) => Ok((Box::new(device), port)),
+        None => {
+            let known = node.devices()?.into_iter();
+            let known = known.filter_map(|it| Some((it.name, it.info.ok()?.node_guid)));
+            let wanted = name.escape_debug().to_string();
+            Err(DeviceError::unknown_device(wanted, known.collect()))
+        }
+    }
 }
 
 impl Driver for SimulatedNode {
     fn devices(&self) -> Result<Vec<Found>, DeviceError> {
-        let info = attach(self)?.0.query()?;
-        Ok(vec![Found {
-            name: info.name.clone(),
-            info: Ok(info),
-        }])
+        let mut found = Vec::new();
+        for (device, _) in self.host()? {
+            match device.query() {
+                Err(DeviceError::Removed) => {}
+                info => found.push(Found {
+                    info: Ok(info?),
+                    name: device.name,
+                }),
+            }
+        }
+        if found.is_empty() {
+            return Err(DeviceError::Removed);
+        }
+        Ok(found)
     }
 
     fn has_adapters(&self) -> bool {
         self.is_like_an_adapter
     }
 
-    fn default_port(&self) -> Option<u8> {
-        attach(self).ok().map(|(_, port)| port)
+    fn default_device(&self) -> Option<&str> {
+        Some(DEVICE_NAME)
     }
 
-    fn open(&self, _: &str) -> Result<Box<dyn DeviceDriver>, DeviceError> {
-        Ok(attach(self)?.0)
+    fn default_port(&self, device: &str) -> Option<u8> {
+        attach_device(self, device).ok().map(|(_, port)| port)
+    }
+
+    fn open(&self, name: &str) -> Result<Box<dyn DeviceDriver>, DeviceError> {
+        Ok(attach_device(self, name)?.0)
     }
 }

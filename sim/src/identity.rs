@@ -24,5 +24,5 @@ pub(crate) fn firmware(device_id: u16) -> FirmwareVersion {
     FirmwareVersion::new(major, minor, 100)
 }
 
-/// What programs call the node that they run on.
+/// A name for the device that a program runs on, whatever else that is called.
 pub const DEVICE_NAME: &str = "sim0";

@@ -118,7 +118,7 @@ fn a_static_program_reaches_no_adapter_and_the_machine_keeps_them() {
     );
     assert_eq!(
         printed,
-        [NONE, NONE, NONE, ALL, ALL].concat().repeat(2) + "65534\n"
+        [NONE, NONE, NONE, "sim0\n", ALL, ALL].concat().repeat(2) + "65534\n"
     );
 }
 
@@ -175,6 +175,47 @@ fn without_a_namespace_it_starts_only_if_told_to_or_if_there_is_no_adapter() {
 }
 
 #[test]
+fn an_adapter_that_appears_later_is_hidden_too() {
+    let Some(machine) = Machine::new() else {
+        return;
+    };
+    let printed = machine.run(
+        r#"mv /dev/infiniband /dev/later; rm -r /sys/class/infiniband
+           for user in env "$NOBODY"; do
+               $user $RUN -- sh -c 'echo started; until [ -e /dev/loaded ]; do sleep 0.01; done
+                                    while [ -e /dev/infiniband/umad0 ]; do sleep 0.01; done
+                                    ls /sys/class/infiniband; ./reach "$@"' sh $DEVICES | {
+                   read -r _
+                   mkdir -p /sys/class/infiniband/mlx5_0
+                   cp -a /dev/later /dev/infiniband; touch /dev/loaded
+                   cat
+               }
+               $user ./reach $DEVICES
+               rm -r /dev/infiniband /dev/loaded /sys/class/infiniband
+           done"#,
+    );
+    assert_eq!(printed, ["sim0\n", NONE, ALL].concat().repeat(2));
+}
+
+#[test]
+fn a_plain_user_gets_the_simulated_sysfs_beside_the_other_classes() {
+    let Some(machine) = Machine::new() else {
+        return;
+    };
+    let printed = machine.run(
+        r#"umount /sys/class; rm -r /dev/infiniband
+           classes() { "$@" ls /sys/class | grep -v infiniband; "$@" cat /sys/class/net/lo/mtu; }
+           for user in env "$NOBODY"; do
+               [ "$(classes env)" = "$(classes $user $RUN --)" ]
+               $user $RUN -- sh -c 'cd /sys/class/infiniband/sim0/ports/1; cat state
+                                    madrigal sim ctl link-down 1 1; cat state
+                                    (echo >state) 2>&- || echo read-only'
+           done"#,
+    );
+    assert_eq!(printed, "4: ACTIVE\n1: DOWN\nread-only\n".repeat(2));
+}
+
+#[test]
 fn opensm_leaves_the_files_of_the_machine_alone_unless_told_where_they_are() {
     let Some(machine) = have_program("opensm", "opensm")
         .then(Machine::new)
@@ -192,7 +233,7 @@ fn opensm_leaves_the_files_of_the_machine_alone_unless_told_where_they_are() {
            opensm
            [ "$before" = "$(files)" ] && echo kept
            rm $DEVICES
-           opensm --log_file stdout
+           opensm
            [ "$before" = "$(files)" ] && echo kept without adapters
            export OSM_CACHE_DIR=/var/cache/opensm OSM_TMP_DIR=/var/log
            opensm

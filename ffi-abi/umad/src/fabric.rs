@@ -1,20 +1,20 @@
-//! The simulated node that stands in for the machine's adapters.
+//! The simulated server that stands in for the machine.
 
 #![forbid(unsafe_code)]
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::mem::replace;
 use std::sync::Mutex;
 
-use madrigal_device::driver::DeviceDriver;
+use madrigal_device::driver::{DeviceDriver, Driver};
 use madrigal_device::{DeviceError, DeviceInfo};
-use madrigal_sim::{SimulatedNode, attach};
+use madrigal_sim::{SimulatedNode, attach, attach_device};
 use madrigal_wire::NodeType;
 use nix::errno::Errno;
 
 use crate::system::warn;
 
-/// A connection to the local node. None is kept between calls, so a fork shares nothing.
+/// A connection to one of its devices. None is kept between calls, so a fork shares nothing.
 #[derive(derive_more::Constructor)]
 pub struct Node {
     pub device: Box<dyn DeviceDriver>,
@@ -22,25 +22,32 @@ pub struct Node {
     preferred_port: u8,
 }
 
-impl Node {
-    /// The local node, if it has this `name` or none is given.
-    pub fn attach(name: Option<&CStr>) -> Result<Node, Errno> {
-        let node = Node::connect().map_err(explain)?;
-        match name {
-            Some(name) if name.to_bytes() != node.info.name.as_bytes() => Err(Errno::ENODEV),
-            _ => Ok(node),
-        }
-    }
+fn local_node() -> Result<SimulatedNode, Errno> {
+    let socket = std::env::var_os("MADRIGAL_FABRIC").filter(|path| !path.is_empty());
+    socket.map(SimulatedNode::served_at).ok_or_else(|| {
+        let cause = "this library reaches only simulated fabrics, and MADRIGAL_FABRIC names \
+                     none; start the program with `madrigal sim run SOURCE -- PROGRAM`";
+        explain(DeviceError::NoDevice(cause.into()))
+    })
+}
 
-    fn connect() -> Result<Node, DeviceError> {
-        let socket = std::env::var_os("MADRIGAL_FABRIC").filter(|path| !path.is_empty());
-        let socket = socket.ok_or_else(|| {
-            let cause = "this library reaches only simulated fabrics, and MADRIGAL_FABRIC names \
-                         none; start the program with `madrigal sim run SOURCE -- PROGRAM`";
-            DeviceError::NoDevice(cause.into())
+/// The names of the server's devices, with the default one first.
+pub fn device_names() -> Result<Vec<String>, Errno> {
+    let devices = local_node()?.devices().map_err(explain)?;
+    Ok(devices.into_iter().map(|device| device.name).collect())
+}
+
+impl Node {
+    /// The device that has this `name`, or else the default one.
+    pub fn attach(name: Option<&str>) -> Result<Node, Errno> {
+        let local = local_node()?;
+        let attached = name.map_or_else(|| attach(&local), |name| attach_device(&local, name));
+        let (device, preferred_port) = attached.map_err(|error| match error {
+            // Programs try names, and have their own words for one that is unknown.
+            DeviceError::UnknownDevice { .. } => Errno::ENODEV,
+            other => explain(other),
         })?;
-        let (device, preferred_port) = attach(&SimulatedNode::served_at(socket))?;
-        let info = device.query()?;
+        let info = device.query().map_err(explain)?;
         Ok(Node::new(device, info, preferred_port))
     }
 

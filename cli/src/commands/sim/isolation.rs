@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use landlock::{
@@ -10,15 +11,15 @@ use landlock::{
 };
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{getegid, geteuid};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getegid, geteuid};
 use rustix::thread::{self, CapabilitySet};
 
-/// Where programs list the adapters.
-const SYSFS_CLASSES: [&str; 3] = [
-    "/sys/class/infiniband",
-    "/sys/class/infiniband_mad",
-    "/sys/class/infiniband_verbs",
-];
+use crate::output::note;
+
+const DEVICE_FILES: &str = "/dev/infiniband";
+/// How soon a new adapter is hidden. Its link takes seconds to come up.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// With any of these, root could undo a mount or reach a device past it.
 const WITHHELD: [CapabilitySet; 6] = [
@@ -32,10 +33,10 @@ const WITHHELD: [CapabilitySet; 6] = [
 
 const NONE: Option<&str> = None;
 
-/// The folders that hold device files of adapters: in `/dev`, and in its copies, as in a chroot.
-pub fn adapter_folders() -> Result<Vec<PathBuf>> {
+/// The folders for the device files of adapters: in `/dev`, and in its copies, as in a chroot.
+pub fn device_folders() -> Result<Vec<PathBuf>> {
     let mounts = fs::read("/proc/self/mounts").context("cannot read /proc/self/mounts")?;
-    let mut folders = vec![PathBuf::from("/dev/infiniband")];
+    let mut folders = vec![PathBuf::from(DEVICE_FILES)];
     for line in String::from_utf8_lossy(&mounts).lines() {
         if let [_, place, "devtmpfs" | "tmpfs", ..] = Vec::from_iter(line.split(' '))[..] {
             folders.push(Path::new(&place.replace("\\040", " ")).join("infiniband"));
@@ -43,12 +44,26 @@ pub fn adapter_folders() -> Result<Vec<PathBuf>> {
     }
     folders.sort();
     folders.dedup();
-    folders.retain(|folder| match fs::read_dir(folder) {
+    // Anyone may make a folder of that name in `/tmp`, for their own files.
+    folders.retain(|it| may_hold_adapters(it) || (it == DEVICE_FILES && it.is_dir()));
+    Ok(folders)
+}
+
+pub fn may_hold_adapters(folder: &Path) -> bool {
+    match fs::read_dir(folder) {
         Ok(entries) => entries.flatten().any(|entry| is_adapter(&entry.path())),
         // Its files can be opened even if they cannot be listed.
         Err(_) => folder.is_dir(),
-    });
-    Ok(folders)
+    }
+}
+
+fn empty(folder: &Path) -> Result<()> {
+    let (source, kind) = (Some("none"), Some("tmpfs"));
+    mount(source, folder, kind, MsFlags::MS_RDONLY, NONE).with_context(|| cannot_cover(folder))
+}
+
+fn cannot_cover(place: &Path) -> String {
+    format!("cannot mount over {}", place.display())
 }
 
 /// Whether a file has a name such as `umad0`.
@@ -95,29 +110,55 @@ impl Namespace {
 
     /// Shows the file or folder `ours` in the place of `theirs`.
     pub fn cover(&self, theirs: &Path, ours: &Path) -> Result<()> {
-        mount(Some(ours), theirs, NONE, MsFlags::MS_BIND, NONE)
-            .with_context(|| format!("cannot mount over {}", theirs.display()))
+        let flags = MsFlags::MS_BIND | MsFlags::MS_REC;
+        mount(Some(ours), theirs, NONE, flags, NONE).with_context(|| cannot_cover(theirs))
     }
 
-    /// Empties `folders`, and the adapters' folders in sysfs.
-    pub fn hide_adapters(&self, folders: &[PathBuf]) -> Result<()> {
-        let classes = SYSFS_CLASSES.map(PathBuf::from);
-        for folder in folders.iter().chain(&classes).filter(|it| it.is_dir()) {
-            mount(
-                Some("none"),
-                folder,
-                Some("tmpfs"),
-                MsFlags::MS_RDONLY,
-                NONE,
-            )
-            .with_context(|| format!("cannot mount over {}", folder.display()))?;
-        }
+    /// Shows a new, empty folder in the place of `theirs`.
+    pub fn cover_with_memory(&self, theirs: &Path) -> Result<()> {
+        let (source, kind, mode) = (Some("none"), Some("tmpfs"), Some("mode=755"));
+        mount(source, theirs, kind, MsFlags::empty(), mode).with_context(|| cannot_cover(theirs))
+    }
+
+    /// Leaves a folder writable only through descriptors that are open already, and in the mounts
+    /// within it.
+    pub fn make_read_only(&self, folder: &Path) -> Result<()> {
+        self.cover(folder, folder)?;
+        let flags = MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY;
+        mount(NONE, folder, NONE, flags, NONE).with_context(|| cannot_cover(folder))
+    }
+
+    /// Empties `folders`.
+    pub fn hide(&self, folders: &[PathBuf]) -> Result<()> {
+        folders.iter().try_for_each(|folder| empty(folder))?;
         // A working folder stays where it was, beneath the new mount.
         let here = std::env::current_dir().unwrap_or_default();
         match folders.iter().find(|folder| here.starts_with(folder)) {
             Some(folder) => Ok(std::env::set_current_dir(folder)?),
             None => Ok(()),
         }
+    }
+
+    /// Starts a thread that empties `/dev/infiniband` whenever a driver makes it anew. The thread
+    /// keeps the rights that [`seal`](Self::seal) takes from this one.
+    pub fn hide_later_adapters(&self) -> Result<()> {
+        let watch = || {
+            let folder = Path::new(DEVICE_FILES);
+            loop {
+                std::thread::sleep(LOOK_EVERY);
+                if may_hold_adapters(folder)
+                    && let Err(error) = empty(folder)
+                    && may_hold_adapters(folder)
+                {
+                    note(format_args!("a new adapter cannot be hidden: {error:#}"));
+                    // The signal is passed on to the program.
+                    _ = kill(Pid::this(), Signal::SIGTERM);
+                    return;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().spawn(watch);
+        thread.map(drop).context("cannot start a thread")
     }
 
     /// Keeps the programs that this thread starts from changing the mounts or leaving them.

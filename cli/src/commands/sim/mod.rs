@@ -1,8 +1,11 @@
 //! `madrigal sim`: the simulator's commands.
 
+mod classes;
 mod ctl;
 mod environment;
 mod isolation;
+mod machine;
+mod rehearsal;
 mod run;
 mod serve;
 

@@ -2,9 +2,8 @@
 
 use std::ffi::{CString, OsString};
 use std::os::fd::{AsFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
-use std::{env, fs};
 
 use anyhow::{Context as _, Result};
 use nix::errno::Errno;
@@ -16,7 +15,8 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::isolation::{self, Namespace};
+use super::classes::Classes;
+use super::machine::Machine;
 use super::{Setup, environment};
 use crate::context::Context;
 use crate::outcome::Outcome;
@@ -35,8 +35,8 @@ const FORWARDED: [Signal; 6] = [
 #[derive(clap::Args)]
 #[command(after_help = "\
 Unmodified programs that use libibumad work, such as OpenSM and the diagnostics.
-MADRIGAL_NODE names the node that a program runs on. This machine's own
-adapters are hidden from the program.
+MADRIGAL_NODE names the node that a program runs on. It sees the adapters of
+that node's server, in /sys/class too, and not this machine's own.
 
 Examples:
   madrigal sim run fabric.topo -- ibnetdiscover
@@ -45,7 +45,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     setup: Setup,
-    /// Do not hide this machine's adapters, so that the program may reach the real fabric
+    /// Make no namespace: sysfs is this machine's, and the program may reach the real fabric
     #[arg(long)]
     allow_adapters: bool,
     /// The program and its arguments
@@ -59,26 +59,24 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
     let private = private.context("cannot make a folder for the simulator's socket")?;
     let socket = private.path().join("fabric");
     let variables = environment::variables(&socket, &library, private.path())?;
-    let closed = if args.allow_adapters {
-        Vec::new()
-    } else {
-        isolate(private.path()).context(
-            "this machine's adapters cannot be hidden from the program, which could then reach \
-             the real fabric; give --allow-adapters to run it anyway",
-        )?
-    };
 
-    // Blocked before the simulator's thread starts, so that it inherits the mask.
+    // Blocked before any thread starts, so that each inherits the mask.
     let signals = SigSet::from_iter(FORWARDED);
     let mask = signals
         .thread_swap_mask(SigmaskHow::SIG_BLOCK)
         .context("cannot block signals")?;
-    let _simulator = args.setup.start(context, &socket)?;
+    let machine = match args.allow_adapters {
+        true => Machine::default(),
+        false => isolate(private.path(), context)?,
+    };
+    let simulator = args.setup.start(context, &socket)?;
+    let classes = machine.classes.as_ref().map(Classes::path);
+    let _sysfs = classes.map(|at| simulator.write_sysfs(at)).transpose()?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)?;
     let came_while_loading =
         poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], 0u8)? != 0;
 
-    let child = match spawn(args.command.clone(), variables, &mask, &closed) {
+    let child = match spawn(args.command.clone(), variables, &mask, &machine.closed) {
         Ok(child) => child,
         Err(errno) => {
             let (program, cause) = (args.command[0].display(), errno.desc());
@@ -93,27 +91,15 @@ pub fn run(args: Args, context: &Context) -> Result<Outcome> {
         .context("cannot wait for the program")
 }
 
-/// Hides the adapters, if there are any. Gives the descriptors that the program must not inherit.
-fn isolate(private: &Path) -> Result<Vec<RawFd>> {
-    let folders = isolation::adapter_folders()?;
-    if folders.is_empty() {
-        return Ok(Vec::new());
+fn isolate(private: &Path, context: &Context) -> Result<Machine> {
+    let machine = Machine::isolate(private).context(
+        "this machine's adapters cannot be hidden from the program, which could then reach \
+         the real fabric; give --allow-adapters to run it anyway",
+    )?;
+    if machine.is_none() && context.options().verbose {
+        note("no mount namespace can be had, so /sys/class does not show the simulated adapters");
     }
-    let namespace = Namespace::enter()?;
-    namespace.hide_adapters(&folders)?;
-    // A real OpenSM may run here. No variable moves its log, and its opensm.conf overrides the one
-    // that moves its dumps.
-    if env::var_os("OSM_TMP_DIR").is_none_or(|folder| folder.is_empty()) {
-        for file in fs::read_dir("/var/log").into_iter().flatten().flatten() {
-            if file.file_name().as_bytes().starts_with(b"opensm") && file.path().is_file() {
-                let ours = private.join(file.file_name());
-                fs::write(&ours, "")?;
-                namespace.cover(&file.path(), &ours)?;
-            }
-        }
-    }
-    namespace.seal()?;
-    isolation::leaking_descriptors()
+    Ok(machine.unwrap_or_default())
 }
 
 /// Unlike `std::process::Command`, this can give the program the signal `mask` of the caller.

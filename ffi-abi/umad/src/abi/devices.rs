@@ -1,4 +1,4 @@
-//! Listing and describing devices. There is one: the simulated node.
+//! Listing and describing the devices of the simulated server.
 
 use std::ffi::{CStr, c_int};
 use std::ptr;
@@ -7,12 +7,12 @@ use nix::errno::Errno;
 
 use super::layouts::{DevicePair, DeviceReport, ListedDevice, Name, PortReport, c_text, to_c_heap};
 use super::{DeviceName, Out, control, fail, store};
-use crate::fabric::{Node, explain};
+use crate::fabric::{Node, device_names, explain};
 use crate::issm;
 
 #[unsafe(no_mangle)]
 extern "C" fn umad_init() -> c_int {
-    control(|| Node::attach(None).map(|_| 0)).max(-1)
+    control(|| device_names().map(|_| 0)).max(-1)
 }
 
 #[unsafe(no_mangle)]
@@ -20,12 +20,30 @@ extern "C" fn umad_done() -> c_int {
     0
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn umad_get_cas_names(names: Out<Name>, max: c_int) -> c_int {
-    if max < 1 {
+/// Stores a value for each of the first `max` devices, and gives their number or -1.
+///
+/// # Safety
+/// `array` is null or has room for `max` values.
+unsafe fn list<T>(array: *mut T, max: usize, value: fn(&str) -> Result<T, Errno>) -> c_int {
+    if max == 0 {
         return 0;
     }
-    store(names, 1, || Ok(c_text(&Node::attach(None)?.info.name))).max(-1)
+    let stored = control(|| {
+        let array = ptr::NonNull::new(array).ok_or(Errno::EINVAL)?;
+        let names = device_names()?;
+        for (index, name) in names.iter().take(max).enumerate() {
+            // SAFETY: `index` is below `max`.
+            unsafe { array.add(index).write(value(name)?) };
+        }
+        Ok(names.len().min(max) as c_int)
+    });
+    stored.max(-1)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn umad_get_cas_names(names: *mut Name, max: c_int) -> c_int {
+    // SAFETY: the manual asks for room for `max` names.
+    unsafe { list(names, max.max(0) as usize, |name| Ok(c_text(name))) }
 }
 
 #[unsafe(no_mangle)]
@@ -100,10 +118,10 @@ unsafe extern "C" fn umad_get_issm_path(
 extern "C" fn umad_get_ca_device_list() -> *mut ListedDevice {
     let mut list = ptr::null_mut();
     control(|| {
-        let name = Node::attach(None)?.info.name + "\0";
-        let name = to_c_heap(name.as_bytes()).cast();
-        let next = ptr::null_mut();
-        list = to_c_heap(&[ListedDevice { next, name }]);
+        for name in device_names()?.into_iter().rev() {
+            let name = to_c_heap((name + "\0").as_bytes()).cast();
+            list = to_c_heap(&[ListedDevice { next: list, name }]);
+        }
         Ok(0)
     });
     if !list.is_null() {
@@ -157,11 +175,10 @@ unsafe extern "C" fn umad_sort_ca_device_list(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn umad_get_smi_gsi_pairs(pairs: Out<DevicePair>, max: usize) -> c_int {
-    if max == 0 {
-        return 0;
-    }
-    store(pairs, 1, || DevicePair::new(&Node::attach(None)?, 0)).max(-1)
+unsafe extern "C" fn umad_get_smi_gsi_pairs(pairs: *mut DevicePair, max: usize) -> c_int {
+    let pair = |name: &str| DevicePair::new(&Node::attach(Some(name))?, 0);
+    // SAFETY: the manual asks for room for `max` pairs.
+    unsafe { list(pairs, max, pair) }
 }
 
 /// Fails with 1. A fourth argument, by which later callers insist on an SMI, changes nothing.

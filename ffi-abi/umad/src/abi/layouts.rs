@@ -3,7 +3,8 @@
 use std::ffi::{c_char, c_int, c_uint};
 use std::ptr;
 
-use madrigal_wire::{Gid, LinkSpeed, PortState};
+use madrigal_device::sysfs;
+use madrigal_wire::Gid;
 use nix::errno::Errno;
 
 use crate::fabric::{Node, explain};
@@ -60,14 +61,7 @@ impl PortReport {
         let port = node.device.query_port(number).map_err(explain)?;
         let gids = node.device.gids(number).map_err(explain)?;
         let pkeys = node.device.pkeys(number).map_err(explain)?;
-        let lanes = port.width.and_then(|width| width.lanes());
-        let gigabits = match lanes.zip(port.speed) {
-            Some((lanes, speed)) if port.state != PortState::Down => {
-                c_uint::from(lanes) * hundreds_of_megabits(speed) / 10
-            }
-            // What Linux shows for a port with no link: 4x SDR.
-            _ => 10,
-        };
+        let (.., megabits) = sysfs::rate(&port);
         let prefix = gids.first().map_or(Gid::DEFAULT_PREFIX, |gid| gid.prefix());
         Ok(PortReport {
             ca_name: c_text(&node.info.name),
@@ -78,7 +72,7 @@ impl PortReport {
             sm_sl: port.sm_sl.into(),
             state: u8::from(port.state).into(),
             physical_state: u8::from(port.physical_state).into(),
-            gigabits,
+            gigabits: megabits / 1000,
             capability_mask_be: port.capability_mask.to_be(),
             gid_prefix_be: prefix.to_be(),
             guid_be: port.guid.0.to_be(),
@@ -94,20 +88,6 @@ impl PortReport {
         // SAFETY: the table is from `malloc`, or null after an earlier release.
         unsafe { libc::free(self.pkeys.cast()) };
         (self.pkeys, self.pkey_count) = (ptr::null_mut(), 0);
-    }
-}
-
-/// The rate of one lane, as sysfs rounds it.
-fn hundreds_of_megabits(speed: LinkSpeed) -> c_uint {
-    match speed {
-        LinkSpeed::Ddr => 50,
-        LinkSpeed::Qdr | LinkSpeed::Fdr10 => 100,
-        LinkSpeed::Fdr => 140,
-        LinkSpeed::Edr => 250,
-        LinkSpeed::Hdr => 500,
-        LinkSpeed::Ndr => 1000,
-        LinkSpeed::Xdr => 2000,
-        _ => 25,
     }
 }
 

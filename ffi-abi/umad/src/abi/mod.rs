@@ -48,7 +48,8 @@ struct DeviceName(*const c_char);
 impl DeviceName {
     fn attach(self) -> Result<Node, Errno> {
         // SAFETY: the pointer came from C, where it is null or a string, and the call is running.
-        Node::attach((!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }))
+        let name = (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) });
+        Node::attach(name.map(CStr::to_string_lossy).as_deref())
     }
 }
 
