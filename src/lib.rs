@@ -106,7 +106,7 @@ pub mod sim {
     //! What goes with a [`Simulator`](crate::Simulator).
 
     pub use madrigal_sim::{
-        ControlError, Scenario, SimulatedNode, SimulatorBuilder, StartError, Statistics,
+        ControlError, Scenario, SimulatedNode, SimulatorBuilder, StartError, Statistics, Sysfs,
     };
 }
 

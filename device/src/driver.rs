@@ -7,7 +7,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use madrigal_wire::{Class, Gid};
+use madrigal_wire::{Class, Counter, CounterSet, Gid};
 
 use crate::ring::{Consumer, Producer};
 use crate::verbs::backend::{Context, Endpoint, EventSink};
@@ -42,8 +42,14 @@ pub trait Driver: Send + Sync {
         false
     }
 
-    /// The port to use unless the user names one, if the driver has an opinion.
-    fn default_port(&self) -> Option<u8> {
+    /// The device to use unless the user names one, if the driver has an opinion. The name need
+    /// not be a listed one.
+    fn default_device(&self) -> Option<&str> {
+        None
+    }
+
+    /// Likewise the port of a device.
+    fn default_port(&self, _device: &str) -> Option<u8> {
         None
     }
 
@@ -74,6 +80,11 @@ pub trait DeviceDriver: Send + Sync {
 
     /// A port's whole P_Key table.
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError>;
+
+    /// Those of the `wanted` counters that the host can read of its own port.
+    fn counters(&self, _port: u8, _wanted: CounterSet) -> Result<Vec<(Counter, u64)>, DeviceError> {
+        Ok(Vec::new())
+    }
 
     /// The ports by which a directed route from this one may start, if it has several planes.
     fn planes(&self, _port: u8) -> Result<Vec<u8>, DeviceError> {

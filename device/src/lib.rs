@@ -14,6 +14,7 @@ pub mod poll;
 mod port;
 mod readiness;
 pub mod ring;
+pub mod sysfs;
 pub mod umad;
 pub mod verbs;
 

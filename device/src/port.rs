@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use madrigal_wire::Gid;
+use madrigal_wire::{Counter, CounterSet, Gid};
 
 use crate::driver::Rings;
 use crate::{Device, DeviceError, PortAttributes};
@@ -42,6 +42,14 @@ impl Port {
     /// If the device is gone, or cannot be read.
     pub fn query(&self) -> Result<PortAttributes, DeviceError> {
         self.device.driver()?.query_port(self.number)
+    }
+
+    /// Those of the `wanted` counters that its driver shows, as in sysfs. It takes no rights.
+    ///
+    /// # Errors
+    /// If the device is gone, or cannot be read.
+    pub fn counters(&self, wanted: CounterSet) -> Result<Vec<(Counter, u64)>, DeviceError> {
+        self.device.driver()?.counters(self.number, wanted)
     }
 
     /// Its GID table. Unused entries have a zero GUID.

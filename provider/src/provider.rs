@@ -78,7 +78,8 @@ impl Provider {
     /// The simulator that listens on `socket`, as `madrigal sim serve` does. It is contacted
     /// on first use.
     ///
-    /// Its one device is the node that `MADRIGAL_NODE` names, or else the fabric's default.
+    /// Its devices are the node that `MADRIGAL_NODE` names, or else the fabric's default, and the
+    /// other adapters of that node's server.
     pub fn simulator(socket: impl Into<PathBuf>) -> Provider {
         Provider::with_driver(SimulatedNode::served_at(socket))
     }
@@ -168,8 +169,8 @@ impl Provider {
     /// # Errors
     /// [`DeviceError::UnknownDevice`], with those that there are, if none fits.
     pub fn open_named(&self, name: &str) -> Result<Device, DeviceError> {
-        let devices = self.found()?;
-        if devices.iter().any(|found| found.name == name) {
+        let is_default = self.source.default_device() == Some(name);
+        if is_default || self.found()?.iter().any(|found| found.name == name) {
             return self.open_listed(name);
         }
         let wanted = name.escape_debug().to_string();
@@ -197,13 +198,12 @@ impl Provider {
     ///
     /// `device` is a name, a node GUID or a port GUID, and `number` a port number. The first
     /// active InfiniBand port wins, then the first whose link is up. A RoCE port is chosen only
-    /// if no InfiniBand port fits.
+    /// if no InfiniBand port fits. On a simulator, no `device` means the node that it was given.
     ///
     /// # Errors
     /// If no port will do, with the reason for each.
     pub fn open_port(&self, device: Option<&str>, number: Option<u8>) -> Result<Port, DeviceError> {
-        let or_default = |number: Option<u8>| number.or_else(|| self.source.default_port());
-        let Some(wanted) = device else {
+        let Some(wanted) = device.or(self.source.default_device()) else {
             let devices = self
                 .devices()?
                 .into_iter()
@@ -211,13 +211,15 @@ impl Provider {
                     Some(problem) => Err(problem),
                     None => self.open_listed(&entry.name),
                 });
-            return port_choice::best_port(devices, or_default(number));
+            return port_choice::best_port(devices, number);
         };
         let (device, by_guid) = match parse_guid(wanted) {
             Some(guid) => self.find_guid(guid)?,
             None => (self.open_named(wanted)?, None),
         };
-        port_choice::best_port([Ok(device)], or_default(number.or(by_guid)))
+        let preferred = || self.source.default_port(device.name());
+        let number = number.or(by_guid).or_else(preferred);
+        port_choice::best_port([Ok(device)], number)
     }
 
     /// A new endpoint for reliable connections.

@@ -49,6 +49,10 @@ pub enum Request {
     Bind { port: u8 },
     /// What a command of `sim ctl` prints.
     Command(Vec<String>),
+    /// The number, preferred port and name of each device in the node's server, its own first.
+    Host { node: u32 },
+    /// A port's counters, in the order of `Counter::ALL`.
+    Counters { node: u32, port: u8 },
 }
 
 #[derive(Serialize, Deserialize)]

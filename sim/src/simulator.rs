@@ -143,7 +143,7 @@ impl Simulator {
         }
     }
 
-    fn with<T: Send + 'static>(
+    pub(crate) fn with<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Multiplexer) -> T + Send + 'static,
     ) -> Result<T, DeviceError> {

@@ -9,6 +9,7 @@ mod diagnostics;
 mod error_details;
 mod fabric;
 mod handover;
+mod host;
 mod isolation;
 mod library;
 mod load;

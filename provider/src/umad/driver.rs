@@ -11,7 +11,7 @@ use madrigal_device::driver::{DeviceDriver, Driver, Found, Rings};
 use madrigal_device::verbs::backend::{Context, Endpoint, EventSink};
 use madrigal_device::verbs::{Transport, VerbsError};
 use madrigal_device::{DeviceError, DeviceInfo, LinkLayer, PortAttributes};
-use madrigal_wire::{Gid, PortState};
+use madrigal_wire::{Counter, CounterSet, Gid, PortState};
 
 use super::agents::Agents;
 use super::descriptor::KernelNode;
@@ -243,6 +243,10 @@ impl DeviceDriver for OpenAdapter {
 
     fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {
         self.unless_removed(self.adapter.pkeys(port))
+    }
+
+    fn counters(&self, port: u8, wanted: CounterSet) -> Result<Vec<(Counter, u64)>, DeviceError> {
+        self.unless_removed(self.adapter.counters(port, wanted))
     }
 
     fn planes(&self, port: u8) -> Result<Vec<u8>, DeviceError> {

@@ -7,8 +7,9 @@ use std::io::{self, Read};
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 
+use madrigal_device::sysfs::counter_file;
 use madrigal_device::{DeviceError, DeviceInfo, LinkLayer, PortAttributes};
-use madrigal_wire::{Gid, Guid, Lid, LinkSpeed, LinkWidth, printable};
+use madrigal_wire::{Counter, CounterSet, Gid, Guid, Lid, LinkSpeed, LinkWidth, printable};
 use nix::fcntl::{self, OFlag};
 use nix::sys::stat::Mode;
 
@@ -191,6 +192,26 @@ impl Adapter {
             .into_iter()
             .map(|index| self.gid(port, index))
             .collect()
+    }
+
+    /// A counter that the port lacks has no file, or one that says `N/A`.
+    pub fn counters(
+        &self,
+        port: u8,
+        wanted: CounterSet,
+    ) -> Result<Vec<(Counter, u64)>, DeviceError> {
+        let (folder, mut values) = (self.port_folder(port).child("counters"), Vec::new());
+        for (counter, file) in wanted.iter().filter_map(|it| Some((it, counter_file(it)?))) {
+            let parse = |text: &str| match text.starts_with("N/A") {
+                true => Some(None),
+                false => text.parse().ok().map(Some),
+            };
+            match folder.parsed(file, parse) {
+                Err(DeviceError::Os { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {}
+                value => values.extend(value?.map(|value| (counter, value))),
+            }
+        }
+        Ok(values)
     }
 
     pub fn pkeys(&self, port: u8) -> Result<Vec<u16>, DeviceError> {

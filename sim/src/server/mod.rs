@@ -4,9 +4,11 @@ mod connection;
 mod lockstep;
 mod multiplexer;
 mod session;
+mod sysfs;
 mod thread;
 
 pub(crate) use lockstep::Lockstep;
 pub(crate) use multiplexer::{Clock, Multiplexer};
 pub(crate) use session::Session;
+pub(crate) use sysfs::{Mirror, PERIOD as SYSFS_PERIOD};
 pub(crate) use thread::ServerThread;

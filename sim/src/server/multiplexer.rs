@@ -6,6 +6,7 @@ use madrigal_device::DeviceError;
 use madrigal_device::ring::{Channel, SLOTS};
 use madrigal_topology::PortId;
 
+use super::Mirror;
 use super::connection::{Batch, Connection, TURN};
 use crate::ControlError;
 use crate::command::Command;
@@ -45,6 +46,7 @@ pub(crate) struct Multiplexer {
     active: Vec<usize>,
     /// Clients that were evicted, whose control connections must be ended.
     pub(super) evicted: Vec<ClientId>,
+    pub sysfs: Option<Mirror>,
 }
 
 impl Multiplexer {
@@ -56,6 +58,7 @@ impl Multiplexer {
             batch: Box::default(),
             active: Vec::new(),
             evicted: Vec::new(),
+            sysfs: None,
         }
     }
 
@@ -238,6 +241,16 @@ impl Multiplexer {
             }
         }
         self.remove(client);
+        // A script looks at sysfs as soon as a program such as OpenSM has ended.
+        self.refresh_sysfs();
+    }
+
+    /// Does what [`tick`](Self::tick) does, and shows the result in sysfs, if that is written.
+    pub fn refresh_sysfs(&mut self) {
+        self.tick();
+        if let Some(Err(error)) = self.sysfs.as_mut().map(|it| it.refresh(&mut self.fabric)) {
+            tracing::warn!("cannot write the simulated sysfs: {error}");
+        }
     }
 
     fn evict(&mut self, client: ClientId) {
@@ -262,7 +275,7 @@ impl Multiplexer {
         for client in self.fabric.execute(command)? {
             self.evict(client);
         }
-        self.tick();
+        self.refresh_sysfs();
         Ok(match command {
             Command::Statistics => self.fabric.statistics.to_string(),
             _ => String::new(),

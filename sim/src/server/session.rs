@@ -5,14 +5,14 @@ use std::sync::{Arc, Weak};
 use madrigal_device::DeviceError;
 use madrigal_device::ring::{Channel, Doorbell, Handoff};
 use madrigal_topology::{Node, NodeId, Port};
-use madrigal_wire::{NodeType, PortState};
+use madrigal_wire::{Counter, NodeType, PortState};
 use zerocopy::IntoBytes;
 
 use super::Multiplexer;
 use crate::fabric::{ClientId, Fabric};
 use crate::identity::DEVICE_NAME;
 use crate::protocol::{NodeReply, PortReply, Request, encode_reply};
-use crate::syntax;
+use crate::{host, syntax};
 
 type Result<T> = std::result::Result<T, DeviceError>;
 
@@ -58,6 +58,11 @@ impl Session {
                 let set = |port: &mut Opened| mux.fabric.set_capabilities(port.client, bits, on);
                 encode_reply(self.port().map(set))
             }
+            Request::Host { node } => encode_reply(describe_host(fabric, node)),
+            Request::Counters { node, port } => {
+                mux.tick();
+                encode_reply(counters(&mut mux.fabric, node, port))
+            }
             Request::Bind { port } => encode_reply(self.bind(mux, port)),
             Request::Command(words) => {
                 let printed = syntax::parse(&words).and_then(|command| mux.execute(&command));
@@ -97,12 +102,13 @@ fn refusal(cause: impl ToString) -> DeviceError {
     DeviceError::Protocol(cause.to_string())
 }
 
-fn attach(fabric: &Fabric, name: Option<String>) -> Result<(u32, u8)> {
+pub(super) fn attach(fabric: &Fabric, name: Option<String>) -> Result<(u32, u8)> {
     let port = match name {
-        Some(name) => fabric
-            .subnet()
-            .find(&name)
-            .map_err(|error| error.to_string()),
+        Some(name) => fabric.subnet().find(&name).or_else(|error| {
+            let adapters = host::adapters_of(fabric.subnet().topology(), &name);
+            let first = adapters.first().map(|(node, _)| node.main_port().id());
+            first.ok_or(error.to_string())
+        }),
         None => (fabric.subnet().origin()).ok_or("the fabric has no nodes".into()),
     };
     let port = port.map_err(DeviceError::Unusable)?;
@@ -110,13 +116,17 @@ fn attach(fabric: &Fabric, name: Option<String>) -> Result<(u32, u8)> {
     Ok((port.node().id().index() as u32, port.number()))
 }
 
-/// The node that a client means by `number`, unless it has been removed.
-fn find_node(fabric: &Fabric, number: u32) -> Result<Node<'_>> {
+pub(super) fn numbered_node(fabric: &Fabric, number: u32) -> Result<Node<'_>> {
     let topology = fabric.subnet().topology();
     if number as usize >= topology.node_count() {
         return Err(refusal(format!("the fabric has no node {number}")));
     }
-    let node = topology.node(NodeId::from_index(number as usize));
+    Ok(topology.node(NodeId::from_index(number as usize)))
+}
+
+/// The node that a client means by `number`, unless it has been removed.
+fn find_node(fabric: &Fabric, number: u32) -> Result<Node<'_>> {
+    let node = numbered_node(fabric, number)?;
     if fabric.subnet().is_removed(node.main_port().id()) {
         return Err(DeviceError::Removed);
     }
@@ -131,7 +141,19 @@ fn find_port(fabric: &Fabric, node: u32, number: u8) -> Result<Port<'_>> {
     port.ok_or_else(|| refusal(format!("{DEVICE_NAME} has no port {number}")))
 }
 
-fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
+pub(super) fn describe_host(fabric: &Fabric, node: u32) -> Result<Vec<(u32, u8, String)>> {
+    let devices = host::devices(fabric.subnet().topology(), numbered_node(fabric, node)?);
+    let numbered =
+        |(node, name): (Node, _)| (node.id().index() as u32, node.main_port().number(), name);
+    Ok(devices.into_iter().map(numbered).collect())
+}
+
+pub(super) fn counters(fabric: &mut Fabric, node: u32, port: u8) -> Result<[u64; Counter::COUNT]> {
+    let port = find_port(fabric, node, port)?.id();
+    Ok(fabric.host_counters(port))
+}
+
+pub(super) fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
     let node = find_node(fabric, node)?;
     Ok(NodeReply {
         node_type: node.node_type().into(),
@@ -145,7 +167,7 @@ fn describe_node(fabric: &Fabric, node: u32) -> Result<NodeReply> {
     })
 }
 
-fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
+pub(super) fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
     let port = find_port(fabric, node, port)?;
     let planes = Vec::from_iter(port.planes().map(Port::number));
     // An aggregated port is up for as long as any of its planes is.
@@ -163,12 +185,12 @@ fn describe_port(fabric: &Fabric, node: u32, port: u8) -> Result<PortReply> {
     })
 }
 
-fn gids(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<[u8; 16]>> {
+pub(super) fn gids(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<[u8; 16]>> {
     let gids = fabric.subnet().gids(find_port(fabric, node, port)?.id());
     Ok(gids.iter().map(|gid| gid.0).collect())
 }
 
-fn pkeys(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<u16>> {
+pub(super) fn pkeys(fabric: &Fabric, node: u32, port: u8) -> Result<Vec<u16>> {
     let (subnet, port) = (fabric.subnet(), find_port(fabric, node, port)?.id());
     let mut pkeys = subnet.pkeys(port).to_vec();
     pkeys.resize(subnet.pkey_cap(port).into(), 0);

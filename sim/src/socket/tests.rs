@@ -244,6 +244,8 @@ fn clients_that_babble_or_never_read_do_not_hold_up_others() {
     let (node, port) = (u32::MAX, 1);
     for (request, cause) in [
         (Request::Open { node, port }, "has no node 4294967295"),
+        (Request::Host { node }, "has no node 4294967295"),
+        (Request::Counters { node, port }, "has no node 4294967295"),
         (Request::Privilege { node }, "has no node 4294967295"),
         (Request::Capabilities { bits: 2, on: true }, "no port open"),
         (Request::Bind { port }, "no port open"),
@@ -276,6 +278,7 @@ impl Connection for Hostile {
     fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError> {
         let body = match request {
             Request::Attach(_) => encode_reply(Ok((0, 1u8))),
+            Request::Host { .. } => encode_reply(Ok(vec![(0u32, 1u8, HOSTILE)])),
             Request::Node { .. } => encode_reply(Ok(NodeReply {
                 node_type: 1,
                 guid: 1,
@@ -298,9 +301,10 @@ impl Connection for Hostile {
 #[test]
 fn text_from_the_simulator_stays_text() {
     let harmless = r"a\x1b[2J";
-    let (device, _) = SimDevice::attach(Arc::new(|| Ok(Arc::new(Hostile))), None).unwrap();
+    let host = SimDevice::attach(Arc::new(|| Ok(Arc::new(Hostile))), None).unwrap();
+    let device = &host[0].0;
     let info = device.query().unwrap();
-    assert_eq!([info.description, info.firmware], [harmless; 2]);
+    assert_eq!([info.name, info.description, info.firmware], [harmless; 3]);
     let refusals = [device.gids(1).unwrap_err(), device.pkeys(1).unwrap_err()];
     assert_eq!(refusals.map(|it| it.to_string()), [harmless; 2]);
 

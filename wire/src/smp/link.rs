@@ -117,8 +117,8 @@ impl LinkSpeed {
         SPEEDS[self as usize].1
     }
 
-    /// A lane's rate as a path record counts it. An unknown speed counts as the least.
-    pub(crate) const fn nominal_mbps(self) -> u32 {
+    /// A lane's Mb/s as a path record counts it. An unknown speed counts as the least.
+    pub const fn nominal_mbps(self) -> u32 {
         SPEEDS[self as usize].2
     }
 
