@@ -125,7 +125,7 @@ static void sends_reads_and_writes(void)
 	CHECK(!strcmp(near.bytes + 128, "sent"));
 	GIVES(WV_INVALID_PARAMETER, it.near, Read, 0, SGE(&near, 0, 8), 1, WV_SEND_INLINE, REMOTE(0), far.keys.Rkey);
 	OK(it.near, Read, 7, SGE(&near, 0, 8), 1, 0, REMOTE(0), htobe32(BAD_KEY));
-	FAILS(near.sent, WV_REMOTE_ACCESS_ERROR);
+	FAILS(near.sent, WvWcRemoteAccessError);
 	drop(it);
 }
 
@@ -177,7 +177,7 @@ static void a_window_gives_only_its_rights(void)
 	COMPLETES(near.sent, 2, WvRdmaWrite);
 	CHECK(!strcmp(far.bytes + 256, "window"));
 	OK(it.near, Read, 3, SGE(&near, 0, 8), 1, 0, REMOTE(256), key);
-	FAILS(near.sent, WV_REMOTE_ACCESS_ERROR);
+	FAILS(near.sent, WvWcRemoteAccessError);
 	LAST_RELEASE(window);
 	OK(far.pd, DeregisterMemory, keys.Lkey, NULL);
 	drop(it);
@@ -229,7 +229,7 @@ static void a_disconnection_is_told_and_flushes(void)
 	OK(it.client, Disconnect, NULL);
 	ENDS(WV_SUCCESS, it.client, &own);
 	ENDS(WV_SUCCESS, it.server, &other);
-	FAILS(far.received, WV_WR_FLUSHED_ERROR);
+	FAILS(far.received, WvWcFlushed);
 	OK(it.server, Disconnect, NULL);
 	drop(it);
 }
@@ -388,7 +388,7 @@ static void serve_rping(void)
 	OK(qp, PostReceive, 0, SGE(&near, 0, sizeof *advert), 1);
 	OK(server, Accept, qp, &welcome, NULL);
 	GIVES(WV_IO_PENDING, server, NotifyDisconnect, &ended);
-	for (; next(near.received).Status == WV_SUCCESS; step++) {
+	for (; next(near.received).Status == WvWcSuccess; step++) {
 		WV_SGE *ping = SGE(&near, 64, be32toh(advert->length));
 
 		if (step % 2)

@@ -48,7 +48,7 @@ static void memory_is_registered_once(void)
 	GIVES(WV_INVALID_PARAMETER_3, end.pd, RegisterMemory, &keys, 8, 0x20, &request, &keys);
 	GIVES(WV_INVALID_PARAMETER_5, end.pd, RegisterMemory, &keys, 8, 0, &request, NULL);
 	CHECK_EQ(request.Internal, 77);
-	OK(end.pd, RegisterMemory, &keys, 8, 0, &request, &keys);
+	OK(end.pd, RegisterMemory, &keys, 8, WV_ACCESS_NON_CACHABLE, &request, &keys);
 	ENDS(WV_SUCCESS, end.pd, &request);
 	OK(end.pd, DeregisterMemory, keys.Lkey, &request);
 	GIVES(WV_INVALID_PARAMETER_1, end.pd, DeregisterMemory, keys.Lkey, NULL);
@@ -163,7 +163,7 @@ static void a_list_is_posted_up_to_its_flaw(void)
 		OK(queues[i], BatchNotify, GOOD, NULL);
 		CHECK_EQ(CALL(queues[i], Poll, done, GOOD + 2), GOOD);
 		for (int id = 0; id < GOOD; id++)
-			CHECK(done[id].WrId == (UINT64)id && done[id].Status == WV_SUCCESS);
+			CHECK(done[id].WrId == (UINT64)id && done[id].Status == WvWcSuccess);
 	}
 }
 
@@ -234,12 +234,12 @@ static void a_bad_key_fails_in_its_completion(void)
 	WV_QP_ATTRIBUTES it = {.QpState = WvQpStateError};
 
 	SEND(WV_SUCCESS, 0, (&(WV_SGE){end.bytes, 8, BAD_KEY}), 0);
-	HRESULT status = next(end.sent).Status;
+	WV_WC_STATUS status = next(end.sent).Status;
 	/* The second is Soft-RoCE's. */
-	CHECK(status == WV_LOCAL_PROTECTION_ERROR || (status == WV_LOCAL_OP_ERROR && !is_simulated()));
+	CHECK(status == WvWcLocalProtectionError || (status == WvWcLocalOpError && !is_simulated()));
 	OK(receiver, PostReceive, 0, SGE(&end, 1024, 256), 1);
 	OK(receiver, Modify, &it, WV_QP_ATTR_STATE, NULL);
-	FAILS(end.received, WV_WR_FLUSHED_ERROR);
+	FAILS(end.received, WvWcFlushed);
 	it.QpState = WvQpStateReset;
 	OK(receiver, Modify, &it, WV_QP_ATTR_STATE, NULL);
 	GIVES(WV_CONNECTION_INVALID, receiver, PostReceive, 0, SGE(&end, 0, 64), 1);

@@ -1,5 +1,5 @@
 /* One port with a domain, a completion queue and some memory, through winverbs.h. */
-#include <winverbs.h>
+#include <rdma/winverbs.h>
 
 #include "verbs-lab.h"
 
@@ -82,12 +82,12 @@ static inline WV_COMPLETION next(IWVCompletionQueue *cq)
 #define COMPLETES(cq, id, opcode) \
 	({ \
 		WV_COMPLETION done_ = next(cq); \
-		CHECK_EQ((uint32_t)done_.Status, WV_SUCCESS); \
+		CHECK_EQ(done_.Status, WvWcSuccess); \
 		CHECK_EQ(done_.WrId, id); \
 		CHECK_EQ(done_.Opcode, opcode); \
 		done_; \
 	})
-#define FAILS(cq, status) CHECK_EQ((uint32_t)next(cq).Status, (uint32_t)(status))
+#define FAILS(cq, status) CHECK_EQ(next(cq).Status, status)
 
 static inline NET32 activate(IWVDatagramQueuePair *qp, UINT8 port, UINT32 qkey)
 {

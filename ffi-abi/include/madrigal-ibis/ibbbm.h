@@ -45,7 +45,7 @@ ib_api_status_t ibbbm_read_vpd(ibbbm_t *p_ibbbm, uint16_t lid, uint8_t vpd_devic
 
 /* Writes in as many MADs as it takes, and stops with IB_ERROR at the first that fails. */
 ib_api_status_t ibbbm_write_vpd(ibbbm_t *p_ibbbm, uint16_t lid, uint8_t vpd_device_selector,
-				uint16_t bytes_num, uint16_t offset, const uint8_t *p_data);
+				uint16_t bytes_num, uint16_t offset, uint8_t *p_data);
 
 #ifdef __cplusplus
 }

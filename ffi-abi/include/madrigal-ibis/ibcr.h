@@ -42,9 +42,9 @@ ib_api_status_t ibcr_read(ibcr_t *p_ibcr, uint16_t lid, uint32_t address,
 ib_api_status_t ibcr_write(ibcr_t *p_ibcr, uint16_t lid, uint32_t data, uint32_t address);
 
 /* The same for up to 64 nodes at once. All are tried; the result is that of the first to fail. */
-ib_api_status_t ibcr_multi_read(ibcr_t *p_ibcr, uint8_t num, const uint16_t lid_list[],
+ib_api_status_t ibcr_multi_read(ibcr_t *p_ibcr, uint8_t num, uint16_t lid_list[],
 				uint32_t address, ib_cr_space_t *p_cr_space_mad_list);
-ib_api_status_t ibcr_multi_write(ibcr_t *p_ibcr, uint8_t num, const uint16_t lid_list[],
+ib_api_status_t ibcr_multi_write(ibcr_t *p_ibcr, uint8_t num, uint16_t lid_list[],
 				 uint32_t data, uint32_t address);
 
 #ifdef __cplusplus

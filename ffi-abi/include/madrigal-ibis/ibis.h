@@ -41,9 +41,8 @@ typedef struct _ibis_port_info {
 	uint8_t link_state;
 } ibis_port_info_t;
 
-/* The process's one IBIS object. */
+/* The process's one IBIS object, for which IbisObj stands. */
 ibis_t *ibis_get_object(void);
-#define IbisObj (*ibis_get_object())
 
 /* Construct, init, destroy and set_port must not overlap other calls. */
 

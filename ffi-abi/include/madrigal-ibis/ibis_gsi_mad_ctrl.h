@@ -8,7 +8,7 @@
 #ifndef MADRIGAL_IBIS_GSI_MAD_CTRL_H
 #define MADRIGAL_IBIS_GSI_MAD_CTRL_H
 
-#include "opensm/osm_log.h"
+#include "opensm/osm_helper.h"
 #include "opensm/osm_mad_pool.h"
 #include "vendor/osm_vendor_api.h"
 
@@ -39,7 +39,7 @@ typedef struct _ibis_gsi_cb_msg_pair {
 	cl_disp_msgid_t msg_id;
 	uint8_t mgt_class;
 	uint16_t attr;
-	const void *h_disp;
+	cl_disp_reg_handle_t h_disp;
 } ibis_gsi_cb_msg_pair_t;
 
 /* Clears the controller. One that was in use is destroyed first. */

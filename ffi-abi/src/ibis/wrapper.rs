@@ -76,7 +76,12 @@ impl Wrapper {
         }
         let payload = (bytes.len() > Mad::SIZE).then(|| bytes[class.data_offset()..].to_vec());
         let madw = self.madw.get();
-        let destination = Destination::from(address_from(&madw.address, is_smp)).via(port);
+        let mut address = address_from(&madw.address, is_smp);
+        // OpenSM ignores the address of such an SMP, so IBIS's own client leaves it unset.
+        if mad.class() == Class::SUBNET_DIRECTED && mad.route().dr_slid() == Lid::PERMISSIVE {
+            address = Address::smi(Lid::PERMISSIVE);
+        }
+        let destination = Destination::from(address).via(port);
         let mut request = Request::new(destination, mad);
         if madw.timeout_ms != 0 {
             request = request.timeout(Duration::from_millis(madw.timeout_ms.into()));

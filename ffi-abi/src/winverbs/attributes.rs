@@ -116,6 +116,10 @@ fn firmware_number(text: &str) -> Option<u64> {
     }
 }
 
+/// Values of `WV_PORT_TRANSPORT`.
+const TRANSPORT_IB: u8 = 0;
+const TRANSPORT_ROCE: u8 = 2;
+
 #[repr(C)]
 pub struct PortAttributes {
     capabilities: u32,
@@ -137,6 +141,9 @@ pub struct PortAttributes {
     active_width: u8,
     active_speed: u8,
     physical_state: u8,
+    transport: u8,
+    extended_speed: u8,
+    link_encoding: u8,
 }
 
 impl PortAttributes {
@@ -171,6 +178,14 @@ impl PortAttributes {
             active_width: now.width.map_or(0, u8::from),
             active_speed: now.speed.map_or(0, speed_bit),
             physical_state: now.physical_state.into(),
+            transport: if has_agent {
+                TRANSPORT_IB
+            } else {
+                TRANSPORT_ROCE
+            },
+            // PortInfo's extended speeds start at FDR, which is the fifth bit of verbs' speeds.
+            extended_speed: now.speed.map_or(0, speed_bit) >> 4,
+            link_encoding: (now.speed == Some(LinkSpeed::Fdr10)).into(),
         })
     }
 }

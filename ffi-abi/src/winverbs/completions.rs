@@ -8,7 +8,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 
-use madrigal::verbs::Notify;
+use madrigal::verbs::{CompletionStatus, Notify};
 use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
 
 use super::com::{Class, IID_OVERLAPPED, Reference, This, class};
@@ -30,7 +30,7 @@ pub struct Completion {
     opcode: u32,
     length: u32,
     vendor_code: u64,
-    status: Status,
+    status: u32,
     flags: u32,
     immediate: u32,
     source_qp: u32,
@@ -52,7 +52,7 @@ impl Completion {
             opcode: entry.opcode,
             length: entry.length,
             vendor_code: entry.vendor_error.into(),
-            status: entry.status().into(),
+            status: status_number(entry.status()),
             flags: flag(WorkCompletion::HAS_IMMEDIATE, WC_IMMEDIATE)
                 | flag(WorkCompletion::HAS_GRH, WC_GRH_VALID),
             immediate: entry.immediate,
@@ -62,6 +62,28 @@ impl Completion {
             sl: entry.sl,
             path_bits: entry.path_bits,
         }
+    }
+}
+
+/// As `WV_WC_STATUS` numbers them.
+#[inline]
+fn status_number(status: CompletionStatus) -> u32 {
+    use CompletionStatus::*;
+    match status {
+        Success => 0,
+        LocalLength => 1,
+        LocalOperation => 2,
+        LocalProtection => 3,
+        Flushed => 4,
+        WindowBind => 5,
+        RemoteAccess => 6,
+        RemoteOperation => 7,
+        RnrRetriesExceeded => 8,
+        RetriesExceeded => 9,
+        RemoteInvalidRequest => 10,
+        BadResponse => 11,
+        LocalAccess => 12,
+        _ => 13,
     }
 }
 

@@ -86,11 +86,14 @@ const ACCESS: [(u32, Access); 5] = [
     (0x10, Access::BIND_WINDOW),
 ];
 
+/// It tells Windows not to cache a registration, and none is cached here.
+const NON_CACHABLE: u32 = 1 << 31;
+
 /// From the argument at `position`.
 pub fn access_from(flags: u32, position: u32) -> Result<Access, Status> {
     let given = ACCESS.iter().filter(|(bit, _)| flags & bit != 0);
     let access = given.fold(Access::NONE, |all, (_, access)| all | *access);
-    let known = (flags < 0x20).then_some(access);
+    let known = (flags & !NON_CACHABLE < 0x20).then_some(access);
     known.ok_or(Status::parameter(position))
 }
 

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use madrigal::DeviceError;
-use madrigal::verbs::{CompletionStatus, VerbsError};
+use madrigal::verbs::VerbsError;
 
 use crate::boundary::guard;
 use crate::verbs::Fault;
@@ -100,30 +100,6 @@ impl From<Fault> for Status {
             Fault::Handle(_) => Status::INVALID_HANDLE,
             Fault::State(_) => Status::CONNECTION_INVALID,
         }
-    }
-}
-
-impl From<CompletionStatus> for Status {
-    #[inline]
-    fn from(status: CompletionStatus) -> Status {
-        use CompletionStatus::*;
-        let number = match status {
-            Success => return Status::SUCCESS,
-            LocalLength => 0x1,
-            LocalOperation => 0x3,
-            LocalProtection => 0x4,
-            Flushed => 0x5,
-            WindowBind => 0x6,
-            RemoteAccess => 0x7,
-            RemoteOperation => 0x8,
-            RnrRetriesExceeded => 0x9,
-            RetriesExceeded => 0xa,
-            RemoteInvalidRequest => 0xb,
-            BadResponse => 0xc,
-            LocalAccess => 0xd,
-            _ => 0xe,
-        };
-        Status(0xc038_0000 | number)
     }
 }
 

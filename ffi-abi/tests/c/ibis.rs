@@ -15,7 +15,7 @@ const PACKAGE: &str = "madrigal-ibis";
 const OPENSM_HEADER: &str = "/usr/include/infiniband/opensm/osm_madw.h";
 
 /// The nodes that `programs/ibis/fabric.h` names.
-fn fabric() -> Served {
+pub fn fabric() -> Served {
     let served = Served::start("fat-tree:16");
     let (simulator, agent) = (&served.simulator, || BaseboardAgent::new(Guid(1)));
     simulator.silence(3).unwrap();
@@ -50,6 +50,11 @@ fn batches_and_registers_report_every_result() {
 #[test]
 fn vpd_is_read_and_written_in_both_dialects() {
     run_cases(PACKAGE, "ibis/vpd.c", fabric);
+}
+
+#[test]
+fn events_atomics_and_the_smp_dump_work() {
+    run_cases(PACKAGE, "ibis/complib.c", fabric);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef MADRIGAL_IBA_DATATYPES_H
@@ -30,5 +31,12 @@
 
 typedef int boolean_t;
 typedef volatile int32_t atomic32_t;
+
+typedef int cl_status_t;
+#define CL_SUCCESS 0
+#define CL_ERROR 1
+#define CL_TIMEOUT 12
+
+typedef enum _cl_state { CL_UNINITIALIZED = 1, CL_INITIALIZED, CL_DESTROYING, CL_DESTROYED } cl_state_t;
 
 #endif

@@ -108,10 +108,18 @@ static inline const char *ib_get_err_str(ib_api_status_t status)
 #define IB_SMP_STATUS_MASK CL_HTON16(0x7fff)
 
 #define IB_MAD_ATTR_CLASS_PORT_INFO CL_HTON16(0x0001)
+#define IB_MAD_ATTR_NOTICE CL_HTON16(0x0002)
 #define IB_MAD_ATTR_NODE_DESC CL_HTON16(0x0010)
 #define IB_MAD_ATTR_NODE_INFO CL_HTON16(0x0011)
 #define IB_MAD_ATTR_SWITCH_INFO CL_HTON16(0x0012)
+#define IB_MAD_ATTR_GUID_INFO CL_HTON16(0x0014)
 #define IB_MAD_ATTR_PORT_INFO CL_HTON16(0x0015)
+#define IB_MAD_ATTR_P_KEY_TABLE CL_HTON16(0x0016)
+#define IB_MAD_ATTR_SLVL_TABLE CL_HTON16(0x0017)
+#define IB_MAD_ATTR_VL_ARBITRATION CL_HTON16(0x0018)
+#define IB_MAD_ATTR_LIN_FWD_TBL CL_HTON16(0x0019)
+#define IB_MAD_ATTR_MCAST_FWD_TBL CL_HTON16(0x001b)
+#define IB_MAD_ATTR_SM_INFO CL_HTON16(0x0020)
 #define IB_MAD_ATTR_NODE_RECORD CL_HTON16(0x0011)
 #define IB_MAD_ATTR_PORT_CNTRS CL_HTON16(0x0012)
 #define IB_MAD_ATTR_PORT_CNTRS_EXT CL_HTON16(0x001d)
@@ -180,6 +188,21 @@ static inline void ib_mad_init_new(ib_mad_t *p_mad, uint8_t mgmt_class, uint8_t 
 	};
 
 	*p_mad = header;
+}
+
+/* A directed-route SMP with no data. path_out has 64 bytes, and the first hop is path_out[1]. */
+static inline void ib_smp_init_new(ib_smp_t *p_smp, uint8_t method, ib_net64_t trans_id,
+				   ib_net16_t attr_id, ib_net32_t attr_mod, uint8_t hop_count,
+				   ib_net64_t m_key, const uint8_t *path_out, ib_net16_t dr_slid,
+				   ib_net16_t dr_dlid)
+{
+	const ib_smp_t smp = {
+		1, IB_MCLASS_SUBN_DIR, 1, method, 0, 0, hop_count, trans_id, attr_id, 0, attr_mod,
+		m_key, dr_slid, dr_dlid, { 0 }, { 0 }, { 0 }, { 0 }
+	};
+
+	*p_smp = smp;
+	memcpy(p_smp->initial_path, path_out, IB_SUBNET_PATH_HOPS_MAX);
 }
 
 static inline boolean_t ib_mad_is_response(const ib_mad_t *p_mad)

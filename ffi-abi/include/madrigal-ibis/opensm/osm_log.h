@@ -27,6 +27,12 @@ typedef struct osm_log {
 	osm_log_level_t level;
 } osm_log_t;
 
+/*
+ * It is defined here so that IBIS's own ibis_api.h may stand in for ours. That includes this
+ * header, and its "extern ibis_t IbisObj" then declares the function.
+ */
+#define IbisObj (*ibis_get_object())
+
 /* Appends text to the log. */
 void ibis_log_write(const char *text);
 

@@ -5,10 +5,13 @@
 #include "../complib/cl_dispatcher.h"
 #include "../iba/ib_types.h"
 
+/* Only ever IbisObj.p_vendor. */
+typedef struct _osm_vendor osm_vendor_t;
+
 typedef void *osm_bind_handle_t;
 #define OSM_BIND_INVALID_HANDLE NULL
 
-/* The other end. Subnet management needs only dest_lid: permissive on a directed route. */
+/* The other end. Subnet management needs only dest_lid, and a wholly directed route nothing. */
 typedef struct osm_mad_addr {
 	ib_net16_t dest_lid;
 	uint8_t path_bits;

@@ -1,4 +1,5 @@
 /* Built against our headers and against OpenSM's: both must print the same. */
+#include <complib/cl_event.h>
 #include <opensm/osm_log.h>
 #include <opensm/osm_mad_pool.h>
 
@@ -16,6 +17,7 @@ int main(void)
 	TYPE(boolean_t) TYPE(atomic32_t) TYPE(ib_net16_t) TYPE(ib_net32_t) TYPE(ib_net64_t)
 	TYPE(ib_api_status_t) TYPE(osm_log_level_t) TYPE(osm_bind_handle_t) TYPE(cl_disp_msgid_t)
 	TYPE(ib_gid_t) TYPE(ib_grh_t) VALUE(sizeof(ib_mad_t)) VALUE(sizeof(ib_smp_t)) TYPE(osm_mad_addr_t)
+	TYPE(cl_event_t) TYPE(cl_status_t) VALUE(CL_UNINITIALIZED) VALUE(CL_INITIALIZED) VALUE(CL_DESTROYED)
 	TYPE(osm_madw_context_t) TYPE(osm_madw_t) TYPE(osm_mad_pool_t)
 
 	FIELD(ib_gid_t, raw) FIELD(ib_gid_t, unicast.prefix) FIELD(ib_gid_t, unicast.interface_id)
@@ -41,6 +43,7 @@ int main(void)
 	FIELD(osm_madw_t, resp_expected) FIELD(osm_madw_t, timeout) FIELD(osm_madw_t, p_mad)
 
 	AFTER(ib_mad_t, ib_mad_init_new(&it, 3, 2, 0x12, 0x1122, 0x33, 0x44))
+	AFTER(ib_smp_t, ib_smp_init_new(&it, 2, 0x1122, 0x33, 0x44, 2, 0x55, (uint8_t[64]){0, 7, 8}, 0x66, 0x77))
 	VALUE(cl_ntoh16(0x0102)) VALUE(cl_hton32(0x01020304)) VALUE(cl_ntoh64(0x0102030405060708))
 	for (int method = 0; method < 256; method++) {
 		ib_mad_t mad = { .method = method };

@@ -3,7 +3,7 @@
 #include <madrigal.h>
 #include <poll.h>
 #include <unistd.h>
-#include <winverbs.h>
+#include <rdma/winverbs.h>
 
 #include "check.h"
 

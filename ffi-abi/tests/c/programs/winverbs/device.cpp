@@ -1,5 +1,5 @@
 // Every slot of both vtables from C++.
-#include <winverbs.h>
+#include <rdma/winverbs.h>
 
 #include "check.h"
 

@@ -34,6 +34,6 @@ int main(void)
 	COMPLETES(end.received, 1, WvReceive);
 	/* It reaches the adapter, which has no datagram so long. */
 	OK(qp, SendMessage, &message);
-	FAILS(end.sent, WV_LOCAL_LENGTH);
+	FAILS(end.sent, WvWcLocalLengthError);
 	return 0;
 }

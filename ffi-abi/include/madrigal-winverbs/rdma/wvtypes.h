@@ -40,6 +40,7 @@ typedef UINT64 NET64;
 #ifndef FALSE
 #define FALSE 0
 #endif
+#define WV_EXPORT
 #define INVALID_HANDLE_VALUE ((HANDLE)(intptr_t)-1)
 
 #define S_OK ((HRESULT)0)

@@ -21,6 +21,23 @@ typedef enum _WV_OPCODE {
 	WvReceiveRdmaWrite
 } WV_OPCODE;
 
+typedef enum _WV_WC_STATUS {
+	WvWcSuccess,
+	WvWcLocalLengthError,
+	WvWcLocalOpError,
+	WvWcLocalProtectionError,
+	WvWcFlushed,
+	WvWcMwBindError,
+	WvWcRemoteAccessError,
+	WvWcRemoteOpError,
+	WvWcRnrRetryError,
+	WvWcTimeoutRetryError,
+	WvWcRemoteInvalidRequest,
+	WvWcBadResponse,
+	WvWcLocalAccessError,
+	WvWcError
+} WV_WC_STATUS;
+
 /* A completion's Flags. */
 #define WV_WC_IMMEDIATE                     0x00000001
 #define WV_WC_GRH_VALID                     0x00000004
@@ -32,7 +49,7 @@ typedef struct _WV_COMPLETION {
 	WV_OPCODE Opcode;
 	UINT32 Length; /* a datagram's counts the 40 bytes before it */
 	UINT64 VendorCode;
-	HRESULT Status;
+	WV_WC_STATUS Status;
 	DWORD Flags;
 	NET32 ImmediateData;
 	NET32 SourceQpn;
@@ -53,6 +70,7 @@ typedef struct _WV_MEMORY_KEYS {
 #define WV_ACCESS_REMOTE_ATOMIC             0x00000004
 #define WV_ACCESS_LOCAL_WRITE               0x00000008
 #define WV_ACCESS_MW_BIND                   0x00000010
+#define WV_ACCESS_NON_CACHABLE              0x80000000 /* changes nothing */
 
 /* A send's Flags. One that succeeds has a completion only if it is signalled. */
 #define WV_SEND_IMMEDIATE                   0x00000001

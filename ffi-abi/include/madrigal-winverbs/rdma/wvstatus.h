@@ -8,14 +8,24 @@
 
 #include "wvtypes.h"
 
+/* A result has its severity in bits 30 and 31, and its facility in bits 16 to 27. */
+#define STATUS_SEVERITY_SUCCESS           0x0
+#define STATUS_SEVERITY_INFORMATIONAL     0x1
+#define STATUS_SEVERITY_WARNING           0x2
+#define STATUS_SEVERITY_ERROR             0x3
+#define FACILITY_WINVERBS                 0x38
+
 #define WV_SUCCESS                        ((HRESULT)0x00000000)
 #define WV_TIMEOUT                        ((HRESULT)0x00000102)
 #define WV_PENDING                        ((HRESULT)0x00000103)
 #define WV_BUFFER_OVERFLOW                ((HRESULT)0x80000005)
 #define WV_DEVICE_BUSY                    ((HRESULT)0x80000011)
 #define WV_NO_MORE_ENTRIES                ((HRESULT)0x8000001A)
+#define WV_FILE_NOT_FOUND                 ((HRESULT)0x80070002)
+#define WV_BAD_NETPATH                    ((HRESULT)0x80070035)
 #define WV_REJECTED                       ((HRESULT)0x80070047)
 #define WV_IO_PENDING                     ((HRESULT)0x800703E5)
+#define WV_NOT_FOUND                      ((HRESULT)0x80070490)
 #define WV_UNSUCCESSFUL                   ((HRESULT)0xC0000001)
 #define WV_ACCESS_VIOLATION               ((HRESULT)0xC0000005)
 #define WV_INVALID_HANDLE                 ((HRESULT)0xC0000008)
