@@ -5,6 +5,7 @@ mod fork;
 mod harness;
 mod iba;
 mod ibis;
+mod ibutils;
 mod legacy;
 mod limits;
 mod native;
