@@ -71,6 +71,18 @@ fn ibstat_and_ibstatus_agree_on_eight_adapters_and_see_a_link_go_down() {
 }
 
 #[test]
+fn the_systems_libibumad_reads_from_sysfs_what_ours_says() {
+    let steps = ["ibstat", "env -u LD_PRELOAD -u LD_LIBRARY_PATH ibstat"];
+    for source in ["rails:2", "fat-tree:4", "xdr:4"] {
+        let Some([ours, theirs]) = run_steps(&[source], steps) else {
+            return;
+        };
+        assert_has(&ours, "State: Active");
+        assert_eq!(ours, theirs);
+    }
+}
+
+#[test]
 fn a_program_chooses_among_the_adapters_of_its_server() {
     let steps = [
         "export MADRIGAL_NODE='gpu0002 mlx5_3'

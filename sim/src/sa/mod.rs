@@ -4,6 +4,7 @@
 
 mod answer;
 mod paths;
+mod port_tables;
 mod records;
 mod services;
 mod subscriptions;
@@ -16,8 +17,9 @@ use madrigal_device::Datagram;
 use madrigal_gsi::rmpp::{self, Endpoint, Event, Limits, SendOptions};
 use madrigal_wire::{
     Attribute, AttributeId, Class, ClassPortInfo, ForwardingRecord, GuidInfoRecord,
-    InformInfoRecord, Kind, LinkRecord, Mad, Method, NodeRecord, Notice, PKeyRecord, PathRecord,
-    PortInfoRecord, RmppHeader, SaStatus, ServiceRecord, SmInfoRecord, Status, SwitchInfoRecord,
+    InformInfoRecord, Kind, LinkRecord, Mad, Method, MulticastForwardingRecord, NodeRecord, Notice,
+    PKeyRecord, PathRecord, PortInfoRecord, RmppHeader, SaStatus, ServiceRecord, SlToVlRecord,
+    SmInfoRecord, Status, SwitchInfoRecord, VlArbitrationRecord,
 };
 
 use crate::subnet::Subnet;
@@ -189,6 +191,11 @@ impl Administrator {
             ForwardingRecord::ID => search(mad, |found| records::forwarding(subnet, found)),
             PKeyRecord::ID => search(mad, |found| records::partitions(subnet, found)),
             GuidInfoRecord::ID => search(mad, |found| records::guids(subnet, found)),
+            SlToVlRecord::ID => search(mad, |found| port_tables::lanes(subnet, found)),
+            VlArbitrationRecord::ID => search(mad, |found| port_tables::arbitration(subnet, found)),
+            MulticastForwardingRecord::ID => {
+                search(mad, |found| port_tables::multicast(subnet, found))
+            }
             PathRecord::ID => search(mad, |found| paths::paths(subnet, found)),
             ServiceRecord::ID => search(mad, |found| self.services.list(now, found)),
             InformInfoRecord::ID => search(mad, |found| self.subscriptions.list(found)),

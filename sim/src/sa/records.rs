@@ -40,7 +40,7 @@ pub(super) fn end_ports(
 
 /// Takes the LID `field` out of the query. If it was in, gives the port that has this LID among
 /// its own, if any has.
-fn take_lid<R: Record>(
+pub(super) fn take_lid<R: Record>(
     subnet: &Subnet,
     found: &mut Found<R>,
     field: ComponentMask,
@@ -52,13 +52,16 @@ fn take_lid<R: Record>(
 }
 
 /// The ports that go by the address of the end port `end`: all of a switch's, or else itself.
-fn ports_of(subnet: &Subnet, end: PortId) -> impl Iterator<Item = Port<'_>> {
+pub(super) fn ports_of(subnet: &Subnet, end: PortId) -> impl Iterator<Item = Port<'_>> {
     let port = subnet.topology().port(end);
     let external = port.node().is_switch().then(|| port.node().ports());
     std::iter::once(port).chain(external.into_iter().flatten())
 }
 
-fn switches_among(subnet: &Subnet, named: Option<Option<PortId>>) -> impl Iterator<Item = PortId> {
+pub(super) fn switches_among(
+    subnet: &Subnet,
+    named: Option<Option<PortId>>,
+) -> impl Iterator<Item = PortId> {
     end_ports(subnet, named).filter(|&port| subnet.topology().port(port).node().is_switch())
 }
 

@@ -23,10 +23,9 @@ impl Registration {
         (lease != ServiceRecord::FOR_EVER).then(|| self.since + Duration::from_secs(lease.into()))
     }
 
-    /// The record with what is left of its lease and without its secret, unless it has lapsed.
-    fn shown(&self, now: Duration) -> Option<ServiceRecord> {
+    /// The record with what is left of its lease, unless it has lapsed.
+    fn at(&self, now: Duration) -> Option<ServiceRecord> {
         let mut record = self.record;
-        record.set_key([0; 16]);
         match self.lapses_at() {
             None => {}
             Some(end) if end <= now => return None,
@@ -39,11 +38,21 @@ impl Registration {
     }
 }
 
+/// A record is found by its key, but never shows it.
+fn without_key(mut record: ServiceRecord) -> ServiceRecord {
+    record.set_key([0; 16]);
+    record
+}
+
 #[derive(Default)]
 pub(super) struct Services {
     registered: BTreeMap<Key, Registration>,
     /// Those that have a lease, by its end.
     leases: BTreeSet<(Duration, Key)>,
+}
+
+fn key_of(record: &ServiceRecord) -> Key {
+    (record.service_id(), record.gid(), record.p_key())
 }
 
 /// The record that a Set or a Delete names, with the defaults of the fields that it leaves out.
@@ -62,13 +71,13 @@ fn named(mad: &Mad) -> Outcome<(Key, ServiceRecord)> {
     if !query.mask().contains(ServiceRecord::LEASE) {
         record.set_lease(ServiceRecord::FOR_EVER);
     }
-    Ok(((record.service_id(), record.gid(), record.p_key()), record))
+    Ok((key_of(&record), record))
 }
 
 impl Services {
     /// Registers or renews the record in `mad`. With a lease of 0 it lapses at once.
     pub fn set(&mut self, now: Duration, mad: &mut Mad) -> Outcome {
-        let (key, mut record) = named(mad)?;
+        let (key, record) = named(mad)?;
         self.remove(key);
         while let Some(&(_, lapsed)) = self.leases.first().filter(|(end, _)| *end <= now) {
             self.remove(lapsed);
@@ -80,16 +89,17 @@ impl Services {
         self.leases
             .extend(service.lapses_at().map(|end| (end, key)));
         self.registered.insert(key, service);
-        record.set_key([0; 16]);
-        *mad.attribute_mut() = record;
+        *mad.attribute_mut() = without_key(record);
         Ok(())
     }
 
     /// Removes the record that `mad` names, and leaves it there.
     pub fn delete(&mut self, now: Duration, mad: &mut Mad) -> Outcome {
-        let removed = self.remove(named(mad)?.0);
+        // OpenSM looks only at the record, and osmtest sends a whole one with a mask for its name.
+        let key = named(mad).map_or_else(|_| key_of(mad.attribute()), |(key, _)| key);
+        let removed = self.remove(key);
         *mad.attribute_mut() = removed
-            .and_then(|service| service.shown(now))
+            .and_then(|service| service.at(now).map(without_key))
             .ok_or(SaStatus::NoRecords)?;
         Ok(())
     }
@@ -103,11 +113,10 @@ impl Services {
     }
 
     pub fn list(&self, now: Duration, found: &mut Found<ServiceRecord>) -> Outcome {
-        let mut live = self
-            .registered
-            .values()
-            .filter_map(|service| service.shown(now));
-        live.try_for_each(|record| found.offer(&record))
+        let query = found.query;
+        let live = self.registered.values().filter_map(|it| it.at(now));
+        live.filter(|record| query.matches(record))
+            .try_for_each(|record| found.keep(&without_key(record)))
     }
 }
 

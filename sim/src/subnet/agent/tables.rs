@@ -1,5 +1,6 @@
 //! Get and Set of SwitchInfo and of the attributes that are blocks of a table.
 
+use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{
     GuidInfo, Lid, LinearForwardingBlock, MulticastForwardingBlock, PKeyBlock, SlToVlTable, Status,
     SwitchInfo, VlArbitrationBlock,
@@ -120,10 +121,14 @@ impl Subnet {
                 DEFAULT_SL_TO_VL,
             ) = written;
         }
-        Ok(*self
-            .settings(port)
-            .and_then(|settings| settings.sl_to_vl.get(index))
-            .unwrap_or(&DEFAULT_SL_TO_VL))
+        Ok(self.sl_to_vl(input, port))
+    }
+
+    /// An adapter's table is that from its port to the same.
+    pub fn sl_to_vl(&self, input: PortId, output: PortId) -> SlToVlTable {
+        let index = usize::from(self.slot(input).number);
+        let written = self.settings(output).and_then(|it| it.sl_to_vl.get(index));
+        written.copied().unwrap_or(DEFAULT_SL_TO_VL)
     }
 
     pub(super) fn access_arbitration(
@@ -145,9 +150,25 @@ impl Subnet {
                 first_arbitration(),
             ) = written;
         }
-        let written = self
-            .settings(port)
-            .and_then(|settings| settings.arbitration.get(index));
-        Ok(written.copied().unwrap_or_else(first_arbitration))
+        Ok(self.arbitration_blocks(port)[index].1)
+    }
+
+    /// The blocks of low and of high priority, with their numbers.
+    pub fn arbitration_blocks(&self, port: PortId) -> [(u8, VlArbitrationBlock); 2] {
+        [(0, 1), (1, 3)].map(|(index, number)| {
+            let written = self.settings(port).and_then(|it| it.arbitration.get(index));
+            (number, written.copied().unwrap_or_else(first_arbitration))
+        })
+    }
+
+    /// The blocks that have been written, each with its group of ports and its number.
+    pub fn multicast_blocks(
+        &self,
+        switch: NodeId,
+    ) -> impl Iterator<Item = (u8, u16, MulticastForwardingBlock)> {
+        let blocks = self.switches[switch.index()]
+            .iter()
+            .flat_map(|it| &it.multicast);
+        blocks.map(|(&key, &block)| ((key >> 28) as u8, key as u16, block))
     }
 }
