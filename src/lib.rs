@@ -60,6 +60,7 @@ pub mod wire {
         SwitchInfo, SwitchInfoRecord, TableError, UnknownName, VlArbitrationBlock, VpdCommand,
         VpdDevice, VpdRecord, VpdReply, is_modern_device, layout, printable,
     };
+    pub use madrigal_wire::{MulticastForwardingRecord, SlToVlRecord, VlArbitrationRecord};
 }
 
 pub mod file {

@@ -33,10 +33,10 @@ pub use mad::{Attribute, Layout, Mad};
 pub use perf::{Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended};
 pub use rmpp::{RmppHeader, RmppStatus, RmppType};
 pub use sa::{
-    ComponentMask, ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord, NodeRecord,
-    PKeyRecord, PathRate, PathRecord, PortInfoRecord, Query, Record, SaHeader, SaStatus,
-    ServiceName, ServiceRecord, SmInfoRecord, SwitchInfoRecord, TableError, append_record,
-    parse_table,
+    ComponentMask, ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord,
+    MulticastForwardingRecord, NodeRecord, PKeyRecord, PathRate, PathRecord, PortInfoRecord, Query,
+    Record, SaHeader, SaStatus, ServiceName, ServiceRecord, SlToVlRecord, SmInfoRecord,
+    SwitchInfoRecord, TableError, VlArbitrationRecord, append_record, parse_table,
 };
 pub use smp::{
     DirectedRoute, GuidInfo, LinearForwardingBlock, LinkSpeed, LinkWidth, MlnxExtPortInfo,

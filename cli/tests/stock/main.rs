@@ -19,6 +19,7 @@ mod redirect;
 mod registers;
 mod renumbering;
 mod run;
+mod sa_tables;
 mod secured;
 mod sources;
 mod vendor;

@@ -57,7 +57,7 @@ fn opensm_takes_over_648_hosts_and_keeps_their_lids() {
     assert_eq!(count_rows(&fabric, "links"), 4 * 648);
     assert_eq!(count_rows(&fabric, "ports"), 648 + 54 * 37);
     // The simulator's own administrator has no such table, so OpenSM has answered.
-    assert_has(&fabric.run("saquery SL2VL 648"), "SL2VLTableRecord dump");
+    assert_has(&fabric.run("saquery MCMR"), "MCMember");
     assert_no_errors(&fabric);
 
     // It stops its receiver by cancelling the thread.

@@ -3,6 +3,7 @@
 mod header;
 mod inform;
 mod path;
+mod port_tables;
 mod query;
 mod records;
 mod service;
@@ -10,6 +11,7 @@ mod table;
 
 pub use header::{SaHeader, SaStatus};
 pub use path::{PathRate, PathRecord};
+pub use port_tables::{MulticastForwardingRecord, SlToVlRecord, VlArbitrationRecord};
 pub use query::{ComponentMask, Query, Record};
 pub use records::{
     ForwardingRecord, GuidInfoRecord, InformInfoRecord, LinkRecord, NodeRecord, PKeyRecord,

@@ -3,8 +3,9 @@
 use super::query::record;
 use crate::field::field_via;
 use crate::{
-    Gid, Guid, GuidInfo, InformInfo, Lid, LinearForwardingBlock, NodeDescription, NodeInfo,
-    NodeType, PKeyBlock, PortInfo, SmInfo, SwitchInfo,
+    Gid, Guid, GuidInfo, InformInfo, Lid, LinearForwardingBlock, MulticastForwardingBlock,
+    NodeDescription, NodeInfo, NodeType, PKeyBlock, PortInfo, SlToVlTable, SmInfo, SwitchInfo,
+    VlArbitrationBlock,
 };
 
 /// Lets these attributes be fields of a record.
@@ -15,6 +16,7 @@ macro_rules! nested {
 }
 nested!(NodeInfo, NodeDescription, PortInfo, SwitchInfo, SmInfo);
 nested!(InformInfo, LinearForwardingBlock, PKeyBlock, GuidInfo);
+nested!(MulticastForwardingBlock, SlToVlTable, VlArbitrationBlock);
 
 record! {
     /// An end port and its node: one for each switch, and one for each port of an adapter.
