@@ -8,6 +8,7 @@ mod conda;
 mod diagnostics;
 mod error_details;
 mod fabric;
+mod fec;
 mod handover;
 mod host;
 mod isolation;

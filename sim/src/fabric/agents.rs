@@ -12,13 +12,14 @@ use madrigal_probes::probes::{firmware, serial};
 use madrigal_probes::{Fact, Model, Value};
 use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::{
-    Attribute, AttributeId, Class, Counter, CounterSet, FirmwareVersion, Mad, PortCounters,
-    PortCountersExtended, SerialNumber, VpdRecord, is_modern_device,
+    Attribute, AttributeId, Class, Counter, CounterSet, FirmwareVersion, Mad, PerfCapabilities,
+    PortCounters, PortCountersExtended, SerialNumber, VpdRecord, is_modern_device,
 };
 
 use super::demands::Demands;
 use super::facts::NodeFacts;
 use super::faults::NodeFaults;
+use super::fec::PortExtendedSpeedsCounters;
 use super::listeners::Listeners;
 use crate::identity::firmware;
 
@@ -124,16 +125,24 @@ impl CounterSource for ZeroCounters<'_> {
     }
 
     fn clear(&mut self, _: u8, _: CounterSet) {}
+
+    #[inline(always)]
+    fn capabilities(&self) -> PerfCapabilities {
+        PerfCapabilities::FULL | super::fec::capability(self.0)
+    }
 }
 
 impl NodeAgents {
     #[cold]
     fn new(node: Node) -> Box<NodeAgents> {
+        let zeros = ZeroCounters(node);
         Box::new(NodeAgents {
             faults: NodeFaults::default(),
             demands: Demands::default(),
             idle_at: Duration::ZERO,
-            performance: PerfAgent::new(CounterTable::new(ZeroCounters(node).ports())),
+            performance: PerfAgent::new(
+                CounterTable::new(zeros.ports()).with_capabilities(zeros.capabilities()),
+            ),
             firmware: None,
             baseboard: None,
             vendor: None,
@@ -218,6 +227,9 @@ impl NodeAgents {
             verdict => return verdict,
         }
         match class {
+            Class::PERFORMANCE if mad.attribute_id() == PortExtendedSpeedsCounters::ID => {
+                Verdict::Pass
+            }
             Class::PERFORMANCE => self.performance.answer(mad),
             // Linux refuses for an adapter. What a switch does is unknown, so it does the worst.
             Class::BASEBOARD if !self.has_baseboard(node) && node.is_switch() => Verdict::Ignore,

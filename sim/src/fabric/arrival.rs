@@ -118,6 +118,7 @@ impl Fabric {
             return Verdict::Ignore;
         }
         match agents.answer(node, mad) {
+            Verdict::Pass if mad.class() == Class::PERFORMANCE => self.answer_fec(port, mad),
             Verdict::Pass => self.answer_register(id, mad),
             verdict => {
                 self.complete_general_info(node, mad);
@@ -138,7 +139,9 @@ impl Fabric {
             self.report_bad_key(self.subnet.end_port(entry), datagram);
             return Verdict::Ignore;
         }
-        if self.answer_vendor_smp(self.subnet.node(entry), mad) == Verdict::Reply {
+        if self.answer_vendor_smp(self.subnet.node(entry), mad) == Verdict::Reply
+            || self.answer_fec(entry, mad) == Verdict::Reply
+        {
             return Verdict::Reply;
         }
         self.subnet.answer(entry, mad);

@@ -11,6 +11,7 @@ use madrigal_topology::PortId;
 use madrigal_wire::{Attribute, Class, Lid, Mad, Method, SmInfo};
 
 use super::agents::{NodeAgents, ZeroCounters, is_for_standard_counters};
+use super::fec::PortInfoExtended;
 use super::registers::CR_SPACE_BY_SMP;
 use super::{ClientId, Fabric, is_well_formed};
 
@@ -65,8 +66,9 @@ impl Fabric {
         let mad = &mut datagram.mad;
         let route = mad.route();
         let is_all_hops = route.dr_slid() == Lid::PERMISSIVE && route.dr_dlid() == Lid::PERMISSIVE;
-        // The subnet manager answers the one, and the vendor agent the other.
-        let is_others = [SmInfo::ID, CR_SPACE_BY_SMP].contains(&mad.attribute_id());
+        // The subnet manager, the vendor agent and the port's facts answer these.
+        let is_others =
+            [SmInfo::ID, CR_SPACE_BY_SMP, PortInfoExtended::ID].contains(&mad.attribute_id());
         if !is_all_hops || route.returning() || is_others {
             return None;
         }

@@ -13,6 +13,7 @@ mod events;
 mod facts;
 mod fast_path;
 mod faults;
+mod fec;
 mod host_counters;
 mod listeners;
 mod manager;

@@ -94,6 +94,7 @@ fn replay_services(agents: &mut NodeAgents, snapshot: &Snapshot, node: Node) {
         let facts = snapshot.facts(place);
         if let Some(counters) = facts.counters() {
             let capabilities = counters.capabilities() | PerfCapabilities::ALL_PORT_SELECT;
+            let capabilities = capabilities | super::fec::capability(node);
             let table = agents.performance.source_mut();
             *table = table.clone().with_capabilities(capabilities);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use madrigal_topology::{NodeId, PortId};
 use madrigal_wire::{
     Gid, Lid, LinkSpeed, LinkWidth, NodeDescription, NodeInfo, PathRate, PhysicalState,
-    PortCapabilities as Can, PortInfo, PortState, SmInfo, SwitchInfo,
+    PortCapabilities as Can, PortInfo, PortState, SmInfo, SwitchInfo, is_modern_device,
 };
 
 use super::{Stage, Subnet};
@@ -143,6 +143,10 @@ impl Subnet {
             can = can | Can::MULTICAST_FDB_TOP;
         } else {
             can = can | Can::CLIENT_REREGISTRATION;
+        }
+        let node = self.topology.node(slot.node);
+        if is_modern_device(node.vendor_id(), node.device_id()) {
+            can = can | Can::PORT_INFO_EXTENDED;
         }
         if self.self_managed && self.manager == Some(port) {
             can | Can::IS_SM

@@ -19,6 +19,8 @@ impl PerfCapabilities {
     pub const EXTENDED_NO_CASTS: Self = Self(1 << 10);
     /// It counts PortXmitWait.
     pub const XMIT_WAIT: Self = Self(1 << 12);
+    /// Its PortExtendedSpeedsCounters has the counters of Reed-Solomon codes.
+    pub const RS_FEC_COUNTERS: Self = Self(1 << 14);
     /// It counts QP1Dropped.
     pub const QP1_DROPPED: Self = Self(1 << 15);
     /// Its PortCountersExtended has the error counters too.

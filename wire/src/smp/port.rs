@@ -221,6 +221,8 @@ impl PortCapabilities {
     pub const CLIENT_REREGISTRATION: Self = Self(1 << 25);
     /// It honours MulticastFDBTop.
     pub const MULTICAST_FDB_TOP: Self = Self(1 << 30);
+    /// It has PortInfoExtended.
+    pub const PORT_INFO_EXTENDED: Self = Self(1 << (32 + 1));
     /// It can run at 2x.
     pub const WIDTH_2X: Self = Self(1 << (32 + 4));
     /// It can run at HDR.

@@ -75,6 +75,14 @@ fn parts(offset: usize) -> [Bits; 2] {
     [Bits::new(offset, 3, 0), Bits::new(offset, 15, 8)]
 }
 
+/// What a simulated port has received: an hour at 200 Gb/s.
+const BITS: u64 = 720_000_000_000_000;
+
+/// For the simulator: how many errors a port with this rate has counted.
+pub fn simulated_errors(rate: f64) -> u64 {
+    (rate * BITS as f64) as u64
+}
+
 struct Errors;
 
 impl Reader for Errors {
@@ -106,8 +114,6 @@ impl Reader for Errors {
     }
 
     fn fill(register: &mut Register, facts: &Facts) -> bool {
-        /// An hour at 200 Gb/s.
-        const BITS: u64 = 720_000_000_000_000;
         if !registers::is_group(register, GROUP) {
             return false;
         }
@@ -120,7 +126,7 @@ impl Reader for Errors {
             for (bits, part) in parts(offset).into_iter().zip(nearest(rate)) {
                 register.set(bits, part);
             }
-            register.put(count, &((rate * BITS as f64) as u64).to_be_bytes());
+            register.put(count, &simulated_errors(rate).to_be_bytes());
         }
         true
     }
