@@ -60,6 +60,7 @@ pub mod wire {
         SwitchInfo, SwitchInfoRecord, TableError, UnknownName, VlArbitrationBlock, VpdCommand,
         VpdDevice, VpdRecord, VpdReply, is_modern_device, layout, printable,
     };
+    pub use madrigal_wire::{MulticastForwardingRecord, SlToVlRecord, VlArbitrationRecord};
 }
 
 pub mod file {
@@ -108,7 +109,7 @@ pub mod sim {
     //! What goes with a [`Simulator`](crate::Simulator).
 
     pub use madrigal_sim::{
-        ControlError, Scenario, SimulatedNode, SimulatorBuilder, StartError, Statistics,
+        ControlError, Scenario, SimulatedNode, SimulatorBuilder, StartError, Statistics, Sysfs,
     };
 }
 

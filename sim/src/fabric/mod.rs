@@ -13,6 +13,8 @@ mod events;
 mod facts;
 mod fast_path;
 mod faults;
+mod fec;
+mod host_counters;
 mod listeners;
 mod manager;
 mod pairs;
