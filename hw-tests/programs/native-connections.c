@@ -201,8 +201,10 @@ static void a_lookup_finds_a_datagram_queue_pair(void)
 	COMPLETES(near.sent, 2, MDG_OP_SEND);
 	COMPLETES(far.received, 1, MDG_OP_RECEIVE);
 	EXPECT(mdg_endpoint_disconnect(it.client), MDG_ERROR_INVALID);
-	OK(mdg_qp_set_multicast(it.far, &group, 0xc001, 1));
-	OK(mdg_qp_set_multicast(it.far, &group, 0xc001, 0));
+	if (!is_simulated()) {
+		OK(mdg_qp_set_multicast(it.far, &group, 0xc001, 1));
+		OK(mdg_qp_set_multicast(it.far, &group, 0xc001, 0));
+	}
 	OK(mdg_ah_free(way));
 	drop(it);
 }

@@ -210,12 +210,7 @@ static void events_tell_of_a_link_and_an_overrun(void)
 
 static void the_simulator_says_what_it_lacks(void)
 {
-	mdg_qp_options options = options_for(&end, MDG_QP_RC);
-
-	EXPECT(mdg_qp_new(end.pd, &options, &(mdg_qp *){0}), MDG_ERROR_UNSUPPORTED);
-	EXPECT(mdg_srq_new(end.pd, 8, 1, &(mdg_srq *){0}), MDG_ERROR_UNSUPPORTED);
-	EXPECT(mdg_mw_new(end.pd, &(mdg_mw *){0}), MDG_ERROR_UNSUPPORTED);
-	EXPECT(mdg_endpoint_new(provider, MDG_QP_RC, &(mdg_endpoint *){0}), MDG_ERROR_UNSUPPORTED);
+	EXPECT(mdg_qp_set_multicast(receiver, &(mdg_gid){{0xff}}, 0xc001, 1), MDG_ERROR_UNSUPPORTED);
 	EXPECT(mdg_provider_translate(provider, "host:1", &(mdg_place){0}), MDG_ERROR_INVALID);
 }
 

@@ -362,8 +362,10 @@ static void a_lookup_finds_a_datagram_queue_pair(void)
 	COMPLETES(far.received, 1, WvReceive);
 
 	WV_GID group = {{0xff, 0x0e, [15] = 1}};
-	OK(receiver, AttachMulticast, &group, htobe16(0xc001), NULL);
-	OK(receiver, DetachMulticast, &group, htobe16(0xc001), NULL);
+	if (!is_simulated()) {
+		OK(receiver, AttachMulticast, &group, htobe16(0xc001), NULL);
+		OK(receiver, DetachMulticast, &group, htobe16(0xc001), NULL);
+	}
 	IUnknown *all[] = {(void *)service, (void *)client, (void *)server, (void *)handle, (void *)sender, (void *)receiver};
 	for (int i = 0; i < 6; i++)
 		LAST_RELEASE(all[i]);

@@ -247,19 +247,7 @@ static void a_bad_key_fails_in_its_completion(void)
 
 static void the_simulator_says_what_it_lacks(void)
 {
-	WV_QP_CREATE wanted = creation(&end, WvQpTypeRc);
-	SOCKADDR_IN address = {.sin_family = AF_INET};
-	IWVConnectQueuePair *qp;
-	IWVSharedReceiveQueue *srq;
-	IWVMemoryWindow *window;
-	IWVConnectEndpoint *endpoint;
-
-	GIVES(WV_NOT_SUPPORTED, end.pd, CreateConnectQueuePair, &wanted, &qp);
-	GIVES(WV_NOT_SUPPORTED, end.pd, CreateSharedReceiveQueue, 8, 1, 0, &srq);
-	GIVES(WV_NOT_SUPPORTED, end.pd, AllocateMemoryWindow, &window);
-	GIVES(WV_NOT_SUPPORTED, provider, CreateConnectEndpoint, &endpoint);
-	GIVES(WV_NOT_SUPPORTED, provider, TranslateAddress, (SOCKADDR *)&address, &(WV_DEVICE_ADDRESS){0});
-	CHECK(!qp && !srq && !window && !endpoint);
+	GIVES(WV_NOT_SUPPORTED, receiver, AttachMulticast, &(WV_GID){{0xff}}, htobe16(0xc001), NULL);
 }
 
 static void removal_ends_every_request(void)

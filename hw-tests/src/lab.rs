@@ -9,7 +9,7 @@ use madrigal::{Address, DriverChoice, Gsi, Keys, Lid, Options, Port, Provider, S
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 
 use crate::child::{self, Job};
-use crate::process::find_program;
+use crate::process::{find_program, replacements};
 use crate::setup::{Ground, Setup};
 use crate::{End, Process, Role};
 
@@ -118,13 +118,16 @@ impl Lab {
     /// A stock program, or one of the suite's, to run at this end.
     ///
     /// Its environment has `LAB_DEVICE`, `LAB_PORT`, `LAB_GUID`, `LAB_LID`, `LAB_GID` and `LAB_IP`,
-    /// and the same with `LAB_PEER_`. libmadrigal finds the simulator there too.
+    /// and the same with `LAB_PEER_`. libmadrigal and stock programs find the simulator there too.
     pub fn program(&self, name: &str) -> Command {
         let mut command = Command::new(find_program(name).unwrap_or_else(|| name.into()));
         for name in ["MADRIGAL_SIM", "MADRIGAL_FABRIC", "MADRIGAL_NODE"] {
             command.env_remove(name);
         }
         command.envs(self.0.environment());
+        if let Some(folder) = replacements().filter(|_| self.is_simulated()) {
+            command.env("LD_LIBRARY_PATH", folder);
+        }
         command
     }
 

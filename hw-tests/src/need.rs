@@ -3,7 +3,7 @@
 use nix::unistd::geteuid;
 
 use crate::options::Options;
-use crate::process::find_program;
+use crate::process::{find_program, replacements};
 use crate::setup::{Ground, Setup};
 
 /// Something that a test cannot run without.
@@ -19,7 +19,7 @@ pub enum Need {
     Writes,
     /// Protection domains, completion queues and datagram queue pairs.
     Verbs,
-    /// Connected queue pairs, and the other verbs that the simulator lacks.
+    /// Connected queue pairs, shared receive queues and memory windows.
     Connected,
     /// An IP address at each end, for the connection manager.
     Ip,
@@ -43,7 +43,7 @@ impl Need {
     /// Whether the simulator or Soft-RoCE, if the run is on one, can never meet it.
     pub(crate) fn is_beyond(self, options: &Options) -> bool {
         match self {
-            Need::Connected | Need::Ip | Need::Kernel => options.sim,
+            Need::Kernel => options.sim,
             Need::Simulator | Need::InfiniBand => options.guest,
             _ => false,
         }
@@ -64,7 +64,7 @@ impl Need {
                 "a second port on this machine (--peer DEVICE)",
             ),
             Need::Writes => (setup.allows_writes, "--allow-writes"),
-            Need::Connected | Need::Kernel if is_simulated => (false, "Linux's RDMA stack"),
+            Need::Kernel if is_simulated => (false, "Linux's RDMA stack"),
             Need::Kernel => return None,
             Need::Verbs | Need::Connected => (
                 is_simulated || std::path::Path::new("/sys/class/infiniband_verbs").exists(),
@@ -81,6 +81,9 @@ impl Need {
                 setup.ground != Ground::Lab,
                 "a device that may be removed (--sim, --guest)",
             ),
+            Need::Stock(_) if is_simulated && replacements().is_none() => {
+                (false, "the simulator's libraries (cargo xtask hw-test)")
+            }
             Need::Stock(name) | Need::Program(name) => {
                 let is_missing = find_program(name).is_none();
                 return is_missing.then(|| format!("needs the program {name}"));

@@ -141,3 +141,13 @@ pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
         .map(|folder| folder.join(name))
         .find(|program| program.is_file())
 }
+
+/// The folder with the libraries that put stock programs on the simulator, if the kit has it.
+pub(crate) fn replacements() -> Option<PathBuf> {
+    let folder = env::current_exe()
+        .ok()?
+        .ancestors()
+        .nth(2)?
+        .join("lib/madrigal");
+    folder.is_dir().then_some(folder)
+}

@@ -17,7 +17,7 @@ use crate::catalogue::{self, Case};
 use crate::child::{self, Job, SKIPPED};
 use crate::options::Options;
 use crate::report::{Entry, Report, Verdict};
-use crate::setup::{FABRIC, Ground, Setup};
+use crate::setup::{Ground, Setup, start_fabric};
 use crate::{Lab, Need, output};
 
 pub fn run(options: &Options) -> Result<Report> {
@@ -63,7 +63,7 @@ fn judge(case: &Case, setup: &Setup, options: &Options) -> Result<(Verdict, Stri
 
 fn run_on_fresh_ground(case: &Case, setup: &Setup) -> Result<(Verdict, String)> {
     let _fabric = match &setup.ground {
-        Ground::Simulator(socket) => Some(Simulator::builder().socket(socket).start(FABRIC)?),
+        Ground::Simulator(socket) => Some(start_fabric(Simulator::builder().socket(socket))?),
         _ => None,
     };
     let outcome = run_in_process(case, setup)?;

@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use madrigal::sim::SimulatorBuilder;
+use madrigal::topology::{self, TopologyBuilder};
 use madrigal::{Address, Gid, Grh, Guid, Lid, LinkLayer, Port, Provider, Simulator};
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +16,20 @@ use crate::options::{Adapters, Options};
 /// A file that only the project's guest has.
 const GUEST_MARK: &str = "/etc/madrigal-guest";
 
-/// The simulated fabric, and the LIDs of two hosts on different leaves of it.
+/// The simulated fabric, and the LIDs of two adapters on different leaves of it.
 pub const FABRIC: &str = "fat-tree:36";
 const SIMULATED_LIDS: [u16; 2] = [1, 30];
+
+/// Starts the simulated fabric. Its two ends are adapters of one server, as the guest's are.
+pub fn start_fabric(builder: SimulatorBuilder) -> Result<Simulator> {
+    let mut fabric = TopologyBuilder::resume(topology::load(FABRIC)?.topology);
+    for (number, lid) in (1..).zip(SIMULATED_LIDS) {
+        let port = fabric.topology().port_by_lid(Lid(lid));
+        let node = port.context("the fabric is too small")?.node().id();
+        fabric.set_description(node, format!("lab HCA-{number}").as_bytes());
+    }
+    Ok(builder.start_topology(fabric.finish())?)
+}
 
 /// What the ports belong to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,8 +133,12 @@ impl Setup {
     }
 
     pub fn simulated(socket: PathBuf, options: &Options) -> Result<Setup> {
-        let fabric = Simulator::start(FABRIC)?;
-        let [local, peer] = SIMULATED_LIDS.map(|lid| End::of(&fabric.port_on(lid)?));
+        let fabric = start_fabric(Simulator::builder())?;
+        let [local, peer] = SIMULATED_LIDS.map(|lid| {
+            let [high, low] = lid.to_be_bytes();
+            let ip = Some([127, 1, high, low].into());
+            End::of(&fabric.port_on(lid)?).map(|end| End { ip, ..end })
+        });
         let ground = Ground::Simulator(socket);
         Ok(Setup::new(ground, local?, Some(peer?), options))
     }

@@ -225,7 +225,7 @@ impl Provider {
     /// A new endpoint for reliable connections.
     ///
     /// # Errors
-    /// If the kernel's connection manager cannot be opened. A simulator has none.
+    /// If the kernel's connection manager cannot be opened, or the simulator reached.
     pub fn connect_endpoint(&self) -> Result<ConnectEndpoint, VerbsError> {
         let own = self.clone();
         connect_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))
@@ -234,7 +234,7 @@ impl Provider {
     /// A new endpoint for finding datagram queue pairs.
     ///
     /// # Errors
-    /// If the kernel's connection manager cannot be opened. A simulator has none.
+    /// If the kernel's connection manager cannot be opened, or the simulator reached.
     pub fn datagram_endpoint(&self) -> Result<DatagramEndpoint, VerbsError> {
         let own = self.clone();
         datagram_endpoint(&**self.source, Arc::new(move |guid| own.open_device(guid)))

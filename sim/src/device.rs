@@ -1,6 +1,6 @@
 //! The client's side: a simulated node as a device, and its open ports.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use madrigal_device::driver::{DeviceDriver, Listen, PortDriver, Rings, VirtualClock};
@@ -19,8 +19,8 @@ use crate::protocol::{NodeReply, PortReply, Request, decode_reply, malformed, sh
 /// A client's way to a simulator: a socket, or direct calls on virtual time. Whatever a
 /// connection holds is freed when it is dropped.
 pub(crate) trait Connection: Send + Sync {
-    /// Gives the body of the reply, and the rings if the request opened a port.
-    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError>;
+    /// Gives the body of the reply, and the descriptors that came with it.
+    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Vec<OwnedFd>), DeviceError>;
 
     /// The clock of a simulator on virtual time.
     fn virtual_clock(&self) -> Option<Arc<dyn VirtualClock>> {
@@ -36,6 +36,15 @@ pub(crate) trait Connection: Send + Sync {
 impl dyn Connection {
     pub fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, DeviceError> {
         decode_reply(&self.exchange(request)?.0)
+    }
+
+    /// [`call`](Self::call), for a reply that brings descriptors.
+    pub fn fetch<T: DeserializeOwned>(
+        &self,
+        request: Request,
+    ) -> Result<(T, Vec<OwnedFd>), DeviceError> {
+        let (reply, descriptors) = self.exchange(request)?;
+        Ok((decode_reply(&reply)?, descriptors))
     }
 }
 
@@ -74,6 +83,15 @@ impl SimDevice {
         Ok(host.into_iter().map(device).collect())
     }
 
+    pub fn connection(&self) -> &(dyn Connection + 'static) {
+        &*self.connection
+    }
+
+    /// The simulator's number for the node.
+    pub fn number(&self) -> u32 {
+        self.node
+    }
+
     /// Whether the node's programs count as having CAP_NET_RAW.
     pub fn is_privileged(&self) -> Result<bool, DeviceError> {
         self.connection.call(Request::Privilege { node: self.node })
@@ -84,10 +102,10 @@ impl SimDevice {
         // This fails if the device's simulator has ended, even if another now has its socket.
         self.query_port(port)?;
         let (connection, node) = ((self.connect)()?, self.node);
-        let (reply, handoff) = connection.exchange(Request::Open { node, port })?;
-        decode_reply::<()>(&reply)?;
-        let no_rings = || DeviceError::Protocol("the simulator handed over no rings".into());
-        let channel = Channel::join(handoff.ok_or_else(no_rings)?)?;
+        let ((), handoff) = connection.fetch(Request::Open { node, port })?;
+        let no_rings = |_| DeviceError::Protocol("the simulator handed over no rings".into());
+        let [memory, doorbell] = handoff.try_into().map_err(no_rings)?;
+        let channel = Channel::join(Handoff { memory, doorbell })?;
         let driver = Arc::new(SimPort {
             clock: connection.virtual_clock(),
             connection,

@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use madrigal_device::driver::{DeviceDriver, Driver, Found, open_device};
+use madrigal_device::verbs::backend::Endpoint;
+use madrigal_device::verbs::{Transport, VerbsError};
 use madrigal_device::{DeviceError, Port};
 
+use crate::adapter::open_endpoint;
 use crate::device::{Connect, SimDevice};
 use crate::identity::DEVICE_NAME;
 use crate::socket::Client;
@@ -115,6 +118,10 @@ impl Driver for SimulatedNode {
             return Err(DeviceError::Removed);
         }
         Ok(found)
+    }
+
+    fn endpoint(&self, transport: Transport) -> Result<Box<dyn Endpoint>, VerbsError> {
+        open_endpoint((self.connect)()?, self.devices()?, transport)
     }
 
     fn has_adapters(&self) -> bool {

@@ -2,11 +2,13 @@
 //!
 //! `subnet` holds the links, ports and tables. `fabric` carries datagrams over them, with no
 //! clock and no I/O. `server` joins that to clients' rings, on real or on virtual time.
-//! `device` is the clients' side, and `adapter` gives it verbs. The two sides speak `protocol`,
+//! `device` is the clients' side, and `adapter` gives it verbs, with a `circuit` for each
+//! connection. The two sides speak `protocol`,
 //! over `socket` unless time is virtual.
 
 mod adapter;
 mod builder;
+mod circuit;
 mod command;
 mod device;
 mod driver;

@@ -3,6 +3,8 @@
 //! A message is a fixed header and a body in postcard's format. Each request has one reply, whose
 //! body is a `Result`. Neither end trusts the other's bytes.
 
+use std::net::SocketAddr;
+
 use madrigal_device::DeviceError;
 use madrigal_device::driver::Listen;
 use madrigal_wire::{Class, printable};
@@ -15,6 +17,13 @@ pub const VERSION: u32 = 2;
 
 /// The longest message, in bytes.
 pub const MAX_MESSAGE: usize = 128 << 10;
+
+/// The most connected queue pairs in a simulator. Datagram ones are open ports, of which it has
+/// as many.
+pub const MAX_QUEUE_PAIRS: u32 = (1 << 14) - 1;
+
+/// The longest message from one endpoint to another, in bytes.
+pub const MAX_GREETING: usize = 512;
 
 /// Every message of every version starts with this and its version, so that two releases can
 /// tell each other why they cannot talk.
@@ -30,29 +39,135 @@ pub enum Request {
     /// The number of the named or the default node, and that of its preferred port.
     Attach(Option<String>),
     /// A [`NodeReply`].
-    Node { node: u32 },
+    Node {
+        node: u32,
+    },
     /// A [`PortReply`].
-    Port { node: u32, port: u8 },
+    Port {
+        node: u32,
+        port: u8,
+    },
     /// A list of GIDs.
-    Gids { node: u32, port: u8 },
+    Gids {
+        node: u32,
+        port: u8,
+    },
     /// A list of P_Keys.
-    Pkeys { node: u32, port: u8 },
+    Pkeys {
+        node: u32,
+        port: u8,
+    },
     /// Whether the node's programs count as having CAP_NET_RAW.
-    Privilege { node: u32 },
+    Privilege {
+        node: u32,
+    },
     /// Nothing, but the rings' memory and doorbell come with it. A connection opens one port.
-    Open { node: u32, port: u8 },
+    Open {
+        node: u32,
+        port: u8,
+    },
     /// Nothing. It replaces the methods that the open port wants of one class.
     Listen(#[serde(with = "ListenFields")] Listen),
     /// Nothing. It sets or clears bits of the open port's CapabilityMask.
-    Capabilities { bits: u32, on: bool },
+    Capabilities {
+        bits: u32,
+        on: bool,
+    },
     /// The number of the queue pair that the open rings become, at this port of their node.
-    Bind { port: u8 },
+    Bind {
+        port: u8,
+    },
     /// What a command of `sim ctl` prints.
     Command(Vec<String>),
     /// The number, preferred port and name of each device in the node's server, its own first.
-    Host { node: u32 },
+    Host {
+        node: u32,
+    },
     /// A port's counters, in the order of `Counter::ALL`.
-    Counters { node: u32, port: u8 },
+    Counters {
+        node: u32,
+        port: u8,
+    },
+    Pair(PairRequest),
+    Endpoint(EndpointRequest),
+}
+
+/// What a client asks for its connected queue pairs. They are freed when its connection ends.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PairRequest {
+    /// The number of a new one.
+    Create,
+    /// Its own side of a circuit and its peer's, with the circuit's memory and a doorbell.
+    Join { qp: u32, to: Destination },
+    /// Nothing. It takes another path to the same peer.
+    Redirect { qp: u32, to: Destination },
+    /// Nothing. It leaves its circuit.
+    Part { qp: u32 },
+    /// Nothing.
+    Destroy { qp: u32 },
+}
+
+/// Where a connected queue pair's packets start, and how they are addressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destination {
+    pub node: u32,
+    pub port: u8,
+    pub pkey_index: u16,
+    pub lid: u16,
+    pub gid: Option<[u8; 16]>,
+    pub qp: u32,
+    pub is_reliable: bool,
+}
+
+/// What an endpoint asks. Each has a connection of its own, which holds its address.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EndpointRequest {
+    /// The port's number and, unless the address is unspecified, its [`Site`]; or an errno.
+    /// The address must be that of a node with one of these GUIDs.
+    Bind {
+        nodes: Vec<u64>,
+        address: SocketAddr,
+        is_datagram: bool,
+    },
+    /// Nothing, but a socket comes with it, on which each [`Arrival`] brings another.
+    Listen,
+    /// The [`Way`] to an address, if there is one.
+    Resolve(SocketAddr),
+    /// A [`Ringing`]. The listener is given these bytes.
+    Call(SocketAddr, Vec<u8>),
+}
+
+/// The port behind an IP address.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Site {
+    pub guid: u64,
+    pub port: u8,
+    pub pkey: u16,
+}
+
+/// How one endpoint reaches another.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Way {
+    pub local: SocketAddr,
+    pub peer: SocketAddr,
+    pub site: Site,
+    pub lid: u16,
+    pub sl: u8,
+}
+
+/// A request, as its listener is told of it.
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    pub way: Way,
+    pub greeting: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Ringing {
+    /// A socket to the new endpoint comes with it.
+    Delivered,
+    NobodyListens,
+    Unreachable,
 }
 
 #[derive(Serialize, Deserialize)]

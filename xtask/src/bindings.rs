@@ -15,7 +15,8 @@ pub fn run(check: bool) -> Result<()> {
              |fork_init|modify_(qp|srq)|init_ah_from_wc|(attach|detach)_mcast)",
         )
         .allowlist_type(
-            "ibv_(port_attr|(qp|srq)_attr_mask|(access|send|wc)_flags|event_type|mw_bind)",
+            "ibv_(port_attr|(qp|srq)_attr_mask|(access|send|wc)_flags|event_type|mw_bind|qp_ex\
+             |gid_entry|qp_init_attr_mask|qp_create_send_ops_flags)|verbs_context",
         )
         .blocklist_item("_*pthread.*|__atomic_wide_counter.*")
         .raw_line("use libc::{pthread_cond_t, pthread_mutex_t};");

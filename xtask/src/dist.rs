@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use madrigal_link::{MADRIGAL, Tree, UMAD};
+use madrigal_link::{MADRIGAL, Tree, UMAD, VERBS};
 use xshell::{Shell, cmd};
 
 use crate::install::{self, Build};
@@ -28,8 +28,14 @@ pub fn dist(build: &Build) -> Result<()> {
     usr.write(copyright.as_bytes(), "share/doc/madrigal/copyright", 0o644)?;
 
     sh.change_dir(package.root());
-    let [libmadrigal, libibumad] = [MADRIGAL, UMAD].map(|library| library.path_under(usr.root()));
-    let binaries = &[usr.root().join("bin/madrigal"), libmadrigal, libibumad];
+    let [libmadrigal, libibumad, libibverbs] =
+        [MADRIGAL, UMAD, VERBS].map(|library| library.path_under(usr.root()));
+    let binaries = &[
+        usr.root().join("bin/madrigal"),
+        libmadrigal,
+        libibumad,
+        libibverbs,
+    ];
     cmd!(sh, "strip --strip-unneeded {binaries...}").run()?;
     cmd!(sh, "gzip -9nr usr/share/man").run()?;
     let zsh = "usr/share/zsh";
@@ -87,7 +93,13 @@ fn control(usage: &str, architecture: &str, depends: &str) -> String {
 /// Our licence, and those of the crates that are linked in.
 fn copyright(sh: &Shell) -> Result<String> {
     let tree = cmd!(sh, "cargo tree --edges=normal,no-proc-macro --prefix=none");
-    let packages = ["madrigal-cli", MADRIGAL.package, UMAD.package].map(|it| format!("-p{it}"));
+    let packages = [
+        "madrigal-cli",
+        MADRIGAL.package,
+        UMAD.package,
+        VERBS.package,
+    ]
+    .map(|it| format!("-p{it}"));
     let tree = tree.arg("--format={p}: {l}").args(packages).read()?;
     let is_other = |line: &&str| !line.is_empty() && !line.starts_with("madrigal");
     let others = tree.lines().filter(is_other);

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use madrigal_link::{MADRIGAL, SharedLibrary, Tree, UMAD};
+use madrigal_link::{MADRIGAL, SharedLibrary, Tree, UMAD, VERBS};
 use xshell::cmd;
 
 use crate::workspace::{root, shell, target};
 
-const LIBRARIES: [SharedLibrary; 2] = [MADRIGAL, UMAD];
+const LIBRARIES: [SharedLibrary; 3] = [MADRIGAL, UMAD, VERBS];
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -82,9 +82,11 @@ pub fn install(options: &Options) -> Result<()> {
 pub fn fill(tree: &Tree, built: &Path, prefix: &Path) -> Result<()> {
     let archive = built.join(MADRIGAL.archive_stem() + ".a");
     tree.add_libmadrigal(&MADRIGAL.path_under(built), &archive)?;
-    let umad = UMAD.path_under(Path::new(""));
-    tree.copy(&built.join(&umad), &umad, 0o644)?;
-    tree.link(UMAD.soname, "lib/madrigal/libibumad.so")?;
+    for library in [UMAD, VERBS] {
+        let path = library.path_under(Path::new(""));
+        tree.copy(&built.join(&path), &path, 0o644)?;
+        tree.link(library.soname, &path.with_extension("").to_string_lossy())?;
+    }
     tree.copy(&built.join("madrigal"), "bin/madrigal", 0o755)?;
 
     let share = tempfile::tempdir()?;

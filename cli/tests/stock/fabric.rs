@@ -22,9 +22,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub static LIBRARY: LazyLock<PathBuf> =
     LazyLock::new(|| madrigal_link::UMAD.link_for_test().unwrap());
 
+/// The same for verbs.
+pub static VERBS_LIBRARY: LazyLock<PathBuf> =
+    LazyLock::new(|| madrigal_link::VERBS.link_for_test().unwrap());
+
 /// `madrigal sim run` with `arguments`.
 pub fn sim_run(arguments: &[&str]) -> Command {
     LazyLock::force(&LIBRARY);
+    LazyLock::force(&VERBS_LIBRARY);
     let mut command = Command::new(MADRIGAL);
     command.args(["sim", "run"]).args(arguments);
     for variable in ["MADRIGAL_SIM", "MADRIGAL_FABRIC", "MADRIGAL_NODE"] {

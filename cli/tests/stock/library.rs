@@ -10,16 +10,17 @@ use madrigal_test_support::{have_file, skip};
 use crate::fabric::{Fabric, LIBRARY, Running, assert_has, compile};
 
 /// The system's own library, or else the test is skipped.
-fn installed() -> Option<PathBuf> {
-    let found = Running::start(Command::new("cc").arg("-print-file-name=libibumad.so.3")).succeed();
+pub fn installed(name: &str, package: &str) -> Option<PathBuf> {
+    let found =
+        Running::start(Command::new("cc").arg(format!("-print-file-name={name}"))).succeed();
     let path = Some(PathBuf::from(found.trim())).filter(|path| path.is_absolute());
     path.or_else(|| {
-        skip("libibumad.so.3 is missing (Debian package libibumad3)");
+        skip(&format!("{name} is missing (Debian package {package})"));
         None
     })
 }
 
-fn exports(library: &Path) -> BTreeSet<String> {
+pub fn exports(library: &Path) -> BTreeSet<String> {
     let listed = Running::start(
         Command::new("nm")
             .args(["-D", "--defined-only"])
@@ -43,7 +44,9 @@ fn it_exports_the_listed_symbols_and_no_others() {
 
 #[test]
 fn it_exports_every_symbol_of_the_installed_library_in_the_same_version() {
-    let Some(installed) = installed() else { return };
+    let Some(installed) = installed("libibumad.so.3", "libibumad3") else {
+        return;
+    };
     let theirs = exports(&installed);
     assert!(theirs.len() >= 39);
     assert_eq!(theirs.difference(&exports(&LIBRARY)).next(), None);
@@ -51,7 +54,10 @@ fn it_exports_every_symbol_of_the_installed_library_in_the_same_version() {
 
 #[test]
 fn names_and_addresses_are_those_of_the_installed_library() {
-    let (Some(installed), folder) = (installed(), tempfile::tempdir().unwrap()) else {
+    let (Some(installed), folder) = (
+        installed("libibumad.so.3", "libibumad3"),
+        tempfile::tempdir().unwrap(),
+    ) else {
         return;
     };
     let Some(program) = compile("cli/tests/stock/programs/offline.c", folder.path()) else {

@@ -27,3 +27,4 @@ mod secured;
 mod slurm;
 mod sources;
 mod vendor;
+mod verbs;

@@ -59,23 +59,13 @@ impl Channel {
         Ok((channel, Handoff { memory, doorbell }))
     }
 
-    /// Joins a channel that another process made. Memory that could be taken away under
-    /// the mapping is refused.
+    /// Joins a channel that another process made.
     pub fn join(handoff: Handoff) -> Result<Channel, DeviceError> {
-        let seals = fcntl(&handoff.memory, FcntlArg::F_GET_SEALS).map(SealFlag::from_bits_retain);
-        let size = nix::sys::stat::fstat(&handoff.memory).map(|stat| stat.st_size);
-        if !seals.is_ok_and(|seals| seals.contains(SealFlag::F_SEAL_SHRINK))
-            || size != Ok(CHANNEL_BYTES as _)
-        {
-            let cause = "the shared rings are not a sealed memfd of the right size";
-            return Err(DeviceError::Protocol(cause.into()));
-        }
         Channel::map(&handoff.memory, handoff.doorbell, [1, 0])
     }
 
     fn map(memory: &OwnedFd, doorbell: OwnedFd, rings: [usize; 2]) -> Result<Channel, DeviceError> {
-        let mapping = MmapOptions::new().len(CHANNEL_BYTES).map_raw(memory);
-        let mapping: Arc<MmapRaw> = Arc::new(mapping.map_err(DeviceError::os("map the rings"))?);
+        let mapping = Arc::new(map_sealed(memory, CHANNEL_BYTES)?);
         let [send, receive] = rings.map(|index| Mapped::new(&mapping, index));
         Ok(Channel {
             send: Producer::new(send),
@@ -85,7 +75,20 @@ impl Channel {
     }
 }
 
-pub(super) fn sealed_memory(bytes: usize) -> io::Result<OwnedFd> {
+/// Maps shared memory of this size. Memory that could be taken away under the mapping is refused.
+pub fn map_sealed(memory: &OwnedFd, bytes: usize) -> Result<MmapRaw, DeviceError> {
+    let seals = fcntl(memory, FcntlArg::F_GET_SEALS).map(SealFlag::from_bits_retain);
+    let size = nix::sys::stat::fstat(memory).map(|stat| stat.st_size);
+    if !seals.is_ok_and(|seals| seals.contains(SealFlag::F_SEAL_SHRINK)) || size != Ok(bytes as _) {
+        let cause = "the shared rings are not a sealed memfd of the right size";
+        return Err(DeviceError::Protocol(cause.into()));
+    }
+    let mapping = MmapOptions::new().len(bytes).map_raw(memory);
+    mapping.map_err(DeviceError::os("map the rings"))
+}
+
+/// Shared memory whose size cannot change.
+pub fn sealed_memory(bytes: usize) -> io::Result<OwnedFd> {
     let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
     let memory = memfd_create(c"madrigal-rings", flags)?;
     nix::unistd::ftruncate(&memory, bytes as _)?;
@@ -96,6 +99,7 @@ pub(super) fn sealed_memory(bytes: usize) -> io::Result<OwnedFd> {
 
 /// Wakes a sleeping consumer. It is a socket, not an eventfd: the peer cannot make it
 /// block, and it reports the peer's death.
+#[derive(derive_more::From)]
 pub struct Doorbell(OwnedFd);
 
 impl Doorbell {

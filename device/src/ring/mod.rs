@@ -15,7 +15,7 @@ mod producer;
 mod spin;
 
 pub use adapter::{AdapterRings, ReceiveSlots, SendSlot, SendSlots};
-pub use channel::{Channel, Doorbell, Handoff, SLOTS, local};
+pub use channel::{Channel, Doorbell, Handoff, SLOTS, local, map_sealed, sealed_memory};
 pub use consumer::{Consumer, Watch};
 pub use descriptor::is_half;
 pub use mapping::Mapped;

@@ -36,6 +36,12 @@ pub(super) struct Core {
     domain: ProtectionDomain,
 }
 
+impl MemoryWindow {
+    pub(super) fn backend(&self) -> &dyn backend::Window {
+        &**self.0.core.backend
+    }
+}
+
 impl ProtectionDomain {
     /// A new memory window, not yet bound.
     ///

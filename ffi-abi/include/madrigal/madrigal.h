@@ -3198,7 +3198,7 @@ mdg_result mdg_provider_translate(struct mdg_provider *provider,
                                   struct mdg_place *place);
 
 /**
- * Makes an endpoint for MDG_QP_RC or MDG_QP_UD. A simulator has none.
+ * Makes an endpoint for MDG_QP_RC or MDG_QP_UD.
  *
  * Ownership: free `*endpoint`. Threads: any.
  */

@@ -37,6 +37,14 @@ pub const UMAD: SharedLibrary = SharedLibrary {
     version_scripts: &["ffi-abi/umad/libibumad.map"],
 };
 
+/// The same for verbs.
+pub const VERBS: SharedLibrary = SharedLibrary {
+    package: "madrigal-ibverbs",
+    soname: "libibverbs.so.1",
+    folder: "madrigal",
+    version_scripts: &["ffi-abi/verbs/libibverbs.map"],
+};
+
 /// The library of madrigal's four C interfaces.
 pub const MADRIGAL: SharedLibrary = SharedLibrary {
     package: "madrigal-ffi-abi",

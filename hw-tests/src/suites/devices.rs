@@ -13,7 +13,7 @@ pub const SUITE: Suite = Suite {
         an_unknown_guid_lists_the_known: [],
         closing_leaves_nothing: [],
         an_unprivileged_user_gets_the_remedy: [Kernel, Root],
-        stock_programs_connect_the_ends: [Peer, Connected, Ip, Stock("rping")],
+        stock_programs_connect_the_ends: [Peer, Connected, Ip, Kernel, Stock("rping")],
     ],
     roles: &[],
     rows: &[],

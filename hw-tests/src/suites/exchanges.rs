@@ -21,7 +21,7 @@ pub const SUITE: Suite = Suite {
         registers_are_written: [Peer, Writes],
         counters_are_read: [Peer],
         counters_are_reset: [Peer, Writes],
-        the_command_asks_and_captures: [Peer, Kernel, Program("madrigal")],
+        the_command_asks_and_captures: [Peer, Program("madrigal")],
     ],
     roles: &[AGENTS],
     rows: &[],

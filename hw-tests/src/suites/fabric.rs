@@ -16,7 +16,7 @@ pub const SUITE: Suite = Suite {
         the_local_agent_agrees_with_the_driver: [InfiniBand],
         the_remote_node_is_the_one_that_the_administrator_knows: [InfiniBand, Remote],
         discovery_finds_the_administrators_nodes: [InfiniBand],
-        discovery_agrees_with_ibnetdiscover: [InfiniBand, Kernel, Stock("ibnetdiscover")],
+        discovery_agrees_with_ibnetdiscover: [InfiniBand, Stock("ibnetdiscover")],
         the_administrator_gives_the_cables_that_discovery_finds: [InfiniBand],
         every_port_gives_its_counters: [InfiniBand],
         counters_do_not_run_backwards: [InfiniBand, Remote],

@@ -17,7 +17,7 @@ pub const SUITE: Suite = Suite {
         a_busy_agent_is_asked_again: [Peer],
         a_late_response_answers_no_other_request: [Peer],
         an_unserved_class_is_refused: [Peer],
-        a_class_has_one_owner_until_it_lets_go: [Kernel],
+        a_class_has_one_owner_until_it_lets_go: [],
     ],
     roles: &[RELUCTANT],
     rows: &[],

@@ -70,6 +70,12 @@ impl Adapter {
             vendor: 0,
             sysfs: SysfsEntry::of(OsStr::from_bytes(node.to_bytes()).as_ref()),
         };
+        // SAFETY: the context is open, and this field does not change.
+        if unsafe { (*context.as_ptr()).cmd_fd } < 0 {
+            return Err(VerbsError::Unavailable(format!(
+                "this process has the simulator's libibverbs, whose {name} is not the adapter"
+            )));
+        }
         adapter.vendor = adapter.query()?.vendor_id;
         let sysfs = adapter.sysfs.clone();
         // SAFETY: only `drop` closes the context, and that joins the watcher first.

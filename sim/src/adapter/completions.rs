@@ -26,6 +26,8 @@ pub struct Queue {
     pub epoll: Arc<Epoll>,
     notification: EventFd,
     pub has_overrun: bool,
+    /// How many polls in a row have found nothing.
+    pub idle_polls: u32,
     id: Id,
     sink: EventSink,
 }
@@ -40,6 +42,7 @@ impl Queue {
             epoll: Arc::new(poll::any_of([notification.as_fd()])?),
             notification,
             has_overrun: false,
+            idle_polls: 0,
             id,
             sink,
         })

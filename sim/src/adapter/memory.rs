@@ -1,24 +1,21 @@
-//! Registered memory, and every access to it.
+//! Regions and windows by their keys. Every access to registered memory is checked here.
 
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ptr;
 
-use madrigal_device::verbs::raw::Segment;
-use madrigal_device::verbs::{Access, GRH_BYTES};
+use madrigal_device::verbs::raw::{Segment, WindowRange};
+use madrigal_device::verbs::{Access, WindowKind};
 
 use super::Id;
-use super::packet::MTU;
+use super::work::{Fault, Place};
+use crate::circuit::{Source, Span, Target};
 
-/// Why a work request failed: the numbers of `ibv_wc_status`.
-#[derive(Clone, Copy, Debug)]
-pub enum Fault {
-    Length = 1,
-    Protection = 4,
-    Flushed = 5,
-}
+/// The low bits of a key, which a window's binding changes. The rest names the region or window.
+const TAG: u32 = 0xff;
 
+#[derive(Clone, Copy)]
 pub struct Extent {
     pub domain: Id,
     pub start: u64,
@@ -26,85 +23,236 @@ pub struct Extent {
     pub access: Access,
 }
 
-/// The regions by their keys.
+impl Extent {
+    fn allows(&self, domain: Id, address: u64, length: u64, access: Access) -> bool {
+        let end = address.checked_sub(self.start);
+        let end = end.and_then(|offset| offset.checked_add(length));
+        end.is_some_and(|end| end <= self.length)
+            && self.domain == domain
+            && self.access.contains(access)
+    }
+}
+
+struct Window {
+    domain: Id,
+    kind: WindowKind,
+    /// The key that the last binding to be posted gives it.
+    promised: u32,
+    binding: Option<Binding>,
+}
+
+struct Binding {
+    key: u32,
+    region: u32,
+    extent: Extent,
+    /// The queue pair that bound it.
+    qp: u32,
+}
+
+/// Regions by their keys, and windows by their keys less the tag. No key is 0.
 #[derive(Default)]
-pub struct Regions(BTreeMap<u32, Extent>);
+pub struct Regions {
+    regions: BTreeMap<u32, Extent>,
+    windows: BTreeMap<u32, Window>,
+    last_key: u32,
+}
 
 impl Regions {
+    /// With the windows, there can be this many.
+    pub const MOST: u32 = 1 << 20;
+
+    /// Keys are given out in turn, so that a stale one does not open other memory.
+    fn new_key(&mut self) -> Option<u32> {
+        if self.regions.len() + self.windows.len() >= Regions::MOST as usize {
+            return None;
+        }
+        loop {
+            self.last_key = self.last_key.wrapping_add(TAG + 1);
+            let key = self.last_key;
+            if key != 0 && !self.regions.contains_key(&key) && !self.windows.contains_key(&key) {
+                return Some(key);
+            }
+        }
+    }
+
     /// # Safety
-    /// Until it is removed the extent stays mapped, and may be used as its access says.
-    pub unsafe fn add(&mut self, key: u32, extent: Extent) {
-        self.0.insert(key, extent);
+    /// Until it is removed the extent stays mapped. If it allows local writes it is writable,
+    /// and no Rust reference to it exists while a request or a peer may write it.
+    pub unsafe fn add(&mut self, extent: Extent) -> Option<u32> {
+        let key = self.new_key()?;
+        self.regions.insert(key, extent);
+        Some(key)
     }
 
+    /// Removes a region or a window.
     pub fn remove(&mut self, key: u32) {
-        self.0.remove(&key);
+        self.regions.remove(&key);
+        self.windows.remove(&key);
     }
 
-    fn check(&self, domain: Id, segments: &[Segment], access: Access) -> Result<(), Fault> {
-        let is_allowed = |segment: &Segment| {
-            let extent = self.0.get(&segment.local_key)?;
-            let offset = segment.address.checked_sub(extent.start)?;
-            let fits = offset.checked_add(segment.length.into())? <= extent.length;
-            (fits && extent.domain == domain && extent.access.contains(access)).then_some(())
+    pub fn add_window(&mut self, domain: Id, kind: WindowKind) -> Option<u32> {
+        let promised = self.new_key()?;
+        let window = Window {
+            domain,
+            kind,
+            promised,
+            binding: None,
         };
-        let mut used = segments.iter().filter(|segment| segment.length != 0);
-        used.try_for_each(is_allowed).ok_or(Fault::Protection)
+        self.windows.insert(promised, window);
+        Some(promised)
     }
 
-    /// The bytes of a send.
-    pub fn gather(&self, domain: Id, segments: &[Segment]) -> Result<Vec<u8>, Fault> {
-        self.check(domain, segments, Access::NONE)?;
-        // SAFETY: each segment lies in a region, which is mapped.
-        unsafe { gather_inline(segments) }
+    pub fn has_windows_on(&self, region: u32) -> bool {
+        let mut bindings = self.windows.values().flat_map(|it| &it.binding);
+        bindings.any(|binding| binding.region == region)
     }
 
-    /// Stores a datagram behind the room for its GRH, which is left alone if it has none.
+    /// The key for the next binding of a type 1 window.
+    pub fn promise_key(&mut self, window: u32) -> Option<u32> {
+        let promised = &mut self.windows.get_mut(&window)?.promised;
+        *promised = window | promised.wrapping_add(1) & TAG;
+        Some(*promised)
+    }
+
+    /// Gives a window of this kind the tag of `key`, and opens `range` by it.
+    pub fn bind(
+        &mut self,
+        by: &Place,
+        (window, kind): (u32, WindowKind),
+        key: u32,
+        range: &WindowRange,
+    ) -> Result<(), Fault> {
+        let (key, region) = (window | key & TAG, range.region as u32);
+        let window = self.windows.get_mut(&window);
+        let window = window.filter(|it| it.domain == by.domain && it.kind == kind);
+        let window = window.ok_or(Fault::WindowBind)?;
+        if kind == WindowKind::Type2 && (window.binding.is_some() || range.length == 0) {
+            return Err(Fault::WindowBind);
+        }
+        if range.length == 0 {
+            window.binding = None;
+            return Ok(());
+        }
+        let needed = Access::BIND_WINDOW | local_rights_for(range.access);
+        let holds_it = |it: &&Extent| it.allows(by.domain, range.address, range.length, needed);
+        (self.regions.get(&region).filter(holds_it)).ok_or(Fault::WindowBind)?;
+        let extent = Extent {
+            domain: by.domain,
+            start: range.address,
+            length: range.length,
+            access: range.access,
+        };
+        window.binding = Some(Binding {
+            key,
+            region,
+            extent,
+            qp: by.number,
+        });
+        Ok(())
+    }
+
+    /// Revokes the key of a type 2 window. False if `by` has bound none with that key.
+    pub fn invalidate(&mut self, by: &Place, key: u32) -> bool {
+        let window = self.windows.get_mut(&(key & !TAG));
+        let window = window.filter(|it| it.kind == WindowKind::Type2);
+        let is_named = |it: &mut Binding| it.key == key && it.qp == by.number;
+        window.is_some_and(|it| it.binding.take_if(is_named).is_some())
+    }
+
+    /// The bytes that a peer of `at` names, if its key gives it `access` to them.
+    pub fn reach<const IS_WRITTEN: bool>(
+        &self,
+        at: &Place,
+        (key, address, length): (u32, u64, u32),
+        access: Access,
+    ) -> Option<Span<'_, IS_WRITTEN>> {
+        let (region, opening) = match self.windows.get(&(key & !TAG)) {
+            Some(window) => {
+                let is_open = |it: &&Binding| {
+                    it.key == key && (window.kind == WindowKind::Type1 || it.qp == at.number)
+                };
+                let binding = window.binding.as_ref().filter(is_open)?;
+                (binding.region, &binding.extent)
+            }
+            None => (key, self.regions.get(&key)?),
+        };
+        let segment = Segment {
+            address,
+            length,
+            local_key: region,
+        };
+        let is_allowed = opening.allows(at.domain, address, length.into(), access);
+        self.span(at.domain, &segment).filter(|_| is_allowed)
+    }
+
+    fn span<const IS_WRITTEN: bool>(
+        &self,
+        domain: Id,
+        it: &Segment,
+    ) -> Option<Span<'_, IS_WRITTEN>> {
+        let access = match IS_WRITTEN {
+            true => Access::LOCAL_WRITE,
+            false => Access::NONE,
+        };
+        let extent = self.regions.get(&it.local_key)?;
+        let start = ptr::with_exposed_provenance_mut(it.address as usize);
+        let is_allowed = extent.allows(domain, it.address, it.length.into(), access);
+        // SAFETY: the bytes lie in a region, which `add` requires to be mapped, and writable if
+        // it allows that. The span borrows this table, so the region cannot be removed meanwhile.
+        is_allowed.then(|| unsafe { Span::new(start, it.length as usize) })
+    }
+
+    /// Visits what lies `skip` bytes or more into `segments`, once all their keys are checked.
+    fn each_span<const IS_WRITTEN: bool>(
+        &self,
+        domain: Id,
+        segments: &[Segment],
+        mut skip: usize,
+        mut visit: impl FnMut(Span<'_, IS_WRITTEN>),
+    ) -> Result<(), Fault> {
+        let used = segments.iter().filter(|segment| segment.length != 0);
+        let spans = used.map(|segment| self.span::<IS_WRITTEN>(domain, segment));
+        if spans.clone().any(|span| span.is_none()) {
+            return Err(Fault::Protection);
+        }
+        for span in spans.flatten() {
+            visit(span.part(skip, usize::MAX));
+            skip = skip.saturating_sub(span.len());
+        }
+        Ok(())
+    }
+
+    /// Fills `into` from a message, starting at `offset`.
+    pub fn gather(
+        &self,
+        domain: Id,
+        segments: &[Segment],
+        offset: usize,
+        mut into: Target<'_>,
+    ) -> Result<(), Fault> {
+        self.each_span(domain, segments, offset, |source: Source| {
+            into = into.part(into.fill(source), usize::MAX);
+        })
+    }
+
+    /// Stores `bytes` in a message, starting at `offset`.
     pub fn scatter(
         &self,
         domain: Id,
         segments: &[Segment],
-        grh: Option<[u8; GRH_BYTES]>,
-        bytes: &[u8],
+        offset: usize,
+        mut bytes: Source<'_>,
     ) -> Result<(), Fault> {
-        self.check(domain, segments, Access::LOCAL_WRITE)?;
-        if total_length(segments) < (GRH_BYTES + bytes.len()) as u64 {
-            return Err(Fault::Length);
-        }
-        let grh = grh.as_ref().map_or(&[][..], |grh| grh);
-        for (mut skip, mut rest) in [(0, grh), (GRH_BYTES, bytes)] {
-            for segment in segments {
-                let offset = skip.min(segment.length as usize);
-                let count = rest.len().min(segment.length as usize - offset);
-                let target = ptr::with_exposed_provenance_mut::<u8>(segment.address as usize);
-                // SAFETY: the bytes lie in the segment, and that in a writable region. The
-                // receive that named it gave it to the adapter.
-                unsafe { target.add(offset).copy_from(rest.as_ptr(), count) };
-                (skip, rest) = (skip - offset, &rest[count..]);
-            }
-        }
-        Ok(())
+        self.each_span(domain, segments, offset, |target: Target| {
+            bytes = bytes.part(target.fill(bytes), usize::MAX);
+        })
     }
 }
 
-pub fn total_length(segments: &[Segment]) -> u64 {
-    let lengths = segments.iter().map(|segment| u64::from(segment.length));
-    lengths.sum()
-}
-
-/// The bytes of a send, with no regard for keys.
-///
-/// # Safety
-/// Each segment can be read.
-pub unsafe fn gather_inline(segments: &[Segment]) -> Result<Vec<u8>, Fault> {
-    if total_length(segments) > MTU as u64 {
-        return Err(Fault::Length);
+/// What a region must allow locally before peers can be given `remote`.
+pub fn local_rights_for(remote: Access) -> Access {
+    match remote.contains(Access::REMOTE_WRITE) || remote.contains(Access::REMOTE_ATOMIC) {
+        true => Access::LOCAL_WRITE,
+        false => Access::NONE,
     }
-    let mut bytes = Vec::new();
-    for segment in segments.iter().filter(|segment| segment.length != 0) {
-        let source = ptr::with_exposed_provenance::<u8>(segment.address as usize);
-        // SAFETY: the segment can be read, and is not empty, so its address is not null.
-        bytes.extend(unsafe { std::slice::from_raw_parts(source, segment.length as usize) });
-    }
-    Ok(bytes)
 }

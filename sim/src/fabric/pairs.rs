@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use madrigal_device::{Address, Datagram, DeviceError};
 use madrigal_topology::{NodeId, PortId};
 
+use super::traffic::{RECEIVED, SENT};
 use super::{ClientId, Fabric, QueuePair, is_response, is_well_formed};
 use crate::adapter::{FRAGMENT, SOLICITED};
 
@@ -16,10 +17,10 @@ pub(super) const FIRST_PAIR: u32 = 0x100;
 /// The next number stands for multicast.
 const LAST_PAIR: u32 = 0xff_fffe;
 
-/// The clients that are queue pairs, by their numbers.
+/// The numbers that are in use. That of a datagram queue pair names its client.
 #[derive(Default)]
 pub(crate) struct PairNumbers {
-    owners: HashMap<u32, ClientId>,
+    owners: HashMap<u32, Option<ClientId>>,
     last: u32,
 }
 
@@ -37,6 +38,13 @@ impl PairNumbers {
         }
     }
 
+    /// A number for a connected queue pair, which takes no datagrams.
+    pub fn reserve(&mut self) -> u32 {
+        let number = self.unused_number();
+        self.owners.insert(number, None);
+        number
+    }
+
     pub fn free(&mut self, number: u32) {
         self.owners.remove(&number);
     }
@@ -52,8 +60,20 @@ impl Fabric {
     ) -> Result<u32, DeviceError> {
         self.clients.move_to(client, port)?;
         let number = number.unwrap_or_else(|| self.pairs.unused_number());
-        self.pairs.owners.insert(number, client);
+        self.pairs.owners.insert(number, Some(client));
         Ok(number)
+    }
+
+    /// Counts traffic at both ends of each link on a route, given by the ports that it leaves by.
+    pub fn count_route(&mut self, route: &[PortId], packets: u64, words: u64) {
+        let amounts = [words, packets, packets];
+        for port in route.iter().map(|&port| self.subnet.topology().port(port)) {
+            self.agents.add_counts(port, SENT.into_iter().zip(amounts));
+            if let Some(peer) = port.peer() {
+                self.agents
+                    .add_counts(peer, RECEIVED.into_iter().zip(amounts));
+            }
+        }
     }
 
     /// Whether the programs on `node` count as having CAP_NET_RAW.
@@ -88,7 +108,7 @@ impl Fabric {
             return None;
         }
         match self.pairs.owners.get(&at.qp) {
-            Some(&client) if self.is_at(client, at.port) => Some(client),
+            Some(&Some(client)) if self.is_at(client, at.port) => Some(client),
             _ => self.unclaimed(),
         }
     }

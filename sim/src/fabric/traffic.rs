@@ -20,12 +20,12 @@ const SWING: f64 = 0.8;
 /// A flow that takes more of its link than this also waits for credits.
 const CONGESTED: f64 = 0.8;
 
-const SENT: [Counter; 3] = [
+pub(super) const SENT: [Counter; 3] = [
     Counter::PortXmitData,
     Counter::PortXmitPkts,
     Counter::PortUnicastXmitPkts,
 ];
-const RECEIVED: [Counter; 3] = [
+pub(super) const RECEIVED: [Counter; 3] = [
     Counter::PortRcvData,
     Counter::PortRcvPkts,
     Counter::PortUnicastRcvPkts,

@@ -9,6 +9,7 @@ use madrigal_gsi::rmpp;
 use madrigal_wire::{Class, Mad, Method};
 
 use super::Clock;
+use super::circuits::Circuits;
 use crate::Statistics;
 use crate::fabric::{ClientId, Fabric, is_response};
 
@@ -70,6 +71,7 @@ impl Connection {
     pub fn serve(
         &mut self,
         fabric: &mut Fabric,
+        circuits: &mut Circuits,
         clock: Clock,
         batch: &mut Batch,
     ) -> Result<bool, DeviceError> {
@@ -82,6 +84,8 @@ impl Connection {
         if waiting == 0 {
             return Ok(flushed);
         }
+        // Any of these may read a counter.
+        circuits.count(fabric);
         // Read after the ring, or a request could be dated before it was sent.
         if fabric.is_timed() {
             fabric.advance(clock.read(fabric));

@@ -1,10 +1,10 @@
 //! The simulator on virtual time: it runs inside its clients' own calls.
 
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use madrigal_device::driver::VirtualClock;
-use madrigal_device::ring::Handoff;
 use madrigal_device::{DeviceError, lock};
 
 use super::{Multiplexer, Session};
@@ -76,7 +76,7 @@ struct DirectConnection {
 }
 
 impl Connection for DirectConnection {
-    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError> {
+    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Vec<OwnedFd>), DeviceError> {
         let mut session = lock(&self.session);
         Ok(self.fabric.with(|mux| session.answer(mux, request)))
     }
@@ -95,7 +95,9 @@ impl Connection for DirectConnection {
 
 impl Drop for DirectConnection {
     fn drop(&mut self) {
-        if let Some(port) = &lock(&self.session).opened {
+        let mut session = lock(&self.session);
+        self.fabric.with(|mux| session.release(mux));
+        if let Some(port) = &session.opened {
             self.fabric.with(|mux| mux.hang_up(port.client));
         }
     }

@@ -1,9 +1,11 @@
 //! What joins the core to clients' rings, and the two ways of running it.
 
+mod circuits;
 mod connection;
 mod lockstep;
 mod multiplexer;
 mod session;
+mod switchboard;
 mod sysfs;
 mod thread;
 

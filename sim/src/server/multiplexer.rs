@@ -7,7 +7,9 @@ use madrigal_device::ring::{Channel, SLOTS};
 use madrigal_topology::PortId;
 
 use super::Mirror;
+use super::circuits::Circuits;
 use super::connection::{Batch, Connection, TURN};
+use super::switchboard::Switchboard;
 use crate::ControlError;
 use crate::command::Command;
 use crate::fabric::{ClientId, Fabric};
@@ -38,6 +40,8 @@ impl Clock {
 
 pub(crate) struct Multiplexer {
     pub fabric: Fabric,
+    pub(super) circuits: Circuits,
+    pub(super) switchboard: Switchboard,
     clock: Clock,
     /// By [`ClientId::index`].
     connections: Vec<Option<Box<Connection>>>,
@@ -53,6 +57,8 @@ impl Multiplexer {
     pub fn new(fabric: Fabric, clock: Clock) -> Multiplexer {
         Multiplexer {
             fabric,
+            circuits: Circuits::default(),
+            switchboard: Switchboard::default(),
             clock,
             connections: Vec::new(),
             batch: Box::default(),
@@ -71,6 +77,7 @@ impl Multiplexer {
     #[inline]
     pub fn tick(&mut self) {
         self.fabric.advance(self.now());
+        self.circuits.follow_routes(&mut self.fabric);
         while let Some(client) = self.fabric.evicted.pop() {
             self.evict(client);
         }
@@ -95,7 +102,12 @@ impl Multiplexer {
         let Some(connection) = &mut self.connections[index] else {
             return false;
         };
-        match connection.serve(&mut self.fabric, self.clock, &mut self.batch) {
+        match connection.serve(
+            &mut self.fabric,
+            &mut self.circuits,
+            self.clock,
+            &mut self.batch,
+        ) {
             Ok(false) => return false,
             Ok(true) => connection.active_at = Some(self.fabric.now()),
             Err(error) => {
@@ -248,6 +260,7 @@ impl Multiplexer {
     /// Does what [`tick`](Self::tick) does, and shows the result in sysfs, if that is written.
     pub fn refresh_sysfs(&mut self) {
         self.tick();
+        self.circuits.count(&mut self.fabric);
         if let Some(Err(error)) = self.sysfs.as_mut().map(|it| it.refresh(&mut self.fabric)) {
             tracing::warn!("cannot write the simulated sysfs: {error}");
         }
@@ -272,6 +285,7 @@ impl Multiplexer {
     /// Carries out a command, and gives what it prints.
     pub fn execute(&mut self, command: &Command) -> Result<String, ControlError> {
         self.tick();
+        self.circuits.count(&mut self.fabric);
         for client in self.fabric.execute(command)? {
             self.evict(client);
         }

@@ -1,9 +1,11 @@
 //! The simulator's answers to the control requests of one connection.
 
+use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 
 use madrigal_device::DeviceError;
-use madrigal_device::ring::{Channel, Doorbell, Handoff};
+use madrigal_device::ring::{Channel, Doorbell};
 use madrigal_topology::{Node, NodeId, Port};
 use madrigal_wire::{Counter, NodeType, PortState};
 use zerocopy::IntoBytes;
@@ -11,7 +13,7 @@ use zerocopy::IntoBytes;
 use super::Multiplexer;
 use crate::fabric::{ClientId, Fabric};
 use crate::identity::DEVICE_NAME;
-use crate::protocol::{NodeReply, PortReply, Request, encode_reply};
+use crate::protocol::{EndpointRequest, NodeReply, PairRequest, PortReply, Request, encode_reply};
 use crate::{host, syntax};
 
 type Result<T> = std::result::Result<T, DeviceError>;
@@ -27,16 +29,17 @@ pub(crate) struct Opened {
 #[derive(Default)]
 pub(crate) struct Session {
     pub opened: Option<Opened>,
+    /// The numbers of its connected queue pairs.
+    pairs: BTreeSet<u32>,
+    /// Its address in the switchboard, if it is an endpoint.
+    binding: Option<usize>,
 }
 
 impl Session {
-    /// Gives the body of the reply, and the client's end of the rings if a port was opened.
-    pub fn answer(
-        &mut self,
-        mux: &mut Multiplexer,
-        request: Request,
-    ) -> (Vec<u8>, Option<Handoff>) {
-        let (fabric, mut handoff) = (&mux.fabric, None);
+    /// Gives the body of the reply, and the descriptors that go with it.
+    pub fn answer(&mut self, mux: &mut Multiplexer, request: Request) -> (Vec<u8>, Vec<OwnedFd>) {
+        mux.circuits.count(&mut mux.fabric);
+        let (fabric, mut handoff) = (&mux.fabric, Vec::new());
         let body = match request {
             Request::Attach(name) => encode_reply(attach(fabric, name)),
             Request::Node { node } => encode_reply(describe_node(fabric, node)),
@@ -47,7 +50,7 @@ impl Session {
                 encode_reply(find_node(fabric, node).map(|node| fabric.is_privileged(node.id())))
             }
             Request::Open { node, port } => {
-                encode_reply(self.open(mux, node, port).map(|it| handoff = Some(it)))
+                encode_reply(self.open(mux, node, port).map(|it| handoff.extend(it)))
             }
             Request::Listen(listen) => {
                 let client = self.port().map(|port| port.client);
@@ -68,8 +71,95 @@ impl Session {
                 let printed = syntax::parse(&words).and_then(|command| mux.execute(&command));
                 encode_reply(printed.map_err(refusal))
             }
+            Request::Pair(request) => {
+                let reply = self.answer_pair(mux, request, &mut handoff);
+                reply.unwrap_or_else(|error| encode_reply(Err::<(), _>(error)))
+            }
+            Request::Endpoint(request) => {
+                let reply = self.answer_endpoint(mux, request, &mut handoff);
+                reply.unwrap_or_else(|error| encode_reply(Err::<(), _>(error)))
+            }
         };
         (body, handoff)
+    }
+
+    fn answer_pair(
+        &mut self,
+        mux: &mut Multiplexer,
+        request: PairRequest,
+        handoff: &mut Vec<OwnedFd>,
+    ) -> Result<Vec<u8>> {
+        let (circuits, fabric) = (&mut mux.circuits, &mut mux.fabric);
+        match request {
+            PairRequest::Create => {
+                let number = circuits.create(fabric)?;
+                self.pairs.insert(number);
+                return Ok(encode_reply(Ok(number)));
+            }
+            PairRequest::Join { qp, to } if self.pairs.contains(&qp) => {
+                let port = find_port(fabric, to.node, to.port)?.id();
+                let (sides, descriptors) = circuits.join(fabric, qp, port, to)?;
+                handoff.extend(descriptors);
+                return Ok(encode_reply(Ok(sides)));
+            }
+            PairRequest::Redirect { qp, to } if self.pairs.contains(&qp) => {
+                circuits.redirect(fabric, qp, find_port(fabric, to.node, to.port)?.id(), to);
+            }
+            PairRequest::Part { qp } if self.pairs.contains(&qp) => circuits.part(qp),
+            PairRequest::Destroy { qp } if self.pairs.remove(&qp) => circuits.destroy(fabric, qp),
+            _ => return Err(refusal("the connection has no such queue pair")),
+        }
+        Ok(encode_reply(Ok(())))
+    }
+
+    fn answer_endpoint(
+        &mut self,
+        mux: &mut Multiplexer,
+        request: EndpointRequest,
+        handoff: &mut Vec<OwnedFd>,
+    ) -> Result<Vec<u8>> {
+        let (board, subnet) = (&mut mux.switchboard, mux.fabric.subnet());
+        Ok(match (request, self.binding) {
+            (
+                EndpointRequest::Bind {
+                    nodes,
+                    address,
+                    is_datagram,
+                },
+                None,
+            ) => {
+                let bound = board.bind(subnet, &nodes, address, is_datagram);
+                self.binding = bound.ok().map(|(binding, _)| binding);
+                encode_reply(Ok(bound
+                    .map(|(_, reply)| reply)
+                    .map_err(|errno| errno as i32)))
+            }
+            (EndpointRequest::Listen, Some(binding)) => {
+                encode_reply(board.listen(binding).map(|socket| handoff.push(socket)))
+            }
+            (EndpointRequest::Resolve(peer), Some(binding)) => {
+                encode_reply(Ok(board.resolve(subnet, binding, peer)))
+            }
+            (EndpointRequest::Call(peer, greeting), Some(binding)) => {
+                let (ringing, socket) = board.call(subnet, binding, peer, greeting)?;
+                handoff.extend(socket);
+                encode_reply(Ok(ringing))
+            }
+            _ => return Err(refusal("an endpoint must be bound first, and only once")),
+        })
+    }
+
+    /// Frees its connected queue pairs and its address.
+    pub fn release(&mut self, mux: &mut Multiplexer) {
+        if !self.pairs.is_empty() {
+            mux.circuits.count(&mut mux.fabric);
+        }
+        for number in std::mem::take(&mut self.pairs) {
+            mux.circuits.destroy(&mut mux.fabric, number);
+        }
+        if let Some(binding) = self.binding.take() {
+            mux.switchboard.unbind(binding);
+        }
     }
 
     fn port(&mut self) -> Result<&mut Opened> {
@@ -77,7 +167,7 @@ impl Session {
         opened.ok_or_else(|| refusal("the connection has no port open"))
     }
 
-    fn open(&mut self, mux: &mut Multiplexer, node: u32, port: u8) -> Result<Handoff> {
+    fn open(&mut self, mux: &mut Multiplexer, node: u32, port: u8) -> Result<[OwnedFd; 2]> {
         if self.opened.is_some() {
             return Err(refusal("the connection already has a port open"));
         }
@@ -88,7 +178,7 @@ impl Session {
             client: mux.connect(port, rings)?,
             node,
         });
-        Ok(handoff)
+        Ok([handoff.memory, handoff.doorbell])
     }
 
     fn bind(&mut self, mux: &mut Multiplexer, port: u8) -> Result<u32> {

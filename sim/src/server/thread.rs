@@ -130,8 +130,8 @@ impl Running {
                 break false;
             }
         };
-        for client in self.mux.evicted.drain(..) {
-            self.server.disconnect(client);
+        while let Some(client) = self.mux.evicted.pop() {
+            self.server.disconnect(&mut self.mux, client);
         }
         is_busy
     }

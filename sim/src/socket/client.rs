@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use madrigal_device::ring::Handoff;
 use madrigal_device::{DeviceError, lock};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -28,7 +27,7 @@ pub(crate) struct Client {
 }
 
 impl Connection for Client {
-    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError> {
+    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Vec<OwnedFd>), DeviceError> {
         let body = encode(&request).ok_or_else(|| {
             let cause = format!("a request to the simulator is limited to {MAX_MESSAGE} bytes");
             DeviceError::Protocol(cause)
@@ -45,9 +44,7 @@ impl Connection for Client {
             let (answered, body) = unframe(&buffer[..length]).map_err(|why| self.foreign(why))?;
             // Any other is the late reply to a call that gave up.
             if answered == *sequence {
-                let rings = <[_; 2]>::try_from(descriptors).ok();
-                let rings = rings.map(|[memory, doorbell]| Handoff { memory, doorbell });
-                return Ok((body.into(), rings));
+                return Ok((body.into(), descriptors));
             }
         }
     }

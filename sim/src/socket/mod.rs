@@ -5,7 +5,8 @@ mod listener;
 mod server;
 #[cfg(test)]
 mod tests;
-mod transport;
+pub(crate) mod transport;
 
 pub(crate) use client::Client;
+pub(crate) use listener::pair;
 pub(crate) use server::{Connector, Server};

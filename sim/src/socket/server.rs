@@ -143,10 +143,10 @@ impl Server {
 
     /// Ends the connection of a client that the simulator has evicted. The client then sees its
     /// device as removed.
-    pub fn disconnect(&mut self, client: ClientId) {
+    pub fn disconnect(&mut self, mux: &mut Multiplexer, client: ClientId) {
         let holds_it = |peer: &Peer| peer.port.as_ref().is_some_and(|port| port.0 == client);
         if let Some((&token, _)) = self.peers.iter().find(|(_, peer)| holds_it(peer)) {
-            self.forget(token);
+            self.forget(mux, token);
         }
     }
 
@@ -208,7 +208,7 @@ impl Server {
             })
         };
         if !is_alive {
-            if let Some(client) = self.forget(token) {
+            if let Some(client) = self.forget(mux, token) {
                 mux.hang_up(client);
             }
             // Someone may have been waiting for the descriptors that are now free.
@@ -230,20 +230,21 @@ impl Server {
             transport::send(socket, &frame(0, &[]), &[])?;
             return Err(Errno::EPROTO);
         };
-        let (reply, handoff) = session.answer(mux, decode(body).ok_or(Errno::EPROTO)?);
-        let mut descriptors = Vec::new();
-        if let (Some(rings), Some(port)) = (&handoff, &session.opened) {
+        let (reply, descriptors) = session.answer(mux, decode(body).ok_or(Errno::EPROTO)?);
+        if let (None, Some(port)) = (&peer.port, &session.opened) {
             let doorbell = port.doorbell.upgrade().ok_or(Errno::ENOTCONN)?;
             let (_, doorbell) = peer.port.insert((port.client, doorbell));
             self.epoll.add(doorbell, readable(token | DOORBELL))?;
-            descriptors = vec![rings.memory.as_fd(), rings.doorbell.as_fd()];
         }
+        descriptors.iter().for_each(make_room_past);
+        let descriptors = Vec::from_iter(descriptors.iter().map(AsFd::as_fd));
         transport::send(socket, &frame(sequence, &reply), &descriptors)
     }
 
     /// Ends a session, and names its client if it had a port open.
-    fn forget(&mut self, token: u64) -> Option<ClientId> {
-        let peer = self.peers.remove(&token)?;
+    fn forget(&mut self, mux: &mut Multiplexer, token: u64) -> Option<ClientId> {
+        let mut peer = self.peers.remove(&token)?;
+        peer.session.release(mux);
         // Closing is not enough: the simulator, or a child between fork and exec, may hold them.
         let _ = self.epoll.delete(&peer.socket);
         let (client, doorbell) = peer.port?;

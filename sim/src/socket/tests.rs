@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use madrigal_device::driver::{DeviceDriver, Driver, Listen, Rings};
-use madrigal_device::ring::Handoff;
 use madrigal_device::{Address, Datagram, DeviceError};
 use madrigal_wire::{AttributeId, Class, Gid, Lid, Mad, Method};
 use nix::errno::Errno;
@@ -275,7 +274,7 @@ const HOSTILE: &str = "a\x1b[2J";
 struct Hostile;
 
 impl Connection for Hostile {
-    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Option<Handoff>), DeviceError> {
+    fn exchange(&self, request: Request) -> Result<(Vec<u8>, Vec<OwnedFd>), DeviceError> {
         let body = match request {
             Request::Attach(_) => encode_reply(Ok((0, 1u8))),
             Request::Host { .. } => encode_reply(Ok(vec![(0u32, 1u8, HOSTILE)])),
@@ -294,7 +293,7 @@ impl Connection for Hostile {
             }
             _ => encode_reply(Err::<(), _>(DeviceError::Protocol(HOSTILE.into()))),
         };
-        Ok((body, None))
+        Ok((body, Vec::new()))
     }
 }
 

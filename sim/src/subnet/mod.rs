@@ -286,6 +286,12 @@ impl Subnet {
         }
     }
 
+    /// Changes whenever a route may have.
+    #[inline]
+    pub fn route_generation(&self) -> u32 {
+        self.walks.generation
+    }
+
     /// From now on, each packet must be followed through the forwarding tables.
     fn invalidate_routes(&mut self) {
         self.routes_are_pristine = false;

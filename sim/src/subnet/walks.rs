@@ -33,7 +33,7 @@ impl Walk {
 pub(super) struct Walks {
     /// Generation, source, LID and end. Plain words, so that untouched pages cost nothing.
     places: Vec<[u32; 4]>,
-    generation: u32,
+    pub generation: u32,
 }
 
 impl Walks {

@@ -1,6 +1,7 @@
 //! The simulator as its clients see it, through bare rings.
 
 mod clients;
+mod connected;
 mod control;
 mod faults;
 mod limits;

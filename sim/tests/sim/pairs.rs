@@ -11,7 +11,7 @@ use madrigal_device::verbs::raw::{
 use madrigal_device::verbs::{
     Access, AddressVector, Capacity, Completion, CompletionQueue, CompletionStatus, Event,
     GRH_BYTES, Notify, PortEvent, ProtectionDomain, QueuePair, QueuePairState, SendRequest,
-    Transport, VerbsError, WindowKind,
+    Transport, VerbsError,
 };
 use madrigal_device::{Address, Grh, Port};
 use madrigal_sim::Simulator;
@@ -264,19 +264,9 @@ fn a_sleeper_is_woken_by_a_datagram_a_port_event_and_the_removal() {
 }
 
 #[test]
-fn the_rest_is_unsupported_and_the_limits_hold() {
+fn the_limits_of_queues_hold() {
     let End { domain, sent, .. } = End::idle(&fabric(), 1);
     let pair = |transport, size| domain.queue_pair(transport, Capacity::new(size, 1), &sent, &sent);
-    let refusals = [
-        pair(Transport::ReliableConnected, 1).err(),
-        domain.shared_receive_queue(1).err(),
-        domain.window(WindowKind::Type1).err(),
-    ];
-    assert!(
-        refusals
-            .iter()
-            .all(|it| matches!(it, Some(VerbsError::Unsupported(_))))
-    );
     let limits = domain.context().limits().unwrap();
     assert_eq!(
         (limits.max_requests, limits.max_completions),

@@ -1,7 +1,7 @@
 //! `cargo xtask bench`: measures madrigal beside its peers.
 //!
-//! [`rows`] says what is measured, and [`commands`], [`manners`], [`starting`] and [`export`] how. The contestants
-//! of a row take turns, so that a change in the machine's state hits them all.
+//! [`rows`] says what is measured, and [`commands`], [`manners`], [`starting`], [`export`] and [`verbs`] how.
+//! The contestants of a row take turns, so that a change in the machine's state hits them all.
 
 mod commands;
 mod export;
@@ -15,6 +15,7 @@ mod row;
 mod rows;
 mod simulator;
 mod starting;
+mod verbs;
 
 use std::path::PathBuf;
 

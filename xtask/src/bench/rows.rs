@@ -7,7 +7,7 @@ use super::lab::Shape::{Swept, Tree};
 use super::process::{cpu_seconds, peak_mebibytes};
 use super::row::Unit::{Mebibytes, PerSecond, PercentOfCore, Seconds, Smps};
 use super::row::{Measure, Row, Rows};
-use super::{export, manners, starting};
+use super::{export, manners, starting, verbs};
 
 /// The jobs that two builds are compared on.
 const JOBS: [(&str, &str, Job); 4] = [
@@ -32,6 +32,7 @@ pub fn all(has_other_build: bool) -> Vec<Row> {
     super::plans::add(&mut rows);
     other_clients(&mut rows);
     exporter(&mut rows);
+    verbs::rows(&mut rows);
     fast_paths(&mut rows);
     if has_other_build {
         against(&mut rows);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use madrigal_link::{FAMILIES, MADRIGAL, UMAD};
+use madrigal_link::{FAMILIES, MADRIGAL, UMAD, VERBS};
 use xshell::cmd;
 
 use super::dwarf;
@@ -13,7 +13,7 @@ use crate::workspace::{root, shell};
 
 pub fn listing() -> Result<Listing> {
     let mut listing = Listing::default();
-    for library in [MADRIGAL, UMAD] {
+    for library in [MADRIGAL, UMAD, VERBS] {
         let mut counts = BTreeMap::<_, usize>::new();
         let symbols = library.symbols()?;
         for symbol in &symbols {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use madrigal_link::{MADRIGAL, Tree};
+use madrigal_link::{MADRIGAL, Tree, UMAD, VERBS};
 use xshell::{Shell, cmd};
 
 use crate::install::{build_library, build_package};
@@ -62,6 +62,16 @@ impl Kit {
                 (_, "madrigal") => self.add_built("madrigal-cli", "madrigal")?,
                 (_, name) => self.compile(name)?,
             }
+        }
+        Ok(())
+    }
+
+    /// Adds the libraries that put stock programs on the simulator.
+    pub fn add_replacements(&self) -> Result<()> {
+        for library in [UMAD, VERBS] {
+            let (_, shared) = build_library(library, &self.profile)?;
+            let inside = library.path_under(Path::new(""));
+            Tree::new(&self.folder, None)?.copy(&shared, inside, 0o644)?;
         }
         Ok(())
     }

@@ -28,6 +28,9 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     kit.add_programs(&arguments)?;
+    if options.sim {
+        kit.add_replacements()?;
+    }
 
     let junit = options.junit.clone().unwrap_or(folder.join("junit.xml"));
     // A run that breaks off must not leave the results of an earlier one.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 const LIBRARY: &str = "libibumad.so.3";
+const VERBS: &str = "libibverbs.so.1";
 
 /// Finds our libibumad, under an installation's prefix or beside a command that cargo built.
 pub fn library_folder() -> Result<PathBuf> {
@@ -29,14 +30,25 @@ pub fn library_folder() -> Result<PathBuf> {
 /// This process's environment, with the fabric at `socket` in place of any other. `private` is
 /// a folder that ends with the fabric.
 pub fn variables(socket: &Path, folder: &Path, private: &Path) -> Result<Vec<OsString>> {
-    let mut library = folder.join(LIBRARY);
-    // LD_PRELOAD is split at spaces too.
-    if library.to_string_lossy().contains(' ') {
-        std::os::unix::fs::symlink(&library, private.join(LIBRARY))?;
-        library = private.join(LIBRARY);
+    let mut libraries = Vec::new();
+    // Without our libibverbs a program finds no adapter, which harms no real fabric.
+    for name in [LIBRARY, VERBS]
+        .into_iter()
+        .filter(|it| folder.join(it).is_file())
+    {
+        let mut library = folder.join(name);
+        // LD_PRELOAD is split at spaces too.
+        if library.to_string_lossy().contains(' ') {
+            std::os::unix::fs::symlink(&library, private.join(name))?;
+            library = private.join(name);
+        }
+        libraries.push(library.into_os_string());
     }
     // The loader would split or expand the name, and quietly use the system's library instead.
-    let (preload, search) = (library.to_string_lossy(), folder.to_string_lossy());
+    let first = libraries
+        .first()
+        .context("madrigal's libraries have gone")?;
+    let (preload, search) = (first.to_string_lossy(), folder.to_string_lossy());
     ensure!(
         !preload.contains([' ', ':', '$']) && !search.contains([':', ';', '$']),
         "the loader cannot be given {preload}, since it would split or expand that name"
@@ -54,7 +66,10 @@ pub fn variables(socket: &Path, folder: &Path, private: &Path) -> Result<Vec<OsS
         &[folder.as_ref(), &old("LD_LIBRARY_PATH")],
     );
     // A program's RPATH comes before LD_LIBRARY_PATH, but not before a library that is loaded.
-    set("LD_PRELOAD", &[&old("LD_PRELOAD"), library.as_ref()]);
+    set(
+        "LD_PRELOAD",
+        &[&old("LD_PRELOAD"), &libraries.join(":".as_ref())],
+    );
     // AddressSanitizer would refuse to start behind a preloaded library.
     let any_order = "verify_asan_link_order=0".as_ref();
     set("ASAN_OPTIONS", &[any_order, &old("ASAN_OPTIONS")]);

@@ -34,7 +34,7 @@ const FORWARDED: [Signal; 6] = [
 /// Run a program on a private simulated fabric, and exit with its status
 #[derive(clap::Args)]
 #[command(after_help = "\
-Unmodified programs that use libibumad work, such as OpenSM and the diagnostics.
+Unmodified programs that use libibumad or libibverbs work, such as OpenSM and perftest.
 MADRIGAL_NODE names the node that a program runs on. It sees the adapters of
 that node's server, in /sys/class too, and not this machine's own.
 

@@ -22,7 +22,7 @@ pub struct RawDomain(ProtectionDomain);
 #[derive(Debug)]
 pub struct RawAddressHandle(AddressHandle);
 
-/// A memory window of type 1, for [`RawQueuePair::bind_window`].
+/// A memory window. [`RawQueuePair::bind_window`] binds one of type 1, and a request one of type 2.
 #[derive(Debug)]
 pub struct RawWindow(pub(super) MemoryWindow);
 
@@ -57,9 +57,14 @@ impl RawDomain {
         self.0.address_handle(vector).map(RawAddressHandle)
     }
 
-    /// A new window, not yet bound.
+    /// A new window of type 1, not yet bound.
     pub fn window(&self) -> Result<RawWindow> {
-        self.0.window(WindowKind::Type1).map(RawWindow)
+        self.window_of(WindowKind::Type1)
+    }
+
+    /// The same, of either type.
+    pub fn window_of(&self, kind: WindowKind) -> Result<RawWindow> {
+        self.0.window(kind).map(RawWindow)
     }
 
     /// A new shared receive queue.
@@ -88,6 +93,18 @@ impl RawDomain {
         grh: &[u8; GRH_BYTES],
     ) -> Result<AddressVector> {
         self.context().reply_vector(port, received, grh)
+    }
+}
+
+impl RawWindow {
+    /// Its key before any binding.
+    pub fn first_key(&self) -> u32 {
+        self.0.backend().first_key()
+    }
+
+    /// What a [`WindowBinding`](super::WindowBinding) calls it.
+    pub fn token(&self) -> Token {
+        self.0.backend().token()
     }
 }
 

@@ -150,7 +150,7 @@ pub extern "C" fn mdg_provider_translate(
     })
 }
 
-/// Makes an endpoint for MDG_QP_RC or MDG_QP_UD. A simulator has none.
+/// Makes an endpoint for MDG_QP_RC or MDG_QP_UD.
 ///
 /// Ownership: free `*endpoint`. Threads: any.
 #[unsafe(no_mangle)]

@@ -7,7 +7,6 @@ use anyhow::{Context as _, Result};
 use madrigal::Provider;
 use madrigal::verbs::{
     Access, Event, Events, PortEvent, QueuePairAttributes, QueuePairState, Transport, VerbsError,
-    WindowKind,
 };
 
 use super::side::{PATIENCE, QKEY, Side, assert_says, is_readable};
@@ -16,10 +15,9 @@ use crate::{Holdings, Lab, Suite, output, skip, tests};
 pub const SUITE: Suite = Suite {
     name: "verbs",
     tests: tests![
-        attributes_agree_with_ibv_devinfo: [Kernel, Verbs, Stock("ibv_devinfo")],
+        attributes_agree_with_ibv_devinfo: [Verbs, Stock("ibv_devinfo")],
         a_refused_change_of_state_names_the_attribute: [Verbs],
         children_keep_their_parents_and_leave_nothing: [Verbs],
-        what_the_simulator_lacks_is_unsupported: [Simulator],
         an_unprivileged_user_has_verbs_within_limits: [Kernel, Verbs, Root],
         a_device_without_a_umad_node_has_verbs: [Kernel, Removal],
         port_events_reach_every_subscriber: [Kernel, Removal, Stock("ip"), Stock("rdma")],
@@ -123,15 +121,6 @@ fn children_keep_their_parents_and_leave_nothing(lab: &Lab) -> Result<()> {
     assert_ne!(Holdings::now()?, before);
     drop(pair);
     before.check_restored()
-}
-
-fn what_the_simulator_lacks_is_unsupported(lab: &Lab) -> Result<()> {
-    let side = Side::open(lab)?;
-    assert_says(side.reliable(), "unsupported");
-    assert_says(side.domain.shared_receive_queue(8), "unsupported");
-    assert_says(side.domain.window(WindowKind::Type1), "unsupported");
-    assert_says(lab.provider().connect_endpoint(), "unsupported");
-    Ok(())
 }
 
 fn an_unprivileged_user_has_verbs_within_limits(lab: &Lab) -> Result<()> {

@@ -15,8 +15,8 @@ use crate::{Lab, Process, Suite, tests, wait_until};
 pub const SUITE: Suite = Suite {
     name: "verbs_stock",
     tests: tests![
-        we_ping_rping: [Peer, Connected, Ip, Stock("rping")],
-        rping_pings_us: [Peer, Connected, Ip, Stock("rping")],
+        we_ping_rping: [Peer, Connected, Ip, Kernel, Stock("rping")],
+        rping_pings_us: [Peer, Connected, Ip, Kernel, Stock("rping")],
         we_call_ibv_rc_pingpong: [Peer, Connected, Ip, Stock("ibv_rc_pingpong")],
         ibv_rc_pingpong_calls_us: [Peer, Connected, Ip, Stock("ibv_rc_pingpong")],
     ],

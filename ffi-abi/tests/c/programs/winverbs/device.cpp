@@ -25,10 +25,10 @@ int main()
 	auto datagram = (IWVDatagramEndpoint *)device;
 	auto queue = (IWVCompletionQueue *)device;
 	auto domain = (IWVProtectionDomain *)device;
-	CHECK_EQ(provider->TranslateAddress(&address, &translated), WV_NOT_SUPPORTED);
-	CHECK_EQ(provider->CreateConnectEndpoint(&connect), WV_NOT_SUPPORTED);
-	CHECK_EQ(provider->CreateDatagramEndpoint(&datagram), WV_NOT_SUPPORTED);
-	CHECK(!connect && !datagram);
+	CHECK_EQ(provider->TranslateAddress(&address, &translated), WV_INVALID_ADDRESS);
+	CHECK_EQ(provider->CreateConnectEndpoint(&connect), WV_SUCCESS);
+	CHECK_EQ(provider->CreateDatagramEndpoint(&datagram), WV_SUCCESS);
+	CHECK(connect->Release() == 0 && datagram->Release() == 0);
 	CHECK_EQ(device->CreateCompletionQueue(&size, &queue), WV_SUCCESS);
 	CHECK_EQ(device->AllocateProtectionDomain(&domain), WV_SUCCESS);
 
