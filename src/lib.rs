@@ -102,7 +102,7 @@ pub mod snapshot {
         Conditions, FactState, Filter, FilterError, Gap, HostList, HostListError, Part, Place,
         Selection, Snapshot,
     };
-    pub use madrigal_sweep::{Progress, Reading, Stage, Survey, SweepError};
+    pub use madrigal_sweep::{Progress, Reading, Stage, Survey, SweepError, local_ports};
 }
 
 pub mod sim {

@@ -5,10 +5,12 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
+use madrigal::Device;
 use madrigal::health::{Check, Finding, Report, Severity};
-use madrigal::snapshot::{Filter, Place, Probe, Snapshot, Survey};
+use madrigal::snapshot::{Filter, Place, Probe, Snapshot, Survey, local_ports};
 use madrigal::sweep::Discovery;
-use madrigal::topology::Topology;
+use madrigal::topology::{NodeName, Topology};
+use madrigal::wire::PortState;
 
 use super::sweep_options::SweepOptions;
 use crate::color::Palette;
@@ -51,6 +53,12 @@ pub struct Args {
     /// Take all traffic to share one virtual lane, when looking for credit loops
     #[arg(long)]
     one_lane: bool,
+    /// Judge only this host's own ports, from sysfs: it needs no rights, and sends no MAD
+    #[arg(long, conflicts_with_all = ["file", "skip", "one_lane", "FilterOptions"])]
+    local: bool,
+    /// With --local, the fewest Active ports that the host should have [default: 1]
+    #[arg(long, value_name = "N", requires = "local")]
+    expect_ports: Option<usize>,
     #[command(flatten)]
     rules: RuleOptions,
     #[command(flatten)]
@@ -71,6 +79,23 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     if let Some(source) = &args.baseline {
         check = check.baseline(context.load(source, None)?);
     }
+    if args.local {
+        let host = local_ports(&local_devices(context)?)?;
+        let report = check.run_local(&host, args.expect_ports.unwrap_or(1));
+        print_findings(&report, &report.findings, format, out)?;
+        let ports = host
+            .places()
+            .filter(|&it| host.facts(it).state() == Some(PortState::Active));
+        conclude(
+            &report,
+            &format!(
+                "{} with {}",
+                counted(host.topology().node_count(), "adapter"),
+                counted(ports.count(), "Active port")
+            ),
+        );
+        return Ok(verdict(report.complete, report.findings.len()));
+    }
     let (snapshot, report) = match &args.file {
         Some(source) => {
             let snapshot = context.load(source, None)?;
@@ -83,6 +108,23 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     print_findings(&report, &report.findings, format, out)?;
     summarise(snapshot.topology(), &filter, &report);
     Ok(verdict(report.complete, report.findings.len()))
+}
+
+/// All of them, unless `--device` names one. That of `ibdiag.conf` is only the way into the fabric.
+fn local_devices(context: &Context) -> Result<Vec<Device>> {
+    let provider = context.provider()?;
+    let open = |name: &str| match NodeName::parse(name) {
+        NodeName::Guid(guid) => provider.open_device(guid),
+        _ => provider.open_named(name),
+    };
+    Ok(match &context.options().device {
+        Some(name) => vec![open(name)?],
+        None => provider
+            .devices()?
+            .iter()
+            .map(|it| provider.open_named(&it.name))
+            .collect::<Result<_, _>>()?,
+    })
 }
 
 fn live(

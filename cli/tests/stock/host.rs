@@ -71,6 +71,57 @@ fn ibstat_and_ibstatus_agree_on_eight_adapters_and_see_a_link_go_down() {
 }
 
 #[test]
+fn the_local_check_agrees_with_ibstat_and_sends_no_mad() {
+    let check =
+        "madrigal check --local --expect-ports 8 --expect-rate 4xNDR 2>&1 || echo status $?";
+    // Without the variable it reads sysfs, as on a real server.
+    let both =
+        format!("{check}; echo; env -u MADRIGAL_FABRIC {check}; ibstat | grep -c 'State: Active'");
+    let change = "madrigal sim ctl link-down 'gpu0001 mlx5_3' 1
+                  madrigal sim ctl set-rate 'gpu0001 mlx5_5' 1 2xNDR
+                  madrigal sim ctl set-counter 'gpu0001 mlx5_6' 1 SymbolErrorCounter 400";
+    let steps = [&*both, change, &both, "madrigal sim ctl stats"];
+    let Some([before, _, after, stats]) = run_steps(&["rails:4"], steps) else {
+        return;
+    };
+    let healthy = "madrigal: healthy: 8 adapters with 8 Active ports\n";
+    assert_eq!(before, format!("{healthy}\n{healthy}8\n"));
+    let (by_driver, by_sysfs) = after.split_once("\n\n").unwrap();
+    assert_eq!(by_sysfs, format!("{by_driver}\n7\n"));
+    let findings = [
+        (
+            "ports_missing",
+            "mlx5_3",
+            "7 of the host's ports are Active, but it should have 8; not Active: mlx5_3 port 1",
+        ),
+        (
+            "link_lost",
+            "mlx5_3",
+            "has had a link, and has none; LinkDownedCounter=1",
+        ),
+        (
+            "degraded",
+            "mlx5_5",
+            "runs at 2xNDR, though 4xNDR is expected",
+        ),
+        ("errors", "mlx5_6", "SymbolErrorCounter is 400, over 10"),
+    ];
+    let lines = Vec::from_iter(by_driver.lines());
+    for (line, (kind, device, message)) in lines.iter().zip(findings) {
+        assert_has(line, kind);
+        assert_has(line, &format!("\"{device}\" port 1: {message}"));
+    }
+    assert_eq!(
+        lines[4..],
+        [
+            "madrigal: 4 findings in 8 adapters with 7 Active ports",
+            "status 4"
+        ]
+    );
+    assert_has(&stats, "sent=0\n");
+}
+
+#[test]
 fn the_systems_libibumad_reads_from_sysfs_what_ours_says() {
     let steps = ["ibstat", "env -u LD_PRELOAD -u LD_LIBRARY_PATH ibstat"];
     for source in ["rails:2", "fat-tree:4", "xdr:4"] {

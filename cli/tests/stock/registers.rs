@@ -165,7 +165,16 @@ fn mstreg_and_mstlink_print_what_show_prints() {
         );
         assert_eq!(ours["serial"], lab.text(device, "MSGI", "serial_number"));
         assert_eq!(ours["part_number"], lab.text(device, "MSGI", "part_number"));
-        assert_eq!(ours["psid"], lab.text(device, "MGIR", "psid"));
+        // It has a field for each byte, in the order of a word's bits.
+        let psid = lab.words(device, "MGIR", "psid");
+        let psid = psid
+            .chunks(4)
+            .flat_map(|word| word.iter().rev())
+            .take_while(|&&it| it != 0);
+        assert_eq!(
+            ours["psid"],
+            String::from_iter(psid.map(|&it| char::from(it as u8)))
+        );
         assert_eq!(
             ours["uptime_seconds"],
             lab.words(device, "MGIR", "uptime")[0]

@@ -35,6 +35,8 @@ kinds! {
     NOT_ACTIVE = "not_active", Critical;
     /// An Active port has no LID.
     NO_LID = "no_lid", Critical;
+    /// This host has fewer Active ports than it should.
+    PORTS_MISSING = "ports_missing", Critical;
     /// No subnet manager is the master.
     NO_MANAGER = "no_manager", Critical;
     /// Two subnet managers are.
@@ -111,6 +113,7 @@ impl Kind {
             Kind::SILENT,
             Kind::NOT_ACTIVE,
             Kind::NO_LID,
+            Kind::PORTS_MISSING,
             Kind::NO_MANAGER,
             Kind::TWO_MASTERS,
             Kind::UNREACHABLE,

@@ -7,6 +7,7 @@
 
 mod discovery;
 mod error;
+mod host;
 mod job;
 mod loss;
 pub mod monitor;
@@ -21,6 +22,7 @@ mod yielding;
 
 pub use discovery::{Discovery, DiscoveryError, Problem, ProblemKind, discover};
 pub use error::SweepError;
+pub use host::local_ports;
 pub use madrigal_probes::TargetError;
 pub use progress::{Progress, Stage};
 pub use reach::learn_path;

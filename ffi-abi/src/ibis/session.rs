@@ -85,6 +85,8 @@ pub fn close() {
     if let Some(mut session) = session {
         let bindings = std::mem::take(&mut session.bindings);
         bindings.into_iter().for_each(controller::end_binding);
+        // A callback that has just woken the caller may still be running.
+        session.ports.gsi.stop_callbacks();
     }
     log::close();
     object::construct();

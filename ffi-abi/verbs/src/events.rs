@@ -202,23 +202,24 @@ extern "C" fn ibv_ack_async_event(event: Option<&ibv_async_event>) {
     let _ = guard(|| {
         let event = event.ok_or(Errno::EINVAL)?;
         // SAFETY: the event is one that was read, whose type says which object it names.
-        unsafe {
+        let events = unsafe {
             match event.event_type {
                 IBV_EVENT_CQ_ERR => {
-                    (Handle::<Queue>::from_field(event.element.cq).get()?.events).acknowledge(1);
+                    Arc::clone(&Handle::<Queue>::from_field(event.element.cq).get()?.events)
                 }
                 IBV_EVENT_QP_FATAL..=IBV_EVENT_SQ_DRAINED | IBV_EVENT_QP_LAST_WQE_REACHED => {
-                    (Handle::<Pair>::from_field(event.element.qp).get()?.events).acknowledge(1);
+                    Arc::clone(&Handle::<Pair>::from_field(event.element.qp).get()?.events)
                 }
-                IBV_EVENT_SRQ_LIMIT_REACHED => {
-                    (Handle::<Shared>::from_field(event.element.srq)
+                IBV_EVENT_SRQ_LIMIT_REACHED => Arc::clone(
+                    &Handle::<Shared>::from_field(event.element.srq)
                         .get()?
-                        .events)
-                        .acknowledge(1);
-                }
-                _ => {}
+                        .events,
+                ),
+                _ => return Ok(()),
             }
-        }
+        };
+        // The object may be freed as soon as the count is 0, and the counter must outlast that.
+        events.acknowledge(1);
         Ok(())
     });
 }

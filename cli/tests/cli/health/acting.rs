@@ -154,3 +154,52 @@ fn an_anonymised_snapshot_has_the_same_findings_and_no_name_guid_or_serial() {
     });
     assert_eq!((own.len(), &own), (4, &shown));
 }
+
+#[test]
+fn the_local_check_judges_a_host_by_what_it_should_have() {
+    let daemon = planted(
+        "rails:2",
+        &[
+            "remove 8",
+            "link-down 7 1",
+            "set-counter 7 1 LinkDownedCounter 0",
+            "set-firmware 2 28.1.1",
+        ],
+    );
+    let check =
+        |options: &[&str]| daemon.madrigal(&[&["check", "--local", "--json"], options].concat());
+    let kinds = |options: &[&str]| {
+        let report = check(options).exited(4).json_lines().remove(0);
+        let findings = report["findings"].as_array().unwrap().iter();
+        json!(Vec::from_iter(findings.map(|it| [
+            &it["kind"],
+            &it["description"],
+            &it["found"]
+        ])))
+    };
+    // A port that has never had a link may have no cable, and adapters may differ on purpose.
+    let plain = check(&[]).done().json_lines().remove(0);
+    assert_eq!(
+        [&plain["healthy"], &plain["not_covered"]],
+        [&json!(true), &json!(["rates"])]
+    );
+    check(&["--expect-ports=6"]).done();
+    assert_eq!(
+        kinds(&["--expect-ports=8"]),
+        json!([["ports_missing", "mlx5_6", 6]])
+    );
+    assert_eq!(
+        kinds(&["--device=mlx5_6"]),
+        json!([["ports_missing", "mlx5_6", 0]])
+    );
+    assert_eq!(
+        kinds(&["--expect-firmware=28.1.1"])
+            .as_array()
+            .unwrap()
+            .len(),
+        6
+    );
+    check(&["--expect-firmware=99.1.1"]).exited(3);
+    check(&["--node=1"]).exited(2);
+    daemon.madrigal(&["check", "--expect-ports=8"]).exited(2);
+}

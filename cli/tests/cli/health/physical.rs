@@ -362,7 +362,7 @@ fn a_dying_optic_is_told_at_each_stage_with_its_label_serial_and_reason() {
         (
             &["set-fact ndr 9 rx_power_dbm -1.2,-11.5,-1.4,-1.1"],
             &["optics"],
-            "-11.5 on lane 2, under its own level of -10.0",
+            "-11.49 on lane 2, under its own level of -10.0",
         ),
         (
             &["set-fact ndr 9 symbol_ber 4e-10"],

@@ -39,10 +39,15 @@ impl FromStr for ExpectedFirmware {
     }
 }
 
+pub(super) fn for_no_node(expected: &ExpectedFirmware) -> String {
+    format!("the expected firmware {expected}, which is for none of the nodes")
+}
+
 /// The findings, and any of the `expected` versions that is for no node.
 pub(super) fn examine<'a>(
     snapshot: &Snapshot,
     expected: &'a [ExpectedFirmware],
+    goes_by_most: bool,
 ) -> (Vec<Finding>, Option<&'a ExpectedFirmware>) {
     let mut models: BTreeMap<_, BTreeMap<FirmwareVersion, Vec<Node>>> = BTreeMap::new();
     for node in snapshot
@@ -93,6 +98,7 @@ pub(super) fn examine<'a>(
         let (most, all) = (most.len(), versions.values().map(Vec::len).sum::<usize>());
         let (usual, reason) = match meant.first() {
             Some(first) => (first, "is expected".into()),
+            None if !goes_by_most => continue,
             None => (
                 usual,
                 format!("on {most} of {all} nodes of model {device_id:#06x}{board}"),

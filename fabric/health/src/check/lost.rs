@@ -60,7 +60,11 @@ pub(super) fn examine(snapshot: &Snapshot, baseline: Option<&Snapshot>) -> Vec<W
     findings
 }
 
-fn lost(snapshot: &Snapshot, port: Port, baseline: Option<&Snapshot>) -> Option<Weighed> {
+pub(super) fn lost(
+    snapshot: &Snapshot,
+    port: Port,
+    baseline: Option<&Snapshot>,
+) -> Option<Weighed> {
     let (facts, downed) = (
         snapshot.facts(port),
         Fact::of_counter(Counter::LinkDownedCounter),

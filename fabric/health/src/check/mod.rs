@@ -7,6 +7,7 @@ mod firmware;
 mod gaps;
 mod limits;
 mod links;
+mod local;
 mod lost;
 mod managers;
 mod planes;
@@ -199,7 +200,7 @@ impl Check {
         let route_doubt = routes
             .as_ref()
             .and_then(|it| it.doubt(!self.ignored.contains(&Kind::CREDIT_LOOP)));
-        let (of_firmware, stray_firmware) = firmware::examine(snapshot, &self.firmware);
+        let (of_firmware, stray_firmware) = firmware::examine(snapshot, &self.firmware, true);
         let local = lost::local(snapshot);
         let blindness = local
             .as_ref()
@@ -222,14 +223,7 @@ impl Check {
                 .map(|it| (it, 0.0)),
         );
         findings.retain(|(it, _)| concerns(it, snapshot, &chosen));
-        let kinds = Kind::of_findings();
-        let rank = |finding: &Finding| kinds.iter().position(|&kind| kind == finding.kind);
-        findings.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then(b.1.total_cmp(&a.1)));
-        let findings = local.into_iter().chain(findings.into_iter().map(|it| it.0));
-        let findings = findings.filter(|it| !self.ignored.contains(&it.kind));
-        let (accepted, mut findings): (Vec<_>, Vec<_>) =
-            findings.partition(self.accepted.matcher(topology));
-        findings.iter_mut().for_each(|it| explain(it, snapshot));
+        let (findings, accepted) = self.sift(local, findings, snapshot);
 
         let (not_covered, unread) = self.coverage(snapshot, &chosen, &needed);
         let stray_firmware =
@@ -238,21 +232,34 @@ impl Check {
             .or_else(|| gaps::summary(snapshot, &gaps))
             .or(unread)
             .or(route_doubt))
-        .or_else(|| {
-            Some(format!(
-                "the expected firmware {}, which is for none of the nodes",
-                stray_firmware?
-            ))
-        });
+        .or_else(|| stray_firmware.map(firmware::for_no_node));
         Report {
             healthy: unexamined.is_none() && findings.is_empty(),
             complete: unexamined.is_none(),
             unexamined,
             not_covered,
-            accepted: accepted.len(),
+            accepted,
             via_sa: snapshot.conditions().via_sa,
             findings,
         }
+    }
+
+    /// The findings to report, the worst at the top but for `first`, and how many more are accepted.
+    fn sift(
+        &self,
+        first: Option<Finding>,
+        mut findings: Vec<Weighed>,
+        snapshot: &Snapshot,
+    ) -> (Vec<Finding>, usize) {
+        let kinds = Kind::of_findings();
+        let rank = |finding: &Finding| kinds.iter().position(|&kind| kind == finding.kind);
+        findings.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then(b.1.total_cmp(&a.1)));
+        let findings = first.into_iter().chain(findings.into_iter().map(|it| it.0));
+        let findings = findings.filter(|it| !self.ignored.contains(&it.kind));
+        let (accepted, mut findings): (Vec<_>, Vec<_>) =
+            findings.partition(self.accepted.matcher(snapshot.topology()));
+        findings.iter_mut().for_each(|it| explain(it, snapshot));
+        (findings, accepted.len())
     }
 
     /// Like [`run`](Self::run), on another thread, for any runtime.

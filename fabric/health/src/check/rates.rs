@@ -23,21 +23,14 @@ pub(super) fn examine(snapshot: &Snapshot, expected: &[Rate]) -> Vec<Weighed> {
     };
     let judge = |(near, far): (Port, Port)| {
         let rate = slower_end(near, far)?;
-        let (kind, usual, message) = match expected
-            .iter()
-            .min_by(|a, b| a.gigabits().total_cmp(&b.gigabits()))
-        {
-            Some(_) if expected.contains(&rate) => return None,
-            Some(&least) if expected.iter().all(|&it| rate.falls_short_of(it)) => (
-                Kind::DEGRADED,
-                least,
-                format!("runs at {rate}, though {least} is expected"),
-            ),
-            _ => below_supported(snapshot, near, far, rate)
-                .or_else(|| below_peers(snapshot, near, far, rate))?,
-        };
-        let finding = Finding::new(kind, near, message).found(rate.to_string(), usual.to_string());
-        Some((finding, usual.gigabits() / rate.gigabits().max(1.0)))
+        if expected.contains(&rate) {
+            return None;
+        }
+        below_expected(near, rate, expected).or_else(|| {
+            let shortfall = below_supported(snapshot, near, far, rate)
+                .or_else(|| below_peers(snapshot, near, far, rate))?;
+            Some(weigh(near, rate, shortfall))
+        })
     };
     snapshot
         .topology()
@@ -55,6 +48,20 @@ fn slower_end(near: Port, far: Port) -> Option<Rate> {
 }
 
 type Shortfall = (Kind, Rate, String);
+
+fn weigh(port: Port, rate: Rate, (kind, usual, message): Shortfall) -> Weighed {
+    let finding = Finding::new(kind, port, message).found(rate.to_string(), usual.to_string());
+    (finding, usual.gigabits() / rate.gigabits().max(1.0))
+}
+
+pub(super) fn below_expected(port: Port, rate: Rate, expected: &[Rate]) -> Option<Weighed> {
+    let least = *expected
+        .iter()
+        .min_by(|a, b| a.gigabits().total_cmp(&b.gigabits()))?;
+    let message = format!("runs at {rate}, though {least} is expected");
+    let is_short = expected.iter().all(|&it| rate.falls_short_of(it));
+    is_short.then(|| weigh(port, rate, (Kind::DEGRADED, least, message)))
+}
 
 fn below_supported(snapshot: &Snapshot, near: Port, far: Port, rate: Rate) -> Option<Shortfall> {
     let (a, b) = (snapshot.facts(near).link()?, snapshot.facts(far).link()?);

@@ -25,7 +25,7 @@ pub static PROBE: Probe = Probe {
 
 fn is_troubled(port: &Subject, known: &Facts) -> bool {
     let has = |fact| known.number(fact) > Some(0.0);
-    !port.has_link
+    (port.is_switch && !port.has_link)
         || has(&last_down::REASON)
         || has(&bit_errors::EFFECTIVE)
         || has(&bit_errors::SYMBOL)

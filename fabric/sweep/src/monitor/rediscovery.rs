@@ -191,8 +191,15 @@ impl Worker {
         while !self.is_ending() {
             let now = Instant::now();
             self.take_hints(&waker);
-            if self.hints.need_whole_discovery(self.found.as_ref()) {
-                discovery = discovery.min(limit.earliest(now));
+            if self.hints.need_whole_discovery(self.found.as_ref())
+                && limit.earliest(now) < discovery
+            {
+                // The trap that says where a new port is may come after the one that names it.
+                self.pause(SETTLING);
+                self.take_hints(&waker);
+                if self.hints.need_whole_discovery(self.found.as_ref()) {
+                    discovery = limit.earliest(now);
+                }
             }
             if now >= discovery {
                 limit.count(now);

@@ -197,5 +197,6 @@ fn join(records: &[ForwardingRecord]) -> Vec<u8> {
             table[first..end].copy_from_slice(record.ports().bytes());
         }
     }
+    while table.pop_if(|it| *it == NO_ENTRY).is_some() {}
     table
 }

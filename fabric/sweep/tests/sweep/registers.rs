@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use madrigal_classes::{RegisterAgent, RegisterRefusal};
 use madrigal_gsi::{Client, Gsi, Verdict};
-use madrigal_probes::{Cause, Fact};
+use madrigal_probes::{Cause, Fact, Scope};
 use madrigal_sim::Simulator;
 use madrigal_snapshot::{FactState, Snapshot};
 use madrigal_sweep::Survey;
@@ -173,7 +173,7 @@ fn a_device_gets_two_register_requests_at_once_and_six_for_a_port() {
         .client()
         .unwrap();
     let snapshot = Survey::new(&client)
-        .facts(|it| it.probe().is_vendor)
+        .facts(|it| it.probe().is_vendor && it.scope() == Scope::Port)
         .complete(found)
         .unwrap();
     let ports: usize = snapshot.topology().nodes().map(|it| it.ports().len()).sum();
