@@ -213,6 +213,12 @@ fn a_signal_during_the_write_keeps_the_old_file_and_leaves_no_other() {
         ("export --once --textfile out", Signal::SIGINT),
         ("export --textfile out", Signal::SIGTERM),
     ] {
+        // This is about a quarter of the file.
+        let early_bytes = if writer.starts_with("snapshot") {
+            200_000
+        } else {
+            1_500_000
+        };
         // It is tried again until the command is caught early in its write.
         eventually(|| {
             folder.write("out", "kept", 0o644);
@@ -228,7 +234,7 @@ fn a_signal_during_the_write_keeps_the_old_file_and_leaves_no_other() {
             let is_stopped = kill(id, Signal::SIGSTOP).is_ok()
                 && waitpid(id, Some(WaitPidFlag::WUNTRACED)).is_ok();
             let is_early = is_stopped
-                && is_writing(id, &place).is_some_and(|size| size < 200_000)
+                && is_writing(id, &place).is_some_and(|size| size < early_bytes)
                 && folder.read("out") == "kept";
             let _ = (kill(id, signal), kill(id, Signal::SIGCONT));
             let status = child.wait();

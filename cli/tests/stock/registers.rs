@@ -93,7 +93,7 @@ fn mstreg_and_mstlink_print_what_show_prints() {
             "LL-FEC - (271,257) + PLR",
             "RS(271,257) with PLR",
             2,
-            "Hi_SER_BER",
+            "Hi_SER_or_Hi_BER",
             "high bit error rate",
         ),
         (

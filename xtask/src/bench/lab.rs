@@ -47,7 +47,9 @@ pub enum On {
     Sim(Build),
     /// Ours, with management processors that take 100 µs a MAD and have finite queues.
     SlowAgents,
-    /// The same, and the fabric's [silent nodes](Fabric::silent_nodes) never answer.
+    /// The same, but they take 1 ms.
+    SlowRegisters,
+    /// With 100 µs, and the fabric's [silent nodes](Fabric::silent_nodes) never answer.
     PartlySilent,
     /// The same, but those are its [dead hosts](Fabric::dead_hosts).
     DeadHosts,
@@ -120,6 +122,10 @@ impl<'a> Lab<'a> {
         &self.binaries[&build]
     }
 
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// The program `qa/bench/NAME.c`, compiled.
     pub fn c_program(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.scratch.path().join(name);
@@ -161,7 +167,14 @@ impl<'a> Lab<'a> {
                 On::Sim(build) => return serve(build),
                 _ => serve(Build::Ours)?,
             };
-            simulator.control(&["processor", "100"])?;
+            simulator.control(&[
+                "processor",
+                if on == On::SlowRegisters {
+                    "1000"
+                } else {
+                    "100"
+                },
+            ])?;
             let silent = fabric.silent_nodes().filter(|_| on == On::PartlySilent);
             for node in silent.chain(fabric.dead_hosts().filter(|_| on == On::DeadHosts)) {
                 simulator.control(&["silence", &node.guid().to_string()])?;

@@ -14,16 +14,19 @@ pub fn discovery_limit(lab: &Lab) -> Result<f64> {
     Ok(simulator.counting_smps(|| discover(lab))?.1 * 100e-6 / 8.0)
 }
 
-/// The time or the SMPs of `madrigal check`, which must find the dead hosts and nothing else.
-pub fn check(on: On, unit: Unit) -> impl Measure {
+/// The time or the SMPs of `madrigal check`, which must find the dead hosts and nothing else. A real
+/// fabric may lack some cables, so `miswired` does not count.
+pub fn check(on: On, unit: Unit, options: &'static [&str]) -> impl Measure {
     move |lab| {
         let (simulator, fabric) = (lab.simulator(Shape::Swept, on)?, lab.fabric(Shape::Swept)?);
         let dead = fabric.dead_hosts().filter(|_| on == On::DeadHosts);
         let dead = dead.flat_map(|host| host.cabled_ports()).count();
         let mut check = simulator.command(lab.madrigal(Build::Ours));
+        check
+            .args(["check", "--json", "--ignore", "miswired"])
+            .args(options);
         let status = if dead == 0 { 0 } else { 3 };
-        let run = || finish_with(check.args(["check", "--json"]), status);
-        let (report, smps) = simulator.counting_smps(run)?;
+        let (report, smps) = simulator.counting_smps(|| finish_with(&mut check, status))?;
         let found =
             ["\"kind\":", "\"kind\":\"silent\""].map(|it| report.output.matches(it).count());
         ensure!(

@@ -1,9 +1,10 @@
 //! `cargo xtask bench`: measures madrigal beside its peers.
 //!
-//! [`rows`] says what is measured, and [`commands`], [`manners`], [`starting`], [`export`] and [`verbs`] how.
+//! [`rows`] lists what is measured, and a module for each subject says how.
 //! The contestants of a row take turns, so that a change in the machine's state hits them all.
 
 mod commands;
+mod diagnosis;
 mod export;
 mod fabric;
 mod lab;
@@ -11,6 +12,7 @@ mod manners;
 mod plans;
 mod process;
 mod report;
+mod routing;
 mod row;
 mod rows;
 mod simulator;

@@ -39,6 +39,10 @@ pub fn finish(command: &mut Command) -> Result<Finished> {
 
 /// Likewise, for one that must end with this exit status.
 pub fn finish_with(command: &mut Command, wanted: i32) -> Result<Finished> {
+    finish_as(command, |status| status == wanted)
+}
+
+pub fn finish_as(command: &mut Command, is_right: impl Fn(i32) -> bool) -> Result<Finished> {
     let (output, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
     command.stdin(Stdio::null()).stdout(output.reopen()?);
     command.stderr(errors.reopen()?);
@@ -61,7 +65,7 @@ pub fn finish_with(command: &mut Command, wanted: i32) -> Result<Finished> {
     let (output, errors) = (text(&output)?, text(&errors)?);
     let why = errors.lines().last().unwrap_or_default();
     ensure!(
-        status.code() == Some(wanted),
+        status.code().is_some_and(is_right),
         "{program} ended with {status}: {why}"
     );
     Ok(Finished { output, seconds })

@@ -91,6 +91,7 @@ impl Unit {
             Unit::Mebibytes => (1.0, 2, "MiB"),
             Unit::PercentOfCore => (1.0, 3, "%"),
             Unit::Smps => (1.0, 1, "SMPs"),
+            Unit::Requests => (1.0, 2, "requests"),
         };
         let [lowest, median, highest] =
             figures.map(|figure| format!("{:.decimals$}", figure * scale));

@@ -31,6 +31,7 @@ pub enum Unit {
     Mebibytes,
     PercentOfCore,
     Smps,
+    Requests,
 }
 
 /// The rows, in their order.

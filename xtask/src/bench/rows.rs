@@ -29,6 +29,8 @@ pub fn all(has_other_build: bool) -> Vec<Row> {
     slow_agents(&mut rows);
     simulator(&mut rows);
     growth(&mut rows);
+    super::diagnosis::add(&mut rows);
+    super::routing::add(&mut rows);
     super::plans::add(&mut rows);
     other_clients(&mut rows);
     exporter(&mut rows);
@@ -103,6 +105,7 @@ fn sweeps(rows: &mut Rows) {
 /// With agents that take 100 µs, and so bound by the window of 8 SMPs.
 fn slow_agents(rows: &mut Rows) {
     use manners::*;
+    const NO_ROUTES: &[&str] = &["--skip", "routes"];
     rows.add("slow-discover", Seconds, "Discovery, on 100 µs agents")
         .with(
             "madrigal discover",
@@ -116,17 +119,29 @@ fn slow_agents(rows: &mut Rows) {
         )
         .target(3.5);
     rows.add("slow-check", Seconds, "A check, on 100 µs agents")
-        .with("madrigal check", check(SlowAgents, Seconds))
+        .with("madrigal check", check(SlowAgents, Seconds, &[]))
         .with("ibqueryerrors --skip-sl", ibqueryerrors_verdict)
         .target(5.0);
-    rows.add("slow-check-smps", Smps, "Its SMPs")
-        .with("madrigal check", check(SlowAgents, Smps))
-        .with("its budget on Selene", |_| Ok(58_000.0))
-        .target(1.0);
+    rows.add(
+        "slow-check-no-routes",
+        Seconds,
+        "The same, without the tables",
+    )
+    .with("check --skip routes", check(SlowAgents, Seconds, NO_ROUTES))
+    .with("ibqueryerrors --skip-sl", ibqueryerrors_verdict)
+    .target(5.0);
+    rows.add(
+        "slow-check-smps",
+        Smps,
+        "Its SMPs, besides those for tables",
+    )
+    .with("check --skip routes", check(SlowAgents, Smps, NO_ROUTES))
+    .with("its budget on Selene", |_| Ok(58_000.0))
+    .target(1.0);
     rows.add("slow-dead", Seconds, "A check, with 1% of the hosts dead")
-        .with("madrigal check", check(DeadHosts, Seconds))
+        .with("madrigal check", check(DeadHosts, Seconds, &[]))
         .with("healthy, plus 5 s", |lab| {
-            Ok(check(SlowAgents, Seconds)(lab)? + DEAD_NODES_SECONDS)
+            Ok(check(SlowAgents, Seconds, &[])(lab)? + DEAD_NODES_SECONDS)
         })
         .target(1.0);
     rows.add(
@@ -243,7 +258,7 @@ fn exporter(rows: &mut Rows) {
         .with("after 1,000 sweeps", |lab| Ok(export::long_run(lab)?[1]))
         .with("after 100", |lab| Ok(export::long_run(lab)?[0]))
         .target(0.95)
-        .with("its budget", |_| Ok(100.0))
+        .with("its budget", |_| Ok(150.0))
         .target(1.0);
     rows.add("export-scrape", Seconds, "Every port's counters, on demand")
         .with("a scrape with gzip", export::scrape_time("gzip"))

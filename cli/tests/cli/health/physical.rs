@@ -379,7 +379,7 @@ fn a_dying_optic_is_told_at_each_stage_with_its_label_serial_and_reason() {
         ),
         (
             &["link-down ndr 9", "set-fact ndr 9 last_down_reason 5"],
-            &["link_lost"],
+            &["bit_errors", "link_lost"],
             "LinkDownedCounter=15; last down: FEC sync lost",
         ),
     ];

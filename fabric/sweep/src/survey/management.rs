@@ -123,7 +123,13 @@ impl Survey {
                 let place = topology
                     .port_by_lid(lid(&records[0]))
                     .and_then(|port| absorb(port, records, &mut facts));
-                place.into_iter().for_each(|place| record(place, &facts));
+                match place {
+                    Some(Place::Port(port)) => {
+                        port.planes().for_each(|plane| record(plane.into(), &facts))
+                    }
+                    Some(node) => record(node, &facts),
+                    None => {}
+                }
             }
             Ok(Vec::new())
         })
