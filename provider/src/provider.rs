@@ -156,6 +156,17 @@ impl Provider {
         Ok(entries.collect())
     }
 
+    /// Opens every device, also those that cannot carry MADs.
+    ///
+    /// # Errors
+    /// [`DeviceError::NoDevice`] if there is none, or why one cannot be read.
+    pub fn open_all(&self) -> Result<Vec<Device>, DeviceError> {
+        self.found()?
+            .iter()
+            .map(|it| self.open_listed(&it.name))
+            .collect()
+    }
+
     /// Opens the device that has `guid` as its node GUID, or as the GUID of one of its ports.
     ///
     /// # Errors

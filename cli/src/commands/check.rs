@@ -119,11 +119,7 @@ fn local_devices(context: &Context) -> Result<Vec<Device>> {
     };
     Ok(match &context.options().device {
         Some(name) => vec![open(name)?],
-        None => provider
-            .devices()?
-            .iter()
-            .map(|it| provider.open_named(&it.name))
-            .collect::<Result<_, _>>()?,
+        None => provider.open_all()?,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -64,7 +65,8 @@ struct Summary<'a> {
 pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
     let (format, filter) = (args.sweep.csv.format(context)?, args.sweep.filter.filter());
     out.outlive_reader();
-    let snapshot = tables(&args, context)?;
+    // Freeing a large snapshot would take a tenth of the command's time.
+    let snapshot = ManuallyDrop::new(tables(&args, context)?);
     let (topology, chosen) = (snapshot.topology(), filter.select(snapshot.topology())?);
     let is_whole = args.sweep.filter.warn_of_missing_hosts(topology);
     let report = Routes::default()

@@ -1,6 +1,5 @@
 //! A row of the table of facts.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use madrigal_topology::{Node, Port};
@@ -16,6 +15,8 @@ use crate::{Facts, Probe, Type};
 pub struct Fact {
     /// Its name in snapshots, outputs and options.
     pub name: &'static str,
+    /// A hash of the name, by which it is looked up.
+    pub(crate) key: u64,
     /// What its values are.
     pub value_type: Type,
     /// What it is measured in, or nothing.
@@ -124,6 +125,7 @@ impl Fact {
     pub(crate) const fn new(name: &'static str, value_type: Type) -> Fact {
         Fact {
             name,
+            key: key_of(name),
             value_type,
             unit: "",
             counter: None,
@@ -147,7 +149,9 @@ impl Fact {
 
     /// The fact that has this name, in any letter case.
     pub fn named(name: &str) -> Option<&'static Fact> {
-        let exact = BY_NAME.get(name).map(|it| it.fact);
+        let exact = Entry::find(key_of(name))
+            .map(|it| it.fact)
+            .filter(|it| it.name == name);
         exact.or_else(|| Fact::all().find(|fact| fact.name.eq_ignore_ascii_case(name)))
     }
 
@@ -168,13 +172,18 @@ impl Fact {
 
     /// The probe that reads it.
     pub fn probe(&self) -> &'static Probe {
-        BY_NAME[self.name].probe
+        self.entry().probe
     }
 
     /// Its place in [`Fact::all`].
     #[inline]
     pub(crate) fn index(&self) -> u8 {
-        BY_NAME[self.name].index
+        self.entry().index
+    }
+
+    #[inline]
+    fn entry(&self) -> &'static Entry {
+        Entry::find(self.key).expect("every fact is a probe's")
     }
 
     #[inline]
@@ -185,18 +194,44 @@ impl Fact {
 }
 
 struct Entry {
+    key: u64,
     fact: &'static Fact,
     probe: &'static Probe,
     index: u8,
 }
 
-/// Valgrind would take a hash map that is never freed for a leak of the C program.
-static BY_NAME: LazyLock<BTreeMap<&str, Entry>> = LazyLock::new(|| {
-    let facts = Probe::all().flat_map(|probe| probe.facts.iter().map(move |fact| (fact, probe)));
-    let entry =
-        |((fact, probe), index): ((&'static Fact, _), _)| (fact.name, Entry { fact, probe, index });
-    facts.zip(0..).map(entry).collect()
-});
+impl Entry {
+    #[inline]
+    fn find(key: u64) -> Option<&'static Entry> {
+        // Valgrind would take a hash map that is never freed for a leak of the C program.
+        static BY_KEY: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+            let facts =
+                Probe::all().flat_map(|probe| probe.facts.iter().map(move |fact| (fact, probe)));
+            let entry = |((fact, probe), index): ((&'static Fact, _), _)| Entry {
+                key: fact.key,
+                fact,
+                probe,
+                index,
+            };
+            let mut entries = Vec::from_iter(facts.zip(0..).map(entry));
+            entries.sort_by_key(|it| it.key);
+            entries
+        });
+        BY_KEY
+            .binary_search_by_key(&key, |it| it.key)
+            .ok()
+            .map(|at| &BY_KEY[at])
+    }
+}
+
+/// The compiler works these out, since facts are looked up for every port of a fabric.
+const fn key_of(name: &str) -> u64 {
+    let (mut key, mut rest) = (0u64, name.as_bytes());
+    while let [byte, others @ ..] = rest {
+        (key, rest) = (key.wrapping_mul(31).wrapping_add(*byte as u64), others);
+    }
+    key
+}
 
 /// No two facts have one name.
 impl PartialEq for Fact {
@@ -249,6 +284,7 @@ fn every_fact_and_probe_has_a_name_of_its_own() {
     let facts = Fact::all().map(|fact| fact.name.to_lowercase());
     let facts: std::collections::HashSet<_> = facts.collect();
     assert_eq!(facts.len(), Fact::all().count());
+    assert!(Fact::all().all(|it| Fact::at(it.index()) == it));
     for probe in Probe::all() {
         assert!(std::ptr::eq(Probe::named(probe.name).unwrap(), probe));
     }

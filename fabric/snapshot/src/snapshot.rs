@@ -225,7 +225,10 @@ impl Snapshot {
         let (topology, records) = (&contents.topology, &mut contents.records);
         let gaps = read(topology, &mut |place, facts| {
             if *facts != Facts::default() {
-                record_mut(topology, records, place).facts.merge(facts);
+                slot(topology, records, place)
+                    .get_or_insert_default()
+                    .facts
+                    .merge(facts);
             }
         })?;
         for name in probes.iter().map(|it| it.name.into()) {
@@ -308,13 +311,13 @@ fn index(topology: &Topology, place: Place) -> usize {
     }
 }
 
-pub(crate) fn record_mut<'a>(
+pub(crate) fn slot<'a>(
     topology: &Topology,
     records: &'a mut Vec<Option<Box<Record>>>,
     place: Place,
-) -> &'a mut Record {
+) -> &'a mut Option<Box<Record>> {
     records.resize(topology.node_count() + topology.port_slots(), None);
-    records[index(topology, place)].get_or_insert_default()
+    &mut records[index(topology, place)]
 }
 
 fn foreign_value(json: &Json) -> Value {

@@ -5,8 +5,8 @@ use std::io::Write;
 use madrigal_probes::probes::counters;
 use madrigal_probes::{Cause, Rate, Value};
 use madrigal_snapshot::{FactState, MAX_FILE_BYTES, Part, Snapshot};
-use madrigal_topology::LoadError;
-use madrigal_wire::{Counter, FirmwareVersion, Lid, PortState};
+use madrigal_topology::{LoadError, NodeSpec, TopologyBuilder};
+use madrigal_wire::{Counter, FirmwareVersion, Guid, Lid, NodeType, PortState};
 
 const VERSION_1: &str = include_str!("version-1.json");
 /// The same fabric.
@@ -370,4 +370,26 @@ fn the_limit_on_gaps_is_exact() {
     };
     parse("kept.json", with_gaps(4_194_304).as_bytes()).unwrap();
     assert!(refusal(with_gaps(4_194_305)).contains("limit of 4194304 gaps"));
+}
+
+#[test]
+#[ignore = "unpacks 1 GiB, twice"]
+fn the_tables_unpack_to_1_gib() {
+    let with_tables = |count: u64| {
+        let mut builder = TopologyBuilder::new();
+        for guid in 1..=count {
+            builder
+                .add_node(NodeSpec::new(NodeType::Switch, Guid(guid), 1))
+                .unwrap();
+        }
+        let mut snapshot = Snapshot::new(builder.finish());
+        snapshot.set_tables(
+            &(1..=count)
+                .map(|guid| (Guid(guid), vec![1; 1 << 15]))
+                .collect(),
+        );
+        written(&snapshot)
+    };
+    parse("kept.json", with_tables(1 << 15).as_bytes()).unwrap();
+    assert!(refusal(with_tables((1 << 15) + 1)).contains("limit of 1073741824 bytes"));
 }

@@ -17,7 +17,13 @@ const MAX_BYTES: u64 = 256 << 20;
 /// A file that is missing or empty knows nothing. Any other that is not ours must not be replaced.
 pub fn load(path: &Path) -> Result<KnownLinks> {
     let read = || {
-        let mut input = BufReader::new(File::open(path)?.take(MAX_BYTES));
+        let file = File::open(path)?;
+        if file.metadata()?.len() > MAX_BYTES {
+            return Err(io::Error::other(format!(
+                "it is over the limit of {MAX_BYTES} bytes"
+            )));
+        }
+        let mut input = BufReader::new(file.take(MAX_BYTES));
         match input.fill_buf()? {
             [] => Ok(KnownLinks::default()),
             _ => Ok(serde_json::from_reader(input)?),
@@ -68,4 +74,14 @@ impl Keeper {
             _ => {}
         }
     }
+}
+
+#[test]
+fn a_state_holds_256_mib() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let is_too_large = [256 << 20, (256 << 20) + 1].map(|size| {
+        file.as_file().set_len(size).unwrap();
+        format!("{:#}", load(file.path()).unwrap_err()).contains("limit of 268435456 bytes")
+    });
+    assert_eq!(is_too_large, [false, true]);
 }

@@ -264,6 +264,11 @@ fn an_accepted_finding_hides_no_other_of_its_kind() {
     for text in [
         "degraded leaf001 5 # until Friday\n",
         "\u{feff}Known faults\r\n\r\nKind;Node;Port\r\nDEGRADED;\"host00005\";\r\n",
+        "port,why,node,kind\n5.0,\"old, short cable\",leaf001,degraded\n",
+        &daemon
+            .madrigal(&["check", "--csv", "--node=5"])
+            .exited(4)
+            .stdout,
     ] {
         assert_eq!(
             check(&daemon, &["--accept", &scratch.file("accepted", text)]),

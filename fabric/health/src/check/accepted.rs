@@ -6,6 +6,9 @@ use madrigal_topology::{LoadError, Topology, each_line, excerpt, open_text};
 
 use crate::{Finding, Kind};
 
+const SEPARATORS: [char; 4] = [' ', '\t', ',', ';'];
+const NO_NODE: &str = "names no node";
+
 /// A list of findings to leave out. A line of its file is `KIND NODE`, or `KIND NODE PORT`.
 #[derive(Clone, Debug, Default)]
 pub struct Accepted(Vec<Entry>);
@@ -18,45 +21,39 @@ struct Entry {
 }
 
 impl Accepted {
-    /// Reads a file. Its fields are divided by spaces, tabs, commas or semicolons, and may be quoted.
+    /// Reads a file. Its fields are divided by spaces, tabs, commas or semicolons, and may be quoted. Under a row of
+    /// headings it may be any table with a kind, a node or GUID and a port, such as that of `madrigal check --csv`.
     ///
     /// # Errors
     ///
     /// If the file cannot be read, or a line names no kind of finding or no node.
     pub fn load(path: impl AsRef<Path>) -> Result<Accepted, LoadError> {
-        let (path, kinds) = (path.as_ref(), Kind::of_findings());
-        // What stands above a row of headings is a title.
-        let (mut entries, mut error) = (Vec::new(), None);
+        let path = path.as_ref();
+        let (mut entries, mut columns, mut error) = (Vec::new(), None, None);
         each_line(path, open_text(path)?, |number, line| {
             let line = String::from_utf8_lossy(line);
-            let line = line
-                .split(" #")
-                .next()
-                .unwrap_or_default()
-                .trim_matches([' ', '\t', ',', ';']);
-            let (kind, rest) =
-                line.split_at(line.find([' ', '\t', ',', ';']).unwrap_or(line.len()));
-            let kind = kind.trim_matches('"').to_lowercase().replace('-', "_");
-            match kinds.iter().copied().find(|it| it.name() == kind) {
-                _ if line.is_empty() => {}
-                None if kind == "kind" && entries.is_empty() => error = None,
-                Some(kind) if !rest.is_empty() => entries.push(Entry::new(kind, rest)),
-                found => {
-                    _ = error.get_or_insert_with(|| {
-                        let flaw = if found.is_some() {
-                            "names no node"
-                        } else {
-                            "does not begin with a kind of finding"
-                        };
-                        LoadError::new(
-                            path,
-                            number,
-                            format!(
-                                "{} {flaw}; a line is KIND NODE, or KIND NODE PORT",
-                                excerpt(line.as_bytes())
-                            ),
-                        )
-                    })
+            if line.trim_matches(SEPARATORS).is_empty() {
+                return Ok(());
+            }
+            let entry = match &columns {
+                Some(columns) => Columns::entry(columns, &line),
+                None if entries.is_empty()
+                    && let Some(found) = Columns::find(&line) =>
+                {
+                    // What stands above the headings is a title.
+                    (columns, error) = (Some(found), None);
+                    return Ok(());
+                }
+                None => Entry::parse(&line),
+            };
+            match entry {
+                Ok(entry) => entries.push(entry),
+                Err(flaw) => {
+                    let cause = format!(
+                        "{} {flaw}; a line is KIND NODE, or KIND NODE PORT",
+                        excerpt(line.as_bytes())
+                    );
+                    error.get_or_insert(LoadError::new(path, number, cause));
                 }
             }
             Ok(())
@@ -83,24 +80,94 @@ impl Accepted {
     }
 }
 
+fn kind_named(text: &str) -> Result<Kind, &'static str> {
+    let name = text.trim_matches('"').to_lowercase().replace('-', "_");
+    let mut kinds = Kind::of_findings().into_iter();
+    kinds
+        .find(|it| it.name() == name)
+        .ok_or("has no kind of finding")
+}
+
 impl Entry {
-    /// `rest` begins with the separator.
-    fn new(kind: Kind, rest: &str) -> Entry {
-        let plain = |text: &str| text.trim().trim_matches('"').trim().to_owned();
-        let separator = rest
-            .trim_start()
-            .chars()
+    fn parse(line: &str) -> Result<Entry, &'static str> {
+        let line = line
+            .split(" #")
             .next()
-            .filter(|it| [',', ';'].contains(it));
-        let is_separator =
-            |it: char| separator.map_or(it.is_whitespace(), |separator| it == separator);
-        let rest = rest.trim_start().trim_start_matches(is_separator);
+            .unwrap_or_default()
+            .trim_matches(SEPARATORS);
+        let (kind, rest) = line.split_at(line.find(SEPARATORS).unwrap_or(line.len()));
+        let (kind, rest) = (kind_named(kind)?, rest.trim_start());
+        let separator = rest.chars().next().ok_or(NO_NODE)?;
+        let is_separator = |it: char| {
+            if SEPARATORS.contains(&separator) {
+                it == separator
+            } else {
+                it.is_whitespace()
+            }
+        };
+        let plain = |text: &str| text.trim().trim_matches('"').trim().to_owned();
+        let rest = rest.trim_start_matches(is_separator);
         let mut readings = vec![(plain(rest), None)];
         if let Some((name, port)) = rest.rsplit_once(is_separator)
             && let Ok(port) = plain(port).parse()
         {
             readings.push((plain(name), Some(port)));
         }
-        Entry { kind, readings }
+        Ok(Entry { kind, readings })
+    }
+}
+
+/// Where a table has the kind, the node and the port.
+struct Columns {
+    separator: u8,
+    places: [Option<usize>; 3],
+}
+
+fn cells(line: &str, separator: u8) -> Vec<String> {
+    let mut reader = csv::ReaderBuilder::new();
+    let mut reader = reader
+        .has_headers(false)
+        .delimiter(separator)
+        .from_reader(line.as_bytes());
+    let row = reader.records().flatten().next().unwrap_or_default();
+    row.iter().map(|it| it.trim().into()).collect()
+}
+
+impl Columns {
+    fn find(line: &str) -> Option<Columns> {
+        SEPARATORS.into_iter().rev().find_map(|separator| {
+            let headings = cells(&line.to_lowercase(), separator as u8);
+            let place =
+                |names: &[&str]| headings.iter().position(|it| names.contains(&it.as_str()));
+            let places = [
+                Some(place(&["kind"])?),
+                Some(place(&["node", "guid"])?),
+                place(&["port"]),
+            ];
+            Some(Columns {
+                separator: separator as u8,
+                places,
+            })
+        })
+    }
+
+    fn entry(&self, line: &str) -> Result<Entry, &'static str> {
+        if self.separator == b' ' {
+            return Entry::parse(line);
+        }
+        let cells = cells(line, self.separator);
+        let [kind, node, port] = self
+            .places
+            .map(|it| cells.get(it?).filter(|cell| !cell.is_empty()));
+        // A spreadsheet may write a whole number with a point.
+        let port = port.map(|it| it.trim_end_matches(".0").parse()).transpose();
+        let reading = (
+            node.ok_or(NO_NODE)?.clone(),
+            port.map_err(|_| "has a port that is no number")?,
+        );
+        Ok(Entry {
+            kind: kind_named(kind.map_or("", |it| it))?,
+            readings: vec![reading],
+        })
     }
 }

@@ -46,7 +46,7 @@ pub enum Flaw {
 pub(super) struct Switch<'a> {
     pub node: Node<'a>,
     /// The index of its port 0.
-    first_port: usize,
+    pub first_port: usize,
     port_count: u8,
     pub table: Option<&'a [u8]>,
     /// Switches that cables join have the same.

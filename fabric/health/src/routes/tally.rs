@@ -171,7 +171,9 @@ impl<'a> Walker<'a> {
             match self.fate(leaf, lid, end.switch) {
                 Fate::Arrives(length) => {
                     let lengths = &mut self.tally.lengths;
-                    lengths.resize(lengths.len().max(length as usize + 1), 0);
+                    if lengths.len() <= length as usize {
+                        lengths.resize(length as usize + 1, 0);
+                    }
                     lengths[length as usize] += u64::from(sources);
                     // An aggregation node talks only to its neighbours, so its other paths hold no credits.
                     self.flows[leaf as usize] =
@@ -212,15 +214,15 @@ impl<'a> Walker<'a> {
             let flow = &mut self.flows[next as usize];
             *flow = [flow[0] + paths, flow[1] + of_hosts];
             if let (1.., Step::On(later, _)) = (of_hosts, self.steps[next as usize]) {
-                let number = self.number(later);
+                let number = self.number(next, later);
                 self.tally.turns[exit.index()][usize::from(number / 64)] |= 1 << (number % 64);
             }
         }
     }
 
     #[inline]
-    fn number(&self, port: PortId) -> u8 {
-        self.graph.topology.port(port).number()
+    fn number(&self, switch: u32, port: PortId) -> u8 {
+        (port.index() - self.graph.switches[switch as usize].first_port) as u8
     }
 
     /// The fate of the packets for `lid`, whose own switch is `last`, that enter `first`.
@@ -265,7 +267,7 @@ impl<'a> Walker<'a> {
             .min_by_key(|&&it| (distances[it as usize], it))
             .unwrap_or(&met_again);
         match self.steps[nearest as usize] {
-            Step::On(exit, _) => Fate::Fails(nearest, Flaw::Loop(self.number(exit))),
+            Step::On(exit, _) => Fate::Fails(nearest, Flaw::Loop(self.number(nearest, exit))),
             _ => Fate::Unknown,
         }
     }

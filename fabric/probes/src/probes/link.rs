@@ -17,12 +17,15 @@ pub const MELLANOX_CHIP_VENDORS: [u32; 4] = [MELLANOX_OUI, 0x8f1, 0x119f, 0];
 const FACTS: [Fact; 4] = [
     STATE,
     Fact::new("physical_state", Type::PhysicalState),
-    Fact::new("supported", Type::Rates),
+    SUPPORTED,
     ENABLED,
 ];
 
 /// A port's logical state.
 pub const STATE: Fact = Fact::new("state", Type::State);
+
+/// The rates that a port can run at.
+pub const SUPPORTED: Fact = Fact::new("supported", Type::Rates);
 
 /// The rates that a port is allowed, of those that it supports.
 pub const ENABLED: Fact = Fact::new("enabled", Type::Rates);

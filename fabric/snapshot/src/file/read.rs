@@ -4,16 +4,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use madrigal_classes::CounterReading;
-use madrigal_probes::{Fact, Scope, Value};
+use madrigal_probes::probes::link;
+use madrigal_probes::{Scope, Value};
 use madrigal_topology::{LoadError, NodeId, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, printable};
 use serde::{Deserialize, Deserializer, de};
-use serde_json::{Map, Value as Json};
+use serde_json::Map;
 
 use super::records::{Document, End, GapRecord, NodeRecord, PortRecord};
-use super::values::{Collect, bytes_from_json, collect, from_json};
+use super::values::{ByName, Collect, Name, bytes_from_json, collect, from_json};
 use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, MAX_TABLE_BYTES, VERSION, too_large, version_1};
-use crate::snapshot::{Contents, Record, record_mut};
+use crate::snapshot::{Contents, Record, slot};
 use crate::{Gap, Part, Place, Snapshot};
 
 /// The most characters of a message, which may quote the file.
@@ -54,10 +55,17 @@ impl Snapshot {
         if text.len() as u64 > MAX_FILE_BYTES {
             return Err(refuse(0, too_large()));
         }
-        // Keys may come in any order, so the version takes a pass of its own.
-        let Header { format, version } = serde_json::from_slice(text).map_err(unreadable)?;
+        let document = serde_json::from_slice::<Unchecked>(text);
+        // A later version may not fit this one's form, and must be named all the same.
+        let Header { format, version } = match &document {
+            Ok(it) => Header {
+                format: Some(it.format.to_string()),
+                version: Some(it.version),
+            },
+            Err(_) => serde_json::from_slice(text).map_err(unreadable)?,
+        };
         check_header(format.as_deref(), version).map_err(|cause| refuse(0, cause))?;
-        let document: Unchecked = serde_json::from_slice(text).map_err(unreadable)?;
+        let document = document.map_err(unreadable)?;
         document.finish().map_err(|cause| refuse(0, damaged(cause)))
     }
 }
@@ -200,16 +208,19 @@ impl Nodes {
         &mut self,
         scope: Scope,
         capabilities: Option<u64>,
-        by_name: Map<String, Json>,
+        by_name: ByName,
     ) -> Result<Box<Record>, String> {
         let mut record = Box::<Record>::default();
         if let Some(capabilities) = capabilities {
             *record.facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
         }
-        for (name, json) in by_name {
-            let Some(fact) = Fact::named(&name).filter(|fact| fact.scope() == scope) else {
-                record.foreign.insert(name, json);
-                continue;
+        for (name, json) in by_name.0 {
+            let (fact, name) = match name {
+                Name::Known(fact) if fact.scope() == scope => (fact, fact.name),
+                other => {
+                    record.foreign.insert(other.as_str().into(), json);
+                    continue;
+                }
             };
             let wrong = || format!("its {name} is not {}", fact.value_type);
             let value = from_json(fact.value_type, &json).ok_or_else(wrong)?;
@@ -224,6 +235,12 @@ impl Nodes {
             if !record.facts.set(fact, value.clone()) {
                 return Err(format!("on this port, {name} cannot be {value}"));
             }
+        }
+        if let (None, Some(all)) = (
+            record.facts.get(&link::ENABLED),
+            record.facts.get(&link::SUPPORTED),
+        ) {
+            record.facts.set(&link::ENABLED, all);
         }
         Ok(record)
     }
@@ -252,10 +269,10 @@ impl Unchecked {
 
         let mut records = Vec::new();
         for (id, record) in nodes.of_nodes {
-            *record_mut(&topology, &mut records, topology.node(id).into()) = *record;
+            *slot(&topology, &mut records, topology.node(id).into()) = Some(record);
         }
         for (id, record) in nodes.of_ports {
-            *record_mut(&topology, &mut records, topology.port(id).into()) = *record;
+            *slot(&topology, &mut records, topology.port(id).into()) = Some(record);
         }
         let gaps = gaps.into_iter().map(|record| gap(&topology, record));
         let mut gaps: Vec<Gap> = gaps.collect::<Result<_, _>>()?;

@@ -7,7 +7,7 @@ use madrigal_wire::{Guid, LinkSpeed, LinkWidth, NodeType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::values::{Word, collect};
+use super::values::{ByName, Word, collect};
 use super::version_1;
 use crate::{Conditions, Part};
 
@@ -43,8 +43,8 @@ pub(super) struct NodeRecord {
     pub device_id: u16,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub enhanced_port0: bool,
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub facts: Map<String, Json>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: ByName,
     #[serde(deserialize_with = "collect")]
     pub ports: Vec<PortRecord>,
     /// Version 1 has these two in place of the facts.
@@ -69,8 +69,8 @@ pub(super) struct PortRecord {
     /// Which of the standard counters it has. Those that are not among its facts are 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<u64>,
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub facts: Map<String, Json>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: ByName,
     /// Version 1 has these two in place of the capabilities and the facts.
     #[serde(skip_serializing)]
     pub link: Option<version_1::LinkRecord>,

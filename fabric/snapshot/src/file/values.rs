@@ -1,5 +1,6 @@
 //! How single values stand in the file.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{Read, Write};
 use std::marker::PhantomData;
@@ -8,9 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::bufread::ZlibDecoder;
 use flate2::write::ZlibEncoder;
-use madrigal_probes::{Type, Value, by_name_or_number};
+use madrigal_probes::{Fact, Type, Value, by_name_or_number};
 use madrigal_wire::{LinkSpeed, LinkWidth, NodeType, printable};
-use serde::de::{self, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
@@ -101,13 +102,15 @@ pub(super) fn to_json(value: &Value) -> Json {
         Value::Text(bytes) => bytes_to_json(bytes),
         Value::Count(count) if count >> f64::MANTISSA_DIGITS != 0 => count.to_string().into(),
         Value::Table(bytes) => pack(bytes).expect("memory can be written").into(),
+        Value::Number(number) if f64::from(*number as i32) == *number => (*number as i32).into(),
+        Value::List(items) => items.iter().map(to_json).collect(),
         other => json!(other),
     }
 }
 
 /// A table is packed by zlib, in base 64.
 fn pack(bytes: &[u8]) -> std::io::Result<String> {
-    let mut packer = ZlibEncoder::new(Vec::new(), Compression::fast());
+    let mut packer = ZlibEncoder::new(Vec::new(), Compression::default());
     packer.write_all(bytes)?;
     Ok(BASE64_STANDARD.encode(packer.finish()?))
 }
@@ -135,6 +138,64 @@ pub(super) fn from_json(value_type: Type, json: &Json) -> Option<Value> {
             items.iter().map(|json| from_json(*item, json)).collect()
         }
         _ => None,
+    }
+}
+
+/// The facts of a node or a port. It is an object in the file, and a list here, since a map of each takes a third of a load.
+#[derive(Default, derive_more::Deref, derive_more::DerefMut)]
+pub(super) struct ByName(pub Vec<(Name, Json)>);
+
+pub(super) enum Name {
+    Known(&'static Fact),
+    /// Only a later version knows it.
+    Foreign(String),
+}
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Name::Known(fact) => fact.name,
+            Name::Foreign(name) => name,
+        }
+    }
+}
+
+impl From<&str> for Name {
+    fn from(name: &str) -> Name {
+        Fact::named(name).map_or_else(|| Name::Foreign(name.into()), Name::Known)
+    }
+}
+
+impl Serialize for ByName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(name, value)| (name.as_str(), value)))
+    }
+}
+
+impl<'de> Deserialize<'de> for ByName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<ByName, D::Error> {
+        #[derive(Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        struct Entries;
+
+        impl<'de> Visitor<'de> for Entries {
+            type Value = ByName;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<ByName, A::Error> {
+                let mut facts = ByName::default();
+                while let Some((Key(name), value)) = map.next_entry()? {
+                    facts.push((Name::from(&*name), value));
+                }
+                Ok(facts)
+            }
+        }
+
+        deserializer.deserialize_map(Entries)
     }
 }
 

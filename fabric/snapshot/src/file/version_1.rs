@@ -31,21 +31,26 @@ pub(super) fn migrate(node: &mut NodeRecord) {
         ("serial", node.serial.take()),
         ("firmware", node.firmware.take()),
     ];
-    let named = |(name, value): (&str, Option<Json>)| Some((name.to_owned(), value?));
+    let named = |(name, value): (&str, Option<Json>)| Some((name.into(), value?));
     node.facts.extend(identity.into_iter().filter_map(named));
     for port in &mut node.ports {
         if let Some(link) = port.link.take() {
-            let enabled = link.enabled.unwrap_or_else(|| link.supported.clone());
             port.facts.extend([
                 ("state".into(), link.state),
                 ("physical_state".into(), link.physical_state),
                 ("supported".into(), link.supported),
-                ("enabled".into(), enabled),
             ]);
+            port.facts
+                .extend(link.enabled.map(|it| ("enabled".into(), it)));
         }
         if let Some(counters) = port.counters.take() {
             port.capabilities = Some(counters.capabilities);
-            port.facts.extend(counters.nonzero);
+            port.facts.extend(
+                counters
+                    .nonzero
+                    .into_iter()
+                    .map(|(name, count)| (name.as_str().into(), count)),
+            );
         }
     }
 }

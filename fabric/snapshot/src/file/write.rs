@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use madrigal_probes::probes::link;
+use madrigal_probes::{Fact, Value};
 use madrigal_topology::{Node, Port};
 use madrigal_wire::{Guid, Lid, LinkSpeed, LinkWidth};
 use serde::{Serialize, Serializer};
 use serde_json::ser::{CompactFormatter, Formatter};
-use serde_json::{Map, Value as Json};
 
 use super::records::{AddressRecord, Document, End, GapRecord, NodeRecord, PortRecord, Totals};
-use super::values::{Word, bytes_to_json, to_json};
+use super::values::{ByName, Name, Word, bytes_to_json, to_json};
 use super::{FORMAT, VERSION};
+use crate::snapshot::Record;
 use crate::{Gap, Place, Snapshot};
 
 impl Snapshot {
@@ -70,17 +72,24 @@ impl Snapshot {
         }
     }
 
-    fn facts_by_name(&self, place: Place) -> Map<String, Json> {
-        let Some(record) = self.record(place) else {
-            return Map::new();
+    fn facts_by_name(&self, place: Place) -> ByName {
+        let Some(Record { facts, foreign }) = self.record(place) else {
+            return ByName::default();
         };
-        let mut by_name = record.foreign.clone();
-        for (fact, value) in record.facts.iter() {
-            if fact.counter.is_none() || value.as_count() != Some(0) {
-                by_name.insert(fact.name.into(), to_json(&value));
-            }
-        }
-        by_name
+        let is_implied = |(fact, value): &(&Fact, Value)| match fact.counter {
+            Some(_) => value.as_count() == Some(0),
+            None => **fact == link::ENABLED && facts.get(&link::SUPPORTED).as_ref() == Some(value),
+        };
+        let own = facts
+            .iter()
+            .filter(|it| !is_implied(it))
+            .map(|(fact, value)| (Name::Known(fact), to_json(&value)));
+        let foreign = foreign
+            .iter()
+            .map(|(name, json)| (Name::Foreign(name.clone()), json.clone()));
+        let mut all = Vec::from_iter(own.chain(foreign));
+        all.sort_unstable_by(|a, b| a.0.as_str().cmp(b.0.as_str()));
+        ByName(all)
     }
 
     fn gap_record(&self, gap: &Gap) -> GapRecord {
