@@ -39,7 +39,7 @@ typedef struct _ibis_gsi_cb_msg_pair {
 	cl_disp_msgid_t msg_id;
 	uint8_t mgt_class;
 	uint16_t attr;
-	cl_disp_reg_handle_t h_disp;
+	const void *h_disp;
 } ibis_gsi_cb_msg_pair_t;
 
 /* Clears the controller. One that was in use is destroyed first. */
