@@ -172,7 +172,7 @@ fn a_replay_has_every_fact_that_was_planted() {
         .done()
         .stdout;
     for value in [
-        "[-1.5,-14.2,0.25,-40.0]",
+        "[-1.5,-14.2,0.25,-40]",
         "\"1/5/2\"",
         ":2.5,",
         "[100,2500]",

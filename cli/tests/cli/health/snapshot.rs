@@ -97,10 +97,8 @@ fn a_replay_keeps_what_only_real_hardware_does() {
     port["facts"]["enabled"] = json!("1x 4x SDR DDR QDR");
     // A cable that never finishes training.
     let ports = &mut snapshot["nodes"][1]["ports"];
-    for rates in ["supported", "enabled"] {
-        ports[1]["facts"][rates] = json!("1x 4x SDR DDR QDR FDR EDR");
-        ports[9]["facts"][rates] = json!("4x SDR");
-    }
+    ports[1]["facts"]["supported"] = json!("1x 4x SDR DDR QDR FDR EDR");
+    ports[9]["facts"]["supported"] = json!("4x SDR");
     ports[9]["facts"]["physical_state"] = json!("PortConfigurationTraining");
 
     let scratch = assert_replays(&snapshot.to_string());
