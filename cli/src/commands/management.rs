@@ -83,15 +83,22 @@ pub fn membership(key: u16) -> (u16, &'static str) {
     )
 }
 
-/// Each port that has a manager, with its state and priority.
+/// Each port that has a manager, with its state and priority. The planes of a port count as one.
 pub fn managers_of(snapshot: &Snapshot) -> impl Iterator<Item = (Port<'_>, Value, Value)> {
     let facts = ["manager_state", "manager_priority"].map(Fact::named);
     snapshot
         .places()
         .filter_map(Place::port)
         .filter_map(move |port| {
-            let [state, priority] = facts.map(|fact| snapshot.facts(port).get(fact?));
-            Some((port, state?, priority?))
+            let manager = |plane: Port| {
+                let [state, priority] = facts.map(|fact| snapshot.facts(plane).get(fact?));
+                state.zip(priority)
+            };
+            let (state, priority) = manager(port)?;
+            let mut earlier = port.planes().take_while(|it| it.id() != port.id());
+            earlier
+                .all(|it| manager(it).is_none())
+                .then_some((port, state, priority))
         })
 }
 

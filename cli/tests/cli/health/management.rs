@@ -54,6 +54,21 @@ fn managers_are_listed_judged_compared_and_replayed() {
 }
 
 #[test]
+fn the_planes_of_a_port_have_one_manager() {
+    let daemon = planted(
+        "xdr:80",
+        &[
+            "set-fact 1 2 manager_state master",
+            "set-fact 1 2 manager_priority 0",
+        ],
+    );
+    for via in [&[][..], &["--via", "sa"]] {
+        let listed = daemon.madrigal(&[&["managers", "--json"], via].concat());
+        assert_eq!(listed.done().json_lines().len(), 1);
+    }
+}
+
+#[test]
 fn partitions_are_listed_compared_and_counted() {
     let (daemon, scratch) = (planted(TREE, &[]), Scratch::new());
     daemon.madrigal(&["snapshot", &scratch.path("old")]).done();

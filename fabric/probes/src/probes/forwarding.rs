@@ -57,6 +57,14 @@ pub static PATHS: Probe = Probe {
     )
 };
 
+impl Facts {
+    /// Sets [`TABLE`]. It ends with its last entry, so that it is the same however it was read.
+    pub fn set_forwarding_table(&mut self, table: &[u8]) {
+        let last = table.iter().rposition(|&port| port != NO_ENTRY);
+        self.set_table(&TABLE, &table[..last.map_or(0, |last| last + 1)]);
+    }
+}
+
 /// For each block, whether it is worth reading. A sweep puts it into the probes' common memory.
 #[derive(Default)]
 pub struct WantedBlocks(Vec<bool>);
@@ -109,7 +117,7 @@ fn absorb(visit: &mut Visit, step: u32, answer: Answer) -> Result<Next, TargetEr
         match later.find(|&block| wanted.get(block) == Some(&true)) {
             Some(block) => Next::Ask(block as u32),
             None => {
-                visit.facts.set_table(&TABLE, &std::mem::take(table));
+                visit.facts.set_forwarding_table(&std::mem::take(table));
                 Next::Done
             }
         },

@@ -51,7 +51,8 @@ impl Survey {
             SmInfoRecord::lid,
             |port, records, facts| {
                 facts.set_manager(&records[0].sm_info());
-                Some(port.into())
+                // The planes of a port have one manager between them.
+                vec![port.into()]
             },
         )
     }
@@ -76,7 +77,7 @@ impl Survey {
                         .iter()
                         .filter(|it| !port.node().is_switch() || it.port() == 0);
                     own.for_each(|it| _ = facts.add_partitions(&it.p_keys()));
-                    Some(port.into())
+                    port.planes().map(Place::Port).collect()
                 },
             );
         }
@@ -108,7 +109,7 @@ impl Survey {
         snapshot: &mut Snapshot,
         probe: &'static Probe,
         lid: fn(&R) -> Lid,
-        absorb: impl for<'a> Fn(Port<'a>, &[R], &mut Facts) -> Option<Place<'a>>,
+        absorb: impl for<'a> Fn(Port<'a>, &[R], &mut Facts) -> Vec<Place<'a>>,
     ) -> Result<(), SweepError> {
         let table = SaClient::new(&self.client)
             .and_then(|sa| sa.table(&madrigal_wire::Query::<R>::default()));
@@ -120,15 +121,10 @@ impl Survey {
         snapshot.add(&[probe], |topology, record| {
             for records in records.chunk_by(|a, b| lid(a) == lid(b)) {
                 let mut facts = Facts::default();
-                let place = topology
-                    .port_by_lid(lid(&records[0]))
-                    .and_then(|port| absorb(port, records, &mut facts));
-                match place {
-                    Some(Place::Port(port)) => {
-                        port.planes().for_each(|plane| record(plane.into(), &facts))
+                if let Some(port) = topology.port_by_lid(lid(&records[0])) {
+                    for place in absorb(port, records, &mut facts) {
+                        record(place, &facts);
                     }
-                    Some(node) => record(node, &facts),
-                    None => {}
                 }
             }
             Ok(Vec::new())

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use madrigal_health::{Ending, RouteReport, Routes, Tracer, Wanted};
 use madrigal_probes::probes::forwarding::{
-    self, LANES, Mapping, NO_ENTRY, PATH_SLS, PATHS, TABLE, WantedBlocks, WantedMappings,
+    self, LANES, Mapping, NO_ENTRY, PATH_SLS, PATHS, WantedBlocks, WantedMappings,
 };
 use madrigal_probes::{Cause, Facts, ProbeSet};
 use madrigal_snapshot::{Place, Selection, Snapshot};
@@ -74,10 +74,9 @@ impl Survey {
                 &forwarding::PROBE,
                 ForwardingRecord::lid,
                 |port, records, facts| {
-                    facts.set_table(&TABLE, &join(records));
-                    Some(port.node())
-                        .filter(|&it| it.is_switch() && is_wanted(it))
-                        .map(Place::Node)
+                    facts.set_forwarding_table(&join(records));
+                    let switch = Some(port.node()).filter(|&it| it.is_switch() && is_wanted(it));
+                    Vec::from_iter(switch.map(Place::Node))
                 },
             );
         }
@@ -197,6 +196,5 @@ fn join(records: &[ForwardingRecord]) -> Vec<u8> {
             table[first..end].copy_from_slice(record.ports().bytes());
         }
     }
-    while table.pop_if(|it| *it == NO_ENTRY).is_some() {}
     table
 }
