@@ -41,11 +41,15 @@ fn program(lab: &Lab, name: PathBuf) -> Command {
     if !lab.is_simulated() {
         return lab.program(&name.to_string_lossy());
     }
+    let inner = lab.program(&name.to_string_lossy());
     let mut command = lab.program("madrigal");
     command
         .env_remove("MADRIGAL_FABRIC")
         .env_remove("MADRIGAL_NODE");
-    command.args(["sim", "run", "rails:2", "--"]).arg(name);
+    // The mstlink of `qa/install-mstflint` makes a mount namespace, which it cannot do inside ours.
+    command
+        .args(["sim", "run", "--allow-adapters", "rails:2", "--"])
+        .arg(inner.get_program());
     command
 }
 
@@ -60,8 +64,13 @@ fn madrigal(lab: &Lab, words: &[&str]) -> Result<Vec<Value>> {
         ]);
     }
     // What a faulty fabric leaves unread does not matter here.
-    let printed = String::from_utf8(command.args(words).arg("--json").output()?.stdout)?;
-    printed
+    let printed = command.args(words).arg("--json").output()?;
+    ensure!(
+        !printed.stdout.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&printed.stderr)
+    );
+    String::from_utf8(printed.stdout)?
         .lines()
         .map(|line| Ok(serde_json::from_str(line)?))
         .collect()
