@@ -43,9 +43,11 @@ impl Topology {
             *most = port.planes().count().next_power_of_two().max(*most);
         }
         let with_sibling = |port: Port| {
-            let group = |it: Port| usize::from(it.number() - 1) / counts[&model(port.node())];
-            let is_sibling = |it: &Port| group(*it) == group(port) && it.guid() != Guid(0);
-            Some((port.id(), port.node().ports().find(is_sibling)?.id()))
+            let size = counts[&model(port.node())];
+            let first = usize::from(port.number() - 1) / size * size + 1;
+            let numbers = (first..first + size).filter_map(|it| u8::try_from(it).ok());
+            let mut group = numbers.filter_map(|it| port.node().port(it));
+            Some((port.id(), group.find(|it| it.guid() != Guid(0))?.id()))
         };
         let nameless = adapters
             .flat_map(Node::ports)

@@ -185,14 +185,19 @@ fn a_long_way_round_does_not_hide_a_near_node() {
 /// Explores `count` nodes, numbered in rows under switches of 255 ports. The leaves are adapters.
 fn explore_tree(count: u64, adapter_ports: u8) -> Discovery {
     let child = |parent: u64, port: u8| 254 * parent + u64::from(port) - 1;
-    let number = |hops: &[u8]| hops.iter().fold(0, |at, exit| child(at, *exit));
-    let node_at = |hops: &[u8]| match number(hops) {
-        at if child(at, 2) < count => node_info(NodeType::Switch, at + 1, 255, 1),
-        at => node_info(NodeType::Ca, at + 1, adapter_ports, 1),
+    // Port 1 leads back up, by which discovery confirms some cables.
+    let step = |(at, _): (u64, u8), exit: &u8| match exit {
+        1 => ((at - 1) / 254, ((at - 1) % 254 + 2) as u8),
+        _ => (child(at, *exit), 1),
     };
-    let is_up = |hops: &[u8], port| match port {
-        0 | 1 => !hops.is_empty(),
-        _ => child(number(hops), port) < count,
+    let arrive = |hops: &[u8]| hops.iter().fold((0, 1), step);
+    let node_at = |hops: &[u8]| match arrive(hops) {
+        (at, entry) if child(at, 2) < count => node_info(NodeType::Switch, at + 1, 255, entry),
+        (at, entry) => node_info(NodeType::Ca, at + 1, adapter_ports, entry),
+    };
+    let is_up = |hops: &[u8], port| match (arrive(hops).0, port) {
+        (at, 0 | 1) => at != 0,
+        (at, _) => child(at, port) < count,
     };
     explore(node_at, is_up, false)
 }
