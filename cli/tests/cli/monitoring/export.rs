@@ -109,7 +109,7 @@ fn neither_a_dead_node_nor_a_stuck_discovery_holds_up_the_others() {
 
 #[test]
 fn the_hosts_behind_a_silent_switch_keep_their_samples() {
-    let (daemon, exporter) = watched(&HASTY);
+    let (daemon, exporter) = watched(&[&HASTY[..], &["--rediscover", "500ms"]].concat());
     daemon.ctl(&["silence", "leaf002"]);
     exporter.until(|it| {
         it.get("discovery_problems") > Some(0.0) && it.port("link_up", &host(30), 1).is_none()
