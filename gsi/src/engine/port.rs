@@ -202,7 +202,9 @@ impl PortState {
             self.transmit_requests(now);
         }
         self.transmit_segments(now);
-        let retry_at = (!self.send.ring.has_room()).then_some(now + FULL_RING_PAUSE);
+        // The ring may have gained room since it stopped the posted datagrams, which have no timer.
+        let was_full = !self.posted.is_empty() || !self.send.ring.has_room();
+        let retry_at = was_full.then_some(now + FULL_RING_PAUSE);
         self.retry_at = retry_at.unwrap_or(Nanos::MAX);
     }
 
