@@ -3,30 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use clap::builder::PossibleValuesParser;
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use xshell::cmd;
 
 use crate::workspace;
 
-/// The names in `madrigal_fuzz::TARGETS`.
-const TARGETS: [&str; 8] = [
-    "requests",
-    "responses",
-    "rmpp",
-    "control",
-    "topology",
-    "names",
-    "snapshot",
-    "scenario",
-];
-
 #[derive(clap::Args)]
 pub struct Options {
     /// The targets to run, by default all.
-    #[arg(value_parser = PossibleValuesParser::new(TARGETS))]
     targets: Vec<String>,
     /// How long each target runs.
     #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
@@ -34,9 +20,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let fuzzer = build()?;
+    let (sh, fuzzer) = (workspace::shell()?, build()?);
+    let listed = cmd!(sh, "{fuzzer}").read()?;
+    let targets = Vec::from_iter(listed.lines());
+    for name in &options.targets {
+        let is_known = targets.contains(&name.as_str());
+        ensure!(is_known, "{name} is none of {}", targets.join(", "));
+    }
     println!("target      wall s  processor s  executions   edges  corpus");
-    for target in TARGETS {
+    for target in targets {
         if options.targets.is_empty() || options.targets.iter().any(|name| name == target) {
             fuzz(&fuzzer, target, options.seconds)?;
         }

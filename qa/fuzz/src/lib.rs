@@ -11,7 +11,9 @@ mod requests;
 mod responses;
 mod rmpp;
 mod scenario;
+mod settings;
 mod snapshot;
+mod surveys;
 mod topology;
 mod views;
 
@@ -39,6 +41,8 @@ pub struct Target {
 pub const TARGETS: &[Target] = &[
     requests::TARGET,
     responses::TARGET,
+    surveys::SURVEYS,
+    surveys::REGISTERS,
     rmpp::TARGET,
     control::TARGET,
     topology::TARGET,
@@ -48,6 +52,7 @@ pub const TARGETS: &[Target] = &[
     names::TARGET,
     snapshot::TARGET,
     scenario::TARGET,
+    settings::TARGET,
 ];
 
 impl Target {

@@ -107,14 +107,34 @@ pub fn run(errand: Errand, meddler: Arc<Mutex<dyn Meddler>>) {
     errand(&client).unwrap_or_else(assert_printable);
 }
 
-#[derive(Default)]
-struct Liar {
+pub struct Liar {
+    lies_about: fn(&Mad) -> bool,
     /// The number of the answer, the kind of lie, a place in the MAD and a value; the last first.
     lies: Vec<(usize, u8, u8, u8)>,
     /// Places and values that are written into every answer from now on.
     habits: Vec<(u8, u8)>,
     requests: usize,
     answers: usize,
+}
+
+impl Liar {
+    /// Tells the lies of `input`, among the answers that it `lies_about`.
+    pub fn new(mut input: Input, lies_about: fn(&Mad) -> bool) -> Arc<Mutex<Liar>> {
+        let (mut lies, mut answer) = (Vec::new(), 0);
+        while !input.is_empty() {
+            let [later, kind, place, value] = input.array();
+            answer += usize::from(later);
+            lies.push((answer, kind, place, value));
+        }
+        lies.reverse();
+        Arc::new(Mutex::new(Liar {
+            lies_about,
+            lies,
+            habits: Vec::new(),
+            requests: 0,
+            answers: 0,
+        }))
+    }
 }
 
 impl Meddler for Liar {
@@ -124,6 +144,9 @@ impl Meddler for Liar {
     }
 
     fn received(&mut self, answer: &mut Datagram) -> usize {
+        if !(self.lies_about)(&answer.mad) {
+            return 1;
+        }
         self.answers += 1;
         let (bytes, mut copies) = (answer.mad.bytes_mut(), 1);
         while let Some((_, kind, place, value)) = self.lies.pop_if(|lie| lie.0 <= self.answers) {
@@ -146,14 +169,7 @@ fn check(input: &[u8]) {
     let Some(&errand) = ERRANDS.get(usize::from(input.byte())) else {
         return views::check(&Mad::from_bytes(input.array()));
     };
-    let (mut liar, mut answer) = (Liar::default(), 0);
-    while !input.is_empty() {
-        let [later, kind, place, value] = input.array();
-        answer += usize::from(later);
-        liar.lies.push((answer, kind, place, value));
-    }
-    liar.lies.reverse();
-    run(errand, Arc::new(Mutex::new(liar)));
+    run(errand, Liar::new(input, |_| true));
 }
 
 fn seeds() -> Vec<Vec<u8>> {
