@@ -191,6 +191,9 @@ pub trait Bypass: Send + Sync {
     /// Whether a datagram has arrived. It takes no system call.
     fn poll(&self) -> bool;
 
+    /// Whether an adapter answers, and not a simulator, which needs a processor to do so.
+    fn is_adapter(&self) -> bool;
+
     /// Asks that the next arrival make a descriptor readable. True if it is now safe to sleep.
     fn arm(&self) -> bool;
 

@@ -4,6 +4,8 @@
 //! is plumbing between madrigal's crates, and may change in any release.
 
 mod attributes;
+mod biased_mutex;
+pub mod clock;
 mod datagram;
 mod device;
 pub mod driver;
@@ -19,6 +21,7 @@ pub mod umad;
 pub mod verbs;
 
 pub use attributes::{DeviceInfo, LinkLayer, PortAttributes};
+pub use biased_mutex::{BiasedGuard, BiasedMutex, this_thread};
 pub use datagram::{Address, Datagram, Grh};
 pub use device::Device;
 pub use error::DeviceError;

@@ -1,21 +1,15 @@
 //! A callback that can be withdrawn: once it is closed it is not running, and never will.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use madrigal_device::lock;
+use madrigal_device::{BiasedMutex, this_thread};
 
 pub struct Gate<T> {
-    callback: Mutex<Option<T>>,
+    callback: BiasedMutex<Option<T>>,
     is_closed: AtomicBool,
     /// The mark of the thread that runs the callback. Threads only look for their own, so relaxed
     /// ordering is enough.
     inside: AtomicUsize,
-}
-
-fn thread_mark() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
 /// Clears the mark, even when the callback panics.
@@ -30,7 +24,7 @@ impl Drop for MarkGuard<'_> {
 impl<T> Gate<T> {
     pub fn new(callback: T) -> Gate<T> {
         Gate {
-            callback: Mutex::new(Some(callback)),
+            callback: BiasedMutex::new(Some(callback)),
             is_closed: AtomicBool::new(false),
             inside: AtomicUsize::new(0),
         }
@@ -39,8 +33,8 @@ impl<T> Gate<T> {
     /// Runs `call` on the callback, unless the gate is closed.
     #[inline]
     pub fn enter<R>(&self, call: impl FnOnce(&mut T) -> R) -> Option<R> {
-        let mut callback = lock(&self.callback);
-        self.inside.store(thread_mark(), Ordering::Relaxed);
+        let mut callback = self.callback.lock();
+        self.inside.store(this_thread(), Ordering::Relaxed);
         let guard = MarkGuard(&self.inside);
         let result = callback.as_mut().filter(|_| !self.is_closed()).map(call);
         if self.is_closed() {
@@ -61,14 +55,14 @@ impl<T> Gate<T> {
     /// Whether this thread is running the callback.
     #[inline]
     pub fn is_inside(&self) -> bool {
-        self.inside.load(Ordering::Relaxed) == thread_mark()
+        self.inside.load(Ordering::Relaxed) == this_thread()
     }
 
     /// Waits for a running callback to return, unless this is that callback, and drops it.
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
         if !self.is_inside() {
-            let withdrawn = lock(&self.callback).take();
+            let withdrawn = self.callback.lock().take();
             drop(withdrawn);
         }
     }

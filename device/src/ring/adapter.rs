@@ -107,7 +107,7 @@ impl SendSlots {
         let descriptor = self.descriptor(position);
         let mut address = descriptor.address();
         if descriptor.is_global() {
-            address.grh = Some(self.ring.read_route(position).into());
+            self.add_route(&mut address, position);
         }
         SendSlot {
             position,
@@ -117,6 +117,12 @@ impl SendSlots {
             // the producer does not write, and it stays there while `self` is borrowed.
             mad: unsafe { &mut *self.ring.slot(position).0.cast() },
         }
+    }
+
+    /// Apart, so that the many addresses without one do not pay for its bytes.
+    #[inline(never)]
+    fn add_route(&self, address: &mut Address, position: u32) {
+        address.grh = Some(self.ring.read_route(position).into());
     }
 
     #[inline]

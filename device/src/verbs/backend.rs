@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::ffi::{c_int, c_void};
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
@@ -130,18 +131,32 @@ pub trait Window: Any + Send + Sync {
     fn token(&self) -> Token;
 }
 
+/// A driver's `ibv_poll_cq` and its queue, to be called with no layer between.
+#[derive(Clone, Copy)]
+pub struct DirectPoll {
+    /// It gives the number of entries, or less than 0.
+    pub function: unsafe extern "C" fn(*mut c_void, c_int, *mut WorkCompletion) -> c_int,
+    /// Its first argument, as an exposed address.
+    pub queue: usize,
+}
+
 /// A completion queue.
 ///
 /// # Safety
 /// It reports a request at most once, with the id that it was posted with, and only when the
 /// memory of that request, and of the earlier ones on the same queue pair's queue, is no
-/// longer in use.
+/// longer in use. A [`DirectPoll`] does what `poll` does, on any thread, for as long as this lives.
 pub unsafe trait Completions: Any + Send + Sync {
     /// How many entries it holds.
     fn capacity(&self) -> u32;
 
     /// Fills the start of `into`, without blocking, and says how much.
     fn poll(&self, into: &mut [WorkCompletion]) -> Result<usize>;
+
+    /// The quicker way to poll, if there is one. After it fails, [`poll`](Self::poll) says why.
+    fn direct_poll(&self) -> Option<DirectPoll> {
+        None
+    }
 
     /// Asks that the next completion of this kind make the descriptor readable, once.
     fn arm(&self, notify: Notify) -> Result<()>;
@@ -175,6 +190,11 @@ pub unsafe trait Pair: Send + Sync {
     /// At least what was asked for.
     fn capacity(&self) -> Capacity;
 
+    /// The most bytes in one segment of a send.
+    fn longest_segment(&self) -> u32 {
+        1 << 31
+    }
+
     /// At least the state.
     fn query(&self) -> Result<QueuePairAttributes>;
 
@@ -182,8 +202,9 @@ pub unsafe trait Pair: Send + Sync {
     fn modify(&self, change: &QueuePairAttributes) -> Result<()>;
 
     /// # Safety
-    /// As [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send).
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult;
+    /// `first` starts a list that ends in null, of requests as
+    /// [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send) requires them.
+    unsafe fn post_send(&self, first: *mut SendWork) -> PostResult;
 
     /// # Safety
     /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive).

@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::raw::WorkCompletion;
-use super::tracker::Slot;
+use super::raw::{Kind, WorkCompletion};
+use super::slot::Slot;
 use super::{AddressVector, Buffer, GRH_BYTES, VerbsError};
 
 /// What a request was to do.
@@ -93,75 +93,52 @@ impl CompletionStatus {
 }
 
 /// The outcome of one request, with its buffer. Every request that was posted gets one.
-#[derive(Debug)]
-pub struct Completion {
-    /// With the user's id.
-    entry: WorkCompletion,
-    operation: Operation,
-    buffer: Option<Buffer>,
-}
+#[derive(derive_more::Debug)]
+#[debug("Completion({}, {:?}, {:?}, {} bytes)", self.id(), self.operation(), self.status(), self.bytes().len())]
+pub struct Completion(pub(super) Box<Slot>);
 
 impl Completion {
+    /// The entry of a receive that succeeded, if it has this flag.
     #[inline]
-    pub(super) fn new(slot: Slot, entry: &WorkCompletion) -> Completion {
-        let succeeded = entry.status == 0;
-        let mut entry = WorkCompletion {
-            id: slot.id,
-            ..*entry
-        };
-        let (mut operation, mut buffer) = (slot.operation, slot.buffer);
-        slot.held.release(succeeded);
-        if !succeeded || operation != Operation::Receive {
-            entry.flags = 0;
-        }
-        if let (Operation::Receive, Some(buffer)) = (operation, &mut buffer) {
-            let mut length = if succeeded { entry.length as usize } else { 0 };
-            if succeeded && entry.opcode == WorkCompletion::RECEIVE_WRITE {
-                (operation, length) = (Operation::ReceiveWrite, 0);
-            }
-            buffer.set_len(length.min(buffer.capacity()));
-        }
-        Completion {
-            entry,
-            operation,
-            buffer,
-        }
+    fn arrival_with(&self, flag: u32) -> Option<&WorkCompletion> {
+        let has_arrived = matches!(self.0.kind, Kind::Receive | Kind::ReceiveWrite) && self.is_ok();
+        Some(&self.0.arrival).filter(|entry| has_arrived && entry.flags & flag != 0)
     }
 
     /// The id that the request was posted with.
     #[inline]
     pub fn id(&self) -> u64 {
-        self.entry.id
+        self.0.id
     }
 
     /// How it ended.
     #[inline]
     pub fn status(&self) -> CompletionStatus {
-        self.entry.status()
+        CompletionStatus::from_code(self.0.status)
     }
 
     /// Whether it succeeded.
     #[inline]
     pub fn is_ok(&self) -> bool {
-        self.entry.status == 0
+        self.0.status == 0
     }
 
     /// What it was to do.
     #[inline]
     pub fn operation(&self) -> Operation {
-        self.operation
+        self.0.kind.operation()
     }
 
     /// The number of its queue pair.
     #[inline]
     pub fn queue_pair(&self) -> u32 {
-        self.entry.qp
+        self.0.qp
     }
 
     /// The bytes of its buffer: what was received, read or fetched, or else what was sent.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.buffer.as_deref().unwrap_or_default()
+        self.0.extent.bytes()
     }
 
     /// The message that a datagram queue pair received: its bytes after the room for a GRH.
@@ -173,13 +150,17 @@ impl Completion {
     /// The immediate data that came with a receive.
     #[inline]
     pub fn immediate(&self) -> Option<u32> {
-        let is_there = self.entry.flags & WorkCompletion::HAS_IMMEDIATE != 0;
-        is_there.then(|| u32::from_be(self.entry.immediate))
+        Some(u32::from_be(
+            self.arrival_with(WorkCompletion::HAS_IMMEDIATE)?.immediate,
+        ))
     }
 
     /// The key of the window that a received message revoked.
     pub fn invalidated_key(&self) -> Option<u32> {
-        (self.entry.flags & WorkCompletion::HAS_INVALIDATED != 0).then_some(self.entry.immediate)
+        Some(
+            self.arrival_with(WorkCompletion::HAS_INVALIDATED)?
+                .immediate,
+        )
     }
 
     /// For a datagram received on `port`: the way back, and the number of the queue pair
@@ -188,17 +169,17 @@ impl Completion {
     /// # Errors
     /// If this is not a received datagram, or `port` cannot reach its sender.
     pub fn sender(&self, port: u8) -> Result<(AddressVector, u32), VerbsError> {
-        let received = (self.buffer.as_ref()).filter(|_| self.operation == Operation::Receive);
-        let Some((buffer, grh)) = received.zip(self.bytes().first_chunk()) else {
+        let domain = (self.0.extent.domain()).filter(|_| self.0.kind == Kind::Receive);
+        let Some((domain, grh)) = domain.zip(self.bytes().first_chunk()) else {
             return Err(VerbsError::invalid("only a received datagram has a sender"));
         };
-        let vector = (buffer.domain().context()).reply_vector(port, &self.entry, grh)?;
-        Ok((vector, self.entry.source_qp))
+        let vector = domain.context().reply_vector(port, &self.0.arrival, grh)?;
+        Ok((vector, self.0.arrival.source_qp))
     }
 
     /// Its buffer, if the request had one.
     #[inline]
     pub fn into_buffer(self) -> Option<Buffer> {
-        self.buffer
+        Buffer::of(self.0)
     }
 }

@@ -3,15 +3,16 @@
 #![forbid(unsafe_code)]
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use super::events::Interest;
+use super::polling::Polled;
 use super::raw::WorkCompletion;
 use super::tracker::Tracker;
 use super::wait::Signal;
 use super::{Completion, Context, Notify, VerbsError, Wait, backend};
 use crate::fork::ProcessBound;
-use crate::lock;
+use crate::{BiasedGuard, BiasedMutex};
 
 /// The most entries that are taken from the driver in one call.
 const BATCH: usize = 64;
@@ -32,9 +33,9 @@ const BATCH: usize = 64;
 pub struct CompletionQueue(Arc<ProcessBound<Queue>>);
 
 struct Queue {
-    backend: Box<dyn backend::Completions>,
+    backend: Polled,
     signal: Arc<Signal>,
-    state: Mutex<State>,
+    state: BiasedMutex<State>,
     context: Context,
 }
 
@@ -52,9 +53,9 @@ impl CompletionQueue {
         let signal = Signal::new(Some(backend.descriptor()))?;
         (context.sink()).subscribe(&signal, Interest::Overrun(backend.id()));
         let queue = Queue {
-            backend,
+            backend: Polled::new(backend),
             signal,
-            state: Mutex::new(State {
+            state: BiasedMutex::new(State {
                 tracker: Tracker::default(),
                 entries: [WorkCompletion::default(); BATCH],
             }),
@@ -91,38 +92,33 @@ impl CompletionQueue {
     ///
     /// # Errors
     /// Once no completion is left, if the queue has overflowed or the device is gone.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&self, into: &mut Vec<Completion>, most: usize) -> Result<usize, VerbsError> {
-        let before = into.len();
-        let mut state = lock(&self.0.owned()?.state);
+        self.check_owner()?;
+        let (state, before) = (&mut *self.state(), into.len());
         let mut left = most;
         if !state.tracker.ready.is_empty() {
-            let ready = &mut state.tracker.ready;
-            into.extend(ready.drain(..most.min(ready.len())));
-            left -= into.len() - before;
+            left -= state.tracker.hand_out_ready(into, most);
         }
-        let result = self.take(&mut state, into, left);
-        match into.len() - before {
-            0 => result.map(|()| 0),
-            count => Ok(count),
+        match self.take(state, into, left) {
+            Err(error) if into.len() == before => Err(error),
+            _ => Ok(into.len() - before),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(
         &self,
-        state: &mut State,
+        State { tracker, entries }: &mut State,
         into: &mut Vec<Completion>,
         mut left: usize,
     ) -> Result<(), VerbsError> {
         while left > 0 {
             let asked = left.min(BATCH);
-            let count = self.poll_entries(&mut state.entries[..asked])?;
-            for entry in &state.entries[..count] {
-                let before = into.len();
-                state.tracker.settle(entry, into);
+            let count = self.poll_entries(&mut entries[..asked])?;
+            for entry in &entries[..count] {
                 // One that outlived its queue pair must not make the queue look empty.
-                left -= usize::from(into.len() > before);
+                left -= usize::from(tracker.settle(entry, into));
             }
             if count < asked {
                 break;
@@ -183,20 +179,33 @@ impl CompletionQueue {
         self.context().call(|| self.0.backend.acknowledge())
     }
 
+    #[inline(always)]
+    pub(super) fn check_owner(&self) -> Result<(), VerbsError> {
+        Ok(self.0.owned().map(drop)?)
+    }
+
     /// Fills the start of `into` without blocking, and says how much. Once it is empty, it
-    /// reports a removal or an overrun.
-    #[inline]
+    /// reports a removal or an overrun. A forked child must not get here.
+    #[inline(always)]
     pub(super) fn poll_entries(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
-        match self.0.owned()?.backend.poll(into) {
-            Ok(0) => self.0.signal.check().map(|()| 0),
-            Ok(count) => Ok(count),
-            Err(error) => Err(self.context().explain(error)),
+        let count = match self.0.backend.poll_directly(into) {
+            Some(count) => count,
+            None => self.poll_backend(into)?,
+        };
+        match count {
+            0 if let Some(why) = self.0.signal.failure() => Err(copy_of(why)),
+            _ => Ok(count),
         }
     }
 
-    #[inline]
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0.state)
+    #[cold]
+    fn poll_backend(&self, into: &mut [WorkCompletion]) -> Result<usize, VerbsError> {
+        (self.0.backend.poll(into)).map_err(|error| self.context().explain(error))
+    }
+
+    #[inline(always)]
+    pub(super) fn state(&self) -> BiasedGuard<'_, State> {
+        self.0.state.lock()
     }
 
     pub(super) fn backend(&self) -> &dyn backend::Completions {
@@ -220,6 +229,11 @@ impl CompletionQueue {
             self.0.signal.wake();
         }
     }
+}
+
+#[cold]
+fn copy_of(failure: &VerbsError) -> VerbsError {
+    failure.clone()
 }
 
 impl AsFd for CompletionQueue {

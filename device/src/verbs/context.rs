@@ -50,6 +50,7 @@ impl Device {
         if let Some(open) = slot.upgrade() {
             return open.sink.check().map(|()| Context(open));
         }
+        crate::biased_mutex::prepare_barriers();
         let sink = EventSink::default();
         let open = Arc::new(Open {
             backend: ProcessBound::new(driver.open_verbs(sink.clone())?),
@@ -135,11 +136,10 @@ impl Context {
         verb().map_err(|error| self.explain(error))
     }
 
-    /// The same for a post.
-    #[inline]
-    pub(super) fn post(&self, post: impl FnOnce() -> PostResult) -> PostResult {
-        self.sink().check()?;
-        post().map_err(|PostError { posted, error }| PostError {
+    /// Lets all waiters hear if a post has found that the device is gone.
+    #[inline(always)]
+    pub(super) fn posted(&self, result: PostResult) -> PostResult {
+        result.map_err(|PostError { posted, error }| PostError {
             posted,
             error: self.explain(error),
         })

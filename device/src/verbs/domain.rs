@@ -60,15 +60,24 @@ impl ProtectionDomain {
         self.context().call(|| verb(&*self.0.backend))
     }
 
+    #[inline(always)]
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Fails unless `what`, which belongs to `other`, belongs to this domain.
     #[inline]
     pub(super) fn check_owns(&self, what: &str, other: &Self) -> Result<(), VerbsError> {
-        if Arc::ptr_eq(&self.0, &other.0) {
+        if self.is(other) {
             return Ok(());
         }
-        let why = format!("the {what} belongs to another protection domain");
-        Err(VerbsError::invalid(why))
+        Err(foreign(what))
     }
+}
+
+#[cold]
+fn foreign(what: &str) -> VerbsError {
+    VerbsError::invalid(format!("the {what} belongs to another protection domain"))
 }
 
 /// A remote port, made ready for datagrams. Clones share it.

@@ -121,10 +121,16 @@ impl EventSink {
     /// Once the removal has been reported, and in a forked child.
     #[inline]
     pub fn check(&self) -> Result<(), VerbsError> {
-        if self.0.removed.load(Ordering::Acquire) {
-            return Err(VerbsError::Removed);
+        if self.0.removed.load(Ordering::Acquire) || self.0.owner.is_ancestor() {
+            return Err(self.obstacle());
         }
-        Ok(self.0.owner.check()?)
+        Ok(())
+    }
+
+    #[cold]
+    fn obstacle(&self) -> VerbsError {
+        let forked = self.0.owner.check().err();
+        forked.map_or(VerbsError::Removed, Into::into)
     }
 
     pub(super) fn subscribe(&self, signal: &Arc<Signal>, interest: Interest) {

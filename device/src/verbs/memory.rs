@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ops::{Deref, DerefMut, Range};
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::mman::{MmapAdvise, madvise};
 
-use super::raw::{Segment, Token, WindowRange};
+use super::raw::{Kind, Segment, Token, WindowRange};
+use super::slot::Slot;
 use super::{Access, ProtectionDomain, VerbsError, backend};
 use crate::fork::ProcessBound;
 
@@ -117,13 +118,20 @@ impl ProtectionDomain {
             VerbsError::invalid(format!("{count} buffers of {size} bytes cannot exist"))
         })?;
         let pages = self.pages(length, Access::NONE)?;
-        let key = pages.registration.local_key();
-        let buffer = |index: usize| Buffer {
-            start: pages.map.as_mut_ptr().wrapping_add(index * stride),
-            length: size as u32,
-            capacity: size as u32,
-            key,
-            pages: pages.clone(),
+        let (first, local_key) = (
+            pages.map.as_mut_ptr().expose_provenance(),
+            pages.registration.local_key(),
+        );
+        let buffer = |index: usize| {
+            Buffer(Slot::new(Extent {
+                segment: Segment {
+                    address: (first + index * stride) as u64,
+                    length: size as u32,
+                    local_key,
+                },
+                capacity: size as u32,
+                pages: Some(pages.clone()),
+            }))
         };
         Ok((0..count).map(buffer).collect())
     }
@@ -145,6 +153,72 @@ impl ProtectionDomain {
     }
 }
 
+/// Some registered bytes that nothing else reaches, or none.
+pub(super) struct Extent {
+    /// Those that are in use.
+    segment: Segment,
+    capacity: u32,
+    pages: Option<Arc<Pages>>,
+}
+
+impl Extent {
+    /// For a request that has no buffer.
+    pub fn none() -> Extent {
+        Extent {
+            segment: Segment {
+                address: 1,
+                ..Segment::default()
+            },
+            capacity: 0,
+            pages: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn domain(&self) -> Option<&ProtectionDomain> {
+        Some(&self.pages.as_ref()?.registration.domain)
+    }
+
+    #[inline(always)]
+    pub fn segment(&self) -> &Segment {
+        &self.segment
+    }
+
+    #[inline(always)]
+    pub fn capacity(&self) -> usize {
+        self.capacity as usize
+    }
+
+    #[inline(always)]
+    pub fn set_len(&mut self, length: usize) {
+        let capacity = self.capacity();
+        assert!(
+            length <= capacity,
+            "{length} bytes in a buffer of {capacity}"
+        );
+        self.segment.length = length as u32;
+    }
+
+    #[inline(always)]
+    fn start(&self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.segment.address as usize)
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the bytes are mapped and initialised, and no other extent overlaps them. While
+        // the adapter has them, this lies in a tracker that never looks inside.
+        unsafe { slice::from_raw_parts(self.start(), self.segment.length as usize) }
+    }
+
+    #[inline(always)]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are mapped and initialised, and this extent, which is borrowed
+        // exclusively and so is not posted, is the only way to them.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.segment.length as usize) }
+    }
+}
+
 /// Registered bytes with one owner: the program, or the adapter.
 ///
 /// It moves into a post, and comes back in that request's [`Completion`](super::Completion).
@@ -160,25 +234,14 @@ impl ProtectionDomain {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(derive_more::Debug)]
-#[debug("Buffer({length} of {capacity} bytes)")]
-pub struct Buffer {
-    start: *mut u8,
-    length: u32,
-    capacity: u32,
-    key: u32,
-    pages: Arc<Pages>,
-}
-
-// SAFETY: it alone owns its bytes, like a `Box<[u8]>`.
-unsafe impl Send for Buffer {}
-// SAFETY: a shared reference only reads those bytes.
-unsafe impl Sync for Buffer {}
+#[debug("Buffer({} of {} bytes)", self.len(), self.capacity())]
+pub struct Buffer(pub(super) Box<Slot>);
 
 impl Buffer {
     /// The size that it was made with.
     #[inline]
     pub fn capacity(&self) -> usize {
-        self.capacity as usize
+        self.0.extent.capacity()
     }
 
     /// Makes it `length` bytes long, and changes none of them.
@@ -187,12 +250,7 @@ impl Buffer {
     /// If that is more than its capacity.
     #[inline]
     pub fn set_len(&mut self, length: usize) {
-        let capacity = self.capacity();
-        assert!(
-            length <= capacity,
-            "{length} bytes in a buffer of {capacity}"
-        );
-        self.length = length as u32;
+        self.0.extent.set_len(length);
     }
 
     /// Makes it a copy of `bytes`.
@@ -205,19 +263,20 @@ impl Buffer {
         self.copy_from_slice(bytes);
     }
 
-    #[inline]
-    pub(super) fn domain(&self) -> &ProtectionDomain {
-        &self.pages.registration.domain
+    /// The buffer of a request that has ended or was refused, if it had one.
+    #[inline(always)]
+    pub(super) fn of(mut slot: Box<Slot>) -> Option<Buffer> {
+        if slot.kind == Kind::Datagram {
+            slot.release_held();
+        }
+        slot.extent.pages.is_some().then_some(Buffer(slot))
     }
 
-    /// Its first `length` bytes.
-    #[inline]
-    pub(super) fn segment(&self, length: usize) -> Segment {
-        Segment {
-            address: self.start.expose_provenance() as u64,
-            length: length.min(self.capacity()) as u32,
-            local_key: self.key,
-        }
+    /// Makes it a receive.
+    #[inline(always)]
+    pub(super) fn into_receive((id, Buffer(mut slot)): (u64, Buffer)) -> Box<Slot> {
+        slot.begin(id, Kind::Receive);
+        slot
     }
 }
 
@@ -226,18 +285,14 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        // SAFETY: the bytes are mapped and initialised, and no other buffer overlaps them. While
-        // the adapter has them, the buffer lies in a tracker that never looks inside.
-        unsafe { slice::from_raw_parts(self.start, self.length as usize) }
+        self.0.extent.bytes()
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the bytes are mapped and initialised, and this buffer, which is borrowed
-        // exclusively and so is not posted, is the only way to them.
-        unsafe { slice::from_raw_parts_mut(self.start, self.length as usize) }
+        self.0.extent.bytes_mut()
     }
 }
 

@@ -13,11 +13,13 @@ pub(crate) mod endpoint;
 mod error;
 mod events;
 mod memory;
+mod polling;
 mod posting;
 mod queue_pair;
 pub mod raw;
 mod request;
 mod shared_queue;
+mod slot;
 mod states;
 #[cfg(test)]
 mod tests;

@@ -5,11 +5,12 @@
 
 #![allow(unsafe_code)]
 
-use std::slice;
+use std::{ptr, slice};
 
-use super::chain::outcome;
-use super::raw::{PostResult, ReceiveWork, SendWork};
-use super::tracker::{Slot, Tracker};
+use super::chain::{MAX_CHAIN, outcome};
+use super::raw::{PostResult, ReceiveWork, SendWork, flag};
+use super::slot::Slot;
+use super::tracker::{Tracker, WorkQueue};
 use super::{Buffer, QueuePair, Refused, SendRequest, VerbsError};
 
 type Posted = (usize, Result<(), VerbsError>);
@@ -19,23 +20,17 @@ impl QueuePair {
     ///
     /// # Errors
     /// The request comes back if the queue is full, or the queue pair cannot do it.
-    #[inline]
-    #[expect(
-        clippy::result_large_err,
-        reason = "a full queue must not cost an allocation"
-    )]
-    pub fn post_send(&self, request: SendRequest) -> Result<(), Refused<SendRequest>> {
-        if let Err(error) = self.domain().check_owner() {
+    #[inline(always)]
+    pub fn post_send(&self, mut request: SendRequest) -> Result<(), Refused<SendRequest>> {
+        if let Err(error) = self.0.sink.check() {
             return Err(Refused { request, error });
         }
         let place = &self.0.queues.send;
-        let tracker = &mut place.completions.state().tracker;
-        if let (0, Err(error)) = self.send_some(tracker, slice::from_ref(&request)) {
+        let queue = &mut place.completions.state().tracker.queues[place.index];
+        if let (0, Err(error)) = self.send_some(queue, slice::from_mut(&mut request)) {
             return Err(Refused { request, error });
         }
-        tracker.queues[place.index]
-            .slots
-            .push_back(request.into_slot());
+        queue.slots.push_back(request.0);
         Ok(())
     }
 
@@ -44,15 +39,16 @@ impl QueuePair {
     /// # Errors
     /// As [`post_send`](Self::post_send). The refused request and those behind it stay in the
     /// vector.
-    #[inline]
+    #[inline(always)]
     pub fn post_sends(&self, requests: &mut Vec<SendRequest>) -> Result<(), VerbsError> {
-        self.domain().check_owner()?;
+        self.0.sink.check()?;
         let place = &self.0.queues.send;
-        let tracker = &mut place.completions.state().tracker;
+        let queue = &mut place.completions.state().tracker.queues[place.index];
         while !requests.is_empty() {
-            let (posted, result) = self.send_some(tracker, requests);
-            let slots = requests.drain(..posted).map(SendRequest::into_slot);
-            tracker.queues[place.index].slots.extend(slots);
+            let (posted, result) = self.send_some(queue, requests);
+            queue
+                .slots
+                .extend(requests.drain(..posted).map(|request| request.0));
             result?;
         }
         Ok(())
@@ -62,9 +58,9 @@ impl QueuePair {
     ///
     /// # Errors
     /// The buffer comes back if the queue is full or shared, or the buffer is another domain's.
-    #[inline]
+    #[inline(always)]
     pub fn post_receive(&self, id: u64, buffer: Buffer) -> Result<(), Refused<Buffer>> {
-        if let Err(error) = self.domain().check_owner() {
+        if let Err(error) = self.0.sink.check() {
             let request = buffer;
             return Err(Refused { request, error });
         }
@@ -77,7 +73,7 @@ impl QueuePair {
         }
         tracker.queues[place.index]
             .slots
-            .push_back(Slot::receive(receive));
+            .push_back(Buffer::into_receive(receive));
         Ok(())
     }
 
@@ -85,14 +81,14 @@ impl QueuePair {
     ///
     /// # Errors
     /// As [`post_receive`](Self::post_receive).
-    #[inline]
+    #[inline(always)]
     pub fn post_receives(&self, receives: &mut Vec<(u64, Buffer)>) -> Result<(), VerbsError> {
-        self.domain().check_owner()?;
+        self.0.sink.check()?;
         let place = &self.0.queues.receive;
         let tracker = &mut place.completions.state().tracker;
         while !receives.is_empty() {
             let (posted, result) = self.receive_some(tracker, receives);
-            let slots = receives.drain(..posted).map(Slot::receive);
+            let slots = receives.drain(..posted).map(Buffer::into_receive);
             tracker.queues[place.index].slots.extend(slots);
             result?;
         }
@@ -100,26 +96,41 @@ impl QueuePair {
     }
 
     /// Posts the first of `requests`, which the caller then moves into the tracker.
-    #[inline]
-    fn send_some(&self, tracker: &mut Tracker, requests: &[SendRequest]) -> Posted {
-        let queue = &tracker.queues[self.0.queues.send.index];
-        let tag = |ahead| queue.tag(ahead);
-        match (queue.room()).and_then(|room| tracker.chain.sends(self, requests, room, tag)) {
-            // SAFETY: the requests were checked against this queue pair. The tracker will own
-            // their buffers and handles until their tags complete, or the adapter lets go.
-            Ok(chain) => outcome(chain.len(), unsafe { self.post_send_chain(chain) }),
-            Err(error) => (0, Err(self.domain().context().explain(error))),
+    #[inline(always)]
+    fn send_some(&self, queue: &WorkQueue, requests: &mut [SendRequest]) -> Posted {
+        let refusal = |error| (0, Err(self.domain().context().explain(error)));
+        let room = match queue.room() {
+            Ok(room) => room,
+            Err(error) => return refusal(error),
+        };
+        let mut count = requests.len().min(room).min(MAX_CHAIN);
+        // A queue full of unsignalled requests would never drain.
+        if count == room {
+            requests[count - 1].0.work.flags |= flag::SIGNALED;
         }
+        let (tag, mut first) = (queue.tags(), ptr::null_mut());
+        for (index, request) in requests[..count].iter_mut().enumerate().rev() {
+            match request.check(self) {
+                Ok(()) => first = request.link(tag(index), queue.qp, first),
+                Err(error) if index == 0 => return refusal(error),
+                // It is reported when it is first in its turn.
+                Err(_) => (count, first) = (index, ptr::null_mut()),
+            }
+        }
+        // SAFETY: the requests were checked against this queue pair, and linked. The tracker will own
+        // their buffers and handles until their tags complete, or the adapter lets go.
+        outcome(count, unsafe { self.post_send_list(first) })
     }
 
     /// Posts the first of `receives`, which the caller then moves into the tracker.
-    #[inline]
+    #[inline(always)]
     fn receive_some(&self, tracker: &mut Tracker, receives: &[(u64, Buffer)]) -> Posted {
         let queue = &tracker.queues[self.0.queues.receive.index];
+        let tag = queue.tags();
         let tagged = |room| {
             (0..room)
                 .zip(receives)
-                .map(|(n, (_, buffer))| (queue.tag(n), buffer))
+                .map(|(n, (_, buffer))| (tag(n), buffer))
         };
         let room = self.check_own_receives().and_then(|()| queue.room());
         match room.and_then(|room| tracker.chain.receives(self.domain(), tagged(room))) {
@@ -130,39 +141,40 @@ impl QueuePair {
         }
     }
 
-    /// Has `post` post one signalled request with the tag that it is given.
-    pub(super) fn post_recorded<T>(
+    /// Has `post` post a window's binding, signalled, with the tag that it is given.
+    pub(super) fn post_binding_of<T>(
         &self,
-        slot: Slot,
+        slot: Box<Slot>,
         post: impl FnOnce(u64) -> Result<T, VerbsError>,
     ) -> Result<T, VerbsError> {
-        self.domain().check_owner()?;
+        self.0.sink.check()?;
         let place = &self.0.queues.send;
         let queue = &mut place.completions.state().tracker.queues[place.index];
         queue.room()?;
-        post(queue.tag(0)).inspect(|_| queue.slots.push_back(slot))
+        queue.has_bound = true;
+        post(queue.tags()(0)).inspect(|_| queue.slots.push_back(slot))
     }
 
     /// # Safety
-    /// As [`RawQueuePair::post_send`](super::raw::RawQueuePair::post_send). Each id is a tag of
-    /// the tracker, unless the completion queue is a raw one.
-    #[inline]
-    pub(super) unsafe fn post_send_chain(&self, chain: &mut [SendWork]) -> PostResult {
+    /// As the [back end](super::backend::Pair::post_send) requires. Each id is a tag of
+    /// the tracker, unless the completion queue is a raw one. This is no forked child.
+    #[inline(always)]
+    pub(super) unsafe fn post_send_list(&self, first: *mut SendWork) -> PostResult {
         // SAFETY: this function requires valid requests, whose memory is left to the adapter.
-        (self.domain().context()).post(|| unsafe { self.0.backend.post_send(chain) })
+        (self.domain().context()).posted(unsafe { self.0.backend.post_send(first) })
     }
 
     /// # Safety
-    /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive), with such ids.
-    #[inline]
+    /// As [`RawQueuePair::post_receive`](super::raw::RawQueuePair::post_receive), with such ids, for a queue
+    /// pair that has a receive queue of its own.
+    #[inline(always)]
     pub(super) unsafe fn post_receive_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        self.check_own_receives()?;
         // SAFETY: this function requires valid requests, whose memory is left to the adapter.
-        (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
+        (self.domain().context()).posted(unsafe { self.0.backend.post_receive(chain) })
     }
 
-    #[inline]
-    fn check_own_receives(&self) -> Result<(), VerbsError> {
+    #[inline(always)]
+    pub(super) fn check_own_receives(&self) -> Result<(), VerbsError> {
         match self.0.queues.shared {
             Some(_) => Err(VerbsError::invalid(
                 "post to the queue pair's shared receive queue",

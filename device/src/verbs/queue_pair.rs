@@ -4,7 +4,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::backend::{self, PairParts};
+use super::backend::{self, EventSink, PairParts};
+use super::raw::SendLimits;
 use super::{
     Capacity, CompletionQueue, ProtectionDomain, QueuePairAttributes, QueuePairState,
     SharedReceiveQueue, Transport, VerbsError,
@@ -35,7 +36,9 @@ pub(super) struct Pair {
     pub backend: Box<dyn backend::Pair>,
     // Dropped after the back end, which until then may use the buffers.
     pub queues: Queues,
-    transport: Transport,
+    pub limits: SendLimits,
+    /// The context's, within one load's reach.
+    pub sink: EventSink,
     capacity: Capacity,
     changing: Mutex<()>,
     domain: ProtectionDomain,
@@ -122,9 +125,10 @@ impl ProtectionDomain {
             is_released: false,
         };
         let pair = Pair {
+            limits: SendLimits::new(transport, capacity.inline_bytes, backend.longest_segment()),
+            sink: self.context().sink().clone(),
             backend,
             queues,
-            transport,
             capacity,
             changing: Mutex::default(),
             domain: self.clone(),
@@ -142,7 +146,7 @@ impl QueuePair {
     /// The service that it gives.
     #[inline]
     pub fn transport(&self) -> Transport {
-        self.0.transport
+        self.0.limits.transport
     }
 
     /// Its size, which may be more than was asked for.
@@ -190,7 +194,7 @@ impl QueuePair {
         }
         let queues = &self.0.queues;
         for place in [&queues.send, &queues.receive] {
-            place.completions.state().tracker.queues[place.index].is_paused = true;
+            place.completions.state().tracker.queues[place.index].set_paused(true);
         }
         queues.save_entries();
         let result = self.call(|pair| pair.modify(change));
@@ -249,7 +253,7 @@ impl Queues {
                 state.tracker.flush(place.index);
                 place.completions.wake_if_ready(&state);
             }
-            state.tracker.queues[place.index].is_paused = false;
+            state.tracker.queues[place.index].set_paused(false);
         }
     }
 }

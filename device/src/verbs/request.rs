@@ -2,72 +2,67 @@
 
 #![forbid(unsafe_code)]
 
-use super::raw::{Action, Extra, Segment, SendWork, flag};
-use super::tracker::{Held, Slot};
+use super::memory::Extent;
+use super::raw::{Action, Extra, SendWork, flag};
+use super::slot::{Held, Slot};
 use super::{AddressHandle, Buffer, QueuePair, RemoteMemory, VerbsError};
 
 /// Work for a send queue. It owns its buffer, and `id` comes back in its completion.
-#[derive(Debug)]
-pub struct SendRequest {
-    id: u64,
-    buffer: Option<Buffer>,
-    action: Action<AddressHandle>,
-    flags: u32,
-    extra: Extra,
-}
+#[derive(derive_more::Debug)]
+#[debug("SendRequest({}, {:?}, {} bytes)", _0.id, _0.kind, _0.extent.bytes().len())]
+pub struct SendRequest(pub(super) Box<Slot>);
 
 impl SendRequest {
-    #[inline]
-    fn new(id: u64, buffer: Option<Buffer>, action: Action<AddressHandle>) -> SendRequest {
-        SendRequest {
-            id,
-            buffer,
-            action,
-            flags: flag::SIGNALED,
-            extra: Extra::Nothing,
-        }
+    #[inline(always)]
+    fn new(id: u64, mut slot: Box<Slot>, action: Action) -> SendRequest {
+        let kind = action.encode(&mut slot.work);
+        slot.begin(id, kind);
+        (slot.work.flags, slot.extra) = (flag::SIGNALED, Extra::Nothing);
+        SendRequest(slot)
     }
 
     /// Sends the buffer to the peer of a connected queue pair.
     #[inline]
     pub fn send(id: u64, buffer: Buffer) -> SendRequest {
-        SendRequest::new(id, Some(buffer), Action::Send)
+        SendRequest::new(id, buffer.0, Action::Send)
     }
 
     /// Sends the buffer from a datagram queue pair to queue pair `qp` of the port `to`.
     #[inline]
     pub fn datagram(id: u64, buffer: Buffer, to: &AddressHandle, qp: u32, qkey: u32) -> Self {
-        SendRequest::new(id, Some(buffer), Action::Datagram(to.clone(), qp, qkey))
+        let mut request = SendRequest::new(id, buffer.0, Action::Datagram(to.token(), qp, qkey));
+        request.0.held = Some(Held::Handle(to.clone()));
+        request
     }
 
     /// Copies the buffer into the peer's memory.
     #[inline]
     pub fn write(id: u64, buffer: Buffer, to: RemoteMemory) -> SendRequest {
-        SendRequest::new(id, Some(buffer), Action::Write(to))
+        SendRequest::new(id, buffer.0, Action::Write(to))
     }
 
     /// Fills the buffer, as long as it is, from the peer's memory.
     #[inline]
     pub fn read(id: u64, buffer: Buffer, from: RemoteMemory) -> SendRequest {
-        SendRequest::new(id, Some(buffer), Action::Read(from))
+        SendRequest::new(id, buffer.0, Action::Read(from))
     }
 
     /// Replaces the peer's word with `new` if it is `current`. The buffer, of 8 bytes, gets
     /// what it was.
     #[inline]
     pub fn compare_swap(id: u64, buffer: Buffer, at: RemoteMemory, current: u64, new: u64) -> Self {
-        SendRequest::new(id, Some(buffer), Action::CompareSwap(at, current, new))
+        SendRequest::new(id, buffer.0, Action::CompareSwap(at, current, new))
     }
 
     /// Adds to the peer's word. The buffer, of 8 bytes, gets what it was.
     #[inline]
     pub fn fetch_add(id: u64, buffer: Buffer, at: RemoteMemory, amount: u64) -> SendRequest {
-        SendRequest::new(id, Some(buffer), Action::FetchAdd(at, amount))
+        SendRequest::new(id, buffer.0, Action::FetchAdd(at, amount))
     }
 
     /// Revokes the key of a local window of type 2.
     pub fn invalidate(id: u64, key: u32) -> SendRequest {
-        SendRequest::new(id, None, Action::Invalidate(key))
+        SendRequest::new(id, Slot::new(Extent::none()), Action::Invalidate(key))
     }
 
     /// Spares the adapter a report: its completion comes with that of the next signalled request.
@@ -75,7 +70,7 @@ impl SendRequest {
     #[inline]
     #[must_use]
     pub fn unsignalled(mut self) -> SendRequest {
-        self.flags &= !flag::SIGNALED;
+        self.0.work.flags &= !flag::SIGNALED;
         self
     }
 
@@ -83,7 +78,7 @@ impl SendRequest {
     #[inline]
     #[must_use]
     pub fn solicited(mut self) -> SendRequest {
-        self.flags |= flag::SOLICITED;
+        self.0.work.flags |= flag::SOLICITED;
         self
     }
 
@@ -91,7 +86,7 @@ impl SendRequest {
     #[inline]
     #[must_use]
     pub fn fenced(mut self) -> SendRequest {
-        self.flags |= flag::FENCE;
+        self.0.work.flags |= flag::FENCE;
         self
     }
 
@@ -99,7 +94,7 @@ impl SendRequest {
     #[inline]
     #[must_use]
     pub fn inline(mut self) -> SendRequest {
-        self.flags |= flag::INLINE;
+        self.0.work.flags |= flag::INLINE;
         self
     }
 
@@ -107,54 +102,61 @@ impl SendRequest {
     #[inline]
     #[must_use]
     pub fn with_immediate(mut self, value: u32) -> SendRequest {
-        self.extra = Extra::Immediate(value);
+        self.0.extra = Extra::Immediate(value);
         self
     }
 
     /// Has a send revoke the key of the peer's window of type 2, in place of immediate data.
     #[must_use]
     pub fn invalidating(mut self, key: u32) -> SendRequest {
-        self.extra = Extra::Revoke(key);
+        self.0.extra = Extra::Revoke(key);
         self
     }
 
     /// Its buffer, if it has one.
     pub fn into_buffer(self) -> Option<Buffer> {
-        self.buffer
+        Buffer::of(self.0)
     }
 
-    /// Fills in `work`, which lists no segment yet, and gives the one that it is to list.
-    #[inline]
-    pub(super) fn describe(
-        &self,
-        on: &QueuePair,
-        work: &mut SendWork,
-    ) -> Result<Segment, VerbsError> {
-        let segment = match &self.buffer {
-            Some(buffer) => {
-                on.domain().check_owns("buffer", buffer.domain())?;
-                buffer.segment(buffer.len())
-            }
-            None => Segment::default(),
-        };
-        work.flags = self.flags;
-        let token_of = |to: &AddressHandle| {
-            on.domain().check_owns("address handle", to.domain())?;
-            Ok::<_, VerbsError>(to.token())
-        };
-        let (bytes, pair) = (segment.length.into(), (on.transport(), on.capacity()));
-        self.action
-            .describe(work, self.extra, bytes, pair, token_of)?;
-        Ok(segment)
+    /// Checks it against the queue pair that is to post it.
+    #[inline(always)]
+    pub(super) fn check(&mut self, on: &QueuePair) -> Result<(), VerbsError> {
+        let Slot {
+            extent,
+            kind,
+            extra,
+            work,
+            ..
+        } = &*self.0;
+        let is_plain = (on.0.limits).is_plain(*kind, work.flags, extra, extent.segment().length);
+        if is_plain && extent.domain().is_some_and(|domain| domain.is(on.domain())) {
+            return Ok(());
+        }
+        complete(&mut self.0, on)
     }
 
-    #[inline]
-    pub(super) fn into_slot(self) -> Slot {
-        let operation = self.action.operation();
-        let held = match self.action {
-            Action::Datagram(handle, ..) => Held::Handle(handle),
-            _ => Held::Nothing,
-        };
-        Slot::new(self.id, operation, self.buffer, held)
+    /// Gives it a tag and a successor, for a post that follows before it moves again.
+    #[inline(always)]
+    pub(super) fn link(&mut self, tag: u64, qp: u32, next: *mut SendWork) -> *mut SendWork {
+        let (work, segment) = (&mut self.0.work, self.0.extent.segment());
+        (work.id, work.next, work.segments) = (tag, next, segment);
+        // To some adapters a segment of no bytes means 2 GiB.
+        work.segment_count = (segment.length != 0).into();
+        self.0.qp = qp;
+        work
+    }
+}
+
+#[inline(never)]
+fn complete(slot: &mut Slot, on: &QueuePair) -> Result<(), VerbsError> {
+    let (limits, length) = (&on.0.limits, slot.extent.segment().length);
+    if let Some(domain) = slot.extent.domain() {
+        on.domain().check_owns("buffer", domain)?;
+    }
+    limits.check_segment(length)?;
+    limits.complete(&mut slot.work, slot.kind, slot.extra, length.into())?;
+    match &slot.held {
+        Some(Held::Handle(to)) => on.domain().check_owns("address handle", to.domain()),
+        _ => Ok(()),
     }
 }

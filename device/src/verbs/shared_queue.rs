@@ -156,8 +156,9 @@ impl SharedReceiveQueue {
     /// # Safety
     /// As [`QueuePair::post_receive_chain`](super::QueuePair::post_receive_chain).
     pub(super) unsafe fn post_chain(&self, chain: &mut [ReceiveWork]) -> PostResult {
+        self.domain().check_owner()?;
         // SAFETY: this function requires valid requests, whose memory is left to the adapter.
-        (self.domain().context()).post(|| unsafe { self.0.backend.post_receive(chain) })
+        (self.domain().context()).posted(unsafe { self.0.backend.post_receive(chain) })
     }
 
     pub(super) fn backend(&self) -> &dyn backend::SharedQueue {

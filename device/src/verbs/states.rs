@@ -192,10 +192,12 @@ impl QueuePairAttributes {
 
 #[inline]
 pub(super) fn check_width(name: &str, value: u32, bits: u32) -> Result<(), VerbsError> {
+    #[cold]
+    fn too_wide(name: &str, value: u32, most: u32) -> VerbsError {
+        VerbsError::invalid(format!("{name} is {value}, and may be at most {most}"))
+    }
     match (1 << bits) - 1 {
-        most if value > most => Err(VerbsError::invalid(format!(
-            "{name} is {value}, and may be at most {most}"
-        ))),
+        most if value > most => Err(too_wide(name, value, most)),
         _ => Ok(()),
     }
 }

@@ -13,11 +13,9 @@ use std::sync::{Arc, Mutex};
 use slab::Slab;
 
 use super::chain::Chain;
-use super::raw::WorkCompletion;
-use super::window::Core;
-use super::{
-    AddressHandle, Buffer, Completion, CompletionStatus, MemoryRegion, Operation, VerbsError,
-};
+use super::raw::{Kind, WorkCompletion};
+use super::slot::Slot;
+use super::{Buffer, Completion, CompletionStatus, VerbsError};
 use crate::lock;
 
 const PLACE_BITS: u32 = 39;
@@ -26,102 +24,96 @@ const PLACE_MASK: u64 = (1 << PLACE_BITS) - 1;
 const SHARED: u64 = 1 << 63;
 const SHARED_SLOT_BITS: u32 = 28;
 
-/// A posted request.
-#[derive(derive_more::Constructor)]
-pub struct Slot {
-    pub id: u64,
-    pub operation: Operation,
-    pub buffer: Option<Buffer>,
-    pub held: Held,
-}
-
-impl Slot {
-    #[inline]
-    pub fn receive((id, buffer): (u64, Buffer)) -> Slot {
-        Slot::new(id, Operation::Receive, Some(buffer), Held::Nothing)
-    }
-}
-
-/// What else must outlive a request.
-pub enum Held {
-    Nothing,
-    Handle(AddressHandle),
-    Binding(Arc<Core>, MemoryRegion),
-}
-
-impl Held {
-    #[inline]
-    pub fn release(self, succeeded: bool) {
-        match self {
-            Held::Binding(window, region) if succeeded => *lock(&window.region) = Some(region),
-            Held::Handle(handle) => drop(handle),
-            _ => {}
-        }
-    }
-}
-
 /// The send or the receive queue of a queue pair.
 #[derive(Default)]
-pub struct WorkQueue {
-    pub slots: VecDeque<Slot>,
-    /// While its queue pair is being reset, nothing may be posted.
-    pub is_paused: bool,
+pub(super) struct WorkQueue {
+    pub slots: VecDeque<Box<Slot>>,
+    /// Whether a window was ever bound through it.
+    pub has_bound: bool,
+    /// Its capacity, or 0 while its queue pair is being reset.
+    limit: usize,
     /// The tag of place 0.
     base: u64,
     /// The place of the oldest slot.
     oldest: u64,
     capacity: usize,
-    qp: u32,
+    pub qp: u32,
 }
 
 impl WorkQueue {
-    /// How many more requests it takes.
-    #[inline]
+    /// While it is paused, nothing may be posted.
+    pub fn set_paused(&mut self, is_paused: bool) {
+        self.limit = if is_paused { 0 } else { self.capacity };
+    }
+
+    /// How many more requests it takes, which is at least 1.
+    #[inline(always)]
     pub fn room(&self) -> Result<usize, VerbsError> {
-        match self.capacity - self.slots.len() {
-            _ if self.is_paused => Err(VerbsError::invalid("the queue pair is being reset")),
-            0 => Err(VerbsError::QueueFull),
+        match self.limit.saturating_sub(self.slots.len()) {
+            0 => Err(self.lack_of_room()),
             room => Ok(room),
         }
     }
 
-    /// The tag of the request that is `ahead` places after the next.
-    #[inline]
-    pub fn tag(&self, ahead: usize) -> u64 {
-        self.base | self.oldest.wrapping_add((self.slots.len() + ahead) as u64) & PLACE_MASK
-    }
-
-    #[inline]
-    fn end_oldest(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) {
-        if let Some(slot) = self.slots.pop_front() {
-            self.oldest = self.oldest.wrapping_add(1);
-            into.push(Completion::new(slot, entry));
+    #[cold]
+    fn lack_of_room(&self) -> VerbsError {
+        if self.limit == self.capacity {
+            return VerbsError::QueueFull;
         }
+        VerbsError::invalid("the queue pair is being reset")
     }
 
-    #[inline]
-    fn settle(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) {
+    /// The tags of the next requests, by how many places each is after the first.
+    #[inline(always)]
+    pub fn tags(&self) -> impl Fn(usize) -> u64 + use<> {
+        let (base, next) = (self.base, self.oldest.wrapping_add(self.slots.len() as u64));
+        move |ahead| base | next.wrapping_add(ahead as u64) & PLACE_MASK
+    }
+
+    /// Ends the `count` oldest requests, which have no entries of their own.
+    #[inline(never)]
+    fn end_unreported(&mut self, count: usize, status: u32, into: &mut Vec<Completion>) {
+        if status != 0 || self.has_bound {
+            let entry = WorkCompletion {
+                status,
+                qp: self.qp,
+                ..WorkCompletion::default()
+            };
+            self.slots
+                .range_mut(..count)
+                .for_each(|slot| slot.end(&entry));
+        }
+        self.oldest = self.oldest.wrapping_add(count as u64);
+        // A range tells `extend` its length for sure, which a drain does not.
+        into.extend(
+            (0..count).map(|_| Completion(self.slots.pop_front().expect("it has so many"))),
+        );
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) -> bool {
         let earlier = (entry.id.wrapping_sub(self.oldest) & PLACE_MASK) as usize;
-        if earlier >= self.slots.len() {
-            return;
-        }
         if earlier > 0 {
+            if earlier >= self.slots.len() {
+                return false;
+            }
             // Every receive has an entry of its own, unless an overrun lost it.
-            let is_lost = self.slots[0].operation == Operation::Receive;
-            let implied = self.synthetic(u32::from(is_lost) * CompletionStatus::FLUSHED);
-            (0..earlier).for_each(|_| self.end_oldest(&implied, into));
+            let status = u32::from(self.slots[0].kind == Kind::Receive) * CompletionStatus::FLUSHED;
+            self.end_unreported(earlier, status, into);
         }
-        self.end_oldest(entry, into);
+        let Some(slot) = self.slots.pop_front() else {
+            return false;
+        };
+        self.oldest = self.oldest.wrapping_add(1);
+        end(slot, entry, into);
+        true
     }
+}
 
-    #[inline]
-    fn synthetic(&self, status: u32) -> WorkCompletion {
-        WorkCompletion {
-            status,
-            qp: self.qp,
-            ..WorkCompletion::default()
-        }
-    }
+#[inline(always)]
+fn end(mut slot: Box<Slot>, entry: &WorkCompletion, into: &mut Vec<Completion>) {
+    slot.end(entry);
+    into.push(Completion(slot));
 }
 
 /// The receives of a shared queue.
@@ -151,7 +143,7 @@ impl SharedSlots {
 
 /// The work queues of one completion queue.
 #[derive(Default)]
-pub struct Tracker {
+pub(super) struct Tracker {
     pub queues: Vec<WorkQueue>,
     /// Requests that have ended, and that the next polls hand out first.
     pub ready: Vec<Completion>,
@@ -172,6 +164,7 @@ impl Tracker {
         queue.slots = VecDeque::with_capacity(capacity as usize);
         queue.base = (index as u64) << PLACE_BITS;
         queue.capacity = capacity as usize;
+        queue.set_paused(false);
         queue.qp = qp;
         index
     }
@@ -179,10 +172,19 @@ impl Tracker {
     /// Ends all that a work queue holds, which the adapter has released without completions.
     pub fn flush(&mut self, index: usize) {
         let queue = &mut self.queues[index];
-        let flushed = queue.synthetic(CompletionStatus::FLUSHED);
-        while !queue.slots.is_empty() {
-            queue.end_oldest(&flushed, &mut self.ready);
-        }
+        queue.end_unreported(
+            queue.slots.len(),
+            CompletionStatus::FLUSHED,
+            &mut self.ready,
+        );
+    }
+
+    /// Moves up to `most` of the completions that are ready, and says how many.
+    #[cold]
+    pub fn hand_out_ready(&mut self, into: &mut Vec<Completion>, most: usize) -> usize {
+        let count = most.min(self.ready.len());
+        into.extend(self.ready.drain(..count));
+        count
     }
 
     /// Frees a work queue's index. What is still in it may be in use, and so is leaked.
@@ -209,13 +211,20 @@ impl Tracker {
         });
     }
 
-    /// Hands out what an entry of the completion queue ends.
-    #[inline]
-    pub fn settle(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) {
-        if let Some(queue) = self.queues.get_mut((entry.id >> PLACE_BITS) as usize) {
-            queue.settle(entry, into);
-        } else if let Some(receive) = self.shared.iter().find_map(|it| it.0.take(entry.id)) {
-            into.push(Completion::new(Slot::receive(receive), entry));
+    /// Hands out what an entry of the completion queue ends, and says whether that is anything.
+    #[inline(always)]
+    pub fn settle(&mut self, entry: &WorkCompletion, into: &mut Vec<Completion>) -> bool {
+        match self.queues.get_mut((entry.id >> PLACE_BITS) as usize) {
+            Some(queue) => queue.settle(entry, into),
+            None => self.settle_shared(entry, into),
         }
+    }
+
+    #[inline(never)]
+    fn settle_shared(&self, entry: &WorkCompletion, into: &mut Vec<Completion>) -> bool {
+        let receive = self.shared.iter().find_map(|it| it.0.take(entry.id));
+        receive
+            .map(|it| end(Buffer::into_receive(it), entry, into))
+            .is_some()
     }
 }

@@ -158,7 +158,12 @@ impl Signal {
     #[inline]
     pub fn check(&self) -> Result<(), VerbsError> {
         self.owner.check()?;
-        self.failure.get().map_or(Ok(()), |why| Err(why.clone()))
+        self.failure().map_or(Ok(()), |why| Err(why.clone()))
+    }
+
+    #[inline]
+    pub fn failure(&self) -> Option<&VerbsError> {
+        self.failure.get()
     }
 
     /// Makes the waker unreadable, unless the object has failed.

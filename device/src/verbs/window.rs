@@ -5,11 +5,12 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::raw::{SendWork, WindowBinding, WindowRange, flag, opcode};
-use super::tracker::{Held, Slot};
+use super::memory::Extent;
+use super::raw::{Kind, SendWork, WindowBinding, WindowRange, flag, opcode};
+use super::slot::{Held, Slot};
 use super::{
-    Access, MemoryRegion, Operation, ProtectionDomain, QueuePair, RemoteMemory, Transport,
-    VerbsError, WindowKind, backend,
+    Access, MemoryRegion, ProtectionDomain, QueuePair, RemoteMemory, Transport, VerbsError,
+    WindowKind, backend,
 };
 use crate::fork::ProcessBound;
 use crate::lock;
@@ -85,17 +86,21 @@ impl QueuePair {
         let mut last_key = lock(&window.0.last_key);
         // Only the low byte of a key is ours to choose.
         let next_key = *last_key & !0xff | last_key.wrapping_add(1) & 0xff;
-        let held = Held::Binding(window.0.core.clone(), region.clone());
-        let slot = Slot::new(id, Operation::BindWindow, None, held);
-        let key = self.post_recorded(slot, |tag| match window.0.kind {
+        let mut slot = Slot::new(Extent::none());
+        slot.begin(id, Kind::BindWindow);
+        slot.held = Some(Held::Binding(Box::new((
+            window.0.core.clone(),
+            region.clone(),
+        ))));
+        let key = self.post_binding_of(slot, |tag| match window.0.kind {
             // SAFETY: the slot holds the window and the region until `tag` completes.
             WindowKind::Type1 => unsafe { self.post_binding(window, tag, flag::SIGNALED, range) },
             WindowKind::Type2 => {
                 let (key, window) = (next_key, window.0.core.backend.token());
                 let mut work = SendWork::new(tag, opcode::BIND_WINDOW, &[]);
                 (work.flags, work.binding) = (flag::SIGNALED, WindowBinding { window, key, range });
-                // SAFETY: the request has no segment, and the slot holds what its two tokens name.
-                let posted = unsafe { self.post_send_chain(&mut [work]) };
+                // SAFETY: the request has no segment or successor, and the slot holds what its two tokens name.
+                let posted = unsafe { self.post_send_list(&raw mut work) };
                 posted.map(|()| key).map_err(|refused| refused.error)
             }
         })?;

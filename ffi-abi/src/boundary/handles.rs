@@ -13,9 +13,12 @@ use super::ProcessMutex;
 /// Starts far from small numbers, and with 64 bits from any address too.
 static NEXT: AtomicUsize = AtomicUsize::new(0x6d << (usize::BITS - 8));
 
+/// The difference between one handle and the next, which makes each look aligned.
+pub const STEP: usize = align_of::<u128>();
+
 /// A handle that has never been used, for a table of the caller's own.
 pub fn new_handle() -> usize {
-    NEXT.fetch_add(align_of::<u128>(), Ordering::Relaxed)
+    NEXT.fetch_add(STEP, Ordering::Relaxed)
 }
 
 /// The live handles of one kind, each with a reference count.

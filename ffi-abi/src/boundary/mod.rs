@@ -6,6 +6,7 @@ mod panic;
 pub mod pointers;
 pub mod ports;
 mod process;
+mod recent;
 mod statics;
 
 pub use handles::{Handles, new_handle};
@@ -13,4 +14,5 @@ pub use madrigal_device::lock;
 pub use panic::guard;
 pub use pointers::{Argument, Context, In, InOut, Out};
 pub use process::{keep_last_thread_reachable, without_signals};
-pub use statics::ProcessMutex;
+pub use recent::Recent;
+pub use statics::{PerProcess, ProcessMutex};

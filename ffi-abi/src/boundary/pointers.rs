@@ -18,7 +18,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use zerocopy::FromZeros;
+use zerocopy::{FromBytes, FromZeros};
 
 /// How an interface names an argument, such as by its name or its position.
 pub trait Argument: Copy {
@@ -144,6 +144,18 @@ impl<'a, T> InOut<'a, T> {
         value.ok_or_else(|| argument.refusal())
     }
 
+    /// An empty array may be null.
+    #[inline]
+    pub fn array<A: Argument>(self, count: usize, argument: A) -> Result<&'a mut [T], A::Error>
+    where
+        T: FromBytes,
+    {
+        // SAFETY: it came from C, which gave `count` as its length and leaves it alone, and whatever
+        // bits C has left there are values of `T`.
+        let values = unsafe { slice_mut(self.0, count).map(|it| it.assume_init_mut()) };
+        values.ok_or_else(|| argument.refusal())
+    }
+
     pub fn into_input(self) -> In<T> {
         In(self.0)
     }
@@ -178,11 +190,10 @@ pub unsafe fn slice_mut<'a, T>(pointer: *mut T, count: usize) -> Option<&'a mut 
 
 #[inline]
 fn is_usable<T>(pointer: *const T, count: usize) -> bool {
-    let bytes = count.checked_mul(size_of::<T>());
-    let end = bytes
-        .filter(|bytes| isize::try_from(*bytes).is_ok())
-        .and_then(|bytes| pointer.addr().checked_add(bytes));
-    !pointer.is_null() && pointer.is_aligned() && end.is_some()
+    // What is left of the address space from a null pointer on counts as nothing.
+    count <= isize::MAX as usize / size_of::<T>().max(1)
+        && pointer.is_aligned()
+        && count * size_of::<T>() < pointer.addr().wrapping_neg()
 }
 
 /// A caller's context pointer, which is handed back on any thread and never followed.

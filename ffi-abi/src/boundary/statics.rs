@@ -9,28 +9,28 @@ use madrigal_device::fork::Process;
 
 use super::lock;
 
-/// A static mutex that holds the default value again in a forked child.
+/// A static value that is the default again in a forked child.
 ///
 /// So the child finds none of its parent's handles, drops none of its objects, and never waits
 /// for a lock that one of its parent's threads held at the fork.
-pub struct ProcessMutex<T> {
-    first: Mutex<T>,
+pub struct PerProcess<T> {
+    first: T,
     latest: AtomicPtr<Descendant<T>>,
 }
 
 struct Descendant<T> {
     process: Process,
-    mutex: Mutex<T>,
+    value: T,
     /// Keeps what was inherited where a leak checker finds it.
     _earlier: *mut Descendant<T>,
 }
 
+/// A mutex in a [`PerProcess`].
+pub struct ProcessMutex<T>(PerProcess<Mutex<T>>);
+
 impl<T: Default> ProcessMutex<T> {
     pub const fn new(value: T) -> ProcessMutex<T> {
-        ProcessMutex {
-            first: Mutex::new(value),
-            latest: AtomicPtr::new(std::ptr::null_mut()),
-        }
+        ProcessMutex(PerProcess::new(Mutex::new(value)))
     }
 
     #[inline]
@@ -40,22 +40,37 @@ impl<T: Default> ProcessMutex<T> {
 
     #[inline]
     pub fn mutex(&self) -> &Mutex<T> {
+        self.0.get()
+    }
+}
+
+impl<T: Default> PerProcess<T> {
+    pub const fn new(first: T) -> PerProcess<T> {
+        PerProcess {
+            first,
+            latest: AtomicPtr::new(std::ptr::null_mut()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> &T {
         match Process::current() {
             Process::FIRST => &self.first,
             process => self.of_descendant(process),
         }
     }
 
-    fn of_descendant(&self, process: Process) -> &Mutex<T> {
+    #[cold]
+    fn of_descendant(&self, process: Process) -> &T {
         loop {
             let latest = self.latest.load(Ordering::Acquire);
             // SAFETY: it is null, or a box that was published below and is never freed.
             if let Some(own) = unsafe { latest.as_ref() }.filter(|it| it.process == process) {
-                return &own.mutex;
+                return &own.value;
             }
             let fresh = Box::into_raw(Box::new(Descendant {
                 process,
-                mutex: Mutex::default(),
+                value: T::default(),
                 _earlier: latest,
             }));
             if self

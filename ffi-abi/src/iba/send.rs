@@ -3,9 +3,9 @@
 #![forbid(unsafe_code)]
 
 use std::ptr;
-use std::sync::MutexGuard;
 
 use madrigal::Sent;
+use madrigal_device::BiasedGuard;
 
 use super::abi::{Dgrm, Status};
 use super::client::{Client, Service};
@@ -124,7 +124,7 @@ pub fn end(client: &Client, sent: &Sent) {
 
 /// Gives a list that has left to the send callback, or else to its pools.
 #[inline]
-pub fn give_back(client: &Client, list: *mut Dgrm, mut locked: MutexGuard<Store>) {
+pub fn give_back(client: &Client, list: *mut Dgrm, mut locked: BiasedGuard<Store>) {
     if let Some(callback) = client.on_sent {
         drop(locked);
         return callback(client.context.pointer(), list);

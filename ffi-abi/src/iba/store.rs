@@ -7,15 +7,15 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::MutexGuard;
 
 use foldhash::fast::FixedState;
+use madrigal_device::{BiasedGuard, BiasedMutex};
 use slab::Slab;
 
 use super::abi::{Dgrm, Status};
 use super::client::Service;
 use super::element::{Element, Shape};
-use crate::boundary::ProcessMutex;
+use crate::boundary::PerProcess;
 
 /// The most received datagrams that wait for reuse.
 const MAX_SPARE: usize = 1024;
@@ -94,10 +94,10 @@ pub enum State {
     Posted(Posted),
 }
 
-#[inline]
-pub fn store() -> MutexGuard<'static, Store> {
-    static STORE: ProcessMutex<Store> = ProcessMutex::new(Store::new(0));
-    STORE.lock()
+#[inline(always)]
+pub fn store() -> BiasedGuard<'static, Store> {
+    static STORE: PerProcess<BiasedMutex<Store>> = PerProcess::new(BiasedMutex::new(Store::new(0)));
+    STORE.get().lock()
 }
 
 impl Store {

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::failure::Failure;
 use super::result::call;
 use super::result::mdg_result::{self, *};
-use crate::boundary::{Argument, Handles, In, Out};
+use crate::boundary::{Argument, Handles, In, Out, Recent};
 
 impl Argument for &str {
     type Error = Failure;
@@ -45,8 +45,13 @@ pub fn check_known(name: &str, flags: u32, known: u32, reserved: &[u8]) -> Resul
     if flags & !known == 0 && reserved.iter().all(|byte| *byte == 0) {
         return Ok(());
     }
+    Err(unknown(name))
+}
+
+#[cold]
+fn unknown(name: &str) -> Failure {
     let message = format!("`{name}` has an unknown flag, or a reserved field that is not zero");
-    Err(Failure::new(MDG_ERROR_STRUCT, message))
+    Failure::new(MDG_ERROR_STRUCT, message)
 }
 
 pub fn text<'a>(string: &'a In<c_char>, name: &str) -> Result<&'a str, Failure> {
@@ -84,6 +89,9 @@ pub trait Handle: Sized {
 
     fn table() -> &'static Handles<Self::Object>;
 
+    /// Hears that a handle has left the table.
+    fn ended(_handle: *const Self) {}
+
     fn retain(handle: *const Self) -> mdg_result {
         let retain = || Self::table().retain(handle).ok_or_else(Self::refusal);
         call(|| retain().map(drop))
@@ -99,15 +107,36 @@ pub trait Handle: Sized {
             if let Some(object) = handle.cast_mut().optional()?
                 && Self::table().release(handle).ok_or_else(Self::refusal)? == 0
             {
+                Self::ended(handle);
                 last(object);
             }
             Ok(())
         })
     }
 
+    #[cold]
     fn refusal() -> Failure {
         let message = format!("the handle is not a live {} of this process", Self::NAME);
         Failure::new(MDG_ERROR_HANDLE, message)
+    }
+}
+
+/// The handle of something that is posted to or polled.
+pub trait Queue: Handle {
+    fn recent() -> &'static Recent<Self::Object>;
+
+    /// Runs a verb that does not block on the handle's object.
+    #[inline(always)]
+    fn with<R>(
+        handle: *mut Self,
+        verb: impl FnOnce(&Self::Object) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        Self::recent().with(
+            Self::table(),
+            handle,
+            #[inline(always)]
+            |object| verb(object.ok_or_else(Self::refusal)?),
+        )
     }
 }
 
@@ -131,6 +160,7 @@ impl<H: Handle> Lookup<H> for *mut H {
 }
 
 /// Runs an exported function whose one output is a value.
+#[inline(always)]
 pub fn give<T>(out: Out<T>, name: &str, body: impl FnOnce() -> Result<T, Failure>) -> mdg_result {
     call(|| out.set_with(name, body))
 }
@@ -145,7 +175,20 @@ pub fn create<H: Handle>(
 }
 
 macro_rules! handle {
-    ($name:ident => $object:ty) => {
+    (queue $name:ident => $object:ty) => {
+        handle!($name => $object, fn ended(handle: *const Self) {
+            <Self as $crate::native::Queue>::recent().forget(handle);
+        });
+
+        impl $crate::native::Queue for $name {
+            #[inline]
+            fn recent() -> &'static $crate::boundary::Recent<$object> {
+                static RECENT: $crate::boundary::Recent<$object> = $crate::boundary::Recent::new();
+                &RECENT
+            }
+        }
+    };
+    ($name:ident => $object:ty $(, $more:item)?) => {
         impl $crate::native::arguments::Handle for $name {
             type Object = $object;
             const NAME: &'static str = stringify!($name);
@@ -155,6 +198,8 @@ macro_rules! handle {
                 static TABLE: $crate::boundary::Handles<$object> = $crate::boundary::Handles::new();
                 &TABLE
             }
+
+            $($more)?
         }
     };
 }

@@ -31,9 +31,9 @@ pub extern "C" fn mdg_client_batch(
         let (requester, each) = (client.get()?, each.required("each")?);
         let requests = requests.elements(count, "requests")?;
         for (index, request) in requests.clone().enumerate() {
-            if let Err(Failure { code, message }) = request.and_then(|it| request::read(&it)) {
-                let message = format!("request {index}: {}", message.to_string_lossy());
-                return Err(Failure::new(code, message));
+            if let Err(failure) = request.and_then(|it| request::read(&it)) {
+                let message = format!("request {index}: {}", failure.message.to_string_lossy());
+                return Err(Failure::new(failure.code, message));
             }
         }
         let mut requests = requests.map_while(Result::ok);

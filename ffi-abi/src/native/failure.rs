@@ -21,7 +21,11 @@ use super::result::mdg_result::{self, *};
 use crate::boundary::fabric::FabricError;
 use crate::verbs::Fault;
 
-pub struct Failure {
+/// One pointer, so that a result is returned in registers.
+#[derive(derive_more::Deref)]
+pub struct Failure(pub Box<Report>);
+
+pub struct Report {
     pub code: mdg_result,
     pub message: CString,
 }
@@ -30,7 +34,7 @@ impl Failure {
     #[cold]
     pub fn new(code: mdg_result, message: impl Display) -> Failure {
         let message = c_string(message);
-        Failure { code, message }
+        Failure(Box::new(Report { code, message }))
     }
 
     #[cold]
@@ -54,6 +58,7 @@ pub trait Coded: Display {
 }
 
 impl<E: Coded> From<E> for Failure {
+    #[cold]
     fn from(error: E) -> Failure {
         Failure::of(&error)
     }

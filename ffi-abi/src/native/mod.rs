@@ -57,8 +57,8 @@ mod request;
 mod sized;
 
 use arguments::{
-    Handle, Lookup, Required, c_array, c_string, check_known, create, file_failure, give, handle,
-    invalid, optional_path, optional_text, text,
+    Handle, Lookup, Queue, Required, c_array, c_string, check_known, create, file_failure, give,
+    handle, invalid, optional_path, optional_text, text,
 };
 use failure::Failure;
 use result::{call, mdg_result};

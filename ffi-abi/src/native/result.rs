@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 
-use super::failure::Failure;
+use super::failure::{Failure, Report};
 use crate::boundary::guard;
 use mdg_result::{MDG_ERROR_PANIC, MDG_OK};
 
@@ -82,16 +82,27 @@ thread_local! {
 }
 
 /// Runs the body of an exported function.
-#[inline]
+#[inline(always)]
 pub(super) fn call(body: impl FnOnce() -> Result<(), Failure>) -> mdg_result {
-    let failure = match guard(None, || Some(body())) {
-        Some(Ok(())) => return MDG_OK,
-        Some(Err(failure)) => failure,
-        None => Failure::new(MDG_ERROR_PANIC, "a defect in libmadrigal; see stderr"),
-    };
+    let code = guard(
+        None,
+        #[inline(always)]
+        || Some(body().map_or_else(keep, |()| MDG_OK)),
+    );
+    code.unwrap_or_else(|| {
+        keep(Failure::new(
+            MDG_ERROR_PANIC,
+            "a defect in libmadrigal; see stderr",
+        ))
+    })
+}
+
+#[cold]
+fn keep(failure: Failure) -> mdg_result {
+    let Report { code, message } = *failure.0;
     // A thread that is ending has nowhere to keep it.
-    let _ = LAST_ERROR.try_with(|last| last.replace(failure.message));
-    failure.code
+    let _ = LAST_ERROR.try_with(|last| last.replace(message));
+    code
 }
 
 /// The library's version, such as "0.1.0".

@@ -3,17 +3,20 @@
 //! `madrigal.h` and `winverbs.h` both translate into this, which refuses whatever a driver
 //! would follow blindly.
 
+mod chain;
 mod domain;
 mod fault;
 mod memory;
 mod pair;
 mod work;
 
+pub use chain::Posted;
 pub use domain::{Domain, ROUTES, Route, Window};
 pub use fault::Fault;
+pub use madrigal_device::verbs::raw::Action;
 pub use memory::{Memory, Segments};
-pub use pair::{Pair, STATES, Shared, state_number};
-pub use work::{Action, Posted, Receive, Send, poll};
+pub use pair::{Blank, Filled, Pair, STATES, Shared, state_number};
+pub use work::{Receive, Send, poll};
 
 use madrigal::verbs::{Context, VerbsError};
 use madrigal::{Device, Provider};

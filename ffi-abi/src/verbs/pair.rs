@@ -10,11 +10,13 @@ use std::sync::{Arc, Mutex};
 use madrigal::verbs::{
     Access, Capacity, QueuePairAttributes, QueuePairState, SharedCapacity, Transport,
 };
-use madrigal_device::verbs::raw::{RawCompletionQueue, RawQueuePair, RawSharedQueue, Token, flag};
+use madrigal_device::verbs::raw::{
+    RawCompletionQueue, RawQueuePair, RawSharedQueue, ReceiveWork, SendWork, Token, flag,
+};
 use smallvec::SmallVec;
 
+use super::chain::{BATCH, post_all};
 use super::domain::remote_part;
-use super::work::{BATCH, post_all};
 use super::{Domain, Fault, Posted, ROUTES, Receive, Route, Send, Window};
 use crate::boundary::lock;
 
@@ -53,10 +55,16 @@ impl Shared {
         &self,
         receives: impl Iterator<Item = Result<Receive<'a>, E>>,
     ) -> Posted<E> {
-        let work = receives.map(|receive| Ok(receive?.work(self.segments)?));
+        let describe =
+            |it: Result<Receive, E>, work: &mut _| Ok(it?.describe(work, self.segments)?);
         // SAFETY: each request lists `Segments`, which live during the call, and whose memory C
         // leaves to the adapter until the request completes.
-        post_all(work, |chain| unsafe { self.verbs.post_receive(chain) })
+        post_all(
+            receives,
+            || ReceiveWork::new(0, &[]),
+            describe,
+            |chain| unsafe { self.verbs.post_receive(chain) },
+        )
     }
 }
 
@@ -112,49 +120,80 @@ impl Pair {
         Ok(result?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_state(&self, known: &AtomicBool, too_early: &[QueuePairState]) -> Result<(), Fault> {
-        if !known.load(Ordering::Relaxed) {
-            let _changing = lock(&self.changing);
-            let state = self.verbs.state()?;
-            if too_early.contains(&state) {
-                let message = format!("the queue pair is still in state {state:?}");
-                return Err(Fault::State(message));
-            }
-            known.store(true, Ordering::Relaxed);
+        match known.load(Ordering::Relaxed) {
+            true => Ok(()),
+            false => self.ask_state(known, too_early),
         }
+    }
+
+    #[cold]
+    fn ask_state(&self, known: &AtomicBool, too_early: &[QueuePairState]) -> Result<(), Fault> {
+        let _changing = lock(&self.changing);
+        let state = self.verbs.state()?;
+        if too_early.contains(&state) {
+            let message = format!("the queue pair is still in state {state:?}");
+            return Err(Fault::State(message));
+        }
+        known.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_takes_sends(&self) -> Result<(), Fault> {
         use QueuePairState::{Init, ReadyToReceive, Reset};
         self.check_state(&self.takes_sends, &[Reset, Init, ReadyToReceive])
     }
 
-    #[inline]
-    pub fn post_sends<'a, E: From<Fault>>(
+    /// Has `read` fill a [`Blank`] in for each of `sends`.
+    #[inline(always)]
+    pub fn post_sends<R, E: From<Fault>>(
         &self,
-        sends: impl Iterator<Item = Result<Send<'a>, E>>,
+        sends: impl Iterator<Item = R>,
+        read: impl Fn(R, Blank) -> Result<Filled, E>,
     ) -> Posted<E> {
         if let Err(fault) = self.check_takes_sends() {
             return (0, Err(fault.into()));
         }
-        let routes = RefCell::new(Routes::new());
-        let work = sends.map(|send| {
-            let token_of = |route: &usize| self.token_of(*route, &mut routes.borrow_mut());
-            let mut work = send?.work(&self.verbs, token_of)?;
-            work.flags |= self.flags;
-            Ok(work)
-        });
-        post_all(work, |chain| {
-            // SAFETY: `Send::work` matched each target to its opcode and this transport, and `routes`
-            // holds handles of this domain. C leaves those, and the memory of the `Segments`, to the
-            // adapter until the request completes.
-            let result = unsafe { self.verbs.post_send(chain) };
-            routes.borrow_mut().clear();
-            result
-        })
+        match self.verbs.transport() {
+            Transport::Datagram => self.post_datagrams(sends, read),
+            _ => self.post_with(sends, read, None),
+        }
+    }
+
+    #[inline(never)]
+    fn post_datagrams<R, E: From<Fault>>(
+        &self,
+        sends: impl Iterator<Item = R>,
+        read: impl Fn(R, Blank) -> Result<Filled, E>,
+    ) -> Posted<E> {
+        self.post_with(sends, read, Some(&RefCell::new(Routes::new())))
+    }
+
+    #[inline(always)]
+    fn post_with<R, E: From<Fault>>(
+        &self,
+        sends: impl Iterator<Item = R>,
+        read: impl Fn(R, Blank) -> Result<Filled, E>,
+        routes: Option<&RefCell<Routes>>,
+    ) -> Posted<E> {
+        let pair = self;
+        post_all(
+            sends,
+            || SendWork::BLANK,
+            #[inline(always)]
+            |send, work| read(send, Blank { pair, work, routes }).map(drop),
+            #[inline(always)]
+            |chain| {
+                // SAFETY: `Blank::fill` matched each target to its opcode and this transport, and `routes`
+                // holds handles of this domain. C leaves those, and the memory of the `Segments`, to the
+                // adapter until the request completes.
+                let result = unsafe { self.verbs.post_send(chain) };
+                routes.inspect(|routes| routes.borrow_mut().clear());
+                result
+            },
+        )
     }
 
     /// Looks an address handle up, and keeps it in `held` for the post.
@@ -180,10 +219,15 @@ impl Pair {
             return (0, Err(fault.into()));
         }
         let segments = self.verbs.capacity().receive_segments.max(1);
-        let work = receives.map(|receive| Ok(receive?.work(segments)?));
+        let describe = |it: Result<Receive, E>, work: &mut _| Ok(it?.describe(work, segments)?);
         // SAFETY: each request lists `Segments`, which live during the call, and whose memory C
         // leaves to the adapter until the request completes.
-        post_all(work, |chain| unsafe { self.verbs.post_receive(chain) })
+        post_all(
+            receives,
+            || ReceiveWork::new(0, &[]),
+            describe,
+            |chain| unsafe { self.verbs.post_receive(chain) },
+        )
     }
 
     /// Posts the binding of `window` to an address and a length in the region with `local_key`,
@@ -205,6 +249,30 @@ impl Pair {
             // SAFETY: the token is of a region of this domain, which is locked during the call.
             Ok(unsafe { self.verbs.bind_window(&window.verbs, id, flags, range) }?)
         })
+    }
+}
+
+/// The next request of a chain.
+pub struct Blank<'a> {
+    pair: &'a Pair,
+    work: &'a mut SendWork,
+    /// Only a datagram queue pair has them. They hold the address handles of the chain.
+    routes: Option<&'a RefCell<Routes>>,
+}
+
+/// Proof that a [`Blank`] was filled in.
+pub struct Filled(());
+
+impl Blank<'_> {
+    /// A caller that knows the action gets a copy of the checks for that alone.
+    #[inline(always)]
+    pub fn fill(self, mut send: Send) -> Result<Filled, Fault> {
+        let Blank { pair, work, routes } = self;
+        // A connected queue pair refuses a datagram, whatever its handle.
+        let token_of =
+            |route| routes.map_or(Ok(0), |held| pair.token_of(route, &mut held.borrow_mut()));
+        send.flags |= pair.flags;
+        send.describe(work, &pair.verbs, token_of).map(Filled)
     }
 }
 

@@ -1,18 +1,15 @@
-//! Work requests, checked and chained; and completions.
+//! Work requests, checked; and completions.
 
 #![forbid(unsafe_code)]
 
 use madrigal::verbs::VerbsError;
 use madrigal_device::verbs::raw::{
-    self, Extra, PostResult, RawCompletionQueue, RawQueuePair, ReceiveWork, SendWork, Token,
+    Action, Extra, Kind, RawCompletionQueue, RawQueuePair, ReceiveWork, SendWork, Token,
     WorkCompletion, flag,
 };
-use smallvec::SmallVec;
 
+use super::chain::BATCH;
 use super::{Fault, Segments};
-
-/// How many requests share a doorbell, and how many completions are taken at once.
-pub(super) const BATCH: usize = 32;
 
 const MAX_MESSAGE: u64 = 1 << 31;
 
@@ -23,57 +20,84 @@ pub struct Send<'a> {
     /// Of [`flag`].
     pub flags: u32,
     pub immediate: Option<u32>,
+    /// A datagram's address handle is one of [`ROUTES`](super::ROUTES).
     pub action: Action,
 }
-
-/// A datagram's address handle is one of [`ROUTES`](super::ROUTES).
-pub type Action = raw::Action<usize>;
 
 pub struct Receive<'a> {
     pub id: u64,
     pub segments: Segments<'a>,
 }
 
-/// How many requests were posted, and why no more.
-pub type Posted<E> = (usize, Result<(), E>);
-
 impl Send<'_> {
-    #[inline]
-    pub(super) fn work(
+    /// Fills in `work`, which is blank.
+    #[inline(always)]
+    pub(super) fn describe(
         &self,
+        work: &mut SendWork,
         pair: &RawQueuePair,
-        token_of: impl FnOnce(&usize) -> Result<Token, Fault>,
-    ) -> Result<SendWork, Fault> {
-        let (list, capacity) = (self.segments.list(), pair.capacity());
-        let bytes = length(self.segments, capacity.send_segments)?;
-        if matches!(self.action, Action::CompareSwap(..) | Action::FetchAdd(..)) && list.len() != 1
-        {
-            return Err(Fault::invalid("an atomic takes one segment of 8 bytes"));
-        }
-        // No key guards inline data.
-        if self.flags & flag::INLINE != 0 && list.iter().any(|segment| segment.address == 0) {
-            return Err(Fault::invalid("an inline segment is null"));
-        }
-        let mut work = SendWork::new(self.id, 0, list);
-        work.flags = self.flags;
+        token_of: impl FnOnce(usize) -> Result<Token, Fault>,
+    ) -> Result<(), Fault> {
+        let list = self.segments.list();
+        (work.id, work.flags) = (self.id, self.flags);
+        (work.segments, work.segment_count) = (list.as_ptr(), list.len() as u32);
+        let kind = match self.action {
+            Action::Datagram(route, qp, qkey) => {
+                Action::Datagram(token_of(route)?, qp, qkey).encode(work)
+            }
+            action => action.encode(work),
+        };
         let extra = self.immediate.map_or(Extra::Nothing, Extra::Immediate);
-        let pair = (pair.transport(), capacity);
-        self.action
-            .describe(&mut work, extra, bytes, pair, token_of)?;
-        Ok(work)
+        match list {
+            [only]
+                if pair
+                    .limits()
+                    .is_plain(kind, self.flags, &extra, only.length) =>
+            {
+                Ok(())
+            }
+            _ => complete(work, pair, self.segments, kind, extra),
+        }
     }
 }
 
+#[inline(never)]
+fn complete(
+    work: &mut SendWork,
+    pair: &RawQueuePair,
+    segments: Segments,
+    kind: Kind,
+    extra: Extra,
+) -> Result<(), Fault> {
+    let (list, bytes) = (
+        segments.list(),
+        length(segments, pair.capacity().send_segments)?,
+    );
+    if matches!(kind, Kind::CompareSwap | Kind::FetchAdd) && list.len() != 1 {
+        return Err(Fault::invalid("an atomic takes one segment of 8 bytes"));
+    }
+    // No key guards inline data.
+    if work.flags & flag::INLINE != 0 && list.iter().any(|segment| segment.address == 0) {
+        return Err(Fault::invalid("an inline segment is null"));
+    }
+    list.iter()
+        .try_for_each(|it| pair.limits().check_segment(it.length))?;
+    Ok(pair.limits().complete(work, kind, extra, bytes)?)
+}
+
 impl Receive<'_> {
-    #[inline]
-    pub(super) fn work(&self, most_segments: u32) -> Result<ReceiveWork, Fault> {
-        length(self.segments, most_segments)?;
-        Ok(ReceiveWork::new(self.id, self.segments.list()))
+    #[inline(always)]
+    pub(super) fn describe(&self, work: &mut ReceiveWork, most_segments: u32) -> Result<(), Fault> {
+        if !matches!(self.segments.list(), [only] if u64::from(only.length) < MAX_MESSAGE) {
+            length(self.segments, most_segments)?;
+        }
+        *work = ReceiveWork::new(self.id, self.segments.list());
+        Ok(())
     }
 }
 
 /// Looks at no segment unless their count is possible.
-#[inline]
+#[inline(never)]
 fn length(segments: Segments, most: u32) -> Result<u64, Fault> {
     let (list, count) = (segments.list(), segments.list().len());
     if count > most as usize {
@@ -85,30 +109,6 @@ fn length(segments: Segments, most: u32) -> Result<u64, Fault> {
         bytes => Err(Fault::invalid(format!(
             "a message holds 2 GiB, not {bytes} bytes"
         ))),
-    }
-}
-
-/// Posts in order, a batch at a time, up to the first request that is refused.
-#[inline]
-pub(super) fn post_all<W, E: From<Fault>>(
-    mut requests: impl Iterator<Item = Result<W, E>>,
-    mut post: impl FnMut(&mut [W]) -> PostResult,
-) -> Posted<E> {
-    let (mut posted, mut chain) = (0, SmallVec::<[W; BATCH]>::new());
-    loop {
-        chain.clear();
-        let mut batch = requests.by_ref().take(BATCH);
-        let read = batch.try_for_each(|work| work.map(|work| chain.push(work)));
-        if !chain.is_empty()
-            && let Err(refused) = post(&mut chain)
-        {
-            let fault = Fault::from(refused.error);
-            return (posted + refused.posted, Err(fault.into()));
-        }
-        posted += chain.len();
-        if chain.len() < BATCH {
-            return (posted, read);
-        }
     }
 }
 

@@ -143,8 +143,9 @@ where
                 successors(Some(&first), |it| Some(&it.optional()?.next))
                     .take_while(|it| !it.is_null())
             };
-            let sends = list().map(|it| it.get(1)?.read(IS_DATAGRAM));
-            let (posted, result) = object.core.post_sends(sends);
+            let (posted, result) = object.core.post_sends(list(), |it, blank| {
+                Ok(blank.fill(it.get(1)?.read(IS_DATAGRAM)?)?)
+            });
             if let (Err(_), Some(failed)) = (result, failed.optional()) {
                 failed.write(list().nth(posted).map_or(0, |it| it.as_ptr().addr()));
             }
@@ -159,7 +160,12 @@ where
 
     #[inline]
     fn post(this: This, send: Result<Send, Status>) -> Status {
-        method(|| Self::of(this)?.core.post_sends(once(send)).1)
+        method(|| {
+            Self::of(this)?
+                .core
+                .post_sends(once(send), |it, blank| Ok(blank.fill(it?)?))
+                .1
+        })
     }
 }
 

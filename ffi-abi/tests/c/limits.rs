@@ -15,13 +15,11 @@ fn small() -> Served {
 }
 
 #[test]
-#[ignore = "reserves 4 GiB"]
 fn a_pool_holds_4_gib_and_an_element_65536_buffers() {
     run("iba", "pool", &small());
 }
 
 #[test]
-#[ignore = "lends a 64 MiB message in 350,000 segments"]
 fn a_sar_message_holds_64_mib() {
     run("iba", "message", &small());
 }
@@ -53,7 +51,6 @@ fn ibis_lists_32_ports() {
 }
 
 #[test]
-#[ignore = "reserves 1 GiB"]
 fn a_work_request_holds_2_gib() {
     for (package, api) in [("madrigal", "native"), ("madrigal-winverbs", "winverbs")] {
         if let Some(program) = Program::build(package, &format!("{api}/limits.c")) {

@@ -3,12 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, TryLockError};
 
-use madrigal_device::Datagram;
 use madrigal_wire::{Class, Method, Status};
 
-use super::{
-    Audience, Callbacks, Disposition, Engine, Entry, Incoming, Receipt, Sent, Work, WorkQueue,
-};
+use super::{Callbacks, Disposition, Engine, Entry, Incoming, Work, WorkQueue};
+use crate::Response;
+
+/// The most boxes for datagrams that are kept after a burst.
+const MAX_SPARE: usize = 1024;
 
 /// Runs all the work that is queued now, and says how much that was. If callbacks are
 /// already running, here or on another thread, it runs none.
@@ -26,34 +27,40 @@ pub fn run_work(engine: &Arc<Engine>) -> usize {
     count
 }
 
-fn run(engine: &Arc<Engine>, WorkQueue { work, datagrams }: &mut WorkQueue) {
+fn run(engine: &Arc<Engine>, queue: &mut WorkQueue) {
+    let spare = queue.datagrams.len() > queue.delivered;
+    let spare = spare.then(|| queue.datagrams.pop()).flatten();
     let mut incoming = Incoming {
-        datagram: Datagram::default(),
+        message: spare.unwrap_or_else(Response::blank),
         payload: None,
         local_port: 0,
         engine: Arc::clone(engine),
     };
-    let mut delivered = 0;
-    for work in work.drain(..) {
+    let mut datagrams = queue.datagrams.iter_mut();
+    let mut take_next = |incoming: &mut Incoming, port| {
+        let next = datagrams.next().expect("each delivery has a datagram");
+        std::mem::swap(&mut incoming.message, next);
+        // A callback may write anywhere in it.
+        incoming.message.is_half = false;
+        incoming.payload = incoming.message.payload.take().map(Arc::new);
+        incoming.local_port = port;
+    };
+    for work in queue.work.drain(..) {
         match work {
             Work::Complete(callback, result) => {
                 catch_panic(engine, || callback(result.map(|response| *response)));
             }
-            Work::Deliver {
-                audience,
-                port,
-                payload,
-            } => {
-                incoming.datagram.mad.copy_from(&datagrams[delivered].mad);
-                incoming.datagram.address = datagrams[delivered].address;
-                incoming.local_port = port;
-                incoming.payload = payload.map(Arc::new);
-                delivered += 1;
-                deliver(engine, audience, &mut incoming);
+            Work::Deliver(entries, port) => {
+                take_next(&mut incoming, port);
+                deliver(engine, &entries, &mut incoming);
             }
-            Work::Sent(Receipt { entry, token, tid }, result) => {
-                let sent = Sent { token, tid, result };
-                call(engine, &entry, |callbacks| {
+            Work::Respond(place, tid, port) => {
+                take_next(&mut incoming, port);
+                incoming.mad_mut().set_tid(tid);
+                offer(engine, &queue.entries[place], &mut incoming);
+            }
+            Work::Sent(place, sent) => {
+                call(engine, &queue.entries[place], |callbacks| {
                     callbacks.on_sent.as_mut().map(|on| on(&sent))
                 });
             }
@@ -64,11 +71,14 @@ fn run(engine: &Arc<Engine>, WorkQueue { work, datagrams }: &mut WorkQueue) {
             }
         }
     }
-    datagrams.clear();
+    queue.datagrams.truncate(MAX_SPARE);
+    queue.datagrams.push(incoming.message);
+    queue.delivered = 0;
+    queue.entries.clear();
 }
 
 /// Keeps a callback's panic from reaching any other client.
-#[inline]
+#[inline(always)]
 fn catch_panic<R>(engine: &Engine, callback: impl FnOnce() -> R) -> Option<R> {
     let result = catch_unwind(AssertUnwindSafe(callback));
     if result.is_err() {
@@ -91,28 +101,19 @@ fn offer(engine: &Engine, entry: &Entry, incoming: &mut Incoming) -> Option<Disp
     call(engine, entry, |callbacks| (callbacks.on_receive)(incoming))
 }
 
-#[inline]
-fn deliver(engine: &Engine, audience: Audience, incoming: &mut Incoming) {
-    let entries = match audience {
-        Audience::Class(entries) => entries,
-        Audience::Requester(entry, tid) => {
-            incoming.datagram.mad.set_tid(tid);
-            offer(engine, &entry, incoming);
-            return;
-        }
-    };
+fn deliver(engine: &Engine, entries: &[Arc<Entry>], incoming: &mut Incoming) {
     let method = incoming.mad().method();
     let fans_out = matches!(method, Method::TRAP | Method::REPORT);
     let mut is_claimed = false;
     for entry in entries.iter().filter(|entry| entry.interest.takes(method)) {
-        let before = incoming.datagram.mad;
+        let before = *incoming.mad();
         match offer(engine, entry, incoming) {
             Some(Disposition::Kept) => return,
             Some(Disposition::Completed) if !fans_out => return,
             Some(Disposition::Completed | Disposition::Rejected) => is_claimed = true,
             Some(Disposition::NotFound) => {}
             // A client that is gone, or panics, is as if it were absent.
-            None => incoming.datagram.mad = before,
+            None => *incoming.mad_mut() = before,
         }
     }
     if !is_claimed && matches!(method, Method::GET | Method::SET) {

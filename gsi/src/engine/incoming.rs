@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use madrigal_device::{Address, Datagram};
+use madrigal_device::Address;
 use madrigal_wire::{Mad, RmppHeader};
 
 use super::Engine;
-use crate::{Destination, Request, RequestError};
+use crate::{Destination, Request, RequestError, Response};
 
 /// What a callback did with a datagram, which decides who sees it next.
 ///
@@ -27,9 +27,10 @@ pub enum Disposition {
 
 /// A received datagram or RMPP message. A clone can be answered later, from any thread.
 #[derive(Clone, derive_more::Debug)]
-#[debug("Incoming({datagram:?} on local port {local_port})")]
+#[debug("Incoming({:?} on local port {local_port})", message.datagram)]
 pub struct Incoming {
-    pub(crate) datagram: Datagram,
+    /// Its own payload is not used.
+    pub(crate) message: Box<Response>,
     pub(super) payload: Option<Arc<Vec<u8>>>,
     pub(crate) local_port: u16,
     pub(crate) engine: Arc<Engine>,
@@ -39,13 +40,13 @@ impl Incoming {
     /// The MAD; of a multi-packet message, the first.
     #[inline]
     pub fn mad(&self) -> &Mad {
-        &self.datagram.mad
+        &self.message.datagram.mad
     }
 
     /// The MAD, to change. Later clients see the change.
     #[inline]
     pub fn mad_mut(&mut self) -> &mut Mad {
-        &mut self.datagram.mad
+        &mut self.message.datagram.mad
     }
 
     /// All the data of a reassembled message, or else the MAD's data area.
@@ -66,7 +67,7 @@ impl Incoming {
     /// Who sent it.
     #[inline]
     pub fn source(&self) -> &Address {
-        &self.datagram.address
+        &self.message.datagram.address
     }
 
     /// The port that it came in on: an index into [`Gsi::ports`](crate::Gsi::ports).

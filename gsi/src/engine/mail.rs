@@ -3,15 +3,14 @@
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use madrigal_device::DeviceError;
 use madrigal_device::fork::ProcessBound;
-use madrigal_device::{Datagram, DeviceError};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use slab::Slab;
 
-use super::Receipt;
 use super::registry::{Audience, Entry, Registry};
 use crate::transactions::{Owner, Sink};
-use crate::{RequestError, Response};
+use crate::{RequestError, Response, Sent};
 
 /// The mailbox of transactions that end in a callback.
 pub const CALLBACKS: u32 = u32::MAX;
@@ -89,13 +88,12 @@ impl Mailbox {
 /// Something for the thread that runs callbacks.
 pub enum Work {
     Complete(Callback, Result<Box<Response>, RequestError>),
-    /// The next datagram of the work queue.
-    Deliver {
-        audience: Audience,
-        port: u16,
-        payload: Option<Vec<u8>>,
-    },
-    Sent(Receipt, Result<(), RequestError>),
+    /// The next datagram of the work queue, for these clients of its class.
+    Deliver(Arc<[Arc<Entry>]>, u16),
+    /// The same, as the response to the client at this place of the queue's entries, under this TID.
+    Respond(usize, u64, u16),
+    /// The end of a send by such a client.
+    Sent(usize, Sent),
     PortLost(Arc<Entry>, u16, Box<DeviceError>),
 }
 
@@ -103,7 +101,26 @@ pub enum Work {
 #[derive(Default)]
 pub struct WorkQueue {
     pub work: Vec<Work>,
-    pub datagrams: Vec<Datagram>,
+    /// The first `delivered` are in use. They change hands by their boxes.
+    #[expect(clippy::vec_box, reason = "they are swapped, and not copied")]
+    pub datagrams: Vec<Box<Response>>,
+    pub delivered: usize,
+    /// The clients that the work is for. A run of work for one of them counts one reference.
+    pub entries: Vec<Arc<Entry>>,
+}
+
+impl WorkQueue {
+    #[inline(always)]
+    fn place_of(&mut self, entry: &Arc<Entry>) -> usize {
+        if !self
+            .entries
+            .last()
+            .is_some_and(|last| Arc::ptr_eq(last, entry))
+        {
+            self.entries.push(Arc::clone(entry));
+        }
+        self.entries.len() - 1
+    }
 }
 
 #[derive(Default)]
@@ -170,7 +187,7 @@ impl Mail {
         !self.callbacks.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_work(&mut self, work: Work) {
         if self.queue.work.is_empty()
             && let Some(signal) = &self.signal
@@ -180,27 +197,36 @@ impl Mail {
         self.queue.work.push(work);
     }
 
-    /// Queues a received datagram for callbacks, or counts it as dropped.
-    #[inline]
-    pub fn deliver(
-        &mut self,
-        audience: Audience,
-        port: u16,
-        datagram: &Datagram,
-        payload: Option<Vec<u8>>,
-    ) {
-        if self.queue.datagrams.len() >= MAX_WAITING_DATAGRAMS {
-            self.overflowed += 1;
-            return;
+    /// Tells a client that a send has ended.
+    #[inline(always)]
+    pub fn add_sent(&mut self, entry: &Arc<Entry>, sent: Sent) {
+        let place = self.queue.place_of(entry);
+        self.add_work(Work::Sent(place, sent));
+    }
+
+    /// Queues a received datagram for the callbacks that are to see it, or counts it as dropped, and
+    /// leaves a spare box in its place. False for a response that nobody expects.
+    #[inline(always)]
+    pub fn deliver(&mut self, port: u16, message: &mut Box<Response>) -> bool {
+        let queue = &mut self.queue;
+        let work = match self.registry.audience(message.mad()) {
+            None => return false,
+            Some(_) if queue.delivered >= MAX_WAITING_DATAGRAMS => {
+                self.overflowed += 1;
+                return true;
+            }
+            Some(Audience::Class(entries)) => Work::Deliver(Arc::clone(entries), port),
+            Some(Audience::Requester(entry, tid)) => {
+                Work::Respond(queue.place_of(entry), tid, port)
+            }
+        };
+        if queue.delivered == queue.datagrams.len() {
+            queue.datagrams.push(Response::blank());
         }
-        self.queue
-            .datagrams
-            .extend_from_slice(std::slice::from_ref(datagram));
-        self.add_work(Work::Deliver {
-            audience,
-            port,
-            payload,
-        });
+        std::mem::swap(&mut queue.datagrams[queue.delivered], message);
+        queue.delivered += 1;
+        self.add_work(work);
+        true
     }
 
     /// Swaps the work queue for an empty one.

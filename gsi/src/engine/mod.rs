@@ -6,7 +6,6 @@
 mod access;
 mod callback_thread;
 mod callbacks;
-mod clock;
 mod incoming;
 mod mail;
 mod port;
@@ -18,17 +17,17 @@ mod waiting;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use madrigal_device::clock::Clock;
 use madrigal_device::driver::{Bypass, PortDriver};
 use madrigal_device::fork::ProcessBound;
 pub(crate) use madrigal_device::lock;
 use madrigal_device::ring::Watch;
-use madrigal_device::{DeviceError, Port};
+use madrigal_device::{BiasedGuard, BiasedMutex, DeviceError, Port};
 use madrigal_wire::Kind;
 
 pub(crate) use self::callbacks::run_work;
-use self::clock::Clock;
 pub use self::incoming::{Disposition, Incoming, Sent};
 pub(crate) use self::mail::{CALLBACKS, Mail, Mailbox, Signal, Work, WorkQueue};
 pub(crate) use self::port::PortState;
@@ -42,9 +41,9 @@ use crate::{ErrorKind, Options, Request, RequestError};
 
 pub(crate) struct Engine {
     /// A forked child leaks it, and with it the ports' drivers.
-    state: ProcessBound<Mutex<State>>,
+    state: ProcessBound<BiasedMutex<State>>,
     /// What such a child locks instead, since a thread that it lacks may hold the other lock.
-    child_state: OnceLock<Box<Mutex<State>>>,
+    child_state: OnceLock<Box<BiasedMutex<State>>>,
     pub ports: Vec<SharedPort>,
     pub options: Options,
     clock: Clock,
@@ -94,7 +93,7 @@ pub(crate) enum Halt {
     CutShort,
 }
 
-pub(crate) type Locked<'a> = MutexGuard<'a, State>;
+pub(crate) type Locked<'a> = BiasedGuard<'a, State>;
 
 /// Names a transaction on any port.
 #[derive(Clone, Copy, Debug)]
@@ -130,7 +129,7 @@ impl Engine {
     #[inline]
     pub fn lock(&self) -> Locked<'_> {
         match self.state.owned() {
-            Ok(state) => lock(state),
+            Ok(state) => state.lock(),
             Err(forked) => self.lock_in_child(forked),
         }
     }
@@ -144,7 +143,7 @@ impl Engine {
     #[cold]
     fn lock_in_child(&self, forked: DeviceError) -> Locked<'_> {
         let without_ports = || Box::new(State::new(Vec::new(), None, Some(forked)));
-        lock(self.child_state.get_or_init(without_ports))
+        self.child_state.get_or_init(without_ports).lock()
     }
 
     #[inline]
@@ -211,8 +210,8 @@ impl State {
         ports: Vec<PortState>,
         signal: Option<Arc<Signal>>,
         forked: Option<DeviceError>,
-    ) -> Mutex<State> {
-        Mutex::new(State {
+    ) -> BiasedMutex<State> {
+        BiasedMutex::new(State {
             ports,
             mail: Mail::new(signal),
             waiters: Waiters::default(),
@@ -310,7 +309,7 @@ impl State {
         &mut self,
         request: &Request,
         tid: u64,
-        receipt: Option<Receipt>,
+        receipt: Option<Receipt<&Arc<Entry>>>,
     ) -> Result<(), RequestError> {
         self.waiters.needs_thread = true;
         usable_port(&mut self.ports, &self.forked, request)

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use madrigal_device::clock::{Clock, nanos};
 use madrigal_device::driver::{OpenRings, PortDriver};
 use madrigal_device::ring::Consumer;
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::{Class, Kind, Mad, RmppHeader, RmppType};
 use slab::Slab;
 
-use super::clock::{Clock, nanos};
 use super::posting::Posted;
 use super::send_ring::SendRing;
 use super::{Mail, SharedPort, Work};
@@ -202,8 +202,8 @@ impl PortState {
             self.transmit_requests(now);
         }
         self.transmit_segments(now);
-        // The ring may have gained room since it stopped the posted datagrams, which have no timer.
-        let was_full = !self.posted.is_empty() || !self.send.ring.has_room();
+        // The ring may have gained room since it refused something, which then has no timer.
+        let was_full = std::mem::take(&mut self.send.has_refused) || !self.posted.is_empty();
         let retry_at = was_full.then_some(now + FULL_RING_PAUSE);
         self.retry_at = retry_at.unwrap_or(Nanos::MAX);
     }

@@ -1,5 +1,6 @@
 //! Datagrams that are sent outside any transaction, such as an agent's answers.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use madrigal_device::Datagram;
 use madrigal_wire::Kind;
 
 use super::port::options;
-use super::{Entry, Mail, PortState, Work};
+use super::{Entry, Mail, PortState, Sent};
 use crate::transactions::Nanos;
 use crate::{ErrorKind, Request, RequestError};
 
@@ -18,15 +19,23 @@ const MAX_POSTED: usize = 65_536;
 pub(super) const POSTED: u64 = 1 << 63;
 
 /// Whom to tell that a posted datagram has left.
-pub struct Receipt {
-    pub entry: Arc<Entry>,
+pub struct Receipt<E> {
+    pub entry: E,
     pub token: u64,
     pub tid: u64,
 }
 
+impl<E: Borrow<Arc<Entry>>> Receipt<E> {
+    #[inline(always)]
+    fn tell(self, result: Result<(), RequestError>, mail: &mut Mail) {
+        let Receipt { entry, token, tid } = self;
+        mail.add_sent(entry.borrow(), Sent { token, tid, result });
+    }
+}
+
 pub(super) struct Posted {
     request: Request,
-    receipt: Option<Receipt>,
+    receipt: Option<Receipt<Arc<Entry>>>,
 }
 
 impl Posted {
@@ -34,7 +43,7 @@ impl Posted {
     pub fn end(self, result: Result<(), ErrorKind>, mail: &mut Mail) {
         if let Some(receipt) = self.receipt {
             let result = result.map_err(|kind| RequestError::unsent(kind, &self.request));
-            mail.add_work(Work::Sent(receipt, result));
+            receipt.tell(result, mail);
         }
     }
 }
@@ -45,7 +54,7 @@ impl PortState {
         &mut self,
         request: &Request,
         tid: u64,
-        receipt: Option<Receipt>,
+        receipt: Option<Receipt<&Arc<Entry>>>,
         mail: &mut Mail,
     ) -> Result<(), ErrorKind> {
         if request.mad.class().has_rmpp() && request.mad.kind() == Kind::Request {
@@ -56,6 +65,11 @@ impl PortState {
         } else if self.posted.len() < MAX_POSTED {
             let mut request = request.clone();
             request.mad.set_tid(tid);
+            let receipt = receipt.map(|Receipt { entry, token, tid }| Receipt {
+                entry: Arc::clone(entry),
+                token,
+                tid,
+            });
             self.posted.push_back(Posted { request, receipt });
         } else {
             return Err(ErrorKind::QueueFull);
@@ -73,12 +87,12 @@ impl PortState {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_posted(
         &mut self,
         request: &Request,
         tid: u64,
-        receipt: Option<Receipt>,
+        receipt: Option<Receipt<impl Borrow<Arc<Entry>>>>,
         mail: &mut Mail,
     ) {
         let wait = match request.timeout_us {
@@ -88,7 +102,7 @@ impl PortState {
         };
         self.send.push(&request.address, &request.mad, tid, wait);
         if let Some(receipt) = receipt {
-            mail.add_work(Work::Sent(receipt, Ok(())));
+            receipt.tell(Ok(()), mail);
         }
     }
 

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use madrigal_device::clock::{Clock, nanos};
 use madrigal_device::{Datagram, DeviceError};
 use madrigal_wire::{Kind, Mad, RmppHeader, RmppType};
 
-use super::clock::{Clock, nanos};
 use super::posting::POSTED;
 use super::{Audience, Mail, PortState};
 use crate::capture::Direction;
@@ -99,14 +99,14 @@ impl PortState {
 
     #[inline(never)]
     fn route(&mut self, now: Nanos, arrival: &mut Box<Response>, mail: &mut Mail) {
-        let datagram @ Datagram { mad, address, .. } = &arrival.datagram;
+        let Datagram { mad, address, .. } = &arrival.datagram;
         if let Some(capture) = &self.send.capture {
             capture.record(Direction::Received, self.send.lid, address, mad);
         }
         if mad.base_version() != Mad::BASE_VERSION && mad.kind() == Kind::Response {
             self.statistics.malformed += 1;
         } else if rmpp::is_active(mad) {
-            self.route_rmpp_packet(now, datagram, mail);
+            self.route_rmpp_packet(now, arrival, mail);
         } else {
             self.route_message(now, arrival, mail);
         }
@@ -116,10 +116,7 @@ impl PortState {
     fn route_message(&mut self, now: Nanos, message: &mut Box<Response>, mail: &mut Mail) {
         match self.awaiting(&message.datagram) {
             Some(id) => self.transactions.handle_response(now, id, message, mail),
-            None => {
-                let audience = mail.registry.audience(message.mad());
-                self.deliver(audience, &message.datagram, message.payload.take(), mail);
-            }
+            None => self.deliver(message, mail),
         }
     }
 
@@ -131,32 +128,26 @@ impl PortState {
         }
     }
 
-    fn deliver(
-        &mut self,
-        audience: Option<Audience>,
-        datagram: &Datagram,
-        payload: Option<Vec<u8>>,
-        mail: &mut Mail,
-    ) {
-        match audience {
-            None => {
-                self.statistics.stray += 1;
-                if datagram.mad.class().is_subnet_management() {
-                    self.transactions.note_stray_smp();
-                }
+    #[inline(always)]
+    fn deliver(&mut self, message: &mut Box<Response>, mail: &mut Mail) {
+        if !mail.deliver(self.index, message) {
+            self.statistics.stray += 1;
+            if message.mad().class().is_subnet_management() {
+                self.transactions.note_stray_smp();
             }
-            Some(audience) => mail.deliver(audience, self.index, datagram, payload),
         }
     }
 
-    fn route_rmpp_packet(&mut self, now: Nanos, packet: &Datagram, mail: &mut Mail) {
+    #[inline(never)]
+    fn route_rmpp_packet(&mut self, now: Nanos, arrival: &mut Box<Response>, mail: &mut Mail) {
+        let packet = &arrival.datagram;
         let time = Duration::from_nanos(now);
         if !self.rmpp.knows(time, packet) {
             let is_data = RmppHeader::parse(&packet.mad).packet_type == RmppType::DATA;
             if !is_data || self.awaiting(packet).is_none() {
                 let audience = mail.registry.audience(&packet.mad);
                 if !audience.iter().any(Audience::wants_whole_messages) {
-                    return self.deliver(audience, packet, None, mail);
+                    return self.deliver(arrival, mail);
                 }
             }
         }

@@ -73,14 +73,14 @@ pub struct Entry {
 }
 
 /// Who is to see a datagram, as of its arrival.
-pub enum Audience {
+pub enum Audience<'a> {
     /// The client whose response it is, and the TID as that client should see it.
-    Requester(Arc<Entry>, u64),
+    Requester(&'a Arc<Entry>, u64),
     /// The clients of its class, oldest first.
-    Class(Arc<[Arc<Entry>]>),
+    Class(&'a Arc<[Arc<Entry>]>),
 }
 
-impl Audience {
+impl Audience<'_> {
     pub fn wants_whole_messages(&self) -> bool {
         match self {
             Audience::Requester(entry, _) => entry.interest.wants_whole_messages,
@@ -188,10 +188,10 @@ impl Registry {
 
     /// Who is to see a MAD that no transaction claims. `None` for a stray response.
     #[inline(always)]
-    pub fn audience(&self, mad: &Mad) -> Option<Audience> {
+    pub fn audience(&self, mad: &Mad) -> Option<Audience<'_>> {
         if mad.kind() != Kind::Response {
             let entries = &self.classes[usize::from(mad.class().0)];
-            return Some(Audience::Class(Arc::clone(entries)));
+            return Some(Audience::Class(entries));
         }
         let lower = mad.tid() as u32;
         let requester = self.requesters[usize::from(lower as u8)].as_ref()?;
@@ -201,6 +201,6 @@ impl Registry {
             .find_map(|halves| halves.get(&lower));
         let tid = u64::from(*upper.unwrap_or(&0)) << 32 | u64::from(lower & !0xff);
         let is_expected = requester.classes[usize::from(canonical(mad.class()).0)];
-        is_expected.then(|| Audience::Requester(Arc::clone(&requester.entry), tid))
+        is_expected.then_some(Audience::Requester(&requester.entry, tid))
     }
 }

@@ -21,6 +21,8 @@ pub struct SendRing {
     pub sent: u64,
     /// The count of datagrams sent when the ring was last found full, and since when it has been.
     full: (u64, Nanos),
+    /// Whether it has had no room for something since this was last cleared.
+    pub has_refused: bool,
 }
 
 impl SendRing {
@@ -31,6 +33,7 @@ impl SendRing {
             capture: None,
             sent: 0,
             full: (0, 0),
+            has_refused: false,
         }
     }
 
@@ -46,6 +49,7 @@ impl SendRing {
         if self.full.0 != self.sent {
             self.full = (self.sent, now);
         }
+        self.has_refused = true;
         now.saturating_sub(self.full.1) >= STUCK_AFTER
     }
 

@@ -6,18 +6,22 @@ use std::sync::atomic::Ordering;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use madrigal_device::clock::{Clock, nanos};
 use madrigal_device::ring::{spin_for, spin_until};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use smallvec::SmallVec;
 
 use super::callback_thread::CallbackThread;
-use super::clock::{Clock, nanos};
 use super::{CALLBACKS, Engine, Locked, SharedPort, State};
 use crate::transactions::Nanos;
 
 /// While SMPs wait for the window, each moment asleep is lost to all of them. So answers that come within
 /// this time are waited for awake.
 const SPIN_FOR_SMPS: Duration = Duration::from_micros(250);
+
+/// An adapter needs no processor to answer, so it is polled without yielding. This many polls take a few
+/// times as long as sleeping and being woken would.
+const ADAPTER_POLLS: u32 = 1024;
 
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -151,9 +155,15 @@ impl Engine {
     #[inline]
     fn spin(&self, is_held_up: bool) -> bool {
         let shares_cpu = || self.live_ports().any(|port| port.watch.shares_cpu());
+        let is_adapter = |port: &SharedPort| port.bypass.as_ref().is_some_and(|it| it.is_adapter());
+        let poll = |_| {
+            std::hint::spin_loop();
+            self.is_ready()
+        };
         self.ports.iter().all(|port| port.driver.fills_unprompted())
             && match is_held_up {
                 true => spin_for(SPIN_FOR_SMPS, || self.is_ready(), shares_cpu),
+                false if self.ports.iter().all(is_adapter) => (0..ADAPTER_POLLS).any(poll),
                 false => spin_until(|| self.is_ready(), shares_cpu),
             }
     }

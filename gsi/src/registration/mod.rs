@@ -245,7 +245,7 @@ impl Registration {
     pub fn send(&self, request: &Request, token: u64) -> Result<(), RequestError> {
         let (engine, tid) = (self.id.gsi().engine(), request.mad.tid());
         let receipt = || Receipt {
-            entry: Arc::clone(&self.entry),
+            entry: &self.entry,
             token,
             tid,
         };

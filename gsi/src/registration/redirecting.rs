@@ -10,7 +10,7 @@ use crate::Incoming;
 pub(super) fn redirect(incoming: &mut Incoming) -> bool {
     let port = &incoming.engine.ports[usize::from(incoming.local_port)];
     let bypass = port.bypass.as_ref();
-    let Some(target) = bypass.and_then(|it| it.redirect_target(&incoming.datagram)) else {
+    let Some(target) = bypass.and_then(|it| it.redirect_target(&incoming.message.datagram)) else {
         return false;
     };
     let pkey = port.bypass_pkey;

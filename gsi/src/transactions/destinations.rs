@@ -35,6 +35,9 @@ pub struct DestinationWindow {
     queue: u32,
 }
 
+/// This takes the default limits down to 1. A wide one keeps its use under random loss.
+const MAX_HALVINGS: u8 = 3;
+
 /// A destination's limit doubles again after about so many answers.
 const ANSWERS_TO_RECOVER: u32 = 64;
 
@@ -46,7 +49,7 @@ impl DestinationWindow {
 
     /// It has dropped a request, though it answers others.
     pub fn narrow(&mut self, largest: u16) {
-        self.halvings += u8::from(largest >> self.halvings > 1);
+        self.halvings += u8::from(largest >> self.halvings > 1 && self.halvings < MAX_HALVINGS);
     }
 
     /// Only an answer that others have waited for shows that a wider limit would be of use.

@@ -23,6 +23,7 @@ mod window;
 use std::collections::VecDeque;
 
 use madrigal_device::Datagram;
+pub(crate) use madrigal_device::clock::Nanos;
 
 use self::destinations::DestinationWindows;
 pub(crate) use self::fast_path::{HAS_FAST_PATH, Staged, Transmit};
@@ -33,9 +34,6 @@ use self::transaction::{Phase, Transaction};
 use self::window::Window;
 use crate::options::Limits;
 use crate::{Options, Request, RequestError, Response};
-
-/// Nanoseconds since any origin.
-pub(crate) type Nanos = u64;
 
 /// Names a transaction. Once that has ended, it matches no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

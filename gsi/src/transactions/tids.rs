@@ -211,7 +211,6 @@ mod tests {
     }
 
     #[test]
-    #[ignore = "quarantines 12 million TIDs"]
     fn tids_run_out_only_while_three_quarters_are_in_quarantine() {
         let mut tids = Tids::new(false);
         (1..12_582_912).for_each(|sequence| tids.quarantine(0, sequence << 8));

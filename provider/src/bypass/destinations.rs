@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use madrigal_device::Address;
-use madrigal_wire::{Class, Mad};
+use madrigal_device::clock::{Nanos, nanos};
+use madrigal_wire::{Class, Lid, Mad};
 
 use super::traffic::{Mark, Peer};
 
@@ -43,14 +44,14 @@ struct Name {
 enum Reach {
     Unknown {
         requests: u8,
-        not_before: Duration,
+        not_before: Nanos,
     },
     Probed {
-        until: Duration,
+        until: Nanos,
     },
     /// `due` is when something should have been heard, if anything is awaited.
     Direct {
-        due: Option<Duration>,
+        due: Option<Nanos>,
     },
 }
 
@@ -62,7 +63,7 @@ struct Agent {
 
 impl Agent {
     #[cold]
-    fn fall_back(&mut self, now: Duration, ignored: &str) -> Path {
+    fn fall_back(&mut self, now: Nanos, ignored: &str) -> Path {
         let Name { peer, class, .. } = self.name;
         let pause = FIRST_PAUSE * (1 << self.silences);
         tracing::info!(
@@ -72,7 +73,7 @@ impl Agent {
         self.silences = MAX_DOUBLINGS.min(self.silences + 1);
         self.reach = Reach::Unknown {
             requests: 0,
-            not_before: now + pause,
+            not_before: now + nanos(pause),
         };
         Path::Kernel
     }
@@ -89,6 +90,8 @@ struct Try {
 pub struct Destinations {
     numbers: HashMap<Name, u32>,
     agents: Vec<Agent>,
+    /// The number of the agent that was last asked at each LID, which spares most requests the map.
+    latest: Vec<u32>,
     /// Empty until a request can go directly.
     tries: Vec<Option<Try>>,
 }
@@ -100,13 +103,22 @@ fn place(tid: u64) -> usize {
 
 impl Destinations {
     /// The way for a request that may go either, and is awaited for `timeout`.
-    #[inline]
-    pub fn choose(&mut self, to: &Address, mad: &Mad, timeout: Duration, now: Duration) -> Path {
-        let number = self.number(Name {
+    #[inline(always)]
+    pub fn choose(&mut self, to: &Address, mad: &Mad, timeout: Nanos, now: Nanos) -> Path {
+        let name = Name {
             peer: Peer::of(to),
             qp: to.qp,
             class: mad.class(),
-        });
+        };
+        let is_it = |&&number: &&u32| {
+            self.agents
+                .get(number as usize)
+                .is_some_and(|it| it.name == name)
+        };
+        let number = match self.latest.get(usize::from(to.lid.0)).filter(is_it) {
+            Some(&number) => number,
+            None => self.look_up(name, to.lid),
+        };
         let (agent, tid) = (&mut self.agents[number as usize], Mark::unmarked(mad.tid()));
         match &mut agent.reach {
             Reach::Direct { due } => {
@@ -139,7 +151,14 @@ impl Destinations {
         }
     }
 
-    #[inline]
+    #[cold]
+    fn look_up(&mut self, name: Name, lid: Lid) -> u32 {
+        let (number, place) = (self.number(name), usize::from(lid.0));
+        self.latest.resize(self.latest.len().max(place + 1), 0);
+        self.latest[place] = number;
+        number
+    }
+
     fn number(&mut self, name: Name) -> u32 {
         if let Some(&number) = self.numbers.get(&name) {
             return number;
@@ -153,7 +172,7 @@ impl Destinations {
             name,
             reach: Reach::Unknown {
                 requests: 0,
-                not_before: Duration::ZERO,
+                not_before: 0,
             },
             silences: 0,
         });
@@ -205,17 +224,15 @@ impl Destinations {
 
 #[cfg(test)]
 mod tests {
-    use madrigal_wire::Lid;
-
     use super::*;
 
-    const TIMEOUT: Duration = Duration::from_millis(100);
+    const TIMEOUT: Nanos = 100_000_000;
 
     fn ask(table: &mut Destinations, lid: u16, sequence: u64, now_ms: u64) -> Path {
         let mut mad = Mad::ZERO;
         mad.set_class(Class::PERFORMANCE);
         mad.set_tid(sequence << 8);
-        let now = Duration::from_millis(now_ms);
+        let now = now_ms * 1_000_000;
         table.choose(&Address::gsi(Lid(lid)), &mad, TIMEOUT, now)
     }
 
@@ -241,6 +258,20 @@ mod tests {
         table.probe_answered(0, &Address::gsi(Lid(7)), Class::BASEBOARD);
         table.probe_answered(9, &Address::gsi(Lid(7)), Class::PERFORMANCE);
         assert_eq!(ask(&mut table, 7, 6, 0), Path::Kernel);
+    }
+
+    #[test]
+    fn another_agent_at_the_same_lid_is_not_taken_for_the_last() {
+        let (mut table, mut mad) = (direct(), Mad::ZERO);
+        mad.set_class(Class::BASEBOARD);
+        assert_eq!(
+            table.choose(&Address::gsi(Lid(7)), &mad, TIMEOUT, 0),
+            Path::Kernel
+        );
+        assert_eq!(
+            [7, 3].map(|lid| ask(&mut table, lid, 7, 0)),
+            [Path::Direct, Path::Kernel]
+        );
     }
 
     #[test]

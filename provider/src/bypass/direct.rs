@@ -6,9 +6,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use madrigal_device::clock::{Nanos, nanos};
 use madrigal_device::fork::Process;
-use madrigal_device::ring::{ReceiveSlots, SendSlots};
-use madrigal_device::verbs::{AddressVector, Notify, VerbsError};
+use madrigal_device::ring::{ReceiveSlots, SendSlot};
+use madrigal_device::verbs::{Notify, VerbsError};
 use madrigal_device::{DeviceError, Port};
 use madrigal_wire::Kind;
 use memmap2::MmapRaw;
@@ -18,21 +19,13 @@ use super::arrivals::{Listens, Served, Sources};
 use super::destinations::Destinations;
 use super::handles::Handles;
 use super::progress::{Progress, STALL_LIMIT};
-use super::queue_pair::{CHAIN, QueuePair, SendEntry, Verdict};
+use super::queue_pair::{QueuePair, SendEntry, Verdict};
 use super::traffic::{Mark, Marked, make_probe};
 
 /// How long a handle or a GID index is cached. On RoCE a handle holds the peer's MAC.
 const CACHE_LIFETIME: Duration = Duration::from_secs(60);
 /// How long the last sends get to leave before the queue pair is destroyed.
 const LINGER: Duration = Duration::from_millis(100);
-
-/// A slot of the send ring that is to go by the queue pair.
-#[derive(Clone, Copy)]
-pub struct Queued {
-    pub position: u32,
-    /// If the slot's request has left by the kernel: the number of the probe to make of it.
-    pub probe: Option<u32>,
-}
 
 pub struct DirectPath {
     // Dropped before the handles that its sends name.
@@ -41,10 +34,8 @@ pub struct DirectPath {
     sources: Sources,
     pub served: Served,
     mark: Mark,
-    port: u8,
-    chain: Vec<SendEntry>,
     progress: Progress,
-    renew_at: Duration,
+    renew_at: Nanos,
     is_armed: bool,
     owner: Process,
 }
@@ -61,7 +52,11 @@ impl DirectPath {
         let pair = QueuePair::open(port, pkey_index, memory, inbound)?;
         let (context, link_layer) = (pair.domain.context(), port.query()?.link_layer);
         Ok(DirectPath {
-            handles: Handles::new(pair.domain.clone(), context.limits()?.max_address_handles),
+            handles: Handles::new(
+                pair.domain.clone(),
+                port.number(),
+                context.limits()?.max_address_handles,
+            ),
             sources: Sources::new(pair.domain.clone(), port.number(), pkey_index, link_layer),
             served: Served::default(),
             mark: Mark::new(if is_repeatable {
@@ -69,63 +64,54 @@ impl DirectPath {
             } else {
                 RandomState::new().hash_one(pair.number())
             }),
-            port: port.number(),
-            chain: Vec::with_capacity(CHAIN),
             progress: Progress::default(),
-            renew_at: Duration::ZERO,
+            renew_at: 0,
             is_armed: false,
             owner: Process::current(),
             pair,
         })
     }
 
-    /// Posts `queued` as one chain, and leaves in it those that were not posted. After an
-    /// error the path must be closed.
+    /// Renews and frees address handles. Nothing is staged, and the next send is at `position`.
     #[inline]
-    pub fn send(
-        &mut self,
-        outbound: &mut SendSlots,
-        queued: &mut Vec<Queued>,
-        now: Duration,
-    ) -> Result<(), VerbsError> {
-        if let (true, Some(first)) = (now >= self.renew_at, queued.first()) {
-            self.handles.retire(first.position);
-            self.sources.forget();
-            self.renew_at = now + CACHE_LIFETIME;
-        }
+    pub fn renew(&mut self, position: u32, now: Nanos) {
         self.handles.free_unused(self.pair.oldest_send());
-        self.chain.clear();
-        for entry in queued.iter() {
-            let departure = self.prepare(outbound, *entry);
-            self.chain.extend(departure);
+        if now >= self.renew_at {
+            self.handles.retire(position);
+            self.sources.forget();
+            self.renew_at = now + nanos(CACHE_LIFETIME);
         }
-        // SAFETY: `handles` frees none before the oldest send has passed it, and outlives `pair`.
-        // The pump releases no slot before then either.
-        let result = unsafe { self.pair.send(&self.chain) };
-        let count = result.as_ref().map_or_else(|it| it.posted, |()| usize::MAX);
-        let mut posted = self.chain.iter().take(count).peekable();
-        let mut was_posted = |position| posted.next_if(|it| it.position == position).is_some();
-        queued.retain(|entry| !was_posted(entry.position));
-        result.map_err(|it| it.error)
     }
 
-    #[inline]
-    fn prepare(&mut self, outbound: &mut SendSlots, entry: Queued) -> Option<SendEntry> {
-        let slot = outbound.held(entry.position);
-        let vector = AddressVector::new(self.port, &slot.address);
-        let handle = self.handles.token(&vector, slot.position)?;
-        if let Some(number) = entry.probe {
+    /// Adds a slot to the next chain, unless there is no way to its address. If its request has left
+    /// by the kernel, `probe` is the number of the probe to make of it.
+    #[inline(always)]
+    pub fn stage(&mut self, slot: &mut SendSlot<'_>, probe: Option<u32>) -> bool {
+        let Some(handle) = self.handles.token(&slot.address, slot.position) else {
+            return false;
+        };
+        if let Some(number) = probe {
             make_probe(slot.mad);
             slot.mad.set_tid(self.mark.probe(number));
         } else if slot.mad.kind() == Kind::Request {
             slot.mad.set_tid(self.mark.request(slot.mad.tid()));
         }
-        Some(SendEntry {
+        self.pair.stage(SendEntry {
             position: slot.position,
             mad: std::ptr::from_ref(slot.mad).expose_provenance(),
             handle,
             qp: slot.address.qp,
-        })
+            is_probe: probe.is_some(),
+        });
+        true
+    }
+
+    /// Posts the chain, and names the MADs that were refused. After an error the path must be closed.
+    #[inline]
+    pub fn send(&mut self, refused: impl FnMut(u32)) -> Result<(), VerbsError> {
+        // SAFETY: `handles` frees none before the oldest send has passed it, and outlives `pair`.
+        // The pump releases no slot before then either.
+        unsafe { self.pair.send(refused) }
     }
 
     /// Moves what has arrived into the ring, and tells how many MADs that was.
@@ -161,7 +147,7 @@ impl DirectPath {
 
     /// Fails if the sends have stopped completing. The path has been polled since `now`.
     #[inline]
-    pub fn check_progress(&mut self, now: Duration) -> Result<(), VerbsError> {
+    pub fn check_progress(&mut self, now: Nanos) -> Result<(), VerbsError> {
         if !self.progress.has_stalled(self.pair.oldest_send(), now) {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use foldhash::HashMap;
+use madrigal_device::Address;
 use madrigal_device::verbs::AddressVector;
 use madrigal_device::verbs::raw::{RawAddressHandle, RawDomain, Token};
 
@@ -11,17 +12,22 @@ const MAX_HANDLES: u32 = 1 << 16;
 
 pub struct Handles {
     domain: RawDomain,
+    port: u8,
     limit: usize,
     kept: HashMap<AddressVector, RawAddressHandle>,
+    /// The last of those that was used for each LID with no GRH, and its service level and path bits.
+    latest: Vec<Option<([u8; 2], Token)>>,
     /// Forgotten, but perhaps named by sends before this position.
     retired: Option<(u32, HashMap<AddressVector, RawAddressHandle>)>,
 }
 
 impl Handles {
     /// `device_limit` is for all the device's users, and the kernel needs its share.
-    pub fn new(domain: RawDomain, device_limit: u32) -> Handles {
+    pub fn new(domain: RawDomain, port: u8, device_limit: u32) -> Handles {
         Handles {
             domain,
+            port,
+            latest: Vec::new(),
             limit: (device_limit / 8).clamp(1, MAX_HANDLES) as usize,
             kept: HashMap::default(),
             retired: None,
@@ -29,12 +35,28 @@ impl Handles {
     }
 
     /// The handle for the send at `position`, if one can be had.
-    #[inline]
-    pub fn token(&mut self, vector: &AddressVector, position: u32) -> Option<Token> {
-        match self.kept.get(vector) {
-            Some(handle) => Some(handle.token()),
-            None => self.make(vector, position),
+    #[inline(always)]
+    pub fn token(&mut self, to: &Address, position: u32) -> Option<Token> {
+        match self.latest.get(usize::from(to.lid.0)) {
+            Some(&Some((way, token))) if way == [to.sl, to.path_bits] && to.grh.is_none() => {
+                Some(token)
+            }
+            _ => self.look_up(AddressVector::new(self.port, to), position),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, vector: AddressVector, position: u32) -> Option<Token> {
+        let token = match self.kept.get(&vector) {
+            Some(handle) => handle.token(),
+            None => self.make(&vector, position)?,
+        };
+        if vector.grh.is_none() {
+            let place = usize::from(vector.lid.0);
+            self.latest.resize(self.latest.len().max(place + 1), None);
+            self.latest[place] = Some(([vector.sl, vector.path_bits], token));
+        }
+        Some(token)
     }
 
     #[cold]
@@ -51,6 +73,7 @@ impl Handles {
     pub fn retire(&mut self, position: u32) -> bool {
         let may = self.retired.is_none();
         if may {
+            self.latest.clear();
             self.retired = Some((position, std::mem::take(&mut self.kept)));
         }
         may
@@ -67,7 +90,6 @@ impl Handles {
 
 #[cfg(test)]
 mod tests {
-    use madrigal_device::Address;
     use madrigal_sim::Simulator;
     use madrigal_wire::Lid;
 
@@ -77,10 +99,9 @@ mod tests {
     fn a_full_cache_starts_afresh_but_frees_nothing_that_a_send_may_name() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
         let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
-        let mut handles = Handles::new(domain, 2 * 8);
-        let token = |handles: &mut Handles, lid, position| {
-            handles.token(&AddressVector::new(1, &Address::gsi(Lid(lid))), position)
-        };
+        let mut handles = Handles::new(domain, 1, 2 * 8);
+        let token =
+            |handles: &mut Handles, lid, position| handles.token(&Address::gsi(Lid(lid)), position);
         let first = [1, 2, 1].map(|lid| token(&mut handles, lid, 0).unwrap());
         assert!(first[0] == first[2] && first[0] != first[1]);
         assert!(token(&mut handles, 3, 10).is_some());
@@ -95,12 +116,12 @@ mod tests {
     fn the_cache_holds_65536_handles_however_many_the_device_has() {
         let port = Simulator::start("fat-tree:4").unwrap().port().unwrap();
         let domain = RawDomain::new(&port.device().verbs().unwrap()).unwrap();
-        let mut handles = Handles::new(domain, u32::MAX);
+        let mut handles = Handles::new(domain, 1, u32::MAX);
         for index in 0..=65_536_u32 {
             assert_eq!(handles.kept.len(), index as usize);
             let mut address = Address::gsi(Lid(1 + (index / 16) as u16));
             address.sl = (index % 16) as u8;
-            handles.token(&AddressVector::new(1, &address), 0).unwrap();
+            handles.token(&address, 0).unwrap();
         }
         assert_eq!(handles.kept.len(), 1);
     }

@@ -3,11 +3,11 @@
 #![forbid(unsafe_code)]
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use madrigal_device::driver::{Bypass, Bypassed, Listen, PortDriver, Rings, VirtualClock};
 use madrigal_device::ring::{AdapterRings, Watch};
-use madrigal_device::{Address, Datagram, DeviceError, Port, lock, poll};
+use madrigal_device::{Address, BiasedGuard, BiasedMutex, Datagram, DeviceError, Port, poll};
 use madrigal_wire::Lid;
 use nix::sys::epoll::Epoll;
 
@@ -78,7 +78,7 @@ fn join(
     });
     let driver = Arc::new(BypassPort {
         pkey_index,
-        pump: Mutex::new(pump),
+        pump: BiasedMutex::new(pump),
         kernel: kernel.driver,
         kernel_arrivals: kernel.receive.watch(),
         wakeup,
@@ -94,7 +94,7 @@ fn join(
 
 struct BypassPort {
     pkey_index: u16,
-    pump: Mutex<Pump>,
+    pump: BiasedMutex<Pump>,
     kernel: Arc<dyn PortDriver>,
     kernel_arrivals: Watch,
     wakeup: Arc<Epoll>,
@@ -103,8 +103,8 @@ struct BypassPort {
 
 impl BypassPort {
     #[inline]
-    fn pump(&self) -> MutexGuard<'_, Pump> {
-        lock(&self.pump)
+    fn pump(&self) -> BiasedGuard<'_, Pump> {
+        self.pump.lock()
     }
 
     /// Runs a step whose failure is the port's end.
@@ -184,6 +184,10 @@ impl PortDriver for BypassPort {
 impl Bypass for BypassPort {
     fn poll(&self) -> bool {
         self.pump().poll() || self.kernel_arrivals.is_ready()
+    }
+
+    fn is_adapter(&self) -> bool {
+        !self.kernel.fills_unprompted()
     }
 
     fn arm(&self) -> bool {

@@ -3,9 +3,9 @@
 #![forbid(unsafe_code)]
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use madrigal_device::driver::{Bypassed, PortDriver, VirtualClock};
+use madrigal_device::clock::{Clock, Nanos};
+use madrigal_device::driver::{Bypassed, PortDriver};
 use madrigal_device::ring::{Producer, ReceiveSlots, SLOTS, SendSlot, SendSlots};
 use madrigal_device::verbs::VerbsError;
 use madrigal_device::{DeviceError, Port, poll};
@@ -15,12 +15,13 @@ use nix::sys::epoll::Epoll;
 
 use super::arrivals::Listens;
 use super::destinations::{Destinations, Path};
-use super::direct::{DirectPath, Queued};
+use super::direct::DirectPath;
 use super::queue_pair::CHAIN;
 use super::traffic::{is_plain_class, is_plain_request, is_within_reach};
 
 /// The longest that a busy port leaves the kernel path unread. Reading it takes system calls.
-const MAX_READ_INTERVAL: Duration = Duration::from_millis(2);
+const MAX_READ_INTERVAL: Nanos = 2 * MILLISECOND;
+const MILLISECOND: Nanos = 1_000_000;
 
 /// The path that the bypass driver stands in front of.
 pub struct Kernel {
@@ -28,8 +29,8 @@ pub struct Kernel {
     send: Producer,
     /// Whether to read it at every turn, since that costs no system call.
     is_cheap: bool,
-    used_at: Duration,
-    read_at: Duration,
+    used_at: Nanos,
+    read_at: Nanos,
 }
 
 impl Kernel {
@@ -38,13 +39,13 @@ impl Kernel {
             is_cheap: driver.fills_unprompted() || driver.virtual_clock().is_some(),
             driver,
             send,
-            used_at: Duration::ZERO,
-            read_at: Duration::ZERO,
+            used_at: 0,
+            read_at: 0,
         }
     }
 
     /// There is room, since the port's ring holds a slot for each that this one does.
-    #[inline]
+    #[inline(never)]
     fn push(&mut self, slot: &SendSlot<'_>) {
         let _ = self
             .send
@@ -52,7 +53,7 @@ impl Kernel {
     }
 
     #[inline]
-    fn flush(&mut self, now: Duration) -> Result<(), DeviceError> {
+    fn flush(&mut self, now: Nanos) -> Result<(), DeviceError> {
         if self.send.unpublished() == 0 {
             return Ok(());
         }
@@ -61,13 +62,13 @@ impl Kernel {
     }
 
     #[inline]
-    fn mark_used(&mut self, now: Duration) {
+    fn mark_used(&mut self, now: Nanos) {
         (self.used_at, self.read_at) = (now, now);
     }
 
     /// The longer it has been idle, the less often it is read. A sleeping thread is woken at once.
     #[inline]
-    fn is_due(&mut self, now: Duration) -> bool {
+    fn is_due(&mut self, now: Nanos) -> bool {
         let is_due = self.is_cheap || now >= self.read_at;
         if is_due {
             self.read_at = now + MAX_READ_INTERVAL.min(now.saturating_sub(self.used_at) / 4);
@@ -103,10 +104,8 @@ pub struct Pump {
     parts: Parts,
     destinations: Destinations,
     pub listens: Listens,
-    queued: Vec<Queued>,
-    virtual_clock: Option<Arc<dyn VirtualClock>>,
-    started: Instant,
-    posted_at: Duration,
+    clock: Clock,
+    posted_at: Nanos,
     pub bypassed: Bypassed,
 }
 
@@ -114,22 +113,12 @@ impl Pump {
     pub fn new(parts: Parts) -> Pump {
         Pump {
             state: State::Unopened,
-            virtual_clock: parts.kernel.driver.virtual_clock(),
+            clock: Clock::new(parts.kernel.driver.virtual_clock()),
             parts,
             destinations: Destinations::default(),
             listens: Listens::default(),
-            queued: Vec::with_capacity(CHAIN),
-            started: Instant::now(),
-            posted_at: Duration::ZERO,
+            posted_at: 0,
             bypassed: Bypassed::default(),
-        }
-    }
-
-    #[inline]
-    fn now(&self) -> Duration {
-        match &self.virtual_clock {
-            Some(clock) => clock.now(),
-            None => self.started.elapsed(),
         }
     }
 
@@ -142,7 +131,7 @@ impl Pump {
             inbound,
             ..
         } = &self.parts;
-        let is_virtual = self.virtual_clock.is_some();
+        let is_virtual = matches!(self.clock, Clock::Virtual(_));
         let mut direct =
             DirectPath::open(port, self.parts.pkey_index, memory, inbound, is_virtual)?;
         (wakeup.add(&direct.pair.completions, poll::readable(0)))
@@ -199,12 +188,15 @@ impl Pump {
 
     /// Empties the send ring.
     pub fn send(&mut self) -> Result<(), DeviceError> {
-        let now = self.now();
+        let now = self.clock.now();
         loop {
+            if let State::Open(direct) = &mut self.state {
+                direct.renew(self.parts.outbound.next(), now);
+            }
             let is_empty = self.sort(now);
             // These go first: they are the older ones of any agent that has just changed paths.
             self.parts.kernel.flush(now)?;
-            if !self.queued.is_empty() {
+            if matches!(&self.state, State::Open(direct) if direct.pair.staged() != 0) {
                 self.post(now);
                 self.parts.kernel.flush(now)?;
             }
@@ -217,62 +209,66 @@ impl Pump {
 
     /// Sorts datagrams to the two paths until the ring is empty, which it tells, or a chain is full.
     #[inline]
-    fn sort(&mut self, now: Duration) -> bool {
-        while self.queued.len() < CHAIN {
-            let Some(slot) = self.parts.outbound.take() else {
+    fn sort(&mut self, now: Nanos) -> bool {
+        for _ in 0..CHAIN {
+            let Some(mut slot) = self.parts.outbound.take() else {
                 return true;
             };
             let (to, mad, position) = (&slot.address, &*slot.mad, slot.position);
             let path = match &self.state {
                 State::Closed => Path::Kernel,
-                _ if !is_plain_class(mad.class())
-                    || !is_within_reach(to, self.parts.pkey_index) =>
-                {
-                    Path::Kernel
-                }
+                _ if !is_within_reach(to, self.parts.pkey_index) => Path::Kernel,
+                _ if slot.timeout_ms != 0 && is_plain_request(mad) => match self.parts.is_forced {
+                    true => self.destinations.force_direct(mad),
+                    false => {
+                        let timeout = Nanos::from(slot.timeout_ms) * MILLISECOND;
+                        self.destinations.choose(to, mad, timeout, now)
+                    }
+                },
                 State::Open(direct)
-                    if mad.kind() == Kind::Response && direct.served.has(to, mad) =>
+                    if mad.kind() == Kind::Response
+                        && is_plain_class(mad.class())
+                        && direct.served.has(to, mad) =>
                 {
                     Path::Direct
                 }
-                _ if slot.timeout_ms == 0 || !is_plain_request(mad) => Path::Kernel,
-                _ if self.parts.is_forced => self.destinations.force_direct(mad),
-                _ => {
-                    let timeout = Duration::from_millis(slot.timeout_ms.into());
-                    self.destinations.choose(to, mad, timeout, now)
-                }
+                _ => Path::Kernel,
             };
-            if path != Path::Direct {
-                self.parts.kernel.push(&slot);
+            if let (Path::Direct, State::Open(direct)) = (path, &mut self.state)
+                && direct.stage(&mut slot, None)
+            {
+                self.bypassed.sent += 1;
+            } else {
+                self.send_by_kernel(position, path);
             }
-            let probe = match path {
-                Path::Kernel => continue,
-                Path::KernelAndProbe(number) => Some(number),
-                Path::Direct => None,
-            };
-            self.queued.push(Queued { position, probe });
         }
         false
     }
 
-    /// Posts the queued slots. Those that the queue pair does not take go to the kernel path.
-    #[inline]
-    fn post(&mut self, now: Duration) {
-        let mut queued = std::mem::take(&mut self.queued);
-        let is_mad = |entry: &&Queued| entry.probe.is_none();
-        let offered = queued.iter().filter(is_mad).count();
-        self.direct();
-        self.on_direct(|direct, parts| direct.send(&mut parts.outbound, &mut queued, now));
-        let mut refused = 0;
-        for entry in queued.iter().filter(is_mad) {
-            let slot = self.parts.outbound.held(entry.position);
-            self.parts.kernel.push(&slot);
-            refused += 1;
+    /// The first probe opens the queue pair.
+    #[inline(never)]
+    fn send_by_kernel(&mut self, position: u32, path: Path) {
+        self.parts.kernel.push(&self.parts.outbound.held(position));
+        if let Path::KernelAndProbe(number) = path
+            && self.direct().is_some()
+            && let State::Open(direct) = &mut self.state
+        {
+            direct.stage(&mut self.parts.outbound.held(position), Some(number));
         }
-        self.bypassed.sent += (offered - refused) as u64;
+    }
+
+    /// Posts the chain. Slots that the queue pair does not take go to the kernel path.
+    #[inline]
+    fn post(&mut self, now: Nanos) {
+        let mut refused = 0;
+        self.on_direct(|direct, parts| {
+            direct.send(|position| {
+                parts.kernel.push(&parts.outbound.held(position));
+                refused += 1;
+            })
+        });
+        self.bypassed.sent -= refused;
         self.posted_at = now;
-        queued.clear();
-        self.queued = queued;
     }
 
     /// Gives back the slots that neither path needs.
@@ -291,7 +287,7 @@ impl Pump {
     /// Fills the receive rings.
     pub fn collect(&mut self) -> Result<(), DeviceError> {
         if let State::Open(_) = self.state {
-            let now = self.now();
+            let now = self.clock.now();
             if self.parts.kernel.is_due(now) {
                 self.parts.kernel.driver.collect()?;
             }
@@ -331,7 +327,7 @@ impl Pump {
         if self.on_direct(|direct, _| direct.acknowledge()) == Some(true) {
             return Ok(());
         }
-        self.parts.kernel.mark_used(self.now());
+        self.parts.kernel.mark_used(self.clock.now());
         self.parts.kernel.driver.woken()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use madrigal_device::ring::{ReceiveSlots, SLOTS};
 use madrigal_device::verbs::raw::{
-    DatagramTarget, PostResult, RawCompletionQueue, RawDomain, RawQueuePair, ReceiveWork,
+    DatagramTarget, PostError, RawCompletionQueue, RawDomain, RawQueuePair, ReceiveWork,
     Registration, Segment, SendWork, Token, WorkCompletion, flag, opcode,
 };
 use madrigal_device::verbs::{Access, Capacity, GRH_BYTES, Transport, VerbsError};
@@ -18,8 +18,10 @@ use memmap2::MmapRaw;
 pub const CHAIN: usize = 64;
 /// Free slots wait until they are this many, so that one post serves them all.
 const REFILL: u32 = 32;
-/// Tells the id of a receive from that of a send. The lower half is the slot's position.
+/// Tells the id of a receive from that of a send. The lower half is the slot's index, or a send's position.
 const RECEIVE: u64 = 1 << 32;
+/// Marks the id of a send that carries a probe.
+const PROBE: u64 = 1 << 33;
 
 /// A slot of the send ring, and where it is to go.
 pub struct SendEntry {
@@ -28,6 +30,7 @@ pub struct SendEntry {
     pub mad: usize,
     pub handle: Token,
     pub qp: u32,
+    pub is_probe: bool,
 }
 
 /// What has come into a slot of the receive ring. Anyone on the fabric may have sent it.
@@ -53,14 +56,17 @@ pub struct QueuePair {
     _registration: Registration,
     _memory: Arc<MmapRaw>,
     pub domain: RawDomain,
-    key: u32,
     /// The first position of the receive ring that has not been posted.
     expected: u32,
     /// The first position of the send ring that the adapter may still read, and the last.
     sending: Option<(u32, u32)>,
-    segments: Vec<Segment>,
-    sends: Vec<SendWork>,
+    /// The first `staged` are the next chain.
+    sends: Box<[SendWork; CHAIN]>,
+    send_segments: Box<[Segment; CHAIN]>,
+    staged: usize,
+    /// One for each slot of the receive ring, which names its three `_parts`.
     receives: Vec<ReceiveWork>,
+    _parts: Vec<[Segment; 3]>,
     entries: Box<[WorkCompletion; CHAIN]>,
 }
 
@@ -83,18 +89,26 @@ impl QueuePair {
         let (start, length) = (memory.as_mut_ptr(), memory.len());
         // SAFETY: `_memory` outlives the registration, and no peer gets access.
         let registration = unsafe { domain.register(start, length, Access::LOCAL_WRITE) }?;
+        let key = registration.local_key();
+        let part = |(start, length): (*mut u8, _)| segment(start.expose_provenance(), length, key);
+        let parts = Vec::from_iter((0..slots).map(|slot| inbound.parts(slot).map(part)));
+        let receives = parts
+            .iter()
+            .zip(RECEIVE..)
+            .map(|(parts, id)| ReceiveWork::new(id, parts));
         let mut opened = QueuePair {
             pair,
             completions,
-            key: registration.local_key(),
             _registration: registration,
             _memory: Arc::clone(memory),
             domain,
             expected: inbound.next(),
             sending: None,
-            segments: Vec::with_capacity(3 * CHAIN),
-            sends: Vec::with_capacity(CHAIN),
-            receives: Vec::with_capacity(CHAIN),
+            sends: Box::new([SendWork::new(0, opcode::SEND, &[]); CHAIN]),
+            send_segments: Box::new([segment(0, Mad::SIZE, key); CHAIN]),
+            staged: 0,
+            receives: receives.collect(),
+            _parts: parts,
             entries: Box::new([WorkCompletion::default(); CHAIN]),
         };
         opened.refill(inbound)?;
@@ -115,54 +129,65 @@ impl QueuePair {
     #[inline]
     pub fn refill(&mut self, inbound: &ReceiveSlots) -> Result<(), VerbsError> {
         while let free @ REFILL.. = inbound.limit().wrapping_sub(self.expected) {
-            let (first, key) = (self.expected, self.key);
-            let positions = (0..free.min(CHAIN as u32)).map(|step| first.wrapping_add(step));
-            let parts = positions.clone().flat_map(|it| inbound.parts(it));
-            self.segments.clear();
-            self.segments.extend(
-                parts.map(|(start, length)| segment(start.expose_provenance(), length, key)),
-            );
-            let work = positions.zip(self.segments.as_chunks::<3>().0);
-            self.receives.clear();
-            self.receives
-                .extend(work.map(|(it, parts)| ReceiveWork::new(RECEIVE | u64::from(it), parts)));
-            self.expected = first.wrapping_add(self.receives.len() as u32);
+            let first = self.expected as usize % SLOTS;
+            let chain = &mut self.receives[first..SLOTS.min(first + CHAIN.min(free as usize))];
+            self.expected = self.expected.wrapping_add(chain.len() as u32);
             // SAFETY: the slots are registered, and the consumer has released them. Nothing looks
             // at one again before its completion, and at the excess never.
-            unsafe { self.pair.post_receive(&mut self.receives) }.map_err(|it| it.error)?;
+            unsafe { self.pair.post_receive(chain) }.map_err(|it| it.error)?;
         }
         Ok(())
     }
 
-    /// Posts slots of the send ring, in the order of their positions. Only the last is signalled.
+    /// How many slots wait for [`QueuePair::send`]. At [`CHAIN`] there is room for no more.
+    #[inline]
+    pub fn staged(&self) -> usize {
+        self.staged
+    }
+
+    /// Adds a slot to the chain. Its position is later than those before it.
+    #[inline(always)]
+    pub fn stage(&mut self, it: SendEntry) {
+        let (work, segment) = (
+            &mut self.sends[self.staged],
+            &mut self.send_segments[self.staged],
+        );
+        segment.address = it.mad as u64;
+        (work.segments, work.segment_count) = (&raw const *segment, 1);
+        (work.id, work.flags) = (u64::from(it.position) + PROBE * u64::from(it.is_probe), 0);
+        work.target.datagram = DatagramTarget {
+            handle: it.handle,
+            qp: it.qp,
+            qkey: Address::GSI_QKEY,
+        };
+        self.staged += 1;
+    }
+
+    /// Posts the chain, of which only the last is signalled. `refused` gets the position of each
+    /// slot that was not posted and is no probe.
     ///
     /// # Safety
     /// Each handle is of this domain. It lives, and the slot stays as it is, until
     /// [`QueuePair::oldest_send`] has passed the slot or this is dropped.
     #[inline]
-    pub unsafe fn send(&mut self, chain: &[SendEntry]) -> PostResult {
-        let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
+    pub unsafe fn send(&mut self, refused: impl FnMut(u32)) -> Result<(), VerbsError> {
+        let chain = &mut self.sends[..std::mem::take(&mut self.staged)];
+        let (Some(first), Some(last)) = (chain.first().map(|it| it.id as u32), chain.last_mut())
+        else {
             return Ok(());
         };
-        let key = self.key;
-        self.segments.clear();
-        self.segments
-            .extend(chain.iter().map(|it| segment(it.mad, Mad::SIZE, key)));
-        self.sends.clear();
-        for (it, segments) in chain.iter().zip(self.segments.as_chunks::<1>().0) {
-            let mut work = SendWork::new(it.position.into(), opcode::SEND, segments);
-            work.flags = flag::SIGNALED * u32::from(it.position == last.position);
-            work.target.datagram = DatagramTarget {
-                handle: it.handle,
-                qp: it.qp,
-                qkey: Address::GSI_QKEY,
-            };
-            self.sends.push(work);
-        }
-        self.sending = Some((self.oldest_send().unwrap_or(first.position), last.position));
+        last.flags = flag::SIGNALED;
+        self.sending = Some((
+            self.sending.map_or(first, |(oldest, _)| oldest),
+            last.id as u32,
+        ));
         // SAFETY: each request is a datagram of one registered slot, whose segment stays put during
         // the call. The caller keeps the slots and the handles until they complete.
-        unsafe { self.pair.post_send(&mut self.sends) }
+        unsafe { self.pair.post_send(chain) }.map_err(|PostError { posted, error }| {
+            let mads = chain.iter().skip(posted).filter(|it| it.id & PROBE == 0);
+            mads.map(|it| it.id as u32).for_each(refused);
+            error
+        })
     }
 
     /// Takes the completions that are there, and has `decide` decide on each arrival.
@@ -183,7 +208,7 @@ impl QueuePair {
                     let rest = self.sending.filter(|(_, last)| *last != position);
                     self.sending = rest.map(|(_, last)| (position.wrapping_add(1), last));
                     continue;
-                } else if position != inbound.next() {
+                } else if position != inbound.next() % SLOTS as u32 {
                     return Err(VerbsError::invalid("receives completed out of order"));
                 }
                 // SAFETY: this completion, of the receive at `inbound.next()`, ends the adapter's use of it.

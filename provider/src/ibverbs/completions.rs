@@ -2,14 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use madrigal_device::lock;
 use madrigal_device::verbs::Notify;
-use madrigal_device::verbs::backend::{Completions, Result};
+use madrigal_device::verbs::backend::{Completions, DirectPoll, Result};
 use madrigal_device::verbs::raw::WorkCompletion;
 use nix::errno::Errno;
 
@@ -18,13 +18,14 @@ use super::attributes::int;
 use super::bindings::{ibv_comp_channel, ibv_cq, ibv_wc};
 use super::watcher::make_nonblocking;
 
+type Poll<Queue, Entry> = unsafe extern "C" fn(*mut Queue, c_int, *mut Entry) -> c_int;
+
 pub struct Cq {
     pub queue: Arc<Owned<ibv_cq>>,
     channel: Arc<Channel>,
-    poll: unsafe extern "C" fn(*mut ibv_cq, c_int, *mut ibv_wc) -> c_int,
+    poll: Poll<ibv_cq, ibv_wc>,
     /// Guards `cqe`, which a resize writes.
     size: Mutex<()>,
-    is_soft_roce: bool,
 }
 
 struct Channel(Owned<ibv_comp_channel>);
@@ -64,19 +65,39 @@ impl Cq {
         Ok(Cq {
             queue: Arc::new(queue),
             channel,
-            poll: operation(adapter.operations().poll_cq, "polling")?,
+            poll: match adapter.vendor {
+                super::SOFT_ROCE_VENDOR => poll_soft_roce,
+                _ => operation(adapter.operations().poll_cq, "polling")?,
+            },
             size: Mutex::default(),
-            is_soft_roce: adapter.vendor == super::SOFT_ROCE_VENDOR,
         })
     }
 }
 
-/// Soft-RoCE marks an invalidated key with the kernel's bit, which means something else here.
-fn mend_flags(entry: &mut WorkCompletion) {
+/// Polls on Soft-RoCE, which marks an invalidated key with the kernel's bit. That means something else here.
+///
+/// # Safety
+/// As for `ibv_poll_cq`.
+unsafe extern "C" fn poll_soft_roce(queue: *mut ibv_cq, room: c_int, into: *mut ibv_wc) -> c_int {
     const IN_THE_KERNEL: u32 = 4;
-    if entry.flags & IN_THE_KERNEL != 0 {
-        entry.flags = entry.flags & !IN_THE_KERNEL | WorkCompletion::HAS_INVALIDATED;
+    // SAFETY: a live queue has its context, whose driver fills in as many entries as it returns.
+    let entries = unsafe {
+        let count = (*(*queue).context)
+            .ops
+            .poll_cq
+            .map_or(-1, |poll| poll(queue, room, into));
+        let Ok(length) = count.try_into() else {
+            return count;
+        };
+        std::slice::from_raw_parts_mut(into, length)
+    };
+    for entry in entries
+        .iter_mut()
+        .filter(|it| it.wc_flags & IN_THE_KERNEL != 0)
+    {
+        entry.wc_flags = entry.wc_flags & !IN_THE_KERNEL | WorkCompletion::HAS_INVALIDATED;
     }
+    entries.len() as c_int
 }
 
 // SAFETY: `ibv_poll_cq` reports a request once, with its `wr_id`, after the adapter has finished
@@ -93,12 +114,16 @@ unsafe impl Completions for Cq {
         // SAFETY: the queue is alive, and a `WorkCompletion` is an `ibv_wc`.
         let count = unsafe { (self.poll)(self.queue.get(), room, into.as_mut_ptr().cast()) };
         // What a driver returns for a failure is no error number.
-        let count =
-            usize::try_from(count).map_err(|_| self.queue.adapter.failure("poll", libc::EIO))?;
-        if self.is_soft_roce {
-            into[..count].iter_mut().for_each(mend_flags);
-        }
-        Ok(count)
+        usize::try_from(count).map_err(|_| self.queue.adapter.failure("poll", libc::EIO))
+    }
+
+    fn direct_poll(&self) -> Option<DirectPoll> {
+        type Untyped = Poll<c_void, WorkCompletion>;
+        Some(DirectPoll {
+            // SAFETY: the two types differ only in what their pointers point to.
+            function: unsafe { std::mem::transmute::<Poll<ibv_cq, ibv_wc>, Untyped>(self.poll) },
+            queue: self.queue.get().expose_provenance(),
+        })
     }
 
     fn arm(&self, notify: Notify) -> Result<()> {

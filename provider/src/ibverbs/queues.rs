@@ -14,7 +14,7 @@ use madrigal_device::verbs::{
 };
 use madrigal_wire::{Gid, Lid};
 
-use super::adapter::{Owned, Parent, operation, ours};
+use super::adapter::{Adapter, Owned, Parent, operation, ours};
 use super::attributes;
 use super::bindings::*;
 use super::completions::Cq;
@@ -22,55 +22,48 @@ use super::domain::{Mw, Pd};
 
 type Post<Queue, Work> = unsafe extern "C" fn(*mut Queue, *mut Work, *mut *mut Work) -> c_int;
 
-/// Links a chain and posts it.
+/// Links a chain of receives and posts it.
 ///
 /// # Safety
-/// `Ours` has the layout of `Work`, and the requests are valid for this queue.
-#[inline]
-unsafe fn post<Queue, Work, Ours>(
+/// The requests are valid for this queue.
+#[inline(always)]
+unsafe fn post_receives<Queue>(
     queue: &Owned<Queue>,
-    verb: Post<Queue, Work>,
-    chain: &mut [Ours],
-    link: impl Fn(&mut Ours, *mut Ours),
+    verb: Post<Queue, ibv_recv_wr>,
+    chain: &mut [ReceiveWork],
 ) -> PostResult {
-    let (first, length) = (chain.as_mut_ptr(), chain.len());
-    if length == 0 {
+    let (mut first, mut refused) = (ptr::null_mut(), ptr::null_mut());
+    for work in chain.iter_mut().rev() {
+        work.next = first;
+        first = work;
+    }
+    if first.is_null() {
         return Ok(());
     }
-    let mut refused = ptr::null_mut();
-    // SAFETY: every index is within the chain. Once linked it is a list of `Work` that ends in null,
-    // as the verb expects, and this function requires its requests to be valid.
-    let code = unsafe {
-        for index in 1..length {
-            link(&mut *first.add(index - 1), first.add(index));
-        }
-        link(&mut *first.add(length - 1), ptr::null_mut());
-        verb(queue.get(), first.cast(), &mut refused)
-    };
-    if code == 0 {
-        return Ok(());
+    // SAFETY: `layouts` proves that they are `ibv_recv_wr`. The list ends in null, as the verb
+    // expects, and this function requires its requests to be valid.
+    match unsafe { verb(queue.get(), first.cast(), &mut refused) } {
+        0 => Ok(()),
+        code => Err(refusal(&queue.adapter, code, chain.iter(), refused.addr())),
     }
-    // A driver whose doorbell fails names no request, and has queued them all.
-    let posted = (refused.addr().wrapping_sub(first.addr()) / size_of::<Ours>()).min(length);
-    let error = match code.saturating_abs() {
-        libc::ENOMEM | libc::ENOSPC => VerbsError::QueueFull,
-        _ => queue.adapter.failure("post a request", code),
-    };
-    Err(PostError { posted, error })
 }
 
-/// The first request with a segment of 2 GiB. Mellanox's drivers copy a length into a word
-/// whose top bit marks inline data, so the adapter would see none of its bytes.
-///
-/// # Safety
-/// Each request lists readable segments.
-#[inline]
-unsafe fn first_oversized(chain: &[SendWork]) -> Option<usize> {
-    chain.iter().position(|work| {
-        // SAFETY: the index is below the request's count of segments, which are readable.
-        let length = |index| unsafe { (*work.segments.add(index)).length };
-        (0..work.segment_count as usize).any(|index| length(index) >= 1 << 31)
-    })
+#[cold]
+fn refusal<'a, Work: 'a>(
+    adapter: &Adapter,
+    code: c_int,
+    chain: impl Iterator<Item = &'a Work>,
+    refused: usize,
+) -> PostError {
+    // A driver whose doorbell fails names no request, and has queued them all.
+    let posted = chain
+        .take_while(|&work| ptr::from_ref(work).addr() != refused)
+        .count();
+    let error = match code.saturating_abs() {
+        libc::ENOMEM | libc::ENOSPC => VerbsError::QueueFull,
+        _ => adapter.failure("post a request", code),
+    };
+    PostError { posted, error }
 }
 
 pub struct Qp {
@@ -80,7 +73,6 @@ pub struct Qp {
     number: u32,
     transport: Transport,
     capacity: Capacity,
-    is_mellanox: bool,
     /// A queue pair that is attached to one cannot be destroyed.
     groups: Mutex<Vec<(Gid, Lid)>>,
 }
@@ -119,7 +111,6 @@ impl Qp {
             receive: operation(adapter.operations().post_recv, "receiving")?,
             transport: parts.transport,
             capacity: attributes::capacity_from(&wanted.cap),
-            is_mellanox: adapter.vendor == madrigal_wire::MELLANOX_OUI,
             groups: Mutex::default(),
         })
     }
@@ -134,6 +125,12 @@ unsafe impl Pair for Qp {
 
     fn capacity(&self) -> Capacity {
         self.capacity
+    }
+
+    /// Mellanox's drivers copy a length into a word whose top bit marks inline data, so the adapter
+    /// would see none of the bytes of 2 GiB.
+    fn longest_segment(&self) -> u32 {
+        (1 << 31) - u32::from(self.pair.adapter.vendor == madrigal_wire::MELLANOX_OUI)
     }
 
     fn query(&self) -> Result<QueuePairAttributes> {
@@ -165,23 +162,25 @@ unsafe impl Pair for Qp {
         })
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
-        // SAFETY: `Pair::post_send` requires each request to list readable segments.
-        let oversized = self.is_mellanox.then(|| unsafe { first_oversized(chain) });
-        let posted = oversized.flatten().unwrap_or(chain.len());
-        let (fitting, rest) = chain.split_at_mut(posted);
-        // SAFETY: `layouts` proves that they are `ibv_send_wr`, and this method requires valid ones.
-        unsafe { post(&self.pair, self.send, fitting, |it, next| it.next = next) }?;
-        if rest.is_empty() {
-            return Ok(());
+    unsafe fn post_send(&self, first: *mut SendWork) -> PostResult {
+        let mut refused = ptr::null_mut();
+        // SAFETY: `layouts` proves that they are `ibv_send_wr`, and this method requires a list of valid ones.
+        unsafe {
+            match (self.send)(self.pair.get(), first.cast(), &mut refused) {
+                0 => Ok(()),
+                code => Err(refusal(
+                    &self.pair.adapter,
+                    code,
+                    SendWork::list(first),
+                    refused.addr(),
+                )),
+            }
         }
-        let error = VerbsError::invalid("this adapter takes only segments of less than 2 GiB");
-        Err(PostError { posted, error })
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
-        unsafe { post(&self.pair, self.receive, chain, |it, next| it.next = next) }
+        // SAFETY: this method requires requests that are valid for the queue pair.
+        unsafe { post_receives(&self.pair, self.receive, chain) }
     }
 
     unsafe fn bind_window(
@@ -300,25 +299,11 @@ unsafe impl SharedQueue for Srq {
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
-        // SAFETY: `layouts` proves that they are `ibv_recv_wr`, and this method requires valid ones.
-        unsafe { post(&self.queue, self.receive, chain, |it, next| it.next = next) }
+        // SAFETY: this method requires requests that are valid for the shared queue.
+        unsafe { post_receives(&self.queue, self.receive, chain) }
     }
 
     fn id(&self) -> u64 {
         self.queue.get().addr() as u64
     }
-}
-
-#[test]
-fn a_segment_of_two_gibibytes_is_found() {
-    use madrigal_device::verbs::raw::{Segment, opcode};
-
-    let segments = [(1 << 31) - 1, 1 << 31].map(|length| Segment {
-        length,
-        ..Segment::default()
-    });
-    let chain = [0, 1, 2].map(|count| SendWork::new(0, opcode::SEND, &segments[..count]));
-    // SAFETY: the segments are still there.
-    let found = unsafe { [first_oversized(&chain[..2]), first_oversized(&chain)] };
-    assert_eq!(found, [None, Some(2)]);
 }

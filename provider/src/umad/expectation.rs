@@ -67,8 +67,14 @@ impl Expectation {
         self.was_woken = true;
     }
 
-    pub fn note_read(&mut self, qp: usize) {
-        self.queue_pairs[qp].was_read = true;
+    /// How many records to ask for. The kernel would look once more for each further one.
+    pub fn begin_read(&mut self, qp: usize) -> usize {
+        let due = &mut self.queue_pairs[qp];
+        let was_read = std::mem::replace(&mut due.was_read, true);
+        match due.requests {
+            requests @ 1.. if was_read && !due.is_open => requests,
+            _ => usize::MAX,
+        }
     }
 
     /// A response or a timeout has been read.

@@ -278,14 +278,14 @@ impl Pump {
             expected,
             ..
         } = self;
-        expected.note_read(qp);
+        let most = expected.begin_read(qp);
         let (own, planes) = self.queue_pairs.split_at_mut(2);
         let planes = planes.iter_mut().flatten().filter(|_| qp == 0);
         let agents = own[qp].iter_mut().chain(planes);
         agents.flat_map(|it| &mut it.files).try_for_each(|file| {
             // Each record takes at most one slot, so no push fails.
             self.records
-                .read(file, inbound.room(), |incoming| match incoming {
+                .read(file, most.min(inbound.room()), |incoming| match incoming {
                     Incoming::Datagram(datagram) => {
                         if datagram.mad.kind() == Kind::Response {
                             expected.note_ended(qp);

@@ -55,7 +55,9 @@ impl Records {
         while let Some(outgoing) = batch.get(next) {
             let records = &self.0[next * size..batch.len() * size];
             let file = &mut agents.files[0];
-            let written = batched(file, |it| it.write_batch(records, size));
+            let written = batched(file, records.len() > size, |it| {
+                it.write_batch(records, size)
+            });
             next += match written.unwrap_or_else(|| file.descriptor.write(&records[..size])) {
                 Ok(bytes) => (bytes / size).max(1),
                 Err(Errno::EINTR) => 0,
@@ -83,7 +85,7 @@ impl Records {
         let size = file.abi.header_size() + Mad::SIZE;
         while limit > 0 {
             let room = &mut self.0[..limit.min(BATCH) * size];
-            let read = batched(file, |it| it.read_batch(room, size));
+            let read = batched(file, limit > 1, |it| it.read_batch(room, size));
             let bytes = match read.unwrap_or_else(|| file.descriptor.read(&mut room[..size])) {
                 Ok(0) => return Err(DeviceError::Removed),
                 Ok(bytes) => bytes.min(room.len()),
@@ -116,11 +118,13 @@ impl Records {
 }
 
 /// Makes a call on a batch, unless the descriptor has shown that only `read` and `write` will do.
+/// For one record they are cheaper.
 fn batched(
     file: &mut File,
+    are_several: bool,
     call: impl FnOnce(&dyn Descriptor) -> nix::Result<usize>,
 ) -> Option<nix::Result<usize>> {
-    let result = file.is_vectored.then(|| call(&*file.descriptor))?;
+    let result = (file.is_vectored && are_several).then(|| call(&*file.descriptor))?;
     file.is_vectored = !matches!(
         result,
         Err(Errno::EBADF | Errno::ENOSYS | Errno::EOPNOTSUPP)

@@ -151,7 +151,9 @@ unsafe impl backend::Pair for SimPair {
         })?
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
+    unsafe fn post_send(&self, first: *mut SendWork) -> PostResult {
+        // SAFETY: this method requires a list that ends, and its caller waits meanwhile.
+        let chain = unsafe { SendWork::list(first) };
         self.with(|pair, tables| {
             let posted = post_each(chain, |work| {
                 // SAFETY: a posted request points to its segments, which are readable if inline.

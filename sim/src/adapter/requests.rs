@@ -122,8 +122,11 @@ pub fn total_length(segments: &[Segment]) -> u64 {
     lengths.sum()
 }
 
-pub fn post_each<W>(chain: &[W], mut post: impl FnMut(&W) -> Result<()>) -> PostResult {
-    let mut chain = chain.iter().enumerate();
+pub fn post_each<W>(
+    chain: impl IntoIterator<Item = W>,
+    mut post: impl FnMut(W) -> Result<()>,
+) -> PostResult {
+    let mut chain = chain.into_iter().enumerate();
     chain.try_for_each(|(posted, work)| post(work).map_err(|error| PostError { posted, error }))
 }
 

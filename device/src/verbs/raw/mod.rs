@@ -23,7 +23,7 @@ mod queues;
 mod work;
 
 pub use super::memory::Registration;
-pub use action::{Action, Extra};
+pub use action::{Action, Extra, Kind, SendLimits};
 pub use domain::{RawAddressHandle, RawDomain, RawWindow};
 pub use endpoint::{EndpointSummary, RawEndpoint};
 pub use queues::{RawCompletionQueue, RawQueuePair, RawSharedQueue};

@@ -6,7 +6,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use madrigal_wire::{Gid, Lid};
 
-use super::{PostResult, RawWindow, ReceiveWork, SendWork, WindowRange, WorkCompletion};
+use super::{
+    PostResult, RawWindow, ReceiveWork, SendLimits, SendWork, WindowRange, WorkCompletion,
+};
 use crate::verbs::backend::Result;
 use crate::verbs::{
     Capacity, CompletionQueue, Context, Notify, QueuePair, QueuePairAttributes, QueuePairState,
@@ -49,8 +51,9 @@ impl RawCompletionQueue {
     ///
     /// # Errors
     /// Once the queue is empty, if it has overflowed or the device is gone.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&self, into: &mut [WorkCompletion]) -> Result<usize> {
+        self.0.check_owner()?;
         self.0.poll_entries(into)
     }
 
@@ -87,6 +90,12 @@ impl RawQueuePair {
         fn activate_datagram(port: u8, pkey_index: u16, qkey: u32) -> Result<()>;
     }
 
+    /// What its sends must keep to.
+    #[inline]
+    pub fn limits(&self) -> &SendLimits {
+        &self.0.0.limits
+    }
+
     /// Attaches it to a multicast group, or detaches it.
     ///
     /// # Errors
@@ -102,11 +111,20 @@ impl RawQueuePair {
     /// transport call for, with tokens of this domain. Its memory and what its tokens name live,
     /// and are left to the adapter, until it or a later send completes, or the queue pair is
     /// reset or dropped.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
-        // SAFETY: this method requires valid requests whose memory is left to the adapter. Their ids
-        // may be any, since a raw queue pair completes only on raw completion queues.
-        unsafe { self.0.post_send_chain(chain) }
+        self.0.0.sink.check()?;
+        let mut first = std::ptr::null_mut();
+        for work in chain.iter_mut().rev() {
+            work.next = first;
+            first = work;
+        }
+        if first.is_null() {
+            return Ok(());
+        }
+        // SAFETY: the list was just linked. This method requires valid requests whose memory is left to the
+        // adapter. Their ids may be any, since a raw queue pair completes only on raw completion queues.
+        unsafe { self.0.post_send_list(first) }
     }
 
     /// Posts a chain to the receive queue.
@@ -116,6 +134,8 @@ impl RawQueuePair {
     /// until the request completes, or the queue is reset or dropped.
     #[inline]
     pub unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> PostResult {
+        self.0.0.sink.check()?;
+        self.0.check_own_receives()?;
         // SAFETY: this method requires the memory to be left to the adapter. The ids may be any,
         // since the receives complete only on raw completion queues.
         unsafe { self.0.post_receive_chain(chain) }

@@ -9,7 +9,7 @@
 
 use std::ptr;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::verbs::{Access, CompletionStatus, RemoteMemory, VerbsError};
 
@@ -99,7 +99,7 @@ pub struct WindowBinding {
 #[repr(C)]
 pub struct SendWork {
     pub id: u64,
-    /// Set by the back end.
+    /// Set when it is posted.
     pub next: *mut SendWork,
     pub segments: *const Segment,
     pub segment_count: u32,
@@ -113,6 +113,32 @@ pub struct SendWork {
 }
 
 impl SendWork {
+    /// All zeros.
+    // SAFETY: every field is an integer or a raw pointer, of which zero is a value.
+    pub const BLANK: SendWork = unsafe { std::mem::zeroed() };
+
+    /// The requests of the list that starts at `first`.
+    ///
+    /// # Safety
+    /// The list ends in null, and nothing changes it during `'a`.
+    pub unsafe fn list<'a>(first: *const SendWork) -> impl Iterator<Item = &'a SendWork> {
+        // SAFETY: each link is null, or leads to a request of the list.
+        let follow = |link: *const SendWork| unsafe { link.as_ref() };
+        std::iter::successors(follow(first), move |work| follow(work.next))
+    }
+
+    /// The queue pair that it goes to, if it was encoded as a datagram.
+    pub(super) fn remote_qp(&self) -> u32 {
+        // SAFETY: every field of a target starts with at least 12 bytes of integers.
+        unsafe { self.target.datagram.qp }
+    }
+
+    /// The place in the peer's memory, if it was encoded with one.
+    pub(super) fn remote_address(&self) -> u64 {
+        // SAFETY: every field of a target starts with at least 12 bytes of integers.
+        unsafe { self.target.memory.address }
+    }
+
     /// A request with no flags and no target yet. `segments` must stay put until it is posted.
     #[inline]
     pub fn new(id: u64, opcode: u32, segments: &[Segment]) -> SendWork {
@@ -121,8 +147,7 @@ impl SendWork {
             opcode,
             segments: segments.as_ptr(),
             segment_count: count(segments),
-            // SAFETY: every field is an integer or a raw pointer, of which zero is a value.
-            ..unsafe { std::mem::zeroed() }
+            ..SendWork::BLANK
         }
     }
 }
@@ -159,12 +184,14 @@ fn count(segments: &[Segment]) -> u32 {
 
 // SAFETY: it is numbers and pointers, which only an `unsafe` post follows.
 unsafe impl Send for SendWork {}
+// SAFETY: a shared reference gives only copies of those.
+unsafe impl Sync for SendWork {}
 // SAFETY: it is numbers and pointers, which only an `unsafe` post follows.
 unsafe impl Send for ReceiveWork {}
 
 /// An entry of a completion queue: `ibv_wc`. After a failure only `id`, `status`,
 /// `vendor_error` and `qp` mean anything.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct WorkCompletion {
     pub id: u64,
@@ -183,6 +210,7 @@ pub struct WorkCompletion {
     pub source_lid: u16,
     pub sl: u8,
     pub path_bits: u8,
+    pub padding: [u8; 2],
 }
 
 impl WorkCompletion {

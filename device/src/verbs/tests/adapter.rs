@@ -204,8 +204,10 @@ unsafe impl backend::Pair for Pair {
         Ok(())
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> Posted {
-        self.0.take(chain.iter().map(|work| (work.id, work.flags)))
+    unsafe fn post_send(&self, first: *mut SendWork) -> Posted {
+        // SAFETY: this method requires a list that ends.
+        self.0
+            .take(unsafe { SendWork::list(first) }.map(|work| (work.id, work.flags)))
     }
 
     unsafe fn post_receive(&self, chain: &mut [ReceiveWork]) -> Posted {

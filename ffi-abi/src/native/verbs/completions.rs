@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use madrigal::verbs::{CompletionStatus, Notify};
 use madrigal_device::verbs::raw::{RawCompletionQueue, WorkCompletion};
-use zerocopy::{Immutable, IntoBytes, TryFromBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
 
 use super::waiting::Awaited;
-use crate::boundary::Out;
+use crate::boundary::{InOut, Out};
 use crate::native::device::mdg_device;
-use crate::native::{Lookup, call, check_known, create, give, handle, mdg_result, query, size};
+use crate::native::{
+    Lookup, Queue, call, check_known, create, give, handle, mdg_result, query, size,
+};
 use crate::verbs;
 
 /// A completion queue: where the requests of any number of queue pairs end.
 pub struct mdg_cq;
-handle!(mdg_cq => Arc<Awaited<RawCompletionQueue>>);
+handle!(queue mdg_cq => Arc<Awaited<RawCompletionQueue>>);
 
 /// What a request does. The last three are only in completions.
 #[derive(TryFromBytes)]
@@ -62,7 +64,7 @@ pub enum mdg_work_status {
 }
 
 impl From<CompletionStatus> for mdg_work_status {
-    #[inline]
+    #[cold]
     fn from(status: CompletionStatus) -> Self {
         use CompletionStatus::*;
         match status {
@@ -96,7 +98,7 @@ const _: () = assert!(MDG_COMPLETION_GRH == WorkCompletion::HAS_GRH);
 const _: () = assert!(MDG_COMPLETION_IMMEDIATE == WorkCompletion::HAS_IMMEDIATE);
 
 /// The end of a request. After a failure, only the first four fields mean anything. It never grows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
 #[repr(C)]
 pub struct mdg_completion {
     pub id: u64,
@@ -126,7 +128,10 @@ impl mdg_completion {
     fn of(entry: &WorkCompletion) -> mdg_completion {
         mdg_completion {
             id: entry.id,
-            status: mdg_work_status::from(entry.status()) as u32,
+            status: match entry.status {
+                0 => mdg_work_status::MDG_WORK_OK,
+                _ => entry.status().into(),
+            } as u32,
             vendor_error: entry.vendor_error,
             qp: entry.qp,
             operation: entry.opcode,
@@ -221,14 +226,26 @@ pub extern "C" fn mdg_cq_resize(cq: *mut mdg_cq, entries: u32) -> mdg_result {
 #[unsafe(no_mangle)]
 pub extern "C" fn mdg_cq_poll(
     cq: *mut mdg_cq,
-    completions: Out<mdg_completion>,
+    completions: InOut<mdg_completion>,
     room: usize,
     count: Out<usize>,
 ) -> mdg_result {
     give(count, "count", || {
         let out = completions.array(room, "completions")?;
-        let store = |index: usize, entry: &_| _ = out[index].write(mdg_completion::of(entry));
-        Ok(verbs::poll(&*cq.get()?, room, store)?)
+        if out.is_empty() {
+            return cq.get().map(|_| 0);
+        }
+        // The two structs have one size, so the driver fills the caller's array.
+        let entries: &mut [WorkCompletion] = zerocopy::transmute_mut!(out);
+        let count = Queue::with(
+            cq,
+            #[inline(always)]
+            |queue| Ok(queue.poll(entries)?),
+        )?;
+        for entry in &mut entries[..count] {
+            *entry = zerocopy::transmute!(mdg_completion::of(entry));
+        }
+        Ok(count)
     })
 }
 

@@ -20,7 +20,7 @@ use crate::verbs::{Pair, STATES, state_number};
 
 /// A queue pair: a send queue and a receive queue.
 pub struct mdg_qp;
-handle!(mdg_qp => Arc<Pair>);
+handle!(queue mdg_qp => Arc<Pair>);
 
 /// Reliable and connected: sends, writes, reads and atomics, to one peer.
 pub const MDG_QP_RC: u32 = 0;

@@ -10,7 +10,7 @@ use crate::verbs::Shared;
 
 /// A shared receive queue: receives for any number of queue pairs.
 pub struct mdg_srq;
-handle!(mdg_srq => Arc<Shared>);
+handle!(queue mdg_srq => Arc<Shared>);
 
 /// Makes a queue for `entries` receives of up to `segments` each.
 ///

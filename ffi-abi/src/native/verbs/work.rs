@@ -12,8 +12,8 @@ use super::pair::mdg_qp;
 use super::route::mdg_ah;
 use super::shared::mdg_srq;
 use crate::boundary::{In, Out, lock};
-use crate::native::{Failure, Lookup, call, check_known, give, invalid, mdg_result};
-use crate::verbs::{Action, Posted, Receive, Segments, Send};
+use crate::native::{Failure, Lookup, Queue, call, check_known, give, invalid, mdg_result};
+use crate::verbs::{Action, Blank, Filled, Posted, Receive, Segments, Send};
 
 /// A stretch of a region. It never grows.
 #[derive(IntoBytes, Immutable)]
@@ -76,34 +76,41 @@ pub struct mdg_receive {
 }
 
 impl mdg_send {
-    #[inline]
-    fn read(&self) -> Result<Send<'_>, Failure> {
+    #[inline(always)]
+    fn fill(&self, blank: Blank) -> Result<Filled, Failure> {
         check_known("sends", self.flags, DEVICE_FLAGS | MDG_SEND_IMMEDIATE, &[])?;
         let word = RemoteMemory::new(self.remote_address, self.remote_key);
         let action = match zerocopy::try_transmute!(self.operation) {
-            Ok(MDG_OP_SEND) if self.ah.is_null() => Action::Send,
+            Ok(MDG_OP_SEND) if self.ah.is_null() => return self.fill_as(Action::Send, blank),
+            Ok(MDG_OP_WRITE) => return self.fill_as(Action::Write(word), blank),
+            Ok(MDG_OP_READ) => return self.fill_as(Action::Read(word), blank),
             Ok(MDG_OP_SEND) => Action::Datagram(self.ah.addr(), self.remote_qp, self.qkey),
-            Ok(MDG_OP_WRITE) => Action::Write(word),
-            Ok(MDG_OP_READ) => Action::Read(word),
             Ok(MDG_OP_COMPARE_SWAP) => Action::CompareSwap(word, self.compare, self.value),
             Ok(MDG_OP_FETCH_ADD) => Action::FetchAdd(word, self.value),
-            _ => {
-                let operation = self.operation;
-                return Err(invalid(format!("operation {operation} cannot be posted")));
-            }
+            _ => return Err(not_postable(self.operation)),
         };
-        Ok(Send {
+        self.fill_as(action, blank)
+    }
+
+    #[inline(always)]
+    fn fill_as(&self, action: Action, blank: Blank) -> Result<Filled, Failure> {
+        Ok(blank.fill(Send {
             id: self.id,
             segments: Segments::new(&self.segments, self.segment_count, "segments")?,
             flags: self.flags & DEVICE_FLAGS,
             immediate: (self.flags & MDG_SEND_IMMEDIATE != 0).then_some(self.immediate),
             action,
-        })
+        })?)
     }
 }
 
+#[cold]
+fn not_postable(operation: u32) -> Failure {
+    invalid(format!("operation {operation} cannot be posted"))
+}
+
 impl mdg_receive {
-    #[inline]
+    #[inline(always)]
     fn read(&self) -> Result<Receive<'_>, Failure> {
         Ok(Receive {
             id: self.id,
@@ -112,7 +119,7 @@ impl mdg_receive {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn post(count: Out<usize>, body: impl FnOnce() -> Result<Posted<Failure>, Failure>) -> mdg_result {
     call(|| {
         let (posted, result) = body().unwrap_or_else(|failure| (0, Err(failure)));
@@ -137,7 +144,17 @@ pub extern "C" fn mdg_qp_post_send(
 ) -> mdg_result {
     post(posted, || {
         let sends = sends.array(count, "sends")?;
-        Ok(qp.get()?.post_sends(sends.iter().map(mdg_send::read)))
+        Queue::with(
+            qp,
+            #[inline(always)]
+            |pair| {
+                Ok(pair.post_sends(
+                    sends.iter(),
+                    #[inline(always)]
+                    |it, blank| it.fill(blank),
+                ))
+            },
+        )
     })
 }
 
@@ -153,7 +170,9 @@ pub extern "C" fn mdg_qp_post_receive(
 ) -> mdg_result {
     post(posted, || {
         let receives = receives.array(count, "receives")?.iter();
-        Ok(qp.get()?.post_receives(receives.map(mdg_receive::read)))
+        Queue::with(qp, |pair| {
+            Ok(pair.post_receives(receives.map(mdg_receive::read)))
+        })
     })
 }
 
@@ -169,7 +188,9 @@ pub extern "C" fn mdg_srq_post_receive(
 ) -> mdg_result {
     post(posted, || {
         let receives = receives.array(count, "receives")?;
-        Ok(srq.get()?.post(receives.iter().map(mdg_receive::read)))
+        Queue::with(srq, |shared| {
+            Ok(shared.post(receives.iter().map(mdg_receive::read)))
+        })
     })
 }
 

@@ -73,7 +73,6 @@ fn get() -> Mad {
 }
 
 #[test]
-#[ignore = "queues a million MADs"]
 fn past_a_full_ring_1048576_mads_wait() {
     let ((mut port, header, _far), mad) = (open_port(), get());
     (0..1024 + 1_048_576).for_each(|_| port.send(&header, mad.bytes()).unwrap());
@@ -96,7 +95,6 @@ fn past_200000_unread_messages_requests_are_dropped() {
 }
 
 #[test]
-#[ignore = "carries 256 MiB"]
 fn an_rmpp_message_holds_256_mib() {
     let ((mut port, header, far), mut first) = (open_port(), get());
     RmppHeader::new(RmppType::DATA).emit(&mut first);

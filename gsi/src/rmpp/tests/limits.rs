@@ -143,7 +143,6 @@ fn feed(endpoint: &mut Endpoint, tid: u64, length: usize, is_whole: bool) {
 }
 
 #[test]
-#[ignore = "receives 256 MiB, twice"]
 fn by_default_a_message_holds_256_mib() {
     let (mut endpoint, limit) = (endpoint(), 256 << 20);
     feed(&mut endpoint, 1, limit, true);
@@ -165,7 +164,6 @@ fn by_default_a_message_holds_256_mib() {
 }
 
 #[test]
-#[ignore = "receives 1 GiB"]
 fn by_default_unfinished_messages_hold_1_gib() {
     let (mut endpoint, limit) = (endpoint(), 1 << 30);
     let segments = limit / ROOM;
@@ -190,7 +188,6 @@ fn past_8192_waiting_acknowledgements_more_are_dropped() {
 }
 
 #[test]
-#[ignore = "reserves 3 GiB"]
 fn no_options_let_a_message_of_more_than_3_gib_be_sent() {
     let limit = 3 << 30;
     let mut endpoint = Endpoint::new(Limits {

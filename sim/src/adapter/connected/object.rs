@@ -153,7 +153,9 @@ unsafe impl backend::Pair for SimConnected {
         })
     }
 
-    unsafe fn post_send(&self, chain: &mut [SendWork]) -> PostResult {
+    unsafe fn post_send(&self, first: *mut SendWork) -> PostResult {
+        // SAFETY: this method requires a list that ends, and its caller waits meanwhile.
+        let chain = unsafe { SendWork::list(first) };
         self.with(|pair, resources| {
             post_each(chain, |work| {
                 // SAFETY: a posted request points to its segments, which are readable if inline.
