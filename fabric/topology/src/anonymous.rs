@@ -34,7 +34,8 @@ impl Topology {
         let descriptions = Vec::from_iter(descriptions(&own));
         own.descriptions.clear();
         own.by_port_guid.take();
-        own.by_guid = own
+        own.by_name.take();
+        *own.by_guid = own
             .by_guid
             .iter()
             .map(|(&old, &id)| (guid(old), id))

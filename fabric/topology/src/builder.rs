@@ -130,6 +130,7 @@ impl TopologyBuilder {
             Entry::Vacant(entry) => entry.insert(node),
         };
         topology.by_port_guid.take();
+        topology.by_name.take();
         topology.nodes.push(NodeData {
             spec,
             first_port: topology.ports.len() as u32,
@@ -177,6 +178,7 @@ impl TopologyBuilder {
         data.description_start = self.topology.descriptions.len() as u32;
         data.description_len = text.len() as u8;
         self.topology.descriptions.extend_from_slice(text);
+        self.topology.by_name.take();
     }
 
     /// Says whether a switch's port 0 is of the enhanced kind.

@@ -118,7 +118,9 @@ impl Topology {
             };
             node.short_name().is_some_and(is_short) || is_it(node.description().trim())
         };
-        self.nodes().filter(is_called).collect()
+        self.perhaps_called(name.as_bytes())
+            .filter(is_called)
+            .collect()
     }
 
     fn only_called(&self, name: &str, what: String) -> Result<Port<'_>, FindError> {
@@ -156,14 +158,17 @@ impl Topology {
     /// Descriptions often end in spaces that nobody sees, so those count only to break a tie.
     fn only_described(&self, name: &str) -> Result<Option<Port<'_>>, FindError> {
         let name = name.as_bytes();
-        let mut nodes: Vec<Node> = self.nodes().filter(|it| it.shown_bytes() == name).collect();
+        let mut nodes: Vec<Node> = self
+            .perhaps_called(name)
+            .filter(|it| it.shown_bytes() == name)
+            .collect();
         if nodes.is_empty() {
             nodes.extend(self.nodes_described(name));
         }
         if nodes.is_empty() {
             let similar =
                 |node: &Node| node.description().as_bytes().trim_ascii() == name.trim_ascii();
-            nodes.extend(self.nodes().filter(similar));
+            nodes.extend(self.perhaps_called(name).filter(similar));
         }
         if nodes.len() <= 1 {
             return Ok(nodes.pop().map(Node::main_port));

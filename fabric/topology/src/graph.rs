@@ -1,5 +1,7 @@
 //! The graph's storage and its lookups.
 
+use crate::name_index::NameIndex;
+use crate::shared::Shared;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -82,15 +84,16 @@ pub(crate) struct PortData {
 #[derive(Clone, Default, derive_more::Debug)]
 #[debug("Topology {{ nodes: {}, links: {link_count}, .. }}", nodes.len())]
 pub struct Topology {
-    pub(crate) nodes: Vec<NodeData>,
-    pub(crate) ports: Vec<PortData>,
-    pub(crate) descriptions: Vec<u8>,
+    pub(crate) nodes: Shared<Vec<NodeData>>,
+    pub(crate) ports: Shared<Vec<PortData>>,
+    pub(crate) descriptions: Shared<Vec<u8>>,
     pub(crate) names: NameMap,
     pub(crate) planned: Option<Arc<Planned>>,
     pub(crate) origin: Option<PortId>,
     pub(crate) link_count: usize,
-    pub(crate) by_guid: HashMap<Guid, NodeId>,
+    pub(crate) by_guid: Shared<HashMap<Guid, NodeId>>,
     pub(crate) by_port_guid: OnceLock<HashMap<Guid, PortId>>,
+    pub(crate) by_name: OnceLock<NameIndex>,
     pub(crate) by_lid: Vec<PortId>,
 }
 
@@ -177,7 +180,7 @@ impl Topology {
 
     /// The nodes whose description is exactly `description`.
     pub fn nodes_described(&self, description: &[u8]) -> impl Iterator<Item = Node<'_>> {
-        self.nodes()
+        self.perhaps_called(description)
             .filter(move |node| node.description_bytes() == description)
     }
 

@@ -78,6 +78,7 @@ impl NameMap {
     /// [`Topology::find`] then takes either a name or a node's own description.
     pub fn apply(&self, topology: &mut Topology) {
         topology.names = self.clone();
+        topology.by_name.take();
     }
 
     #[inline]

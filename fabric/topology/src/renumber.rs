@@ -39,8 +39,9 @@ impl Topology {
         }
         self.by_guid.retain(|_, id| *id != DROPPED);
         self.by_port_guid.take();
+        self.by_name.take();
         let has_dropped = nodes.len() != self.nodes.len();
-        (self.nodes, self.ports) = (nodes, ports);
+        (self.nodes, self.ports) = (nodes.into(), ports.into());
         if has_dropped {
             self.link_count = self.links().count();
         }

@@ -24,6 +24,8 @@ struct Exit {
     port: u8,
     /// Counts the LIDs of one switch, so that they take turns among equal paths.
     turn: u16,
+    /// A host keeps its turn while its cable is out, so that no other route changes.
+    is_open: bool,
 }
 
 /// The hops from one switch to a group of destinations, with [`GOES_UP`] set if the route starts upwards.
@@ -53,7 +55,7 @@ fn order<'a>(topology: &'a Topology, usable: &impl Fn(PortId) -> bool) -> Vec<No
     let peers = |switch: Node<'a>| {
         let cables = switch.ports().filter_map(|port| Some((port, port.peer()?)));
         cables
-            .filter(|(near, far)| usable(near.id()) && usable(far.id()))
+            .filter(|(near, far)| !far.node().is_switch() || usable(near.id()) && usable(far.id()))
             .map(|(_, far)| far.node())
     };
     let mut roots = Vec::from_iter(topology.nodes().filter(|node| node.is_switch()));
@@ -103,21 +105,49 @@ impl Routes {
         for (switch, index) in switches.iter().zip(0..) {
             let mut turn = 0;
             for port in switch.ports() {
-                let Some(peer) = port.peer().filter(|p| usable(port.id()) && usable(p.id())) else {
+                let Some(peer) = port.peer() else {
                     continue;
                 };
+                let is_usable = usable(port.id()) && usable(peer.id());
                 match routes.switch_of[peer.node().id().index()] {
-                    NO_SWITCH => routes.add_exits(topology, peer, index, port.number(), &mut turn),
-                    neighbour => {
+                    NO_SWITCH => {
+                        routes.add_exits(topology, peer, index, port.number(), &mut turn);
+                        if !is_usable {
+                            routes.set_host_cable(peer, false);
+                        }
+                    }
+                    neighbour if is_usable => {
                         routes.trunk_peer.push(neighbour);
                         routes.trunk_port.push(port.number());
                     }
+                    _ => {}
                 }
             }
             routes.add_exits(topology, switch.main_port(), index, 0, &mut turn);
             routes.first_trunk.push(routes.trunk_peer.len() as u32);
         }
         routes
+    }
+
+    /// Says whether the cable between a switch and this port of a host is usable. The routes are then
+    /// those that [`over`](Self::over) would give.
+    pub fn set_host_cable(&mut self, host: Port, is_usable: bool) {
+        let Some(peer) = host.peer() else {
+            return;
+        };
+        let place = (self.switch_of[peer.node().id().index()], peer.number());
+        for lid in (host.lid().0..=u16::MAX).take(1 << host.lmc()) {
+            let first = self
+                .exits
+                .get_mut(usize::from(lid))
+                .and_then(Option::as_mut);
+            let exits = first
+                .into_iter()
+                .chain(self.plane_exits.get_mut(&lid).into_iter().flatten());
+            exits
+                .filter(|exit| (exit.switch, exit.port) == place)
+                .for_each(|exit| exit.is_open = is_usable);
+        }
     }
 
     fn add_exits(&mut self, fabric: &Topology, owner: Port, switch: u32, port: u8, next: &mut u16) {
@@ -129,6 +159,7 @@ impl Routes {
                     switch,
                     port,
                     turn: *next,
+                    is_open: true,
                 };
                 match &mut self.exits[usize::from(lid)] {
                     Some(_) => self.plane_exits.entry(lid).or_default().push(exit),
@@ -159,6 +190,9 @@ impl Routes {
         let exits = self.exits.get(usize::from(first.0)..).unwrap_or_default();
         let (mut ports, mut count, mut ports_lead_to) = ([0; 256], 0, NO_SWITCH);
         let mut port_to = |exit: &Exit| {
+            if !exit.is_open {
+                return None;
+            }
             if exit.switch == from {
                 return Some(exit.port);
             }

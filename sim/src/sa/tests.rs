@@ -89,7 +89,6 @@ fn unfinished_requests_hold_1_mib() {
 }
 
 #[test]
-#[ignore = "registers 262,144 services"]
 fn the_limit_on_services_is_exact() {
     let mut rig = Rig::new(8);
     let mut register = |id| {
@@ -106,7 +105,6 @@ fn the_limit_on_services_is_exact() {
 }
 
 #[test]
-#[ignore = "queues a million notices"]
 fn the_limits_on_subscriptions_and_waiting_notices_are_exact() {
     let mut rig = Rig::new(4097);
     assert!((1..=4096).all(|lid| rig.subscribe(lid).is_ok()));

@@ -105,17 +105,53 @@ impl Subnet {
                 _ => Change::LinkUp(end),
             });
         }
-        self.invalidate_routes();
+        self.forget_walks();
+    }
+
+    /// The host's end of the cable at `port`, if no other port depends on that cable.
+    fn leaf_host(&self, port: PortId) -> Option<PortId> {
+        let ends = [port, self.slot(port).peer];
+        let host = match ends.map(|end| self.slot(end).is_switch) {
+            [false, true] => ends[0],
+            [true, false] => ends[1],
+            _ => return None,
+        };
+        (!self.is_manager_at(host)).then_some(host)
     }
 
     /// Does what the changes since the last call demand, and hands them over.
     pub fn settle(&mut self) -> Vec<Change> {
-        let is_link = |change: &Change| matches!(change, Change::LinkDown(_) | Change::LinkUp(_));
-        if self.changes.iter().any(is_link) {
-            self.reroute();
-            self.find_ports_in_service();
+        let links = self.changes.iter().filter_map(|change| match *change {
+            Change::LinkDown(port) | Change::LinkUp(port) => Some(self.leaf_host(port)),
+            _ => None,
+        });
+        match links.collect::<Option<Vec<PortId>>>() {
+            Some(hosts) if hosts.is_empty() => {}
+            Some(hosts) if !(self.needs_routing && self.self_managed) => self.settle_hosts(hosts),
+            _ => {
+                self.needs_routing = true;
+                self.reroute();
+                self.find_ports_in_service();
+            }
         }
         std::mem::take(&mut self.changes)
+    }
+
+    /// Does what routing the whole subnet again would, when only the cables of `hosts` have changed.
+    fn settle_hosts(&mut self, mut hosts: Vec<PortId>) {
+        hosts.sort_unstable();
+        for host in hosts {
+            let peer = self.live_peer(host);
+            if let Some(routes) = self.routes.as_mut().filter(|_| self.self_managed) {
+                routes.set_host_cable(self.topology.port(host), peer.is_some());
+            }
+            let is_reached = peer.is_some_and(|peer| self.in_service(peer));
+            if std::mem::replace(&mut self.slots[host.index()].in_service, is_reached) != is_reached
+            {
+                self.changes.push(Change::Service(host, is_reached));
+            }
+        }
+        self.walks.forget();
     }
 
     /// Has the built-in subnet manager, if it is in charge, route over the Active links.
@@ -130,6 +166,7 @@ impl Subnet {
                 ends.is_some_and(|ends| !joins_switches(ends) || ends.into_iter().all(is_active))
             };
             self.routes = Some(Routes::over(&self.topology, is_usable));
+            self.needs_routing = false;
             self.clear_tables();
             self.walks.forget();
         }
@@ -160,6 +197,56 @@ impl Subnet {
             if std::mem::replace(&mut slot.in_service, reached) != reached {
                 self.changes
                     .push(Change::Service(PortId::from_index(port), reached));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every switch's table, and whether each port is in service.
+    fn state(subnet: &Subnet) -> (Vec<Vec<u8>>, Vec<bool>) {
+        let switches = subnet.topology.nodes().filter(|node| node.is_switch());
+        let blocks =
+            switches.flat_map(|it| (0..4).map(move |block| subnet.linear_block(it.id(), block)));
+        let in_service = subnet.slots.iter().map(|slot| slot.in_service);
+        let blocks = blocks.map(|it| (0..64).map(|index| it.get(index)).collect());
+        (blocks.collect(), in_service.collect())
+    }
+
+    #[test]
+    fn a_manager_that_a_snapshot_has_on_a_switchs_last_port_is_at_its_port_0() {
+        let mut topology = madrigal_topology::fat_tree(4).unwrap();
+        topology.assign_lids().unwrap();
+        let switch = topology
+            .nodes()
+            .filter(|node| node.is_switch())
+            .last()
+            .unwrap();
+        let [first, last] = [0, switch.port_count()].map(|it| switch.port(it).unwrap().id());
+        let mut subnet = Subnet::configured(topology);
+        subnet.place_manager(Some(last));
+        assert_eq!(subnet.manager(), Some(first));
+    }
+
+    #[test]
+    fn a_hosts_cable_changes_what_routing_all_again_would() {
+        for source in ["fat-tree:60", "dragonfly:40", "xdr:8"] {
+            let mut topology = madrigal_topology::load(source).unwrap().topology;
+            topology.assign_lids().unwrap();
+            let cabled = topology.nodes().flat_map(|node| node.cabled_ports());
+            let ports = Vec::from_iter(cabled.map(Port::id));
+            let [mut quick, mut whole] = [(); 2].map(|()| Subnet::configured(topology.clone()));
+            let mut random = fastrand::Rng::with_seed(1);
+            for _ in 0..200 {
+                let (port, is_out) = (ports[random.usize(..ports.len())], random.u8(..3) == 0);
+                quick.set_unplugged(port, is_out);
+                whole.set_unplugged(port, is_out);
+                whole.needs_routing = true;
+                assert_eq!(quick.settle(), whole.settle());
+                assert_eq!(state(&quick), state(&whole), "{source}");
             }
         }
     }

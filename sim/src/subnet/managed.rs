@@ -84,10 +84,10 @@ impl Subnet {
         }
     }
 
-    /// Moves the built-in manager to an end port, or with none ends it.
+    /// Moves the built-in manager to the end port of `port`, or with none ends it.
     pub fn place_manager(&mut self, port: Option<PortId>) {
         self.self_managed = port.is_some();
-        self.manager = port.or(self.manager);
+        self.manager = port.map(|it| self.end_port(it)).or(self.manager);
         self.find_ports_in_service();
         self.changes.clear();
     }

@@ -95,6 +95,8 @@ pub(crate) struct Subnet {
     self_managed: bool,
     /// No LID, table or link differs from what `routes` was made for.
     routes_are_pristine: bool,
+    /// Something other than hosts' cables has changed since `routes` was made.
+    needs_routing: bool,
     /// Some end port's P_Key table has been written.
     partitioned: bool,
     /// The ports by LID, once these differ from the topology's.
@@ -155,6 +157,7 @@ impl Subnet {
             first_manager_lid: Lid(0),
             self_managed: false,
             routes_are_pristine: false,
+            needs_routing: false,
             partitioned: false,
             renumbered: None,
             claimed_guids: BTreeMap::new(),
@@ -294,6 +297,11 @@ impl Subnet {
 
     /// From now on, each packet must be followed through the forwarding tables.
     fn invalidate_routes(&mut self) {
+        self.needs_routing = true;
+        self.forget_walks();
+    }
+
+    fn forget_walks(&mut self) {
         self.routes_are_pristine = false;
         self.walks.forget();
     }

@@ -651,7 +651,6 @@ fn the_limits_of_connected_queue_pairs_hold() {
 }
 
 #[test]
-#[ignore = "copies 4 GiB"]
 fn a_message_holds_2_gib() {
     let context = fabric().port_on(1).unwrap().device().verbs().unwrap();
     let (domain, mut memory) = (RawDomain::new(&context).unwrap(), vec![0u8; 64 << 20]);

@@ -219,7 +219,6 @@ fn a_dump_of_tables_past_4_gib_is_refused_unread() {
 }
 
 #[test]
-#[ignore = "fills 256 MiB, twice"]
 fn the_tables_of_a_dump_hold_268435456_entries() {
     let table = |guid| format!("dump_ucast_routes: Switch {guid:#x}\n0x7fff : 001\n");
     let text: String = (1..=8192).map(table).collect();

@@ -12,7 +12,6 @@ use crate::{LAB, load};
 const NODE: &str = "Hca 1 \"a\"\n";
 
 #[test]
-#[ignore = "reads 256 MiB, three times"]
 fn a_file_holds_256_mib() {
     let comment = format!("#{}\n", "x".repeat(4094));
     let mut text = comment.repeat((256 << 20) / comment.len());
@@ -30,7 +29,6 @@ fn a_file_holds_256_mib() {
 }
 
 #[test]
-#[ignore = "reads 8 million lines, twice"]
 fn a_file_holds_8388608_lines() {
     let text = format!("{NODE}{}", "\n".repeat(8_388_607));
     load(&text);

@@ -92,7 +92,6 @@ fn a_search_of_the_subnet_administrator_is_a_whole_turn_even_for_a_client_that_l
 }
 
 #[test]
-#[ignore = "maps 16,384 pairs of rings"]
 fn the_last_of_16383_open_ports_is_served() {
     let mut mux = mux();
     // One for all, since few machines give a process as many descriptors.
