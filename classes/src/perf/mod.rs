@@ -4,6 +4,7 @@ mod agent;
 mod client;
 mod reading;
 mod table;
+mod values;
 
 pub use agent::{CounterSource, PerfAgent};
 pub use client::PerfClient;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::values::Values;
 use madrigal_gsi::{Batch, Destination, Request, Response};
 use madrigal_wire::{
     Attribute, Class, Counter, CounterSet, PerfCapabilities, PortCounters, PortCountersExtended,
@@ -24,7 +25,7 @@ pub(super) fn for_port(mut request: Request, port: u8) -> Request {
 /// their responses.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct CounterReading {
-    values: [u64; Counter::COUNT],
+    values: Values,
     narrow: CounterSet,
     wide: CounterSet,
     missing: CounterSet,
@@ -81,7 +82,7 @@ impl CounterReading {
     pub fn new(capabilities: PerfCapabilities) -> CounterReading {
         let (narrow, wide) = sources(capabilities);
         CounterReading {
-            values: [0; Counter::COUNT],
+            values: Values::default(),
             narrow,
             wide,
             missing: narrow | wide,
@@ -126,12 +127,8 @@ impl CounterReading {
             ),
             _ => return,
         };
-        if taken == CounterSet::ALL {
-            self.values = values;
-        } else {
-            for counter in taken.iter() {
-                self.values[counter.index()] = values[counter.index()];
-            }
+        for &counter in Counter::ALL.iter().filter(|&&it| taken.contains(it)) {
+            self.values.set(counter, values[counter.index()]);
         }
         self.missing = self.missing.without(taken);
     }
@@ -164,7 +161,7 @@ impl CounterReading {
     pub fn get(&self, counter: Counter) -> Option<u64> {
         self.present()
             .contains(counter)
-            .then(|| self.values[counter.index()])
+            .then(|| self.values.get(counter))
     }
 
     /// The value at which `counter` stops, unless the port lacks it.
@@ -179,7 +176,7 @@ impl CounterReading {
     pub fn set(&mut self, counter: Counter, value: u64) -> bool {
         let fits = self.maximum(counter).is_some_and(|most| value <= most);
         if fits {
-            self.values[counter.index()] = value;
+            self.values.set(counter, value);
         }
         fits
     }
@@ -189,7 +186,7 @@ impl CounterReading {
     pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
         self.present()
             .iter()
-            .map(|counter| (counter, self.values[counter.index()]))
+            .map(|counter| (counter, self.values.get(counter)))
     }
 
     /// The counters that are read at 64 bits.
@@ -201,7 +198,7 @@ impl CounterReading {
     /// The counters that have stopped at their maximum, whose true count may be higher.
     #[inline]
     pub fn saturated(&self) -> CounterSet {
-        if self.narrow.is_empty() && !self.values.contains(&u64::MAX) {
+        if self.narrow.is_empty() && !self.values.contains(u64::MAX) {
             return CounterSet::default();
         }
         let is_full = |&(counter, value): &(Counter, u64)| Some(value) == self.maximum(counter);

@@ -1,5 +1,7 @@
 //! What is known of one node or port.
 
+use std::sync::Arc;
+
 use madrigal_classes::CounterReading;
 use madrigal_wire::{Counter, CounterSet, Register};
 use serde::{Serialize, Serializer};
@@ -11,8 +13,9 @@ use crate::{Fact, Probe, Value};
 pub struct Facts {
     /// The standard counters are read far more often than the rest, so they are kept in an array.
     counters: CounterReading,
-    /// By their places in [`Fact::all`], in that order.
-    others: Vec<(u8, Value)>,
+    /// By their places in [`Fact::all`], in that order. Copies share them, as do the many ports of
+    /// which only the same state is known. They are never empty.
+    others: Option<Arc<Vec<(u8, Value)>>>,
 }
 
 impl Facts {
@@ -21,11 +24,11 @@ impl Facts {
     pub fn get(&self, fact: &Fact) -> Option<Value> {
         match fact.counter {
             Some(counter) => self.counters.get(counter).map(Value::Count),
-            None if self.others.is_empty() => None,
+            None if self.others.is_none() => None,
             None => self
                 .position(fact.index())
                 .ok()
-                .map(|at| self.others[at].1.clone()),
+                .map(|at| self.list()[at].1.clone()),
         }
     }
 
@@ -46,7 +49,7 @@ impl Facts {
 
     /// The bytes of a fact that is a table, if it is known.
     pub fn table(&self, fact: &Fact) -> Option<&[u8]> {
-        match &self.others[self.position(fact.index()).ok()?].1 {
+        match &self.list()[self.position(fact.index()).ok()?].1 {
             Value::Table(bytes) => Some(bytes),
             _ => None,
         }
@@ -86,9 +89,19 @@ impl Facts {
 
     fn insert(&mut self, index: u8, value: Value) {
         match self.position(index) {
-            Ok(at) => self.others[at].1 = value,
-            Err(at) => self.others.insert(at, (index, value)),
+            Ok(at) if self.list()[at].1 == value => {}
+            Ok(at) => self.list_mut()[at].1 = value,
+            Err(at) => self.list_mut().insert(at, (index, value)),
         }
+    }
+
+    #[inline]
+    fn list(&self) -> &[(u8, Value)] {
+        self.others.as_ref().map_or(&[], |list| list)
+    }
+
+    fn list_mut(&mut self) -> &mut Vec<(u8, Value)> {
+        Arc::make_mut(self.others.get_or_insert_default())
     }
 
     /// Each known fact with its value, in the order of [`Fact::all`].
@@ -98,7 +111,7 @@ impl Facts {
             .iter()
             .map(|(it, count)| (Fact::of_counter(it), Value::Count(count)));
         let first_counter = Fact::of_counter(Counter::ALL[0]).index();
-        let before = self.others.partition_point(|it| it.0 < first_counter);
+        let before = self.list().partition_point(|it| it.0 < first_counter);
         self.others()
             .take(before)
             .chain(counters)
@@ -108,7 +121,7 @@ impl Facts {
     /// Like [`iter`](Self::iter), without the standard counters.
     #[inline]
     pub fn others(&self) -> impl Iterator<Item = (&'static Fact, Value)> {
-        self.others
+        self.list()
             .iter()
             .map(|(index, value)| (Fact::at(*index), value.clone()))
     }
@@ -156,9 +169,11 @@ impl Facts {
         if let Some(counters) = newer.counters() {
             self.counters = counters.clone();
         }
-        self.others.reserve_exact(newer.others.len());
-        for (index, value) in &newer.others {
-            self.insert(*index, value.clone());
+        if self.others.is_none() {
+            self.others.clone_from(&newer.others);
+        } else if let news @ [_, ..] = newer.list() {
+            self.list_mut().reserve_exact(news.len());
+            (news.iter()).for_each(|(index, value)| self.insert(*index, value.clone()));
         }
     }
 
@@ -167,8 +182,12 @@ impl Facts {
         if probe.facts.iter().any(|fact| fact.counter.is_some()) {
             self.counters = CounterReading::default();
         }
-        self.others
-            .retain(|it| !probe.facts.contains(Fact::at(it.0)));
+        let is_its = |it: &(u8, Value)| probe.facts.contains(Fact::at(it.0));
+        if self.list().iter().all(is_its) {
+            self.others = None;
+        } else if self.list().iter().any(is_its) {
+            self.list_mut().retain(|it| !is_its(it));
+        }
     }
 
     /// Whether any fact of `probe` is known.
@@ -177,7 +196,7 @@ impl Facts {
     }
 
     fn position(&self, index: u8) -> Result<usize, usize> {
-        self.others.binary_search_by_key(&index, |it| it.0)
+        self.list().binary_search_by_key(&index, |it| it.0)
     }
 }
 

@@ -27,7 +27,7 @@ impl Snapshot {
         contents.warnings.clear();
         let mut serials = HashMap::default();
         for record in contents.records.iter_mut().flatten() {
-            record.foreign.clear();
+            record.foreign = None;
             let is_own = |(fact, value): &(&Fact, Value)| {
                 matches!(value, Value::Text(_)) && !KEPT.contains(fact)
             };

@@ -46,7 +46,13 @@ pub(crate) struct Contents {
 pub(crate) struct Record {
     pub facts: Facts,
     /// The facts that only a later version knows, as the file has them.
-    pub foreign: Map<String, Json>,
+    pub foreign: Option<Box<Map<String, Json>>>,
+}
+
+impl Record {
+    pub fn foreign(&self) -> impl Iterator<Item = (&String, &Json)> {
+        self.foreign.iter().flat_map(|facts| facts.iter())
+    }
 }
 
 /// What a snapshot says of one fact.
@@ -121,7 +127,9 @@ impl Snapshot {
     pub fn fact<'a>(&self, place: impl Into<Place<'a>>, name: &str) -> FactState {
         let place = place.into();
         let Some(fact) = Fact::named(name) else {
-            let foreign = self.record(place).and_then(|it| it.foreign.get(name));
+            let foreign = self
+                .record(place)
+                .and_then(|it| it.foreign.as_ref()?.get(name));
             let known = foreign.map(|json| FactState::Known(foreign_value(json)));
             return known.unwrap_or(FactState::Unknown(Cause::NotAsked));
         };
@@ -159,7 +167,7 @@ impl Snapshot {
     pub fn known<'a>(&self, place: impl Into<Place<'a>>) -> impl Iterator<Item = (&str, Value)> {
         self.record(place.into()).into_iter().flat_map(|record| {
             let own = record.facts.iter().map(|(fact, value)| (fact.name, value));
-            let foreign = record.foreign.iter();
+            let foreign = record.foreign();
             own.chain(foreign.map(|(name, json)| (name.as_str(), foreign_value(json))))
         })
     }

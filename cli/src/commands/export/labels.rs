@@ -1,9 +1,9 @@
-//! The text that depends only on the topology and the slow facts, made once for each.
+//! The labels that name and describe ports.
 
-use std::fmt::{self, Write};
-use std::sync::{Arc, Weak};
+use std::io::{self, Write};
+use std::sync::Arc;
 
-use madrigal::monitor::{End, Examination, Frame, WatchedPort, WatchedPorts};
+use madrigal::monitor::{End, Frame, WatchedPort, WatchedPorts};
 use madrigal::snapshot::{Facts, Value};
 
 use crate::output::type_name;
@@ -15,53 +15,34 @@ pub struct PortLabels {
     pub length: u8,
 }
 
+/// The labels that every line of a port has, made once for each list of ports.
 pub struct Labels {
     watched: Arc<WatchedPorts>,
-    examined: Weak<Examination>,
     /// One for each of the watched ports.
     pub ports: Vec<PortLabels>,
-    /// The lines of [`INFO`].
-    pub info: String,
 }
 
 pub const INFO: &str = "madrigal_port_info";
 
 impl Labels {
     pub fn of(frame: &Frame) -> Labels {
-        let watched = &frame.ports;
-        let (mut ports, mut info) = (Vec::with_capacity(watched.len()), String::new());
-        for port in watched.iter() {
+        let of_port = |port: &WatchedPort| {
             let (guid, number) = port.end.key();
             let text = format!("{{guid=\"{guid}\",port=\"{number}\"");
             let mut bytes = [0; 39];
             bytes[..text.len()].copy_from_slice(text.as_bytes());
             let length = text.len() as u8;
-            ports.push(PortLabels { bytes, length });
-            let examined = frame.examination.as_deref();
-            let facts = examined.and_then(|it| Some(it.snapshot.facts(it.place((guid, number))?)));
-            // Writing to a string cannot fail.
-            _ = write_info(&mut info, &text, port, facts);
-        }
-        info.shrink_to_fit();
-        let watched = Arc::clone(watched);
+            PortLabels { bytes, length }
+        };
         Labels {
-            watched,
-            examined: examination(frame),
-            ports,
-            info,
+            watched: Arc::clone(&frame.ports),
+            ports: frame.ports.iter().map(of_port).collect(),
         }
     }
 
     pub fn are_of(&self, frame: &Frame) -> bool {
-        Arc::ptr_eq(&self.watched, &frame.ports) && self.examined.ptr_eq(&examination(frame))
+        Arc::ptr_eq(&self.watched, &frame.ports)
     }
-}
-
-fn examination(frame: &Frame) -> Weak<Examination> {
-    frame
-        .examination
-        .as_ref()
-        .map_or(Weak::new(), Arc::downgrade)
 }
 
 /// A label for each fact that is text, each after a comma.
@@ -74,15 +55,18 @@ pub fn text_labels(facts: &Facts) -> String {
         .collect()
 }
 
-fn write_info(
-    out: &mut String,
-    labels: &str,
+/// A port's line of [`INFO`].
+pub fn write_info(
+    out: &mut Vec<u8>,
+    labels: &PortLabels,
     port: &WatchedPort,
     facts: Option<&Facts>,
-) -> fmt::Result {
+) -> io::Result<()> {
     let (name, kind) = (escaped(&port.end.name), type_name(port.end.node_type));
     let (lid, width, speed) = (port.lid(), port.width, port.speed);
-    write!(out, "{INFO}{labels},node=\"{name}\",type=\"{kind}\"")?;
+    out.extend_from_slice(INFO.as_bytes());
+    out.extend_from_slice(&labels.bytes[..labels.length.into()]);
+    write!(out, ",node=\"{name}\",type=\"{kind}\"")?;
     write!(out, ",lid=\"{lid}\",width=\"{width}\",speed=\"{speed}\"")?;
     if let Some(peer @ End { guid, port, .. }) = &port.peer {
         let (name, kind) = (escaped(&peer.name), type_name(peer.node_type));

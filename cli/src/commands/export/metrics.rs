@@ -12,7 +12,7 @@ use madrigal::monitor::{Frame, LinkState, Sample, WatchedPort};
 use madrigal::snapshot::{Cause, Fact, Metric, Period, Value};
 
 use super::examination;
-use super::labels::{INFO, Labels, PortLabels};
+use super::labels::{INFO, Labels, PortLabels, write_info};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -119,8 +119,15 @@ impl Writer<'_> {
 
     fn info(&mut self) -> io::Result<()> {
         self.family(INFO, "Both ends of the port's cable, as last seen.")?;
-        self.flush()?;
-        self.out.write_all(self.page.labels.info.as_bytes())
+        let examined = self.page.frame.examination.as_deref();
+        for (labels, (port, _)) in self.page.ports() {
+            let facts = examined.and_then(|it| Some(it.snapshot.facts(it.place(port.end.key())?)));
+            write_info(&mut self.buffer, labels, port, facts)?;
+            if self.buffer.len() >= BUFFER_BYTES {
+                self.flush()?;
+            }
+        }
+        Ok(())
     }
 
     fn states(&mut self) -> io::Result<()> {

@@ -218,7 +218,10 @@ impl Nodes {
             let (fact, name) = match name {
                 Name::Known(fact) if fact.scope() == scope => (fact, fact.name),
                 other => {
-                    record.foreign.insert(other.as_str().into(), json);
+                    record
+                        .foreign
+                        .get_or_insert_default()
+                        .insert(other.as_str().into(), json);
                     continue;
                 }
             };

@@ -73,7 +73,7 @@ impl Snapshot {
     }
 
     fn facts_by_name(&self, place: Place) -> ByName {
-        let Some(Record { facts, foreign }) = self.record(place) else {
+        let Some(record @ Record { facts, .. }) = self.record(place) else {
             return ByName::default();
         };
         let is_implied = |(fact, value): &(&Fact, Value)| match fact.counter {
@@ -84,8 +84,8 @@ impl Snapshot {
             .iter()
             .filter(|it| !is_implied(it))
             .map(|(fact, value)| (Name::Known(fact), to_json(&value)));
-        let foreign = foreign
-            .iter()
+        let foreign = record
+            .foreign()
             .map(|(name, json)| (Name::Foreign(name.clone()), json.clone()));
         let mut all = Vec::from_iter(own.chain(foreign));
         all.sort_unstable_by(|a, b| a.0.as_str().cmp(b.0.as_str()));

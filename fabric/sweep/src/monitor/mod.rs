@@ -138,7 +138,13 @@ impl Iterator for Monitor {
     type Item = Arc<Frame>;
 
     fn next(&mut self) -> Option<Arc<Frame>> {
-        // The copy is made only now, when the reader has let go of the frame before the latest.
+        // The copy is made as late as can be, so that readers have let go of the frame before the latest.
+        if let (Some(session), Some(due), Some(latest)) =
+            (&mut self.session, self.due, self.published.last())
+            && latest.lost.is_none()
+        {
+            session.rest_until(due, &self.settings.stop);
+        }
         if let Some(latest) = self.published.pop() {
             let is_unused = |frame: &mut Arc<Frame>| Arc::strong_count(frame) == 1;
             let spare = self.published.extract_if(.., is_unused).last();

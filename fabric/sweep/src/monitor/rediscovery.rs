@@ -319,18 +319,16 @@ impl Worker {
             _ => settings.filter.matching(&topology),
         };
         let flapped = std::mem::take(&mut self.flapped);
-        if let Some(orders) = &self.orders {
-            _ = orders.send(Order {
-                found: Discovery {
-                    topology: topology.clone(),
-                    ..found.clone()
-                },
-                reach: reach.clone(),
-                chosen: chosen.clone(),
-                flapped,
-                is_whole: suspects.is_none(),
-            });
-        }
+        let order = self.orders.is_some().then(|| Order {
+            found: Discovery {
+                topology: topology.clone(),
+                ..found.clone()
+            },
+            reach: reach.clone(),
+            chosen: chosen.clone(),
+            flapped,
+            is_whole: suspects.is_none(),
+        });
         self.found = Some(found).filter(|_| !self.status.via_sa);
         let concerned = problems.iter().filter(|it| it.concerns(&topology, &chosen));
         self.status.problems = concerned.count();
@@ -353,6 +351,12 @@ impl Worker {
         );
         if self.status.count == 0 || *ports != **self.ports {
             self.ports = Arc::new(ports);
+        } else {
+            drop(ports);
+        }
+        // Only now, so that a second list of ports and a second snapshot are not in memory together.
+        if let (Some(orders), Some(order)) = (&self.orders, order) {
+            _ = orders.send(order);
         }
         self.status.count += 1;
         self.status.ended = Some(SystemTime::now());

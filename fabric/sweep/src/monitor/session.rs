@@ -107,6 +107,16 @@ impl Session {
         Ok(())
     }
 
+    /// Passes on what the sweep has hinted at, and sleeps until the next is `due` unless answers may still come.
+    pub fn rest_until(&mut self, due: Instant, stop: &Stop) {
+        if !self.sweeper.suspects.is_empty() {
+            self.rediscovery.hint(&mut self.sweeper.suspects);
+        }
+        if self.sweeper.is_idle() {
+            stop.sleep_until(due);
+        }
+    }
+
     /// Takes in late answers until the next sweep is `due`.
     pub fn wait_until(
         &mut self,
@@ -115,12 +125,7 @@ impl Session {
         stop: &Stop,
     ) -> Result<(), SweepError> {
         loop {
-            if !self.sweeper.suspects.is_empty() {
-                self.rediscovery.hint(&mut self.sweeper.suspects);
-            }
-            if self.sweeper.is_idle() {
-                stop.sleep_until(due);
-            }
+            self.rest_until(due, stop);
             let left = due.saturating_duration_since(Instant::now());
             let step = self.sweeper.step(frame, left.min(STOP_CHECK));
             step.map_err(SweepError::Request)?;
