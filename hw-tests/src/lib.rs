@@ -18,6 +18,7 @@ mod report;
 mod runner;
 mod setup;
 mod suites;
+mod threads;
 
 pub use bench::{Contestant, Row, Target, serve_rounds};
 pub use catalogue::{Role, Suite, Test, skip};

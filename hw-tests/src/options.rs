@@ -23,6 +23,9 @@ pub struct Options {
     /// Run the benchmark instead of the tests.
     #[arg(long)]
     pub bench: bool,
+    /// Run each test so many times, to find one that fails now and then.
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    pub repeat: u16,
     /// Only list the tests, with what each needs.
     #[arg(long)]
     pub list: bool,

@@ -1,6 +1,6 @@
 //! Runs each test in a process of its own.
 
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -28,7 +28,7 @@ pub fn run(options: &Options) -> Result<Report> {
         _ => Setup::lab(options)?,
     };
     let mut report = Report::new(&setup, options.verbose || options.bench)?;
-    for case in catalogue::cases(options) {
+    for case in (0..options.repeat).flat_map(|_| catalogue::cases(options)) {
         let start = Instant::now();
         let (verdict, output) = judge(&case, &setup, options)?;
         report.add(Entry {
@@ -81,7 +81,7 @@ fn run_in_process(case: &Case, setup: &Setup) -> Result<(Verdict, String)> {
     let mut test = command.spawn().context("cannot start a test")?;
     let mut input = test.stdin.take().context("no pipe")?;
     child::brief(&mut input, setup, &Job::Case(case.name.clone()))?;
-    let status = wait(test, Duration::from_secs(setup.time_limit.into()))?;
+    let status = wait(test, Duration::from_secs(setup.time_limit.into()), &mut log)?;
 
     let mut bytes = Vec::new();
     log.rewind()?;
@@ -99,17 +99,20 @@ fn run_in_process(case: &Case, setup: &Setup) -> Result<(Verdict, String)> {
     Ok((verdict, output))
 }
 
-/// How a test ended, unless its time ran out. Whatever it started ends with it.
-fn wait(mut test: Child, limit: Duration) -> Result<Option<ExitStatus>> {
+/// How a test ended, unless its time ran out. Then `log` gets the state of its threads. Whatever
+/// it started ends with it.
+fn wait(mut test: Child, limit: Duration, log: &mut impl Write) -> Result<Option<ExitStatus>> {
     let group = Pid::from_raw(test.id().try_into()?);
     let (tell, ended) = mpsc::channel();
     // Until the test is reaped, no other group can have its id.
     let unreaped = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
     thread::spawn(move || tell.send(waitid(Id::Pid(group), unreaped)));
     let has_ended = ended.recv_timeout(limit).is_ok();
+    let threads = (!has_ended).then(|| crate::threads::of_group(group));
     let _ = killpg(group, Signal::SIGKILL);
     // One that is stuck in the kernel would never be reaped.
     let is_dead = has_ended || ended.recv_timeout(Duration::from_secs(5)).is_ok();
     let status = is_dead.then(|| test.wait()).transpose()?;
+    log.write_all(threads.unwrap_or_default().as_bytes())?;
     Ok(status.filter(|_| has_ended))
 }

@@ -44,13 +44,15 @@ pub struct Contestant {
     pub targets: &'static [Target],
 }
 
-/// A bound on a ratio to the row's yardstick.
+/// A bound, most often on a ratio to the row's yardstick.
 #[derive(Clone, Copy, Debug)]
 pub enum Target {
     /// At least this many times its rate.
     Rate(f64),
     /// At most this share of its system calls.
     Calls(f64),
+    /// At most so many system calls for each operation.
+    MostCalls(f64),
 }
 
 /// In a role: is a contestant, whose `work` does as many operations as it is told.
@@ -169,7 +171,10 @@ fn print_table(unit: &str, runners: &[Runner], calls: &Result<Vec<f64>>) {
                 (Target::Calls(most), Some((own, other))) => {
                     (format!("calls <= {most}x"), own <= most * other)
                 }
-                (Target::Calls(_), None) => continue,
+                (Target::MostCalls(most), Some((own, _))) => {
+                    (format!("calls <= {most}"), own <= most)
+                }
+                (Target::Calls(_) | Target::MostCalls(_), None) => continue,
             };
             line += &format!("  {what}: {}", if is_met { "met" } else { "MISSED" });
         }

@@ -18,7 +18,7 @@ pub const SUITE: Suite = Suite {
             &[
                 stock::<1>(),
                 umad::<1>(&[Target::Rate(1.0)]),
-                bypass::<1>(&[]),
+                bypass::<1>(BYPASS),
             ],
         ),
         row(
@@ -26,23 +26,29 @@ pub const SUITE: Suite = Suite {
             &[
                 stock::<64>(),
                 umad::<64>(&[Target::Rate(1.0), Target::Calls(0.25)]),
-                bypass::<64>(&[Target::Rate(2.0)]),
+                bypass::<64>(BYPASS),
             ],
         ),
         redirected(
             "1_in_flight_redirected",
-            &[stock::<1>(), umad::<1>(&[]), bypass::<1>(&[])],
+            &[
+                stock::<1>(),
+                umad::<1>(&[Target::Rate(1.0)]),
+                bypass::<1>(BYPASS),
+            ],
         ),
         redirected(
             "64_in_flight_redirected",
             &[
                 stock::<64>(),
-                umad::<64>(&[]),
-                bypass::<64>(&[Target::Rate(2.0)]),
+                umad::<64>(&[Target::Rate(1.0)]),
+                bypass::<64>(BYPASS),
             ],
         ),
     ],
 };
+
+const BYPASS: &[Target] = &[Target::Rate(2.0), Target::MostCalls(3.0)];
 
 const C_CLIENT: &str = "umad-client";
 

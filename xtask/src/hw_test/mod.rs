@@ -54,6 +54,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn guest_arguments(options: &Options) -> Vec<String> {
     let mut arguments = vec![format!("--time-limit={}", options.time_limit)];
+    arguments.push(format!("--repeat={}", options.repeat));
     arguments.extend(options.bench.then(|| "--bench".into()));
     arguments.extend(options.verbose.then(|| "--verbose".into()));
     arguments.push("--".into());
