@@ -318,7 +318,6 @@ fn typed_records_read_the_same_in_both_dialects() {
 }
 
 #[test]
-#[ignore = "probes 65,537 destinations"]
 fn dialects_are_learnt_again_past_the_limit() {
     let builder = Simulator::builder().virtual_time();
     let (_sim, client) = connect(builder.start("fat-tree:4097").unwrap());

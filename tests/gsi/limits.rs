@@ -68,7 +68,6 @@ fn the_upper_halves_of_the_latest_65536_tids_are_restored() {
 }
 
 #[test]
-#[ignore = "waits a second"]
 fn a_request_waits_a_second_for_a_full_ring() {
     let (_far, gsi) = FarEnd::with_gsi();
     let (filler, _) = record(gsi.register(CLASS), Completed);

@@ -214,7 +214,6 @@ fn the_window_is_from_1_to_256_smps() {
 }
 
 #[test]
-#[ignore = "reads 64 MiB, twice"]
 fn a_file_of_settings_holds_64_mib() {
     let status = |length| {
         let config = file(vec![b'#'; length]);

@@ -62,7 +62,6 @@ fn full_stream() -> (OwnedFd, UnixStream) {
 }
 
 #[test]
-#[ignore = "sends 65,538 traps"]
 fn past_65536_unprinted_traps_more_are_not_repressed() {
     let (daemon, (output, printed)) = (Daemon::start("fat-tree:4"), full_stream());
     let mut listener = (daemon.command().env("MADRIGAL_NODE", "2"))

@@ -23,7 +23,6 @@ fn is_whole(mut stream: TcpStream) -> bool {
 }
 
 #[test]
-#[ignore = "waits 5 s"]
 fn a_request_may_take_5_seconds() {
     let (exporter, start) = (exporter("fat-tree:4"), Instant::now());
     let [mut slow, mut too_slow] = [(); 2].map(|()| TcpStream::connect(exporter.address).unwrap());
