@@ -1,12 +1,14 @@
 //! One measurement of a client each. A wrong or partial answer is an error, not a figure.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use madrigal_link::MADRIGAL;
 
 use super::lab::{Build, Lab, On, Shape, TREE, TREE_HOSTS};
+use super::load::Load;
 use super::process::{self, finish};
 use super::row::{Measure, Unit};
 
@@ -77,8 +79,11 @@ impl Job {
 
 /// The arguments for enough round trips on a ring to take a few tenths of a second.
 fn window_and_count(lab: &Lab, window: u32) -> [String; 2] {
-    let count = if window == 1 { 500_000 } else { 3_000_000 };
-    [window.to_string(), lab.count(count)]
+    [window.to_string(), lab.count(ring_count(window))]
+}
+
+fn ring_count(window: u32) -> u32 {
+    if window == 1 { 500_000 } else { 3_000_000 }
 }
 
 /// The program in `qa/bench/src`, for what the command cannot do.
@@ -96,25 +101,41 @@ pub fn round_trips(window: u32) -> impl Measure {
     Job::RoundTrips(window).by(Build::Ours, OURS, Unit::PerSecond)
 }
 
+/// The same, with its instructions.
+pub fn counted_round_trips(window: u32) -> Load {
+    Load::new(ring_count(window), move |lab| {
+        let mut command = lab
+            .simulator(TREE, OURS)?
+            .command(lab.madrigal(Build::Ours));
+        command.args(["bench", "--window", &window.to_string(), "--count"]);
+        Ok(command)
+    })
+}
+
 pub fn ring_floor(window: u32) -> impl Measure {
     move |lab| {
-        let mut floor = Command::new(lab.c_program("ring-floor", &[])?);
-        let finished = finish(floor.args(window_and_count(lab, window)))?;
-        Ok(finished.output.trim().parse()?)
+        rate(Command::new(lab.c_program("ring-floor", &[])?).args(window_and_count(lab, window)))
     }
 }
 
-/// By `qa/bench/NAME.c` with 64 in flight, on the C interface of this pkg-config name.
-pub fn round_trips_from_c(name: &'static str, family: &'static str) -> impl Measure {
-    move |lab| {
-        let include = crate::workspace::root().join("ffi-abi/include");
-        let include = format!("-I{}/{family}", include.display());
-        let search = format!("-Wl,-rpath,{}/lib", lab.built.display());
-        let library = MADRIGAL.path_under(&lab.built).display().to_string();
-        let program = lab.c_program(name, &[&include, &search, &library])?;
-        let mut program = lab.simulator(TREE, OURS)?.command(program);
-        rate(program.arg(TREE_HOSTS).args(window_and_count(lab, 64)))
-    }
+/// `qa/bench/NAME.c`, compiled for the C interface of this pkg-config name.
+pub fn linked_with_madrigal(lab: &Lab, name: &str, family: &str) -> Result<PathBuf> {
+    let include = crate::workspace::root().join("ffi-abi/include");
+    let include = format!("-I{}/{family}", include.display());
+    let search = format!("-Wl,-rpath,{}/lib", lab.built.display());
+    let library = MADRIGAL.path_under(&lab.built).display().to_string();
+    lab.c_program(name, &[&include, &search, &library])
+}
+
+/// By such a program, with 64 in flight.
+pub fn round_trips_from_c(name: &'static str, family: &'static str) -> Load {
+    Load::new(ring_count(64), move |lab| {
+        let mut program = lab
+            .simulator(TREE, OURS)?
+            .command(linked_with_madrigal(lab, name, family)?);
+        program.args([TREE_HOSTS, "64"]);
+        Ok(program)
+    })
 }
 
 pub fn madrate(on: On, window: u32) -> impl Measure {

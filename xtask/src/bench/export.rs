@@ -19,19 +19,21 @@ use super::simulator::Simulator;
 /// The time over which the load is taken, with one scrape in it.
 const WATCHED: Duration = Duration::from_secs(10);
 
-struct Exporter {
-    process: Running,
+pub struct Exporter {
+    pub process: Running,
     address: String,
     fabric: Rc<Fabric>,
     simulator: Simulator,
 }
 
 impl Exporter {
-    /// With traffic, so that the counters have as many digits as in a fabric at work.
     fn start(lab: &Lab, build: Build, options: &[&str]) -> Result<Exporter> {
-        let (madrigal, fabric) = (lab.madrigal(build), lab.fabric(Shape::Swept)?);
-        let simulator = Simulator::serve(madrigal, &fabric, &["--traffic", "40"])?;
-        simulator.control(&["processor", "100"])?;
+        Exporter::of(lab, build, Shape::Swept, options)
+    }
+
+    pub fn of(lab: &Lab, build: Build, shape: Shape, options: &[&str]) -> Result<Exporter> {
+        let (madrigal, fabric) = (lab.madrigal(build), lab.fabric(shape)?);
+        let simulator = Simulator::with_traffic(madrigal, &fabric)?;
         let mut export = simulator.command(madrigal);
         export.args(["export", "--listen", "0"]).args(options);
         let mut process = Running(export.stderr(Stdio::piped()).spawn()?);
@@ -46,7 +48,7 @@ impl Exporter {
     }
 
     /// Like [`page`](Self::page), and every port must have been read.
-    fn scrape(&self, coding: &str) -> Result<Finished> {
+    pub fn scrape(&self, coding: &str) -> Result<Finished> {
         let (page, series) = (self.page(coding)?, "\nmadrigal_port_transmit_bytes_total{");
         self.fabric
             .check_counted(&page.output, series)
@@ -170,7 +172,7 @@ pub fn peak(build: Build) -> impl Measure {
 /// After 100 sweeps and after 1,000. One run serves every round.
 pub fn long_run(lab: &Lab) -> Result<Rc<Vec<f64>>> {
     let run = || peaks(lab, Build::Ours, &[100, 1000]);
-    lab.long_runs.get("export", run)
+    lab.long_runs.get("sweeps", run)
 }
 
 pub fn scrape_time(coding: &'static str) -> impl Measure {

@@ -128,7 +128,12 @@ impl<'a> Lab<'a> {
 
     /// The program `qa/bench/NAME.c`, compiled.
     pub fn c_program(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
-        let program = self.scratch.path().join(name);
+        self.c_file(name, name.rsplit('/').next().unwrap_or(name), flags)
+    }
+
+    /// The same, under the name `output`.
+    pub fn c_file(&self, name: &str, output: &str, flags: &[&str]) -> Result<PathBuf> {
+        let program = self.scratch.path().join(output);
         if !program.exists() {
             let (sh, cc) = (shell()?, cc());
             cmd!(sh, "{cc} -O2 -o {program} qa/bench/{name}.c {flags...}").run()?;

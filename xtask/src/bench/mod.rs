@@ -8,7 +8,11 @@ mod diagnosis;
 mod export;
 mod fabric;
 mod lab;
+mod large;
+mod load;
 mod manners;
+mod null;
+mod placement;
 mod plans;
 mod process;
 mod report;
@@ -76,9 +80,17 @@ pub fn run(options: &Options) -> Result<()> {
         if row.name.starts_with("bring-up") {
             rounds = rounds.min(BRING_UP_ROUNDS);
         }
-        let samples = row.measure(&lab, rounds.into());
-        failures += samples.iter().filter(|samples| samples.is_err()).count();
-        print!("{}", report::row(row, &samples));
+        println!("\n{}: {}", row.name, row.title);
+        for rounds in row.measure(&lab, rounds.into())? {
+            failures += rounds.samples.iter().filter(|it| it.is_err()).count();
+            print!("{}", report::rounds(row, &rounds));
+        }
+        for contestant in &row.contestants {
+            if let Some(counted) = contestant.load.as_ref().map(|it| it.instructions(&lab)) {
+                failures += usize::from(counted.is_err());
+                print!("{}", report::instructions(contestant.label, &counted));
+            }
+        }
     }
     ensure!(failures == 0, "{failures} contestants failed");
     Ok(())

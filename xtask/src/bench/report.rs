@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::lab::{Lab, Shape};
-use super::row::{Row, Unit};
+use super::row::{Rounds, Row, Unit};
 
 pub fn heading(lab: &Lab) -> Result<String> {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -24,9 +24,21 @@ pub fn heading(lab: &Lab) -> Result<String> {
     ))
 }
 
-pub fn row(row: &Row, samples: &[Result<Vec<f64>>]) -> String {
-    let subject = samples[0].as_deref().ok();
-    let mut text = format!("\n{}: {}\n", row.name, row.title);
+pub fn instructions(label: &str, counted: &Result<f64>) -> String {
+    match counted {
+        Ok(count) => format!("  {label:<38}{count:>10.0} instructions each\n"),
+        Err(error) => format!("  {label:<38}FAILED under callgrind: {error:#}\n"),
+    }
+}
+
+pub fn rounds(row: &Row, Rounds { placement, samples }: &Rounds) -> String {
+    let (subject, mut text) = (samples[0].as_deref().ok(), String::new());
+    if let (Some(seconds), Some(figures)) = (placement, subject) {
+        let (count, time) = (figures.len(), seconds * 1e9);
+        text = format!(
+            "  In {count} rounds, a round trip between the cores took about {time:.0} ns:\n"
+        );
+    }
     for (index, (contestant, samples)) in row.contestants.iter().zip(samples).enumerate() {
         let mut line = format!("  {:<38}", contestant.label);
         match samples {
@@ -106,11 +118,15 @@ mod tests {
     fn last_line(unit: Unit, samples: [Result<Vec<f64>>; 2]) -> String {
         let mut rows = crate::bench::row::Rows::default();
         let pair = rows.add("name", unit, "title").with("ours", |_| Ok(0.0));
-        row(pair.with("peer", |_| Ok(0.0)).target(2.0), &samples)
-            .lines()
-            .last()
-            .unwrap()
-            .into()
+        let (placement, samples) = (None, samples.into());
+        rounds(
+            pair.with("peer", |_| Ok(0.0)).target(2.0),
+            &Rounds { placement, samples },
+        )
+        .lines()
+        .last()
+        .unwrap()
+        .into()
     }
 
     #[test]

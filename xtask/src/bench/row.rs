@@ -1,8 +1,13 @@
 //! A row of the benchmark: things that are measured in turn and compared.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 
 use super::lab::Lab;
+use super::load::Load;
+use super::placement;
+
+/// Of a row by placement, at most so many times the wanted rounds are tried.
+const MOST_TRIES: usize = 4;
 
 /// Runs something once, checks its output, and gives the figure.
 pub trait Measure: Fn(&Lab) -> Result<f64> + 'static {}
@@ -15,11 +20,23 @@ pub struct Row {
     pub unit: Unit,
     /// The first is the subject, which is compared with each of the others.
     pub contestants: Vec<Contestant>,
+    /// Whether its figures depend on where the host has put the cores.
+    is_by_placement: bool,
+}
+
+/// Rounds that can be compared with each other.
+pub struct Rounds {
+    /// The seconds of a round trip between the cores, if that matters.
+    pub placement: Option<f64>,
+    /// Each contestant's figures, or the first failure, which voids them all.
+    pub samples: Vec<Result<Vec<f64>>>,
 }
 
 pub struct Contestant {
     pub label: &'static str,
     pub measure: Box<dyn Measure>,
+    /// What it runs, if its instructions can be counted.
+    pub load: Option<Load>,
     /// How many times as good as this one the subject should be.
     pub target: Option<f64>,
 }
@@ -45,6 +62,7 @@ impl Rows {
             title: title.into(),
             unit,
             contestants: Vec::new(),
+            is_by_placement: false,
         })
     }
 }
@@ -54,8 +72,24 @@ impl Row {
         self.contestants.push(Contestant {
             label,
             measure: Box::new(measure),
+            load: None,
             target: None,
         });
+        self
+    }
+
+    pub fn with_load(&mut self, label: &'static str, load: Load) -> &mut Row {
+        let timed = load.clone();
+        self.with(label, move |lab| timed.rate(lab));
+        self.contestants
+            .last_mut()
+            .expect("one was just added")
+            .load = Some(load);
+        self
+    }
+
+    pub fn by_placement(&mut self) -> &mut Row {
+        self.is_by_placement = true;
         self
     }
 
@@ -67,20 +101,47 @@ impl Row {
         self
     }
 
-    /// Each contestant's figures, or the first failure, which voids them all.
-    pub fn measure(&self, lab: &Lab, rounds: usize) -> Vec<Result<Vec<f64>>> {
+    /// Fails only if the placement cannot be probed, or never holds for a whole round.
+    pub fn measure(&self, lab: &Lab, wanted: usize) -> Result<Vec<Rounds>> {
         let count = self.contestants.len();
-        let mut samples: Vec<Result<Vec<f64>>> = (0..count).map(|_| Ok(Vec::new())).collect();
-        for round in 0..rounds {
+        let (mut rounds, mut failures) = (Vec::new(), vec![None::<String>; count]);
+        let probe = || {
+            if self.is_by_placement {
+                placement::probe(lab)
+            } else {
+                Ok(0.0)
+            }
+        };
+        for round in 0..wanted * MOST_TRIES {
+            let (mut figures, mut probes) = (vec![f64::NAN; count], vec![probe()?]);
             for index in (0..count).map(|turn| (round + turn) % count) {
-                if let Ok(figures) = &mut samples[index] {
+                if failures[index].is_none() {
                     match (self.contestants[index].measure)(lab) {
-                        Ok(figure) => figures.push(figure),
-                        Err(error) => samples[index] = Err(error),
+                        Ok(figure) => figures[index] = figure,
+                        Err(error) => failures[index] = Some(format!("{error:#}")),
                     }
+                    probes.push(probe()?);
                 }
             }
+            rounds.extend(placement::of_round(&probes).map(|placement| (placement, figures)));
+            if rounds.len() == wanted {
+                break;
+            }
         }
-        samples
+        ensure!(
+            !rounds.is_empty(),
+            "the host moved the cores in every round"
+        );
+        let of_group = |(placement, rounds): (f64, Vec<Vec<f64>>)| {
+            let of_contestant = |(index, failure): (usize, &Option<String>)| match failure {
+                Some(failure) => Err(anyhow!("{failure}")),
+                None => Ok(rounds.iter().map(|round| round[index]).collect()),
+            };
+            Rounds {
+                placement: self.is_by_placement.then_some(placement),
+                samples: failures.iter().enumerate().map(of_contestant).collect(),
+            }
+        };
+        Ok(placement::group(rounds).into_iter().map(of_group).collect())
     }
 }

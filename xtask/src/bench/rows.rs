@@ -35,6 +35,8 @@ pub fn all(has_other_build: bool) -> Vec<Row> {
     other_clients(&mut rows);
     exporter(&mut rows);
     verbs::rows(&mut rows);
+    super::null::add(&mut rows);
+    super::large::add(&mut rows);
     fast_paths(&mut rows);
     if has_other_build {
         against(&mut rows);
@@ -43,18 +45,17 @@ pub fn all(has_other_build: bool) -> Vec<Row> {
 }
 
 fn rates(rows: &mut Rows) {
-    for (name, window, of_floor, of_ibsim) in [
-        ("rate-one", 1, 0.6, None),
-        ("rate-64", 64, 0.8, Some(10.0)),
-        ("rate-256", 256, 0.8, None),
-    ] {
+    for (name, window, of_floor) in [("one", 1, 0.65), ("64", 64, 0.8), ("256", 256, 0.8)] {
         let title = format!("PortCounters round trips, {window} in flight");
-        rows.add(name, PerSecond, &title)
-            .with("madrigal bench", round_trips(window))
+        rows.add(&format!("rate-{name}"), PerSecond, &title)
+            .by_placement()
+            .with_load("madrigal bench", counted_round_trips(window))
             .with("ring-floor", ring_floor(window))
-            .target(of_floor)
+            .target(of_floor);
+        rows.add(&format!("ibsim-rate-{name}"), PerSecond, &title)
+            .with("madrigal bench", round_trips(window))
             .with("madrate on ibsim", madrate(Ibsim, window))
-            .target(of_ibsim);
+            .target((window == 64).then_some(10.0));
     }
     for (name, window) in [("shared-core-one", 1), ("shared-core-64", 64)] {
         let title = format!("Client and simulator on one core, {window} in flight");
@@ -236,16 +237,18 @@ fn other_clients(rows: &mut Rows) {
         .target(1.5);
     let iba = round_trips_from_c("iba-rate", "madrigal-iba");
     rows.add("c-batch", PerSecond, "Round trips from C, 64 in flight")
-        .with(
+        .by_placement()
+        .with_load(
             "mdg_client_stream",
             round_trips_from_c("c-rate", "madrigal"),
         )
-        .with("madrigal bench", round_trips(64))
+        .with_load("madrigal bench", counted_round_trips(64))
         .target(0.9);
     rows.add("c-iba", PerSecond, "IbAccess callbacks, 64 in flight")
-        .with("iba_gsi_post_send", iba)
-        .with("madrigal bench", round_trips(64))
-        .target(0.5);
+        .by_placement()
+        .with_load("iba_gsi_post_send", iba)
+        .with_load("madrigal bench", counted_round_trips(64))
+        .target(0.6);
 }
 
 fn exporter(rows: &mut Rows) {

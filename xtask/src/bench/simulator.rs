@@ -43,6 +43,13 @@ impl Simulator {
         Ok(Simulator::Ours(process, scratch, madrigal.into()))
     }
 
+    /// With 100 µs agents and traffic, so that the counters have as many digits as in a fabric at work.
+    pub fn with_traffic(madrigal: &Path, fabric: &Fabric) -> Result<Simulator> {
+        let simulator = Simulator::serve(madrigal, fabric, &["--traffic", "40"])?;
+        simulator.control(&["processor", "100"])?;
+        Ok(simulator)
+    }
+
     pub fn pid(&self) -> u32 {
         match self {
             Simulator::Ibsim(ibsim) => ibsim.pid(),
