@@ -1,6 +1,7 @@
 //! The madrigal command: sweep, query and simulate InfiniBand fabrics.
 
 mod access;
+mod allocator;
 mod color;
 mod commands;
 mod confirm;

@@ -33,6 +33,7 @@ pub struct DiscoveryOptions {
 impl DiscoveryOptions {
     /// A monitor of the fabric that the global options name.
     pub fn monitor(&self, context: &Context, filter: &FilterOptions) -> Result<MonitorBuilder> {
+        crate::allocator::reuse_freed_memory();
         // The context never lets go of its own port, but it is the one that is captured.
         let gsi = match context.options().pcap {
             Some(_) => context.gsi()?.clone(),

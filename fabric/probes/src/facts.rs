@@ -1,5 +1,6 @@
 //! What is known of one node or port.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use madrigal_classes::CounterReading;
@@ -13,9 +14,33 @@ use crate::{Fact, Probe, Value};
 pub struct Facts {
     /// The standard counters are read far more often than the rest, so they are kept in an array.
     counters: CounterReading,
-    /// By their places in [`Fact::all`], in that order. Copies share them, as do the many ports of
-    /// which only the same state is known. They are never empty.
-    others: Option<Arc<Vec<(u8, Value)>>>,
+    /// Copies share them. They are never empty.
+    others: Option<Arc<List>>,
+}
+
+/// Values by their facts' places in [`Fact::all`], in that order.
+type List = Vec<(u8, Value)>;
+
+/// The last few distinct lists of facts. Most ports have the same as a neighbour, and need no copy.
+#[derive(Debug, Default)]
+pub struct RecentFacts(VecDeque<Arc<List>>);
+
+impl RecentFacts {
+    const KEPT: usize = 8;
+
+    /// Has `facts` share the memory of an equal list, if there is one.
+    pub fn share(&mut self, facts: &mut Facts) {
+        let Some(own) = &mut facts.others else {
+            return;
+        };
+        match (self.0.iter()).find(|known| Arc::ptr_eq(known, own) || *known == own) {
+            Some(known) => *own = Arc::clone(known),
+            None => {
+                self.0.truncate(Self::KEPT - 1);
+                self.0.push_front(Arc::clone(own));
+            }
+        }
+    }
 }
 
 impl Facts {
@@ -100,7 +125,7 @@ impl Facts {
         self.others.as_ref().map_or(&[], |list| list)
     }
 
-    fn list_mut(&mut self) -> &mut Vec<(u8, Value)> {
+    fn list_mut(&mut self) -> &mut List {
         Arc::make_mut(self.others.get_or_insert_default())
     }
 
@@ -204,4 +229,19 @@ impl Serialize for Facts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.iter().map(|(fact, value)| (fact.name, value)))
     }
+}
+
+#[test]
+fn equal_facts_share_one_list_until_one_of_them_changes() {
+    let (fact, mut recent) = (&crate::probes::serial::SERIAL, RecentFacts::default());
+    let [mut first, other, same] = ["a", "b", "a"].map(|text| {
+        let mut facts = Facts::default();
+        facts.set(fact, Value::text(text.as_bytes()));
+        recent.share(&mut facts);
+        facts
+    });
+    let place = |facts: &Facts| facts.list().as_ptr();
+    assert!(place(&first) == place(&same) && place(&first) != place(&other));
+    first.set(fact, Value::text(b"b"));
+    assert!(first == other && first != same);
 }

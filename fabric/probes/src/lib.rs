@@ -20,7 +20,7 @@ mod value;
 
 pub use error::{Cause, TargetError};
 pub use fact::{Fact, Limit, Metric, OnChange, Period, Scope, Severity};
-pub use facts::Facts;
+pub use facts::{Facts, RecentFacts};
 pub use model::Model;
 pub use probe::{Answer, Memory, Next, Probe, ProbeSet, Subject, Visit};
 pub use rates::{Rate, RateSet};

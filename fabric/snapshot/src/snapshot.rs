@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 use madrigal_probes::probes::forwarding;
-use madrigal_probes::{Cause, Fact, Facts, Probe, Value};
+use madrigal_probes::{Cause, Fact, Facts, Probe, RecentFacts, Value};
 use madrigal_topology::{ForwardingDump, NameMap, Node, Topology, Warning};
 use serde_json::{Map, Value as Json};
 
@@ -231,12 +231,12 @@ impl Snapshot {
     ) -> Result<(), E> {
         let contents = self.contents();
         let (topology, records) = (&contents.topology, &mut contents.records);
+        let mut recent = RecentFacts::default();
         let gaps = read(topology, &mut |place, facts| {
             if *facts != Facts::default() {
-                slot(topology, records, place)
-                    .get_or_insert_default()
-                    .facts
-                    .merge(facts);
+                let record = slot(topology, records, place).get_or_insert_default();
+                record.facts.merge(facts);
+                recent.share(&mut record.facts);
             }
         })?;
         for name in probes.iter().map(|it| it.name.into()) {

@@ -18,9 +18,9 @@ use super::simulator::Simulator;
 
 const LARGE: Shape = Shape::Tree("40000");
 
-/// A monitor is watched for so many such pauses after its start, which include a rediscovery.
+/// A monitor is watched for so many such pauses after its start, which include two whole rediscoveries.
 const PAUSE: Duration = Duration::from_secs(10);
-const PAUSES: u32 = 8;
+const PAUSES: u32 = 15;
 
 pub fn add(rows: &mut Rows) {
     let unplug = |hosts| {

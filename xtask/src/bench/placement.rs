@@ -13,10 +13,13 @@ use super::process::finish;
 /// Times that differ by more than this are of different placements.
 const MOST_SPREAD: f64 = 1.8;
 
-/// The seconds of a round trip between two cores, now.
+/// The seconds of a round trip between two cores, now. It is the best of three, since the two processes may start on one.
 pub fn probe(lab: &Lab) -> Result<f64> {
     let mut floor = Command::new(lab.c_program("ring-floor", &[])?);
-    Ok(1.0 / finish(floor.args(["1", "30000"]))?.figure("per_second")?)
+    floor.args(["1", "20000"]);
+    (0..3).try_fold(f64::MAX, |least, _| {
+        Ok(least.min(1.0 / finish(&mut floor)?.figure("per_second")?))
+    })
 }
 
 /// The placement of a round with these `probes`, unless it has changed meanwhile.

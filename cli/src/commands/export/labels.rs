@@ -1,47 +1,32 @@
 //! The labels that name and describe ports.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
-use madrigal::monitor::{End, Frame, WatchedPort, WatchedPorts};
+use madrigal::Guid;
+use madrigal::monitor::{End, WatchedPort};
 use madrigal::snapshot::{Facts, Value};
 
 use crate::output::type_name;
 
-/// The labels that name a port, without the closing brace.
-pub struct PortLabels {
-    /// Padded, so that copying them takes no call.
-    pub bytes: [u8; 39],
-    pub length: u8,
-}
-
-/// The labels that every line of a port has, made once for each list of ports.
-pub struct Labels {
-    watched: Arc<WatchedPorts>,
-    /// One for each of the watched ports.
-    pub ports: Vec<PortLabels>,
-}
-
 pub const INFO: &str = "madrigal_port_info";
 
-impl Labels {
-    pub fn of(frame: &Frame) -> Labels {
-        let of_port = |port: &WatchedPort| {
-            let (guid, number) = port.end.key();
-            let text = format!("{{guid=\"{guid}\",port=\"{number}\"");
-            let mut bytes = [0; 39];
-            bytes[..text.len()].copy_from_slice(text.as_bytes());
-            let length = text.len() as u8;
-            PortLabels { bytes, length }
-        };
-        Labels {
-            watched: Arc::clone(&frame.ports),
-            ports: frame.ports.iter().map(of_port).collect(),
-        }
-    }
+/// Writes the labels that every line of a port has. A node's ports come in a row, so its GUID is formatted once.
+#[derive(Default)]
+pub struct PortLabels {
+    guid: Option<Guid>,
+    start: String,
+}
 
-    pub fn are_of(&self, frame: &Frame) -> bool {
-        Arc::ptr_eq(&self.watched, &frame.ports)
+impl PortLabels {
+    /// Leaves the closing brace out.
+    #[inline]
+    pub fn write(&mut self, out: &mut Vec<u8>, &End { guid, port, .. }: &End) {
+        if self.guid.replace(guid) != Some(guid) {
+            self.start = format!("{{guid=\"{guid}\",port=\"");
+        }
+        out.extend_from_slice(self.start.as_bytes());
+        out.extend_from_slice(itoa::Buffer::new().format(port).as_bytes());
+        out.push(b'"');
     }
 }
 
@@ -58,14 +43,14 @@ pub fn text_labels(facts: &Facts) -> String {
 /// A port's line of [`INFO`].
 pub fn write_info(
     out: &mut Vec<u8>,
-    labels: &PortLabels,
+    labels: &mut PortLabels,
     port: &WatchedPort,
     facts: Option<&Facts>,
 ) -> io::Result<()> {
     let (name, kind) = (escaped(&port.end.name), type_name(port.end.node_type));
     let (lid, width, speed) = (port.lid(), port.width, port.speed);
     out.extend_from_slice(INFO.as_bytes());
-    out.extend_from_slice(&labels.bytes[..labels.length.into()]);
+    labels.write(out, &port.end);
     write!(out, ",node=\"{name}\",type=\"{kind}\"")?;
     write!(out, ",lid=\"{lid}\",width=\"{width}\",speed=\"{speed}\"")?;
     if let Some(peer @ End { guid, port, .. }) = &port.peer {

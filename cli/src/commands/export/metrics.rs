@@ -12,7 +12,7 @@ use madrigal::monitor::{Frame, LinkState, Sample, WatchedPort};
 use madrigal::snapshot::{Cause, Fact, Metric, Period, Value};
 
 use super::examination;
-use super::labels::{INFO, Labels, PortLabels, write_info};
+use super::labels::{INFO, PortLabels, write_info};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -28,7 +28,6 @@ pub struct Style {
 #[derive(Clone)]
 pub struct Page {
     pub frame: Arc<Frame>,
-    pub labels: Arc<Labels>,
     pub style: Style,
 }
 
@@ -38,6 +37,7 @@ impl Page {
             page: self,
             out,
             buffer: Vec::with_capacity(BUFFER_BYTES + 4096),
+            labels: PortLabels::default(),
             now: Instant::now(),
         };
         writer.exporter()?;
@@ -60,16 +60,13 @@ impl Page {
         )?;
         out.into_inner().map(drop).map_err(io::Error::from)
     }
-
-    fn ports(&self) -> impl Iterator<Item = (&PortLabels, (&WatchedPort, &Sample))> {
-        self.labels.ports.iter().zip(self.frame.samples())
-    }
 }
 
 struct Writer<'a> {
     page: &'a Page,
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
+    labels: PortLabels,
     now: Instant,
 }
 
@@ -120,9 +117,9 @@ impl Writer<'_> {
     fn info(&mut self) -> io::Result<()> {
         self.family(INFO, "Both ends of the port's cable, as last seen.")?;
         let examined = self.page.frame.examination.as_deref();
-        for (labels, (port, _)) in self.page.ports() {
+        for (port, _) in self.page.frame.samples() {
             let facts = examined.and_then(|it| Some(it.snapshot.facts(it.place(port.end.key())?)));
-            write_info(&mut self.buffer, labels, port, facts)?;
+            write_info(&mut self.buffer, &mut self.labels, port, facts)?;
             if self.buffer.len() >= BUFFER_BYTES {
                 self.flush()?;
             }
@@ -186,7 +183,7 @@ impl Writer<'_> {
         // The standard error counters are nearly always 0, and would double the page.
         let hides_zeros =
             metric.is_shared && facts[0].counter.is_some() && !page.style.has_zero_errors;
-        for (labels, (_, sample)) in page.ports() {
+        for (port, sample) in page.frame.samples() {
             let seen = sample.nonzero_errors();
             let is_hidden = hides_zeros && seen.is_empty();
             let Some(now) = sample.current().filter(|_| !is_hidden) else {
@@ -198,10 +195,10 @@ impl Writer<'_> {
                     _ if hides_zeros && fact.counter.is_some_and(|it| !seen.contains(it)) => {}
                     Some(Value::Count(count)) => {
                         let count = u128::from(count) * u128::from(metric.scale);
-                        self.line(metric.name, labels, label, count)?;
+                        self.line(metric.name, port, label, count)?;
                     }
                     Some(Value::Number(number)) => {
-                        self.line_of_text(metric.name, labels, label, &format!("{number:?}"))?;
+                        self.line_of_text(metric.name, port, label, &format!("{number:?}"))?;
                     }
                     _ => {}
                 }
@@ -217,10 +214,10 @@ impl Writer<'_> {
         })?;
         let name = "madrigal_port_saturated";
         self.family(name, "A counter that has stopped at its maximum.")?;
-        for (labels, (_, sample)) in self.page.ports() {
+        for (port, sample) in self.page.frame.samples() {
             let now = sample.current();
             for fact in now.iter().flat_map(|now| now.facts.saturated()) {
-                self.line(name, labels, Some(fact.name), 1_u8)?;
+                self.line(name, port, Some(fact.name), 1_u8)?;
             }
         }
         Ok(())
@@ -243,9 +240,9 @@ impl Writer<'_> {
         value: impl Fn(&WatchedPort, &Sample) -> Option<u64>,
     ) -> io::Result<()> {
         self.family(name, help)?;
-        for (labels, (port, sample)) in self.page.ports() {
+        for (port, sample) in self.page.frame.samples() {
             if let Some(value) = value(port, sample) {
-                self.line(name, labels, None, value)?;
+                self.line(name, port, None, value)?;
             }
         }
         Ok(())
@@ -255,7 +252,7 @@ impl Writer<'_> {
     fn line(
         &mut self,
         name: &str,
-        labels: &PortLabels,
+        port: &WatchedPort,
         counter: Option<&str>,
         value: impl Into<u128>,
     ) -> io::Result<()> {
@@ -264,22 +261,20 @@ impl Writer<'_> {
             Ok(value) => digits.format(value),
             Err(_) => digits.format(value),
         };
-        self.line_of_text(name, labels, counter, digits)
+        self.line_of_text(name, port, counter, digits)
     }
 
     #[inline]
     fn line_of_text(
         &mut self,
         name: &str,
-        labels: &PortLabels,
+        port: &WatchedPort,
         counter: Option<&str>,
         value: &str,
     ) -> io::Result<()> {
         let buffer = &mut self.buffer;
         buffer.extend_from_slice(name.as_bytes());
-        let end = buffer.len() + usize::from(labels.length);
-        buffer.extend_from_slice(&labels.bytes);
-        buffer.truncate(end);
+        self.labels.write(buffer, &port.end);
         if let Some(counter) = counter {
             for part in [",counter=\"", counter, "\""] {
                 buffer.extend_from_slice(part.as_bytes());

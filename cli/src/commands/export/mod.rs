@@ -11,7 +11,6 @@ mod state;
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -25,7 +24,6 @@ use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::rules::RuleOptions;
 use crate::{files, signals};
-use labels::Labels;
 use metrics::{Page, Style};
 
 const DEFAULT_PORT: u16 = 9684;
@@ -139,16 +137,11 @@ fn pages(
     style: Style,
     mut keeper: Option<state::Keeper>,
 ) -> impl Iterator<Item = Page> {
-    let (mut warnings, mut labels) = (Warnings::default(), None::<Arc<Labels>>);
+    let mut warnings = Warnings::default();
     monitor.map(move |frame| {
         warnings.tell(&frame);
         keeper.iter_mut().for_each(|it| it.keep(&frame));
-        labels.take_if(|labels| !labels.are_of(&frame));
-        Page {
-            labels: Arc::clone(labels.get_or_insert_with(|| Labels::of(&frame).into())),
-            frame,
-            style,
-        }
+        Page { frame, style }
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use madrigal_classes::CounterReading;
 use madrigal_probes::probes::link;
-use madrigal_probes::{Scope, Value};
+use madrigal_probes::{RecentFacts, Scope, Value};
 use madrigal_topology::{LoadError, NodeId, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, printable};
 use serde::{Deserialize, Deserializer, de};
@@ -126,6 +126,7 @@ struct Nodes {
     /// One for each port that the file lists.
     of_ports: Vec<(PortId, Box<Record>)>,
     table_bytes: usize,
+    recent: RecentFacts,
 }
 
 impl Collect for Nodes {
@@ -245,6 +246,7 @@ impl Nodes {
         ) {
             record.facts.set(&link::ENABLED, all);
         }
+        self.recent.share(&mut record.facts);
         Ok(record)
     }
 }
