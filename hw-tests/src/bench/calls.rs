@@ -13,18 +13,19 @@ const INSTANCES: &str = "/sys/kernel/tracing/instances";
 pub struct Counter(PathBuf);
 
 impl Counter {
-    /// Watches every thread of a process, and those that it starts.
+    /// Watches the threads that a process has now.
     pub fn new(process: u32) -> Result<Counter> {
         let folder = Path::new(INSTANCES).join(format!("madrigal-{process}"));
         fs::create_dir(&folder).context("that needs root, and tracefs at /sys/kernel/tracing")?;
         let counter = Counter(folder);
-        let mut threads = String::new();
+        let mut threads = Vec::new();
         for thread in fs::read_dir(format!("/proc/{process}/task"))? {
-            threads += &format!("{} ", thread?.file_name().display());
+            threads.push(format!("common_pid == {}", thread?.file_name().display()));
         }
         counter.set("tracing_on", "0")?;
-        counter.set("options/event-fork", "1")?;
-        counter.set("set_event_pid", &threads)?;
+        // `set_event_pid` would patch the scheduler's code. QEMU 7.2 can miss the end of a patch to code
+        // that another processor is running, and then the guest hangs.
+        counter.set("events/raw_syscalls/sys_enter/filter", &threads.join("||"))?;
         counter.set("events/raw_syscalls/sys_enter/enable", "1")?;
         Ok(counter)
     }

@@ -4,7 +4,8 @@
 //! the JUnit XML.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -48,15 +49,35 @@ pub fn boot(
     for port in [file(&console), "stdio".into(), file(&xml)] {
         command.args(["-serial", &port]);
     }
+    let private = tempfile::tempdir()?;
+    let monitor = private.path().join("monitor");
+    let listening = format!("unix:{},server,nowait", monitor.display());
+    command.args(["-monitor", &listening]);
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut qemu = Running(child.context("cannot start QEMU")?);
 
     let silence = Duration::from_secs(time_limit.into()) + GRACE;
     let has_passed = relay(&mut qemu, silence)
+        .inspect_err(|_| _ = log_processors(&monitor, &console))
         .with_context(|| format!("the guest broke off: see {}", console.display()))?;
     drop(qemu);
     fs::copy(&xml, junit).with_context(|| format!("cannot write {}", junit.display()))?;
     Ok(has_passed)
+}
+
+/// Ends QEMU, after adding its processors' registers to the log. A guest whose kernel has stopped shows nothing itself.
+fn log_processors(monitor: &Path, log: &Path) -> Result<()> {
+    let mut monitor = UnixStream::connect(monitor)?;
+    monitor.set_read_timeout(Some(GRACE))?;
+    monitor.write_all(b"info registers -a\nquit\n")?;
+    let mut log = fs::File::options().append(true).open(log)?;
+    for line in BufReader::new(monitor).lines() {
+        match line? {
+            echo if echo.starts_with("(qemu)") => {}
+            line => writeln!(log, "{line}")?,
+        }
+    }
+    Ok(())
 }
 
 /// Prints the suite's lines, up to its status.
