@@ -60,7 +60,7 @@ pub fn check_graph(topology: &Topology) {
         node.guid() != Guid(0) && ports.all(|port| port.guid() != Guid(0))
     };
     let copy = read_back(topology);
-    if topology.nodes().all(has_guids) && topology.origin().is_none_or(Port::has_link) {
+    if topology.nodes().all(has_guids) && topology.origin().is_none_or(Port::is_cabled) {
         assert_eq!(written(&copy), written(topology));
     }
 }
