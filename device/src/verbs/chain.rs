@@ -35,7 +35,7 @@ impl Chain {
     ) -> Result<&mut [ReceiveWork], VerbsError> {
         let mut count = 0;
         for (tag, buffer) in receives.take(MAX_CHAIN) {
-            let extent = &buffer.0.extent;
+            let extent = &buffer.slot.extent;
             match extent
                 .domain()
                 .map_or(Ok(()), |its| domain.check_owns("buffer", its))

@@ -95,50 +95,53 @@ impl CompletionStatus {
 /// The outcome of one request, with its buffer. Every request that was posted gets one.
 #[derive(derive_more::Debug)]
 #[debug("Completion({}, {:?}, {:?}, {} bytes)", self.id(), self.operation(), self.status(), self.bytes().len())]
-pub struct Completion(pub(super) Box<Slot>);
+pub struct Completion {
+    pub(super) slot: Box<Slot>,
+}
 
 impl Completion {
     /// The entry of a receive that succeeded, if it has this flag.
     #[inline]
     fn arrival_with(&self, flag: u32) -> Option<&WorkCompletion> {
-        let has_arrived = matches!(self.0.kind, Kind::Receive | Kind::ReceiveWrite) && self.is_ok();
-        Some(&self.0.arrival).filter(|entry| has_arrived && entry.flags & flag != 0)
+        let has_arrived =
+            matches!(self.slot.kind, Kind::Receive | Kind::ReceiveWrite) && self.is_ok();
+        Some(&self.slot.arrival).filter(|entry| has_arrived && entry.flags & flag != 0)
     }
 
     /// The id that the request was posted with.
     #[inline]
     pub fn id(&self) -> u64 {
-        self.0.id
+        self.slot.id
     }
 
     /// How it ended.
     #[inline]
     pub fn status(&self) -> CompletionStatus {
-        CompletionStatus::from_code(self.0.status)
+        CompletionStatus::from_code(self.slot.status)
     }
 
     /// Whether it succeeded.
     #[inline]
     pub fn is_ok(&self) -> bool {
-        self.0.status == 0
+        self.slot.status == 0
     }
 
     /// What it was to do.
     #[inline]
     pub fn operation(&self) -> Operation {
-        self.0.kind.operation()
+        self.slot.kind.operation()
     }
 
     /// The number of its queue pair.
     #[inline]
     pub fn queue_pair(&self) -> u32 {
-        self.0.qp
+        self.slot.qp
     }
 
     /// The bytes of its buffer: what was received, read or fetched, or else what was sent.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.0.extent.bytes()
+        self.slot.extent.bytes()
     }
 
     /// The message that a datagram queue pair received: its bytes after the room for a GRH.
@@ -169,17 +172,19 @@ impl Completion {
     /// # Errors
     /// If this is not a received datagram, or `port` cannot reach its sender.
     pub fn sender(&self, port: u8) -> Result<(AddressVector, u32), VerbsError> {
-        let domain = (self.0.extent.domain()).filter(|_| self.0.kind == Kind::Receive);
+        let domain = (self.slot.extent.domain()).filter(|_| self.slot.kind == Kind::Receive);
         let Some((domain, grh)) = domain.zip(self.bytes().first_chunk()) else {
             return Err(VerbsError::invalid("only a received datagram has a sender"));
         };
-        let vector = domain.context().reply_vector(port, &self.0.arrival, grh)?;
-        Ok((vector, self.0.arrival.source_qp))
+        let vector = domain
+            .context()
+            .reply_vector(port, &self.slot.arrival, grh)?;
+        Ok((vector, self.slot.arrival.source_qp))
     }
 
     /// Its buffer, if the request had one.
     #[inline]
     pub fn into_buffer(self) -> Option<Buffer> {
-        Buffer::of(self.0)
+        Buffer::of(self.slot)
     }
 }

@@ -122,8 +122,8 @@ impl ProtectionDomain {
             pages.map.as_mut_ptr().expose_provenance(),
             pages.registration.local_key(),
         );
-        let buffer = |index: usize| {
-            Buffer(Slot::new(Extent {
+        let buffer = |index: usize| Buffer {
+            slot: Slot::new(Extent {
                 segment: Segment {
                     address: (first + index * stride) as u64,
                     length: size as u32,
@@ -131,7 +131,7 @@ impl ProtectionDomain {
                 },
                 capacity: size as u32,
                 pages: Some(pages.clone()),
-            }))
+            }),
         };
         Ok((0..count).map(buffer).collect())
     }
@@ -235,13 +235,15 @@ impl Extent {
 /// ```
 #[derive(derive_more::Debug)]
 #[debug("Buffer({} of {} bytes)", self.len(), self.capacity())]
-pub struct Buffer(pub(super) Box<Slot>);
+pub struct Buffer {
+    pub(super) slot: Box<Slot>,
+}
 
 impl Buffer {
     /// The size that it was made with.
     #[inline]
     pub fn capacity(&self) -> usize {
-        self.0.extent.capacity()
+        self.slot.extent.capacity()
     }
 
     /// Makes it `length` bytes long, and changes none of them.
@@ -250,7 +252,7 @@ impl Buffer {
     /// If that is more than its capacity.
     #[inline]
     pub fn set_len(&mut self, length: usize) {
-        self.0.extent.set_len(length);
+        self.slot.extent.set_len(length);
     }
 
     /// Makes it a copy of `bytes`.
@@ -269,12 +271,12 @@ impl Buffer {
         if slot.kind == Kind::Datagram {
             slot.release_held();
         }
-        slot.extent.pages.is_some().then_some(Buffer(slot))
+        slot.extent.pages.is_some().then_some(Buffer { slot })
     }
 
     /// Makes it a receive.
     #[inline(always)]
-    pub(super) fn into_receive((id, Buffer(mut slot)): (u64, Buffer)) -> Box<Slot> {
+    pub(super) fn into_receive((id, Buffer { mut slot }): (u64, Buffer)) -> Box<Slot> {
         slot.begin(id, Kind::Receive);
         slot
     }
@@ -285,14 +287,14 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        self.0.extent.bytes()
+        self.slot.extent.bytes()
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        self.0.extent.bytes_mut()
+        self.slot.extent.bytes_mut()
     }
 }
 

@@ -30,7 +30,7 @@ impl QueuePair {
         if let (0, Err(error)) = self.send_some(queue, slice::from_mut(&mut request)) {
             return Err(Refused { request, error });
         }
-        queue.slots.push_back(request.0);
+        queue.slots.push_back(request.slot);
         Ok(())
     }
 
@@ -48,7 +48,7 @@ impl QueuePair {
             let (posted, result) = self.send_some(queue, requests);
             queue
                 .slots
-                .extend(requests.drain(..posted).map(|request| request.0));
+                .extend(requests.drain(..posted).map(|request| request.slot));
             result?;
         }
         Ok(())
@@ -106,7 +106,7 @@ impl QueuePair {
         let mut count = requests.len().min(room).min(MAX_CHAIN);
         // A queue full of unsignalled requests would never drain.
         if count == room {
-            requests[count - 1].0.work.flags |= flag::SIGNALED;
+            requests[count - 1].slot.work.flags |= flag::SIGNALED;
         }
         let (tag, mut first) = (queue.tags(), ptr::null_mut());
         for (index, request) in requests[..count].iter_mut().enumerate().rev() {

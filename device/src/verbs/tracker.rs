@@ -85,9 +85,9 @@ impl WorkQueue {
         }
         self.oldest = self.oldest.wrapping_add(count as u64);
         // A range tells `extend` its length for sure, which a drain does not.
-        into.extend(
-            (0..count).map(|_| Completion(self.slots.pop_front().expect("it has so many"))),
-        );
+        into.extend((0..count).map(|_| Completion {
+            slot: self.slots.pop_front().expect("it has so many"),
+        }));
     }
 
     #[inline(always)]
@@ -113,7 +113,7 @@ impl WorkQueue {
 #[inline(always)]
 fn end(mut slot: Box<Slot>, entry: &WorkCompletion, into: &mut Vec<Completion>) {
     slot.end(entry);
-    into.push(Completion(slot));
+    into.push(Completion { slot });
 }
 
 /// The receives of a shared queue.
