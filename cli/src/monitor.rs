@@ -68,7 +68,7 @@ pub fn outcome(frame: &Frame) -> Result<Outcome> {
     if let Some(reason) = &frame.lost {
         bail!("{reason}");
     }
-    let has_failed = |it: &&Sample| it.failure.is_some() || !it.is_fresh;
+    let has_failed = |it: &&Sample| it.failure().is_some() || !it.is_fresh;
     let failed = frame.samples.iter().filter(has_failed).count();
     let swept = Outcome::of_sweep(failed, frame.samples.len(), "ports");
     if frame.discovery.problems == 0 {

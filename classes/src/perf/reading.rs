@@ -127,9 +127,14 @@ impl CounterReading {
             ),
             _ => return,
         };
-        for &counter in Counter::ALL.iter().filter(|&&it| taken.contains(it)) {
-            self.values.set(counter, values[counter.index()]);
-        }
+        Counter::for_each(
+            #[inline(always)]
+            |counter| {
+                if taken.contains(counter) {
+                    self.values.set(counter, values[counter.index()]);
+                }
+            },
+        );
         self.missing = self.missing.without(taken);
     }
 
@@ -157,7 +162,7 @@ impl CounterReading {
     }
 
     /// The value of `counter`, unless the port lacks it.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, counter: Counter) -> Option<u64> {
         self.present()
             .contains(counter)
@@ -187,6 +192,31 @@ impl CounterReading {
         self.present()
             .iter()
             .map(|counter| (counter, self.values.get(counter)))
+    }
+
+    /// The error counters that are not 0.
+    #[inline]
+    pub fn nonzero_errors(&self) -> CounterSet {
+        if !self.values.has_errors() {
+            return CounterSet::EMPTY;
+        }
+        let errors = (self.present() & CounterSet::ERRORS).iter();
+        errors.filter(|&it| self.values.get(it) != 0).collect()
+    }
+
+    /// The counters that have another value in `other`, or that only one of the two has.
+    #[inline]
+    pub fn differences(&self, other: &CounterReading) -> CounterSet {
+        let mut found = CounterSet::EMPTY;
+        Counter::for_each(
+            #[inline(always)]
+            |counter| {
+                if self.get(counter) != other.get(counter) {
+                    found = found | counter.into();
+                }
+            },
+        );
+        found
     }
 
     /// The counters that are read at 64 bits.

@@ -46,6 +46,11 @@ impl Values {
     }
 
     #[inline]
+    pub fn has_errors(&self) -> bool {
+        self.errors.is_some()
+    }
+
+    #[inline]
     pub fn contains(&self, value: u64) -> bool {
         self.others.contains(&value) || self.errors.as_ref().is_some_and(|it| it.contains(&value))
     }

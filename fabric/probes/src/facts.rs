@@ -177,10 +177,10 @@ impl Facts {
     }
 
     /// Each standard error counter that is not 0, with its count.
+    #[inline]
     pub fn errors(&self) -> impl Iterator<Item = (Counter, u64)> {
-        self.counters
-            .iter()
-            .filter(|&(counter, count)| count != 0 && CounterSet::ERRORS.contains(counter))
+        let nonzero = self.counters.nonzero_errors().iter();
+        nonzero.filter_map(|counter| Some((counter, self.counters.get(counter)?)))
     }
 
     /// The standard counters, to change.

@@ -26,19 +26,17 @@ impl Snapshot {
         contents.tables.clear();
         contents.warnings.clear();
         let mut serials = HashMap::default();
-        for record in contents.records.iter_mut().flatten() {
-            record.foreign = None;
+        contents.facts.forget_foreign();
+        contents.facts.for_each_mut(|facts| {
             let is_own = |(fact, value): &(&Fact, Value)| {
                 matches!(value, Value::Text(_)) && !KEPT.contains(fact)
             };
-            for (fact, value) in Vec::from_iter(record.facts.others().filter(is_own)) {
+            for (fact, value) in Vec::from_iter(facts.others().filter(is_own)) {
                 let next = serials.len() + 1;
                 let number = serials.entry(value.to_string()).or_insert(next);
-                record
-                    .facts
-                    .set(fact, Value::text(format!("X{number:07}").as_bytes()));
+                facts.set(fact, Value::text(format!("X{number:07}").as_bytes()));
             }
-        }
+        });
         for gap in &mut contents.gaps {
             match &mut gap.cause {
                 Cause::DuplicateGuid(claimed, _) => *claimed = guid(*claimed),

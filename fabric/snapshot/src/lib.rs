@@ -12,6 +12,7 @@ mod place;
 mod replace;
 mod snapshot;
 mod storage;
+mod store;
 
 pub use conditions::Conditions;
 pub use file::{MAX_FILE_BYTES, MAX_GAPS, MAX_TABLE_BYTES};

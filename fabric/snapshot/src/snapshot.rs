@@ -10,6 +10,7 @@ use madrigal_probes::{Cause, Fact, Facts, Probe, RecentFacts, Value};
 use madrigal_topology::{ForwardingDump, NameMap, Node, Topology, Warning};
 use serde_json::{Map, Value as Json};
 
+use crate::store::FactStore;
 use crate::{Conditions, Gap, Part, Place};
 
 /// A topology, facts about its nodes and ports, and what could not be learnt. Clones are cheap.
@@ -28,8 +29,7 @@ pub struct Snapshot(pub(crate) Arc<Contents>);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Contents {
     pub topology: Topology,
-    /// Those of the nodes, and then those of the ports. It is empty until a fact is known.
-    pub records: Vec<Option<Box<Record>>>,
+    pub facts: FactStore,
     /// In their own order, so that those of a node can be found.
     pub gaps: Vec<Gap>,
     /// The names of the probes that have run.
@@ -40,19 +40,6 @@ pub(crate) struct Contents {
     pub is_plan: bool,
     pub conditions: Conditions,
     pub warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Record {
-    pub facts: Facts,
-    /// The facts that only a later version knows, as the file has them.
-    pub foreign: Option<Box<Map<String, Json>>>,
-}
-
-impl Record {
-    pub fn foreign(&self) -> impl Iterator<Item = (&String, &Json)> {
-        self.foreign.iter().flat_map(|facts| facts.iter())
-    }
 }
 
 /// What a snapshot says of one fact.
@@ -127,9 +114,7 @@ impl Snapshot {
     pub fn fact<'a>(&self, place: impl Into<Place<'a>>, name: &str) -> FactState {
         let place = place.into();
         let Some(fact) = Fact::named(name) else {
-            let foreign = self
-                .record(place)
-                .and_then(|it| it.foreign.as_ref()?.get(name));
+            let foreign = self.0.facts.foreign(place).and_then(|it| it.get(name));
             let known = foreign.map(|json| FactState::Known(foreign_value(json)));
             return known.unwrap_or(FactState::Unknown(Cause::NotAsked));
         };
@@ -160,16 +145,16 @@ impl Snapshot {
     /// The known facts of a node or a port of its topology.
     pub fn facts<'a>(&self, place: impl Into<Place<'a>>) -> &Facts {
         static NONE: LazyLock<Facts> = LazyLock::new(Facts::default);
-        self.record(place.into()).map_or(&NONE, |it| &it.facts)
+        self.0.facts.get(place.into()).unwrap_or(&NONE)
     }
 
     /// Each known fact of a node or a port, by name, with those that only a later version can read.
     pub fn known<'a>(&self, place: impl Into<Place<'a>>) -> impl Iterator<Item = (&str, Value)> {
-        self.record(place.into()).into_iter().flat_map(|record| {
-            let own = record.facts.iter().map(|(fact, value)| (fact.name, value));
-            let foreign = record.foreign();
-            own.chain(foreign.map(|(name, json)| (name.as_str(), foreign_value(json))))
-        })
+        let place = place.into();
+        let own = self.facts(place).iter();
+        let foreign = self.0.facts.foreign(place).into_iter().flatten();
+        own.map(|(fact, value)| (fact.name, value))
+            .chain(foreign.map(|(name, json)| (name.as_str(), foreign_value(json))))
     }
 
     /// The node or port of its topology that has the GUID and the number of a `place` in another.
@@ -230,13 +215,13 @@ impl Snapshot {
         read: impl FnOnce(&Topology, &mut dyn FnMut(Place, &Facts)) -> Result<Vec<Gap>, E>,
     ) -> Result<(), E> {
         let contents = self.contents();
-        let (topology, records) = (&contents.topology, &mut contents.records);
+        let (topology, store) = (&contents.topology, &mut contents.facts);
         let mut recent = RecentFacts::default();
         let gaps = read(topology, &mut |place, facts| {
             if *facts != Facts::default() {
-                let record = slot(topology, records, place).get_or_insert_default();
-                record.facts.merge(facts);
-                recent.share(&mut record.facts);
+                let known = store.entry(place);
+                known.merge(facts);
+                recent.share(known);
             }
         })?;
         for name in probes.iter().map(|it| it.name.into()) {
@@ -273,14 +258,14 @@ impl Snapshot {
     /// Forgets what `probe` has read, and leaves a gap with this `cause` in each place.
     pub fn withdraw(&mut self, probe: &Probe, cause: &Cause) {
         let Contents {
-            topology, records, ..
+            topology, facts, ..
         } = self.contents();
         let mut gaps = Vec::new();
         for place in Place::all(topology) {
-            if let Some(Some(record)) = records.get_mut(index(topology, place))
-                && record.facts.has_any_of(probe)
+            if let Some(known) = facts.get_mut(place)
+                && known.has_any_of(probe)
             {
-                record.facts.forget(probe);
+                known.forget(probe);
                 gaps.push(Gap::new(place, probe, cause.clone()));
             }
         }
@@ -305,27 +290,6 @@ impl Snapshot {
     pub(crate) fn contents(&mut self) -> &mut Contents {
         Arc::make_mut(&mut self.0)
     }
-
-    pub(crate) fn record(&self, place: Place) -> Option<&Record> {
-        let record = self.0.records.get(index(self.topology(), place))?;
-        record.as_deref()
-    }
-}
-
-fn index(topology: &Topology, place: Place) -> usize {
-    match place {
-        Place::Node(node) => node.id().index(),
-        Place::Port(port) => topology.node_count() + port.id().index(),
-    }
-}
-
-pub(crate) fn slot<'a>(
-    topology: &Topology,
-    records: &'a mut Vec<Option<Box<Record>>>,
-    place: Place,
-) -> &'a mut Option<Box<Record>> {
-    records.resize(topology.node_count() + topology.port_slots(), None);
-    &mut records[index(topology, place)]
 }
 
 fn foreign_value(json: &Json) -> Value {

@@ -60,7 +60,7 @@ pub(crate) struct NodeData {
     pub enhanced_port0: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct PortData {
     pub guid: Guid,
     pub node: NodeId,
@@ -102,6 +102,13 @@ impl Topology {
     #[inline]
     pub fn node_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// Uses the memory of `other` for the parts that are equal, as most are in two discoveries of one fabric.
+    /// Neither sees a later change of the other.
+    pub fn share_memory(&mut self, other: &Topology) {
+        self.ports.share_if_equal(&other.ports);
+        self.by_guid.share_if_equal(&other.by_guid);
     }
 
     /// The number of cables.

@@ -12,6 +12,14 @@ impl<T> From<T> for Shared<T> {
     }
 }
 
+impl<T: PartialEq> Shared<T> {
+    pub fn share_if_equal(&mut self, other: &Shared<T>) {
+        if self.0 == other.0 {
+            self.0 = Arc::clone(&other.0);
+        }
+    }
+}
+
 impl<T> Deref for Shared<T> {
     type Target = T;
 
@@ -26,4 +34,14 @@ impl<T: Clone> DerefMut for Shared<T> {
     fn deref_mut(&mut self) -> &mut T {
         Arc::make_mut(&mut self.0)
     }
+}
+
+#[test]
+fn only_equal_values_share_and_a_change_parts_them() {
+    let [first, mut same, mut other] = [1, 1, 2].map(Shared::from);
+    same.share_if_equal(&first);
+    other.share_if_equal(&first);
+    assert!(Arc::ptr_eq(&first.0, &same.0));
+    *same += 2;
+    assert_eq!([*first, *same, *other], [1, 3, 2]);
 }

@@ -80,7 +80,7 @@ macro_rules! counters {
 
             /// Calls `visit` for each counter, unrolled, so that its offsets are constants.
             #[inline(always)]
-            pub(super) fn for_each(mut visit: impl FnMut(Counter)) {
+            pub fn for_each(mut visit: impl FnMut(Counter)) {
                 $(visit(Counter::$variant);)*
             }
         }
@@ -207,8 +207,12 @@ impl CounterSet {
     /// The counters, in the order of [`Counter::ALL`].
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Counter> + Clone {
-        let all = Counter::ALL.iter().copied();
-        all.filter(move |&counter| self.contains(counter))
+        let mut left = self.0;
+        std::iter::from_fn(move || {
+            let counter = *Counter::ALL.get(left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(counter)
+        })
     }
 }
 

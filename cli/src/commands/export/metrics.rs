@@ -139,15 +139,15 @@ impl Writer<'_> {
         self.each_port("madrigal_port_up", help, |_, sample| {
             // A port that was not asked is not down.
             let is_unasked = matches!(
-                sample.failure,
+                sample.failure(),
                 Some(Cause::Pending | Cause::Partition | Cause::Key)
             );
-            (!is_unasked).then_some(u64::from(sample.failure.is_none()))
+            (!is_unasked).then_some(u64::from(sample.failure().is_none()))
         })?;
         let help = "Ports that the local port's partition does not reach.";
         let samples = self.page.frame.samples.iter();
         let unreached = samples
-            .filter(|it| it.failure == Some(Cause::Partition))
+            .filter(|it| it.failure() == Some(&Cause::Partition))
             .count();
         self.single("madrigal_ports_outside_partition", help, unreached)?;
         if !self.page.style.has_ages {
@@ -156,7 +156,7 @@ impl Writer<'_> {
         let help = "Since the port was last read, if the last sweep brought nothing from it.";
         let now = self.now;
         self.each_port("madrigal_port_sample_age_seconds", help, |_, sample| {
-            let is_behind = !sample.is_fresh || sample.failure.is_some();
+            let is_behind = !sample.is_fresh || sample.failure().is_some();
             let last = sample.last.as_ref().filter(|_| is_behind)?;
             Some((now - last.at).as_secs())
         })

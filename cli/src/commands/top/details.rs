@@ -65,15 +65,15 @@ fn rows(sides: [Side; 2]) -> Vec<Row<'static>> {
     let receives = |it: &Throughput| flow(it.receive_bytes, it.receive_packets);
     let mut rows = vec![
         row("Read", &|it| {
-            Some(match (&it.failure, &it.last) {
+            Some(match (it.failure(), &it.last) {
                 (None, Some(reading)) => format!("{} ago", brief(reading.at.elapsed())),
-                (failure, _) => failure.as_ref()?.to_string(),
+                (failure, _) => failure?.to_string(),
             })
         }),
-        row("Sends", &|it| sends(&it.throughput)),
-        row("Receives", &|it| receives(&it.throughput)),
+        row("Sends", &|it| sends(&it.throughput())),
+        row("Receives", &|it| receives(&it.throughput())),
         row("Waits to send", &|it| {
-            Some(scaled(it.throughput.wait_ticks?.into()) + " ticks/s")
+            Some(scaled(it.throughput().wait_ticks?.into()) + " ticks/s")
         }),
         row("New errors", &|it| {
             let count = scaled(it.new_errors() as f64);

@@ -10,7 +10,9 @@ use madrigal::snapshot::{Cause, Facts};
 use madrigal::wire::NodeType;
 use madrigal::{Counter, Guid};
 
-use madrigal::monitor::{End, Frame, LinkState, Measurement, Sample, Throughput, WatchedPort};
+use madrigal::monitor::{
+    End, Frame, LinkState, Measurement, Sample, Throughput, WatchedPort, WatchedPorts,
+};
 
 /// For how long a link counts as failing after an error.
 const RECENT: Duration = Duration::from_secs(60);
@@ -57,21 +59,63 @@ impl Order {
         all[(self as usize + 1) % all.len()]
     }
 
-    pub fn sort(self, cables: &mut [Cable]) {
+    pub fn sort(self, frame: &Frame, pairs: &mut [Pair]) {
         // The bits of numbers that are not negative are in the order of the numbers.
         let most = |figure: Option<f32>| Reverse(figure.map(f32::to_bits));
+        let cable = |pair: &Pair| pair.cable(frame);
         match self {
-            Order::Trouble => cables.sort_by_cached_key(|it| {
-                let health = it.health();
-                let errors = (health == Health::Errors).then(|| it.new_errors());
-                (health, Reverse(errors), most(it.load()))
+            Order::Trouble => pairs.sort_by_cached_key(|it| {
+                let (cable, health) = (cable(it), cable(it).health());
+                let errors = (health == Health::Errors).then(|| cable.new_errors());
+                (health, Reverse(errors.unwrap_or(0)), most(cable.load()))
             }),
-            Order::Load => cables.sort_by_cached_key(|it| most(it.load())),
+            Order::Load => pairs.sort_by_cached_key(|it| most(cable(it).load())),
             Order::Errors => {
-                cables.sort_by_cached_key(|it| Reverse((it.new_errors(), it.errors())))
+                pairs.sort_by_cached_key(|it| Reverse((cable(it).new_errors(), cable(it).errors())))
             }
-            Order::Wait => cables.sort_by_cached_key(|it| most(it.wait())),
-            Order::Name => cables.sort_by_key(|it| (&it.port.end.name, it.key())),
+            Order::Wait => pairs.sort_by_cached_key(|it| most(cable(it).wait())),
+            Order::Name => pairs.sort_by_key(|it| (&cable(it).port.end.name, cable(it).key())),
+        }
+    }
+}
+
+/// The places of a cable's ends in one list of ports.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    near: u32,
+    far: Option<u32>,
+}
+
+impl Pair {
+    /// Each cable, once.
+    pub fn all(ports: &WatchedPorts) -> impl Iterator<Item = Pair> {
+        let rank = |place: u32| {
+            let end = &ports[place as usize].end;
+            (end.node_type != NodeType::Switch, end.key())
+        };
+        let pairs = (0..ports.len()).map(|near| Pair::at(ports, near));
+        pairs.filter(move |it| it.far.is_none_or(|far| rank(it.near) <= rank(far)))
+    }
+
+    fn at(ports: &WatchedPorts, near: usize) -> Pair {
+        let peer = |place: usize| ports[place].peer.as_ref().map(End::key);
+        let far = peer(near).and_then(|key| ports.position(key));
+        let far = far.filter(|&far| peer(far) == Some(ports[near].end.key()));
+        Pair {
+            near: near as u32,
+            far: far.map(|far| far as u32),
+        }
+    }
+
+    /// The `frame` must have the list of ports that it is from.
+    pub fn cable(self, frame: &Frame) -> Cable<'_> {
+        let at = |place: u32| (&frame.ports[place as usize], &frame.samples[place as usize]);
+        let (port, near) = at(self.near);
+        Cable {
+            frame,
+            port,
+            near,
+            far: self.far.map(at),
         }
     }
 }
@@ -87,33 +131,8 @@ pub struct Cable<'a> {
 }
 
 impl<'a> Cable<'a> {
-    /// Each of the frame's cables, once.
-    pub fn all(frame: &'a Frame) -> impl Iterator<Item = Cable<'a>> {
-        let rank = |end: &End| (end.node_type != NodeType::Switch, end.key());
-        let is_first = move |cable: &Cable| {
-            (cable.far).is_none_or(|(far, _)| rank(&cable.port.end) <= rank(&far.end))
-        };
-        let cables = (0..frame.samples.len()).map(|index| Cable::at(frame, index));
-        cables.filter(is_first)
-    }
-
     pub fn find(frame: &'a Frame, key: Key) -> Option<Cable<'a>> {
-        Some(Cable::at(frame, frame.ports.position(key)?))
-    }
-
-    fn at(frame: &'a Frame, index: usize) -> Cable<'a> {
-        let at = |index: usize| (&frame.ports[index], &frame.samples[index]);
-        let (port, near) = at(index);
-        let far = (port.peer.as_ref()).and_then(|peer| frame.ports.position(peer.key()));
-        let leads_back =
-            |far: &WatchedPort| far.peer.as_ref().map(End::key) == Some(port.end.key());
-        let far = far.map(at).filter(|(far, _)| leads_back(far));
-        Cable {
-            frame,
-            port,
-            near,
-            far,
-        }
+        Some(Pair::at(&frame.ports, frame.ports.position(key)?).cable(frame))
     }
 
     pub fn key(self) -> Key {
@@ -129,7 +148,7 @@ impl<'a> Cable<'a> {
         near: fn(&Throughput) -> Option<f32>,
         far: fn(&Throughput) -> Option<f32>,
     ) -> Option<f32> {
-        near(&self.near.throughput).or_else(|| far(&self.far?.1.throughput))
+        near(&self.near.throughput()).or_else(|| far(&self.far?.1.throughput()))
     }
 
     /// Bytes a second from the near end, by whichever end knows.
@@ -148,7 +167,7 @@ impl<'a> Cable<'a> {
     }
 
     pub fn wait(self) -> Option<f32> {
-        let waits = self.samples().filter_map(|it| it.throughput.wait_ticks);
+        let waits = self.samples().filter_map(|it| it.throughput().wait_ticks);
         waits.reduce(f32::max)
     }
 
@@ -190,9 +209,9 @@ impl<'a> Cable<'a> {
 
     pub fn health(self) -> Health {
         let any = |holds: &dyn Fn(&Sample) -> bool| self.samples().any(holds);
-        let is_barred = |it: &Sample| matches!(it.failure, Some(Cause::Partition | Cause::Key));
+        let is_barred = |it: &Sample| matches!(it.failure(), Some(Cause::Partition | Cause::Key));
         let is_failing =
-            any(&|it| !(matches!(it.failure, None | Some(Cause::Pending)) || is_barred(it)));
+            any(&|it| !(matches!(it.failure(), None | Some(Cause::Pending)) || is_barred(it)));
         // A narrow PortXmitWait fills within minutes on a sound link.
         let is_maxed = |it: &Measurement| {
             !it.saturated
@@ -203,7 +222,7 @@ impl<'a> Cable<'a> {
         match self.port.link {
             _ if self.frame.lost.is_some() => Health::Unknown,
             Some(LinkState::Down) => Health::Down,
-            None if !any(&|it| it.failure.is_none()) => Health::Unknown,
+            None if !any(&|it| it.failure().is_none()) => Health::Unknown,
             _ if is_failing || self.port.peer.is_none() => Health::Silent,
             _ if any(&|it| it.last_error().is_some_and(is_recent)) => Health::Errors,
             _ if self.findings().next().is_some() => Health::Faulty,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::links::{Cable, Health, Key, Order};
+use super::links::{Cable, Health, Key, Order, Pair};
 use super::names;
 use madrigal::monitor::Frame;
 
@@ -19,6 +19,8 @@ pub enum Reaction {
 #[derive(Default)]
 pub struct View {
     pub frame: Option<Arc<Frame>>,
+    /// Its cables, which change only with its list of ports.
+    pub pairs: Vec<Pair>,
     /// The links of the whole fabric by [`Health`], whatever the filter.
     pub totals: [usize; Health::Good as usize + 1],
     pub rows: Vec<Key>,
@@ -42,6 +44,7 @@ impl View {
     pub fn show(&mut self, frame: Arc<Frame>) -> Reaction {
         if (self.frame.as_ref()).is_none_or(|old| !Arc::ptr_eq(&old.ports, &frame.ports)) {
             self.end_width = names::end_width(&frame.ports);
+            self.pairs = Pair::all(&frame.ports).collect();
         }
         self.frame = Some(frame);
         self.arrange();
@@ -50,16 +53,19 @@ impl View {
 
     fn arrange(&mut self) {
         let Some(frame) = &self.frame else { return };
-        let mut cables: Vec<Cable> = Cable::all(frame).collect();
         self.totals.fill(0);
-        for cable in &cables {
-            self.totals[cable.health() as usize] += 1;
+        for pair in &self.pairs {
+            self.totals[pair.cable(frame).health() as usize] += 1;
         }
         if self.cursor.is_none() {
             let words = self.filter.to_lowercase();
-            cables.retain(|cable| cable.matches(&words));
-            self.order.sort(&mut cables);
-            (self.rows, self.top) = (cables.into_iter().map(Cable::key).collect(), 0);
+            let mut shown = self.pairs.clone();
+            shown.retain(|pair| pair.cable(frame).matches(&words));
+            self.order.sort(frame, &mut shown);
+            self.rows.clear();
+            self.rows
+                .extend(shown.iter().map(|it| it.cable(frame).key()));
+            self.top = 0;
         }
     }
 

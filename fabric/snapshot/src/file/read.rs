@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use madrigal_classes::CounterReading;
 use madrigal_probes::probes::link;
-use madrigal_probes::{RecentFacts, Scope, Value};
+use madrigal_probes::{Facts, RecentFacts, Scope, Value};
 use madrigal_topology::{LoadError, NodeId, NodeSpec, Port, PortId, Topology, TopologyBuilder};
 use madrigal_wire::{Lid, LinkSpeed, LinkWidth, NodeDescription, PerfCapabilities, printable};
 use serde::{Deserialize, Deserializer, de};
@@ -14,7 +14,8 @@ use serde_json::Map;
 use super::records::{Document, End, GapRecord, NodeRecord, PortRecord};
 use super::values::{ByName, Collect, Name, bytes_from_json, collect, from_json};
 use super::{FORMAT, MAX_FILE_BYTES, MAX_GAPS, MAX_TABLE_BYTES, VERSION, too_large, version_1};
-use crate::snapshot::{Contents, Record, slot};
+use crate::snapshot::Contents;
+use crate::store::{FactStore, Foreign};
 use crate::{Gap, Part, Place, Snapshot};
 
 /// The most characters of a message, which may quote the file.
@@ -122,9 +123,9 @@ impl Collect for Vec<GapRecord> {
 struct Nodes {
     builder: TopologyBuilder,
     cables: Vec<(PortId, End)>,
-    of_nodes: Vec<(NodeId, Box<Record>)>,
-    /// One for each port that the file lists.
-    of_ports: Vec<(PortId, Box<Record>)>,
+    store: FactStore,
+    /// How many ports the file lists.
+    listed_ports: usize,
     table_bytes: usize,
     recent: RecentFacts,
 }
@@ -157,8 +158,9 @@ impl Nodes {
         let node = self.builder.add_node(spec).map_err(|e| e.to_string())?;
         self.builder.set_description(node, &description);
         self.builder.set_enhanced_port0(node, record.enhanced_port0);
-        let facts = self.facts(Scope::Node, None, record.facts)?;
-        self.of_nodes.push((node, facts));
+        let (facts, foreign) = self.facts(Scope::Node, None, record.facts)?;
+        let place = self.builder.topology().node(node).into();
+        self.store.insert(place, facts, foreign);
         for port in record.ports {
             let number = port.port;
             let added = self.add_port(node, port);
@@ -184,8 +186,10 @@ impl Nodes {
         let speed = record.speed.map_or(LinkSpeed::Unknown, |speed| speed.0);
         self.builder.set_rate(id, width, speed);
         self.cables.extend(record.peer.map(|peer| (id, peer)));
-        let facts = self.facts(Scope::Port, record.capabilities, record.facts)?;
-        self.of_ports.push((id, facts));
+        let (facts, foreign) = self.facts(Scope::Port, record.capabilities, record.facts)?;
+        let place = self.builder.topology().port(id).into();
+        self.store.insert(place, facts, foreign);
+        self.listed_ports += 1;
         Ok(())
     }
 
@@ -210,19 +214,16 @@ impl Nodes {
         scope: Scope,
         capabilities: Option<u64>,
         by_name: ByName,
-    ) -> Result<Box<Record>, String> {
-        let mut record = Box::<Record>::default();
+    ) -> Result<(Facts, Foreign), String> {
+        let (mut facts, mut foreign) = (Facts::default(), Foreign::new());
         if let Some(capabilities) = capabilities {
-            *record.facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
+            *facts.counters_mut() = CounterReading::zeros(PerfCapabilities(capabilities));
         }
         for (name, json) in by_name.0 {
             let (fact, name) = match name {
                 Name::Known(fact) if fact.scope() == scope => (fact, fact.name),
                 other => {
-                    record
-                        .foreign
-                        .get_or_insert_default()
-                        .insert(other.as_str().into(), json);
+                    foreign.insert(other.as_str().into(), json);
                     continue;
                 }
             };
@@ -236,25 +237,23 @@ impl Nodes {
                     ));
                 }
             }
-            if !record.facts.set(fact, value.clone()) {
+            if !facts.set(fact, value.clone()) {
                 return Err(format!("on this port, {name} cannot be {value}"));
             }
         }
-        if let (None, Some(all)) = (
-            record.facts.get(&link::ENABLED),
-            record.facts.get(&link::SUPPORTED),
-        ) {
-            record.facts.set(&link::ENABLED, all);
+        if let (None, Some(all)) = (facts.get(&link::ENABLED), facts.get(&link::SUPPORTED)) {
+            facts.set(&link::ENABLED, all);
         }
-        self.recent.share(&mut record.facts);
-        Ok(record)
+        self.recent.share(&mut facts);
+        Ok((facts, foreign))
     }
 }
 
 impl Unchecked {
     fn finish(self) -> Result<Snapshot, String> {
         let (Collected(mut nodes), Collected(gaps), stated) = (self.nodes, self.gaps, self.totals);
-        let found = [nodes.of_nodes.len(), nodes.of_ports.len(), gaps.len()];
+        let node_count = nodes.builder.topology().node_count();
+        let found = [node_count, nodes.listed_ports, gaps.len()];
         if found != [stated.nodes, stated.ports, stated.gaps] {
             return Err(format!(
                 "it has {} nodes, {} ports and {} gaps, but its totals are {}, {} and {}",
@@ -272,19 +271,12 @@ impl Unchecked {
         nodes.builder.set_origin(origin);
         let topology = nodes.builder.finish();
 
-        let mut records = Vec::new();
-        for (id, record) in nodes.of_nodes {
-            *slot(&topology, &mut records, topology.node(id).into()) = Some(record);
-        }
-        for (id, record) in nodes.of_ports {
-            *slot(&topology, &mut records, topology.port(id).into()) = Some(record);
-        }
         let gaps = gaps.into_iter().map(|record| gap(&topology, record));
         let mut gaps: Vec<Gap> = gaps.collect::<Result<_, _>>()?;
         gaps.sort();
         Ok(Snapshot(Arc::new(Contents {
             topology,
-            records,
+            facts: nodes.store,
             gaps,
             probes,
             tables,

@@ -13,7 +13,6 @@ use serde_json::ser::{CompactFormatter, Formatter};
 use super::records::{AddressRecord, Document, End, GapRecord, NodeRecord, PortRecord, Totals};
 use super::values::{ByName, Name, Word, bytes_to_json, to_json};
 use super::{FORMAT, VERSION};
-use crate::snapshot::Record;
 use crate::{Gap, Place, Snapshot};
 
 impl Snapshot {
@@ -73,9 +72,7 @@ impl Snapshot {
     }
 
     fn facts_by_name(&self, place: Place) -> ByName {
-        let Some(record @ Record { facts, .. }) = self.record(place) else {
-            return ByName::default();
-        };
+        let facts = self.facts(place);
         let is_implied = |(fact, value): &(&Fact, Value)| match fact.counter {
             Some(_) => value.as_count() == Some(0),
             None => **fact == link::ENABLED && facts.get(&link::SUPPORTED).as_ref() == Some(value),
@@ -84,8 +81,7 @@ impl Snapshot {
             .iter()
             .filter(|it| !is_implied(it))
             .map(|(fact, value)| (Name::Known(fact), to_json(&value)));
-        let foreign = record
-            .foreign()
+        let foreign = (self.0.facts.foreign(place).into_iter().flatten())
             .map(|(name, json)| (Name::Foreign(name.clone()), json.clone()));
         let mut all = Vec::from_iter(own.chain(foreign));
         all.sort_unstable_by(|a, b| a.0.as_str().cmp(b.0.as_str()));

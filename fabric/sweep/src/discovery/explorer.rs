@@ -314,7 +314,7 @@ impl Explorer {
             topology,
             problems,
             conditions,
-            states,
+            states: states.into(),
             loss,
         }
     }

@@ -19,6 +19,8 @@ mod silence;
 mod tests;
 mod turns;
 
+use std::sync::Arc;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -47,7 +49,7 @@ pub struct Discovery {
     pub problems: Vec<Problem>,
     /// Whose view it is, and whether requests were lost or links changed meanwhile.
     pub conditions: Conditions,
-    pub(crate) states: PortStates,
+    pub(crate) states: Arc<PortStates>,
     pub(crate) loss: Loss,
 }
 

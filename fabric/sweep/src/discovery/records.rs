@@ -237,7 +237,7 @@ impl Join {
             topology: builder.finish(),
             problems,
             conditions,
-            states,
+            states: states.into(),
             loss,
         }
     }

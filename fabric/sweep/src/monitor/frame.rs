@@ -101,12 +101,12 @@ impl Frame {
                 port: port.end.port,
                 description: &port.end.name,
                 link: port.link,
-                throughput: sample.throughput,
+                throughput: sample.throughput(),
                 sample,
                 saturated: sample
                     .current()
                     .map_or(CounterSet::EMPTY, |it| it.saturated),
-                error: sample.failure.as_ref().or(is_late).map(Cause::to_string),
+                error: sample.failure().or(is_late).map(Cause::to_string),
             }
         })
     }
@@ -147,10 +147,7 @@ impl Frame {
     pub(super) fn successor(&self, spare: Option<Frame>) -> Frame {
         let mut samples = spare.map(|spare| spare.samples).unwrap_or_default();
         samples.clone_from(&self.samples);
-        for sample in &mut samples {
-            sample.is_fresh = false;
-            sample.throughput = Throughput::default();
-        }
+        samples.iter_mut().for_each(Sample::expire);
         Frame {
             ports: Arc::clone(&self.ports),
             samples,

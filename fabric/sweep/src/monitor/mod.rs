@@ -54,7 +54,7 @@ const KEY_PAUSE: Duration = Duration::from_secs(5);
 /// let monitor = Monitor::builder(provider).interval(Duration::from_millis(10)).start()?;
 /// for frame in monitor.take(2) {
 ///     for (port, sample) in frame.samples() {
-///         println!("{} {}: {:?}", port.end.name, port.end.port, sample.throughput.transmit_bytes);
+///         println!("{} {}: {:?}", port.end.name, port.end.port, sample.throughput().transmit_bytes);
 ///     }
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())

@@ -303,7 +303,8 @@ impl Worker {
             revisit: earlier.as_ref().zip(suspects),
             ..Search::default()
         };
-        let found = search.run(&self.client).map_err(SweepError::Discovery)?;
+        let mut found = search.run(&self.client).map_err(SweepError::Discovery)?;
+        found.topology.share_memory(&self.ports.topology);
         // A path query is work for the manager, and gives wrong paths while it is routing.
         let has_no_new_port =
             earlier.is_some_and(|it| has_no_new_port(&it.topology, &found.topology));

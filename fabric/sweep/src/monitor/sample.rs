@@ -6,22 +6,20 @@ use madrigal_probes::{Cause, Fact};
 use madrigal_snapshot::FactState;
 use madrigal_wire::{Counter, CounterSet};
 
-use super::throughput::Doubt;
+use super::throughput::{Doubt, Rates};
 use super::{Measurement, Throughput, WatchedPort};
 
 /// The state of one port.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Sample {
-    /// Why the last try brought no counters.
-    pub failure: Option<Cause>,
     /// The last good measurement, however old.
     pub last: Option<Measurement>,
-    /// The rates between its last two tries, if both succeeded and it is fresh.
-    pub throughput: Throughput,
     /// Whether it was read since the frame before.
     pub is_fresh: bool,
-    /// Few ports have any, so the others spend no memory on them.
+    rates: Rates,
+    /// Few ports have this or the next, so the others spend no memory on them.
+    failure: Option<Box<Cause>>,
     errors: Option<Box<Errors>>,
 }
 
@@ -36,12 +34,30 @@ struct Errors {
 impl Sample {
     pub(super) fn pending() -> Sample {
         Sample {
-            failure: Some(Cause::Pending),
+            failure: Some(Box::new(Cause::Pending)),
             last: None,
-            throughput: Throughput::default(),
+            rates: Rates::UNKNOWN,
             is_fresh: false,
             errors: None,
         }
+    }
+
+    /// Why the last try brought no counters.
+    #[inline]
+    pub fn failure(&self) -> Option<&Cause> {
+        self.failure.as_deref()
+    }
+
+    /// The rates between its last two tries, if both succeeded and it is fresh.
+    #[inline]
+    pub fn throughput(&self) -> Throughput {
+        self.rates.into()
+    }
+
+    /// Makes it that of the next frame, in which it has not been read yet.
+    #[inline]
+    pub(super) fn expire(&mut self) {
+        (self.is_fresh, self.rates) = (false, Rates::UNKNOWN);
     }
 
     /// Its facts, unless the last try failed.
@@ -54,7 +70,7 @@ impl Sample {
     /// change all the time.
     pub fn fact(&self, name: &str) -> FactState {
         let Some(now) = self.current() else {
-            return FactState::Unknown(self.failure.clone().unwrap_or(Cause::Pending));
+            return FactState::Unknown(self.failure().cloned().unwrap_or(Cause::Pending));
         };
         match Fact::named(name).map(|fact| (fact.counter, now.facts.get(fact))) {
             Some((_, Some(value))) => FactState::Known(value),
@@ -95,7 +111,7 @@ impl Sample {
         match (result, self.current()) {
             (Ok(now), Some(before)) => now.doubt(before, port.capacity()),
             (Ok(_), None) => Doubt::Strong,
-            (Err(Cause::Silent), _) if self.failure != Some(Cause::Silent) => Doubt::Strong,
+            (Err(Cause::Silent), _) if self.failure() != Some(&Cause::Silent) => Doubt::Strong,
             (Err(_), _) => Doubt::None,
         }
     }
@@ -107,11 +123,13 @@ impl Sample {
         port: &WatchedPort,
         result: Result<Measurement, Cause>,
     ) -> bool {
-        let before = std::mem::replace(&mut self.failure, result.as_ref().err().cloned());
-        let is_first = before == Some(Cause::Pending) && self.failure != Some(Cause::Moved);
+        let failure = result.as_ref().err().cloned().map(Box::new);
+        let before = std::mem::replace(&mut self.failure, failure);
+        let is_first =
+            before.as_deref() == Some(&Cause::Pending) && self.failure() != Some(&Cause::Moved);
         let has_changed = !is_first && before != self.failure;
         let Ok(now) = result else {
-            self.throughput = Throughput::default();
+            self.rates = Rates::UNKNOWN;
             return has_changed;
         };
         if !std::mem::replace(&mut self.is_fresh, true)
@@ -120,7 +138,8 @@ impl Sample {
             errors.growth.fill(0);
         }
         let mut has_flapped = false;
-        for (counter, _) in now.errors().filter(|&(_, value)| value != 0) {
+        let nonzero = now.facts.errors().map(|(counter, _)| counter);
+        for counter in nonzero.filter(|&it| now.counter(it).is_some()) {
             let errors = self.errors.get_or_insert_default();
             errors.nonzero = errors.nonzero | counter.into();
             if let count @ 1.. = self.last.as_ref().map_or(0, |it| now.growth(it, counter)) {
@@ -133,7 +152,7 @@ impl Sample {
         }
         // After a gap, an average over all of it would pass for the present rate.
         if let (Some(last), None) = (&self.last, before) {
-            self.throughput = now.throughput(last, port.capacity());
+            self.rates = now.throughput(last, port.capacity()).into();
         }
         self.last = Some(now);
         has_changed || has_flapped

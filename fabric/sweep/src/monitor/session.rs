@@ -101,7 +101,7 @@ impl Session {
         frame.is_key_refused = frame
             .samples
             .iter()
-            .any(|it| it.failure == Some(Cause::Key));
+            .any(|it| it.failure() == Some(&Cause::Key));
         (frame.swept_at, frame.time) = start;
         frame.sweep_duration = sweeper.last_answer - start.0;
         Ok(())

@@ -100,7 +100,7 @@ impl Sweeper {
         self.has_met_stranger = [self.has_met_stranger[1], false];
         for target in 0..self.scheduler.len() {
             let mut samples = frame.samples[self.scheduler.subjects(target)].iter();
-            let was_silent = samples.all(|it| it.failure == Some(Cause::Silent));
+            let was_silent = samples.all(|it| it.failure() == Some(&Cause::Silent));
             self.is_awaited[target] = self.scheduler.schedule(target) && !was_silent;
             self.awaited += usize::from(self.is_awaited[target]);
         }
@@ -179,9 +179,9 @@ impl Sweeper {
         self.scheduler.take(target, |_, _| ());
         for (place, result) in places.zip(self.results.drain(..)) {
             let (port, sample) = (&frame.ports[place], &mut frame.samples[place]);
-            let had_failed = sample.failure.is_some();
+            let had_failed = sample.failure().is_some();
             if sample.update(port, result) {
-                let has_flapped = !had_failed && sample.failure.is_none();
+                let has_flapped = !had_failed && sample.failure().is_none();
                 self.suspects
                     .insert((port.end.guid, has_flapped.then_some(port.end.port)));
                 self.suspects
@@ -198,7 +198,7 @@ impl Sweeper {
         self.has_met_stranger[1] = true;
         for target in self.unchecked.drain(..) {
             for place in self.scheduler.subjects(target) {
-                if frame.samples[place].failure.is_none() {
+                if frame.samples[place].failure().is_none() {
                     frame.samples[place].update(&frame.ports[place], Err(Cause::Pending));
                 }
             }

@@ -166,7 +166,7 @@ fn an_old_rate_and_one_across_a_gap_do_not_pass_for_the_present() {
         }
         let shown = publish(&mut frame);
         let is_done = shown.rows().all(|row| row.error.is_none());
-        (shown.samples[0].throughput.transmit_bytes, is_done)
+        (shown.samples[0].throughput().transmit_bytes, is_done)
     };
     assert_eq!(sweep(read(0)), (None, true));
     assert_eq!(sweep(read(1)), (Some(400.0), true));
@@ -297,7 +297,7 @@ fn a_lid_that_leads_to_another_node_gives_no_figures() {
     let mut sweeper = Sweeper::new(&client, &frame, Duration::ZERO);
     sweeper.begin(&frame);
     while sweeper.step(&mut frame, SECOND).unwrap() {}
-    assert_eq!(frame.samples[stale].failure, Some(Cause::Moved));
+    assert_eq!(frame.samples[stale].failure(), Some(&Cause::Moved));
     assert!(frame.samples[stale].last.is_none() && !sweeper.suspects.is_empty());
     assert_eq!(
         frame.samples[owner]

@@ -65,6 +65,42 @@ pub struct Throughput {
     pub wait_ticks: Option<f32>,
 }
 
+/// A [`Throughput`] in half of its memory, with NaN for what is not known.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rates([f32; 5]);
+
+impl Rates {
+    pub const UNKNOWN: Rates = Rates([f32::NAN; 5]);
+}
+
+impl From<Throughput> for Rates {
+    #[inline]
+    fn from(it: Throughput) -> Rates {
+        let rates = [
+            it.transmit_bytes,
+            it.receive_bytes,
+            it.transmit_packets,
+            it.receive_packets,
+            it.wait_ticks,
+        ];
+        Rates(rates.map(|rate| rate.unwrap_or(f32::NAN)))
+    }
+}
+
+impl From<Rates> for Throughput {
+    #[inline]
+    fn from(Rates(rates): Rates) -> Throughput {
+        let rate = |index: usize| Some(rates[index]).filter(|it| !it.is_nan());
+        Throughput {
+            transmit_bytes: rate(0),
+            receive_bytes: rate(1),
+            transmit_packets: rate(2),
+            receive_packets: rate(3),
+            wait_ticks: rate(4),
+        }
+    }
+}
+
 impl Measurement {
     #[inline]
     pub(crate) fn of(reading: &Reading, least_latency: Duration) -> Result<Measurement, Cause> {
@@ -94,7 +130,7 @@ impl Measurement {
 
     /// The value of a standard counter, unless the port lacks it or it has stopped and says nothing.
     /// A full error counter is still a lower bound, but full traffic would read as an idle link.
-    #[inline]
+    #[inline(always)]
     pub fn counter(&self, counter: Counter) -> Option<u64> {
         let value = self.facts.counters()?.get(counter)?;
         let is_bound = || value != u64::MAX && CounterSet::ERRORS.contains(counter);
@@ -118,7 +154,7 @@ impl Measurement {
     }
 
     /// Both values, if they can be compared.
-    #[inline]
+    #[inline(always)]
     fn pair(&self, before: &Measurement, counter: Counter) -> Option<(u64, u64)> {
         let is_wide = |it: &CounterReading| it.wide().contains(counter);
         let widths = [before, self].map(|it| it.facts.counters().map(is_wide));
@@ -141,8 +177,7 @@ impl Measurement {
         };
         let seconds = (self.at - before.at).as_secs_f64() + f64::from(before.latency);
         let most_words = capacity.unwrap_or(FASTEST_LINK) * seconds / BYTES_PER_WORD as f64;
-        let doubt = |&counter: &Counter| match (old.get(counter), new.get(counter)) {
-            (old, new) if old == new => Doubt::None,
+        let doubt = |counter: Counter| match (old.get(counter), new.get(counter)) {
             (Some(old), Some(new)) if new > old => match counter {
                 _ if CounterSet::ERRORS.contains(counter) => Doubt::Slight,
                 // Anything would follow from a counter that has never moved.
@@ -153,7 +188,10 @@ impl Measurement {
             },
             _ => Doubt::Strong,
         };
-        Counter::ALL.iter().map(doubt).fold(Doubt::None, Doubt::max)
+        old.differences(new)
+            .iter()
+            .map(doubt)
+            .fold(Doubt::None, Doubt::max)
     }
 
     /// The rates since `before`, on a link that carries `capacity` bytes a second.

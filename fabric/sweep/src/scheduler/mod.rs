@@ -110,6 +110,8 @@ pub(crate) struct Scheduler {
     rounds_begun: u32,
     /// Whether a single run lets targets rest, as a monitor does.
     pub yields: bool,
+    /// Whether a single run gives its readings in the targets' order. They then wait in memory behind a slow one.
+    pub keeps_order: bool,
 }
 
 impl Scheduler {
@@ -139,6 +141,7 @@ impl Scheduler {
             spare_rounds: Vec::new(),
             rounds_begun: 0,
             yields: false,
+            keeps_order: true,
         }
     }
 

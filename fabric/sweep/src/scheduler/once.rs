@@ -1,4 +1,4 @@
-//! One round of every target of a topology, with the readings in the topology's order.
+//! One round of every target of a topology.
 
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -134,26 +134,35 @@ impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Job for Once<'_, F> {
 impl<F: FnMut(Place, &Reading, usize) -> ControlFlow<()>> Once<'_, F> {
     #[inline]
     fn deliver(&mut self) {
-        if self.scheduler.finished.is_empty() {
-            return;
+        while let Some(target) = self.scheduler.finished.pop() {
+            match self.scheduler.keeps_order {
+                true => while self.deliver_round(self.delivered) {},
+                false => _ = self.deliver_round(target),
+            }
         }
-        self.scheduler.finished.clear();
-        while !self.is_stopped {
-            let done = self.delivered + 1;
-            let show = |target: &Target, readings: &[Reading]| {
-                let node = self.topology.node_by_guid(target.node_guid);
-                let node = node.expect("the targets are those of the topology");
-                readings.iter().try_for_each(|reading| {
-                    let Subject { scope, port, .. } = reading.subject;
-                    let port = node.port(port).filter(|_| scope == Scope::Port);
-                    (self.each)(port.map_or(node.into(), Place::Port), reading, done)
-                })
-            };
-            let Some(flow) = self.scheduler.take(self.delivered, show) else {
-                return;
-            };
-            self.is_stopped = flow.is_break();
-            self.delivered = done;
+    }
+
+    /// False if the round has not ended, or nothing more is wanted.
+    #[inline]
+    fn deliver_round(&mut self, target: usize) -> bool {
+        if self.is_stopped {
+            return false;
         }
+        let done = self.delivered + 1;
+        let show = |target: &Target, readings: &[Reading]| {
+            let node = self.topology.node_by_guid(target.node_guid);
+            let node = node.expect("the targets are those of the topology");
+            readings.iter().try_for_each(|reading| {
+                let Subject { scope, port, .. } = reading.subject;
+                let port = node.port(port).filter(|_| scope == Scope::Port);
+                (self.each)(port.map_or(node.into(), Place::Port), reading, done)
+            })
+        };
+        let Some(flow) = self.scheduler.take(target, show) else {
+            return false;
+        };
+        self.is_stopped = flow.is_break();
+        self.delivered = done;
+        true
     }
 }

@@ -50,6 +50,14 @@ impl Survey {
         pass: Pass,
         wanted: impl FnMut(Place) -> Option<ProbeSet>,
     ) -> Result<(), SweepError> {
+        let prepare = |scheduler: &mut Scheduler, topology: &Topology| {
+            scheduler.keeps_order = false;
+            (pass.prepare)(scheduler, topology);
+        };
+        let pass = Pass {
+            prepare: &prepare,
+            ..pass
+        };
         let added = snapshot.add(&pass.probes.clone(), |topology, record| {
             let mut gaps = Vec::new();
             self.sweep(topology, pass, wanted, |place, reading| {
