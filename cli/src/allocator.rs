@@ -13,3 +13,12 @@ pub fn reuse_freed_memory() {
         mallopt(M_MMAP_THRESHOLD, 256 << 10);
     }
 }
+
+/// Gives the system the pages that a discovery has freed between allocations that stay.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}

@@ -109,6 +109,14 @@ impl Topology {
     pub fn share_memory(&mut self, other: &Topology) {
         self.ports.share_if_equal(&other.ports);
         self.by_guid.share_if_equal(&other.by_guid);
+        // Descriptions are stored in the order of their arrival, so the bytes of equal nodes differ.
+        let [own, others] = [&*self, other].map(|it| {
+            let nodes = it.nodes.iter().zip(it.nodes());
+            nodes.map(|(data, node)| (data.spec, data.enhanced_port0, node.description_bytes()))
+        });
+        if own.eq(others) {
+            (self.nodes, self.descriptions) = (other.nodes.clone(), other.descriptions.clone());
+        }
     }
 
     /// The number of cables.
@@ -230,4 +238,20 @@ impl Topology {
             numbers.filter_map(move |number| node.port(number))
         })
     }
+}
+
+#[test]
+fn sharing_memory_changes_nothing_that_a_topology_says() {
+    let first = crate::fat_tree(4).unwrap();
+    let described = |text: &[u8]| {
+        let mut builder = crate::TopologyBuilder::resume(crate::fat_tree(4).unwrap());
+        builder.set_description(NodeId(0), text);
+        let mut second = builder.finish();
+        second.share_memory(&first);
+        assert_eq!(second.node(NodeId(0)).description_bytes(), text);
+        assert_eq!(second.ports.as_ptr(), first.ports.as_ptr());
+        second.nodes.as_ptr() == first.nodes.as_ptr()
+    };
+    assert!(described(first.node(NodeId(0)).description_bytes()));
+    assert!(!described(b"renamed"));
 }

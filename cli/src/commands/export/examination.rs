@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use madrigal::monitor::{Examination, WatchedPorts};
+use madrigal::monitor::{Examination, WatchedPort, WatchedPorts};
 use madrigal::snapshot::{Fact, Period, Place, Scope, Snapshot, Type, Value};
 
 use super::labels::{escaped, text_labels};
@@ -25,12 +25,16 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let snapshot = &examined.snapshot;
-    let ports = Vec::from_iter(ports.iter().filter_map(|it| examined.place(it.end.key())));
-    let mut nodes = Vec::from_iter(ports.iter().map(|it| Place::Node(it.node())));
-    nodes.dedup_by_key(|it| it.node().id());
+    // Every scrape has its own lists, so they hold ids, which are far smaller than places.
+    let id = |port: &WatchedPort| Some(examined.place(port.end.key())?.port()?.id());
+    let port_ids = Vec::from_iter(ports.iter().filter_map(id));
+    let ports = || port_ids.iter().map(|&id| snapshot.topology().port(id));
+    let mut node_ids = Vec::from_iter(ports().map(|it| it.node().id()));
+    node_ids.dedup();
+    let nodes = || node_ids.iter().map(|&id| snapshot.topology().node(id));
 
     family(out, NODE_INFO, "What a node says of itself.")?;
-    for node in nodes.iter().map(|it| it.node()) {
+    for node in nodes() {
         let (name, kind) = (escaped(&node.description()), type_name(node.node_type()));
         let (guid, more) = (node.guid(), text_labels(snapshot.facts(node)));
         writeln!(
@@ -41,11 +45,11 @@ pub fn write(
     for fact in Fact::all().filter(|fact| fact.period() != Period::Always) {
         let Some(metric) = fact.metric else { continue };
         family(out, metric.name, metric.help)?;
-        for &place in if fact.scope() == Scope::Node {
-            &nodes
-        } else {
-            &ports
-        } {
+        let places: &mut dyn Iterator<Item = Place> = match fact.scope() {
+            Scope::Node => &mut nodes().map(Place::Node),
+            _ => &mut ports().map(Place::Port),
+        };
+        for place in places {
             let Some(value) = snapshot.facts(place).get(fact) else {
                 continue;
             };
@@ -75,8 +79,8 @@ pub fn write(
         }
     }
     family(out, WEAKEST, "The light that arrives on the weakest lane.")?;
-    for (&place, fact) in ports
-        .iter()
+    for (place, fact) in ports()
+        .map(Place::Port)
         .zip(Fact::named("rx_power_dbm").into_iter().cycle())
     {
         if let Some(least) = snapshot

@@ -23,7 +23,7 @@ use crate::options::duration;
 use crate::outcome::{Outcome, UsageError};
 use crate::output::{Output, note};
 use crate::rules::RuleOptions;
-use crate::{files, signals};
+use crate::{allocator, files, signals};
 use metrics::{Page, Style};
 
 const DEFAULT_PORT: u16 = 9684;
@@ -140,6 +140,7 @@ fn pages(
     let mut warnings = Warnings::default();
     monitor.map(move |frame| {
         warnings.tell(&frame);
+        allocator::return_freed_memory();
         keeper.iter_mut().for_each(|it| it.keep(&frame));
         Page { frame, style }
     })

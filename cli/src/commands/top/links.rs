@@ -61,7 +61,8 @@ impl Order {
 
     pub fn sort(self, frame: &Frame, pairs: &mut [Pair]) {
         // The bits of numbers that are not negative are in the order of the numbers.
-        let most = |figure: Option<f32>| Reverse(figure.map(f32::to_bits));
+        let most =
+            |figure: Option<f32>| Reverse(figure.map_or(0, |it| it.to_bits().saturating_add(1)));
         let cable = |pair: &Pair| pair.cable(frame);
         match self {
             Order::Trouble => pairs.sort_by_cached_key(|it| {

@@ -94,7 +94,10 @@ pub fn run(args: Args, context: &Context, out: &mut Output) -> Result<Outcome> {
         let feed = scopeguard::guard(sender, |sender| _ = sender.send(Event::End));
         let monitor = monitor.interval(args.interval).stopped_by(&stop).start();
         // A terminal that cannot keep up misses frames.
-        let show = |frame| _ = feed.try_send(Event::Frame(frame));
+        let show = |frame| {
+            _ = feed.try_send(Event::Frame(frame));
+            crate::allocator::return_freed_memory();
+        };
         let watched = monitor.map(|frames| frames.for_each(show));
         drop(feed);
         let shown = display.join();

@@ -164,19 +164,16 @@ impl Explorer {
         explorer
             .nodes
             .extend(earlier.states.capabilities.iter().map(known));
-        explorer.ports.extend(
-            earlier
-                .states
-                .links
-                .iter()
-                .zip(&earlier.states.managers)
-                .map(|(&link, &manager)| PortNote {
+        explorer
+            .ports
+            .extend(earlier.states.links().zip(&earlier.states.managers).map(
+                |(link, &manager)| PortNote {
                     link,
                     manager,
                     is_crossed: link.is_some_and(is_up),
                     ..PortNote::default()
-                }),
-        );
+                },
+            ));
         explorer.turns.wake(topology.node_count() - 1);
         (explorer.is_resumed, explorer.tries.has_met_adapter) = (true, true);
         let trusted = earlier
@@ -300,7 +297,7 @@ impl Explorer {
             if let (Some(node), Some(_)) = (topology.node_by_guid(guid), note.capabilities) {
                 states.capabilities[node.id().index()] = note.capabilities;
                 for (port, note) in all_ports(node).zip(&self.ports[first..]) {
-                    states.links[port.id().index()] = note.link;
+                    states.set_link(port, note.link);
                     states.managers[port.id().index()] = note.manager;
                 }
             }

@@ -19,9 +19,8 @@ mod silence;
 mod tests;
 mod turns;
 
-use std::sync::Arc;
-
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use madrigal_classes::SaError;
@@ -56,8 +55,9 @@ pub struct Discovery {
 /// What the PortInfos said besides the topology, so that nothing need ask for them again.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PortStates {
-    /// By port.
-    links: Vec<Option<Link>>,
+    /// By port, a place in `link_kinds`. Most ports have the same as a neighbour.
+    links: Vec<u32>,
+    link_kinds: Vec<Option<Link>>,
     /// By port, for the end ports.
     managers: Vec<Option<SeenManager>>,
     /// By node.
@@ -84,7 +84,8 @@ impl From<&PortInfo> for SeenManager {
 impl PortStates {
     fn new(topology: &Topology) -> PortStates {
         PortStates {
-            links: vec![None; topology.port_slots()],
+            links: vec![0; topology.port_slots()],
+            link_kinds: vec![None],
             managers: vec![None; topology.port_slots()],
             capabilities: vec![None; topology.node_count()],
         }
@@ -95,7 +96,19 @@ impl PortStates {
     }
 
     pub fn link(&self, port: Port) -> Option<Link> {
-        *self.links.get(port.id().index())?
+        self.link_kinds[*self.links.get(port.id().index())? as usize]
+    }
+
+    fn set_link(&mut self, port: Port, link: Option<Link>) {
+        let mut recent = (0..self.link_kinds.len()).rev().take(8).chain([0]);
+        let known = recent.find(|&it| self.link_kinds[it] == link);
+        self.links[port.id().index()] = known.unwrap_or(self.link_kinds.len()) as u32;
+        self.link_kinds.extend(known.is_none().then_some(link));
+    }
+
+    /// By port.
+    fn links(&self) -> impl Iterator<Item = Option<Link>> {
+        self.links.iter().map(|&it| self.link_kinds[it as usize])
     }
 }
 

@@ -207,7 +207,7 @@ impl Join {
             let kind = match self.infos.get(&key(port)).zip(capabilities) {
                 Some((info, capabilities)) => {
                     let link = Link::new(info, capabilities, &MlnxExtPortInfo::default());
-                    states.links[port.id().index()] = Some(link);
+                    states.set_link(port, Some(link));
                     let rate = (
                         port.id(),
                         info.link_width_active(),

@@ -75,6 +75,7 @@ impl From<&WatchedPorts> for KnownLinks {
             .to_string(),
             missing_since: port
                 .missing_since
+                .as_ref()
                 .map(|it| unix_now().saturating_sub(it.elapsed()).as_secs()),
         };
         KnownLinks {
@@ -101,7 +102,9 @@ impl KnownLinks {
             let age = known
                 .missing_since
                 .map(|it| unix_now().saturating_sub(Duration::from_secs(it)));
-            port.missing_since = age.and_then(|age| Instant::now().checked_sub(age));
+            port.missing_since = age
+                .and_then(|age| Instant::now().checked_sub(age))
+                .map(Box::new);
             // The filter may be another than last time.
             let find = |end: &End| topology.node_by_guid(end.guid)?.port(end.port);
             let found = find(&port.end).or_else(|| find(port.peer.as_ref()?));

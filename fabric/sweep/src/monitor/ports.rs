@@ -61,7 +61,8 @@ pub struct WatchedPort {
     pub speed: LinkSpeed,
     /// The ports of a switch share it.
     pub(super) target: Arc<Target>,
-    pub(super) missing_since: Option<Instant>,
+    /// Few ports have it, so it takes little room in the others.
+    pub(super) missing_since: Option<Box<Instant>>,
 }
 
 impl WatchedPort {
@@ -119,7 +120,11 @@ impl WatchedPorts {
             }
         }
         let missing = self.iter().filter_map(|old| found.missing(old));
-        let is_recent = |it: &WatchedPort| it.missing_since.is_none_or(|at| at.elapsed() <= memory);
+        let is_recent = |it: &WatchedPort| {
+            it.missing_since
+                .as_ref()
+                .is_none_or(|at| at.elapsed() <= memory)
+        };
         ports.extend(missing.filter(is_recent).take(MAX_REMEMBERED));
         ports.sort_unstable_by_key(|port| port.end.key());
         drop(found);
@@ -312,7 +317,7 @@ impl<'a> Found<'a> {
         Some(WatchedPort {
             link,
             target,
-            missing_since: is_missing.then(|| old.missing_since.unwrap_or(self.now)),
+            missing_since: is_missing.then(|| old.missing_since.clone().unwrap_or(self.now.into())),
             ..old.clone()
         })
     }

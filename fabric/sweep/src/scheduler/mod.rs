@@ -17,6 +17,8 @@ mod reading;
 mod retries;
 mod round;
 mod target;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::collections::VecDeque;
@@ -43,6 +45,8 @@ use trial::Trial;
 const MAX_DIRECTED: usize = 32;
 /// The same, for probes by directed route that nobody is waiting for. It is the pace of such a discovery.
 const MAX_IN_BACKGROUND: usize = 2;
+/// Nor while so many readings are open in the background, where memory matters more than time.
+const MAX_READINGS_IN_BACKGROUND: usize = 16_384;
 
 /// What is the same for all targets.
 #[derive(Debug, Default)]
@@ -108,6 +112,8 @@ pub(crate) struct Scheduler {
     #[expect(clippy::vec_box, reason = "they move to and from the states")]
     spare_rounds: Vec<Box<Round>>,
     rounds_begun: u32,
+    /// The readings of the rounds that have begun and not been taken.
+    open_readings: usize,
     /// Whether a single run lets targets rest, as a monitor does.
     pub yields: bool,
     /// Whether a single run gives its readings in the targets' order. They then wait in memory behind a slow one.
@@ -140,6 +146,7 @@ impl Scheduler {
             finished: Vec::new(),
             spare_rounds: Vec::new(),
             rounds_begun: 0,
+            open_readings: 0,
             yields: false,
             keeps_order: true,
         }
@@ -222,7 +229,10 @@ impl Scheduler {
         } else {
             MAX_DIRECTED
         };
-        self.directed < most && (!self.trial.is_on() || self.trial.includes(target))
+        // In order, the round that all the others wait for may be yet to begin.
+        let is_full =
+            self.yields && !self.keeps_order && self.open_readings >= MAX_READINGS_IN_BACKGROUND;
+        self.directed < most && !is_full && (!self.trial.is_on() || self.trial.includes(target))
     }
 
     /// Whether [`ask`](Self::ask) has something to do.
@@ -388,6 +398,7 @@ impl Scheduler {
             .filter(|_| !self.trial.includes(target as u32))?;
         let round = state.round.take_if(|round| round.is_done())?;
         state.is_busy = false;
+        self.open_readings -= state.subjects.len();
         let taken = take(&state.target, &round.readings);
         self.spare_rounds.push(round);
         Some(taken)
@@ -397,7 +408,7 @@ impl Scheduler {
     fn cancel(&mut self) {
         self.waiting.clear();
         self.due.clear();
-        self.directed = 0;
+        (self.directed, self.open_readings) = (0, 0);
         self.finished.clear();
         self.trial.cancel();
         for state in self.states.iter_mut().filter(|state| state.is_busy) {
@@ -427,6 +438,7 @@ impl Scheduler {
             self.waiting.pop_front();
             self.rounds_begun = self.rounds_begun.wrapping_add(1);
             let number = self.rounds_begun;
+            self.open_readings += self.subjects(target as usize).len();
             self.states[target as usize].round = Some(self.spare_rounds.pop().unwrap_or_default());
             self.work(target, |work, subjects| work.begin(number, subjects));
         }
