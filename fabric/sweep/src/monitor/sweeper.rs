@@ -121,9 +121,7 @@ impl Sweeper {
         while self.scheduler.has_work() && self.batch.has_room() {
             self.scheduler.ask(&frame.ports.topology, &mut self.batch);
         }
-        if self.scheduler.is_behind() {
-            self.last_crowded = self.last_answer;
-        }
+        let is_crowded = self.scheduler.is_behind();
         let has_result = !self.scheduler.finished.is_empty() || self.batch.wait_for_result(timeout);
         if has_result
             && self.scheduler.finished.is_empty()
@@ -143,6 +141,10 @@ impl Sweeper {
             let now = Some(self.last_answer);
             self.scheduler
                 .absorb(self.client.gsi(), question, answer, now);
+        }
+        // Only now, so that a long wait for this answer does not pass for a time without crowding.
+        if is_crowded {
+            self.last_crowded = self.last_answer;
         }
         while let Some(target) = self.scheduler.finished.pop() {
             self.record(target, frame);

@@ -324,3 +324,24 @@ fn publish(frame: &mut Frame) -> Frame {
     let next = frame.successor(None);
     std::mem::replace(frame, next)
 }
+
+#[test]
+fn a_sweep_with_requests_left_is_crowded_until_its_latest_answer_however_late_that_was() {
+    let fabric = Simulator::builder()
+        .virtual_time()
+        .start("fat-tree:64")
+        .unwrap();
+    let options = madrigal_gsi::Options::default().window(2, 2);
+    let gsi = Gsi::open_with(&[fabric.port().unwrap()], options).unwrap();
+    let client = gsi.client().unwrap();
+    let topology = crate::discover(&client).unwrap().topology;
+    let mut frame = frame_of(revised(&WatchedPorts::default(), &topology));
+    let mut sweeper = Sweeper::new(&client, &frame, Duration::ZERO);
+    sweeper.begin(&frame);
+    while sweeper.awaited > 32 {
+        assert!(sweeper.step(&mut frame, SECOND).unwrap());
+        assert_eq!(sweeper.last_crowded, sweeper.last_answer);
+    }
+    while sweeper.step(&mut frame, SECOND).unwrap() {}
+    assert!(sweeper.last_crowded < sweeper.last_answer);
+}
